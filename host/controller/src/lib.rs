@@ -1,0 +1,1 @@
+//! Reads a Cluster's current state and applies its plan.

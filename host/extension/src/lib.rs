@@ -1,0 +1,1 @@
+//! Runtime SDK server and client.

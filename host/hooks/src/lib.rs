@@ -1,0 +1,15 @@
+//! Runtime SDK messages (`hooks.runtime.cluster.x-k8s.io/v1alpha1`), and the trait through which the patch
+//! pipeline calls whatever answers them.
+//!
+//! A request is a list of [`Item`]s, one for each template, with the Cluster's variables. Templates and variable
+//! values stay JSON text, so nobody parses what they do not read.
+
+mod extensions;
+mod messages;
+
+pub use extensions::{Answer, Call, Extensions, Failure, Provenance};
+pub use messages::{
+    API_VERSION, DiscoverVariablesRequest, DiscoverVariablesResponse, GeneratePatchesResponse, HolderReference, Item,
+    Patch, PatchType, Settings, Status, TopologyRequest, ValidateTopologyResponse, Variable, VariableDefinition,
+    VariableSchema,
+};

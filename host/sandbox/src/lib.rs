@@ -1,0 +1,1 @@
+//! Runs patch modules in wasmtime, within limits.

@@ -1,0 +1,1 @@
+//! Structural schemas: defaults, validation and CEL rules.

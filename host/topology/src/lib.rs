@@ -1,0 +1,1 @@
+//! Computes a Cluster's desired topology and plans the way to it.

@@ -1,0 +1,1 @@
+//! Write a capi-wasm patch module in Rust.

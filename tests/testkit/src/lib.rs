@@ -1,0 +1,1 @@
+//! Real parts for tests: built modules, an API server, a registry, TLS.
