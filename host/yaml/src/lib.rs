@@ -1,1 +1,64 @@
-//! YAML as Kubernetes reads and writes it.
+//! YAML and JSON as Kubernetes reads them.
+//!
+//! A text holds [`Document`]s. Each is a JSON value and the bytes that it came from; an [`Index`] of those bytes leads
+//! from a JSON pointer back to the line that a person wrote. [`to_string`] goes the other way.
+//!
+//! Scalars follow YAML 1.1 as `sigs.k8s.io/yaml` has it: `yes` and `off` are booleans, `0644` is octal, `1.0` is the
+//! integer 1, dates are text, every key becomes text, and the last of two equal keys wins.
+
+mod error;
+mod events;
+mod index;
+mod read;
+mod scalar;
+mod stream;
+mod write;
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+pub use crate::error::{Error, placeholder};
+pub use crate::index::Index;
+pub use crate::write::to_string;
+
+/// The longest text that is read.
+pub const MAX_BYTES: usize = 512 << 20;
+/// How deeply maps and lists may nest. Large CRDs reach about 40.
+pub const MAX_DEPTH: usize = 200;
+/// The memory that expanding aliases may take, beyond four times the length of the text.
+pub const MAX_ALIAS_BYTES: usize = 64 << 20;
+
+/// One document of a file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    pub value: Value,
+    /// Its bytes in the text, without the `---` lines around it.
+    pub range: Range<usize>,
+}
+
+/// Reads a file as `kubectl apply -f` does: YAML documents or a stream of JSON objects. Empty documents are dropped.
+pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
+    check_size(text)?;
+    stream::documents(text).map_err(|error| error.blaming_placeholder(text))
+}
+
+/// Reads a text as Cluster API reads the output of a template: null if it is empty, and whatever follows the first
+/// top-level node is ignored.
+pub fn value(text: &str) -> Result<Value, Error> {
+    check_size(text)?;
+    let mut budget = read::AliasBudget::for_text(text);
+    read::Reader::new(text, &mut budget).first().map_err(|error| error.blaming_placeholder(text))
+}
+
+/// [`Index::locate`] for a single look-up.
+pub fn locate(text: &str, document: Range<usize>, pointer: &str) -> Range<usize> {
+    Index::new(text, document).locate(pointer)
+}
+
+fn check_size(text: &str) -> Result<(), Error> {
+    if text.len() > MAX_BYTES {
+        return Err(Error::new(format!("larger than the limit of {} MiB", MAX_BYTES >> 20), 0));
+    }
+    Ok(())
+}

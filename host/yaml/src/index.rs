@@ -1,0 +1,143 @@
+//! Where each field of a document is written.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use granit_parser::Event;
+
+use crate::Error;
+use crate::events::{Events, Located};
+use crate::read::is_merge_key;
+use crate::scalar::Scalar;
+
+/// The place of every entry of one document, for many look-ups.
+#[derive(Debug)]
+pub struct Index {
+    /// The root comes first. An alias shares the collection of its anchor, so nothing is expanded.
+    collections: Vec<Collection>,
+    root: Range<usize>,
+}
+
+#[derive(Debug, Default)]
+struct Collection {
+    is_list: bool,
+    entries: Vec<Entry>,
+}
+
+#[derive(Debug)]
+struct Entry {
+    name: Name,
+    range: Range<usize>,
+    collection: Option<usize>,
+}
+
+#[derive(Debug, PartialEq)]
+enum Name {
+    Item,
+    Merge,
+    Key(String),
+}
+
+impl Index {
+    /// Indexes the bytes `document` of `text`, as given by [`Document::range`](crate::Document::range).
+    pub fn new(text: &str, document: Range<usize>) -> Self {
+        let source = text.get(document.clone()).unwrap_or_default();
+        let mut builder = Builder {
+            events: Events::new(source),
+            source,
+            base: document.start,
+            collections: Vec::new(),
+            anchors: HashMap::new(),
+        };
+        // After an error, the entries before it are still worth pointing at.
+        let root = builder.events.root().ok().flatten().and_then(|first| builder.node(first).ok());
+        let root = root.map_or(document.start..document.start, |root| root.range);
+        Self { collections: builder.collections, root }
+    }
+
+    /// The bytes of the entry at an RFC 6901 pointer, or of its nearest ancestor that exists: the key, with the value
+    /// if that is a scalar on the same line. A list item or document that is a collection stands for its first entry.
+    pub fn locate(&self, pointer: &str) -> Range<usize> {
+        let (mut range, mut collection) = (&self.root, Some(0));
+        for token in pointer.split('/').skip(1) {
+            let name = Name::Key(token.replace("~1", "/").replace("~0", "~"));
+            let Some(entry) = collection.and_then(|collection| self.child(collection, token, &name)) else { break };
+            (range, collection) = (&entry.range, entry.collection);
+        }
+        range.clone()
+    }
+
+    fn child(&self, collection: usize, token: &str, name: &Name) -> Option<&Entry> {
+        match self.collections.get(collection)? {
+            Collection { is_list: true, entries } => entries.get(token.parse::<usize>().ok()?),
+            Collection { is_list: false, .. } => self.field(collection, name),
+        }
+    }
+
+    /// The entry that wins: the last of a map, and the first of a list of merged maps.
+    fn field(&self, collection: usize, name: &Name) -> Option<&Entry> {
+        let Collection { is_list, entries } = &self.collections[collection];
+        let merged = |entry: &Entry| self.field(entry.collection?, name);
+        if *is_list {
+            return entries.iter().find_map(merged);
+        }
+        entries.iter().rev().find_map(|entry| match entry.name {
+            Name::Merge => merged(entry),
+            _ => (entry.name == *name).then_some(entry),
+        })
+    }
+}
+
+struct Builder<'a> {
+    events: Events<'a>,
+    source: &'a str,
+    base: usize,
+    collections: Vec<Collection>,
+    anchors: HashMap<usize, usize>,
+}
+
+impl<'a> Builder<'a> {
+    fn node(&mut self, (event, range): Located<'a>) -> Result<Entry, Error> {
+        let first_line = self.source.get(range.clone()).and_then(|text| text.lines().next()).unwrap_or_default();
+        let mut range = self.base + range.start..self.base + range.start + first_line.trim_end().len();
+        let collection = match event {
+            Event::Scalar { .. } => None,
+            Event::Alias { anchor_id, .. } => self.anchors.get(&anchor_id).copied(),
+            _ => {
+                let id = self.collection(matches!(event, Event::SequenceStart { .. }))?;
+                self.anchors.extend(event.anchor_id().map(|anchor| (anchor, id)));
+                range = self.collections[id].entries.first().map_or(range, |first| first.range.clone());
+                Some(id)
+            }
+        };
+        Ok(Entry { name: Name::Item, range, collection })
+    }
+
+    fn collection(&mut self, is_list: bool) -> Result<usize, Error> {
+        let id = self.collections.len();
+        self.collections.push(Collection { is_list, entries: Vec::new() });
+        while let Some(first) = self.events.child()? {
+            let entry = if is_list { self.node(first)? } else { self.entry(first)? };
+            self.collections[id].entries.push(entry);
+        }
+        Ok(id)
+    }
+
+    fn entry(&mut self, key: Located<'a>) -> Result<Entry, Error> {
+        let name = match key.0.scalar() {
+            _ if is_merge_key(&key.0) => Name::Merge,
+            Some((text, style)) => {
+                Scalar::new(text.into(), style, key.0.tag()).and_then(Scalar::into_key).map_or(Name::Item, Name::Key)
+            }
+            None => Name::Item,
+        };
+        let key_start = key.1.start;
+        let mut range = self.node(key)?.range;
+        let value = self.events.value()?;
+        let is_scalar = matches!(value.0, Event::Scalar { .. } | Event::Alias { .. }) && !value.1.is_empty();
+        if is_scalar && self.source.get(key_start..value.1.end).is_some_and(|both| !both.contains('\n')) {
+            range.end = self.base + value.1.end;
+        }
+        Ok(Entry { name, range, collection: self.node(value)?.collection })
+    }
+}

@@ -1,0 +1,156 @@
+//! One YAML document as a JSON value: aliases expanded, merge keys applied, the last duplicate key kept.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use granit_parser::{Event, ScalarStyle};
+use serde_json::{Map, Value};
+
+use crate::events::{Events, Located, too_deep};
+use crate::scalar::{Scalar, standard_name};
+use crate::{Error, MAX_ALIAS_BYTES, MAX_DEPTH};
+
+/// The memory that copies made for anchors and aliases may still take.
+pub(crate) struct AliasBudget(usize);
+
+impl AliasBudget {
+    /// Grows with the text, so that a long file may use aliases as freely as a short one.
+    pub(crate) fn for_text(text: &str) -> Self {
+        Self(MAX_ALIAS_BYTES + 4 * text.len())
+    }
+
+    /// Pays for a copy of `value` that will stand inside `depth` collections.
+    fn spend(&mut self, value: &Value, depth: usize, offset: usize) -> Result<(), Error> {
+        /// A map allocates room for eleven entries at once.
+        const MAP_BYTES: usize = 11 * (size_of::<String>() + size_of::<Value>());
+        let own = match value {
+            Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => return Err(too_deep(offset)),
+            Value::String(text) => text.len(),
+            Value::Object(entries) => MAP_BYTES + entries.keys().map(String::len).sum::<usize>(),
+            _ => 0,
+        };
+        self.0 = self.0.checked_sub(size_of::<Value>() + own).ok_or_else(|| {
+            Error::new(format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20), offset)
+        })?;
+        match value {
+            Value::Array(items) => items.iter().try_for_each(|item| self.spend(item, depth + 1, offset)),
+            Value::Object(entries) => entries.values().try_for_each(|item| self.spend(item, depth + 1, offset)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A scalar keeps its YAML type until it is known to be a key or a value.
+#[derive(Clone)]
+enum Node<'a> {
+    Scalar(Scalar<'a>),
+    Collection(Value),
+}
+
+pub(crate) struct Reader<'a, 'b> {
+    events: Events<'a>,
+    anchors: HashMap<usize, Node<'a>>,
+    budget: &'b mut AliasBudget,
+}
+
+impl<'a, 'b> Reader<'a, 'b> {
+    pub(crate) fn new(text: &'a str, budget: &'b mut AliasBudget) -> Self {
+        Self { events: Events::new(text), anchors: HashMap::new(), budget }
+    }
+
+    /// Reads up to the end of the first top-level node; null if there is none.
+    pub(crate) fn first(&mut self) -> Result<Value, Error> {
+        self.events.root()?.map_or(Ok(Value::Null), |root| self.value(root, 0))
+    }
+
+    /// Where content follows the first top-level node, if any does.
+    pub(crate) fn leftover(&mut self) -> Option<usize> {
+        self.events.root().map_or_else(|error| Some(error.offset), |root| root.map(|(_, range)| range.start))
+    }
+
+    fn value(&mut self, first: Located<'a>, depth: usize) -> Result<Value, Error> {
+        let offset = first.1.start;
+        match self.node(first, depth)? {
+            Node::Scalar(scalar) => scalar.into_value().map_err(|message| Error::new(message, offset)),
+            Node::Collection(value) => Ok(value),
+        }
+    }
+
+    fn key(&mut self, first: Located<'a>, depth: usize) -> Result<String, Error> {
+        let offset = first.1.start;
+        match self.node(first, depth)? {
+            Node::Scalar(scalar) => scalar.into_key().map_err(|message| Error::new(message, offset)),
+            Node::Collection(_) => {
+                Err(Error::new("a key cannot be a map or a list; put text that starts with { or [ in quotes", offset))
+            }
+        }
+    }
+
+    fn node(&mut self, (event, Range { start, .. }): Located<'a>, depth: usize) -> Result<Node<'a>, Error> {
+        let anchor = event.anchor_id();
+        let node = match event {
+            Event::Scalar { value, style, tag, .. } => {
+                Node::Scalar(Scalar::new(value, style, tag.as_deref()).map_err(|message| Error::new(message, start))?)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let anchored = self.anchors.get(&anchor_id);
+                let anchored = anchored.ok_or_else(|| Error::new("this alias is inside its own anchor", start))?;
+                copy(anchored, self.budget, depth, start)?
+            }
+            _ if depth >= MAX_DEPTH => return Err(too_deep(start)),
+            Event::SequenceStart { .. } => Node::Collection(self.sequence(depth + 1)?),
+            _ => Node::Collection(self.mapping(depth + 1)?),
+        };
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor, copy(&node, self.budget, depth, start)?);
+        }
+        Ok(node)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, Error> {
+        let mut items = Vec::new();
+        while let Some(first) = self.events.child()? {
+            items.push(self.value(first, depth)?);
+        }
+        Ok(items.into())
+    }
+
+    fn mapping(&mut self, depth: usize) -> Result<Value, Error> {
+        let mut entries = Map::new();
+        while let Some(first) = self.events.child()? {
+            let (merges, offset) = (is_merge_key(&first.0), first.1.start);
+            let key = self.key(first, depth)?;
+            let value = self.events.value().and_then(|first| self.value(first, depth))?;
+            if !merges {
+                entries.insert(key, value);
+                continue;
+            }
+            // Unlike the YAML specification, go-yaml lets a merge overwrite the keys written before it.
+            let sources = if let Value::Array(sources) = value { sources } else { vec![value] };
+            for source in sources.into_iter().rev() {
+                let Value::Object(source) = source else {
+                    return Err(Error::new("the value of << must be a map or a list of maps", offset));
+                };
+                entries.extend(source);
+            }
+        }
+        Ok(entries.into())
+    }
+}
+
+fn copy<'a>(node: &Node<'a>, budget: &mut AliasBudget, depth: usize, offset: usize) -> Result<Node<'a>, Error> {
+    match node {
+        Node::Collection(value) => budget.spend(value, depth, offset)?,
+        Node::Scalar(Scalar::Text(text)) => budget.spend(&text.as_ref().into(), depth, offset)?,
+        Node::Scalar(_) => {}
+    }
+    Ok(node.clone())
+}
+
+pub(crate) fn is_merge_key(event: &Event<'_>) -> bool {
+    match (event.scalar(), event.tag()) {
+        (Some(("<<", style)), None) => matches!(style, ScalarStyle::Plain { .. }),
+        (Some(("<<", _)), Some(tag)) => standard_name(tag).as_deref() == Some("merge"),
+        _ => false,
+    }
+}

@@ -1,0 +1,87 @@
+//! A file as kubectl divides it: JSON values while it looks like JSON, then YAML between `---` lines.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use serde_json::Value;
+
+use crate::read::{AliasBudget, Reader};
+use crate::{Document, Error, scalar};
+
+pub(crate) fn documents(text: &str) -> Result<Vec<Document>, Error> {
+    let mut found = Vec::new();
+    let start = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
+    if !text[start..].trim_start().starts_with('{') {
+        yaml_documents(text, start, &mut found)?;
+    } else if let Err(json_error) = json_documents(text, start, &mut found) {
+        let rest = found.last().map_or(start, |document| document.range.end);
+        // Report the reading that got further: it is the language that the author meant.
+        yaml_documents(text, rest, &mut found)
+            .map_err(|yaml_error| if yaml_error.offset >= json_error.offset { yaml_error } else { json_error })?;
+    }
+    found.retain(|document| !document.value.is_null());
+    Ok(found)
+}
+
+fn json_documents(text: &str, start: usize, found: &mut Vec<Document>) -> Result<(), Error> {
+    let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
+    let mut end = start;
+    while let Some(next) = values.next() {
+        let mut value = next.map_err(|error| json_error(&text[start..], &error).shifted(start))?;
+        make_whole_floats_integers(&mut value);
+        let range = text.len() - text[end..].trim_start().len()..start + values.byte_offset();
+        end = range.end;
+        found.push(Document { value, range });
+    }
+    Ok(())
+}
+
+fn json_error(text: &str, error: &serde_json::Error) -> Error {
+    let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let described = error.to_string();
+    let reason = described.rsplit_once(" at line ").map_or(described.as_str(), |(reason, _)| reason);
+    Error::new(format!("invalid JSON: {reason}"), line_start + error.column().saturating_sub(1))
+}
+
+fn make_whole_floats_integers(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => *value = scalar::number(number.as_f64().unwrap_or_default()),
+        Value::Array(items) => items.iter_mut().for_each(make_whole_floats_integers),
+        Value::Object(entries) => entries.values_mut().for_each(make_whole_floats_integers),
+        _ => {}
+    }
+}
+
+fn yaml_documents(text: &str, mut start: usize, found: &mut Vec<Document>) -> Result<(), Error> {
+    let mut budget = AliasBudget::for_text(text);
+    let mut offset = start;
+    for line in text[start..].split_inclusive('\n') {
+        if let Some(after) = line.strip_prefix("---").map(str::trim) {
+            if !after.is_empty() && !after.starts_with('#') {
+                return Err(Error::new("only a comment may follow --- on its line", offset));
+            }
+            found.push(yaml_document(text, start..offset, &mut budget)?);
+            start = offset + line.len();
+        }
+        offset += line.len();
+    }
+    found.push(yaml_document(text, start..offset, &mut budget)?);
+    Ok(())
+}
+
+fn yaml_document(text: &str, range: Range<usize>, budget: &mut AliasBudget) -> Result<Document, Error> {
+    let mut source = Cow::from(&text[range.clone()]);
+    // kubectl ends the last line, which a block scalar there then keeps.
+    if !source.ends_with('\n') {
+        source.to_mut().push('\n');
+    }
+    let mut reader = Reader::new(&source, budget);
+    let value = reader.first().map_err(|error| error.shifted(range.start))?;
+    match reader.leftover() {
+        None => Ok(Document { value, range }),
+        Some(offset) => Err(Error::new(
+            "this is outside the document above, and kubectl would drop it; check its indentation or put --- before it",
+            range.start + offset,
+        )),
+    }
+}
