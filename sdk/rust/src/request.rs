@@ -1,0 +1,95 @@
+//! One call's input.
+
+use std::{collections::BTreeMap, fmt::Display, str::FromStr};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use crate::{Builtins, Template, guest::bindings::capi_wasm::patch::types as wit};
+
+/// One Cluster's templates and the settings of the patch that names the module.
+#[derive(Debug)]
+pub struct Request {
+    /// The patch's `settings` in the ClusterClass.
+    pub settings: Settings,
+    /// The templates of the wanted kinds: the infrastructure cluster, the control plane and its machine, then
+    /// deployments and pools by topology name.
+    pub templates: Box<[Template]>,
+    scope: Scope,
+}
+
+impl Request {
+    pub(crate) fn new(request: wit::Request, hook: Hook) -> Self {
+        let templates = (0..).zip(request.templates).map(|(index, template)| Template::new(index, template, hook));
+        Self {
+            settings: Settings::new(request.settings),
+            templates: templates.collect(),
+            scope: Scope { hook, variables: request.variables, builtins: request.builtins },
+        }
+    }
+
+    /// The Cluster's value of a variable, without overrides. To patch a template, use [`Template::variable`].
+    pub fn variable<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.scope.variable(name)
+    }
+
+    /// The builtins that belong to no template: only `cluster`.
+    pub fn builtins(&self) -> Result<Builtins> {
+        self.scope.builtins()
+    }
+}
+
+/// The `settings` of the patch in its ClusterClass.
+#[derive(Clone, Debug)]
+pub struct Settings(BTreeMap<String, String>);
+
+impl Settings {
+    pub(crate) fn new(settings: wit::Settings) -> Self {
+        Self(settings.into_iter().collect())
+    }
+
+    /// A setting's text.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    /// A setting as a number, a boolean or anything else that parses from text.
+    pub fn parse<T: FromStr<Err: Display>>(&self, key: &str) -> Result<Option<T>> {
+        let parse = |text: &str| text.parse().map_err(|error| anyhow!("setting {key} is {text:?}: {error}"));
+        self.get(key).map(parse).transpose()
+    }
+
+    /// Every setting, sorted by key.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Hook {
+    Generate,
+    Validate,
+}
+
+/// The variables and builtins of a request or a template, still as JSON text.
+#[derive(Debug)]
+pub(crate) struct Scope {
+    pub(crate) hook: Hook,
+    pub(crate) variables: String,
+    pub(crate) builtins: String,
+}
+
+impl Scope {
+    pub(crate) fn variable<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        // "Not set" would let a check pass without having looked.
+        ensure!(self.hook == Hook::Generate, "validate is given no variables: check {name} in generate or its schema");
+        let all: BTreeMap<String, &RawValue> = serde_json::from_str(&self.variables).context("reading variables")?;
+        let Some(value) = all.get(name) else { return Ok(None) };
+        serde_json::from_str(value.get()).with_context(|| format!("variable {name}"))
+    }
+
+    pub(crate) fn builtins<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.builtins).context("reading builtins")
+    }
+}
