@@ -1,1 +1,34 @@
 //! Runs patch modules in wasmtime, within limits.
+//!
+//! A [`Sandbox`] holds the engine and the [`Limits`]. It compiles a `.wasm` file into a [`Module`], whose `describe`,
+//! `generate` and `validate` are the one path by which every mode runs a module. A call takes a Runtime SDK request
+//! and gives an [`Outcome`] or an [`Error`], never part of an answer:
+//!
+//! 1. `request` removes all that depends on the sender: ids, order, server-set metadata and the spelling of JSON.
+//! 2. `call` runs a fresh instance, which `wasi` gives a fixed clock, fixed randomness, a log and nothing else.
+//! 3. `answer` checks the result and puts the sender's ids back.
+
+mod answer;
+mod cache;
+mod call;
+mod engine;
+mod error;
+mod gate;
+mod json;
+mod limits;
+mod log;
+mod module;
+mod request;
+mod role;
+mod sandbox;
+mod wasi;
+mod world;
+
+pub use answer::Description;
+pub use call::{Outcome, Usage};
+pub use error::{Cause, Error};
+pub use limits::Limits;
+pub use module::Module;
+pub use role::{Role, role};
+pub use sandbox::{Options, Sandbox, digest};
+pub use world::INTERFACE_VERSION;

@@ -1,0 +1,97 @@
+//! Compiled code on disk. An entry is native code followed by a checksum of its name and that code.
+//!
+//! Loading an entry is running it, so only whole files that nobody else could have written are loaded. Every failure
+//! here is just a miss.
+
+use std::{
+    cmp::Reverse,
+    fs::{self, DirBuilder, File},
+    hash::{DefaultHasher, Hash, Hasher},
+    io::{self, Read, Write},
+    os::unix::fs::{DirBuilderExt, MetadataExt},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use sha2::{Digest, Sha256};
+use wasmtime::{Engine, component::Component};
+
+use crate::world;
+
+/// About ten Python modules, or a thousand in Rust.
+const MAX_BYTES: u64 = 512 << 20;
+const PREFIX: &str = "sha256-";
+const WRITABLE_BY_OTHERS: u32 = 0o022;
+
+pub(crate) struct DiskCache {
+    folder: PathBuf,
+    user: u32,
+    /// Stands for everything but the module that decides the code: wasmtime, its settings and the processor.
+    engine_key: u64,
+}
+
+impl DiskCache {
+    pub(crate) fn open(cache_dir: &Path, engine: &Engine) -> io::Result<Self> {
+        // A folder of our own, because the given one may be shared, as a pod's emptyDir is.
+        let folder = cache_dir.join("compiled");
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let user = tempfile::tempfile_in(&folder)?.metadata()?.uid();
+        let mut hasher = DefaultHasher::new();
+        (engine.precompile_compatibility_hash(), world::WRAPPING, env!("CARGO_PKG_VERSION")).hash(&mut hasher);
+        Ok(Self { folder, user, engine_key: hasher.finish() })
+    }
+
+    pub(crate) fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
+        let name = self.name(digest);
+        let mut file = File::open(self.folder.join(&name)).ok()?;
+        let metadata = file.metadata().ok()?;
+        if metadata.uid() != self.user || metadata.mode() & WRITABLE_BY_OTHERS != 0 || metadata.len() > MAX_BYTES {
+            return None;
+        }
+        let mut entry = Vec::new();
+        file.read_to_end(&mut entry).ok()?;
+        let (code, _) = entry.split_last_chunk().filter(|(code, sum)| **sum == checksum(&name, code))?;
+        // Eviction goes by this time.
+        _ = file.set_modified(SystemTime::now());
+        #[expect(unsafe_code, reason = "wasmtime cannot verify native code")]
+        // SAFETY: the owner, mode and checksum show that these are the bytes that `store` wrote for this module.
+        unsafe { Component::deserialize(engine, code) }.ok()
+    }
+
+    pub(crate) fn store(&self, digest: &str, component: &Component) -> wasmtime::Result<()> {
+        let (name, code) = (self.name(digest), component.serialize()?);
+        // Mode 0600. With the prefix, a file that a crash leaves behind is evicted in its turn.
+        let mut file = tempfile::NamedTempFile::with_prefix_in(PREFIX, &self.folder)?;
+        file.write_all(&code)?;
+        file.write_all(&checksum(&name, &code))?;
+        file.persist(self.folder.join(name))?;
+        Ok(self.evict()?)
+    }
+
+    /// Removes the entries that were used longest ago, until the rest fit.
+    fn evict(&self) -> io::Result<()> {
+        let mut entries: Vec<_> = fs::read_dir(&self.folder)?
+            .flatten()
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX))
+            .filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)))
+            .collect();
+        entries.sort_by_key(|(_, metadata)| Reverse(metadata.modified().ok()));
+        let mut bytes = 0;
+        for (path, metadata) in entries {
+            bytes += metadata.len();
+            if bytes > MAX_BYTES {
+                // Another process may have been first.
+                _ = fs::remove_file(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn name(&self, digest: &str) -> String {
+        format!("{}-{:016x}", digest.replace(':', "-"), self.engine_key)
+    }
+}
+
+fn checksum(name: &str, code: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(name).chain_update(code).finalize().into()
+}

@@ -1,0 +1,140 @@
+//! One call in a fresh instance, and what to say when it ends badly.
+
+use std::{
+    pin::pin,
+    task::{Context, Poll, Waker},
+    time::{Duration, Instant},
+};
+
+use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime_wasi::I32Exit;
+
+use crate::{
+    Limits, Sandbox,
+    engine::STACK_BYTES,
+    error::{Cause, Fault},
+    limits::Size,
+    log::{Log, WRITE_BYTES},
+    wasi::{self, Guest},
+    world::{Exports, ModulePre},
+};
+
+/// An answer, with what it cost and what the module printed.
+#[derive(Clone, Debug)]
+pub struct Outcome<T> {
+    pub value: T,
+    pub usage: Usage,
+    pub log: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// From instantiating to the answer; waiting for a turn is left out.
+    pub time: Duration,
+    pub fuel: u64,
+    /// The size that the instance's memories reached.
+    pub memory_bytes: u64,
+}
+
+impl<T> Outcome<T> {
+    /// Turns the value into another, or into a fault that keeps the log.
+    pub(crate) fn check<U>(self, check: impl FnOnce(T) -> Result<U, Fault>) -> Result<Outcome<U>, Fault> {
+        match check(self.value) {
+            Ok(value) => Ok(Outcome { value, usage: self.usage, log: self.log }),
+            Err(fault) => Err(fault.with_log(self.log)),
+        }
+    }
+}
+
+pub(crate) fn run<T>(
+    sandbox: &Sandbox,
+    module: &ModulePre<Guest>,
+    timeout: Option<Duration>,
+    export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<T>,
+) -> Result<Outcome<T>, Fault> {
+    let limits = sandbox.limits();
+    // Declared before the store, so that the instance is back in the pool before the next caller enters.
+    let _turn = sandbox.wait_for_turn();
+    let started = Instant::now();
+    let mut store = limited_store(module, limits, timeout, started);
+
+    let result = poll_once(async {
+        let exports = module.instantiate_async(&mut store).await?;
+        export(&exports, &mut store).await
+    });
+
+    let guest = store.data();
+    let log = guest.log.text();
+    match result {
+        Ok(value) => {
+            let fuel = limits.fuel - store.get_fuel().expect("the engine counts fuel");
+            Ok(Outcome {
+                value,
+                usage: Usage { time: started.elapsed(), fuel, memory_bytes: guest.meter.memory_bytes },
+                log,
+            })
+        }
+        Err(error) => Err(diagnose(&error, limits, &guest.log).with_log(log)),
+    }
+}
+
+fn limited_store(
+    module: &ModulePre<Guest>,
+    limits: &Limits,
+    timeout: Option<Duration>,
+    started: Instant,
+) -> Store<Guest> {
+    let mut store = Store::new(module.engine(), Guest::new(limits));
+    store.limiter(|guest| &mut guest.meter);
+    store.set_fuel(limits.fuel).expect("the engine counts fuel");
+    // This stops a huge answer before it is copied. It covers writes to the log too, hence the slack; the exact
+    // limit is checked on the answer.
+    store.set_hostcall_fuel(usize::try_from(limits.output_bytes).unwrap_or(usize::MAX).saturating_add(WRITE_BYTES));
+    let (allowed, overrun) = limits.time_allowed(timeout);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(move |_| {
+        if started.elapsed() < allowed { Ok(UpdateDeadline::Continue(1)) } else { Err(overrun.clone().into()) }
+    });
+    store
+}
+
+/// Calls are async only to get a stack of their own and to keep wasmtime-wasi from starting or re-entering a tokio
+/// runtime. Nothing in the sandbox ever becomes ready later, so one poll settles them.
+fn poll_once<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
+    match pin!(call).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(result) => result,
+        Poll::Pending => Err(wasi::tried_to_sleep().into()),
+    }
+}
+
+fn diagnose(error: &wasmtime::Error, limits: &Limits, log: &Log) -> Fault {
+    if let Some(fault) = error.downcast_ref::<Fault>() {
+        return fault.clone();
+    }
+    let panic = || log.panic_message().map(|message| Fault::new(Cause::Panic, format!("panicked: {message}")));
+    if let Some(I32Exit(status)) = error.downcast_ref() {
+        // Go exits when it panics.
+        return panic().unwrap_or_else(|| {
+            let how = if *status == 0 { "a success" } else { "a failure" };
+            Fault::new(Cause::Exit, format!("exited with {how} status instead of returning an answer"))
+        });
+    }
+    let root_cause = error.root_cause().to_string();
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => limits.fuel_exceeded(),
+        Some(Trap::StackOverflow) => {
+            let size = Size(STACK_BYTES as u64);
+            Fault::new(Cause::Stack, format!("overflowed its stack of {size}: its recursion is too deep"))
+        }
+        // Compilers keep a second stack in linear memory, below everything else, and overflow it first.
+        Some(Trap::MemoryOutOfBounds) => {
+            Fault::new(Cause::Trap, "crashed: out of bounds memory access (a stack overflow or a bad pointer)")
+        }
+        Some(_) => panic().unwrap_or_else(|| {
+            Fault::new(Cause::Trap, format!("crashed: {}", root_cause.trim_start_matches("wasm trap: ")))
+        }),
+        // wasmtime keeps this error's type private.
+        None if root_cause.contains("fuel allocated for hostcalls") => limits.output_exceeded(),
+        None => Fault::new(Cause::Trap, format!("broke the rules of the component model: {root_cause}")),
+    }
+}

@@ -1,0 +1,64 @@
+//! The wasmtime settings, and why each has its value.
+
+use std::{thread, time::Duration};
+
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+
+use crate::Limits;
+
+/// How often a running call looks at its deadline.
+const TICK: Duration = Duration::from_millis(10);
+
+/// Twice wasmtime's default, for interpreters.
+pub(crate) const STACK_BYTES: usize = 1 << 20;
+
+// The shape of one component. Python's is the largest known: a core instance for each shared library, one memory and
+// a few tables. An unused slot costs address space only.
+const CORE_INSTANCES: u32 = 256;
+const MEMORIES: u32 = 4;
+const TABLES: u32 = 16;
+
+/// Clearing a page is much cheaper than faulting it in again, so a slot keeps enough for a large request.
+const RESIDENT_MEMORY_BYTES: usize = 2 << 20;
+const RESIDENT_TABLE_BYTES: usize = 64 << 10;
+/// A warm slot remembers its module's image. This many bound what idle slots hold to 32 MiB.
+const WARM_SLOTS: u32 = 16;
+
+/// An engine with room for `calls` instances at once, whose epoch advances for as long as it lives.
+pub(crate) fn start(limits: &Limits, calls: u32) -> wasmtime::Result<Engine> {
+    // Where address space is restricted (ulimit -v, some ARM kernels), calls are slower but work.
+    let engine = Engine::new(config().allocation_strategy(pool(limits, calls))).or_else(|_| Engine::new(&config()))?;
+    let weak = engine.weak();
+    thread::Builder::new().name("sandbox-ticker".into()).spawn(move || {
+        while weak.upgrade().inspect(Engine::increment_epoch).is_some() {
+            thread::sleep(TICK);
+        }
+    })?;
+    Ok(engine)
+}
+
+fn config() -> Config {
+    let mut config = Config::new();
+    config.consume_fuel(true).epoch_interruption(true);
+    config.max_wasm_stack(STACK_BYTES).async_stack_size(2 * STACK_BYTES);
+    // The two places where WebAssembly lets processors differ.
+    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+    // Errors carry no backtrace, so compiled code needs no tables for one and loads faster.
+    config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+    config
+}
+
+fn pool(limits: &Limits, calls: u32) -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(calls).total_stacks(calls);
+    pool.max_core_instances_per_component(CORE_INSTANCES).total_core_instances(calls * CORE_INSTANCES);
+    pool.max_memories_per_component(MEMORIES).max_memories_per_module(MEMORIES).total_memories(calls * MEMORIES);
+    pool.max_tables_per_component(TABLES).max_tables_per_module(TABLES).total_tables(calls * TABLES);
+    // Only checks, not reservations. Bookkeeping grows with the number of functions, and interpreters have many.
+    pool.max_core_instance_size(16 << 20).max_component_instance_size(64 << 20);
+    // Memory slots keep their default size, 4 GiB of address space, which spares bounds checks; the meter limits use.
+    pool.table_elements(usize::try_from(limits.table_elements).unwrap_or(usize::MAX));
+    pool.linear_memory_keep_resident(RESIDENT_MEMORY_BYTES).table_keep_resident(RESIDENT_TABLE_BYTES);
+    pool.max_unused_warm_slots(WARM_SLOTS).pagemap_scan(Enabled::Auto);
+    pool
+}

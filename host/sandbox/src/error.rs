@@ -1,0 +1,95 @@
+//! Why a module did not load or a call gave no answer.
+
+/// Module text ends up in a Cluster's conditions, whose messages are bounded.
+const MAX_TEXT_BYTES: usize = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// Names the module and the cause or limit, in the same words each time.
+    pub message: String,
+    pub cause: Cause,
+    /// What the module printed. It may hold variable values.
+    pub log: String,
+}
+
+impl From<Error> for capi_hooks::Failure {
+    fn from(error: Error) -> Self {
+        Self { message: error.message, log: error.log }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// The module returned an error.
+    Rejected,
+    /// The file is not a module of our world.
+    InvalidModule,
+    InvalidRequest,
+    MalformedAnswer,
+    ModuleSize,
+    Memory,
+    Fuel,
+    Deadline,
+    Output,
+    Table,
+    Stack,
+    Sleep,
+    Panic,
+    Exit,
+    Trap,
+    /// The sandbox itself failed.
+    Host,
+}
+
+impl Cause {
+    /// A metric label.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Rejected => "rejected",
+            Self::InvalidModule => "invalid_module",
+            Self::InvalidRequest => "invalid_request",
+            Self::MalformedAnswer => "malformed_answer",
+            Self::ModuleSize => "module_size",
+            Self::Memory => "memory",
+            Self::Fuel => "fuel",
+            Self::Deadline => "deadline",
+            Self::Output => "output",
+            Self::Table => "table",
+            Self::Stack => "stack",
+            Self::Sleep => "sleep",
+            Self::Panic => "panic",
+            Self::Exit => "exit",
+            Self::Trap => "trap",
+            Self::Host => "host",
+        }
+    }
+}
+
+/// An [`Error`] that lacks its module's name: compiled code is shared between names.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{text}")]
+pub(crate) struct Fault {
+    cause: Cause,
+    /// Completes the sentence "module NAME ...".
+    text: String,
+    log: String,
+}
+
+impl Fault {
+    pub(crate) fn new(cause: Cause, text: impl Into<String>) -> Self {
+        let mut text = text.into();
+        if text.len() > MAX_TEXT_BYTES {
+            text = format!("{}...", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
+        }
+        Self { cause, text, log: String::new() }
+    }
+
+    pub(crate) fn with_log(self, log: String) -> Self {
+        Self { log, ..self }
+    }
+
+    pub(crate) fn of(self, reference: &str) -> Error {
+        Error { message: format!("module {reference} {}", self.text), cause: self.cause, log: self.log }
+    }
+}

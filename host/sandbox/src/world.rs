@@ -1,0 +1,92 @@
+//! The WIT world: its bindings, and turning a file into a component of it.
+
+use std::borrow::Cow;
+
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+};
+use wasmparser::{Parser, Payload};
+use wasmtime::component::{Component, Linker};
+use wit_component::{ComponentEncoder, StringEncoding};
+
+use crate::{
+    error::{Cause, Fault},
+    wasi::Guest,
+};
+
+mod bindings {
+    wasmtime::component::bindgen!({ path: "../../wit", world: "module", exports: { default: async } });
+}
+pub(crate) use bindings::{Module as Exports, ModulePre, capi_wasm::patch::types};
+
+/// The version of the WIT package that this host implements.
+pub const INTERFACE_VERSION: &str = "1.0.0";
+
+const WIT: &str = include_str!("../../../wit/patch.wit");
+const TYPES_IMPORT: &str = "capi-wasm:patch/types@";
+const CORE_EXPORTS: [&str; 5] = ["describe", "generate", "validate", "cabi_realloc", "memory"];
+
+/// What, besides the file, decides the component that a core module becomes.
+pub(crate) const WRAPPING: [&[u8]; 2] = [WIT.as_bytes(), WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER];
+
+pub(crate) fn invalid(text: impl Into<String>) -> Fault {
+    Fault::new(Cause::InvalidModule, text)
+}
+
+fn wrong_world(detail: impl std::fmt::Display) -> Fault {
+    invalid(format!("does not implement the world capi-wasm:patch/module@{INTERFACE_VERSION}: {detail:#}"))
+}
+
+/// The file itself if it is a component, or a component around it if it is a WASI preview 1 reactor.
+pub(crate) fn as_component(file: &[u8]) -> Result<Cow<'_, [u8]>, Fault> {
+    if Parser::is_component(file) {
+        return Ok(Cow::Borrowed(file));
+    }
+    if !Parser::is_core_wasm(file) {
+        return Err(invalid("is not a WebAssembly component: the file does not start with a WebAssembly header"));
+    }
+    let exports = core_exports(file).map_err(|error| invalid(format!("is not valid WebAssembly: {error}")))?;
+    if let Some(missing) = CORE_EXPORTS.iter().find(|name| !exports.contains(name)) {
+        return Err(wrong_world(format_args!("it is a core module, not a component, and does not export `{missing}`")));
+    }
+    if exports.contains(&"_start") {
+        return Err(wrong_world("it is a command, not a library (in Go, build with -buildmode=c-shared)"));
+    }
+    wrap(file).map(Cow::Owned)
+}
+
+fn core_exports(file: &[u8]) -> wasmparser::Result<Vec<&str>> {
+    for payload in Parser::new(0).parse_all(file) {
+        if let Payload::ExportSection(section) = payload? {
+            return section.into_iter().map(|export| Ok(export?.name)).collect();
+        }
+    }
+    Ok(Vec::new())
+}
+
+fn wrap(core: &[u8]) -> Result<Vec<u8>, Fault> {
+    let mut resolve = wit_parser::Resolve::default();
+    let package = resolve.push_str("patch.wit", WIT).expect("the bindings were generated from this text");
+    let world = resolve.select_world(&[package], Some("module")).expect("the bindings were generated for this world");
+    let mut core = core.to_vec();
+    wit_component::embed_component_metadata(&mut core, &resolve, world, StringEncoding::UTF8)
+        .and_then(|()| ComponentEncoder::default().module(&core))
+        .and_then(|it| it.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER))
+        .and_then(|mut encoder| encoder.encode())
+        .map_err(wrong_world)
+}
+
+/// Checks a component's version, imports and exports, so that a call has only to instantiate it.
+pub(crate) fn link(linker: &Linker<Guest>, component: &Component) -> Result<ModulePre<Guest>, Fault> {
+    let component_type = component.component_type();
+    let mut versions = component_type.imports(linker.engine()).filter_map(|(name, _)| name.strip_prefix(TYPES_IMPORT));
+    if let Some(version) = versions.find(|version| *version != INTERFACE_VERSION) {
+        return Err(invalid(format!(
+            "was built for version {version} of the guest interface, and this host implements {INTERFACE_VERSION}"
+        )));
+    }
+    let linked = linker
+        .instantiate_pre(component)
+        .map_err(|error| invalid(format!("needs an import that the sandbox does not provide: {error:#}")))?;
+    ModulePre::new(linked).map_err(wrong_world)
+}
