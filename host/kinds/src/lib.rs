@@ -1,1 +1,57 @@
 //! The shape of Cluster API's own kinds, and conversion from v1beta1.
+//!
+//! An object is JSON throughout. [`admit`] takes a Cluster or ClusterClass as a person wrote it and gives an
+//! [`Admitted`]: the v1beta2 object that the API server would store, and the violations for which it would refuse.
+//! The fields of both kinds are listed in `shapes/`. What Cluster API's validating webhooks check is not here.
+
+mod catalog;
+mod check;
+mod convert;
+mod duration;
+mod metadata;
+mod release;
+mod shape;
+
+use capi_schema::{Violation, ViolationKind};
+pub use capi_yaml::placeholder;
+use serde_json::{Value, json};
+
+pub use crate::convert::{to_v1beta2, v1beta1_pointer};
+pub use crate::release::Release;
+
+const V1BETA1: &str = "cluster.x-k8s.io/v1beta1";
+const V1BETA2: &str = "cluster.x-k8s.io/v1beta2";
+
+/// What the API server makes of an object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Admitted {
+    /// As v1beta2, with defaults and without unknown fields or nulls. A best effort if there are violations.
+    pub object: Value,
+    /// All of them, with pointers into the original object.
+    pub violations: Vec<Violation>,
+}
+
+/// Checks, prunes, defaults and converts a Cluster or ClusterClass. Its `status` is kept and not checked.
+///
+/// Both releases accept the same fields.
+pub fn admit(mut object: Value, release: Release) -> Admitted {
+    let text = |field: &str| object[field].as_str().unwrap_or_default();
+    let Some(definition) = catalog::definition(text("apiVersion"), text("kind")) else {
+        let (pointer, message) = match text("kind") {
+            kind @ ("Cluster" | "ClusterClass") => (
+                "/apiVersion",
+                format!("Cluster API {release} has no {kind} in {:?}; use {V1BETA2} or {V1BETA1}", text("apiVersion")),
+            ),
+            kind => ("/kind", format!("must be Cluster or ClusterClass, not {kind:?}")),
+        };
+        let violations = vec![Violation { pointer: pointer.into(), kind: ViolationKind::Constraint, message }];
+        return Admitted { object, violations };
+    };
+    let violations = check::check(definition, &mut object);
+    Admitted { object: to_v1beta2(object), violations }
+}
+
+/// What is wrong with the `metadata` of an object of any kind.
+pub fn metadata_violations(object: &Value) -> Vec<Violation> {
+    check::check(&catalog::ANY_OBJECT, &mut json!({"metadata": object["metadata"]}))
+}

@@ -1,0 +1,56 @@
+//! Go leaves empty fields out when it writes v1beta2, and v1beta2's schema refuses most of them.
+
+use serde_json::{Map, Value};
+
+/// Drops what is empty from a spec, leaving users' own values alone.
+pub(super) fn drop_empty(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|name, field| keep_field(name, field)),
+        Value::Array(items) => items.iter_mut().for_each(drop_empty),
+        _ => {}
+    }
+}
+
+fn keep_field(name: &str, field: &mut Value) -> bool {
+    match name {
+        "value" | "dataSecretName" => return !field.is_null(),
+        "labels" | "annotations" | "matchLabels" | "settings" => {}
+        "openAPIV3Schema" => drop_empty_keywords(field),
+        // Being there at all means something for these.
+        "external" | "valueFrom" | "machineDeploymentClass" | "machinePoolClass" => {
+            drop_empty(field);
+            return !field.is_null();
+        }
+        _ => drop_empty(field),
+    }
+    !is_empty(field)
+}
+
+fn drop_empty_keywords(schema: &mut Value) {
+    schema.as_object_mut().into_iter().for_each(|keywords| keywords.retain(|name, value| keep_keyword(name, value)));
+}
+
+fn keep_keyword(name: &str, value: &mut Value) -> bool {
+    match name {
+        "default" | "example" => return !value.is_null(),
+        "items" | "additionalProperties" | "not" => {
+            drop_empty_keywords(value);
+            return !value.is_null();
+        }
+        "properties" => value.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(drop_empty_keywords),
+        "allOf" | "anyOf" | "oneOf" => value.as_array_mut().into_iter().flatten().for_each(drop_empty_keywords),
+        "enum" => {}
+        _ => drop_empty(value),
+    }
+    !is_empty(value) && *value != false
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}

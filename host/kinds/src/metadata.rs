@@ -1,0 +1,49 @@
+//! An object's name and namespace. Its labels, annotations and field types are checked with its schema.
+
+use capi_schema::{Violation, ViolationKind};
+use serde_json::Value;
+
+const MAX_NAME: usize = 253;
+const MAX_NAMESPACE: usize = 63;
+
+pub(crate) fn check(object: &mut Value) -> Vec<Violation> {
+    blank_null_entries(object);
+    let given = |field: &str| object["metadata"][field].as_str().filter(|text| !text.is_empty());
+    let mut violations = Vec::new();
+    let mut report = |field: &str, kind, message: String| {
+        violations.push(Violation { pointer: format!("/metadata/{field}"), kind, message });
+    };
+    let name = &object["metadata"]["name"];
+    if (name.is_null() || name == "") && given("generateName").is_none() {
+        report("name", ViolationKind::Required, "required field \"name\" is missing".into());
+    }
+    if let Some(name) = given("name").filter(|name| name.len() > MAX_NAME || !name.split('.').all(is_label)) {
+        report("name", ViolationKind::Constraint, invalid(name, "name", MAX_NAME, "digits, '-' or '.'"));
+    }
+    if let Some(name) = given("namespace").filter(|name| name.len() > MAX_NAMESPACE || !is_label(name)) {
+        report("namespace", ViolationKind::Constraint, invalid(name, "namespace", MAX_NAMESPACE, "digits or '-'"));
+    }
+    violations
+}
+
+/// ObjectMeta is decoded as a Go struct, where a null label is an empty one; a schema would drop it.
+fn blank_null_entries(object: &mut Value) {
+    for pointer in ["/metadata/labels", "/metadata/annotations"] {
+        let entries = object.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().flatten();
+        entries.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
+    }
+}
+
+fn is_label(text: &str) -> bool {
+    let is_alphanumeric = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
+    text.starts_with(is_alphanumeric)
+        && text.ends_with(is_alphanumeric)
+        && text.chars().all(|character| is_alphanumeric(character) || character == '-')
+}
+
+fn invalid(text: &str, noun: &str, most: usize, others: &str) -> String {
+    format!(
+        "{text:?} is not a valid {noun}: use at most {most} lower-case letters, {others}, \
+         starting and ending with a letter or digit"
+    )
+}

@@ -1,0 +1,185 @@
+//! The notation of the files in `shapes/`, and its meaning as an OpenAPI schema.
+//!
+//! | Written | Means |
+//! |---|---|
+//! | a map | An object with these fields. `name!` is required; `(nonEmpty): true` demands at least one field |
+//! | `[1..32 by name, ITEM]` | A list of 1 to 32 items, each with a different `name` |
+//! | `map ITEM` | An object with any keys |
+//! | `string 1..63 label` | A string of 1 to 63 characters that matches a named pattern |
+//! | `text 1..256` | A string of free text, in which `${VAR}` is not a leftover placeholder |
+//! | `int32 0..`, `int64` | An integer, with its bounds |
+//! | `one of A =B` | One of these words, `B` by default |
+//! | `schema`, `schemaList`, `schemaMap` | Variable schemas, which the CRD leaves to Cluster API's webhook |
+//! | `boolean`, `intOrString`, `timestamp`, `duration`, `any` | What they say |
+//!
+//! The files are part of the program, so a mistake in them is a panic, which any test meets.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+const QUALIFIED: &str = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]";
+const RESERVED_CONDITIONS: [&str; 5] =
+    ["Ready", "Available", "HealthCheckSucceeded", "OwnerRemediated", "ExternallyRemediated"];
+
+pub(crate) struct Shape {
+    pub(crate) form: Form,
+    /// The OpenAPI keywords of this node alone.
+    keywords: Value,
+}
+
+pub(crate) enum Form {
+    Object(BTreeMap<String, Shape>),
+    List(Box<Shape>),
+    Map(Box<Shape>),
+    Scalar,
+    Text,
+    Duration,
+    Any,
+    Schema,
+    SchemaList,
+    SchemaMap,
+}
+
+impl Shape {
+    pub(crate) fn parse(notation: &Value) -> Self {
+        match notation {
+            Value::Object(fields) => Self::object(fields),
+            Value::Array(parts) => Self::list(&words(&parts[0]), &parts[1]),
+            _ => Self::leaf(&words(notation)),
+        }
+    }
+
+    pub(crate) fn to_openapi(&self) -> Value {
+        self.openapi(&Value::clone)
+    }
+
+    /// The schema without its constraints: all that decoding into a Go struct checks.
+    pub(crate) fn to_openapi_types(&self) -> Value {
+        self.openapi(&|keywords| {
+            let mut keywords = keywords.as_object().cloned().unwrap_or_default();
+            keywords.retain(|name, _| matches!(name.as_str(), "type" | "x-kubernetes-preserve-unknown-fields"));
+            keywords.into()
+        })
+    }
+
+    fn openapi(&self, select: &dyn Fn(&Value) -> Value) -> Value {
+        let mut schema = select(&self.keywords);
+        match &self.form {
+            Form::Object(fields) => {
+                schema["properties"] = fields.iter().map(|(name, field)| (name, field.openapi(select))).collect();
+            }
+            Form::List(item) => schema["items"] = item.openapi(select),
+            Form::Map(item) => schema["additionalProperties"] = item.openapi(select),
+            _ => {}
+        }
+        schema
+    }
+
+    fn object(notation: &Map<String, Value>) -> Self {
+        let mut keywords = json!({"type": "object"});
+        let mut fields = BTreeMap::new();
+        for (name, field) in notation {
+            if name == "(nonEmpty)" {
+                keywords["minProperties"] = 1.into();
+            } else {
+                fields.insert(name.trim_end_matches('!').to_owned(), Self::parse(field));
+            }
+        }
+        let required: Vec<_> = notation.keys().filter_map(|name| name.strip_suffix('!')).collect();
+        if !required.is_empty() {
+            keywords["required"] = required.into();
+        }
+        Self { form: Form::Object(fields), keywords }
+    }
+
+    fn list(words: &[&str], item: &Value) -> Self {
+        let mut keywords = json!({"type": "array"});
+        bound(&mut keywords, words[0], "minItems", "maxItems");
+        if let [_, "by", keys @ ..] = words {
+            keywords["x-kubernetes-list-type"] = "map".into();
+            keywords["x-kubernetes-list-map-keys"] = keys.into();
+        }
+        Self { form: Form::List(Self::parse(item).into()), keywords }
+    }
+
+    fn leaf(words: &[&str]) -> Self {
+        let unchecked = |form| (form, json!({"x-kubernetes-preserve-unknown-fields": true}));
+        let (form, keywords) = match words {
+            ["map", item @ ..] => (Form::Map(Self::leaf(item).into()), json!({"type": "object"})),
+            ["string", constraints @ ..] => (Form::Scalar, string(constraints)),
+            ["text", constraints @ ..] => (Form::Text, string(constraints)),
+            ["duration"] => (Form::Duration, string(&[])),
+            ["timestamp"] => (Form::Scalar, json!({"type": "string", "format": "date-time"})),
+            ["one", "of", choices @ ..] => (Form::Scalar, choice(choices)),
+            [format @ ("int32" | "int64"), bounds @ ..] => {
+                let mut keywords = json!({"type": "integer", "format": format});
+                bounds.iter().for_each(|range| bound(&mut keywords, range, "minimum", "maximum"));
+                (Form::Scalar, keywords)
+            }
+            ["boolean"] => (Form::Scalar, json!({"type": "boolean"})),
+            ["intOrString"] => (Form::Scalar, json!({"x-kubernetes-int-or-string": true})),
+            ["any"] => unchecked(Form::Any),
+            ["schema"] => unchecked(Form::Schema),
+            ["schemaList"] => unchecked(Form::SchemaList),
+            ["schemaMap"] => unchecked(Form::SchemaMap),
+            _ => panic!("{words:?} is not a shape"),
+        };
+        Self { form, keywords }
+    }
+}
+
+fn words(notation: &Value) -> Vec<&str> {
+    notation.as_str().expect("a shape is a map, a list or words").split(' ').collect()
+}
+
+fn bound(keywords: &mut Value, range: &str, least: &str, most: &str) {
+    let (low, high) = range.split_once("..").expect("bounds are written LOW..HIGH");
+    for (keyword, limit) in [(least, low), (most, high)] {
+        if !limit.is_empty() {
+            keywords[keyword] = limit.parse::<u32>().expect("a bound is a number").into();
+        }
+    }
+}
+
+fn string(constraints: &[&str]) -> Value {
+    let mut keywords = json!({"type": "string"});
+    for &constraint in constraints {
+        match constraint {
+            "unreserved" => {
+                keywords["x-kubernetes-validations"] = json!([{
+                    "rule": format!("!(self in ['{}'])", RESERVED_CONDITIONS.join("','")),
+                    "message": format!("cannot be a condition that Cluster API sets: {}", RESERVED_CONDITIONS.join(", ")),
+                }]);
+            }
+            range if range.contains("..") => bound(&mut keywords, range, "minLength", "maxLength"),
+            name => keywords["pattern"] = pattern(name).into(),
+        }
+    }
+    keywords
+}
+
+fn pattern(name: &str) -> String {
+    let subdomain = format!(r"{LABEL}(\.{LABEL})*");
+    match name {
+        "label" => format!("^{LABEL}$"),
+        "subdomain" => format!("^{subdomain}$"),
+        "apiVersion" => format!("^{subdomain}/[a-z]([-a-z0-9]*[a-z0-9])?$"),
+        "kind" => "^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$".into(),
+        "conditionType" => format!("^({subdomain}/)?({QUALIFIED})$"),
+        "taintKey" => format!("^({subdomain}/)?{QUALIFIED}$"),
+        "labelValue" => format!("^({QUALIFIED})?$"),
+        "range" => r"^\[[0-9]+-[0-9]+\]$".into(),
+        _ => panic!("{name} is not a pattern"),
+    }
+}
+
+fn choice(choices: &[&str]) -> Value {
+    let words: Vec<_> = choices.iter().map(|word| word.trim_start_matches('=')).collect();
+    let mut keywords = json!({"type": "string", "enum": words});
+    if let Some(default) = choices.iter().find_map(|word| word.strip_prefix('=')) {
+        keywords["default"] = default.into();
+    }
+    keywords
+}
