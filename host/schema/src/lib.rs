@@ -1,1 +1,108 @@
 //! Structural schemas: defaults, validation and CEL rules.
+//!
+//! A [`Schema`] is a tree of nodes, read once from the `openAPIV3Schema` of a ClusterClass
+//! variable or of a CRD version. A node holds the keywords for one value and the nodes for that
+//! value's fields or items. Checking a value yields [`Violation`]s, each with a JSON pointer.
+//!
+//! The two uses share everything but a few rules:
+//!
+//! | | Variable (Cluster API) | Resource (API server) |
+//! |---|---|---|
+//! | Keywords | No `nullable`, `multipleOf`, list types or embedded resources | All |
+//! | A `null` field without a default | Is refused | Is dropped |
+//! | Numbers | Pass through a 64-bit float when defaulted | Keep their digits |
+//! | A value that was already invalid | Is refused | Is kept while it does not change |
+//!
+//! A schema or value may nest 128 levels, and a default may expand to 50,000 values. Whatever
+//! passes a limit, or cannot be checked, is a violation of kind [`ViolationKind::Unsupported`].
+
+mod defaults;
+mod definition;
+mod formats;
+mod keywords;
+mod metadata;
+mod node;
+mod pattern;
+mod read;
+mod rules;
+mod unknown;
+mod violation;
+mod wording;
+
+use serde_json::Value;
+
+pub use crate::definition::unknown_variable_keywords;
+use crate::node::{Dialect, Node};
+use crate::violation::{Path, Report};
+pub use crate::violation::{Violation, ViolationKind};
+pub use crate::wording::nearest;
+
+/// Every walk is recursive, so this bounds the stack. The deepest real CRDs nest about 35 levels.
+const MAX_DEPTH: usize = 128;
+
+/// A schema, ready to default and validate any number of values from any thread.
+#[derive(Debug)]
+pub struct Schema {
+    root: Node,
+    dialect: Dialect,
+}
+
+impl Schema {
+    /// Reads a variable's schema and makes the checks that Cluster API makes of a ClusterClass.
+    /// The violations point into the schema.
+    pub fn for_variable(open_api_v3_schema: &Value) -> Result<Schema, Vec<Violation>> {
+        let schema = Self::read(open_api_v3_schema, Dialect::Variable)?;
+        definition::check(&schema.root, open_api_v3_schema).into_result(schema)
+    }
+
+    /// Reads the schema of a CRD version. Its patterns and rules are compiled when first needed.
+    pub fn for_resource(open_api_v3_schema: &Value) -> Result<Schema, Vec<Violation>> {
+        Self::read(open_api_v3_schema, Dialect::Resource)
+    }
+
+    fn read(source: &Value, dialect: Dialect) -> Result<Schema, Vec<Violation>> {
+        check_depth(source)?;
+        Ok(Schema { root: read::read(source, dialect)?, dialect })
+    }
+
+    /// Fills in defaults, as Cluster API does for a variable and the API server for a resource.
+    /// Unknown fields stay, so that [`Schema::validate`] can name them.
+    pub fn apply_defaults(&self, value: &mut Value) {
+        defaults::apply(&self.root, value, self.dialect);
+    }
+
+    /// The top-level default, as written: the defaults of its fields are not filled in.
+    pub fn default_value(&self) -> Option<&Value> {
+        self.root.default.as_ref()
+    }
+
+    /// Everything that is wrong with `value`, ordered by pointer. `old` is the value that it
+    /// replaces; without one, rules that use `oldSelf` do not apply.
+    pub fn validate(&self, value: &Value, old: Option<&Value>) -> Vec<Violation> {
+        if let Err(violations) = check_depth(value).and(old.map_or(Ok(()), check_depth)) {
+            return violations;
+        }
+        let ratchets = self.dialect == Dialect::Resource;
+        let mut report = Report::default();
+        keywords::check(&self.root, value, old.filter(|_| ratchets), &Path::Root, &mut report);
+        unknown::check(&self.root, value, &Path::Root, &mut report);
+        rules::check(&self.root, value, old, ratchets, &Path::Root, &mut report);
+        report.into_sorted()
+    }
+}
+
+fn check_depth(value: &Value) -> Result<(), Vec<Violation>> {
+    fn fits(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => levels > 0 && items.iter().all(|v| fits(v, levels - 1)),
+            Value::Object(fields) => levels > 0 && fields.values().all(|v| fits(v, levels - 1)),
+            _ => true,
+        }
+    }
+    let mut report = Report::default();
+    if !fits(value, MAX_DEPTH) {
+        let message = format!("is nested deeper than the limit of {MAX_DEPTH} levels");
+        report.add(&Path::Root, ViolationKind::Unsupported, message);
+    }
+    report.into_result(())
+}

@@ -1,0 +1,80 @@
+//! Fills in defaults and settles nulls and numbers.
+
+use serde_json::Value;
+
+use crate::node::{Dialect, Node, as_integer, whole_float};
+
+pub(crate) fn apply(root: &Node, value: &mut Value, dialect: Dialect) {
+    fill(root, value, dialect);
+    settle_numbers(value, dialect);
+}
+
+fn fill(node: &Node, value: &mut Value, dialect: Dialect) {
+    if let (Value::Null, false, Some(default)) = (&*value, node.nullable, &node.default) {
+        *value = default.clone();
+    }
+    match value {
+        Value::Object(fields) => {
+            for (name, property) in &node.properties {
+                if let Some(default) = &property.default
+                    && !fields.contains_key(name)
+                {
+                    fields.insert(name.clone(), default.clone());
+                }
+            }
+            fields.retain(|name, field| {
+                let Some(schema) = node.field(name) else { return true };
+                fill(schema, field, dialect);
+                !field.is_null() || schema.nullable || dialect == Dialect::Variable
+            });
+        }
+        Value::Array(items) => {
+            if let Some(schema) = &node.items {
+                items.iter_mut().for_each(|item| fill(schema, item, dialect));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Gives numbers the form that they have after Go decodes and encodes them. Cluster API decodes
+/// a variable's numbers as floats, which rounds integers beyond 2^53.
+fn settle_numbers(value: &mut Value, dialect: Dialect) {
+    const EXACT_IN_A_FLOAT: u64 = 1 << 53;
+    let mut pending = vec![value];
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Object(fields) => pending.extend(fields.values_mut()),
+            Value::Array(items) => pending.extend(items),
+            Value::Number(number) => match (as_integer(number), number.as_f64()) {
+                (Some(integer), Some(float))
+                    if dialect == Dialect::Variable && integer.unsigned_abs() > EXACT_IN_A_FLOAT =>
+                {
+                    *value = whole_float(float).map_or(float.into(), Value::from);
+                }
+                (Some(integer), _) => *value = integer.into(),
+                (None, float) => *value = float.into(),
+            },
+            _ => {}
+        }
+    }
+}
+
+/// How many values `value` holds once it is defaulted.
+pub(crate) fn size(node: Option<&Node>, value: &Value) -> usize {
+    let inside = match value {
+        Value::Object(fields) => {
+            let given = fields.iter().map(|(name, v)| size(node.and_then(|n| n.field(name)), v));
+            let added = node.into_iter().flat_map(|node| &node.properties);
+            let added = added.filter(|(name, _)| !fields.contains_key(*name));
+            given.chain(added.map(|(_, field)| field.default_size)).fold(0, usize::saturating_add)
+        }
+        Value::Array(items) => {
+            let schema = node.and_then(|node| node.items.as_deref());
+            items.iter().map(|item| size(schema, item)).fold(0, usize::saturating_add)
+        }
+        Value::Null => node.map_or(0, |node| node.default_size),
+        _ => 0,
+    };
+    inside.saturating_add(1)
+}

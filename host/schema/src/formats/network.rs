@@ -1,0 +1,113 @@
+//! Addresses and names, as Go's parsers accept them.
+
+use std::net::{IpAddr, Ipv6Addr};
+
+use super::is_hex;
+
+/// Kubernetes still accepts the leading zeros that Go's own parser came to refuse.
+fn sloppy_ip(text: &str) -> Option<IpAddr> {
+    let groups = text.split_inclusive(['.', ':']).map(|mut group| {
+        while matches!(group.as_bytes(), [b'0', next, ..] if next.is_ascii_hexdigit()) {
+            group = &group[1..];
+        }
+        group
+    });
+    groups.collect::<String>().parse().ok()
+}
+
+pub(super) fn is_ipv4(text: &str) -> bool {
+    text.contains('.') && sloppy_ip(text).is_some()
+}
+
+pub(super) fn is_cidr(text: &str) -> bool {
+    let Some((address, prefix)) = text.split_once('/') else { return false };
+    let Some(address) = sloppy_ip(address) else { return false };
+    let bits = if address.is_ipv4() { 32 } else { 128 };
+    !prefix.starts_with('+') && prefix.parse::<u8>().is_ok_and(|prefix| prefix <= bits)
+}
+
+pub(super) fn is_mac(text: &str) -> bool {
+    [(':', 2), ('-', 2), ('.', 4)].into_iter().any(|(separator, width)| {
+        text.split(separator).all(|group| group.len() == width && is_hex(group))
+            && matches!(text.split(separator).count() * width / 2, 6 | 8 | 20)
+    })
+}
+
+fn is_dns_word(text: &str) -> bool {
+    !text.is_empty()
+        && text.trim_matches('-') == text
+        && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+pub(crate) fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && is_dns_word(text)
+}
+
+pub(crate) fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_word)
+}
+
+/// A name without dots may have a dash only as its second character; Kubernetes has that quirk.
+pub(super) fn is_hostname(text: &str) -> bool {
+    const SYMBOL: &str = r"[0-9\pL\pS]";
+    text.len() <= 255
+        && text.split('.').all(|label| label.len() <= 63)
+        && is_match!(format!(r"^({SYMBOL}-?{SYMBOL}*|({SYMBOL}(-*{SYMBOL})*\.)+\pL\pL+)$"), text)
+}
+
+/// One RFC 5322 mailbox, bare or with a display name.
+pub(super) fn is_email(text: &str) -> bool {
+    const ATOM: &str = r#"[^\x00-\x20\x7f()<>\[\]:;@\\,".]+"#;
+    const QUOTED: &str = r#""([^\x00-\x08\x0a-\x1f\x7f"\\]|\\[^\x00-\x08\x0a-\x1f\x7f])+""#;
+    const SPACE: &str = r"[ \t]*";
+    is_match!(
+        {
+            let dotted = format!(r"{ATOM}(\.{ATOM})*");
+            let address = format!(r"({dotted}|{QUOTED})@{SPACE}({dotted}|\[[0-9a-fA-F:.]+\])");
+            let name = format!(r#"(({ATOM}|\.|""|{QUOTED}){SPACE})"#);
+            let comments = format!(r"{SPACE}(\([^()]*\){SPACE})*");
+            format!("^{SPACE}({address}|({name}+{comments})?<{SPACE}{address}>){comments}$")
+        },
+        text
+    )
+}
+
+/// What `url.ParseRequestURI` accepts.
+pub(super) fn is_request_uri(text: &str) -> bool {
+    if text.bytes().any(|b| b.is_ascii_control()) {
+        return false;
+    }
+    let is_scheme = |scheme: &str| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    };
+    let target = text.split('?').next().unwrap_or_default();
+    let Some((_, rest)) = target.split_once(':').filter(|(scheme, _)| is_scheme(scheme)) else {
+        return text == "*" || (target.starts_with('/') && has_sound_escapes(target));
+    };
+    let Some(located) = rest.strip_prefix("//") else {
+        return !rest.starts_with('/') || has_sound_escapes(rest);
+    };
+    let authority = located.split('/').next().unwrap_or_default();
+    let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    has_sound_escapes(located)
+        && user.chars().all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c))
+        && is_host_and_port(host)
+}
+
+fn has_sound_escapes(text: &str) -> bool {
+    text.split('%').skip(1).all(|after| after.get(..2).is_some_and(is_hex))
+}
+
+fn is_host_and_port(text: &str) -> bool {
+    let is_port = |port: &str| port.bytes().all(|b| b.is_ascii_digit());
+    if let Some(bracketed) = text.strip_prefix('[') {
+        let Some((address, after)) = bracketed.rsplit_once(']') else { return false };
+        return address.split("%25").next().is_some_and(|ip| ip.parse::<Ipv6Addr>().is_ok())
+            && (after.is_empty() || after.strip_prefix(':').is_some_and(is_port));
+    }
+    let escapes_no_ascii = |after: &str| after.starts_with("25") || after >= "8";
+    text.rsplit_once(':').is_none_or(|(_, port)| is_port(port))
+        && text.split('%').skip(1).all(escapes_no_ascii)
+        && !text.contains([' ', '#', '[', '\\', '^', '`', '{', '|', '}'])
+}

@@ -1,0 +1,78 @@
+//! Dates, times and durations, as Go and kube-openapi read them.
+
+use chrono::NaiveDate;
+
+const SECOND: i64 = 1_000_000_000;
+
+/// Each unit's abbreviations, the stem of its long name, and its nanoseconds.
+const UNITS: [(&[&str], &str, i64); 8] = [
+    (&["ns"], "nano", 1),
+    (&["us", "µs", "μs"], "micro", 1_000),
+    (&["ms"], "milli", 1_000_000),
+    (&["s"], "sec", SECOND),
+    (&["m"], "min", 60 * SECOND),
+    (&["h", "hr"], "hour", 3_600 * SECOND),
+    (&["d"], "day", 86_400 * SECOND),
+    (&["w", "wk"], "week", 604_800 * SECOND),
+];
+
+pub(crate) fn date(text: &str) -> Option<NaiveDate> {
+    is_match!("^[0-9]{4}-[0-9]{2}-[0-9]{2}$", text).then(|| text.parse().ok()).flatten()
+}
+
+pub(super) fn is_date_time(text: &str) -> bool {
+    const TIME: &str = "^([01][0-9]|2[0-3])(:[0-5][0-9]){2}(.[0-9]+)?([zZ]|[+-][0-9]{2}:[0-9]{2})$";
+    let mut parts = text.split(['t', 'T']);
+    parts.next().and_then(date).is_some() && parts.next().is_some_and(|time| is_match!(TIME, time))
+}
+
+fn split_while(text: &str, wanted: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !wanted(c)).unwrap_or(text.len()))
+}
+
+/// The nanoseconds in a duration as Go writes one, such as `-1.5h30m`.
+pub(crate) fn go_duration(text: &str) -> Option<i64> {
+    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
+    if rest == "0" {
+        return Some(0);
+    }
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let mut total = 0i128;
+    loop {
+        let (number, after) = split_while(rest, is_numeric);
+        let (unit, after) = split_while(after, |c| !is_numeric(c));
+        let scale = UNITS[..6].iter().find(|known| known.0.contains(&unit) && unit != "hr")?.2;
+        number.parse::<f64>().ok()?;
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let whole = i128::from(format!("0{whole}").parse::<u64>().ok()?);
+        let fraction = format!("0.{fraction}").parse::<f64>().ok()? * scale as f64;
+        total = total.checked_add(whole * i128::from(scale) + fraction.round() as i128)?;
+        rest = after;
+        if rest.is_empty() {
+            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok();
+        }
+    }
+}
+
+/// The `duration` format: Go's, or any text with a count and a unit in it, such as `3 days`.
+pub(crate) fn loose_duration(text: &str) -> Option<i64> {
+    if let Some(nanoseconds) = go_duration(text) {
+        return Some(nanoseconds);
+    }
+    let mut total = None::<i64>;
+    let mut rest = text;
+    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
+        let (digits, after) = split_while(&rest[start..], |c| c.is_ascii_digit());
+        let (word, after) = split_while(after.trim_ascii_start(), |c| c.is_ascii_alphabetic() || c == 'µ');
+        rest = after;
+        if word.is_empty() {
+            continue;
+        }
+        let (count, word) = (digits.parse::<i64>().ok()?, word.to_ascii_lowercase());
+        let unit = UNITS.iter().find(|u| u.0.contains(&word.as_str()) || word.starts_with(u.1));
+        if let Some((_, _, scale)) = unit {
+            total = Some(total.unwrap_or(0).wrapping_add(count.wrapping_mul(*scale)));
+        }
+    }
+    total
+}

@@ -1,0 +1,228 @@
+//! Checks a value against the OpenAPI keywords, with the verdicts of kube-openapi.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use serde_json::{Map, Number, Value};
+
+use crate::metadata;
+use crate::node::{Additional, Bound, JsonType, Limits, ListType, Node, Resource, as_integer};
+use crate::violation::{Path, Report, ViolationKind};
+use crate::wording::{count, list, quote, shorten, show, suggestion, wrong_type};
+
+/// What is wrong with a value that equals `old` is forgiven, as by the API server on an update.
+pub(crate) fn check(node: &Node, value: &Value, old: Option<&Value>, at: &Path<'_>, report: &mut Report) {
+    if old == Some(value) {
+        return;
+    }
+    if let Some(expected) = missed_type(node, value) {
+        return report.add(at, ViolationKind::Type, wrong_type(expected, value));
+    }
+    check_enum(node, value, at, report);
+    match value {
+        Value::Null => return,
+        Value::Bool(_) => {}
+        Value::Number(number) => check_number(node, number, at, report),
+        Value::String(text) => check_string(node, text, at, report),
+        Value::Array(items) => check_list(node, items, old, at, report),
+        Value::Object(fields) => check_object(node, fields, old, at, report),
+    }
+    for branch in &node.all_of {
+        check(branch, value, None, at, report);
+    }
+    check_alternatives(node, value, at, report);
+}
+
+/// The type that `value` should have had.
+fn missed_type(node: &Node, value: &Value) -> Option<&'static str> {
+    if value.is_null() && node.nullable {
+        return None;
+    }
+    if node.int_or_string {
+        let fits = value.is_string() || JsonType::Integer.admits(value);
+        return (!fits).then_some("an integer or a string");
+    }
+    // Given a format, kube-openapi lets any string or list pass, unless it expects a number.
+    let excused = node.format.is_some() && (value.is_string() || value.is_array());
+    match node.json_type {
+        Some(expected) if expected.admits(value) => None,
+        Some(expected @ (JsonType::Integer | JsonType::Number)) => Some(expected.noun()),
+        Some(expected) => (!excused).then_some(expected.noun()),
+        None => (node.format.is_some() && !excused && !value.is_null()).then_some("a string"),
+    }
+}
+
+fn check_enum(node: &Node, value: &Value, at: &Path<'_>, report: &mut Report) {
+    if node.allowed.is_empty() || node.allowed.iter().any(|allowed| is_member(value, allowed)) {
+        return;
+    }
+    let names = node.allowed.iter().filter_map(Value::as_str);
+    let hint = value.as_str().map(|text| suggestion(text, names)).unwrap_or_default();
+    let message = if value.is_array() || value.is_object() {
+        "must equal one of the values in the schema's enum".to_owned()
+    } else {
+        let allowed = list(node.allowed.iter().map(show));
+        format!("must be one of {allowed}, not {}{hint}", show(value))
+    };
+    report.constraint(at, message);
+}
+
+/// kube-openapi casts a value to the member's Go type first, so 1.5 is in the enum `[1]`.
+fn is_member(value: &Value, member: &Value) -> bool {
+    match (value, member) {
+        (Value::Null, _) => false,
+        (Value::Number(value), Value::Number(member)) => match as_integer(member) {
+            Some(member) => as_integer(value).or(value.as_f64().map(|float| float as i64)) == Some(member),
+            None => value.as_f64() == member.as_f64(),
+        },
+        _ => value == member,
+    }
+}
+
+fn check_number(node: &Node, number: &Number, at: &Path<'_>, report: &mut Report) {
+    let integer = as_integer(number);
+    let float = number.as_f64().unwrap_or_default();
+    let breaks = |bound: &Bound, wrong_side: Ordering| {
+        // An integer is compared with the bound's whole part.
+        let side = integer.map_or(float.total_cmp(&bound.limit), |n| n.cmp(&(bound.limit as i64)));
+        side == wrong_side || (side.is_eq() && bound.exclusive)
+    };
+    for (bound, wrong_side, inclusive, exclusive) in [
+        (node.minimum, Ordering::Less, "at least", "greater than"),
+        (node.maximum, Ordering::Greater, "at most", "less than"),
+    ] {
+        if let Some(bound) = bound.filter(|bound| breaks(bound, wrong_side)) {
+            let relation = if bound.exclusive { exclusive } else { inclusive };
+            report.constraint(at, format!("must be {relation} {}, not {number}", bound.limit));
+        }
+    }
+    if let Some(factor) = node.multiple_of {
+        let divides = match integer {
+            Some(integer) => factor >= 1.0 && integer % (factor as i64) == 0,
+            None => {
+                let quotient = float / factor;
+                factor > 0.0 && (quotient - quotient.round()).abs() <= 2e-9 * quotient.abs()
+            }
+        };
+        if !divides {
+            report.constraint(at, format!("must be a multiple of {factor}, not {number}"));
+        }
+    }
+}
+
+fn check_size(limits: Limits, size: usize, noun: &str, at: &Path<'_>, report: &mut Report) {
+    let size = i64::try_from(size).unwrap_or(i64::MAX);
+    if let Some(min) = limits.min.filter(|min| size < *min) {
+        let message = match size {
+            0 => format!("must not be empty: it needs at least {}", count(min, noun)),
+            _ => format!("must have at least {}, not {size}", count(min, noun)),
+        };
+        report.constraint(at, message);
+    }
+    if let Some(max) = limits.max.filter(|max| size > *max) {
+        report.constraint(at, format!("must have at most {}, not {size}", count(max, noun)));
+    }
+}
+
+fn check_string(node: &Node, text: &str, at: &Path<'_>, report: &mut Report) {
+    check_size(node.length, text.chars().count(), "character", at, report);
+    if let Some(pattern) = &node.pattern {
+        let source = || shorten(pattern.source(), 200);
+        match pattern.regex() {
+            Ok(regex) if regex.is_match(text) => {}
+            Ok(_) => {
+                let message = format!("{} does not match the pattern {}", quote(text), source());
+                report.constraint(at, message);
+            }
+            Err(error) => {
+                let message = format!("cannot be checked against the pattern {}: {error}", source());
+                report.add(at, ViolationKind::Unsupported, message);
+            }
+        }
+    }
+    if let Some(format) = node.format.filter(|format| !format.admits(text)) {
+        report.constraint(at, format!("must be {format}, not {}", quote(text)));
+    }
+}
+
+fn check_list(node: &Node, items: &[Value], old: Option<&Value>, at: &Path<'_>, report: &mut Report) {
+    check_size(node.item_count, items.len(), "item", at, report);
+    check_unique(node, items, at, report);
+    if let Some(schema) = &node.items {
+        let old_item = node.old_items(old);
+        for (index, item) in items.iter().enumerate() {
+            check(schema, item, old_item(item), &at.index(index), report);
+        }
+    }
+}
+
+fn check_unique(node: &Node, items: &[Value], at: &Path<'_>, report: &mut Report) {
+    if node.unique_items || matches!(node.list_type, ListType::Set) {
+        for (first, index) in repeats(items.iter()) {
+            let item = show(&items[index]);
+            let message = format!("repeats item {first} ({item}); the items must be unique");
+            report.constraint(&at.index(index), message);
+        }
+    }
+    if let ListType::Map(keys) = &node.list_type {
+        for (first, index) in repeats(items.iter().map(|item| node.item_key(item))) {
+            let key = list(keys.iter().map(|key| format!("{key} {}", show(&items[index][key]))));
+            let message = format!("has the same key as item {first} ({key}); keys must be unique");
+            report.constraint(&at.index(index), message);
+        }
+    }
+}
+
+/// For each key that was seen before, the index where it first was and its own.
+fn repeats<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> impl Iterator<Item = (usize, usize)> {
+    let mut seen = HashMap::new();
+    keys.enumerate()
+        .map(move |(index, key)| (*seen.entry(key).or_insert(index), index))
+        .filter(|(first, index)| first != index)
+}
+
+fn check_object(node: &Node, fields: &Map<String, Value>, old: Option<&Value>, at: &Path<'_>, report: &mut Report) {
+    check_size(node.property_count, fields.len(), "field", at, report);
+    for name in node.required.iter().filter(|name| !fields.contains_key(*name)) {
+        let message = format!("required field {} is missing", quote(name));
+        report.add(&at.key(name), ViolationKind::Required, message);
+    }
+    if node.resource != Resource::No {
+        metadata::check_resource(fields, node.resource, at, report);
+    }
+    for (name, field) in fields {
+        if let Some(schema) = node.field(name) {
+            check(schema, field, old.and_then(|old| old.get(name)), &at.key(name), report);
+        } else if matches!(node.additional, Additional::Forbidden) {
+            crate::unknown::report_field(node, name, at, report);
+        }
+    }
+}
+
+fn check_alternatives(node: &Node, value: &Value, at: &Path<'_>, report: &mut Report) {
+    let first_violation = |branch: &Node| {
+        let mut found = Report::default();
+        check(branch, value, None, &Path::Root, &mut found);
+        found.into_sorted().into_iter().next()
+    };
+    for (keyword, branches) in [("anyOf", &node.any_of), ("oneOf", &node.one_of)] {
+        let failures: Vec<_> = branches.iter().filter_map(first_violation).collect();
+        let matched = branches.len() - failures.len();
+        if matched == 0 && !branches.is_empty() {
+            let reasons = failures
+                .iter()
+                .enumerate()
+                .map(|(index, failure)| format!("({}) {}", index + 1, shorten(&failure.to_string(), 160)));
+            let message = format!("matches none of the schemas in {keyword}: {}", list(reasons));
+            report.constraint(at, message);
+        } else if matched > 1 && keyword == "oneOf" {
+            let message = format!("must match exactly one of the schemas in oneOf, not {matched}");
+            report.constraint(at, message);
+        }
+    }
+    if node.not.as_deref().is_some_and(|forbidden| first_violation(forbidden).is_none()) {
+        let message = format!("is {}, which matches the schema that \"not\" forbids", show(value));
+        report.constraint(at, message);
+    }
+}
