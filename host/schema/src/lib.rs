@@ -16,6 +16,7 @@
 //! A schema or value may nest 128 levels, and a default may expand to 50,000 values. Whatever
 //! passes a limit, or cannot be checked, is a violation of kind [`ViolationKind::Unsupported`].
 
+mod cel;
 mod defaults;
 mod definition;
 mod formats;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use crate::formats::Format;
 use crate::node::{Additional, Bound, Dialect, JsonType, Limits, ListType, Node, Resource, as_integer};
 use crate::pattern::Pattern;
-use crate::rules::Rule;
+use crate::rules::{Expression, Rule};
 use crate::violation::{Path, Report, Violation, ViolationKind};
 use crate::{defaults, wording};
 
@@ -190,13 +190,12 @@ impl<'a> Reader<'a> {
     fn rule(mut self) -> Rule {
         let mut owned = |key| self.text(key).map(str::to_owned);
         Rule {
-            source: owned("rule").unwrap_or_default(),
+            condition: Expression::new(owned("rule").unwrap_or_default()),
             message: owned("message"),
-            message_source: owned("messageExpression"),
+            message_expression: owned("messageExpression").map(Expression::new),
             reason: owned("reason"),
             field_path: owned("fieldPath"),
             optional_old_self: self.flag("optionalOldSelf"),
-            ..Rule::default()
         }
     }
 

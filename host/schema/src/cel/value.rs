@@ -1,0 +1,267 @@
+//! Run-time values: JSON as its schema types it, equality and order.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE;
+use chrono::{DateTime, FixedOffset, NaiveTime};
+use serde_json::{Map, Value};
+
+use super::types::{declared_field, unescape};
+use super::{Budget, Fault, Outcome};
+use crate::formats::{Format, time};
+use crate::node::{JsonType, ListType, Node, as_integer};
+use crate::wording::show;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Val<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Double(f64),
+    Text(Rc<str>),
+    Bytes(Rc<[u8]>),
+    /// Nanoseconds.
+    Duration(i64),
+    Timestamp(DateTime<FixedOffset>),
+    List(Rc<[Val<'a>]>, &'a ListType),
+    Map(Rc<BTreeMap<Key, Val<'a>>>),
+    /// Its fields are converted as they are read.
+    Object(&'a Node, &'a Map<String, Value>),
+    /// Data without a type, which can only be compared.
+    Untyped(&'a Value),
+    Optional(Option<Rc<Val<'a>>>),
+    Type(&'static str),
+    /// A quantity, URL, address, version or format, known only to `kube-cel`.
+    Foreign(kube_cel::cel::Value),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Key {
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Text(Rc<str>),
+}
+
+impl Key {
+    pub(super) fn to_val<'a>(&self) -> Val<'a> {
+        match self {
+            Self::Bool(value) => Val::Bool(*value),
+            Self::Int(value) => Val::Int(*value),
+            Self::Uint(value) => Val::Uint(*value),
+            Self::Text(value) => Val::Text(value.clone()),
+        }
+    }
+}
+
+impl<'a> Val<'a> {
+    pub(super) fn text(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub(super) fn list(items: impl Into<Rc<[Val<'a>]>>) -> Self {
+        Self::List(items.into(), &ListType::Atomic)
+    }
+
+    pub(crate) fn optional(value: Option<Self>) -> Self {
+        Self::Optional(value.map(Rc::new))
+    }
+
+    pub(crate) fn from_json(node: &'a Node, value: &'a Value, budget: &mut Budget) -> Outcome<'a> {
+        let typed = match (value, node.json_type) {
+            (Value::Null, _) => node.nullable.then_some(Self::Null),
+            (Value::Number(number), Some(JsonType::Number)) => number.as_f64().map(Self::Double),
+            (_, None) if !node.int_or_string => Some(Self::Untyped(value)),
+            (Value::Bool(value), _) => Some(Self::Bool(*value)),
+            (Value::Number(number), _) => as_integer(number).map(Self::Int),
+            (Value::String(text), _) => {
+                budget.spend_bytes(text.len() / 10)?;
+                Self::from_string(text, node.format.filter(|_| !node.int_or_string))
+            }
+            (Value::Array(items), _) => match &node.items {
+                Some(schema) => {
+                    budget.spend(items.len() / 4)?;
+                    let items = items.iter().map(|item| Self::from_json(schema, item, budget));
+                    Some(Self::List(items.collect::<Result<_, _>>()?, &node.list_type))
+                }
+                None => None,
+            },
+            (Value::Object(fields), _) => Some(match node.values() {
+                Some(schema) => {
+                    let mut entries = BTreeMap::new();
+                    for (key, field) in fields {
+                        budget.spend(1 + key.len() / 100)?;
+                        entries.insert(Key::Text(key.as_str().into()), Self::from_json(schema, field, budget)?);
+                    }
+                    Self::Map(entries.into())
+                }
+                None => Self::Object(node, fields),
+            }),
+        };
+        typed.ok_or_else(|| Fault::Error(format!("{} does not fit the type in its schema", show(value))))
+    }
+
+    fn from_string(text: &str, format: Option<Format>) -> Option<Self> {
+        match format.and_then(Format::exact_name) {
+            // Kubernetes validates the standard alphabet, yet decodes the one for URLs.
+            Some("byte") => BASE64_URL_SAFE.decode(text).ok().map(|bytes| Self::Bytes(bytes.into())),
+            Some("date") => time::date(text).map(|day| Self::Timestamp(day.and_time(NaiveTime::MIN).and_utc().into())),
+            Some("date-time") => super::convert::timestamp(text),
+            Some("duration") => time::loose_duration(text).map(Self::Duration),
+            _ => Some(Self::text(text)),
+        }
+    }
+
+    pub(super) fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null_type",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Uint(_) => "uint",
+            Self::Double(_) => "double",
+            Self::Text(_) => "string",
+            Self::Bytes(_) => "bytes",
+            Self::Duration(_) => "google.protobuf.Duration",
+            Self::Timestamp(_) => "google.protobuf.Timestamp",
+            Self::List(..) => "list",
+            Self::Map(_) | Self::Object(..) => "map",
+            Self::Untyped(_) => "unknown",
+            Self::Optional(_) => "optional_type",
+            Self::Type(_) => "type",
+            Self::Foreign(value) => super::library::type_name(value),
+        }
+    }
+
+    pub(super) fn to_key(&self) -> Option<Key> {
+        match self {
+            Self::Bool(value) => Some(Key::Bool(*value)),
+            Self::Int(value) => Some(Key::Int(*value)),
+            Self::Uint(value) => Some(Key::Uint(*value)),
+            Self::Text(value) => Some(Key::Text(value.clone())),
+            _ => None,
+        }
+    }
+
+    fn to_whole(&self) -> Option<i128> {
+        match self {
+            Self::Int(value) => Some((*value).into()),
+            Self::Uint(value) => Some((*value).into()),
+            Self::Double(value) if value.fract() == 0.0 => Some(*value as i128),
+            _ => None,
+        }
+    }
+
+    fn to_double(&self) -> Option<f64> {
+        match self {
+            Self::Double(value) => Some(*value),
+            other => other.to_whole().map(|whole| whole as f64),
+        }
+    }
+
+    /// The field, entry or item at `key`, if there is one. A null field counts as absent.
+    pub(super) fn get(&self, key: &Self, budget: &mut Budget) -> Result<Option<Self>, Fault> {
+        Ok(match (self, key, key.to_whole()) {
+            (Self::Object(node, fields), Self::Text(name), _) => {
+                let name = unescape(name);
+                let field = fields.get(name.as_ref()).filter(|field| !field.is_null());
+                let typed = declared_field(node, &name).zip(field);
+                typed.map(|(schema, field)| Self::from_json(schema, field, budget)).transpose()?
+            }
+            (Self::Map(entries), _, Some(whole)) => {
+                let keys = [whole.try_into().map(Key::Int), whole.try_into().map(Key::Uint)];
+                keys.iter().flatten().find_map(|key| entries.get(key)).cloned()
+            }
+            (Self::Map(entries), _, None) => key.to_key().and_then(|key| entries.get(&key)).cloned(),
+            (Self::List(items, _), _, Some(index)) => usize::try_from(index).ok().and_then(|i| items.get(i)).cloned(),
+            _ => return Err(Fault::no_overload("_[_]", &[self.clone(), key.clone()])),
+        })
+    }
+
+    pub(super) fn compare(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Bool(a), Self::Bool(b)) => Some(a.cmp(b)),
+            (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
+            (Self::Bytes(a), Self::Bytes(b)) => Some(a.cmp(b)),
+            (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
+            (Self::Timestamp(a), Self::Timestamp(b)) => Some(a.cmp(b)),
+            (Self::Double(_), _) | (_, Self::Double(_)) => self.to_double()?.partial_cmp(&other.to_double()?),
+            _ => Some(self.to_whole()?.cmp(&other.to_whole()?)),
+        }
+    }
+
+    pub(super) fn equals(&self, other: &Self, budget: &mut Budget) -> Result<bool, Fault> {
+        budget.spend(1)?;
+        Ok(match (self, other) {
+            (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
+            (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b, budget)?,
+            (Self::Type(a), Self::Type(b)) => a == b,
+            (Self::Foreign(a), Self::Foreign(b)) => super::library::equal(a, b),
+            (Self::Untyped(a), Self::Untyped(b)) => json_equal(a, b, budget)?,
+            (Self::List(a, list_type), Self::List(b, _)) => a.len() == b.len() && items_equal(a, b, list_type, budget)?,
+            (Self::Map(a), Self::Map(b)) if a.len() == b.len() => {
+                for (key, a) in a.iter() {
+                    let b = other.get(&key.to_val(), budget)?;
+                    if !b.map_or(Ok(false), |b| a.equals(&b, budget))? {
+                        return Ok(false);
+                    }
+                }
+                true
+            }
+            (Self::Object(node, a), Self::Object(_, b)) => a.len() == b.len() && fields_equal(node, a, b, budget)?,
+            (Self::Object(_, a), Self::Map(b)) | (Self::Map(b), Self::Object(_, a)) => a.is_empty() && b.is_empty(),
+            (Self::Text(a), Self::Text(b)) => budget.spend_bytes(a.len().min(b.len())).map(|()| a == b)?,
+            (Self::Bytes(a), Self::Bytes(b)) => budget.spend_bytes(a.len().min(b.len())).map(|()| a == b)?,
+            _ => self.compare(other) == Some(Ordering::Equal),
+        })
+    }
+
+    pub(super) fn position_in(&self, items: &[Self], budget: &mut Budget) -> Result<Option<usize>, Fault> {
+        for (index, item) in items.iter().enumerate() {
+            if self.equals(item, budget)? {
+                return Ok(Some(index));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Lists of type `set` and `map` are equal in any order.
+fn items_equal<'a>(a: &[Val<'a>], b: &[Val<'a>], list_type: &ListType, budget: &mut Budget) -> Result<bool, Fault> {
+    let ordered = matches!(list_type, ListType::Atomic);
+    for (mine, theirs) in a.iter().zip(b) {
+        if !mine.equals(theirs, budget)? && (ordered || theirs.position_in(a, budget)?.is_none()) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn fields_equal(
+    node: &Node,
+    a: &Map<String, Value>,
+    b: &Map<String, Value>,
+    budget: &mut Budget,
+) -> Result<bool, Fault> {
+    for (name, mine) in a {
+        let theirs = b.get(name).unwrap_or(&Value::Null);
+        let equal = match declared_field(node, name) {
+            Some(schema) if !mine.is_null() && !theirs.is_null() => {
+                Val::from_json(schema, mine, budget)?.equals(&Val::from_json(schema, theirs, budget)?, budget)?
+            }
+            _ => json_equal(mine, theirs, budget)?,
+        };
+        if !equal {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn json_equal(a: &Value, b: &Value, budget: &mut Budget) -> Result<bool, Fault> {
+    budget.spend(1 + a.to_string().len() / 10)?;
+    Ok(a == b)
+}
