@@ -37,8 +37,13 @@ pub struct Answer {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Provenance {
     /// `digest` is `sha256:` and 64 hex digits.
-    Module { reference: String, digest: String },
-    Extension { handler: String },
+    Module {
+        reference: String,
+        digest: String,
+    },
+    Extension {
+        handler: String,
+    },
 }
 
 impl fmt::Display for Provenance {

@@ -1,1 +1,54 @@
-//! Computes a Cluster's desired topology and plans the way to it.
+//! Computes a Cluster's desired topology and plans the way to it. Pure: objects come in through [`Objects`],
+//! external patches through [`capi_hooks::Extensions`], and an API server's opinion through [`Comparer`].
+//!
+//! ```text
+//! ClusterClass ─ Class ─ + templates ─ Blueprint ─┐
+//! Cluster ────── Cluster (admitted) ──────────────┴─ Topology ─ + Current ─ Desired ─ Plan ─ Forecast
+//! ```
+//!
+//! [`Current`] and [`Desired`] both hold a [`State`]: one JSON object for each [`Slot`], such as "the bootstrap
+//! template of deployment md-0". Every failure is a [`Diagnostic`] that points at a field of an input object.
+
+mod admission;
+mod api;
+mod base;
+mod blueprint;
+mod class;
+mod cluster;
+mod crd;
+mod current;
+mod desired;
+mod diagnostic;
+mod endpoint;
+pub mod json;
+pub mod keys;
+mod names;
+mod objects;
+mod patch;
+mod plan;
+mod slot;
+mod upgrade;
+mod variables;
+mod version;
+
+pub use admission::update::{check_class_update, check_cluster_update};
+pub use blueprint::Blueprint;
+pub use capi_kinds::Release;
+pub use class::{Class, Options};
+pub use cluster::{Cluster, carry_over, class_of};
+pub use crd::{Contract, Crd};
+pub use current::{Current, Missing};
+pub use desired::{Desired, Topology};
+pub use diagnostic::{Diagnostic, Diagnostics, Location, Severity, some_of};
+pub use endpoint::Endpoint;
+pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
+pub use patch::{Author, Operation, Origin, Skip, apply_patch};
+pub use plan::{
+    Action, Change, Comparer, Controller, Difference, FieldComparer, Forecast, ObjectChange, Plan, Planner, Rollout,
+};
+pub use slot::{Group, Part, Slot, WorkerKind};
+pub use upgrade::{AFTER_CLUSTER_UPGRADE, Progress, Wait};
+pub use variables::Definitions;
+
+/// The objects of one topology.
+pub type State = std::collections::BTreeMap<Slot, std::sync::Arc<serde_json::Value>>;

@@ -1,0 +1,111 @@
+//! Checks on a Cluster, alone and against its class.
+
+use std::net::IpAddr;
+
+use capi_kinds::Release;
+use serde_json::{Value, json};
+
+use super::settings;
+use crate::{
+    Class, Cluster, Diagnostic, WorkerKind,
+    api::Settings,
+    diagnostic::{Report, some_of, suggestion},
+    json::{self, items, text},
+    keys, version,
+};
+
+pub(crate) fn check(cluster: &Cluster, class: &Class, report: &mut Report<'_>) {
+    let as_label = json!({"metadata": {"name": "any", "labels": {"name": cluster.key().name}}});
+    for violation in capi_kinds::metadata_violations(&as_label) {
+        report
+            .error("/metadata/name", format!("a Cluster's name must be valid as a label value: {}", violation.message));
+    }
+    check_network(&cluster.object()["spec"]["clusterNetwork"], report);
+    check_version(&cluster.spec.topology.version, class, report);
+    if cluster.upgrade_concurrency().is_none() {
+        let pointer = json::child("/metadata/annotations", keys::UPGRADE_CONCURRENCY);
+        report.error(pointer, "the upgrade concurrency must be a whole number, 1 or more");
+    }
+
+    let (at, control_plane) = ("/spec/topology/controlPlane", &cluster.spec.topology.control_plane.settings);
+    settings::check(control_plane, at, report);
+    check_health_check_exists(control_plane, &class.spec.control_plane.settings, at, report);
+    if control_plane.health_check.is_defined() && class.spec.machine_template().is_none() {
+        report.error(
+            format!("{at}/healthCheck"),
+            "the class's control plane has no machineInfrastructure, so no machines to check",
+        );
+    }
+
+    for (kind, pointer, worker) in cluster.spec.topology.workers.iter() {
+        let at = format!("/spec/topology{pointer}");
+        settings::check(&worker.settings, &at, report);
+        let Some(worker_class) = class.spec.worker_class(kind, &worker.class) else {
+            let help = suggestion(&worker.class, class.spec.workers.of(kind).iter().map(|known| known.class.as_str()));
+            let message =
+                format!("{} has no {} class {:?}, which {:?} uses", class.key, kind.kind(), worker.class, worker.name);
+            report.add(format!("{at}/class"), Diagnostic::error(message).help(help));
+            continue;
+        };
+        check_health_check_exists(&worker.settings, &worker_class.settings, &at, report);
+        let is_autoscaled = |settings: &Settings| {
+            [keys::AUTOSCALER_MIN, keys::AUTOSCALER_MAX]
+                .iter()
+                .any(|key| settings.metadata.annotations.contains_key(*key))
+        };
+        if kind == WorkerKind::Deployment
+            && worker.replicas.is_some()
+            && (is_autoscaled(&worker.settings) || is_autoscaled(&worker_class.settings))
+        {
+            let message = format!("{:?} cannot set replicas: it or its class has autoscaler annotations", worker.name);
+            report.error(format!("{at}/replicas"), message);
+        }
+    }
+}
+
+fn check_health_check_exists(own: &Settings, class: &Settings, at: &str, report: &mut Report<'_>) {
+    if own.health_check.enabled == Some(true) && !own.health_check.is_defined() && !class.health_check.is_defined() {
+        let message = "the health check is enabled, but neither the Cluster nor its class defines one";
+        report.error(format!("{at}/healthCheck/enabled"), message);
+    }
+}
+
+fn check_network(network: &Value, report: &mut Report<'_>) {
+    for range in ["pods", "services"] {
+        for (index, block) in items(&network[range]["cidrBlocks"]).iter().enumerate() {
+            if !is_cidr(text(block)) {
+                report.error(
+                    format!("/spec/clusterNetwork/{range}/cidrBlocks/{index}"),
+                    format!("{block} is not a CIDR block"),
+                );
+            }
+        }
+    }
+}
+
+fn is_cidr(block: &str) -> bool {
+    let Some((address, bits)) = block.split_once('/') else { return false };
+    let (Ok(address), Ok(length)) = (address.parse::<IpAddr>(), bits.parse::<u8>()) else { return false };
+    !bits.starts_with('+') && length <= if address.is_ipv4() { 32 } else { 128 }
+}
+
+fn check_version(written: &str, class: &Class, report: &mut Report<'_>) {
+    const POINTER: &str = "/spec/topology/version";
+    let bare = written.strip_prefix('v').unwrap_or(written);
+    // 1.13 takes any suffix made of these characters; 1.14 wants a true semantic version.
+    let (numbers, suffix) = bare.split_at(bare.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(bare.len()));
+    let is_valid = match class.release {
+        Release::V1_13 => {
+            version::Version::parse(&numbers.split('.').take(3).collect::<Vec<_>>().join(".")).is_ok()
+                && suffix.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c))
+        }
+        Release::V1_14 => version::Version::parse(bare).is_ok(),
+    };
+    let allowed = &class.spec.kubernetes_versions;
+    if !is_valid {
+        report.error(POINTER, format!("the version {written:?} is not a semantic version such as v1.33.1"));
+    } else if !allowed.is_empty() && !allowed.iter().any(|version| version == written) {
+        let error = Diagnostic::error(format!("{written} is not among the kubernetesVersions of {}", class.key));
+        report.add(POINTER, error.help(format!("it has {}", some_of(allowed))));
+    }
+}

@@ -1,0 +1,6 @@
+//! What Cluster API's webhooks refuse. What its CRD schemas refuse is `capi_kinds`' business.
+
+pub(crate) mod class;
+pub(crate) mod cluster;
+mod settings;
+pub(crate) mod update;

@@ -1,0 +1,46 @@
+//! `Cluster.spec`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Settings, Workers};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct ClusterSpec {
+    pub(crate) topology: Topology,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Topology {
+    pub(crate) version: String,
+    pub(crate) control_plane: WorkerTopology,
+    pub(crate) workers: Workers<WorkerTopology>,
+    pub(crate) variables: Vec<VariableValue>,
+}
+
+/// A deployment or pool or, with no class and name, the control plane.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct WorkerTopology {
+    pub(crate) class: String,
+    pub(crate) name: String,
+    pub(crate) replicas: Option<i64>,
+    pub(crate) variables: Overrides,
+    #[serde(flatten)]
+    pub(crate) settings: Settings,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Overrides {
+    pub(crate) overrides: Vec<VariableValue>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(crate) struct VariableValue {
+    pub(crate) name: String,
+    pub(crate) value: Value,
+}

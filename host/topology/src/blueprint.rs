@@ -1,0 +1,162 @@
+//! A sound class together with its templates: everything that is the same for all its Clusters.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use capi_schema::{Schema, Violation, ViolationKind};
+use serde_json::Value;
+
+use crate::{
+    Class, Cluster, Contract, Crd, Diagnostic, Diagnostics, Group, Key, Objects, Part, Severity, Slot,
+    api::TemplateRef,
+    json::{self, field_path, text},
+    split_api_version,
+};
+
+pub struct Blueprint {
+    pub(crate) class: Arc<Class>,
+    pub(crate) contract: Contract,
+    templates: BTreeMap<TemplateRef, Template>,
+    warnings: Diagnostics,
+}
+
+pub(crate) struct Template {
+    pub(crate) key: Key,
+    pub(crate) reference: TemplateRef,
+    pub(crate) written: Arc<Value>,
+    /// With its CRD's defaults.
+    pub(crate) stored: Value,
+    crd: Option<Arc<Crd>>,
+    /// That of the kind which the template makes.
+    object_crd: Option<Arc<Crd>>,
+}
+
+impl Blueprint {
+    /// Fails with the class's own errors and those of its templates.
+    pub fn assemble(class: Arc<Class>, objects: &dyn Objects) -> Result<Self, Diagnostics> {
+        let mut diagnostics = class.diagnostics().clone();
+        let mut templates = BTreeMap::new();
+        for (pointer, reference) in class.spec.template_refs() {
+            if !templates.contains_key(reference) {
+                match Template::load(reference, &class, objects, &mut diagnostics) {
+                    Ok(template) => drop(templates.insert(reference.clone(), template)),
+                    Err(error) => diagnostics.push(error.at(&class.key, format!("{pointer}/name"))),
+                }
+            }
+        }
+
+        let reference = &class.spec.control_plane.template_ref;
+        let contract = match templates.get(reference).and_then(|template| template.object_crd.as_ref()) {
+            None => Contract::from_version(reference.version()),
+            Some(crd) => crd.contract(reference.version()).unwrap_or_else(|| {
+                let message =
+                    format!("no contract label of this CRD names {}, the control plane's version", reference.version());
+                diagnostics.about(&crd.key()).error("/metadata/labels", message);
+                Contract::V1Beta2
+            }),
+        };
+        Ok(Self { warnings: diagnostics.check()?, class, contract, templates })
+    }
+
+    pub fn class(&self) -> &Class {
+        &self.class
+    }
+
+    /// About the class and its templates, whatever the Cluster.
+    pub fn warnings(&self) -> &Diagnostics {
+        &self.warnings
+    }
+
+    /// The template from which a slot's object is made, if it is made from one.
+    pub(crate) fn template(&self, cluster: &Cluster, slot: &Slot) -> Option<&Template> {
+        let spec = &self.class.spec;
+        let reference = match (&slot.group, slot.part) {
+            (Group::Infrastructure, Part::Main) => &spec.infrastructure.template_ref,
+            (Group::ControlPlane, Part::Main) => &spec.control_plane.template_ref,
+            (Group::ControlPlane, Part::Machine) => spec.machine_template()?,
+            (Group::Worker(kind, _), part @ (Part::Bootstrap | Part::Machine)) => {
+                let class = spec.worker_class(*kind, &cluster.topology_of(&slot.group)?.class)?;
+                if part == Part::Bootstrap { &class.bootstrap.template_ref } else { &class.infrastructure.template_ref }
+            }
+            _ => return None,
+        };
+        self.templates.get(reference)
+    }
+}
+
+impl Template {
+    fn load(
+        reference: &TemplateRef,
+        class: &Class,
+        objects: &dyn Objects,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self, Diagnostic> {
+        let key = reference.key(&class.key.namespace);
+        let unreadable = |error| Diagnostic::error(format!("cannot read {key}: {error}"));
+        let written = objects.get(&key, Some(reference.version())).map_err(unreadable)?;
+        let written = written.ok_or_else(|| Diagnostic::error(format!("the template {key} does not exist")))?;
+        let crd = objects.crd(&key.group, &key.kind).map_err(unreadable)?;
+        let object_crd = objects.crd(&key.group, reference.object_kind()).map_err(unreadable)?;
+
+        let (_, given) = split_api_version(text(&written["apiVersion"]));
+        if given != reference.version() && !crd.as_ref().is_some_and(|crd| crd.converts_trivially()) {
+            let message = format!("the class refers to {key} as {}, but it is written as {given}", reference.version());
+            return Err(
+                Diagnostic::error(message).help("only its provider can convert it; use one version in both".to_owned())
+            );
+        }
+        let mut stored = Value::clone(&written);
+        stored["apiVersion"] = reference.api_version.as_str().into();
+        json::remove(&mut stored, &["status"]);
+        for (crd, violations) in [&crd, &object_crd]
+            .into_iter()
+            .flatten()
+            .filter_map(|crd| Some((crd, crd.schema(reference.version())?.err()?)))
+        {
+            let cause =
+                violations.first().map_or_else(String::new, |v| format!("{}: {}", field_path(&v.pointer), v.message));
+            diagnostics.push(
+                Diagnostic::warning(format!("this CRD's schema cannot be used: {cause}"))
+                    .at(&crd.key(), "/spec/versions"),
+            );
+        }
+
+        let mut violations = capi_kinds::metadata_violations(&stored);
+        if let Some(Ok(schema)) = crd.as_ref().and_then(|crd| crd.schema(reference.version())) {
+            schema.apply_defaults(&mut stored);
+            violations.extend(schema.validate(&stored, None));
+        }
+        for violation in violations {
+            let message = format!("{reference}: {}: {}", field_path(&violation.pointer), violation.message);
+            diagnostics.push(judge(&violation, message, class, &mut stored).at(&key, violation.pointer));
+        }
+        if !matches!(stored["spec"]["template"], Value::Object(_) | Value::Null) {
+            diagnostics.about(&key).error("/spec/template", format!("{reference}: spec.template must be a map"));
+        }
+        Ok(Self { key, reference: reference.clone(), written, stored, crd, object_crd })
+    }
+
+    /// The provider's schema for the object in `slot`.
+    pub(crate) fn schema_for(&self, slot: &Slot) -> Option<&Schema> {
+        let crd = if slot.rotates() { &self.crd } else { &self.object_crd };
+        crd.as_ref()?.schema(self.reference.version())?.ok()
+    }
+}
+
+/// Weighs a violation of a provider's schema, and drops an unknown field from `object` where those are tolerated.
+pub(crate) fn judge(violation: &Violation, message: String, class: &Class, object: &mut Value) -> Diagnostic {
+    let severity = match violation.kind {
+        ViolationKind::UnknownField if class.tolerate_unknown_fields => {
+            if let Some((parent, _)) = violation.pointer.rsplit_once('/')
+                && let (Some(Value::Object(fields)), Some(name)) =
+                    (object.pointer_mut(parent), json::tokens(&violation.pointer).last())
+            {
+                fields.remove(&name);
+            }
+            Severity::Warning
+        }
+        // The API server will still check what we cannot.
+        ViolationKind::Unsupported => Severity::Warning,
+        _ => Severity::Error,
+    };
+    Diagnostic { severity, ..Diagnostic::error(message) }
+}

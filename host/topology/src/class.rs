@@ -1,0 +1,100 @@
+//! A ClusterClass, checked and compiled once for all its Clusters.
+
+use capi_hooks::{Call, Extensions};
+use capi_kinds::Release;
+use serde_json::Value;
+
+use crate::{
+    Diagnostic, Diagnostics, Key, admission,
+    api::{self, ClassSpec},
+    names::NamingTemplates,
+    patch::{self, Body, Patch},
+    variables::Definitions,
+};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub release: Release,
+    /// Patches to leave out, by name.
+    pub skipped_patches: Vec<String>,
+    /// Whether a field that a provider's CRD does not know is dropped with a warning, not refused.
+    pub tolerate_unknown_fields: bool,
+}
+
+impl Options {
+    pub fn new(release: Release) -> Self {
+        Self { release, skipped_patches: Vec::new(), tolerate_unknown_fields: false }
+    }
+}
+
+/// It exists even if it has errors, so that its Clusters can be checked in the same run. Only a sound one makes a
+/// [`Blueprint`](crate::Blueprint).
+pub struct Class {
+    pub(crate) key: Key,
+    pub(crate) spec: ClassSpec,
+    pub(crate) release: Release,
+    pub(crate) tolerate_unknown_fields: bool,
+    pub(crate) patches: Vec<Patch>,
+    pub(crate) naming: NamingTemplates,
+    variables: Definitions,
+    diagnostics: Diagnostics,
+}
+
+impl Class {
+    /// Reads a v1beta2 ClusterClass and discovers the variables of its external patches.
+    pub fn compile(object: &Value, extensions: &dyn Extensions, options: &Options) -> Result<Self, Diagnostics> {
+        let (key, spec): (_, ClassSpec) = (Key::of(object), api::spec_of(object)?);
+        let mut diagnostics = Diagnostics::default();
+        let mut report = diagnostics.about(&key);
+
+        admission::class::check(&spec, &mut report);
+        let naming = NamingTemplates::compile(&spec, &mut report);
+        let patches = patch::compile(&spec, &options.skipped_patches, &mut report);
+
+        let mut variables = Definitions::default();
+        variables.add_inline(&spec.variables, &mut report);
+        for (patch, written) in patches.iter().zip(&spec.patches) {
+            let Some(external) = &written.external else { continue };
+            let Some(handler) = &external.discover_variables_extension else { continue };
+            if matches!(patch.body, Body::Skipped) {
+                variables.incomplete = true;
+                continue;
+            }
+            let call = Call { patch: &patch.name, handler, class_namespace: &key.namespace, cluster_namespace: None };
+            let at = format!("{}/external/discoverVariablesExtension", patch.pointer);
+            match extensions.discover_variables(&call, &external.settings) {
+                Ok(discovered) => variables.add_external(&patch.name, &at, &discovered, &mut report),
+                Err(failure) => {
+                    variables.incomplete = true;
+                    let error =
+                        Diagnostic::error(format!("patch {:?} cannot declare its variables: {failure}", patch.name));
+                    report.add(at, Diagnostic { log: failure.log, ..error });
+                }
+            }
+        }
+
+        let (release, tolerate_unknown_fields) = (options.release, options.tolerate_unknown_fields);
+        Ok(Self { key, spec, release, tolerate_unknown_fields, patches, naming, variables, diagnostics })
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    pub fn variables(&self) -> &Definitions {
+        &self.variables
+    }
+
+    pub fn diagnostics(&self) -> &Diagnostics {
+        &self.diagnostics
+    }
+
+    /// Each template that the class refers to, with the API version that it asks for.
+    pub fn templates(&self) -> Vec<(Key, String)> {
+        let refs = self.spec.template_refs().into_iter();
+        let mut templates: Vec<_> = refs.map(|(_, r)| (r.key(&self.key.namespace), r.version().to_owned())).collect();
+        templates.sort();
+        templates.dedup();
+        templates
+    }
+}

@@ -1,0 +1,106 @@
+//! A Cluster that its class has admitted.
+
+use serde_json::Value;
+
+use crate::{
+    Class, Diagnostics, Group, Key, admission,
+    api::{self, ClusterSpec, WorkerTopology},
+    json::{self, text},
+    keys, variables,
+};
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    key: Key,
+    object: Value,
+    pub(crate) spec: ClusterSpec,
+}
+
+impl Cluster {
+    /// Defaults and validates a v1beta2 Cluster as the webhook does. `previous` is the stored one that it updates.
+    pub fn admit(mut object: Value, previous: Option<&Value>, class: &Class) -> Result<Self, Diagnostics> {
+        let key = Key::of(&object);
+        let mut diagnostics = Diagnostics::default();
+        if let Some(Value::String(version)) = object.pointer_mut("/spec/topology/version")
+            && !version.starts_with('v')
+        {
+            version.insert(0, 'v');
+        }
+        variables::default_and_validate(&mut object, previous, class.variables(), &mut diagnostics.about(&key));
+        let cluster = Self { spec: api::spec_of(&object)?, key, object };
+        admission::cluster::check(&cluster, class, &mut diagnostics.about(&cluster.key));
+        diagnostics.check().map(|_| cluster)
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// With its variables defaulted.
+    pub fn object(&self) -> &Value {
+        &self.object
+    }
+
+    pub fn class_key(&self) -> Key {
+        class_of(&self.object)
+    }
+
+    pub fn version(&self) -> &str {
+        &self.spec.topology.version
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.object["metadata"]["annotations"][key].as_str()
+    }
+
+    pub fn is_hook_pending(&self, hook: &str) -> bool {
+        self.annotation(keys::PENDING_HOOKS).is_some_and(|hooks| hooks.split(',').any(|pending| pending == hook))
+    }
+
+    /// `None` if the annotation is unusable.
+    pub(crate) fn upgrade_concurrency(&self) -> Option<usize> {
+        self.annotation(keys::UPGRADE_CONCURRENCY).unwrap_or("1").parse().ok().filter(|&limit| limit > 0)
+    }
+
+    pub(crate) fn topology_of(&self, group: &Group) -> Option<&WorkerTopology> {
+        match group {
+            Group::ControlPlane => Some(&self.spec.topology.control_plane),
+            Group::Worker(kind, name) => {
+                self.spec.topology.workers.of(*kind).iter().find(|worker| worker.name == *name)
+            }
+            Group::Cluster | Group::Infrastructure => None,
+        }
+    }
+
+    /// Deployments and then pools, each in the Cluster's order, which is the order of an upgrade.
+    pub(crate) fn workers(&self) -> impl Iterator<Item = (Group, &WorkerTopology)> {
+        self.spec.topology.workers.iter().map(|(kind, _, worker)| (Group::Worker(kind, worker.name.clone()), worker))
+    }
+}
+
+/// The ClusterClass that a v1beta2 Cluster names.
+pub fn class_of(cluster: &Value) -> Key {
+    let class = &cluster["spec"]["topology"]["classRef"];
+    let namespace = class["namespace"].as_str().unwrap_or(text(&cluster["metadata"]["namespace"]));
+    Key::new(keys::GROUP, "ClusterClass", namespace, text(&class["name"]))
+}
+
+/// Gives `applied` what controllers and the API server wrote to the `stored` Cluster, as applying it would keep.
+pub fn carry_over(stored: &Value, applied: &mut Value) {
+    const KEPT: &[&[&str]] = &[
+        &["metadata", "uid"],
+        &["metadata", "deletionTimestamp"],
+        &["metadata", "labels", keys::CLUSTER_NAME],
+        &["metadata", "labels", keys::OWNED],
+        &["metadata", "annotations", keys::PENDING_HOOKS],
+        &["metadata", "annotations", keys::UPGRADE_STEP],
+        &["spec", "infrastructureRef"],
+        &["spec", "controlPlaneRef"],
+        &["spec", "controlPlaneEndpoint"],
+    ];
+    for path in KEPT {
+        if let (Some(value), None) = (json::get(stored, path), json::get(applied, path)) {
+            json::set(applied, path, value.clone());
+        }
+    }
+}

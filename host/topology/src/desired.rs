@@ -1,0 +1,178 @@
+//! A Cluster's desired topology, and where each of its fields came from.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use capi_hooks::{Extensions, Provenance};
+use serde_json::Value;
+
+use crate::{
+    Author, Blueprint, Cluster, Current, Diagnostic, Diagnostics, Origin, Part, Progress, Skip, Slot, State,
+    base::{self, Base},
+    json,
+    names::{self, Names},
+    patch::{Pipeline, Route, Trace},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct Desired {
+    /// The Cluster is whole. Every other object is exactly what is applied.
+    pub objects: State,
+    pub warnings: Diagnostics,
+    pub skips: Vec<Skip>,
+    pub(crate) lineages: BTreeMap<Slot, Lineage>,
+}
+
+/// What one Cluster's topology is computed from.
+#[derive(Clone, Copy)]
+pub struct Topology<'a> {
+    pub blueprint: &'a Blueprint,
+    pub cluster: &'a Cluster,
+    pub extensions: &'a dyn Extensions,
+}
+
+impl Topology<'_> {
+    /// What the next reconciliation wants, with existing objects under the names that they have.
+    pub fn desired(&self, current: &Current) -> Result<Desired, Diagnostics> {
+        self.desired_with(
+            current,
+            &Progress::compute(self.blueprint.class(), self.cluster, current)?,
+            &self.names(current)?,
+        )
+    }
+
+    pub(crate) fn desired_with(
+        &self,
+        current: &Current,
+        progress: &Progress,
+        names: &Names,
+    ) -> Result<Desired, Diagnostics> {
+        let Self { blueprint, cluster, extensions } = *self;
+        Pipeline::new(blueprint, cluster, Base { blueprint, cluster, current, progress, names }.compute())
+            .run(extensions)
+    }
+
+    pub(crate) fn names(&self, current: &Current) -> Result<Names, Diagnostic> {
+        let slots = base::named_slots(self.blueprint, self.cluster);
+        let mut names: Names =
+            slots.iter().filter_map(|slot| Some((slot.clone(), current.names.get(slot)?.clone()))).collect();
+        for slot in slots {
+            if !names.contains_key(&slot) {
+                self.rename(&mut names, slot)?;
+            }
+        }
+        Ok(names)
+    }
+
+    /// Moves a slot on to its next name. Long names are cut to the same start, so those of one topology can collide.
+    pub(crate) fn rename(&self, names: &mut Names, slot: Slot) -> Result<(), Diagnostic> {
+        let mut name = names.get(&slot).cloned().unwrap_or_default();
+        loop {
+            let next = names::derive(self.blueprint.class(), self.cluster, &slot, &name)?;
+            if next == name {
+                let error = Diagnostic::error(format!("cannot name the {slot}: {name:?} is taken"));
+                return Err(error
+                    .help("put {{ .random }} in the class's naming template".to_owned())
+                    .at(self.cluster.key(), ""));
+            }
+            name = next;
+            if !names.iter().any(|(other, taken)| *taken == name && names::may_clash(&slot, other)) {
+                names.insert(slot, name);
+                return Ok(());
+            }
+        }
+    }
+}
+
+impl Desired {
+    /// Where the field at `pointer` of a slot's object came from.
+    pub fn origin(&self, slot: &Slot, pointer: &str) -> Origin {
+        self.lineages.get(slot).map_or(Origin::Topology, |lineage| lineage.origin(pointer))
+    }
+
+    /// The names of the patches that set or removed any of these fields, or anything inside them.
+    pub(crate) fn patches_behind(&self, slot: &Slot, pointers: &[String]) -> Vec<String> {
+        let Some(lineage) = self.lineages.get(slot) else { return Vec::new() };
+        let authors = pointers.iter().flat_map(|pointer| lineage.authors(pointer));
+        authors.map(|author| author.patch.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Whether an extension outside the sandbox, which alone can be unrepeatable, had a hand in it.
+    pub(crate) fn has_foreign_edits(&self) -> bool {
+        let mut authors = self.lineages.values().flat_map(|lineage| lineage.trace.editors_within(""));
+        authors.any(|author| matches!(author.provenance, Some(Provenance::Extension { .. })))
+    }
+
+    /// What patches removed from a slot's object: by whom, where it was, and its value.
+    pub fn removals(&self, slot: &Slot) -> Vec<(&Author, String, &Value)> {
+        let Some(lineage) = self.lineages.get(slot) else { return Vec::new() };
+        let in_object = |pointer| lineage.routes.iter().find_map(|(from, to)| reroute(pointer, from, to));
+        lineage
+            .trace
+            .removals()
+            .filter_map(|(author, pointer, value)| Some((&**author, in_object(pointer)?, value)))
+            .collect()
+    }
+
+    /// Renames a template without patching again, as stock Cluster API does when it rotates one.
+    pub(crate) fn relink(&mut self, slot: &Slot, name: &str, blueprint: &Blueprint) {
+        let reference = [base::reference_path(slot, blueprint.contract).as_slice(), &["name"]].concat();
+        for (slot, path) in [(slot.clone(), &["metadata", "name"][..]), (slot.group.slot(Part::Main), &reference)] {
+            if let Some(object) = self.objects.get_mut(&slot) {
+                json::set(Arc::make_mut(object), path, name);
+            }
+        }
+    }
+}
+
+/// How an object derives from its template.
+#[derive(Clone, Debug)]
+pub(crate) struct Lineage {
+    pub(crate) trace: Trace,
+    pub(crate) routes: Vec<Route>,
+    /// Pointers into the object that the topology set, whatever patches did.
+    pub(crate) owned: Vec<String>,
+    pub(crate) is_template: bool,
+}
+
+impl Lineage {
+    fn is_owned(&self, pointer: &str) -> bool {
+        self.owned.iter().any(|owned| json::below(pointer, owned).is_some())
+    }
+
+    /// Where a field of the object is in the patched template, if patches can reach it.
+    fn patchable(&self, pointer: &str) -> Option<String> {
+        self.routes.iter().find_map(|(from, to)| reroute(pointer, to, from)).filter(|_| !self.is_owned(pointer))
+    }
+
+    pub(crate) fn origin(&self, pointer: &str) -> Origin {
+        if let Some(in_template) = self.patchable(pointer) {
+            return self.trace.origin(&in_template);
+        }
+        let in_template = if self.is_template { pointer.to_owned() } else { format!("/spec/template{pointer}") };
+        let is_copied =
+            ["/spec/", "/metadata/labels/", "/metadata/annotations/"].iter().any(|part| pointer.starts_with(part));
+        match self.trace.unpatched_origin(in_template) {
+            origin @ Origin::Template(_) if is_copied && !self.is_owned(pointer) => origin,
+            _ => Origin::Topology,
+        }
+    }
+
+    /// In the order in which they wrote.
+    pub(crate) fn authors(&self, pointer: &str) -> Vec<Arc<Author>> {
+        let Some(in_template) = self.patchable(pointer) else { return Vec::new() };
+        let mut authors = match self.trace.origin(&in_template) {
+            Origin::Patch(author, _) => vec![author],
+            _ => Vec::new(),
+        };
+        authors.extend(self.trace.editors_within(&in_template).cloned());
+        authors.dedup();
+        authors
+    }
+}
+
+fn reroute(pointer: &str, from: &[&str], to: &[&str]) -> Option<String> {
+    Some(json::pointer(to) + json::below(pointer, &json::pointer(from))?)
+}

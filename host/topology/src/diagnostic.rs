@@ -1,0 +1,167 @@
+//! Errors and warnings that point at a field of an object.
+
+use std::fmt;
+
+use crate::{Key, json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+/// A field of an input object. Pointers into a Cluster or ClusterClass are those of v1beta2.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Location {
+    pub object: Key,
+    pub pointer: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    /// Leaves out the Cluster's name where it can, so that a fleet's identical problems are told once.
+    pub message: String,
+    pub location: Option<Location>,
+    pub help: Option<String>,
+    /// The first part of the topology in which the problem showed, such as "deployment md-0".
+    pub part: Option<String>,
+    /// What a failing module printed. It may hold variable values, so `Display` leaves it out.
+    pub log: String,
+}
+
+impl Diagnostic {
+    pub fn error(message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { severity: Severity::Error, message, location: None, help: None, part: None, log: String::new() }
+    }
+
+    pub fn warning(message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(message) }
+    }
+
+    pub fn at(self, object: &Key, pointer: impl Into<String>) -> Self {
+        Self { location: Some(Location { object: object.clone(), pointer: pointer.into() }), ..self }
+    }
+
+    pub fn help(self, help: impl Into<Option<String>>) -> Self {
+        Self { help: help.into(), ..self }
+    }
+
+    pub(crate) fn part(self, part: impl fmt::Display) -> Self {
+        Self { part: Some(part.to_string()), ..self }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.object)?;
+        if self.pointer.is_empty() { Ok(()) } else { write!(f, ", {}", json::field_path(&self.pointer)) }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.part.iter().try_for_each(|part| write!(f, " (for {part})"))?;
+        self.location.iter().try_for_each(|location| write!(f, " [{location}]"))?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+/// Problems in the order found, each once.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    pub fn push(&mut self, new: Diagnostic) {
+        if !self.0.iter().any(|known| known.message == new.message && known.location == new.location) {
+            self.0.push(new);
+        }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.0.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {
+        self.0.iter()
+    }
+
+    /// Fails with everything found if any of it is an error, and otherwise hands the warnings back.
+    pub(crate) fn check(self) -> Result<Self, Self> {
+        if self.has_errors() { Err(self) } else { Ok(self) }
+    }
+
+    pub(crate) fn about<'a>(&'a mut self, object: &'a Key) -> Report<'a> {
+        Report { object, diagnostics: self }
+    }
+}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
+    }
+}
+
+impl Extend<Diagnostic> for Diagnostics {
+    fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
+        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+    }
+}
+
+impl IntoIterator for Diagnostics {
+    type Item = Diagnostic;
+    type IntoIter = std::vec::IntoIter<Diagnostic>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+/// The errors alone, one to a line.
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let errors = self.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        f.write_str(&errors.map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for Diagnostics {}
+
+/// Adds diagnostics about one object.
+pub(crate) struct Report<'a> {
+    object: &'a Key,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl Report<'_> {
+    pub(crate) fn error(&mut self, pointer: impl Into<String>, message: impl Into<String>) {
+        self.add(pointer, Diagnostic::error(message));
+    }
+
+    pub(crate) fn add(&mut self, pointer: impl Into<String>, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic.at(self.object, pointer));
+    }
+}
+
+/// The nearest of `known` to a misspelt name or, if none is near, a few of them.
+pub(crate) fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let known: Vec<&str> = known.into_iter().collect();
+    match capi_schema::nearest(name, known.iter().copied()) {
+        Some(nearest) => Some(format!("did you mean {nearest:?}?")),
+        None if known.is_empty() => None,
+        None => Some(format!("there is: {}", some_of(&known))),
+    }
+}
+
+/// A list for a message, cut after a few entries.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 6;
+    let shown = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+}

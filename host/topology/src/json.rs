@@ -1,0 +1,164 @@
+//! Small operations on JSON values and RFC 6901 pointers.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+pub type Strings = BTreeMap<String, String>;
+
+/// The string, or `""` for anything else, as Go's zero value would be.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(crate) fn strings(value: &Value) -> Strings {
+    let entries = value.as_object().into_iter().flatten();
+    entries.map(|(key, value)| (key.clone(), text(value).to_owned())).collect()
+}
+
+pub(crate) fn get<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
+    path.iter().try_fold(value, |value, key| value.get(key))
+}
+
+/// Sets a field, turning whatever stands in place of its parents into objects.
+pub(crate) fn set(target: &mut Value, path: &[&str], value: impl Into<Value>) {
+    let field = path.iter().fold(target, |parent, key| {
+        if !parent.is_object() {
+            *parent = Value::Object(Map::new());
+        }
+        &mut parent[*key]
+    });
+    *field = value.into();
+}
+
+pub(crate) fn remove(target: &mut Value, path: &[&str]) -> Option<Value> {
+    let (last, parents) = path.split_last()?;
+    parents.iter().try_fold(target, |value, key| value.get_mut(key))?.as_object_mut()?.remove(*last)
+}
+
+/// Whether a value holds nothing: null, `{}` or `[]`.
+pub(crate) fn is_hollow(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => false,
+    }
+}
+
+/// Drops hollow fields, as Go's `omitempty` and `omitzero` do for Cluster API's own kinds.
+pub(crate) fn without_hollow_fields(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let fields = fields.into_iter().map(|(key, field)| (key, without_hollow_fields(field)));
+            Value::Object(fields.filter(|(_, field)| !is_hollow(field)).collect())
+        }
+        other => other,
+    }
+}
+
+/// Writes `2.0` as `2`, which is what a trip through Go does to it.
+pub(crate) fn normalise_numbers(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            // Go prints a float's shortest digits, as Rust does, and then reads those as an integer.
+            if let Some(whole) = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok()) {
+                *value = whole.into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(normalise_numbers),
+        Value::Object(fields) => fields.values_mut().for_each(normalise_numbers),
+        _ => {}
+    }
+}
+
+pub(crate) fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a map",
+    }
+}
+
+/// One line of JSON, cut to fit in a message.
+pub fn excerpt(value: &Value) -> String {
+    const LIMIT: usize = 60;
+    let whole = value.to_string();
+    match whole.char_indices().nth(LIMIT) {
+        Some((end, _)) => format!("{}…", &whole[..end]),
+        None => whole,
+    }
+}
+
+pub fn child(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+pub(crate) fn pointer(path: &[&str]) -> String {
+    path.iter().fold(String::new(), |pointer, key| child(&pointer, key))
+}
+
+pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = String> {
+    pointer.split('/').skip(1).map(|token| token.replace("~1", "/").replace("~0", "~"))
+}
+
+/// What is left of `pointer` below `ancestor`; empty if they are the same.
+pub(crate) fn below<'a>(pointer: &'a str, ancestor: &str) -> Option<&'a str> {
+    pointer.strip_prefix(ancestor).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// A pointer as Kubernetes users read it: `spec.files[0].path`.
+pub fn field_path(pointer: &str) -> String {
+    let mut path = String::new();
+    for token in tokens(pointer) {
+        if token.parse::<usize>().is_ok() {
+            path += &format!("[{token}]");
+        } else if token.is_empty() || !token.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+            path += &format!("[{}]", Value::from(token));
+        } else {
+            path += if path.is_empty() { "" } else { "." };
+            path += &token;
+        }
+    }
+    path
+}
+
+/// Every scalar and every empty map or list, with its pointer.
+pub fn leaves<'a>(value: &'a Value, pointer: &str) -> Vec<(String, &'a Value)> {
+    match value {
+        Value::Object(fields) if !fields.is_empty() => {
+            fields.iter().flat_map(|(key, field)| leaves(field, &child(pointer, key))).collect()
+        }
+        Value::Array(items) if !items.is_empty() => {
+            items.iter().enumerate().flat_map(|(index, item)| leaves(item, &format!("{pointer}/{index}"))).collect()
+        }
+        _ => vec![(pointer.to_owned(), value)],
+    }
+}
+
+/// The pointers at which two values differ, each as deep as both sides go.
+pub fn differences(before: &Value, after: &Value, pointer: &str) -> Vec<String> {
+    let deeper = |before: Option<&Value>, after: Option<&Value>, pointer: String| match (before, after) {
+        (Some(before), Some(after)) => differences(before, after, &pointer),
+        _ => vec![pointer],
+    };
+    match (before, after) {
+        _ if before == after => Vec::new(),
+        (Value::Object(old), Value::Object(new)) => {
+            let keys = old.keys().filter(|key| !new.contains_key(*key)).chain(new.keys());
+            let changed = keys.filter(|key| old.get(*key) != new.get(*key));
+            changed.flat_map(|key| deeper(old.get(key), new.get(key), child(pointer, key))).collect()
+        }
+        (Value::Array(old), Value::Array(new)) => (0..old.len().max(new.len()))
+            .flat_map(|index| deeper(old.get(index), new.get(index), format!("{pointer}/{index}")))
+            .collect(),
+        _ => vec![pointer.to_owned()],
+    }
+}

@@ -1,0 +1,27 @@
+//! Cluster API's group, labels and annotations.
+
+pub const GROUP: &str = "cluster.x-k8s.io";
+pub const API_VERSION: &str = "cluster.x-k8s.io/v1beta2";
+
+pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
+pub const OWNED: &str = "topology.cluster.x-k8s.io/owned";
+pub const DEPLOYMENT_NAME: &str = "topology.cluster.x-k8s.io/deployment-name";
+pub const POOL_NAME: &str = "topology.cluster.x-k8s.io/pool-name";
+
+pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
+pub const CLONED_FROM_GROUP_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
+pub const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";
+pub const AUTOSCALER_MAX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size";
+
+pub const BEFORE_UPGRADE_PREFIX: &str = "before-upgrade.hook.cluster.cluster.x-k8s.io";
+pub const DEFER_UPGRADE: &str = "topology.cluster.x-k8s.io/defer-upgrade";
+pub const HOLD_UPGRADE_SEQUENCE: &str = "topology.cluster.x-k8s.io/hold-upgrade-sequence";
+pub const PENDING_HOOKS: &str = "runtime.cluster.x-k8s.io/pending-hooks";
+pub const UNSAFE_UPDATE_CLASS: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-class-name-check";
+pub const UNSAFE_UPDATE_VERSION: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
+pub const UPGRADE_CONCURRENCY: &str = "topology.cluster.x-k8s.io/upgrade-concurrency";
+pub const UPGRADE_STEP: &str = "topology.internal.cluster.x-k8s.io/upgrade-step";

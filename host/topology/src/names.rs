@@ -1,0 +1,118 @@
+//! Names of generated objects. They have the stock shape, but the "random" part is derived, so runs agree.
+
+use std::collections::BTreeMap;
+
+use capi_template::Template;
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{Class, Cluster, Diagnostic, Group, Key, Part, Slot, WorkerKind, api::ClassSpec, diagnostic::Report};
+
+/// The name of every object but the Cluster and the health checks, which share their target's.
+pub(crate) type Names = BTreeMap<Slot, String>;
+
+const MAX_LENGTH: usize = 63;
+const SUFFIX_LENGTH: usize = 5;
+/// Kubernetes' own: no vowels, so no words.
+const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+
+/// A class's naming templates, parsed, by source text.
+pub(crate) struct NamingTemplates(BTreeMap<String, Template>);
+
+impl NamingTemplates {
+    pub(crate) fn compile(spec: &ClassSpec, report: &mut Report<'_>) -> Self {
+        let mut namings = vec![
+            ("/infrastructure".to_owned(), Group::Infrastructure, &spec.infrastructure.naming),
+            ("/controlPlane".to_owned(), Group::ControlPlane, &spec.control_plane.naming),
+        ];
+        namings.extend(
+            spec.workers.iter().map(|(kind, at, worker)| (at, Group::Worker(kind, "worker".into()), &worker.naming)),
+        );
+
+        let mut templates = BTreeMap::new();
+        for (at, group, naming) in namings {
+            let Some(source) = &naming.template else { continue };
+            let tried = Template::parse_without_sprig(source).map_err(|error| error.to_string()).and_then(|template| {
+                let sample = render(&template, "cluster", &group, "xxxxx")?;
+                let violation = capi_kinds::metadata_violations(&json!({"metadata": {"name": sample}})).pop();
+                violation.map_or(Ok(template), |violation| Err(format!("it gives {sample:?}: {}", violation.message)))
+            });
+            match tried {
+                Ok(template) => drop(templates.insert(source.clone(), template)),
+                Err(cause) => {
+                    report.error(format!("/spec{at}/naming/template"), format!("invalid naming template: {cause}"))
+                }
+            }
+        }
+        Self(templates)
+    }
+}
+
+/// The name that follows `replaced` in a slot; `""` gives the first. Content plays no part, as it may hold the name.
+pub(crate) fn derive(class: &Class, cluster: &Cluster, slot: &Slot, replaced: &str) -> Result<String, Diagnostic> {
+    let suffix = suffix(cluster.key(), slot, replaced);
+    let naming = match (&slot.group, slot.part) {
+        (Group::Infrastructure, Part::Main) => Some(&class.spec.infrastructure.naming),
+        (Group::ControlPlane, Part::Main) => Some(&class.spec.control_plane.naming),
+        (Group::Worker(kind, _), Part::Main) => {
+            let topology = cluster.topology_of(&slot.group);
+            topology.and_then(|worker| class.spec.worker_class(*kind, &worker.class)).map(|worker| &worker.naming)
+        }
+        _ => None,
+    };
+    let cluster_name = &cluster.key().name;
+    match (naming.and_then(|naming| class.naming.0.get(naming.template.as_ref()?)), &slot.group) {
+        (Some(template), group) => render(template, cluster_name, group, &suffix)
+            .map_err(|cause| Diagnostic::error(format!("cannot name the {slot}: {cause}")).at(&class.key, "")),
+        (None, Group::Worker(_, name)) => Ok(shorten(format!("{cluster_name}-{name}-{suffix}"), &suffix)),
+        (None, _) => Ok(shorten(format!("{cluster_name}-{suffix}"), &suffix)),
+    }
+}
+
+fn render(template: &Template, cluster: &str, group: &Group, suffix: &str) -> Result<String, String> {
+    let mut data =
+        Map::from_iter([("cluster".to_owned(), json!({"name": cluster})), ("random".to_owned(), Value::from(suffix))]);
+    if let Group::Worker(kind, name) = group {
+        data.insert(kind.singular().into(), json!({"topologyName": name}));
+    }
+    Ok(shorten(template.render_strict(&data).map_err(|error| error.to_string())?.text, suffix))
+}
+
+fn shorten(mut name: String, suffix: &str) -> String {
+    if name.len() > MAX_LENGTH {
+        name.truncate(name.floor_char_boundary(MAX_LENGTH - SUFFIX_LENGTH));
+        name += suffix;
+    }
+    name
+}
+
+/// Controllers of different releases must agree on this, to find each other's interrupted work.
+fn suffix(cluster: &Key, slot: &Slot, replaced: &str) -> String {
+    let (group, topology_name) = match &slot.group {
+        Group::Cluster => ("cluster", ""),
+        Group::Infrastructure => ("infrastructure", ""),
+        Group::ControlPlane => ("control-plane", ""),
+        Group::Worker(WorkerKind::Deployment, name) => ("deployment", name.as_str()),
+        Group::Worker(WorkerKind::Pool, name) => ("pool", name.as_str()),
+    };
+    let part = match slot.part {
+        Part::Main | Part::HealthCheck => "main",
+        Part::Bootstrap => "bootstrap",
+        Part::Machine => "machine",
+    };
+    let hash =
+        Sha256::digest([cluster.namespace.as_str(), &cluster.name, group, part, topology_name, replaced].join("\0"));
+    let pairs = hash.chunks_exact(2).take(SUFFIX_LENGTH);
+    pairs
+        .map(|pair| char::from(ALPHABET[usize::from(u16::from_be_bytes([pair[0], pair[1]])) % ALPHABET.len()]))
+        .collect()
+}
+
+/// Whether two slots may not share a name. Main objects of different kinds often do, through naming templates.
+pub(crate) fn may_clash(a: &Slot, b: &Slot) -> bool {
+    match (&a.group, &b.group) {
+        _ if a.part != Part::Main || b.part != Part::Main => true,
+        (Group::Worker(a, _), Group::Worker(b, _)) => a == b,
+        _ => false,
+    }
+}

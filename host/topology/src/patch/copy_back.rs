@@ -1,0 +1,151 @@
+//! Copies the patched templates onto the base objects, and checks the result as the API server will.
+
+use std::sync::Arc;
+
+use capi_kinds::Release;
+use serde_json::Value;
+
+use super::{
+    Origin, Pipeline,
+    item::{Item, METADATA_FIELDS},
+};
+use crate::{
+    Class, Desired, Diagnostic, Diagnostics, Group, Part, Slot, base,
+    blueprint::judge,
+    desired::Lineage,
+    json::{self, field_path},
+    keys,
+};
+
+/// Where a part of the patched template goes in the object.
+pub(crate) type Route = (Vec<&'static str>, Vec<&'static str>);
+
+impl Pipeline<'_> {
+    pub(super) fn copy_back(self) -> Result<Desired, Diagnostics> {
+        let Self { context, items, skips, mut diagnostics } = self;
+        let class = context.blueprint.class();
+        let mut desired = Desired { objects: context.base, skips, ..Desired::default() };
+        for mut item in items {
+            let Some(object) = desired.objects.get_mut(&item.slot).map(Arc::make_mut) else { continue };
+            let routes = routes(&item.slot, class.release);
+            let owned = owned_fields(&item.slot, class.release).into_iter();
+            let owned: Vec<_> = owned
+                .filter_map(|path| Some((json::get(object, &path).filter(|v| !v.is_null())?.clone(), path)))
+                .collect();
+
+            if !item.trace.edits.is_empty() {
+                for (from, to) in &routes {
+                    if let Some(patched) = json::remove(&mut item.template, from) {
+                        json::set(object, to, patched);
+                    }
+                }
+            }
+            let mut lineage =
+                Lineage { trace: item.trace.clone(), routes, owned: Vec::new(), is_template: item.slot.rotates() };
+            for (value, path) in owned {
+                let pointer = json::pointer(&path);
+                if json::get(object, &path) != Some(&value) {
+                    diagnostics.extend(overruled(&item, &lineage, json::get(object, &path), &value, &pointer));
+                    json::set(object, &path, value);
+                }
+                lineage.owned.push(pointer);
+            }
+            if item.slot.part == Part::Main {
+                drop_blank_endpoint(object);
+            }
+            check_against_provider(object, &item, &lineage, class, &mut diagnostics);
+            desired.lineages.insert(item.slot, lineage);
+        }
+        desired.warnings = diagnostics.check()?;
+        Ok(desired)
+    }
+}
+
+fn routes(slot: &Slot, release: Release) -> Vec<Route> {
+    let inner = vec!["spec", "template", "spec"];
+    let mut routes = vec![(inner.clone(), if slot.rotates() { inner } else { vec!["spec"] })];
+    for field in METADATA_FIELDS.into_iter().filter(|_| release >= Release::V1_14) {
+        let (own, inner) = (vec!["metadata", field], vec!["spec", "template", "metadata", field]);
+        match slot.rotates() {
+            true => routes.extend([(own.clone(), own), (inner.clone(), inner)]),
+            false => routes.push((inner, own)),
+        }
+    }
+    routes
+}
+
+fn owned_fields(slot: &Slot, release: Release) -> Vec<Vec<&'static str>> {
+    let labels = [keys::CLUSTER_NAME, keys::OWNED, keys::DEPLOYMENT_NAME, keys::POOL_NAME]
+        .map(|key| vec!["metadata", "labels", key]);
+    let annotations =
+        [keys::CLONED_FROM_NAME, keys::CLONED_FROM_GROUP_KIND].map(|key| vec!["metadata", "annotations", key]);
+    let spec = if *slot == Group::ControlPlane.main() { base::owned_fields(release) } else { Vec::new() };
+    labels.into_iter().chain(annotations).chain(spec).collect()
+}
+
+/// Warns if a patch wrote something at an owned field that the topology's own value lacks.
+fn overruled(
+    item: &Item<'_>,
+    lineage: &Lineage,
+    patched: Option<&Value>,
+    owned: &Value,
+    pointer: &str,
+) -> Option<Diagnostic> {
+    let lost = json::leaves(patched?, "")
+        .into_iter()
+        .filter(|(at, value)| !json::is_hollow(value) && owned.pointer(at) != Some(value));
+    let author = lost.into_iter().find_map(|(at, _)| match lineage.origin(&format!("{pointer}{at}")) {
+        Origin::Patch(author, _) => Some(author),
+        _ => None,
+    })?;
+    let warning = Diagnostic::warning(format!(
+        "its write to {} has no effect: the topology owns that field",
+        field_path(pointer)
+    ));
+    Some(item.blame(&author, warning.help("set it in the Cluster's topology or in the class".to_owned())))
+}
+
+/// Go providers write an unset endpoint as `""` and `0`. Applying those would take the real one from the provider.
+fn drop_blank_endpoint(object: &mut Value) {
+    let Some(Value::Object(endpoint)) =
+        object.pointer_mut("/spec/controlPlaneEndpoint").filter(|e| !json::is_hollow(e))
+    else {
+        return;
+    };
+    endpoint.retain(|key, value| !(key == "host" && value == "" || key == "port" && value == 0));
+    if endpoint.is_empty() {
+        json::remove(object, &["spec", "controlPlaneEndpoint"]);
+        if json::is_hollow(&object["spec"]) {
+            json::remove(object, &["spec"]);
+        }
+    }
+}
+
+fn check_against_provider(
+    object: &mut Value,
+    item: &Item<'_>,
+    lineage: &Lineage,
+    class: &Class,
+    diagnostics: &mut Diagnostics,
+) {
+    let mut violations = capi_kinds::metadata_violations(object);
+    if let Some(schema) = item.source.schema_for(&item.slot) {
+        let mut stored = object.clone();
+        schema.apply_defaults(&mut stored);
+        violations.extend(schema.validate(&stored, None));
+    }
+    for violation in violations {
+        let message = format!(
+            "the {} would be invalid: {}: {}",
+            json::text(&object["kind"]),
+            field_path(&violation.pointer),
+            violation.message
+        );
+        let problem = judge(&violation, message, class, object);
+        diagnostics.push(match (lineage.authors(&violation.pointer).pop(), lineage.origin(&violation.pointer)) {
+            (Some(author), _) => item.blame(&author, problem),
+            (None, Origin::Template(location)) => problem.at(&location.object, location.pointer),
+            (None, _) => problem.at(&item.source.key, "/spec/template").part(&item.slot.group),
+        });
+    }
+}

@@ -1,0 +1,163 @@
+//! Inline patches: selectors, `enabledIf`, and values from variables and templates.
+
+use std::collections::BTreeMap;
+
+use capi_template::{Note, Template};
+use serde_json::{Map, Value, json};
+
+use super::{
+    Operation, Patch, Pipeline, Skip,
+    compile::{Definition, Source, Step, Verb},
+    item::Item,
+    pipeline::Context,
+};
+use crate::{
+    Diagnostic, Group,
+    api::Selector,
+    json::excerpt,
+    variables::{INLINE, path},
+};
+
+const NO_VALUE: &str = "<no value>";
+
+type Variables = Map<String, Value>;
+
+impl Pipeline<'_> {
+    pub(super) fn run_inline(
+        &mut self,
+        patch: &Patch,
+        enabled_if: Option<&Template>,
+        definitions: &[Definition],
+        variables: &mut BTreeMap<Group, Variables>,
+    ) {
+        let (context, mut matched) = (&self.context, false);
+        for item in &mut self.items {
+            let matching: Vec<&Definition> =
+                definitions.iter().filter(|d| context.selects(&d.selector, item)).collect();
+            if matching.is_empty() {
+                continue;
+            }
+            matched = true;
+            let variables =
+                variables.entry(item.slot.group.clone()).or_insert_with(|| context.inline_variables(&item.slot.group));
+
+            if let Some(condition) = enabled_if {
+                let author = context.author(patch, &format!("{}/enabledIf", patch.pointer));
+                let (reason, problem) = reason_to_skip(condition, variables);
+                self.diagnostics.extend(problem.map(|problem| item.blame(&author, problem)));
+                if let Some(reason) = reason {
+                    self.skips.push(Skip { author, slot: Some(item.slot.clone()), reason });
+                    continue;
+                }
+            }
+
+            for definition in matching {
+                let mut operations = Vec::new();
+                for step in &definition.steps {
+                    let (author, mut problems) = (context.author(patch, &step.pointer), Vec::new());
+                    let operation = operation(step, variables, &mut problems).map_err(|error| problems.push(error));
+                    self.diagnostics.extend(problems.into_iter().map(|problem| item.blame(&author, problem)));
+                    operations.extend(operation.map(|operation| (author, operation)));
+                }
+                if operations.len() == definition.steps.len() {
+                    item.apply(operations, &mut self.diagnostics);
+                }
+            }
+        }
+        if !matched {
+            self.skip(patch, "its selectors match none of this Cluster's templates");
+        }
+    }
+}
+
+impl Context<'_> {
+    fn selects(&self, selector: &Selector, item: &Item<'_>) -> bool {
+        selector.matches_type(&item.source.reference)
+            && match &item.slot.group {
+                Group::Cluster => false,
+                Group::Infrastructure => selector.match_resources.infrastructure_cluster,
+                Group::ControlPlane => selector.match_resources.control_plane,
+                group @ Group::Worker(kind, _) => self.cluster.topology_of(group).is_some_and(|worker| {
+                    selector
+                        .class_patterns(*kind)
+                        .iter()
+                        .any(|pattern| Selector::pattern_matches(pattern, &worker.class))
+                }),
+            }
+    }
+
+    fn inline_variables(&self, group: &Group) -> Variables {
+        let values = self.values(&Group::Cluster, INLINE).chain(self.values(group, INLINE));
+        let mut variables: Variables = values.map(|value| (value.name.clone(), value.value.clone())).collect();
+        let mut builtin = json!({"cluster": self.cluster_builtins});
+        if let Some((key, builtins)) = self.group_builtins.get(group) {
+            builtin[key] = builtins.clone();
+        }
+        variables.insert("builtin".into(), builtin);
+        variables
+    }
+}
+
+/// Only `true` enables a patch. Also returns what is wrong or suspect about the condition.
+fn reason_to_skip(condition: &Template, variables: &Variables) -> (Option<String>, Option<Diagnostic>) {
+    let value = match evaluate(condition, variables) {
+        Ok((Value::Bool(true), _)) => return (None, None),
+        Ok((value, _)) => value,
+        Err(error) => return (Some("enabledIf failed".into()), Some(Diagnostic::error(format!("enabledIf: {error}")))),
+    };
+    if value.is_null() || value == NO_VALUE || value == "" {
+        return (Some("enabledIf gave nothing".into()), None);
+    }
+    let reason = format!("enabledIf gave {}", excerpt(&value));
+    let warning = Diagnostic::warning(format!("{reason}, which is not a boolean, so the patch is off"));
+    let help = "to test whether a variable is set, write `{{ if .name }}true{{ end }}`";
+    (Some(reason), (!value.is_boolean()).then(|| warning.help(help.to_owned())))
+}
+
+fn operation(step: &Step, variables: &Variables, warnings: &mut Vec<Diagnostic>) -> Result<Operation, Diagnostic> {
+    let path = step.path.clone();
+    let mut value = |source: &Source| match source {
+        Source::Literal(value) => Ok(value.clone()),
+        Source::Variable(variable) => path::look_up(variables, variable).cloned(),
+        Source::Template(template) => {
+            let failed = |cause| Diagnostic::error(format!("the template for {} fails: {cause}", step.path));
+            let (value, notes) = evaluate(template, variables).map_err(failed)?;
+            warnings.extend(notes.iter().filter_map(|note| warning(note, &value, &step.path)));
+            Ok(value)
+        }
+    };
+    Ok(match &step.verb {
+        Verb::Add(source) => Operation::Add { value: value(source)?, path },
+        Verb::Replace(source) => Operation::Replace { value: value(source)?, path },
+        Verb::Remove => Operation::Remove { path },
+    })
+}
+
+fn evaluate(template: &Template, variables: &Variables) -> Result<(Value, Vec<Note>), String> {
+    let rendered = template.render(variables).map_err(|error| error.to_string())?;
+    let value = capi_yaml::value(&rendered.text).map_err(|error| {
+        let line = rendered.text.bytes().take(error.offset).filter(|&byte| byte == b'\n').count();
+        let text = Value::from(rendered.text.lines().nth(line).unwrap_or_default());
+        format!("what it prints is not valid YAML: {error}, in line {} of the output: {}", line + 1, excerpt(&text))
+    })?;
+    Ok((value, rendered.notes))
+}
+
+fn warning(note: &Note, value: &Value, path: &str) -> Option<Diagnostic> {
+    let (message, help) = match note {
+        Note::CollectionPrinted { expression } => (
+            format!(
+                "`{expression}` prints a list or map as text in Go's own format, so {path} gets {}",
+                excerpt(value)
+            ),
+            "pipe it through toJson, or use valueFrom.variable",
+        ),
+        // It may have landed in a YAML comment.
+        Note::NoValue { .. } if !value.to_string().contains(NO_VALUE) => return None,
+        Note::NoValue { expression } => (
+            format!("`{expression}` is not set, so the text {NO_VALUE} is written to {path}"),
+            "give the variable a default, or guard it with `if` or enabledIf",
+        ),
+    };
+    Some(Diagnostic::warning(message).help(help.to_owned()))
+}

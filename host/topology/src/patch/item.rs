@@ -1,0 +1,77 @@
+//! One template on its way through the pipeline.
+
+use std::sync::Arc;
+
+use capi_kinds::Release;
+use serde_json::Value;
+
+use super::{
+    Author, Trace,
+    operation::{Editor, Operation},
+    warnings,
+};
+use crate::{Diagnostic, Diagnostics, Slot, blueprint::Template, json, keys};
+
+pub(super) const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
+
+pub(super) struct Item<'a> {
+    pub(super) slot: Slot,
+    pub(super) source: &'a Template,
+    pub(super) template: Value,
+    pub(super) trace: Trace,
+    release: Release,
+    editor: Editor,
+}
+
+impl<'a> Item<'a> {
+    pub(super) fn new(slot: Slot, source: &'a Template, base: &Value, release: Release) -> Self {
+        let mut template = source.stored.clone();
+        // From 1.14 a patch sees the labels and annotations that the object will have, and may edit them.
+        if release >= Release::V1_14 {
+            let parent: &[&str] = if slot.rotates() { &["metadata"] } else { &["spec", "template", "metadata"] };
+            for field in METADATA_FIELDS {
+                json::set(&mut template, &[parent, &[field]].concat(), base["metadata"][field].clone());
+            }
+        }
+        json::remove(&mut template, &["metadata", "managedFields"]);
+        json::remove(&mut template, &["metadata", "annotations", keys::LAST_APPLIED]);
+        json::remove(&mut template, &["metadata", "annotations", keys::CONVERSION_DATA]);
+        let trace = Trace { source: source.key.clone(), written: source.written.clone(), edits: Vec::new() };
+        Self { slot, source, template, trace, release, editor: Editor::default() }
+    }
+
+    /// Applies one patch document. Whatever it does outside the fields that patches may change is undone.
+    pub(super) fn apply(&mut self, operations: Vec<(Arc<Author>, Operation)>, diagnostics: &mut Diagnostics) {
+        let strays = operations.iter().any(|(_, operation)| !operation.stays_inside_spec());
+        let before = strays.then(|| self.template.clone());
+        for (author, operation) in operations {
+            match self.editor.apply(&mut self.template, operation) {
+                Ok(edits) => {
+                    self.trace.edits.extend(edits.into_iter().map(|edit| (author.clone(), edit)));
+                    let warning = warnings::about_last_edit(&self.template, &self.trace, &author);
+                    diagnostics.extend(warning.map(|warning| self.blame(&author, warning)));
+                }
+                Err(error) => return diagnostics.push(self.blame(&author, error)),
+            }
+        }
+        if let Some(before) = before {
+            let patched = std::mem::replace(&mut self.template, before);
+            let open: &[&[&str]] = match self.release {
+                Release::V1_13 => &[&["spec"]],
+                Release::V1_14 => &[&["spec"], &["metadata", "labels"], &["metadata", "annotations"]],
+            };
+            for path in open {
+                if let Some(value) = json::get(&patched, path) {
+                    json::set(&mut self.template, path, value.clone());
+                }
+            }
+        }
+    }
+
+    /// Says which patch and which template a problem is about.
+    pub(super) fn blame(&self, author: &Author, problem: Diagnostic) -> Diagnostic {
+        let message = format!("{author} on {}: {}", self.source.reference, problem.message);
+        let location = problem.location.clone().unwrap_or_else(|| author.location.clone());
+        Diagnostic { message, location: Some(location), ..problem }.part(&self.slot.group)
+    }
+}

@@ -1,0 +1,18 @@
+//! The patch pipeline. Patches edit the class's templates, in order; the result is then copied onto the base objects.
+
+mod compile;
+mod copy_back;
+mod external;
+mod inline;
+mod item;
+mod operation;
+mod pipeline;
+mod trace;
+mod warnings;
+
+pub(crate) use compile::{Body, Patch, compile};
+pub(crate) use copy_back::Route;
+pub use operation::{Operation, apply_patch};
+pub(crate) use pipeline::Pipeline;
+pub(crate) use trace::Trace;
+pub use trace::{Author, Origin, Skip};

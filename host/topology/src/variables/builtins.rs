@@ -1,0 +1,98 @@
+//! The `builtin` variable. It describes the base topology, so no patch can change what another sees in it.
+
+use serde_json::{Value, json};
+
+use crate::{
+    Cluster, Group, Part, State, WorkerKind,
+    json::{self, without_hollow_fields},
+    keys,
+};
+
+const CLUSTER_FIELDS: &[&str] = &[
+    "name",
+    "namespace",
+    "uid",
+    "metadata.labels",
+    "metadata.annotations",
+    "topology",
+    "topology.classRef.name",
+    "topology.classRef.namespace",
+    "topology.class",
+    "topology.classNamespace",
+    "topology.version",
+    "network",
+    "network.serviceDomain",
+    "network.services",
+    "network.pods",
+];
+const SHARED_FIELDS: &[&str] = &["name", "replicas", "version", "metadata.labels", "metadata.annotations"];
+const CONTROL_PLANE_FIELDS: &[&str] = &["machineTemplate.infrastructureRef.name"];
+const WORKER_FIELDS: &[&str] = &["class", "topologyName", "bootstrap.configRef.name", "infrastructureRef.name"];
+
+/// The paths that admission lets `valueFrom.variable` name. A template can reach the others too.
+pub(crate) fn paths() -> Vec<String> {
+    let scopes = [
+        ("cluster", [CLUSTER_FIELDS, &[]]),
+        ("controlPlane", [SHARED_FIELDS, CONTROL_PLANE_FIELDS]),
+        ("machineDeployment", [SHARED_FIELDS, WORKER_FIELDS]),
+        ("machinePool", [SHARED_FIELDS, WORKER_FIELDS]),
+    ];
+    let paths = scopes.into_iter().flat_map(|(scope, fields)| {
+        let fields = fields.concat().into_iter().map(move |field| format!("builtin.{scope}.{field}"));
+        fields.chain([format!("builtin.{scope}")])
+    });
+    paths.collect()
+}
+
+/// `builtin.cluster`, from the desired Cluster.
+pub(crate) fn of_cluster(cluster: &Cluster, desired: &Value) -> Value {
+    let (class, network) = (cluster.class_key(), &desired["spec"]["clusterNetwork"]);
+    without_hollow_fields(json!({
+        "name": cluster.key().name,
+        "namespace": cluster.key().namespace,
+        "uid": desired["metadata"]["uid"],
+        "metadata": metadata(desired),
+        "topology": {
+            "version": cluster.spec.topology.version,
+            "classRef": {"name": class.name, "namespace": class.namespace},
+            "class": class.name,
+            "classNamespace": class.namespace,
+        },
+        "network": {
+            "serviceDomain": network["serviceDomain"],
+            "services": network["services"]["cidrBlocks"],
+            "pods": network["pods"]["cidrBlocks"],
+        },
+    }))
+}
+
+/// The key and value that a group's templates see beside `cluster`, if any.
+pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option<(&'static str, Value)> {
+    let (topology, main) = (cluster.topology_of(group)?, base.get(&group.main())?);
+    let name = |part| base.get(&group.slot(part)).map(|object| &object["metadata"]["name"]);
+    let mut builtins = json!({"name": name(Part::Main), "replicas": topology.replicas, "metadata": metadata(main)});
+    let key = match group {
+        Group::Worker(kind, topology_name) => {
+            builtins["version"] = main["spec"]["template"]["spec"]["version"].clone();
+            builtins["class"] = topology.class.as_str().into();
+            builtins["topologyName"] = topology_name.as_str().into();
+            builtins["bootstrap"] = json!({"configRef": {"name": name(Part::Bootstrap)}});
+            builtins["infrastructureRef"] = json!({"name": name(Part::Machine)});
+            WorkerKind::singular(*kind)
+        }
+        _ => {
+            builtins["version"] = main["spec"]["version"].clone();
+            builtins["machineTemplate"] = json!({"infrastructureRef": {"name": name(Part::Machine)}});
+            "controlPlane"
+        }
+    };
+    Some((key, without_hollow_fields(builtins)))
+}
+
+fn metadata(object: &Value) -> Value {
+    let mut metadata =
+        json!({"labels": object["metadata"]["labels"], "annotations": object["metadata"]["annotations"]});
+    json::remove(&mut metadata, &["annotations", keys::LAST_APPLIED]);
+    json::remove(&mut metadata, &["annotations", keys::CONVERSION_DATA]);
+    metadata
+}

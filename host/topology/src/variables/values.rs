@@ -1,0 +1,111 @@
+//! Defaults and validates the values that a Cluster gives its variables.
+
+use serde_json::Value;
+
+use super::Definitions;
+use crate::{
+    Diagnostic, WorkerKind,
+    diagnostic::{Report, suggestion},
+    json::{self, field_path, items, text},
+};
+
+const VARIABLES: &str = "/spec/topology/variables";
+
+/// `previous` is the stored Cluster that this one updates; CEL's `oldSelf` reads it.
+pub(crate) fn default_and_validate(
+    cluster: &mut Value,
+    previous: Option<&Value>,
+    definitions: &Definitions,
+    report: &mut Report<'_>,
+) {
+    let old = previous.map_or(&Value::Null, |previous| &previous["spec"]["topology"]);
+    let Some(topology) = cluster.pointer_mut("/spec/topology") else { return };
+
+    add_missing(topology, definitions, report);
+    let mut check = |values: Option<&mut Value>, old: &Value, pointer: &str| {
+        for (index, entry) in values.and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
+            check_entry(entry, items(old), definitions, &format!("{pointer}/{index}"), report);
+        }
+    };
+    check(topology.get_mut("variables"), &old["variables"], VARIABLES);
+
+    let overrides = "/controlPlane/variables/overrides";
+    check(
+        topology.pointer_mut(overrides),
+        old.pointer(overrides).unwrap_or_default(),
+        &format!("/spec/topology{overrides}"),
+    );
+    for kind in WorkerKind::ALL {
+        let list = format!("/workers/{}", kind.plural());
+        let workers = topology.pointer_mut(&list).and_then(Value::as_array_mut).into_iter().flatten();
+        for (index, worker) in workers.enumerate() {
+            let old = items(&old["workers"][kind.plural()]).iter().find(|old| old["name"] == worker["name"]);
+            let old = &old.unwrap_or_default()["variables"]["overrides"];
+            let pointer = format!("/spec/topology{list}/{index}/variables/overrides");
+            check(worker.pointer_mut("/variables/overrides"), old, &pointer);
+        }
+    }
+}
+
+/// Only the Cluster's own list gains defaults, and only there must a required variable be set.
+fn add_missing(topology: &mut Value, definitions: &Definitions, report: &mut Report<'_>) {
+    let mut values = items(&topology["variables"]).to_vec();
+    for (name, variable) in definitions.iter() {
+        if values.iter().any(|entry| entry["name"] == name) {
+            continue;
+        }
+        match variable.schema.as_ref().map(|schema| schema.default_value()) {
+            Some(Some(default)) => values.push(serde_json::json!({"name": name, "value": default})),
+            Some(None) if variable.is_required() => {
+                report.error(VARIABLES, format!("required variable {name:?} is not set"))
+            }
+            _ => {}
+        }
+    }
+    if !values.is_empty() {
+        json::set(topology, &["variables"], values);
+    }
+}
+
+fn check_entry(entry: &mut Value, old: &[Value], definitions: &Definitions, pointer: &str, report: &mut Report<'_>) {
+    let name = text(&entry["name"]).to_owned();
+    let Some(variable) = definitions.get(&name) else {
+        if !definitions.incomplete {
+            let help = suggestion(&name, definitions.iter().map(|(name, _)| name));
+            let error = Diagnostic::error(format!("the class defines no variable {name:?}")).help(help);
+            report.add(format!("{pointer}/name"), error);
+        }
+        return;
+    };
+    let Some(schema) = &variable.schema else { return };
+
+    let mut value = entry["value"].clone();
+    if let (Value::Null, Some(default)) = (&value, schema.default_value()) {
+        value = default.clone();
+    }
+    schema.apply_defaults(&mut value);
+    round_through_float(&mut value);
+    let old = old.iter().find(|old| old["name"] == name).map(|old| &old["value"]);
+    for violation in schema.validate(&value, old) {
+        let field = field_path(&format!("{}{}", json::child("", &name), violation.pointer));
+        let placeholder = value.pointer(&violation.pointer).and_then(|value| capi_kinds::placeholder(text(value)));
+        let help = placeholder
+            .map(|name| format!("{name} is a clusterctl placeholder; `clusterctl generate yaml` fills it in"));
+        let error = Diagnostic::error(format!("variable {field}: {}", violation.message)).help(help);
+        report.add(format!("{pointer}/value{}", violation.pointer), error);
+    }
+    json::set(entry, &["value"], value);
+}
+
+/// Cluster API's defaulting reads every number as a float, so integers beyond 2^53 lose their last digits.
+fn round_through_float(value: &mut Value) {
+    match value {
+        Value::Number(number) => {
+            *value = number.as_f64().into();
+            json::normalise_numbers(value);
+        }
+        Value::Array(items) => items.iter_mut().for_each(round_through_float),
+        Value::Object(fields) => fields.values_mut().for_each(round_through_float),
+        _ => {}
+    }
+}
