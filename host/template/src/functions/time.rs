@@ -1,0 +1,33 @@
+//! Sprig's functions for durations.
+
+use super::Parameter::Any;
+use super::signature::{Call, Function, function};
+use crate::error::Fallible;
+use crate::go::{duration, strconv};
+use crate::value::Value;
+
+pub(super) const FUNCTIONS: &[Function] =
+    &[function(&["duration"], &[Any], format_seconds), function(&["durationRound"], &[Any], largest_unit)];
+
+/// Only a string or an `int64` counts; an `int` or a `float64` is zero.
+fn format_seconds(call: &Call) -> Fallible<Value> {
+    let seconds = match call.any(0) {
+        Value::Text(text) => strconv::parse_int(text, Some(10)).unwrap_or_else(|nearest| nearest),
+        Value::Int64(seconds) => *seconds,
+        _ => 0,
+    };
+    call.new_text(duration::format(seconds.wrapping_mul(duration::SECOND as i64)))
+}
+
+fn largest_unit(call: &Call) -> Fallible<Value> {
+    const DAY: u64 = 24 * 3600;
+    let nanoseconds = match call.any(0) {
+        Value::Text(text) => duration::parse(text).unwrap_or(0),
+        Value::Int64(nanoseconds) => *nanoseconds,
+        _ => 0,
+    };
+    let length = nanoseconds.unsigned_abs();
+    let units = [(365 * DAY, "y"), (30 * DAY, "mo"), (DAY, "d"), (3600, "h"), (60, "m"), (1, "s")];
+    let unit = units.map(|(seconds, name)| (seconds * duration::SECOND, name)).into_iter().find(|unit| length > unit.0);
+    call.new_text(unit.map_or("0s".to_owned(), |(size, name)| format!("{}{name}", length / size)))
+}

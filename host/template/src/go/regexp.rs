@@ -1,0 +1,330 @@
+//! Rewrites a regular expression from Go's syntax into that of the `regex` crate.
+//!
+//! The two look alike but differ: in Go `\d`, `\w`, `\s` and `\b` are ASCII, a stray `{` is a literal, classes do not
+//! nest, and `\Q..\E` and octal escapes exist. So nothing is passed through unread.
+
+use super::{strconv, unicode};
+
+const MOST_REPEATS: usize = 1000;
+/// Keeps the `regex` crate's recursive compiler within a small stack.
+const DEEPEST_NESTING: usize = 40;
+const POSIX_CLASSES: [&str; 14] = [
+    "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
+    "xdigit",
+];
+const CATEGORIES: &str =
+    "L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po Ps S Sc Sk Sm So Z Zl Zp Zs Cc Cf Co Any";
+const SCRIPTS: &str =
+    "Arabic Armenian Cyrillic Devanagari Georgian Greek Han Hangul Hebrew Hiragana Katakana Latin Thai";
+
+pub(crate) enum Rejection {
+    /// Go rejects it too.
+    Invalid(&'static str),
+    /// Go may accept it.
+    Unsupported(String),
+}
+
+use Rejection::{Invalid, Unsupported};
+
+pub(crate) struct Translation {
+    pub(crate) pattern: String,
+    /// The names of groups 1, 2 and so on. Unlike the crate, Go allows repeats.
+    pub(crate) names: Vec<Option<String>>,
+    /// Roughly how many states the compiled expression has.
+    pub(crate) size: usize,
+}
+
+pub(crate) fn translate(pattern: &str) -> Result<Translation, Rejection> {
+    let mut reader = Reader { rest: pattern, flags: Flags::default(), names: Vec::new() };
+    let whole = reader.alternatives(0)?;
+    if !reader.rest.is_empty() {
+        return Err(Invalid("unexpected )"));
+    }
+    Ok(Translation { pattern: whole.text, names: reader.names, size: whole.size })
+}
+
+#[derive(Clone, Copy, Default)]
+struct Flags {
+    ignore_case: bool,
+    multi_line: bool,
+    dot_matches_newline: bool,
+    lazy: bool,
+}
+
+/// A translated part that a repetition operator can follow.
+struct Piece {
+    text: String,
+    size: usize,
+    /// The largest product of nested `{n}` counts within it.
+    repeats: usize,
+    depth: usize,
+}
+
+impl Piece {
+    fn new(text: impl Into<String>) -> Piece {
+        Piece { text: text.into(), size: 1, repeats: 1, depth: 0 }
+    }
+}
+
+struct Reader<'a> {
+    rest: &'a str,
+    flags: Flags,
+    names: Vec<Option<String>>,
+}
+
+fn literal(character: char) -> String {
+    format!("\\x{{{:x}}}", u32::from(character))
+}
+
+fn check_depth(depth: usize) -> Result<(), Rejection> {
+    match depth > DEEPEST_NESTING {
+        true => Err(Unsupported(format!("nesting beyond the limit of {DEEPEST_NESTING} levels"))),
+        false => Ok(()),
+    }
+}
+
+impl Reader<'_> {
+    fn eat(&mut self, prefix: &str) -> bool {
+        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn next(&mut self) -> Option<char> {
+        let character = self.rest.chars().next()?;
+        self.rest = &self.rest[character.len_utf8()..];
+        Some(character)
+    }
+
+    /// A piece that matches one character, under the current case flag.
+    fn class(&self, members: &str) -> Piece {
+        Piece::new(if self.flags.ignore_case { format!("(?i:[{members}])") } else { format!("[{members}]") })
+    }
+
+    /// Reads up to a closing parenthesis or the end.
+    fn alternatives(&mut self, depth: usize) -> Result<Piece, Rejection> {
+        check_depth(depth)?;
+        let mut whole = Piece::new("");
+        loop {
+            for piece in self.sequence(depth)? {
+                whole.text.push_str(&piece.text);
+                whole.size = whole.size.saturating_add(piece.size);
+                whole.repeats = whole.repeats.max(piece.repeats);
+                whole.depth = whole.depth.max(piece.depth + 1);
+            }
+            if !self.eat("|") {
+                return Ok(whole);
+            }
+            whole.text.push('|');
+        }
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Vec<Piece>, Rejection> {
+        let mut pieces = Vec::new();
+        let mut just_repeated = false;
+        while !self.rest.is_empty() && !self.rest.starts_with(['|', ')']) {
+            let bounds = self.repetition();
+            match bounds {
+                Some(_) if just_repeated => return Err(Invalid("invalid nested repetition operator")),
+                Some((least, most)) => {
+                    let piece = pieces.last_mut().ok_or(Invalid("missing argument to repetition operator"))?;
+                    self.repeat(piece, least, most)?;
+                }
+                None if self.eat(r"\Q") => {
+                    let quoted;
+                    (quoted, self.rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
+                    pieces.extend(quoted.chars().map(|character| self.class(&literal(character))));
+                }
+                None if self.eat("(") => pieces.extend(self.group(depth)?),
+                None => pieces.push(self.atom()?),
+            }
+            just_repeated = bounds.is_some();
+        }
+        Ok(pieces)
+    }
+
+    fn repetition(&mut self) -> Option<(usize, Option<usize>)> {
+        for (operator, bounds) in [("*", (0, None)), ("+", (1, None)), ("?", (0, Some(1)))] {
+            if self.eat(operator) {
+                return Some(bounds);
+            }
+        }
+        let inside = self.rest.strip_prefix('{')?;
+        let after = inside.trim_start_matches(|next: char| next.is_ascii_digit() || next == ',');
+        let (inside, after) = (&inside[..inside.len() - after.len()], after.strip_prefix('}')?);
+        let count = |digits: &str| {
+            let is_plain = digits == "0" || (digits.starts_with(|first| first > '0') && !digits.contains(','));
+            is_plain.then(|| digits.parse().unwrap_or(usize::MAX))
+        };
+        let bounds = match inside.split_once(',') {
+            None => (count(inside)?, count(inside)),
+            Some((least, "")) => (count(least)?, None),
+            Some((least, most)) => (count(least)?, Some(count(most)?)),
+        };
+        self.rest = after;
+        Some(bounds)
+    }
+
+    fn repeat(&mut self, piece: &mut Piece, least: usize, most: Option<usize>) -> Result<(), Rejection> {
+        let copies = most.unwrap_or(least).max(1);
+        piece.repeats = if most == Some(0) { 1 } else { piece.repeats.saturating_mul(copies) };
+        if piece.repeats > MOST_REPEATS || most.is_some_and(|most| most < least) {
+            return Err(Invalid("invalid repeat count"));
+        }
+        let lazy = if self.eat("?") != self.flags.lazy { "?" } else { "" };
+        let most = most.map(|most| most.to_string()).unwrap_or_default();
+        piece.text = format!("(?:{}){{{least},{most}}}{lazy}", piece.text);
+        piece.size = piece.size.saturating_mul(copies);
+        piece.depth += 1;
+        check_depth(piece.depth)
+    }
+
+    /// Reads what follows `(`. A group that only sets flags gives no piece.
+    fn group(&mut self, depth: usize) -> Result<Option<Piece>, Rejection> {
+        let outer_flags = self.flags;
+        let mut opener = "(";
+        if self.eat("?P<") || self.eat("?<") {
+            let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let named = self.rest.split_once('>').filter(|(name, _)| is_name(name));
+            let (name, rest) = named.ok_or(Invalid("invalid named capture, or a lookbehind, which Go lacks"))?;
+            self.names.push(Some(name.to_owned()));
+            self.rest = rest;
+        } else if self.eat("?") {
+            if self.set_flags()? == ')' {
+                return Ok(None);
+            }
+            opener = "(?:";
+        } else {
+            self.names.push(None);
+        }
+        let inner = self.alternatives(depth + 1)?;
+        self.flags = outer_flags;
+        if !self.eat(")") {
+            return Err(Invalid("missing closing )"));
+        }
+        Ok(Some(Piece { text: format!("{opener}{})", inner.text), ..inner }))
+    }
+
+    /// Returns the `:` or `)` after the flags.
+    fn set_flags(&mut self) -> Result<char, Rejection> {
+        let (mut enable, mut previous) = (true, None);
+        loop {
+            let flag = self.next();
+            match flag {
+                Some('i') => self.flags.ignore_case = enable,
+                Some('m') => self.flags.multi_line = enable,
+                Some('s') => self.flags.dot_matches_newline = enable,
+                Some('U') => self.flags.lazy = enable,
+                Some('-') if enable => enable = false,
+                Some(end @ (':' | ')')) if previous != Some('-') => return Ok(end),
+                _ => return Err(Invalid("invalid or unsupported Perl syntax")),
+            }
+            previous = flag;
+        }
+    }
+
+    fn atom(&mut self) -> Result<Piece, Rejection> {
+        let Flags { multi_line, dot_matches_newline, .. } = self.flags;
+        let symbols = [
+            (".", if dot_matches_newline { "(?s:.)" } else { "." }),
+            ("^", if multi_line { "(?m:^)" } else { "^" }),
+            ("$", if multi_line { "(?m:$)" } else { "$" }),
+            (r"\A", "^"),
+            (r"\z", "$"),
+            (r"\b", r"(?-u:\b)"),
+            (r"\B", r"(?-u:\B)"),
+        ];
+        if let Some((_, translated)) = symbols.iter().find(|(symbol, _)| self.eat(symbol)) {
+            return Ok(Piece::new(*translated));
+        }
+        let members = match self.named_class()? {
+            Some(class) => class,
+            None if self.eat("[") => self.bracketed()?,
+            None => literal(self.character()?),
+        };
+        Ok(self.class(&members))
+    }
+
+    fn bracketed(&mut self) -> Result<String, Rejection> {
+        let negation = if self.eat("^") { "^" } else { "" };
+        let mut members = String::new();
+        while members.is_empty() || !self.eat("]") {
+            if let Some((name, rest)) = self.rest.strip_prefix("[:").and_then(|after| after.split_once(":]")) {
+                if !POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)) {
+                    return Err(Invalid("invalid character class range"));
+                }
+                members.push_str(&format!("[[:{name}:]]"));
+                self.rest = rest;
+            } else if let Some(class) = self.named_class()? {
+                members.push_str(&class);
+            } else {
+                let first = self.character()?;
+                let last = if !self.rest.starts_with("-]") && self.eat("-") { self.character()? } else { first };
+                if last < first {
+                    return Err(Invalid("invalid character class range"));
+                }
+                members.push_str(&format!("{}-{}", literal(first), literal(last)));
+            }
+        }
+        Ok(format!("{negation}{members}"))
+    }
+
+    /// Reads `\d`, `\p{Greek}` and their like.
+    fn named_class(&mut self) -> Result<Option<String>, Rejection> {
+        let [b'\\', letter, ..] = *self.rest.as_bytes() else { return Ok(None) };
+        let mut is_negated = letter.is_ascii_uppercase();
+        let members = match letter.to_ascii_lowercase() {
+            b'd' => "0-9",
+            b's' => r"\t\n\f\r ",
+            b'w' => "0-9A-Za-z_",
+            b'p' => "",
+            _ => return Ok(None),
+        };
+        self.rest = &self.rest[2..];
+        let members = if members.is_empty() { self.unicode_class(&mut is_negated)? } else { members.to_owned() };
+        Ok(Some(format!("[{}{members}]", if is_negated { "^" } else { "" })))
+    }
+
+    fn unicode_class(&mut self, is_negated: &mut bool) -> Result<String, Rejection> {
+        let name;
+        (name, self.rest) = match self.rest.strip_prefix('{') {
+            Some(inside) => inside.split_once('}').ok_or(Invalid("invalid character class range"))?,
+            None => self.rest.split_at(self.rest.ceil_char_boundary(1)),
+        };
+        *is_negated ^= name.starts_with('^');
+        let name = name.strip_prefix('^').unwrap_or(name);
+        match name {
+            "Any" => Ok(r"\p{Any}".to_owned()),
+            _ if CATEGORIES.split(' ').chain(SCRIPTS.split(' ')).any(|known| known == name) => {
+                let property = if name.len() > 2 { "sc" } else { "gc" };
+                Ok(format!(r"\p{{{property}={name}}}&&{}", unicode::KNOWN))
+            }
+            _ => Err(Unsupported(format!("the Unicode class \"{}\"", crate::error::excerpt(name)))),
+        }
+    }
+
+    /// Reads a character or an escape that stands for one.
+    fn character(&mut self) -> Result<char, Rejection> {
+        const BAD_ESCAPE: Rejection = Invalid("invalid escape sequence");
+        let first = self.next().ok_or(Invalid("missing closing ]"))?;
+        if first != '\\' {
+            return Ok(first);
+        }
+        let octal_digits = self.rest.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
+        let (radix, (digits, rest)) = if octal_digits > 1 || self.rest.starts_with('0') {
+            (8, self.rest.split_at(octal_digits))
+        } else if self.eat("x{") {
+            (16, self.rest.split_once('}').ok_or(BAD_ESCAPE)?)
+        } else if self.eat("x") {
+            (16, self.rest.split_at_checked(2).ok_or(BAD_ESCAPE)?)
+        } else {
+            let escape = self.next().ok_or(Invalid("trailing backslash at end of expression"))?;
+            return match strconv::CONTROL_ESCAPES.iter().find(|(letter, _)| *letter == escape && escape != 'b') {
+                Some((_, control)) => Ok(*control),
+                None if escape.is_ascii() && !escape.is_ascii_alphanumeric() => Ok(escape),
+                None => Err(BAD_ESCAPE),
+            };
+        };
+        self.rest = rest;
+        let code = strconv::parse_uint(digits.as_bytes(), Some(radix)).ok().filter(|code| *code <= char::MAX.into());
+        char::from_u32(code.ok_or(BAD_ESCAPE)? as u32).ok_or_else(|| Unsupported("a surrogate code point".into()))
+    }
+}
