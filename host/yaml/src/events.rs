@@ -4,52 +4,107 @@ use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Parser, ScanError, StrInput};
 
+use crate::dialect::{Dialect, tab};
+use crate::mend::mended;
 use crate::{Error, MAX_DEPTH};
 
 pub(crate) type Located<'a> = (Event<'a>, Range<usize>);
 
+pub(crate) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    let options = granit_parser::options! {
+        emit_comments: false,
+        emit_anchor_events: true,
+        bom_inside_document_as_content: true,
+        block_scalar_eof_without_line_feed: true,
+        block_scalar_indent_at_least_one: true,
+        flow_nesting_limit: MAX_DEPTH,
+        block_nesting_limit: MAX_DEPTH,
+    };
+    Parser::new_from_str_with_options(text, options)
+}
+
+/// Whether to refuse what go-yaml refuses. A document that was read before, perhaps as JSON, needs no check.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Check {
+    Dialect,
+    Nothing,
+}
+
+/// Gives `read` the events of `text`, and again after mending the text if that may help.
+pub(crate) fn read_events<T>(
+    text: &str,
+    check: Check,
+    mut read: impl FnMut(&mut Events<'_>) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let dialect = || (check == Check::Dialect).then(|| Dialect::new(text)).transpose();
+    let mut events = Events::new(text, dialect()?);
+    read(&mut events).or_else(|error| {
+        let mended = events.parser_refused.then(|| mended(text)).flatten().ok_or(error)?;
+        read(&mut Events::new(&mended, dialect()?))
+    })
+}
+
 pub(crate) struct Events<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    length: usize,
+    parser_refused: bool,
+    dialect: Option<Dialect<'a>>,
+    text: &'a str,
 }
 
 impl<'a> Events<'a> {
-    pub(crate) fn new(text: &'a str) -> Self {
-        let options = granit_parser::options! {
-            emit_comments: false,
-            bom_inside_document_as_content: true,
-            block_scalar_eof_without_line_feed: true,
-            block_scalar_indent_at_least_one: true,
-            flow_nesting_limit: MAX_DEPTH,
-            block_nesting_limit: MAX_DEPTH,
-        };
-        Self { parser: Parser::new_from_str_with_options(text, options), length: text.len() }
+    fn new(text: &'a str, dialect: Option<Dialect<'a>>) -> Self {
+        Self { parser: parser(text), parser_refused: false, dialect, text }
     }
 
-    /// The first event of the next document's content, if there is another document.
+    /// The first event of the first document's content, if there is a document.
     pub(crate) fn root(&mut self) -> Result<Option<Located<'a>>, Error> {
-        while let Some(found) = self.parser.next_event() {
-            let (event, span) = found.map_err(|error| syntax(&error))?;
-            if event.is_node() {
-                return Ok(Some((event, span.byte_range().unwrap_or_default())));
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(None),
+                first if first.0.is_node() => return Ok(Some(first)),
+                _ => {}
             }
         }
-        Ok(None)
     }
 
     /// The first event of the next node in the open collection, or `None` as it closes.
     pub(crate) fn child(&mut self) -> Result<Option<Located<'a>>, Error> {
-        match self.parser.next_event() {
-            Some(Ok((Event::SequenceEnd { .. } | Event::MappingEnd { .. }, _))) => Ok(None),
-            Some(Ok((event, span))) => Ok(Some((event, span.byte_range().unwrap_or_default()))),
-            Some(Err(error)) => Err(syntax(&error)),
-            None => Err(Error::new("unexpected end of text", self.length)),
-        }
+        Ok(Some(self.next()?).filter(|(event, _)| event.is_node()))
     }
 
     /// The first event of the value whose key was just read.
     pub(crate) fn value(&mut self) -> Result<Located<'a>, Error> {
-        self.child()?.ok_or_else(|| Error::new("a key has no value", self.length))
+        self.next()
+    }
+
+    /// Ends the first document, and tells where content follows it. go-yaml looks one token into that and ignores it.
+    pub(crate) fn leftover(&mut self) -> Result<Option<usize>, Error> {
+        let (_, end) = self.next()?;
+        let rest = self.text.get(end.start..).unwrap_or_default();
+        match self.parser.find(|next| next.as_ref().map_or(true, |(event, _)| event.is_node())) {
+            None => self.dialect.iter_mut().try_for_each(Dialect::finish).map(|()| None),
+            Some(Ok((_, span))) => Ok(span.start.byte_offset()),
+            Some(Err(error)) if is_only_misplaced(&error) || rest.starts_with("---") || rest.starts_with("...") => {
+                Ok(Some(syntax(&error).offset))
+            }
+            Some(Err(error)) => Err(self.refusal(&error)),
+        }
+    }
+
+    fn next(&mut self) -> Result<Located<'a>, Error> {
+        loop {
+            let next = self.parser.next_event().ok_or_else(|| Error::new("unexpected end of text", self.text.len()))?;
+            let (event, span) = next.map_err(|error| self.refusal(&error))?;
+            self.dialect.iter_mut().try_for_each(|dialect| dialect.check(&event, &span))?;
+            if !matches!(event, Event::Anchor { .. }) {
+                return Ok((event, span.byte_range().unwrap_or_default()));
+            }
+        }
+    }
+
+    fn refusal(&mut self, error: &ScanError) -> Error {
+        self.parser_refused = true;
+        syntax(error)
     }
 }
 
@@ -57,10 +112,15 @@ pub(crate) fn too_deep(offset: usize) -> Error {
     Error::new(format!("nested deeper than the limit of {MAX_DEPTH} levels"), offset)
 }
 
+fn is_only_misplaced(error: &ScanError) -> bool {
+    matches!(error.kind(), ErrorKind::ExpectedDocumentStart)
+}
+
 fn syntax(error: &ScanError) -> Error {
     let offset = error.marker().byte_offset().unwrap_or_default();
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => too_deep(offset),
+        ErrorKind::TabInBlockIndentation => tab(offset),
         _ => Error::new(error.info(), offset),
     }
 }

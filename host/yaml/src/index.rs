@@ -1,12 +1,12 @@
 //! Where each field of a document is written.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use granit_parser::Event;
 
 use crate::Error;
-use crate::events::{Events, Located};
+use crate::events::{Check, Events, Located, read_events};
 use crate::read::is_merge_key;
 use crate::scalar::Scalar;
 
@@ -42,17 +42,15 @@ impl Index {
     /// Indexes the bytes `document` of `text`, as given by [`Document::range`](crate::Document::range).
     pub fn new(text: &str, document: Range<usize>) -> Self {
         let source = text.get(document.clone()).unwrap_or_default();
-        let mut builder = Builder {
-            events: Events::new(source),
-            source,
-            base: document.start,
-            collections: Vec::new(),
-            anchors: HashMap::new(),
-        };
-        // After an error, the entries before it are still worth pointing at.
-        let root = builder.events.root().ok().flatten().and_then(|first| builder.node(first).ok());
-        let root = root.map_or(document.start..document.start, |root| root.range);
-        Self { collections: builder.collections, root }
+        let nowhere = document.start..document.start;
+        let index = read_events(source, Check::Nothing, |events| {
+            let first = events.root()?;
+            let mut builder =
+                Builder { events, source, base: document.start, collections: Vec::new(), anchors: HashMap::new() };
+            let root = first.map(|first| builder.node(first)).transpose()?.map_or(nowhere.clone(), |root| root.range);
+            Ok(Self { collections: builder.collections, root })
+        });
+        index.unwrap_or(Self { collections: Vec::new(), root: nowhere })
     }
 
     /// The bytes of the entry at an RFC 6901 pointer, or of its nearest ancestor that exists: the key, with the value
@@ -76,27 +74,31 @@ impl Index {
 
     /// The entry that wins: the last of a map, and the first of a list of merged maps.
     fn field(&self, collection: usize, name: &Name) -> Option<&Entry> {
-        let Collection { is_list, entries } = &self.collections[collection];
-        let merged = |entry: &Entry| self.field(entry.collection?, name);
-        if *is_list {
-            return entries.iter().find_map(merged);
+        let mut pending: Vec<_> = self.collections[collection].entries.iter().collect();
+        let mut merged = HashSet::new();
+        while let Some(entry) = pending.pop() {
+            match (&entry.name, entry.collection) {
+                (Name::Key(_), _) if entry.name == *name => return Some(entry),
+                (Name::Merge | Name::Item, Some(source)) if merged.insert(source) => match &self.collections[source] {
+                    Collection { is_list: true, entries } => pending.extend(entries.iter().rev()),
+                    Collection { is_list: false, entries } => pending.extend(entries),
+                },
+                _ => {}
+            }
         }
-        entries.iter().rev().find_map(|entry| match entry.name {
-            Name::Merge => merged(entry),
-            _ => (entry.name == *name).then_some(entry),
-        })
+        None
     }
 }
 
-struct Builder<'a> {
-    events: Events<'a>,
-    source: &'a str,
+struct Builder<'a, 'b> {
+    events: &'b mut Events<'a>,
+    source: &'b str,
     base: usize,
     collections: Vec<Collection>,
     anchors: HashMap<usize, usize>,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> Builder<'a, '_> {
     fn node(&mut self, (event, range): Located<'a>) -> Result<Entry, Error> {
         let first_line = self.source.get(range.clone()).and_then(|text| text.lines().next()).unwrap_or_default();
         let mut range = self.base + range.start..self.base + range.start + first_line.trim_end().len();

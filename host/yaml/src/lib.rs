@@ -6,9 +6,11 @@
 //! Scalars follow YAML 1.1 as `sigs.k8s.io/yaml` has it: `yes` and `off` are booleans, `0644` is octal, `1.0` is the
 //! integer 1, dates are text, every key becomes text, and the last of two equal keys wins.
 
+mod dialect;
 mod error;
 mod events;
 mod index;
+mod mend;
 mod read;
 mod scalar;
 mod stream;
@@ -48,7 +50,10 @@ pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
 pub fn value(text: &str) -> Result<Value, Error> {
     check_size(text)?;
     let mut budget = read::AliasBudget::for_text(text);
-    read::Reader::new(text, &mut budget).first().map_err(|error| error.blaming_placeholder(text))
+    read::first_node(text, &mut budget)
+        .or_else(|error| read::first_node(mend::leading_quoted_scalar(text).ok_or(error)?, &mut budget))
+        .map(|(value, _)| value)
+        .map_err(|error| error.blaming_placeholder(text))
 }
 
 /// [`Index::locate`] for a single look-up.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use granit_parser::{Event, ScalarStyle};
 use serde_json::{Map, Value};
 
-use crate::events::{Events, Located, too_deep};
+use crate::events::{Check, Events, Located, read_events, too_deep};
 use crate::scalar::{Scalar, standard_name};
 use crate::{Error, MAX_ALIAS_BYTES, MAX_DEPTH};
 
@@ -47,27 +47,22 @@ enum Node<'a> {
     Collection(Value),
 }
 
-pub(crate) struct Reader<'a, 'b> {
-    events: Events<'a>,
+/// The first top-level node of `text`, null if there is none, and the offset of any content after it.
+pub(crate) fn first_node(text: &str, budget: &mut AliasBudget) -> Result<(Value, Option<usize>), Error> {
+    read_events(text, Check::Dialect, |events| {
+        let Some(root) = events.root()? else { return Ok((Value::Null, None)) };
+        let value = Reader { events, anchors: HashMap::new(), budget }.value(root, 0)?;
+        Ok((value, events.leftover()?))
+    })
+}
+
+struct Reader<'a, 'b> {
+    events: &'b mut Events<'a>,
     anchors: HashMap<usize, Node<'a>>,
     budget: &'b mut AliasBudget,
 }
 
-impl<'a, 'b> Reader<'a, 'b> {
-    pub(crate) fn new(text: &'a str, budget: &'b mut AliasBudget) -> Self {
-        Self { events: Events::new(text), anchors: HashMap::new(), budget }
-    }
-
-    /// Reads up to the end of the first top-level node; null if there is none.
-    pub(crate) fn first(&mut self) -> Result<Value, Error> {
-        self.events.root()?.map_or(Ok(Value::Null), |root| self.value(root, 0))
-    }
-
-    /// Where content follows the first top-level node, if any does.
-    pub(crate) fn leftover(&mut self) -> Option<usize> {
-        self.events.root().map_or_else(|error| Some(error.offset), |root| root.map(|(_, range)| range.start))
-    }
-
+impl<'a> Reader<'a, '_> {
     fn value(&mut self, first: Located<'a>, depth: usize) -> Result<Value, Error> {
         let offset = first.1.start;
         match self.node(first, depth)? {
@@ -150,7 +145,7 @@ fn copy<'a>(node: &Node<'a>, budget: &mut AliasBudget, depth: usize, offset: usi
 pub(crate) fn is_merge_key(event: &Event<'_>) -> bool {
     match (event.scalar(), event.tag()) {
         (Some(("<<", style)), None) => matches!(style, ScalarStyle::Plain { .. }),
-        (Some(("<<", _)), Some(tag)) => standard_name(tag).as_deref() == Some("merge"),
+        (Some(("<<", _)), Some(tag)) => standard_name(tag).as_deref() == Some("merge") || tag.original() == "!",
         _ => false,
     }
 }

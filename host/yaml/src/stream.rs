@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::read::{AliasBudget, Reader};
+use crate::read::{AliasBudget, first_node};
 use crate::{Document, Error, scalar};
 
 pub(crate) fn documents(text: &str) -> Result<Vec<Document>, Error> {
@@ -15,12 +15,17 @@ pub(crate) fn documents(text: &str) -> Result<Vec<Document>, Error> {
         yaml_documents(text, start, &mut found)?;
     } else if let Err(json_error) = json_documents(text, start, &mut found) {
         let rest = found.last().map_or(start, |document| document.range.end);
-        // Report the reading that got further: it is the language that the author meant.
+        // JSON's parser has a lower nesting limit than ours, so only its other errors are worth showing.
+        let meant_json = opens_like_json(&text[rest..]) && !json_error.message.contains("recursion limit");
         yaml_documents(text, rest, &mut found)
-            .map_err(|yaml_error| if yaml_error.offset >= json_error.offset { yaml_error } else { json_error })?;
+            .map_err(|yaml_error| if meant_json { json_error } else { yaml_error })?;
     }
     found.retain(|document| !document.value.is_null());
     Ok(found)
+}
+
+fn opens_like_json(text: &str) -> bool {
+    text.trim_start().strip_prefix('{').is_some_and(|inside| inside.trim_start().starts_with('"'))
 }
 
 fn json_documents(text: &str, start: usize, found: &mut Vec<Document>) -> Result<(), Error> {
@@ -75,11 +80,9 @@ fn yaml_document(text: &str, range: Range<usize>, budget: &mut AliasBudget) -> R
     if !source.ends_with('\n') {
         source.to_mut().push('\n');
     }
-    let mut reader = Reader::new(&source, budget);
-    let value = reader.first().map_err(|error| error.shifted(range.start))?;
-    match reader.leftover() {
-        None => Ok(Document { value, range }),
-        Some(offset) => Err(Error::new(
+    match first_node(&source, budget).map_err(|error| error.shifted(range.start))? {
+        (value, None) => Ok(Document { value, range }),
+        (_, Some(offset)) => Err(Error::new(
             "this is outside the document above, and kubectl would drop it; check its indentation or put --- before it",
             range.start + offset,
         )),

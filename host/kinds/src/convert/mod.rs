@@ -24,7 +24,9 @@ pub fn to_v1beta2(mut object: Value) -> Value {
         let path: Vec<&str> = path.split('/').collect();
         apply(&mut object, &stored, &path, moves);
     }
-    object.get_mut("spec").into_iter().for_each(empty::drop_empty);
+    for pointer in ["/spec", "/status/variables"] {
+        object.pointer_mut(pointer).into_iter().for_each(empty::drop_empty);
+    }
     object
 }
 
@@ -83,19 +85,24 @@ fn apply(value: &mut Value, stored: &Value, path: &[&str], moves: &[Move]) {
 fn apply_move(fields: &mut Map<String, Value>, stored: &Value, step: &Move) {
     let value = match (step.change, take(fields, step.from)) {
         (Change::UnsetIsZero, None | Some(Value::Null)) => 0.into(),
-        (Change::Removed, _) | (_, None | Some(Value::Null)) => return,
-        (Change::ZeroIsUnset, Some(value)) if value == false || value == 0 => {
-            if *step.to.split('/').fold(stored, |parent, name| &parent[name]) != value {
+        (Change::ZeroIsUnset, value) if value.as_ref().is_none_or(is_zero) => {
+            let stored = step.to.split('/').fold(stored, |parent, name| &parent[name]);
+            if !is_zero(stored) {
                 return;
             }
-            value
+            stored.clone()
         }
+        (Change::Removed, _) | (_, None | Some(Value::Null)) => return,
         (Change::Seconds, Some(value)) => value.as_str().and_then(duration::seconds).map_or(value, Value::from),
         (Change::TemplateRef | Change::GroupRef, Some(Value::Object(reference))) => narrowed(reference, step.change),
-        (Change::NamedList, Some(Value::Object(entries))) => entries.into_iter().map(named).collect(),
+        (Change::FailureDomains, Some(Value::Object(entries))) => entries.into_iter().map(failure_domain).collect(),
         (_, Some(value)) => value,
     };
     put(fields, step.to, value);
+}
+
+fn is_zero(value: &Value) -> bool {
+    *value == false || *value == 0
 }
 
 fn narrowed(mut reference: Map<String, Value>, change: Change) -> Value {
@@ -109,9 +116,10 @@ fn narrowed(mut reference: Map<String, Value>, change: Change) -> Value {
     reference.into()
 }
 
-fn named((name, mut entry): (String, Value)) -> Value {
+fn failure_domain((name, mut entry): (String, Value)) -> Value {
     if let Some(fields) = entry.as_object_mut() {
         fields.insert("name".into(), name.into());
+        fields.entry("controlPlane").or_insert(false.into());
     }
     entry
 }

@@ -22,8 +22,8 @@ pub(super) enum Change {
     ZeroIsUnset,
     /// v1beta1 cannot tell unset from 0.
     UnsetIsZero,
-    /// A map of objects becomes a list of objects with a `name`.
-    NamedList,
+    /// A map of failure domains becomes a list, each with its `name`.
+    FailureDomains,
 }
 
 /// The moves within each object at a path, where `*` is every item of a list. Scopes apply in order, so a path is
@@ -91,7 +91,7 @@ const STATUS_REPLICAS: &[Move] = &[
     moved("v1beta2/availableReplicas", "availableReplicas"),
     moved("v1beta2/upToDateReplicas", "upToDateReplicas"),
 ];
-const STATUS_DONE: &[Move] = &[removed("v1beta2")];
+const STATUS_DONE: &[Move] = &[removed("v1beta2"), in_place("observedGeneration", Change::ZeroIsUnset)];
 
 const CLUSTER: &[Scope] = &[
     (
@@ -116,7 +116,7 @@ const CLUSTER: &[Scope] = &[
         "status",
         &[
             changed("controlPlaneReady", "initialization/controlPlaneInitialized", Change::ZeroIsUnset),
-            in_place("failureDomains", Change::NamedList),
+            in_place("failureDomains", Change::FailureDomains),
             moved("v1beta2/controlPlane", "controlPlane"),
             moved("v1beta2/workers", "workers"),
         ],
