@@ -6,7 +6,7 @@ common:
   polarity: one of Positive Negative
 - &taints
   - 1..64 by key effect
-  - key!: string 1..317 taintKey
+  - key!: string 1..317 qualifiedName
     value: string 1..63 labelValue
     effect!: one of NoSchedule PreferNoSchedule NoExecute
     propagation!: one of Always OnInitialization

@@ -5,7 +5,7 @@ ObjectMeta:
   namespace: string
   labels: map string
   annotations: map text
-  finalizers: [.., string]
+  finalizers: [.., string ..317 qualifiedName]
   ownerReferences:
   - ..
   - apiVersion!: string 1..

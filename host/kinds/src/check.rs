@@ -55,6 +55,10 @@ impl Walk {
                     format!("must be a duration such as 90s or 1h30m, not {text:?}"),
                 );
             }
+            // The CRD lets a larger number through, and Cluster API's webhook then cannot decode the object.
+            (Form::Int32, Value::Number(number)) if number.as_i64().is_some_and(|n| i32::try_from(n).is_err()) => {
+                self.report(ViolationKind::Constraint, format!("{number} does not fit in a 32-bit integer"));
+            }
             (Form::Object(known), Value::Object(fields)) => {
                 fields.retain(|name, _| known.contains_key(name));
                 self.each_field(fields, |walk, name, field| walk.visit(&known[name], field));
@@ -88,9 +92,8 @@ impl Walk {
 
     fn found_placeholder(&mut self, text: &str) -> bool {
         let Some(found) = placeholder(text) else { return false };
-        let message = format!(
-            "{found} is a clusterctl variable that has not been substituted; run the file through `clusterctl generate yaml`"
-        );
+        let message =
+            format!("{found} is a clusterctl variable that has not been substituted; run `clusterctl generate yaml`");
         self.placeholders.push(Violation { pointer: self.pointer.clone(), kind: ViolationKind::Constraint, message });
         true
     }

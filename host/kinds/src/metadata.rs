@@ -17,8 +17,11 @@ pub(crate) fn check(object: &mut Value) -> Vec<Violation> {
     if (name.is_null() || name == "") && given("generateName").is_none() {
         report("name", ViolationKind::Required, "required field \"name\" is missing".into());
     }
-    if let Some(name) = given("name").filter(|name| name.len() > MAX_NAME || !name.split('.').all(is_label)) {
-        report("name", ViolationKind::Constraint, invalid(name, "name", MAX_NAME, "digits, '-' or '.'"));
+    // A generated name continues after its prefix, which may therefore end with a dash.
+    for (field, continues_after) in [("name", &[][..]), ("generateName", &['-'])] {
+        if let Some(name) = given(field).filter(|name| !is_subdomain(name.trim_end_matches(continues_after))) {
+            report(field, ViolationKind::Constraint, invalid(name, "name", MAX_NAME, "digits, '-' or '.'"));
+        }
     }
     if let Some(name) = given("namespace").filter(|name| name.len() > MAX_NAMESPACE || !is_label(name)) {
         report("namespace", ViolationKind::Constraint, invalid(name, "namespace", MAX_NAMESPACE, "digits or '-'"));
@@ -32,6 +35,10 @@ fn blank_null_entries(object: &mut Value) {
         let entries = object.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().flatten();
         entries.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
     }
+}
+
+fn is_subdomain(text: &str) -> bool {
+    text.len() <= MAX_NAME && text.split('.').all(is_label)
 }
 
 fn is_label(text: &str) -> bool {

@@ -36,6 +36,7 @@ pub(crate) enum Form {
     Scalar,
     Text,
     Duration,
+    Int32,
     Any,
     Schema,
     SchemaList,
@@ -116,7 +117,7 @@ impl Shape {
             [format @ ("int32" | "int64"), bounds @ ..] => {
                 let mut keywords = json!({"type": "integer", "format": format});
                 bounds.iter().for_each(|range| bound(&mut keywords, range, "minimum", "maximum"));
-                (Form::Scalar, keywords)
+                (if *format == "int32" { Form::Int32 } else { Form::Scalar }, keywords)
             }
             ["boolean"] => (Form::Scalar, json!({"type": "boolean"})),
             ["intOrString"] => (Form::Scalar, json!({"x-kubernetes-int-or-string": true})),
@@ -150,7 +151,7 @@ fn string(constraints: &[&str]) -> Value {
             "unreserved" => {
                 keywords["x-kubernetes-validations"] = json!([{
                     "rule": format!("!(self in ['{}'])", RESERVED_CONDITIONS.join("','")),
-                    "message": format!("cannot be a condition that Cluster API sets: {}", RESERVED_CONDITIONS.join(", ")),
+                    "message": format!("cannot be a reserved condition: {}", RESERVED_CONDITIONS.join(", ")),
                 }]);
             }
             range if range.contains("..") => bound(&mut keywords, range, "minLength", "maxLength"),
@@ -168,7 +169,7 @@ fn pattern(name: &str) -> String {
         "apiVersion" => format!("^{subdomain}/[a-z]([-a-z0-9]*[a-z0-9])?$"),
         "kind" => "^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$".into(),
         "conditionType" => format!("^({subdomain}/)?({QUALIFIED})$"),
-        "taintKey" => format!("^({subdomain}/)?{QUALIFIED}$"),
+        "qualifiedName" => format!("^({subdomain}/)?{QUALIFIED}$"),
         "labelValue" => format!("^({QUALIFIED})?$"),
         "range" => r"^\[[0-9]+-[0-9]+\]$".into(),
         _ => panic!("{name} is not a pattern"),

@@ -51,6 +51,9 @@ impl<'a> Dialect<'a> {
             Event::Anchor { name, .. } if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') => {
                 return Err(Error::new("an anchor's name can only have letters, digits, '_' and '-'", range.start));
             }
+            Event::Anchor { .. } if self.text.as_bytes().get(range.end).is_some_and(|next| b"[{".contains(next)) => {
+                return Err(Error::new("an anchor must be followed by a space", range.end));
+            }
             Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
                 if self.open_flows > 0 || *style == StructureStyle::Flow {
                     self.pass(range)?;

@@ -27,7 +27,7 @@ fn class_with_schema(schema: &str) -> Value {
 fn nulls_are_dropped_except_inside_values_and_status_is_left_alone() {
     let fields = "
         metadata: {name: demo, creationTimestamp: null, labels: {a: null}}
-        spec: {paused: null, topology: {classRef: {name: c}, version: v1.33.0, variables: [{name: v, value: {a: null}}]}}
+        spec: {paused: null, topology: {classRef: {name: c}, version: v1, variables: [{name: v, value: {a: null}}]}}
         status: {anything: 1}";
     let admitted = admit(object("v1beta2", "Cluster", fields), Release::V1_14);
     assert_eq!(admitted.violations, []);
@@ -128,6 +128,23 @@ fn metadata_of_any_kind_is_checked_and_its_spec_is_not() {
         yaml("metadata: {name: Big, namespace: a.b, lables: {}, labels: {a: 1, b: x y}, annotations: {'c d': e}}");
     let expected = ["annotations/c d", "labels/a", "labels/b", "lables", "name", "namespace"];
     assert_eq!(pointers(&metadata_violations(&bad)), expected.map(|end| format!("/metadata/{end}")));
+}
+
+#[test]
+fn name_prefixes_and_finalizers_are_checked() {
+    assert_eq!(metadata_violations(&yaml("metadata: {generateName: a-, finalizers: [example.com/b]}")), []);
+    let bad = yaml("metadata: {generateName: A_, finalizers: [a b]}");
+    assert_eq!(pointers(&metadata_violations(&bad)), ["/metadata/finalizers/0", "/metadata/generateName"]);
+}
+
+#[test]
+fn a_number_past_32_bits_is_refused() {
+    let violations = |port: i64| {
+        let fields = format!("spec: {{controlPlaneEndpoint: {{port: {port}}}}}");
+        admit(object("v1beta1", "Cluster", &fields), Release::V1_14).violations
+    };
+    assert_eq!(violations(i32::MAX.into()), []);
+    assert_eq!(pointers(&violations(1 << 31)), ["/spec/controlPlaneEndpoint/port"]);
 }
 
 #[test]

@@ -33,7 +33,10 @@ pub(crate) fn old_class() -> Value {
       - {name: external, external: {generateExtension: g, validateExtension: v}}
       - name: inline
         definitions:
-        - selector: {apiVersion: example.com/v1, kind: T, matchResources: {controlPlane: true, infrastructureCluster: false}}
+        - selector:
+            apiVersion: example.com/v1
+            kind: T
+            matchResources: {controlPlane: true, infrastructureCluster: false}
           jsonPatches: [{op: add, path: /spec/a, value: ''}]";
     object("v1beta1", "ClusterClass", fields)
 }
@@ -109,7 +112,9 @@ fn a_cluster_loses_its_zero_values_and_removed_fields() {
 fn conversion_data_restores_an_explicit_false_and_is_removed() {
     assert_converts(
         "Cluster",
-        r#"{metadata: {name: demo, annotations: {cluster.x-k8s.io/conversion-data: '{"spec":{"paused":false}}'}}, spec: {}}"#,
+        r#"
+        metadata: {name: demo, annotations: {cluster.x-k8s.io/conversion-data: '{"spec":{"paused":false}}'}}
+        spec: {}"#,
         "spec: {paused: false}",
     );
 }
@@ -160,7 +165,11 @@ fn a_machine_deployment_converts_with_its_status() {
           conditions: [{type: New, message: ''}]
           deprecated:
             v1beta1:
-              {conditions: [{type: Old}], readyReplicas: 3, updatedReplicas: 0, availableReplicas: 0, unavailableReplicas: 0}",
+              conditions: [{type: Old}]
+              readyReplicas: 3
+              updatedReplicas: 0
+              availableReplicas: 0
+              unavailableReplicas: 0",
     );
 }
 
@@ -169,7 +178,10 @@ fn a_machine_pools_ready_flags_become_its_initialization() {
     assert_converts(
         "MachinePool",
         "status: {replicas: 1, readyReplicas: 1, bootstrapReady: true, infrastructureReady: false}",
-        "status: {replicas: 1, initialization: {bootstrapDataSecretCreated: true}, deprecated: {v1beta1: {readyReplicas: 1}}}",
+        "status:
+          replicas: 1
+          initialization: {bootstrapDataSecretCreated: true}
+          deprecated: {v1beta1: {readyReplicas: 1}}",
     );
 }
 

@@ -9,8 +9,8 @@ fn assert_locates(text: &str, cases: &[(&str, &str)]) {
 
 #[test]
 fn a_pointer_leads_to_its_entry_or_the_nearest_ancestor() {
-    let text = "\u{feff}kind: Other\n---\n# é\nkind: A # note\r\nspec:\n  a/b~: 'x'\n  on: 1\n  empty:\n  script: |\n    \
-                run\n  list:\n  - one\n  - name: two\n    size: 2\n  flow: {p: [7, 8]}\n";
+    let text = "\u{feff}kind: Other\n---\n# é\nkind: A # note\r\nspec:\n  a/b~: 'x'\n  on: 1\n  empty:\n  \
+                script: |\n    run\n  list:\n  - one\n  - name: two\n    size: 2\n  flow: {p: [7, 8]}\n";
     assert_locates(
         text,
         &[

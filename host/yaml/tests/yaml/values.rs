@@ -98,6 +98,7 @@ fn yaml_1_2_that_kubernetes_refuses_or_reads_differently_is_refused() {
         ("[a]\n\t", "tab"),
         ("a: |\n  \tb\n", "tab"),
         ("a: &b.c 1", "anchor's name"),
+        ("a: &b{c: 1}", "followed by a space"),
         ("\"a\\/b\"", "write /"),
         ("\"\\ud83d\\ude00\"", "surrogate"),
         ("a: \u{1b}[0m", "U+001B"),
