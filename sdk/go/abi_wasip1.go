@@ -1,0 +1,158 @@
+package capiwasm
+
+import (
+	"runtime/debug"
+	"strings"
+	"unsafe"
+)
+
+// This file is the component model's canonical ABI for the world in wit/patch.wit. The host makes the component.
+// Nothing is ever freed, because an instance serves one call.
+
+// span is a string or a list in linear memory.
+type span struct{ address, length uint32 }
+
+type abiSetting struct{ key, value span }
+
+type abiTemplate struct {
+	role                                          uint8
+	apiVersion, kind, object, variables, builtins span
+}
+
+type abiPatch struct {
+	template uint32
+	format   uint8 // 0 is json-patch.
+	body     span
+}
+
+// abiResult has room for the largest payload, a description.
+type abiResult struct {
+	failed  bool
+	payload [4]span
+}
+
+// roles is in the order of the WIT enum.
+var roles = [...]Role{
+	RoleInfrastructureCluster, RoleControlPlane, RoleControlPlaneMachine, RoleDeploymentBootstrap,
+	RoleDeploymentInfrastructure, RolePoolBootstrap, RolePoolInfrastructure,
+}
+
+var (
+	// The WASI adapter allocates its stack and state, 64 KiB each, before Go's own heap exists.
+	arena     [256 << 10 / 8]uint64
+	arenaUsed uint32
+	// pinned keeps alive what only the host points to.
+	pinned []unsafe.Pointer
+	result abiResult
+)
+
+// The collector reads the clock, and no import may be called while the host is writing arguments.
+func init() {
+	debug.SetGCPercent(-1)
+}
+
+func enter() {
+	// At 200 the first collection comes at 8 MiB, which most calls never reach.
+	debug.SetGCPercent(200)
+}
+
+//go:wasmexport cabi_realloc
+func cabiRealloc(old unsafe.Pointer, oldSize, _, size uint32) unsafe.Pointer {
+	// Whole words satisfy every alignment.
+	words := size/8 + 1
+	var block unsafe.Pointer
+	if words <= uint32(len(arena))-arenaUsed {
+		block = unsafe.Pointer(&arena[arenaUsed])
+		arenaUsed += words
+	} else {
+		block = unsafe.Pointer(&make([]uint64, words)[0])
+		pinned = append(pinned, block)
+	}
+	copy(unsafe.Slice((*byte)(block), size), unsafe.Slice((*byte)(old), oldSize))
+	return block
+}
+
+//go:wasmexport describe
+func exportDescribe(settings, settingCount uint32) unsafe.Pointer {
+	enter()
+	description, variables, err := registered.describe(liftSettings(span{settings, settingCount}))
+	var kinds []span
+	for _, kind := range description.Kinds {
+		kinds = append(kinds, lowerText(kind))
+	}
+	return finish(err, lowerText(description.Name), lowerText(description.Version), lowerText(variables), lower(kinds))
+}
+
+//go:wasmexport generate
+func exportGenerate(a, aLen, b, bLen, c, cLen, d, dLen uint32) unsafe.Pointer {
+	enter()
+	bodies, err := registered.generate(liftRequest(span{a, aLen}, span{b, bLen}, span{c, cLen}, span{d, dLen}, false))
+	var patches []abiPatch
+	for index, body := range bodies {
+		if body != "" {
+			patches = append(patches, abiPatch{template: uint32(index), body: lowerText(body)})
+		}
+	}
+	return finish(err, lower(patches))
+}
+
+//go:wasmexport validate
+func exportValidate(a, aLen, b, bLen, c, cLen, d, dLen uint32) unsafe.Pointer {
+	enter()
+	if registered.Validate == nil {
+		return finish(nil)
+	}
+	return finish(registered.Validate(liftRequest(span{a, aLen}, span{b, bLen}, span{c, cLen}, span{d, dLen}, true)))
+}
+
+func finish(err error, payload ...span) unsafe.Pointer {
+	if result.failed = err != nil; result.failed {
+		payload = []span{lowerText(err.Error())}
+	}
+	copy(result.payload[:], payload)
+	return unsafe.Pointer(&result)
+}
+
+func liftRequest(settings, variables, builtins, templates span, validating bool) *Request {
+	request := &Request{
+		Settings: liftSettings(settings),
+		scope:    scope{liftText(variables), liftText(builtins), validating},
+	}
+	for _, template := range lift[abiTemplate](templates) {
+		request.Templates = append(request.Templates, &Template{
+			Role:       roles[template.role],
+			APIVersion: liftText(template.apiVersion),
+			Kind:       liftText(template.kind),
+			text:       liftText(template.object),
+			scope:      scope{liftText(template.variables), liftText(template.builtins), validating},
+		})
+	}
+	return request
+}
+
+func liftSettings(list span) Settings {
+	settings := Settings{}
+	for _, setting := range lift[abiSetting](list) {
+		settings[liftText(setting.key)] = liftText(setting.value)
+	}
+	return settings
+}
+
+func lift[T any](list span) []T {
+	return unsafe.Slice((*T)(unsafe.Add(nil, list.address)), list.length)
+}
+
+func liftText(text span) string {
+	return unsafe.String(unsafe.SliceData(lift[byte](text)), text.length)
+}
+
+func lower[T any](list []T) span {
+	data := unsafe.Pointer(unsafe.SliceData(list))
+	pinned = append(pinned, data)
+	return span{uint32(uintptr(data)), uint32(len(list))}
+}
+
+func lowerText(text string) span {
+	// The host traps on a string that is not UTF-8, which would hide the module's own error.
+	return lower([]byte(strings.ToValidUTF8(text, "\uFFFD")))
+}
