@@ -1,0 +1,148 @@
+//! `new`: starts a module's project, with a copy of the SDK so that it builds anywhere.
+
+use std::{
+    fs,
+    io::{self, ErrorKind},
+    path::Path,
+    process::ExitCode,
+};
+
+use anyhow::{Context, bail};
+
+/// Start a module: its source, a sample class and Cluster, a test case and a Makefile
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  host new node-labels && cd node-labels && make && host test
+  host new node-labels --lang go")]
+pub(crate) struct Args {
+    /// The module's name, and the folder to create
+    #[arg(value_parser = module_name)]
+    name: String,
+
+    /// The language to write it in
+    #[arg(long, value_enum, default_value = "rust")]
+    lang: Language,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Language {
+    Rust,
+    Go,
+    #[value(alias = "javascript")]
+    Js,
+    Python,
+}
+
+/// A path in the new project, and its text.
+type File = (&'static str, &'static str);
+
+/// Files of host/cli/scaffolds, in which the module is called `my-module`. Some are stored under another name, so that
+/// cargo and git do not take them for this repository's own.
+macro_rules! scaffold {
+    ($folder:literal: $($path:literal $(+ $suffix:literal)?),+) => {
+        &[$(($path, include_str!(concat!("../../scaffolds/", $folder, "/", $path $(, $suffix)?)))),+]
+    };
+}
+
+/// Files of this repository. They keep their paths, because the Rust SDK finds the WIT world by its own.
+macro_rules! vendored {
+    ($folder:literal: $($path:literal),+) => {
+        &[$((concat!("capi-wasm/", $folder, "/", $path), include_str!(concat!("../../../../", $folder, "/", $path)))),+]
+    };
+}
+
+const COMMON: &[File] = scaffold!("common": "README.md", ".gitignore" + ".in", "cases/class.yaml",
+    "cases/greeting/cluster.yaml", "cases/greeting/expected.yaml");
+const WIT: &[File] = vendored!("wit": "patch.wit");
+
+struct Project {
+    /// The module's source comes first.
+    files: &'static [File],
+    sdk: &'static [File],
+    needs: &'static str,
+}
+
+impl Language {
+    fn project(self) -> Project {
+        match self {
+            Self::Rust => Project {
+                files: scaffold!("rust": "src/lib.rs", "Cargo.toml" + ".in", "Makefile"),
+                sdk: vendored!("sdk/rust": "Cargo.toml", "src/builtins.rs", "src/description.rs", "src/edit.rs",
+                    "src/guest.rs", "src/lib.rs", "src/pointer.rs", "src/request.rs", "src/template.rs",
+                    "src/testing.rs"),
+                needs: "Rust 1.95 or later",
+            },
+            Self::Go => Project {
+                files: scaffold!("go": "main.go", "go.mod", "Makefile"),
+                sdk: vendored!("sdk/go": "go.mod", "abi_wasip1.go", "builtins.go", "edit.go", "json.go", "module.go",
+                    "pointer.go", "template.go"),
+                needs: "Go 1.24 or later",
+            },
+            Self::Js => Project {
+                files: scaffold!("js": "module.js", "package.json", "Makefile"),
+                sdk: vendored!("sdk/js": "capi-wasm.js", "json.js"),
+                needs: "Node.js 20 or later, with npm",
+            },
+            Self::Python => Project {
+                files: scaffold!("python": "module.py", "requirements.txt", "Makefile"),
+                sdk: vendored!("sdk/python": "capi_wasm.py", "capi_wasm_entry.py"),
+                needs: "Python 3.10 or later, with venv",
+            },
+        }
+    }
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let (name, project) = (&self.name, self.lang.project());
+        match fs::create_dir(name) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                bail!("{name} already exists: choose another name")
+            }
+            result => result.with_context(|| format!("creating {name}"))?,
+        }
+        if let Err(error) = project.write(name) {
+            // The folder is ours, and half a project would block the next attempt.
+            let _ = fs::remove_dir_all(name);
+            return Err(error).with_context(|| format!("writing {name}"));
+        }
+        anstream::eprintln!("Created {name}. The module is {}. Next:\n", project.source());
+        anstream::eprintln!("  cd {name}\n  make        # needs {}\n  host test", project.needs);
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Project {
+    fn source(&self) -> &'static str {
+        self.files[0].0
+    }
+
+    fn write(&self, name: &str) -> io::Result<()> {
+        let write = |path: &str, text: &str| {
+            let path = Path::new(name).join(path);
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::write(path, text)
+        };
+        for (path, text) in COMMON.iter().chain(self.files) {
+            // The file name has no dashes, so the second step cannot match inside what the first wrote.
+            let text = text.replace("my_module", &name.replace('-', "_")).replace("my-module", name);
+            write(path, &text.replace("{source}", self.source()).replace("{needs}", self.needs))?;
+        }
+        WIT.iter().chain(self.sdk).try_for_each(|(path, text)| write(path, text))
+    }
+}
+
+/// Admits what works as a folder, a package in each language and, with dashes only, a ConfigMap.
+fn module_name(name: &str) -> Result<String, &'static str> {
+    let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    let is_valid = name.len() <= 63
+        && name.starts_with(|letter: char| letter.is_ascii_lowercase())
+        && name.split(['-', '_']).all(|word| !word.is_empty() && word.chars().all(is_plain));
+    match name {
+        "capi-wasm-sdk" => Err("that is the name of the SDK"),
+        _ if is_valid => Ok(name.to_owned()),
+        _ => Err(
+            "start with a letter, and use at most 63 lower-case letters, digits and single dashes, as in node-labels",
+        ),
+    }
+}

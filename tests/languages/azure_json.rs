@@ -1,0 +1,71 @@
+//! azure-json gives the same results in all four languages.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+use capi_testkit::{Scratch, host};
+use serde_json::Value;
+
+use crate::{
+    fleet,
+    project::{HOST, patches, succeed},
+};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+/// Rust comes first.
+static MODULES: LazyLock<[PathBuf; 4]> = LazyLock::new(|| {
+    succeed(Command::new("make").args(["-f", "guest-examples/Makefile"]).current_dir(ROOT));
+    let built = |language| PathBuf::from(format!("{ROOT}/target/languages/azure_json_{language}.wasm"));
+    [capi_testkit::module("azure_json"), built("go"), built("js"), built("python")]
+});
+
+fn replay(module: &Path, request: &Value, scratch: &Scratch) -> Command {
+    let mut command = host(HOST);
+    let file = scratch.write("request.json", request.to_string());
+    command.arg("run-patch").arg(module).args(["--request", &file, "-o", "json"]);
+    command
+}
+
+#[test]
+fn every_language_gives_the_same_topology() {
+    let [rust, others @ ..] = MODULES.each_ref().map(|module| {
+        let inputs = ["-f", "cases/class.yaml", "-f", "cases/every-role/cluster.yaml"];
+        let swap = format!("--module=azure-json={}", module.display());
+        succeed(
+            host(HOST).arg("render").args(inputs).arg(swap).current_dir(format!("{ROOT}/guest-examples/azure-json")),
+        )
+    });
+    assert_eq!(rust.matches("path: /etc/kubernetes/azure.json").count(), 3, "{rust}");
+    for (topology, module) in others.iter().zip(&MODULES[1..]) {
+        assert_eq!(*topology, rust, "{}", module.display());
+    }
+}
+
+#[test]
+fn every_language_gives_the_same_patches_for_100_deployments() {
+    let (request, scratch) = (fleet::request("azure_json.wasm", 100), Scratch::default());
+    let [rust, others @ ..] = MODULES
+        .each_ref()
+        .map(|module| patches(serde_json::from_str(&succeed(&mut replay(module, &request, &scratch))).unwrap()));
+    assert_eq!(rust.len(), 101);
+    for (patches, module) in others.iter().zip(&MODULES[1..]) {
+        assert!(*patches == rust, "{} differs", module.display());
+    }
+}
+
+#[test]
+fn every_language_refuses_a_deployment_without_a_machine_template_in_the_same_words() {
+    let (mut request, scratch) = (fleet::request("azure_json.wasm", 1), Scratch::default());
+    let deployment = &mut request["items"][1]["variables"][0]["value"]["machineDeployment"];
+    deployment.as_object_mut().unwrap().remove("infrastructureRef");
+    for module in &*MODULES {
+        let output = replay(module, &request, &scratch).output().unwrap();
+        let errors = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{}: {errors}", module.display());
+        assert!(errors.contains("KubeadmConfigTemplate of deployment md-0 has no machine template"), "{errors}");
+    }
+}

@@ -1,0 +1,72 @@
+//! From an empty folder to a served module, and then everything that crosses the SDK's bindings.
+
+use std::fs;
+
+use capi_testkit::Serve;
+use serde_json::{Value, json};
+
+use crate::{
+    fleet,
+    project::{Project, patches, succeed},
+};
+
+#[test]
+fn a_new_go_module_goes_from_an_empty_folder_to_serve() {
+    let project = Project::new("go");
+    project.build_test_push_and_serve();
+    let serve = probe(&project, "main.go", include_str!("probes/main.go"));
+
+    // The arguments alone are past the heap size at which Go would start its collector.
+    let mut request = fleet::request("say_hello.wasm", 1);
+    request["items"][2]["object"]["spec"]["template"]["spec"]["size"] = "x".repeat(6 << 20).into();
+    assert_eq!(patches(serve.call("generatepatches/generate", &request)).len(), 3);
+}
+
+#[test]
+fn a_new_javascript_module_goes_from_an_empty_folder_to_serve() {
+    let project = Project::new("js");
+    project.build_test_push_and_serve();
+    probe(&project, "module.js", include_str!("probes/module.js"));
+}
+
+#[test]
+fn a_new_python_module_goes_from_an_empty_folder_to_serve() {
+    let project = Project::new("python");
+    project.build_test_push_and_serve();
+    probe(&project, "module.py", include_str!("probes/module.py"));
+}
+
+/// Rebuilds the project from a source that reports what it is given, and checks the report.
+fn probe(project: &Project, file: &str, source: &str) -> Serve {
+    fs::write(project.folder().join(file), source).unwrap();
+    succeed(&mut project.command("make"));
+
+    let mut request = fleet::request("say_hello.wasm", 1);
+    request["settings"]["crash"] = "yes".into();
+    fs::write(project.folder().join("request.json"), request.to_string()).unwrap();
+    let crash = project.host().args(["run-patch", "say_hello.wasm", "--request", "request.json"]).output().unwrap();
+    let errors = String::from_utf8_lossy(&crash.stderr);
+    assert!(crash.status.code() == Some(1) && errors.contains(&format!("{file}:")), "{errors}");
+
+    let serve = Serve::start(project.host().args(["serve", "--module-dir", "."]));
+    request["settings"] = json!({"module": "say_hello.wasm", "note": "ü😀"});
+    let discovered = serve.call("discovervariables/discover", &json!({"settings": request["settings"]}));
+    let variable = &discovered["variables"][0];
+    assert_eq!((&variable["name"], &variable["required"]), (&json!("greeting"), &json!(true)), "{discovered}");
+
+    request["items"][2]["variables"].as_array_mut().unwrap().push(json!({"name": "greeting", "value": "Own"}));
+    let mut seen = patches(serve.call("generatepatches/generate", &request));
+    seen.sort_by(|left, right| left.0.cmp(&right.0));
+    let seen: Value = seen.iter().map(|(_, patch)| patch[0]["value"].clone()).collect();
+    let expected = json!([
+        ["deployment-infrastructure", "infrastructure.cluster.x-k8s.io/v1beta2", "ü😀", "Grüß dich", "Own"],
+        ["deployment-bootstrap", "bootstrap.cluster.x-k8s.io/v1beta2", "ü😀", "Grüß dich", "Grüß dich"],
+        ["control-plane", "controlplane.cluster.x-k8s.io/v1beta2", "ü😀", "Grüß dich", "Grüß dich"],
+    ]);
+    assert_eq!(seen, expected);
+
+    let verdict = serve.call("validatetopology/validate", &request);
+    assert_eq!(verdict["status"], "Failure");
+    assert!(verdict["message"].as_str().unwrap().contains("fleet has 3 templates"), "{verdict}");
+    serve
+}
