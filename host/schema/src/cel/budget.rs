@@ -44,6 +44,7 @@ impl Budget {
         match value {
             Val::Text(text) => self.spend_bytes(text.len()),
             Val::Bytes(bytes) => self.spend_bytes(bytes.len()),
+            Val::Url(url) => self.spend_bytes(url.len()),
             Val::Optional(Some(inner)) => self.weigh_within(inner, levels),
             Val::List(items, _) => {
                 self.spend(items.len())?;

@@ -2,7 +2,7 @@
 
 use super::syntax::{Access, Call, Expr, Item, Loop, LoopKind, spelling};
 use super::types::{Type, escape, max_size, type_constant, unescape};
-use super::{convert, estimate, signatures};
+use super::{convert, estimate, signatures, strings};
 use crate::formats::time::go_duration;
 use crate::node::Node;
 use crate::wording::{quote, suggestion};
@@ -62,7 +62,7 @@ impl<'a> Checker<'a> {
             Expr::Name(name) => self.variable(name),
             Expr::Select(operand, field, access) => select(&self.check(operand)?, field, *access),
             Expr::Call(call) => self.call(call),
-            Expr::List(items) => self.list(items, false),
+            Expr::List(items) => self.list(items),
             Expr::Map(entries) => self.map(entries),
             Expr::Loop(each) => self.check_loop(each),
         }?;
@@ -84,11 +84,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The common type and total cost of a literal's items, which must all have one type.
-    fn items(
-        &mut self,
-        items: impl Iterator<Item = (&'a Expr, bool)>,
-        may_mix: bool,
-    ) -> Result<(Type<'a>, u64), String> {
+    fn items(&mut self, items: impl Iterator<Item = (&'a Expr, bool)>) -> Result<(Type<'a>, u64), String> {
         let (mut common, mut cost) = (Type::UNDECIDED, 0u64);
         for (item, optional) in items {
             let typed = self.check(item)?;
@@ -98,21 +94,20 @@ impl<'a> Checker<'a> {
                 matches!(common, Type::Dyn) != matches!(of_type, Type::Dyn) && !matches!(common, Type::Variable(_));
             common = match common.join(&of_type).filter(|_| !one_is_dyn) {
                 Some(joined) => joined,
-                None if may_mix => Type::Dyn,
                 None => return Err(format!("a list or map literal mixes {common} and {of_type}")),
             };
         }
         Ok((common, cost))
     }
 
-    fn list(&mut self, items: &'a [Item], may_mix: bool) -> Checked<'a> {
-        let (item, cost) = self.items(items.iter().map(|item| (&item.value, item.optional)), may_mix)?;
+    fn list(&mut self, items: &'a [Item]) -> Checked<'a> {
+        let (item, cost) = self.items(items.iter().map(|item| (&item.value, item.optional)))?;
         Ok(Typed::new(Type::list(item), cost.saturating_add(10), items.len() as u64))
     }
 
     fn map(&mut self, entries: &'a [(Expr, Item)]) -> Checked<'a> {
-        let (key, key_cost) = self.items(entries.iter().map(|(key, _)| (key, false)), false)?;
-        let (value, value_cost) = self.items(entries.iter().map(|(_, item)| (&item.value, item.optional)), false)?;
+        let (key, key_cost) = self.items(entries.iter().map(|(key, _)| (key, false)))?;
+        let (value, value_cost) = self.items(entries.iter().map(|(_, item)| (&item.value, item.optional)))?;
         Ok(Typed::new(Type::map(key, value), total([key_cost, value_cost, 30]), entries.len() as u64))
     }
 
@@ -120,12 +115,37 @@ impl<'a> Checker<'a> {
         let mut args = Vec::new();
         for arg in &call.args {
             args.push(match arg {
-                Expr::List(items) if call.name == "format" => self.list(items, true)?,
+                Expr::List(items) if call.name == "format" => self.format_arguments(&call.args[0], items)?,
                 _ => self.check(arg)?,
             });
         }
         check_literal_arguments(call)?;
         resolve(call, &args)
+    }
+
+    /// The list given to `format()` may mix types, but each must suit its clause.
+    fn format_arguments(&mut self, template: &Expr, items: &'a [Item]) -> Checked<'a> {
+        let values = items.iter().map(|item| self.check(&item.value)).collect::<Result<Vec<_>, _>>()?;
+        if let Expr::Text(template) = template {
+            let (clauses, _) = strings::clauses(template.source())?;
+            if clauses.len() != values.len() {
+                return Err(format!("format() has {} clauses and {} values", clauses.len(), values.len()));
+            }
+            for (clause, Typed { of_type, .. }) in clauses.iter().zip(&values) {
+                let suitable = match clause.verb {
+                    'd' | 'o' => "int uint",
+                    'b' => "int uint bool",
+                    'x' | 'X' => "int uint string bytes",
+                    'e' | 'f' => "double string",
+                    _ => "int uint double bool string bytes duration timestamp list map null type",
+                };
+                if !matches!(of_type, Type::Dyn) && !suitable.split(' ').any(|name| of_type.is(name)) {
+                    return Err(format!("%{} in format() does not take {of_type}", clause.verb));
+                }
+            }
+        }
+        let cost = total(values.iter().map(|value| value.cost).chain([10]));
+        Ok(Typed::new(Type::list(Type::Dyn), cost, values.len() as u64))
     }
 
     fn condition(&mut self, expr: &'a Expr) -> Checked<'a> {
@@ -233,7 +253,12 @@ fn resolve<'a>(call: &Call, args: &[Typed<'a>]) -> Checked<'a> {
             suggestion(name, signatures::names().chain(macros))
         ));
     }
-    let types: Vec<_> = args.iter().map(|arg| &arg.of_type).collect();
+    let mut types: Vec<_> = args.iter().map(|arg| &arg.of_type).collect();
+    if matches!(name, "_&&_" | "_||_") {
+        // A chain is typed as one operation, on its first operand that is not a bool.
+        let odd = types.iter().find(|operand| operand.join(&Type::BOOL).is_none());
+        types = vec![odd.unwrap_or(&types[0]), &Type::BOOL];
+    }
     let of_type = signatures::result(name, call.is_method, &types).ok_or_else(|| {
         let types: Vec<_> = types.iter().map(ToString::to_string).collect();
         format!("{} does not take ({})", spelling(name), types.join(", "))
@@ -260,14 +285,6 @@ fn check_literal_arguments(call: &Call) -> Result<(), String> {
         }
         ("timestamp", [Expr::Text(text)]) if convert::timestamp(text.source()).is_none() => {
             Err(format!("{} is not a timestamp", quote(text.source())))
-        }
-        ("format", [Expr::Text(text), Expr::List(items)]) => {
-            let verbs = text.source().replace("%%", "").matches('%').count();
-            if verbs == items.len() {
-                Ok(())
-            } else {
-                Err(format!("format() needs {verbs} arguments, not {}", items.len()))
-            }
         }
         _ => Ok(()),
     }

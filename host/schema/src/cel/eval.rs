@@ -8,7 +8,7 @@ use regex::Regex;
 use super::syntax::{Access, Call, Expr, Item, Loop, LoopKind};
 use super::types::type_constant;
 use super::value::Key;
-use super::{Budget, Fault, Outcome, Val, convert, library, lists, operators, signatures};
+use super::{Budget, Fault, Outcome, Val, convert, library, lists, operators, quantity, signatures, strings, url};
 use crate::pattern;
 use crate::wording::quote;
 
@@ -148,15 +148,10 @@ impl<'a> Evaluator<'a, '_> {
                 return Err(Fault::Unsupported(format!("the function {} is not supported", quote(name))));
             }
             _ => {
-                if let Some(result) = operators::apply(name, args, self.budget)? {
-                    result
-                } else if let Some(result) = lists::apply(name, args, self.budget)? {
-                    result
-                } else if let Some(result) = convert::apply(name, args, self.budget)? {
-                    result
-                } else {
-                    library::apply(name, call.is_method, args, self.budget)?
-                }
+                let groups =
+                    [operators::apply, lists::apply, convert::apply, strings::apply, quantity::apply, url::apply];
+                let own = groups.iter().find_map(|apply| apply(name, args, self.budget).transpose());
+                own.unwrap_or_else(|| library::apply(name, call.is_method, args, self.budget))?
             }
         };
         self.budget.weigh(&result)?;

@@ -1,27 +1,34 @@
 //! CEL as Kubernetes runs it.
 //!
-//! The `cel` crate parses, and `kube-cel` supplies the functions on strings, addresses, quantities
-//! and versions. Type checking and evaluation are here, because that crate's interpreter has no
-//! checker and no cost limit, knows nothing of schemas, and differs from Go on optional fields,
-//! errors in comprehensions, map order and string length.
+//! Source is parsed to an `Expr`, which `check` types against a schema and `evaluate` runs within
+//! a `Budget`. `kube-cel` supplies the functions on addresses, versions and names, and most of
+//! those on strings. The language itself is here, because the `cel` crate has no type checker or
+//! cost limit and gives other results than Go: for `!!x`, escapes in strings, `a.?b`, errors in
+//! `all` and `exists`, and the size of a string.
 
 mod budget;
 mod check;
 mod convert;
 mod estimate;
 mod eval;
+mod lexer;
 mod library;
 mod lists;
 mod operators;
+mod parser;
+mod quantity;
 mod signatures;
+mod strings;
 mod syntax;
 mod types;
+mod url;
 mod value;
 
 pub(crate) use budget::Budget;
 pub(crate) use check::check;
 pub(crate) use eval::evaluate;
-pub(crate) use syntax::{Expr, parse};
+pub(crate) use parser::parse;
+pub(crate) use syntax::Expr;
 pub(crate) use types::{MAX_REQUEST_BYTES, Type, min_json_size};
 pub(crate) use value::Val;
 

@@ -88,6 +88,9 @@ pub(super) fn arithmetic<'a>(name: &str, a: &Val<'a>, b: &Val<'a>) -> Outcome<'a
     let result = match (name, a, b) {
         (_, Int(a), Int(b)) => whole((*a).into(), (*b).into())?.try_into().ok().map(Int),
         (_, Uint(a), Uint(b)) => whole((*a).into(), (*b).into())?.try_into().ok().map(Uint),
+        // The sum of an empty list is an int here, and of the list's own type in Kubernetes.
+        (_, Int(0), Double(_)) => return arithmetic(name, &Double(0.0), b),
+        (_, Double(_), Int(0)) => return arithmetic(name, a, &Double(0.0)),
         ("_+_", Double(a), Double(b)) => Some(Double(a + b)),
         ("_-_", Double(a), Double(b)) => Some(Double(a - b)),
         ("_*_", Double(a), Double(b)) => Some(Double(a * b)),

@@ -118,7 +118,9 @@ impl fmt::Display for Type<'_> {
 
 /// The type that an identifier such as `int` stands for.
 pub(super) fn type_constant(name: &str) -> Option<&'static str> {
-    "bool bytes double int list map null_type optional_type string type uint".split(' ').find(|known| *known == name)
+    const NAMES: &str = "bool bytes double int list map null_type optional_type string type uint \
+                         google.protobuf.Duration google.protobuf.Timestamp net.CIDR net.IP";
+    NAMES.split(' ').find(|known| *known == name)
 }
 
 /// An object's field. Rules see the apiVersion, kind and name of any whole resource.
@@ -140,7 +142,7 @@ pub(super) fn declared_field<'a>(node: &'a Node, name: &str) -> Option<&'a Node>
 }
 
 const ESCAPES: [(&str, &str); 4] = [("underscores", "__"), ("dot", "."), ("dash", "-"), ("slash", "/")];
-const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package return true var void while";
+pub(super) const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package return true var void while";
 
 /// How a rule spells a field's name.
 pub(super) fn escape(name: &str) -> String {

@@ -9,7 +9,9 @@ use base64::prelude::BASE64_URL_SAFE;
 use chrono::{DateTime, FixedOffset, NaiveTime};
 use serde_json::{Map, Value};
 
+use super::quantity::Quantity;
 use super::types::{declared_field, unescape};
+use super::url::Url;
 use super::{Budget, Fault, Outcome};
 use crate::formats::{Format, time};
 use crate::node::{JsonType, ListType, Node, as_integer};
@@ -35,7 +37,9 @@ pub(crate) enum Val<'a> {
     Untyped(&'a Value),
     Optional(Option<Rc<Val<'a>>>),
     Type(&'static str),
-    /// A quantity, URL, address, version or format, known only to `kube-cel`.
+    Quantity(Quantity),
+    Url(Rc<Url>),
+    /// An address, version or format, known only to `kube-cel`.
     Foreign(kube_cel::cel::Value),
 }
 
@@ -132,6 +136,8 @@ impl<'a> Val<'a> {
             Self::Untyped(_) => "unknown",
             Self::Optional(_) => "optional_type",
             Self::Type(_) => "type",
+            Self::Quantity(_) => "kubernetes.Quantity",
+            Self::Url(_) => "kubernetes.URL",
             Self::Foreign(value) => super::library::type_name(value),
         }
     }
@@ -199,7 +205,9 @@ impl<'a> Val<'a> {
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
             (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b, budget)?,
             (Self::Type(a), Self::Type(b)) => a == b,
-            (Self::Foreign(a), Self::Foreign(b)) => super::library::equal(a, b),
+            (Self::Foreign(a), Self::Foreign(b)) => a == b,
+            (Self::Quantity(a), Self::Quantity(b)) => a.nanos == b.nanos,
+            (Self::Url(a), Self::Url(b)) => budget.spend_bytes(a.len()).map(|()| a == b)?,
             (Self::Untyped(a), Self::Untyped(b)) => json_equal(a, b, budget)?,
             (Self::List(a, list_type), Self::List(b, _)) => a.len() == b.len() && items_equal(a, b, list_type, budget)?,
             (Self::Map(a), Self::Map(b)) if a.len() == b.len() => {

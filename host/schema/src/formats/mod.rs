@@ -14,7 +14,7 @@ pub(crate) mod time;
 
 use std::fmt;
 
-pub(crate) use network::{is_dns_label, is_dns_subdomain};
+pub(crate) use network::{is_dns_label, is_dns_subdomain, is_request_uri, split_scheme};
 
 /// A format's name, what a valid value is, and the test for one.
 type Entry = (&'static str, &'static str, fn(&str) -> bool);

@@ -73,16 +73,12 @@ pub(super) fn is_email(text: &str) -> bool {
 }
 
 /// What `url.ParseRequestURI` accepts.
-pub(super) fn is_request_uri(text: &str) -> bool {
+pub(crate) fn is_request_uri(text: &str) -> bool {
     if text.bytes().any(|b| b.is_ascii_control()) {
         return false;
     }
-    let is_scheme = |scheme: &str| {
-        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
-    };
     let target = text.split('?').next().unwrap_or_default();
-    let Some((_, rest)) = target.split_once(':').filter(|(scheme, _)| is_scheme(scheme)) else {
+    let Some((_, rest)) = split_scheme(target) else {
         return text == "*" || (target.starts_with('/') && has_sound_escapes(target));
     };
     let Some(located) = rest.strip_prefix("//") else {
@@ -93,6 +89,13 @@ pub(super) fn is_request_uri(text: &str) -> bool {
     has_sound_escapes(located)
         && user.chars().all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c))
         && is_host_and_port(host)
+}
+
+pub(crate) fn split_scheme(url: &str) -> Option<(&str, &str)> {
+    url.split_once(':').filter(|(scheme, _)| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    })
 }
 
 fn has_sound_escapes(text: &str) -> bool {
