@@ -1,6 +1,7 @@
 //! The command line: a file for each subcommand, and all printing.
 
 mod commands;
+mod flags;
 
 use std::process::ExitCode;
 

@@ -1,1 +1,27 @@
-//! Runtime SDK server and client.
+//! Both ends of Cluster API's Runtime SDK, for its three topology mutation hooks.
+//!
+//! A ClusterClass calls a *handler*, written `HANDLER.EXTENSION`. Our extension has one handler for each hook, and the
+//! patch's settings say which module answers.
+//!
+//! - The [`Server`] is that extension, for stock Cluster API.
+//! - The [`Router`] is the caller, for our own patch pipeline: it runs our handlers in process, and reaches other
+//!   extensions through [`Remotes`].
+//! - [`Operations`] holds the health, readiness and metrics of a process that keeps running.
+
+mod hook;
+mod metrics;
+mod operations;
+mod remote;
+mod router;
+mod server;
+mod tls;
+mod warm_up;
+
+pub use operations::Operations;
+pub use prometheus_client;
+pub use remote::{RemoteOptions, Remotes};
+pub use reqwest::Url;
+pub use router::Router;
+pub use server::{Server, ServerOptions, Shares};
+pub use tls::kube_client;
+pub use warm_up::warm_up;

@@ -1,1 +1,68 @@
-//! Finds a module's bytes in a directory, a ConfigMap or an OCI registry.
+//! Finds the module that a patch names, and keeps it compiled.
+//!
+//! A patch's settings hold a *reference* (`module`: a file, a ConfigMap or an OCI artifact) and perhaps a *pin*
+//! (`sha256`: the digest of the module's bytes). A [`Store`] checks both against its [`Policy`], fetches the bytes,
+//! compares them with the pin and only then compiles them. Every command gets its modules this way.
+
+pub mod config_map;
+mod directory;
+mod loader;
+mod policy;
+mod reference;
+mod registry;
+mod store;
+
+use std::sync::Arc;
+
+use rustls::crypto::CryptoProvider;
+
+pub use config_map::ConfigMaps;
+pub use policy::Policy;
+pub use reference::{MODULE_SETTING, PIN_SETTING};
+pub use registry::{Registries, RegistryOptions};
+pub use store::{Options, Store, Wanted};
+
+/// The cryptography of every TLS connection. The first call makes it the default, which HTTP clients rely on.
+pub fn tls_provider() -> Arc<CryptoProvider> {
+    if CryptoProvider::get_default().is_none() {
+        // Fails only if another thread was faster.
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but it is the one that kube is built with"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+    }
+    CryptoProvider::get_default().expect("a provider is installed").clone()
+}
+
+/// An error and its causes on one line. HTTP clients keep the useful part last.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// What the API server said, or why it could not be asked.
+pub fn api_error(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => with_causes(other),
+    }
+}
+
+fn too_large(limit: u64) -> String {
+    format!("it exceeds the module size limit of {limit} bytes (--max-module-size)")
+}
+
+/// Reads to the end, but stops as soon as there is more than a module may hold.
+pub fn read_within(reader: impl std::io::Read, limit: u64) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let mut reader = reader.take(limit.saturating_add(1));
+    std::io::Read::read_to_end(&mut reader, &mut bytes).map_err(|error| error.to_string())?;
+    if bytes.len() as u64 > limit { Err(too_large(limit)) } else { Ok(bytes) }
+}

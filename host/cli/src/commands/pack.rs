@@ -1,0 +1,108 @@
+//! `host pack`: a module as a ConfigMap.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::anyhow;
+use capi_modules::config_map;
+use serde_json::Value;
+
+use crate::flags::{ExtensionNameFlag, SandboxFlags};
+
+/// Leaves room for the digest within the 63 characters that every tool accepts in a name.
+const LONGEST_NAME: usize = 50;
+const EXAMPLES: &str = "\
+The ConfigMap goes to stdout, and the patch for the ClusterClass to stderr.
+
+Examples:
+  host pack azure_json.wasm -n team-a | kubectl apply --server-side -f -
+  host pack azure_json.wasm -n team-a --move > module.yaml";
+
+/// Print a module as an immutable ConfigMap, and the pinned patch that uses it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The .wasm file
+    module: PathBuf,
+    /// The ConfigMap's namespace: that of the ClusterClass, or a shared one
+    #[arg(short, long, default_value = "default", value_parser = |text: &str| label(text, 63))]
+    namespace: String,
+    /// The patch's name, and the start of the ConfigMap's [default: from the file's name]
+    #[arg(long, value_parser = |text: &str| label(text, LONGEST_NAME))]
+    name: Option<String>,
+    /// Label the ConfigMap so that `clusterctl move` takes it along
+    #[arg(long = "move")]
+    moves: bool,
+    /// Format of the ConfigMap
+    #[arg(short, long, value_enum, default_value = "yaml")]
+    output: Format,
+    #[command(flatten)]
+    extension: ExtensionNameFlag,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let bytes = self.sandbox.read_file(&self.module)?;
+        let name = self.name.unwrap_or_else(|| name_after(&self.module));
+        let packed = config_map::pack(&bytes, &name, &self.namespace, self.moves).map_err(|error| {
+            anyhow!("{} is too large for a ConfigMap: {error}. Use `host push` and a registry", self.module.display())
+        })?;
+        let module = self.sandbox.compile(&self.module, &bytes)?;
+        let reference =
+            format!("configmap://{}/{}", self.namespace, packed.metadata.name.as_deref().unwrap_or_default());
+        let packed = serde_json::to_value(packed)?;
+        let text = match self.output {
+            Format::Yaml => capi_yaml::to_string(&packed),
+            Format::Json => format!("{packed:#}\n"),
+        };
+        io::stdout().write_all(text.as_bytes())?;
+        let stanza = stanza(&name, &self.extension, &reference, module.digest());
+        anstream::eprint!("# Add this to the ClusterClass's spec.patches:\n{stanza}");
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// An entry for a ClusterClass's `spec.patches`.
+pub(super) fn stanza(name: &str, extension: &ExtensionNameFlag, reference: &str, digest: &str) -> String {
+    let scalar = |text: &str| capi_yaml::to_string(&Value::from(text)).trim_end().to_owned();
+    let handler = |handler: &str| scalar(&format!("{handler}.{}", extension.extension_name));
+    let lines = [
+        format!("- name: {}", scalar(name)),
+        "  external:".to_owned(),
+        format!("    generatePatchesExtension: {}", handler("generate")),
+        format!("    validateTopologyExtension: {}", handler("validate")),
+        format!("    discoverVariablesExtension: {}", handler("discover")),
+        "    settings:".to_owned(),
+        format!("      module: {}", scalar(reference)),
+        format!("      sha256: {}", scalar(digest.trim_start_matches("sha256:"))),
+    ];
+    lines.join("\n") + "\n"
+}
+
+/// A Kubernetes name like the file's: `azure_json.wasm` gives `azure-json`.
+pub(super) fn name_after(file: &Path) -> String {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let words: Vec<_> = stem.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let mut name = if words.is_empty() { "module".to_owned() } else { words.join("-") };
+    name.truncate(LONGEST_NAME);
+    name.trim_end_matches('-').to_owned()
+}
+
+fn label(text: &str, longest: usize) -> Result<String, String> {
+    let is_plain = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    if is_plain && (1..=longest).contains(&text.len()) && text.trim_matches('-') == text {
+        return Ok(text.to_owned());
+    }
+    Err(format!("write up to {longest} lower-case letters and digits, with hyphens between them"))
+}

@@ -1,0 +1,51 @@
+//! `host push`: a module to an OCI registry.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::anyhow;
+
+use super::pack::{name_after, stanza};
+use crate::flags::{ExtensionNameFlag, RegistryFlags, SandboxFlags, runtime};
+
+const EXAMPLES: &str = "\
+Credentials come from Docker's config.json, in $DOCKER_CONFIG or ~/.docker, as `docker login` saves them.
+
+Examples:
+  host push azure_json.wasm oci://registry.example.com/patches/azure-json:v1.2.0
+  host push azure_json.wasm localhost:5000/azure-json > patch.yaml";
+
+/// Upload a module to an OCI registry, and print the pinned patch that uses it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The .wasm file
+    module: PathBuf,
+    /// Where it goes: oci://REGISTRY/REPOSITORY, with a :TAG unless that is to be "latest"
+    repository: String,
+    /// The patch's name [default: from the file's name]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    extension: ExtensionNameFlag,
+    #[command(flatten)]
+    registries: RegistryFlags,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let bytes = self.sandbox.read_file(&self.module)?;
+        let module = self.sandbox.compile(&self.module, &bytes)?;
+        let pushed = runtime().block_on(self.registries.registries()?.push(&self.repository, bytes));
+        let reference = pushed.map_err(|why| anyhow!("cannot push to {}: {why}", self.repository))?;
+        let name = self.name.unwrap_or_else(|| name_after(&self.module));
+        anstream::eprintln!("# Pushed. Add this to the ClusterClass's spec.patches:");
+        io::stdout().write_all(stanza(&name, &self.extension, &reference, module.digest()).as_bytes())?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

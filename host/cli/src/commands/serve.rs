@@ -1,0 +1,99 @@
+//! `host serve`: the Runtime Extension for stock Cluster API.
+
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+
+use capi_extension::{Server, ServerOptions, Shares, warm_up};
+use clap::builder::RangedU64ValueParser;
+
+use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, listen_address, runtime, size};
+
+const LIMITS: &str = "Server limits";
+const EXAMPLES: &str = "\
+Without --kubeconfig, --context, $KUBECONFIG or a pod's service account, the server runs without an API
+server: no ConfigMaps, warm-up or Events.
+
+Examples:
+  host serve --listen 127.0.0.1:9443 --cert-dir certs --module-dir modules
+  host serve --listen :9443 --cert-dir /certs --health-listen :8080 --allow-registry registry.example.com/patches";
+
+/// Serve modules to stock Cluster API, as a Runtime Extension
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Address for HTTPS
+    #[arg(long, value_name = "ADDR", value_parser = listen_address, default_value = "127.0.0.1:9443")]
+    listen: SocketAddr,
+    /// Folder with tls.crt and tls.key; changes need no restart
+    #[arg(long, value_name = "DIR")]
+    cert_dir: PathBuf,
+    /// Answer only callers whose certificate this PEM bundle vouches for
+    #[arg(long, value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+    /// Keep each Cluster's latest requests here, for `run-patch --request`. They hold variable values
+    #[arg(long, value_name = "DIR")]
+    record: Option<PathBuf>,
+    /// After SIGTERM, keep accepting connections for this long, while the Service stops sending them
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s")]
+    shutdown_delay: Duration,
+
+    /// Largest request
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "20MiB", help_heading = LIMITS)]
+    max_body: u64,
+    /// Calls that run at once [default: four times --max-calls-per-module]
+    #[arg(long, value_name = "COUNT", value_parser = count(1..=1024), help_heading = LIMITS)]
+    max_calls: Option<usize>,
+    /// Calls to one module that run at once [default: the number of cores, from 2 to 8]
+    #[arg(long, value_name = "COUNT", value_parser = count(1..=256), help_heading = LIMITS)]
+    max_calls_per_module: Option<usize>,
+    /// Calls to one module that may wait for their turn
+    #[arg(long, value_name = "COUNT", value_parser = count(0..=100_000), default_value = "256", help_heading = LIMITS)]
+    max_queue: usize,
+
+    #[command(flatten)]
+    modules: ClusterModuleFlags,
+    #[command(flatten)]
+    kube: KubeFlags,
+    #[command(flatten)]
+    daemon: DaemonFlags,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        runtime().block_on(self.serve())?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    async fn serve(self) -> anyhow::Result<()> {
+        let operations = self.daemon.start().await?;
+        let cluster = if self.kube.is_chosen() { Some(self.kube.client().await?) } else { None };
+        let per_module = self.max_calls_per_module.unwrap_or(cores().clamp(2, 8));
+        let shares = Shares { total: self.max_calls.unwrap_or(4 * per_module), per_module, queue: self.max_queue };
+        let store = self.modules.store(cluster.clone(), shares.total)?;
+        let options = ServerOptions {
+            listen: self.listen,
+            cert_dir: self.cert_dir,
+            client_ca: self.client_ca,
+            body_bytes: usize::try_from(self.max_body).unwrap_or(usize::MAX),
+            shares,
+            record: self.record,
+            shutdown_delay: self.shutdown_delay,
+            cluster: cluster.clone(),
+        };
+        let server = Server::bind(options, store.clone(), operations.clone()).await?;
+        tracing::info!(address = %server.address()?, api_access = cluster.is_some(), "serving");
+
+        let extension_name = self.modules.extension_name().to_owned();
+        tokio::spawn(async move {
+            if let Some(cluster) = cluster {
+                warm_up(cluster, store, extension_name).await;
+            }
+            operations.set_ready();
+        });
+        // On a worker thread, a new connection is served by the thread that accepted it.
+        Ok(tokio::spawn(server.run()).await?)
+    }
+}
+
+fn count(range: std::ops::RangeInclusive<u64>) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(range)
+}

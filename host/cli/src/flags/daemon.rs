@@ -1,0 +1,83 @@
+//! Logs, probes and signals, for the commands that keep running.
+
+use std::{
+    io::{self, IsTerminal},
+    net::SocketAddr,
+};
+
+use anyhow::Context;
+use capi_extension::Operations;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tracing::Level;
+use tracing_subscriber::{Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
+
+use super::listen_address;
+
+const OPERATION: &str = "Operation";
+
+#[derive(clap::Args)]
+pub(crate) struct DaemonFlags {
+    /// Serve /healthz, /readyz and /metrics here, over plain HTTP
+    #[arg(long, value_name = "ADDR", value_parser = listen_address, help_heading = OPERATION)]
+    health_listen: Option<SocketAddr>,
+    /// How to write the log, which goes to stderr
+    #[arg(long, value_name = "FORMAT", value_enum, default_value = "json", help_heading = OPERATION)]
+    log_format: LogFormat,
+    /// error, warn, info or debug; no level logs variable values
+    #[arg(long, value_name = "LEVEL", default_value = "info", help_heading = OPERATION)]
+    log_level: Level,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Json,
+    Text,
+}
+
+impl DaemonFlags {
+    /// Starts logging and the probes. SIGTERM or SIGINT then calls [`Operations::stop`]; a second one ends the process.
+    pub(crate) async fn start(&self) -> anyhow::Result<Operations> {
+        self.start_logging();
+        let operations = Operations::default();
+        stop_on_signal(operations.clone()).context("cannot handle signals")?;
+        if let Some(address) = self.health_listen {
+            let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+            tracing::info!(address = %listener.local_addr()?, "serving health and metrics");
+            tokio::spawn(operations.clone().serve(listener));
+        }
+        Ok(operations)
+    }
+
+    fn start_logging(&self) {
+        let lines = fmt::layer().with_writer(io::stderr);
+        let lines = match self.log_format {
+            LogFormat::Json => lines.json().flatten_event(true).boxed(),
+            LogFormat::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
+        };
+        // Libraries log whole objects, even in warnings, so only our own crates are heard.
+        let ours = Targets::new().with_target("capi_", self.log_level);
+        tracing_subscriber::registry().with(lines).with(ours).init();
+    }
+}
+
+fn stop_on_signal(operations: Operations) -> io::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            if operations.is_stopping() {
+                tracing::warn!("stopping at once");
+                std::process::exit(1);
+            }
+            operations.stop();
+            tracing::info!("stopping");
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! Which cluster to talk to.
+
+use std::{env, path::PathBuf};
+
+use anyhow::{Context, anyhow};
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+
+#[derive(clap::Args)]
+pub(crate) struct KubeFlags {
+    /// Kubeconfig of the management cluster [default: $KUBECONFIG, a pod's service account, or ~/.kube/config]
+    #[arg(long, value_name = "FILE", help_heading = "Management cluster")]
+    kubeconfig: Option<PathBuf>,
+    /// Context in the kubeconfig [default: its current one]
+    #[arg(long, value_name = "NAME", help_heading = "Management cluster")]
+    context: Option<String>,
+}
+
+impl KubeFlags {
+    /// Its `default_namespace` is the context's.
+    pub(crate) async fn client(&self) -> anyhow::Result<Client> {
+        capi_extension::kube_client(self.config().await?).map_err(|why| anyhow!("cannot use the kubeconfig: {why}"))
+    }
+
+    /// Whether a cluster was chosen on purpose, by a flag, by `KUBECONFIG` or by running in a pod.
+    pub(crate) fn is_chosen(&self) -> bool {
+        self.names_kubeconfig() || is_set("KUBERNETES_SERVICE_HOST")
+    }
+
+    fn names_kubeconfig(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some() || is_set("KUBECONFIG")
+    }
+
+    async fn config(&self) -> anyhow::Result<Config> {
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None if self.is_chosen() && !self.names_kubeconfig() => {
+                return Config::incluster().context("cannot use the pod's service account");
+            }
+            None => Kubeconfig::read(),
+        };
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config = async { Config::from_custom_kubeconfig(kubeconfig?, &options).await }.await;
+        config.map_err(|error| anyhow!("cannot use the kubeconfig: {}", capi_modules::with_causes(&error)))
+    }
+}
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
+}

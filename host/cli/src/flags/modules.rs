@@ -1,0 +1,147 @@
+//! Where modules come from: on a workstation, and in a cluster.
+
+use std::{fs, path::PathBuf};
+
+use anyhow::Context;
+use capi_extension::Router;
+use capi_modules::{ConfigMaps, Options, Policy, Registries, RegistryOptions, Store};
+use capi_sandbox::Sandbox;
+use serde_json::Value;
+
+use super::{ExtensionNameFlag, RemoteFlags, SandboxFlags, pair, runtime, size};
+
+const MODULES: &str = "Modules";
+
+/// For commands that a person runs on their own files.
+#[derive(clap::Args)]
+pub(crate) struct ModuleFlags {
+    /// Folder that holds the modules that classes name as files
+    #[arg(long, value_name = "DIR", default_value = ".", help_heading = MODULES)]
+    module_dir: PathBuf,
+    /// Run this file for the patch, in place of the module and pin in its class (repeatable)
+    #[arg(long = "module", value_name = "PATCH=FILE", value_parser = pair::<PathBuf>, help_heading = MODULES)]
+    swaps: Vec<(String, PathBuf)>,
+    #[command(flatten)]
+    registries: RegistryFlags,
+    #[command(flatten)]
+    pub(crate) sandbox: SandboxFlags,
+    #[command(flatten)]
+    name: ExtensionNameFlag,
+    #[command(flatten)]
+    remotes: RemoteFlags,
+}
+
+impl ModuleFlags {
+    /// The sandbox that the routers use.
+    pub(crate) fn sandbox(&self) -> anyhow::Result<Sandbox> {
+        self.sandbox.sandbox()
+    }
+
+    /// `config_maps` are those among the input files; they are looked at before the cluster's.
+    pub(crate) fn router(&self, config_maps: Vec<Value>, cluster: Option<kube::Client>) -> anyhow::Result<Router> {
+        let config_maps = ConfigMaps::once(config_maps, cluster.clone());
+        let store = self.registries.workstation_store(self.sandbox()?, self.module_dir.clone(), config_maps)?;
+        let mut router = Router::new(&self.name.extension_name, store, self.remotes.remotes(cluster)?);
+        for (patch, file) in &self.swaps {
+            router.swap(patch, self.sandbox.compile_file(file)?);
+        }
+        Ok(router)
+    }
+
+    /// The patches that `--module` names.
+    pub(crate) fn swapped_patches(&self) -> impl Iterator<Item = &str> {
+        self.swaps.iter().map(|(patch, _)| patch.as_str())
+    }
+}
+
+/// For commands that run other people's classes.
+#[derive(clap::Args)]
+pub(crate) struct ClusterModuleFlags {
+    /// Folder of modules that every class may name as files
+    #[arg(long, value_name = "DIR", help_heading = MODULES)]
+    module_dir: Option<PathBuf>,
+    /// Let every class use the module ConfigMaps in this namespace (repeatable)
+    #[arg(long = "shared-namespace", value_name = "NAMESPACE", value_delimiter = ',', help_heading = MODULES)]
+    shared_namespaces: Vec<String>,
+    /// Let classes pull from this registry, or from the repositories under this path (repeatable)
+    #[arg(long = "allow-registry", value_name = "HOST[/PATH]", value_delimiter = ',', value_parser = registry)]
+    #[arg(help_heading = MODULES)]
+    allowed_registries: Vec<String>,
+    /// Compiled code to keep in memory
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "256MiB", help_heading = MODULES)]
+    max_cache_size: u64,
+    #[command(flatten)]
+    registries: RegistryFlags,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+    #[command(flatten)]
+    name: ExtensionNameFlag,
+}
+
+impl ClusterModuleFlags {
+    pub(crate) fn extension_name(&self) -> &str {
+        &self.name.extension_name
+    }
+
+    /// A store that keeps tenants apart, and watches the cluster's ConfigMaps.
+    pub(crate) fn store(&self, cluster: Option<kube::Client>, concurrent_calls: usize) -> anyhow::Result<Store> {
+        let runtime = runtime().handle().clone();
+        Ok(Store::new(Options {
+            sandbox: self.sandbox.start(None, concurrent_calls)?,
+            policy: Policy::Cluster {
+                shared_namespaces: self.shared_namespaces.clone(),
+                allowed_registries: self.allowed_registries.clone(),
+            },
+            directory: self.module_dir.clone(),
+            config_maps: cluster.map(|cluster| ConfigMaps::watched(cluster, &runtime)).unwrap_or_default(),
+            registries: self.registries.registries()?,
+            cache_bytes: self.max_cache_size,
+            runtime,
+        })?)
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RegistryFlags {
+    /// PEM certificates to trust for registries, besides the system's
+    #[arg(long, value_name = "FILE", help_heading = MODULES)]
+    registry_ca: Option<PathBuf>,
+    /// Speak plain HTTP to this registry, as is done on loopback unless --registry-ca is given (repeatable)
+    #[arg(long = "insecure-registry", value_name = "HOST", value_parser = registry, help_heading = MODULES)]
+    insecure_registries: Vec<String>,
+}
+
+impl RegistryFlags {
+    pub(crate) fn registries(&self) -> anyhow::Result<Registries> {
+        let read = |path: &PathBuf| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let ca = self.registry_ca.as_ref().map(read).transpose()?;
+        Ok(Registries::new(RegistryOptions { ca, plain_http: self.insecure_registries.clone() }))
+    }
+
+    /// A store that trusts its user, and keeps every module for the length of the run.
+    pub(crate) fn workstation_store(
+        &self,
+        sandbox: Sandbox,
+        module_dir: PathBuf,
+        config_maps: ConfigMaps,
+    ) -> anyhow::Result<Store> {
+        Ok(Store::new(Options {
+            sandbox,
+            runtime: runtime().handle().clone(),
+            policy: Policy::Workstation,
+            directory: Some(module_dir),
+            config_maps,
+            registries: self.registries()?,
+            cache_bytes: u64::MAX,
+        })?)
+    }
+}
+
+fn registry(text: &str) -> Result<String, String> {
+    match text.strip_prefix("oci://").unwrap_or(text) {
+        name if name.is_empty() || name.contains("://") || name.contains(['*', '@']) => {
+            Err("write a registry as its references do, such as registry.example.com:5000".to_owned())
+        }
+        name => Ok(name.to_owned()),
+    }
+}

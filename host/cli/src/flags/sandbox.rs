@@ -1,0 +1,107 @@
+//! The sandbox's limits and its cache of compiled code.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::Duration,
+};
+
+use anyhow::anyhow;
+use capi_sandbox::{Limits, Module, Options, Sandbox};
+
+use super::{duration, size};
+
+const LIMITS: &str = "Module limits";
+
+#[derive(clap::Args)]
+pub(crate) struct SandboxFlags {
+    /// Keep compiled modules here between runs [default: the user's cache folder; none for serve and controller]
+    #[arg(long, value_name = "DIR", env = "CAPI_WASM_CACHE_DIR", help_heading = "Modules")]
+    cache_dir: Option<PathBuf>,
+    /// Compile every module afresh, and keep nothing on disk
+    #[arg(long, help_heading = "Modules")]
+    no_cache: bool,
+
+    /// Largest .wasm file
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "32MiB", help_heading = LIMITS)]
+    max_module_size: u64,
+    /// Memory for one call
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "128MiB", help_heading = LIMITS)]
+    max_memory: u64,
+    /// Work for one call, at about one unit an instruction
+    #[arg(long, value_name = "UNITS", default_value_t = Limits::default().fuel, help_heading = LIMITS)]
+    max_fuel: u64,
+    /// Time for one call
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2s", help_heading = LIMITS)]
+    deadline: Duration,
+    /// Largest answer
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "4MiB", help_heading = LIMITS)]
+    max_output: u64,
+    /// How much of what a call prints is kept
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "64KiB", help_heading = LIMITS)]
+    max_log: u64,
+    /// Table elements for one call
+    #[arg(long, value_name = "COUNT", default_value_t = Limits::default().table_elements, help_heading = LIMITS)]
+    max_table_elements: u64,
+
+    #[arg(skip)]
+    started: OnceLock<Sandbox>,
+}
+
+impl SandboxFlags {
+    /// The sandbox of a command that runs once. Every call returns the same one.
+    pub(crate) fn sandbox(&self) -> anyhow::Result<Sandbox> {
+        if let Some(sandbox) = self.started.get() {
+            return Ok(sandbox.clone());
+        }
+        let user_cache = dirs::cache_dir().map(|folder| folder.join("capi-wasm"));
+        let sandbox = self.start(user_cache, Options::default().concurrent_calls)?;
+        Ok(self.started.get_or_init(|| sandbox).clone())
+    }
+
+    pub(super) fn start(&self, default_cache: Option<PathBuf>, concurrent_calls: usize) -> anyhow::Result<Sandbox> {
+        let cache_dir = self.cache_dir.clone().or(default_cache).filter(|_| !self.no_cache);
+        Ok(Sandbox::new(Options { limits: self.limits(), cache_dir, concurrent_calls })?)
+    }
+
+    /// The bytes of a module that the user named by its path, wherever that is.
+    pub(crate) fn read_file(&self, path: &Path) -> anyhow::Result<Vec<u8>> {
+        let file = File::open(path).map_err(|error| error.to_string());
+        let bytes = file.and_then(|file| capi_modules::read_within(file, self.max_module_size));
+        bytes.map_err(|why| anyhow!("cannot read the module {}: {why}", path.display()))
+    }
+
+    pub(crate) fn compile_file(&self, path: &Path) -> anyhow::Result<Module> {
+        self.compile(path, &self.read_file(path)?)
+    }
+
+    pub(crate) fn compile(&self, path: &Path, bytes: &[u8]) -> anyhow::Result<Module> {
+        Ok(self.sandbox()?.compile(&path.display().to_string(), bytes)?)
+    }
+
+    fn limits(&self) -> Limits {
+        Limits {
+            module_bytes: self.max_module_size,
+            memory_bytes: self.max_memory,
+            fuel: self.max_fuel,
+            deadline: self.deadline,
+            output_bytes: self.max_output,
+            log_bytes: self.max_log,
+            table_elements: self.max_table_elements,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    #[test]
+    fn the_defaults_in_the_help_are_the_sandboxs_own() {
+        let matches = SandboxFlags::augment_args(Command::new("host")).get_matches_from(["host"]);
+        assert_eq!(SandboxFlags::from_arg_matches(&matches).unwrap().limits(), Limits::default());
+    }
+}

@@ -1,0 +1,198 @@
+//! Sends each external patch's calls to a module or to another extension.
+
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Instant};
+
+use capi_hooks::{
+    Answer, Call, DiscoverVariablesRequest, DiscoverVariablesResponse, Extensions, Failure, GeneratePatchesResponse,
+    Provenance, Settings, TopologyRequest, ValidateTopologyResponse, VariableDefinition,
+};
+use capi_modules::{Store, Wanted};
+use capi_sandbox::Module;
+
+use crate::{
+    Operations,
+    hook::Hook,
+    metrics::{CallMetrics, Verdict},
+    remote::{Endpoint, Remotes},
+};
+
+/// The [`Extensions`] of every command that runs the patch pipeline.
+///
+/// Its methods block, so call them from ordinary threads and not from async tasks. Clones share their caches.
+#[derive(Clone)]
+pub struct Router {
+    extension_name: String,
+    store: Store,
+    remotes: Arc<Remotes>,
+    swaps: BTreeMap<String, Module>,
+    metrics: Option<CallMetrics>,
+}
+
+enum Target {
+    Module(Module),
+    Extension(Endpoint),
+}
+
+impl Router {
+    /// Handlers that end in `.{extension_name}` run modules from the store; all others go to `remotes`.
+    pub fn new(extension_name: impl Into<String>, store: Store, remotes: Remotes) -> Self {
+        let extension_name = extension_name.into();
+        Self { extension_name, store, remotes: Arc::new(remotes), swaps: BTreeMap::new(), metrics: None }
+    }
+
+    /// Lets `module` answer for the patch of that name, whatever extension, module or pin the class gives.
+    pub fn swap(&mut self, patch: &str, module: Module) {
+        self.swaps.insert(patch.to_owned(), module);
+    }
+
+    /// The same router, with every patch as its class names it.
+    pub fn without_swaps(&self) -> Self {
+        Self { swaps: BTreeMap::new(), ..self.clone() }
+    }
+
+    /// Publishes the same metrics for each module as the server does.
+    pub fn measure(&mut self, operations: &Operations) {
+        self.metrics = Some(CallMetrics::register(operations, &self.store));
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn extension_name(&self) -> &str {
+        &self.extension_name
+    }
+
+    /// Whether a module answers this call, and not another extension.
+    pub fn runs_module(&self, call: &Call<'_>) -> bool {
+        self.swaps.contains_key(call.patch) || self.own_handler(call).is_some()
+    }
+
+    /// The module that answers this call.
+    pub fn module(&self, call: &Call<'_>, settings: &Settings) -> Result<Module, Failure> {
+        if !self.runs_module(call) {
+            return Err(Failure::new(format!("{} is another extension's handler, not a module's", call.handler)));
+        }
+        self.load(call, &*self.own_settings(call, settings)?)
+    }
+
+    /// Failures that counted as "no patches" because the handler's failure policy is Ignore.
+    pub fn ignored_failures(&self) -> Vec<String> {
+        self.remotes.ignored_failures()
+    }
+
+    fn own_handler<'a>(&self, call: &Call<'a>) -> Option<&'a str> {
+        call.handler.strip_suffix(&self.extension_name)?.strip_suffix('.').filter(|handler| !handler.contains('.'))
+    }
+
+    /// Stock Cluster API applies our ExtensionConfig to its calls, so a module must see the same here.
+    fn own_settings<'s>(&self, call: &Call<'_>, settings: &'s Settings) -> Result<Cow<'s, Settings>, Failure> {
+        let extension = call.handler.split_once('.').map_or("", |(_, extension)| extension);
+        Ok(match self.remotes.config(extension, call)? {
+            Some(config) => config.settings_under(settings),
+            None => Cow::Borrowed(settings),
+        })
+    }
+
+    fn load(&self, call: &Call<'_>, settings: &Settings) -> Result<Module, Failure> {
+        match self.swaps.get(call.patch) {
+            Some(module) => Ok(module.clone()),
+            None => self.store.get_blocking(Wanted::from_settings(settings, Some(call.class_namespace))?),
+        }
+    }
+
+    /// Who answers, and the settings that they get.
+    fn route<'s>(
+        &self,
+        hook: Hook,
+        call: &Call<'_>,
+        settings: &'s Settings,
+    ) -> Result<(Target, Cow<'s, Settings>), Failure> {
+        if !self.runs_module(call) {
+            let (endpoint, settings) = self.remotes.endpoint(hook, call, settings)?;
+            return Ok((Target::Extension(endpoint), settings));
+        }
+        if self.own_handler(call).is_some_and(|handler| handler != hook.our_handler()) {
+            let (given, hook, ours) = (call.handler, hook.name(), hook.our_handler());
+            return Err(Failure::new(format!("{given} is no handler of {hook}; write {ours}.{}", self.extension_name)));
+        }
+        let (settings, started) = (self.own_settings(call, settings)?, Instant::now());
+        let module = self.load(call, &settings).inspect_err(|_| {
+            if let (Some(metrics), Ok(wanted)) = (&self.metrics, Wanted::from_settings(&settings, None)) {
+                metrics.observe(wanted.reference, hook, Verdict::NotLoaded, started.elapsed());
+            }
+        })?;
+        Ok((Target::Module(module), settings))
+    }
+
+    fn run<T>(
+        &self,
+        hook: Hook,
+        module: &Module,
+        call: impl FnOnce() -> Result<T, capi_sandbox::Error>,
+    ) -> Result<T, Failure> {
+        let started = Instant::now();
+        let outcome = call();
+        if let Some(metrics) = &self.metrics {
+            let verdict = outcome.as_ref().map_or_else(|error| Verdict::Failed(error.cause), |_| Verdict::Success);
+            metrics.observe(module.reference(), hook, verdict, started.elapsed());
+        }
+        Ok(outcome?)
+    }
+}
+
+impl Extensions for Router {
+    fn discover_variables(&self, call: &Call<'_>, settings: &Settings) -> Result<Vec<VariableDefinition>, Failure> {
+        let hook = Hook::DiscoverVariables;
+        match self.route(hook, call, settings)? {
+            (Target::Module(module), settings) => Ok(self.run(hook, &module, || module.describe(&settings))?.variables),
+            (Target::Extension(endpoint), settings) => {
+                let request = DiscoverVariablesRequest { settings: settings.into_owned() };
+                let response: Option<DiscoverVariablesResponse> = self.remotes.call(&endpoint, &request)?;
+                Ok(response.map(|response| response.variables).unwrap_or_default())
+            }
+        }
+    }
+
+    fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure> {
+        let hook = Hook::GeneratePatches;
+        let (target, settings) = self.route(hook, call, &request.settings)?;
+        let request = with_settings(request, settings);
+        Ok(match target {
+            Target::Module(module) => Answer {
+                patches: self.run(hook, &module, || module.generate(&request, None))?.value,
+                provenance: Provenance::Module {
+                    reference: module.reference().to_owned(),
+                    digest: module.digest().to_owned(),
+                },
+            },
+            Target::Extension(endpoint) => {
+                let response: Option<GeneratePatchesResponse> = self.remotes.call(&endpoint, &*request)?;
+                Answer {
+                    patches: response.map(|response| response.items).unwrap_or_default(),
+                    provenance: Provenance::Extension { handler: call.handler.to_owned() },
+                }
+            }
+        })
+    }
+
+    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure> {
+        let hook = Hook::ValidateTopology;
+        let (target, settings) = self.route(hook, call, &request.settings)?;
+        let request = with_settings(request, settings);
+        match target {
+            Target::Module(module) => self.run(hook, &module, || module.validate(&request, None)).map(drop),
+            Target::Extension(endpoint) => {
+                self.remotes.call::<ValidateTopologyResponse>(&endpoint, &*request).map(drop)
+            }
+        }
+    }
+}
+
+/// Copies the request only if an ExtensionConfig added to its settings.
+fn with_settings<'r>(request: &'r TopologyRequest, settings: Cow<'_, Settings>) -> Cow<'r, TopologyRequest> {
+    match settings {
+        Cow::Borrowed(_) => Cow::Borrowed(request),
+        Cow::Owned(settings) => Cow::Owned(TopologyRequest { settings, ..request.clone() }),
+    }
+}

@@ -1,0 +1,179 @@
+//! The Runtime SDK's HTTP side: paths, the `timeout` parameter, bodies and status codes.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    body::{Body, Bytes, HttpBody},
+    extract::{Query, Request, State},
+    http::{
+        HeaderValue, StatusCode, Version,
+        header::{CONNECTION, CONTENT_TYPE},
+    },
+    middleware::map_response_with_state,
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use capi_hooks::{API_VERSION, DiscoverVariablesRequest, TopologyRequest};
+use futures::StreamExt;
+use prometheus_client::metrics::{counter::Counter, family::Family};
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, timeout_at};
+
+use super::calls::Calls;
+use crate::{Operations, hook::Hook};
+
+/// Cluster API's default and maximum for a handler.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// Up to this size, parsing takes about a millisecond, and is not worth a change of thread.
+const PARSED_IN_PLACE: usize = 1 << 20;
+
+#[derive(Clone)]
+struct Hooks {
+    calls: Arc<Calls>,
+    body_bytes: usize,
+    refused: Family<[(&'static str, u16); 1], Counter>,
+}
+
+/// A request that is no call: a 4xx status, and why.
+struct Refusal(StatusCode, String);
+
+pub(super) fn routes(calls: Arc<Calls>, body_bytes: usize, operations: &Operations) -> axum::Router {
+    let hooks = Hooks { calls, body_bytes, refused: Family::default() };
+    let help = "Requests refused before a module was looked for";
+    operations.register(|registry| registry.register("refused_requests", help, hooks.refused.clone()));
+
+    let discover = async |State(hooks): State<Hooks>, request| hooks.respond(hooks.discovery(request).await);
+    let mut routes = axum::Router::new().route(&format!("/{API_VERSION}/discovery"), post(discover));
+    for hook in Hook::ALL {
+        let call = async move |State(hooks): State<Hooks>, request| hooks.respond(hooks.call(hook, request).await);
+        routes = routes.route(&hook.path(hook.our_handler()), post(call));
+    }
+    let unknown = async || (StatusCode::NOT_FOUND, "no such handler; ours are generate, validate and discover\n");
+    let close_when_stopping = map_response_with_state(operations.clone(), close_when_stopping);
+    routes.with_state(hooks).merge(operations.routes()).fallback(unknown).layer(close_when_stopping)
+}
+
+/// HTTP/1 can only announce the end of a connection in a response; closing an idle one races the next request.
+async fn close_when_stopping(
+    State(operations): State<Operations>,
+    version: Version,
+    mut response: Response,
+) -> Response {
+    if version < Version::HTTP_2 && operations.is_stopping() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+impl Hooks {
+    /// Depends on no module, so that none can break it.
+    async fn discovery(&self, request: Request) -> Result<Vec<u8>, Refusal> {
+        let deadline = deadline(&request)?;
+        let body = self.read(request.into_body(), deadline).await?;
+        if !body.is_empty() {
+            parse_object::<serde::de::IgnoredAny>(&body, "Discovery")?;
+        }
+        let handlers = Hook::ALL.map(|hook| {
+            json!({
+                "name": hook.our_handler(),
+                "requestHook": {"apiVersion": API_VERSION, "hook": hook.name()},
+                "timeoutSeconds": DEFAULT_TIMEOUT.as_secs(),
+                "failurePolicy": "Fail",
+            })
+        });
+        Ok(json!({"status": "Success", "handlers": handlers}).to_string().into_bytes())
+    }
+
+    async fn call(&self, hook: Hook, request: Request) -> Result<Vec<u8>, Refusal> {
+        let deadline = deadline(&request)?;
+        let body = self.read(request.into_body(), deadline).await?;
+        let request = if body.len() <= PARSED_IN_PLACE {
+            parse(hook, &body)?
+        } else {
+            tokio::task::block_in_place(|| parse(hook, &body))?
+        };
+        Ok(self.calls.answer(hook, request, body, deadline).await)
+    }
+
+    async fn read(&self, body: Body, deadline: Instant) -> Result<Bytes, Refusal> {
+        let limit = self.body_bytes;
+        let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+        let mut chunks = body.into_data_stream();
+        let read = async {
+            if announced > limit {
+                return Ok(None);
+            }
+            let mut bytes = Vec::with_capacity(announced.min(PARSED_IN_PLACE));
+            while let Some(chunk) = chunks.next().await {
+                let chunk = chunk.map_err(|_| bad_request("the body was cut short"))?;
+                if bytes.len() + chunk.len() > limit {
+                    return Ok(None);
+                }
+                bytes.extend_from_slice(&chunk);
+            }
+            Ok(Some(bytes))
+        };
+        let late = |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".to_owned());
+        if let Some(bytes) = timeout_at(deadline, read).await.map_err(late)?? {
+            return Ok(bytes.into());
+        }
+        // A client that is still sending would see a reset, not our answer, if nobody took the rest.
+        tokio::spawn(timeout_at(deadline, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+        let why = format!("the body exceeds the limit of {limit} bytes (--max-body)");
+        Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, why))
+    }
+
+    fn respond(&self, outcome: Result<Vec<u8>, Refusal>) -> Response {
+        match outcome {
+            Ok(body) => ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response(),
+            Err(Refusal(status, why)) => {
+                // `why` may quote the body, which holds variable values.
+                tracing::warn!(status = status.as_u16(), "request refused");
+                self.refused.get_or_create(&[("status", status.as_u16())]).inc();
+                (status, why + "\n").into_response()
+            }
+        }
+    }
+}
+
+/// When to give up: a little before the caller does, so that it learns why.
+fn deadline(request: &Request) -> Result<Instant, Refusal> {
+    #[derive(Deserialize)]
+    struct Parameters {
+        timeout: Option<kube::core::Duration>,
+    }
+    let invalid = || bad_request("the timeout parameter must be a duration, such as 10s");
+    let Query(Parameters { timeout }) = Query::try_from_uri(request.uri()).map_err(|_| invalid())?;
+    let timeout = match timeout {
+        Some(timeout) if timeout.is_negative() => return Err(invalid()),
+        Some(timeout) if !Duration::from(timeout).is_zero() => Duration::from(timeout).min(LONGEST_TIMEOUT),
+        _ => DEFAULT_TIMEOUT,
+    };
+    Ok(Instant::now() + timeout - (timeout / 10).min(Duration::from_millis(250)))
+}
+
+/// DiscoverVariables becomes a request with settings alone.
+fn parse(hook: Hook, body: &[u8]) -> Result<TopologyRequest, Refusal> {
+    if hook == Hook::DiscoverVariables {
+        let DiscoverVariablesRequest { settings } = parse_object(body, hook.name())?;
+        return Ok(TopologyRequest { settings, ..TopologyRequest::default() });
+    }
+    parse_object(body, hook.name())
+}
+
+fn parse_object<'a, T: Deserialize<'a>>(body: &'a [u8], hook: &str) -> Result<T, Refusal> {
+    let malformed = |why: &dyn std::fmt::Display| bad_request(&format!("the body is no {hook}Request: {why}"));
+    // Checking UTF-8 once is faster than checking each string.
+    let text = str::from_utf8(body).map_err(|error| malformed(&error))?;
+    // serde would also read a struct from an array.
+    if !text.trim_start().starts_with('{') {
+        return Err(malformed(&"it must be a JSON object"));
+    }
+    serde_json::from_str(text).map_err(|error| malformed(&error))
+}
+
+fn bad_request(why: &str) -> Refusal {
+    Refusal(StatusCode::BAD_REQUEST, why.to_owned())
+}

@@ -1,0 +1,83 @@
+//! Our Runtime Extension.
+//!
+//! `listener` accepts connections with the certificate that `certificates` keeps current, `http` turns requests into
+//! calls, and `calls` loads the module, waits for its share of the slots and runs it off the async threads.
+
+mod caller;
+mod calls;
+mod certificates;
+mod events;
+mod http;
+mod listener;
+mod record;
+mod shares;
+
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use capi_modules::Store;
+use tokio::net::TcpListener;
+
+pub use self::shares::Shares;
+use self::{calls::Calls, certificates::Certificates, events::Events, record::Recorder, shares::Slots};
+use crate::{Operations, metrics::CallMetrics};
+
+pub struct ServerOptions {
+    pub listen: SocketAddr,
+    /// Holds `tls.crt` and `tls.key`.
+    pub cert_dir: PathBuf,
+    /// If given, callers need a certificate that this PEM bundle vouches for.
+    pub client_ca: Option<PathBuf>,
+    pub body_bytes: usize,
+    pub shares: Shares,
+    /// Where to keep a copy of requests.
+    pub record: Option<PathBuf>,
+    /// How long to go on accepting connections after readiness is withdrawn.
+    pub shutdown_delay: Duration,
+    /// Where failures are reported as Events.
+    pub cluster: Option<kube::Client>,
+}
+
+pub struct Server {
+    socket: TcpListener,
+    certificates: Certificates,
+    routes: axum::Router,
+    operations: Operations,
+    shutdown_delay: Duration,
+}
+
+impl Server {
+    /// Does everything that can fail at the start.
+    pub async fn bind(options: ServerOptions, store: Store, operations: Operations) -> io::Result<Self> {
+        let certificates = Certificates::load(&options.cert_dir, options.client_ca).map_err(io::Error::other)?;
+        let calls = Calls {
+            metrics: CallMetrics::register(&operations, &store),
+            store,
+            slots: Slots::new(options.shares),
+            events: options.cluster.map(Events::new),
+            recorder: options.record.map(Recorder::create).transpose()?,
+        };
+        let routes = http::routes(Arc::new(calls), options.body_bytes, &operations);
+        let socket = TcpListener::bind(options.listen).await;
+        let socket =
+            socket.map_err(|error| io::Error::other(format!("cannot listen on {}: {error}", options.listen)))?;
+        Ok(Self { socket, certificates, routes, operations, shutdown_delay: options.shutdown_delay })
+    }
+
+    pub fn address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_addr()
+    }
+
+    /// Serves until [`Operations::stop`], and returns when the last request has been answered.
+    pub async fn run(self) {
+        let Self { socket, certificates, routes, operations, shutdown_delay } = self;
+        let closing = async {
+            operations.stopping().await;
+            tokio::time::sleep(shutdown_delay).await;
+        };
+        let (current, reload) = certificates.follow();
+        tokio::select! {
+            () = listener::serve(socket, current, routes, closing) => {}
+            () = reload => {}
+        }
+    }
+}

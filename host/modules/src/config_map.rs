@@ -1,0 +1,157 @@
+//! Modules in ConfigMaps: their format, and where the ConfigMaps come from.
+
+use std::{collections::BTreeMap, io::Write, pin::pin, sync::Arc};
+
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
+use futures::StreamExt;
+use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
+use kube::{
+    Api, Client,
+    api::{ListParams, ObjectMeta, PartialObjectMeta},
+    runtime::{
+        WatchStreamExt,
+        reflector::{self, ObjectRef},
+        watcher,
+    },
+};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{api_error, read_within};
+
+/// A ConfigMap without this label is never read.
+pub const LABEL: &str = "capi-wasm/module";
+const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
+const KEY: &str = "module.wasm.gz";
+/// The API server's limit on a ConfigMap's values.
+const CAPACITY: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is {compressed} bytes when compressed, and a ConfigMap holds {CAPACITY}")]
+pub struct TooLarge {
+    compressed: usize,
+}
+
+/// An immutable ConfigMap that holds the module, named after `stem` and the module's digest.
+pub fn pack(module: &[u8], stem: &str, namespace: &str, moves: bool) -> Result<ConfigMap, TooLarge> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+    let compressed = encoder.write_all(module).and_then(|()| encoder.finish()).expect("memory takes any write");
+    if compressed.len() > CAPACITY {
+        return Err(TooLarge { compressed: compressed.len() });
+    }
+    let mut labels = BTreeMap::from([(LABEL.to_owned(), "true".to_owned())]);
+    if moves {
+        labels.insert(MOVE_LABEL.to_owned(), String::new());
+    }
+    let digest = capi_sandbox::digest(module);
+    Ok(ConfigMap {
+        metadata: ObjectMeta {
+            name: Some(format!("{stem}-{}", &digest.trim_start_matches("sha256:")[..12])),
+            namespace: Some(namespace.to_owned()),
+            labels: Some(labels),
+            ..ObjectMeta::default()
+        },
+        immutable: Some(true),
+        binary_data: Some(BTreeMap::from([(KEY.to_owned(), ByteString(compressed))])),
+        data: None,
+    })
+}
+
+/// The module in a ConfigMap: its only binary value, compressed if the key ends in `.gz`.
+pub(crate) fn unpack(config_map: &ConfigMap, limit: u64) -> Result<Vec<u8>, String> {
+    match config_map.binary_data.iter().flatten().collect::<Vec<_>>()[..] {
+        [(key, ByteString(bytes))] if key.ends_with(".gz") => {
+            read_within(MultiGzDecoder::new(&bytes[..]), limit).map_err(|why| format!("cannot unpack {key}: {why}"))
+        }
+        [(_, ByteString(bytes))] => read_within(&bytes[..], limit),
+        _ => Err("the ConfigMap must have exactly one key in binaryData, as `host pack` writes it".to_owned()),
+    }
+}
+
+/// Where `configmap://` references are looked up.
+#[derive(Clone, Default)]
+pub struct ConfigMaps {
+    given: Arc<[Value]>,
+    cluster: Option<Client>,
+    watch: Option<Arc<Watch>>,
+}
+
+/// Only metadata is kept: a module that no class names costs no memory.
+struct Watch {
+    seen: reflector::Store<PartialObjectMeta<ConfigMap>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+/// What is known of a ConfigMap without asking the API server.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Revision {
+    /// Nothing is watching, so the first reading holds for the rest of the run.
+    Fixed,
+    Seen(String),
+    /// Absent, or so new that the watch has not reported it.
+    Unseen,
+}
+
+impl ConfigMaps {
+    /// For one run of a command: the given objects first, then the cluster if there is one.
+    pub fn once(given: Vec<Value>, cluster: Option<Client>) -> Self {
+        Self { given: given.into(), cluster, watch: None }
+    }
+
+    /// For a server: follows the cluster's labelled ConfigMaps as they come, change and go.
+    pub fn watched(cluster: Client, runtime: &Handle) -> Self {
+        let (seen, writer) = reflector::store();
+        let api = Api::<PartialObjectMeta<ConfigMap>>::all(cluster.clone());
+        let task = runtime.spawn(async move {
+            let events = watcher(api, watcher::Config::default().labels(LABEL)).default_backoff().modify(|object| {
+                object.metadata.annotations = None;
+                object.metadata.managed_fields = None;
+            });
+            let mut events = pin!(events.reflect(writer));
+            while let Some(event) = events.next().await {
+                if let Err(error) = event {
+                    tracing::warn!(%error, "cannot watch module ConfigMaps");
+                }
+            }
+        });
+        let watch = Watch { seen, _task: AbortOnDropHandle::new(task) };
+        Self { given: Arc::default(), cluster: Some(cluster), watch: Some(Arc::new(watch)) }
+    }
+
+    /// Returns when the watch, if any, has listed what exists.
+    pub(crate) async fn synced(&self) {
+        if let Some(watch) = &self.watch {
+            // It fails only if the watch is gone, and then there is nothing to wait for.
+            let _ = watch.seen.wait_until_ready().await;
+        }
+    }
+
+    pub(crate) fn revision(&self, namespace: &str, name: &str) -> Revision {
+        let Some(watch) = &self.watch else { return Revision::Fixed };
+        let seen = watch.seen.get(&ObjectRef::new(name).within(namespace));
+        seen.and_then(|object| object.metadata.resource_version.clone()).map_or(Revision::Unseen, Revision::Seen)
+    }
+
+    pub(crate) async fn get(&self, namespace: &str, name: &str) -> Result<ConfigMap, String> {
+        let is_wanted = |object: &&Value| {
+            let metadata = &object["metadata"];
+            metadata["name"] == name && metadata["namespace"].as_str().is_none_or(|own| own == namespace)
+        };
+        if let Some(object) = self.given.iter().rfind(is_wanted) {
+            if object["metadata"]["labels"].get(LABEL).is_none() {
+                return Err(format!("the ConfigMap lacks the label {LABEL}, which `host pack` sets"));
+            }
+            return ConfigMap::deserialize(object).map_err(|error| format!("the ConfigMap is malformed: {error}"));
+        }
+        let Some(cluster) = &self.cluster else {
+            return Err("the ConfigMap is not in the input files, and there is no API server to ask".to_owned());
+        };
+        // A list, unlike a get, lets the API server withhold a ConfigMap that lacks the label.
+        let only_ours = ListParams::default().labels(LABEL).fields(&format!("metadata.name={name}"));
+        let found = Api::<ConfigMap>::namespaced(cluster.clone(), namespace).list(&only_ours).await;
+        let found = found.map_err(|error| format!("cannot read the ConfigMap: {}", api_error(&error)))?;
+        found.items.into_iter().next().ok_or_else(|| format!("there is no such ConfigMap with the label {LABEL}"))
+    }
+}

@@ -1,0 +1,100 @@
+//! The slow path: fetch a module's bytes, check the pin, compile.
+
+use std::{sync::Arc, time::Duration};
+
+use capi_sandbox::{Module, Sandbox};
+use moka::{policy::EvictionPolicy, sync::Cache};
+use tokio::{task::spawn_blocking, time::timeout};
+
+use crate::{
+    ConfigMaps, Options, Policy, Registries, config_map,
+    directory::Directory,
+    reference::{PIN_SETTING, Reference},
+    registry,
+};
+
+/// Bounds a source that trickles. The largest module arrives in this time at 1 Mbit/s.
+const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
+
+pub(crate) enum LoadError {
+    /// The source may answer differently soon.
+    Fetch(String),
+    /// The bytes are at fault. The message names the module.
+    Compile(String),
+}
+
+pub(crate) struct Loader {
+    sandbox: Sandbox,
+    directory: Option<Arc<Directory>>,
+    pub(crate) config_maps: ConfigMaps,
+    registries: Registries,
+    pub(crate) policy: Policy,
+    /// By digest, so that copies of a module share their code.
+    pub(crate) compiled: Cache<String, Module>,
+}
+
+impl Loader {
+    pub(crate) fn new(options: Options) -> Result<Self, String> {
+        // A module heavier than the whole cache would be compiled again for every call.
+        let heaviest = u32::try_from(options.cache_bytes).unwrap_or(u32::MAX);
+        let compiled = Cache::builder()
+            .max_capacity(options.cache_bytes)
+            .weigher(move |_, module: &Module| u32::try_from(module.code_size()).unwrap_or(u32::MAX).min(heaviest))
+            .eviction_policy(EvictionPolicy::lru())
+            .build();
+        Ok(Self {
+            sandbox: options.sandbox,
+            directory: options.directory.as_deref().map(Directory::open).transpose()?.map(Arc::new),
+            config_maps: options.config_maps,
+            registries: options.registries,
+            policy: options.policy,
+            compiled,
+        })
+    }
+
+    pub(crate) fn directory(&self) -> Result<&Arc<Directory>, String> {
+        self.directory.as_ref().ok_or_else(|| "this host has no --module-dir; use configmap:// or oci://".to_owned())
+    }
+
+    pub(crate) async fn load(&self, reference: &str, pin: Option<&str>) -> Result<Module, LoadError> {
+        let bytes = timeout(FETCH_TIMEOUT, self.fetch(reference)).await;
+        let bytes = bytes.unwrap_or_else(|_| Err("fetching it took too long".to_owned())).map_err(LoadError::Fetch)?;
+        let (digest, bytes) = blocking(|| Ok((capi_sandbox::digest(&bytes), bytes))).await.map_err(LoadError::Fetch)?;
+        if let Some(pin) = pin.filter(|pin| *pin != digest) {
+            return Err(LoadError::Fetch(format!("its digest is {digest}, but the setting {PIN_SETTING} pins {pin}")));
+        }
+        let (sandbox, compiled, reference) = (self.sandbox.clone(), self.compiled.clone(), reference.to_owned());
+        blocking(move || {
+            // Callers with other references may share this compilation, so it goes by the digest.
+            let module = compiled.try_get_with_by_ref(&digest, || sandbox.compile(&digest, &bytes));
+            compiled.run_pending_tasks();
+            module.map_err(|error| error.message.replacen(&digest, &reference, 1))
+        })
+        .await
+        .map_err(LoadError::Compile)
+    }
+
+    async fn fetch(&self, reference: &str) -> Result<Vec<u8>, String> {
+        let limit = self.sandbox.limits().module_bytes;
+        match Reference::parse(reference)? {
+            Reference::File(path) => {
+                let (directory, path) = (self.directory()?.clone(), path.to_owned());
+                blocking(move || directory.read(&path, limit)).await
+            }
+            Reference::ConfigMap { namespace, name } => {
+                let packed = self.config_maps.get(namespace, name).await?;
+                blocking(move || config_map::unpack(&packed, limit)).await
+            }
+            Reference::Artifact(artifact) => {
+                let artifact = artifact.to_owned();
+                let artifact = blocking(move || registry::parse(&artifact)).await?;
+                self.policy.check_artifact(&artifact)?;
+                self.registries.pull(&artifact, limit).await
+            }
+        }
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T, String> {
+    spawn_blocking(work).await.map_err(|error| format!("loading stopped: {error}"))?
+}
