@@ -39,7 +39,7 @@ fn fill(node: &Node, value: &mut Value, dialect: Dialect) {
 
 /// Gives numbers the form that they have after Go decodes and encodes them. Cluster API decodes
 /// a variable's numbers as floats, which rounds integers beyond 2^53.
-fn settle_numbers(value: &mut Value, dialect: Dialect) {
+pub(crate) fn settle_numbers(value: &mut Value, dialect: Dialect) {
     const EXACT_IN_A_FLOAT: u64 = 1 << 53;
     let mut pending = vec![value];
     while let Some(value) = pending.pop() {

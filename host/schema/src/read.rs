@@ -172,6 +172,7 @@ impl<'a> Reader<'a> {
         }
         node.default = self.get("default").cloned();
         node.allowed = self.list("enum").to_vec();
+        node.allowed.iter_mut().for_each(|member| defaults::settle_numbers(member, Dialect::Resource));
         if self.dialect == Dialect::Variable {
             node.example = self.get("example").cloned();
             node.allowed.retain(|value| !value.is_null());

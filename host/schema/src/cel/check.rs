@@ -18,17 +18,20 @@ pub(crate) struct Typed<'a> {
     pub(crate) cost: u64,
     /// The most bytes or items that it can have.
     pub(super) size: u64,
+    /// The same for each of its items.
+    pub(super) item_size: u64,
     /// Its schema, if it is a part of `self` or `oldSelf`.
     node: Option<&'a Node>,
 }
 
 impl<'a> Typed<'a> {
     fn new(of_type: Type<'a>, cost: u64, size: u64) -> Self {
-        Self { of_type, cost, size, node: None }
+        Self { of_type, cost, size, item_size: 1, node: None }
     }
 
     fn part(of_type: Type<'a>, cost: u64, node: Option<&'a Node>) -> Self {
-        Self { of_type, cost, size: node.map_or(1, max_size), node }
+        let item_size = node.and_then(|node| node.items.as_deref()).map_or(1, max_size);
+        Self { of_type, cost, size: node.map_or(1, max_size), item_size, node }
     }
 
     fn item_node(&self) -> Option<&'a Node> {
@@ -102,7 +105,8 @@ impl<'a> Checker<'a> {
 
     fn list(&mut self, items: &'a [Item]) -> Checked<'a> {
         let (item, cost) = self.items(items.iter().map(|item| (&item.value, item.optional)))?;
-        Ok(Typed::new(Type::list(item), cost.saturating_add(10), items.len() as u64))
+        let list = Typed::new(Type::list(item), cost.saturating_add(10), items.len() as u64);
+        Ok(Typed { item_size: estimate::UNBOUNDED, ..list })
     }
 
     fn map(&mut self, entries: &'a [(Expr, Item)]) -> Checked<'a> {
@@ -187,7 +191,7 @@ impl<'a> Checker<'a> {
         };
         let turns = if matches!(each.kind, LoopKind::OptMap | LoopKind::OptFlatMap) { 1 } else { range.size };
         let cost = total([range.cost, 1, turns.saturating_mul(total([filter_cost, body.cost, overhead]))]);
-        Ok(Typed::new(of_type, cost, size))
+        Ok(Typed { item_size: estimate::UNBOUNDED, ..Typed::new(of_type, cost, size) })
     }
 }
 

@@ -6,7 +6,7 @@
 use super::check::Typed;
 
 /// What Kubernetes assumes of a size that it cannot bound.
-const UNBOUNDED: u64 = u64::MAX;
+pub(super) const UNBOUNDED: u64 = u64::MAX;
 
 /// The cost of the call itself, and the largest size of its result.
 pub(super) fn call(name: &str, args: &[Typed<'_>]) -> (u64, u64) {
@@ -37,7 +37,12 @@ pub(super) fn call(name: &str, args: &[Typed<'_>]) -> (u64, u64) {
         ("replace", [text, ..]) | ("split", [text, _]) => (text.size.div_ceil(5), text.size),
         ("split", [text, ..]) => (text.size.div_ceil(5), 1),
         ("isSorted" | "sum" | "min" | "max" | "indexOf" | "lastIndexOf", [list, ..]) if list.of_type.is("list") => {
-            (list.size, 1)
+            let has_text = list.of_type.parameters("list").iter().any(|item| item.is("string") || item.is("bytes"));
+            (list.size.saturating_mul(if has_text { 1 + scan(list.item_size) } else { 1 }), 1)
+        }
+        ("join", [list, ..]) => {
+            let size = list.size.saturating_mul(list.item_size);
+            (scan(size), size)
         }
         ("indexOf" | "lastIndexOf" | "format", [text, ..]) => (scan(text.size), 1),
         ("url" | "isIP" | "ip" | "cidr" | "isCIDR" | "quantity" | "isQuantity" | "semver" | "isSemver", [text, ..]) => {

@@ -10,25 +10,66 @@ use kube_cel::cel::{Context, ExecutionError, Value};
 
 use super::syntax::spelling;
 use super::{Budget, Fault, Outcome, Val};
-use crate::wording::shorten;
+use crate::formats::Format;
+use crate::wording::{quote, shorten};
 
 static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| Context::empty().with_all());
 
 /// A call converts its arguments twice, which costs about as much as this many steps.
 const CALL_STEPS: usize = 4;
 
+/// Calls a function, first correcting the inputs on which `kube-cel` and Kubernetes disagree.
 pub(super) fn apply<'a>(name: &str, is_method: bool, args: &[Val<'a>], budget: &mut Budget) -> Outcome<'a> {
-    let result = invoke(name, is_method, args, budget)?;
-    match (name, args, result) {
-        ("format.named", _, Val::Null) => Ok(Val::Optional(None)),
-        ("format.named", _, format @ Val::Foreign(_)) => Ok(Val::optional(Some(format))),
-        // `kube-cel` compares build metadata, which Kubernetes ignores and rules cannot read.
-        ("semver", [Val::Text(text), rest @ ..], _) if text.contains('+') => {
-            let version = Val::text(text.split('+').next().unwrap_or_default());
-            invoke(name, is_method, &[&[version], rest].concat(), budget)
+    match (name, args) {
+        ("indexOf" | "lastIndexOf", [_, _, Val::Int(..0)]) => Err(Fault::error("an index is negative")),
+        ("isCIDR", [Val::Text(text)]) if has_padded_prefix(text) => Ok(Val::Bool(false)),
+        ("cidr" | "containsCIDR", [.., Val::Text(text)]) if has_padded_prefix(text) => {
+            Err(Fault::Error(format!("{} is not a CIDR", quote(text))))
         }
-        (.., result) => Ok(result),
+        ("semver" | "isSemver", [Val::Text(text), Val::Bool(true)]) => {
+            apply(name, is_method, &[Val::text(&normalise_version(text))], budget)
+        }
+        // Build metadata must be valid, but takes no part in comparisons and cannot be read.
+        ("semver", [Val::Text(text), ..]) if text.contains('+') => {
+            invoke(name, is_method, args, budget)?;
+            invoke(name, is_method, &[Val::text(text.split('+').next().unwrap_or_default())], budget)
+        }
+        ("format.named", _) => Ok(match invoke(name, is_method, args, budget)? {
+            Val::Null => Val::Optional(None),
+            format @ Val::Foreign(_) => Val::optional(Some(format)),
+            optional => optional,
+        }),
+        ("validate", [Val::Foreign(format), Val::Text(text)]) if let Some(format) = schema_format(format) => {
+            let problems = || Val::list([Val::text(&format!("must be {format}"))]);
+            Ok(Val::optional((!format.admits(text)).then(problems)))
+        }
+        _ => invoke(name, is_method, args, budget),
     }
+}
+
+fn has_padded_prefix(cidr: &str) -> bool {
+    cidr.split_once('/').is_some_and(|(_, prefix)| prefix != "0" && prefix.starts_with(['0', '+']))
+}
+
+/// Drops a leading `v` and leading zeros, and adds a missing minor or patch number.
+fn normalise_version(text: &str) -> String {
+    let mut parts = ["0"; 3];
+    for (part, mut given) in parts.iter_mut().zip(text.strip_prefix('v').unwrap_or(text).splitn(3, '.')) {
+        while matches!(given.as_bytes(), [b'0', b'0'..=b'9', ..]) {
+            given = &given[1..];
+        }
+        *part = given;
+    }
+    parts.join(".")
+}
+
+/// The named formats that are also formats of a schema.
+fn schema_format(named: &Value) -> Option<Format> {
+    static SHARED: LazyLock<Vec<(Value, Format)>> = LazyLock::new(|| {
+        let pair = |name| Some((call(&format!("format.{name}"), false, Vec::new()).ok()?, Format::named(name)?));
+        ["byte", "date", "datetime", "uri", "uuid"].into_iter().filter_map(pair).collect()
+    });
+    SHARED.iter().find(|(value, _)| value == named).map(|(_, format)| *format)
 }
 
 fn invoke<'a>(name: &str, is_method: bool, args: &[Val<'a>], budget: &mut Budget) -> Outcome<'a> {

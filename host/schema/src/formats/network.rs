@@ -27,9 +27,9 @@ pub(super) fn is_cidr(text: &str) -> bool {
 }
 
 pub(super) fn is_mac(text: &str) -> bool {
-    [(':', 2), ('-', 2), ('.', 4)].into_iter().any(|(separator, width)| {
+    [(':', 2), ('-', 2), ('.', 4), (':', text.len())].into_iter().any(|(separator, width)| {
         text.split(separator).all(|group| group.len() == width && is_hex(group))
-            && matches!(text.split(separator).count() * width / 2, 6 | 8 | 20)
+            && matches!(text.split(separator).count() * width, 12 | 16 | 40)
     })
 }
 
