@@ -13,8 +13,10 @@
 //! | Numbers | Pass through a 64-bit float when defaulted | Keep their digits |
 //! | A value that was already invalid | Is refused | Is kept while it does not change |
 //!
-//! A schema or value may nest 128 levels, and a default may expand to 50,000 values. Whatever
-//! passes a limit, or cannot be checked, is a violation of kind [`ViolationKind::Unsupported`].
+//! A schema or value may nest 128 levels, and a default may expand to 50,000 values. A CEL
+//! expression may have 64 KiB, nest 64 levels and take 2 million steps; the rules on one value may
+//! take 10 million together. Whatever passes a limit, or cannot be checked, is a violation of kind
+//! [`ViolationKind::Unsupported`].
 
 mod cel;
 mod defaults;

@@ -172,13 +172,15 @@ impl<'a> Reader<'a> {
         }
         node.default = self.get("default").cloned();
         node.allowed = self.list("enum").to_vec();
-        node.allowed.iter_mut().for_each(|member| defaults::settle_numbers(member, Dialect::Resource));
         if self.dialect == Dialect::Variable {
             node.example = self.get("example").cloned();
             node.allowed.retain(|value| !value.is_null());
             node.only_type = self.fields.keys().all(|key| {
                 matches!(key.as_str(), "type" | "description" | "example" | "x-metadata") || self.get(key).is_none()
             });
+        }
+        for sample in node.allowed.iter_mut().chain(&mut node.example).chain(&mut node.default) {
+            defaults::settle_numbers(sample, Dialect::Resource);
         }
         let at = self.at.key("x-kubernetes-validations");
         for (index, source) in self.list("x-kubernetes-validations").iter().enumerate() {

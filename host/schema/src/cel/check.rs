@@ -44,11 +44,13 @@ type Checked<'a> = Result<Typed<'a>, String>;
 /// Checks a rule whose `self` and `oldSelf` are values of `node`.
 pub(crate) fn check<'a>(expr: &'a Expr, node: &'a Node, self_type: Type<'a>) -> Checked<'a> {
     let this = Typed::part(self_type, 1, Some(node));
-    Checker { variables: vec![("self", this.clone()), ("oldSelf", this)] }.check(expr)
+    Checker { variables: vec![("self", this.clone()), ("oldSelf", this)], in_format: false }.check(expr)
 }
 
 struct Checker<'a> {
     variables: Vec<(&'a str, Typed<'a>)>,
+    /// Literals may mix types anywhere in the arguments of `format()`.
+    in_format: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -97,6 +99,7 @@ impl<'a> Checker<'a> {
                 matches!(common, Type::Dyn) != matches!(of_type, Type::Dyn) && !matches!(common, Type::Variable(_));
             common = match common.join(&of_type).filter(|_| !one_is_dyn) {
                 Some(joined) => joined,
+                None if self.in_format => Type::Dyn,
                 None => return Err(format!("a list or map literal mixes {common} and {of_type}")),
             };
         }
@@ -129,7 +132,9 @@ impl<'a> Checker<'a> {
 
     /// The list given to `format()` may mix types, but each must suit its clause.
     fn format_arguments(&mut self, template: &Expr, items: &'a [Item]) -> Checked<'a> {
+        let outer = std::mem::replace(&mut self.in_format, true);
         let values = items.iter().map(|item| self.check(&item.value)).collect::<Result<Vec<_>, _>>()?;
+        self.in_format = outer;
         if let Expr::Text(template) = template {
             let (clauses, _) = strings::clauses(template.source())?;
             if clauses.len() != values.len() {
@@ -143,7 +148,9 @@ impl<'a> Checker<'a> {
                     'e' | 'f' => "double string",
                     _ => "int uint double bool string bytes duration timestamp list map null type",
                 };
-                if !matches!(of_type, Type::Dyn) && !suitable.split(' ').any(|name| of_type.is(name)) {
+                if !matches!(of_type, Type::Dyn | Type::Variable(_))
+                    && !suitable.split(' ').any(|name| of_type.is(name))
+                {
                     return Err(format!("%{} in format() does not take {of_type}", clause.verb));
                 }
             }

@@ -25,7 +25,12 @@ struct Evaluator<'a, 'b> {
 
 impl<'a> Evaluator<'a, '_> {
     fn eval(&mut self, expr: &'a Expr) -> Outcome<'a> {
-        self.budget.spend(1)?;
+        let text_bytes = match expr {
+            Expr::Text(text) => text.source().len(),
+            Expr::Name(name) | Expr::Select(_, name, _) => name.len(),
+            _ => 0,
+        };
+        self.budget.spend(1 + text_bytes / 100)?;
         let built = match expr {
             Expr::Null => Val::Null,
             Expr::Bool(value) => Val::Bool(*value),

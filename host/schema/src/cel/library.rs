@@ -10,7 +10,7 @@ use kube_cel::cel::{Context, ExecutionError, Value};
 
 use super::syntax::spelling;
 use super::{Budget, Fault, Outcome, Val};
-use crate::formats::Format;
+use crate::formats::{Format, is_dns_label, is_dns_subdomain};
 use crate::wording::{quote, shorten};
 
 static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| Context::empty().with_all());
@@ -39,9 +39,9 @@ pub(super) fn apply<'a>(name: &str, is_method: bool, args: &[Val<'a>], budget: &
             format @ Val::Foreign(_) => Val::optional(Some(format)),
             optional => optional,
         }),
-        ("validate", [Val::Foreign(format), Val::Text(text)]) if let Some(format) = schema_format(format) => {
-            let problems = || Val::list([Val::text(&format!("must be {format}"))]);
-            Ok(Val::optional((!format.admits(text)).then(problems)))
+        ("validate", [Val::Foreign(format), Val::Text(text)]) if let Some(name) = corrected_format(format) => {
+            let problems = || Val::list([Val::text(&format!("must be a valid {name}"))]);
+            Ok(Val::optional((!has_format(name, text)).then(problems)))
         }
         _ => invoke(name, is_method, args, budget),
     }
@@ -63,13 +63,28 @@ fn normalise_version(text: &str) -> String {
     parts.join(".")
 }
 
-/// The named formats that are also formats of a schema.
-fn schema_format(named: &Value) -> Option<Format> {
-    static SHARED: LazyLock<Vec<(Value, Format)>> = LazyLock::new(|| {
-        let pair = |name| Some((call(&format!("format.{name}"), false, Vec::new()).ok()?, Format::named(name)?));
-        ["byte", "date", "datetime", "uri", "uuid"].into_iter().filter_map(pair).collect()
+/// The name of a format, if it is one that we check ourselves.
+fn corrected_format(format: &Value) -> Option<&'static str> {
+    const NAMES: &str =
+        "byte date datetime uri uuid dns1035LabelPrefix dns1123LabelPrefix dns1123Subdomain dns1123SubdomainPrefix";
+    static FORMATS: LazyLock<Vec<(Value, &str)>> = LazyLock::new(|| {
+        let pair = |name| Some((call(&format!("format.{name}"), false, Vec::new()).ok()?, name));
+        NAMES.split(' ').filter_map(pair).collect()
     });
-    SHARED.iter().find(|(value, _)| value == named).map(|(_, format)| *format)
+    FORMATS.iter().find(|(known, _)| known == format).map(|(_, name)| *name)
+}
+
+fn has_format(name: &str, text: &str) -> bool {
+    // Kubernetes tests a prefix with its final dash, and the byte before it, replaced by a letter.
+    let stem = text.strip_suffix('-').and_then(|rest| rest.get(..rest.len().checked_sub(1)?));
+    let completed = stem.map_or_else(|| text.to_owned(), |stem| format!("{stem}a"));
+    match name {
+        "dns1035LabelPrefix" => is_dns_label(&completed) && completed.starts_with(char::is_alphabetic),
+        "dns1123LabelPrefix" => is_dns_label(&completed),
+        "dns1123SubdomainPrefix" => is_dns_subdomain(&completed),
+        "dns1123Subdomain" => is_dns_subdomain(text),
+        _ => Format::named(name).is_some_and(|format| format.admits(text)),
+    }
 }
 
 fn invoke<'a>(name: &str, is_method: bool, args: &[Val<'a>], budget: &mut Budget) -> Outcome<'a> {

@@ -64,7 +64,7 @@ impl Admission<'_> {
         }
         let repeats = place.repeats.unwrap_or_else(|| MAX_REQUEST_BYTES / (min_json_size(node) + 1));
         self.compile(&rule.condition, node, "bool", repeats, &at.key("rule"));
-        if place.in_list && rule.condition.parsed().is_ok_and(|condition| condition.uses("oldSelf")) {
+        if place.in_list && rule.condition.uses_old_self() {
             let message = "oldSelf cannot be used inside a list, whose items have no earlier version";
             self.report.add(&at.key("rule"), ViolationKind::Rule, message);
         }

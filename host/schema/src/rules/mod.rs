@@ -30,15 +30,20 @@ pub(crate) struct Rule {
 pub(crate) struct Expression {
     source: String,
     parsed: OnceLock<Result<Expr, Fault>>,
+    uses_old_self: OnceLock<bool>,
 }
 
 impl Expression {
     pub(crate) fn new(source: String) -> Self {
-        Self { source, parsed: OnceLock::new() }
+        Self { source, ..Self::default() }
     }
 
     fn parsed(&self) -> Result<&Expr, Fault> {
         self.parsed.get_or_init(|| cel::parse(&self.source)).as_ref().map_err(Fault::clone)
+    }
+
+    fn uses_old_self(&self) -> bool {
+        *self.uses_old_self.get_or_init(|| self.parsed().is_ok_and(|expr| expr.uses("oldSelf")))
     }
 
     fn on_one_line(&self) -> String {
@@ -119,19 +124,18 @@ impl Run<'_> {
         old: Option<&Value>,
         forgiven: bool,
     ) -> Result<Option<String>, Fault> {
-        let condition = rule.condition.parsed()?;
-        let is_transition = condition.uses("oldSelf");
-        if if is_transition { old.is_none() && !rule.optional_old_self } else { forgiven } {
+        let applies = if rule.condition.uses_old_self() { old.is_some() || rule.optional_old_self } else { !forgiven };
+        if !applies {
             return Ok(None);
         }
-        match self.evaluate(condition, node, value, old, rule.optional_old_self)? {
+        match self.evaluate(&rule.condition, node, value, old, rule.optional_old_self)? {
             Val::Bool(true) => return Ok(None),
             Val::Bool(false) => {}
             _ => return Err(Fault::Error("its result is not a bool".to_owned())),
         }
         // A message that cannot be computed falls back to the fixed one.
-        if let Some(Ok(expr)) = rule.message_expression.as_ref().map(Expression::parsed) {
-            match self.evaluate(expr, node, value, old, false) {
+        if let Some(expression) = &rule.message_expression {
+            match self.evaluate(expression, node, value, old, false) {
                 Ok(Val::Text(text))
                     if (1..=MAX_MESSAGE_BYTES).contains(&text.trim().len()) && !text.trim().contains('\n') =>
                 {
@@ -157,7 +161,7 @@ impl Run<'_> {
 
     fn evaluate<'a>(
         &mut self,
-        expr: &'a Expr,
+        expression: &'a Expression,
         node: &'a Node,
         value: &'a Value,
         old: Option<&'a Value>,
@@ -165,10 +169,10 @@ impl Run<'_> {
     ) -> Result<Val<'a>, Fault> {
         self.budget.start_expression();
         let mut variables = vec![("self", Val::from_json(node, value, &mut self.budget)?)];
-        let old = old.filter(|_| expr.uses("oldSelf"));
+        let old = old.filter(|_| expression.uses_old_self());
         let old = old.map(|old| Val::from_json(node, old, &mut self.budget)).transpose()?;
         variables.extend(if optional_old { Some(Val::optional(old)) } else { old }.map(|old| ("oldSelf", old)));
-        cel::evaluate(expr, variables, &mut self.budget)
+        cel::evaluate(expression.parsed()?, variables, &mut self.budget)
     }
 
     fn report_broken(&mut self, rule: &Rule, node: &Node, message: String, at: &Path<'_>) {
