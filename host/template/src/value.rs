@@ -89,6 +89,7 @@ impl List {
 
     pub(crate) fn slice(&self, start: i64, end: i64) -> Fallible<Value> {
         if start < 0 || start > end || end > self.len() as i64 {
+            // Go can reach past the length into spare capacity, whose size is its allocator's choice.
             return Err(format!("slice bounds [{start}:{end}] are out of range for a list of {}", self.len()));
         }
         Ok(Value::List(List { start: self.start + start as u32, end: self.start + end as u32, ..self.clone() }))

@@ -18,7 +18,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         c.dict(0).entries.borrow_mut().remove(c.str(1));
         Ok(c.any(0).clone())
     }),
-    variadic(&["pluck"], &[Str, Dict], |c| c.new_list(c.dicts_from(1).filter_map(|map| map.get(c.str(0))))),
+    variadic(&["pluck"], &[Str, Dict], |c| {
+        c.context.read(c.str(0).len() * c.from(1).len())?;
+        c.new_list(c.dicts_from(1).filter_map(|map| map.get(c.str(0))))
+    }),
     variadic(&["keys"], &[Dict], keys),
     function(&["values"], &[Dict], |c| c.new_list(c.dict(0).entries.borrow().values().cloned())),
     variadic(&["pick"], &[Dict, Str], |c| select(c, true)),

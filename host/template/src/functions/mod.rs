@@ -10,6 +10,7 @@ mod numbers;
 mod paths;
 mod refused;
 mod regex;
+mod secrets;
 mod signature;
 mod text;
 mod time;
@@ -19,7 +20,7 @@ pub(crate) use self::signature::{Body, Call, Function, Parameter};
 pub(crate) use self::version::method;
 use crate::error::{Fallible, excerpt, suggestion};
 
-const SPRIG: [&[Function]; 11] = [
+const SPRIG: [&[Function]; 12] = [
     text::FUNCTIONS,
     case::FUNCTIONS,
     lists::FUNCTIONS,
@@ -30,6 +31,7 @@ const SPRIG: [&[Function]; 11] = [
     version::FUNCTIONS,
     paths::FUNCTIONS,
     time::FUNCTIONS,
+    secrets::FUNCTIONS,
     refused::FUNCTIONS,
 ];
 

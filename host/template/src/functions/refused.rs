@@ -30,7 +30,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "dates depend on the machine's time zone, so they are not repeatable",
     ),
     refuse(&["buildCustomCert"], "it serves the `gen` functions for certificates, which are not repeatable"),
-    refuse(&["derivePassword", "decryptAES"], "it is not implemented"),
 ];
 
 /// Explains a name that people know from Sprig or Helm and that Cluster API does not define.

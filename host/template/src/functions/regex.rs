@@ -15,10 +15,11 @@ use crate::go::regexp::{self, Rejection};
 use crate::go::unicode;
 use crate::value::{List, ListType, Value};
 
-const LONGEST_PATTERN: usize = 16 * 1024;
+const LONGEST_PATTERN: usize = 4096;
 const COMPILED_BYTES: usize = 4 << 20;
 const STEPS_TO_COMPILE: usize = 10_000;
 const CACHED_PATTERNS: usize = 64;
+const LARGEST_CACHED_SIZE: usize = 2000;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function(&["regexMatch"], &[Str, Str], |c| Ok(Value::Bool(Search::new(c)?.is_ok_and(|search| search.is_match())))),
@@ -58,6 +59,9 @@ fn compile(pattern: &str) -> Result<Rc<Compiled>, Rejection> {
     let regex = RegexBuilder::new(&translation.pattern).size_limit(COMPILED_BYTES).build();
     let regex = regex.map_err(|_| Rejection::Unsupported("a compiled size beyond the limit".into()))?;
     let compiled = Rc::new(Compiled { regex, names: translation.names, size: translation.size });
+    if compiled.size > LARGEST_CACHED_SIZE {
+        return Ok(compiled);
+    }
     CACHE.with_borrow_mut(|cache| {
         if cache.len() == CACHED_PATTERNS {
             cache.clear();
@@ -80,8 +84,12 @@ impl<'a> Search<'a> {
         let (Ok(pattern), Ok(text)) = (str::from_utf8(call.str(0)), str::from_utf8(call.str(1))) else {
             return Err("regular expressions on invalid UTF-8 are not supported".into());
         };
-        // The price must not depend on what this thread happens to have cached.
-        let is_new = call.context.patterns.borrow_mut().insert(pattern.to_owned());
+        // The price must not depend on what this thread happens to have cached, so a render mirrors the cache.
+        let mut paid_for = call.context.patterns.borrow_mut();
+        if paid_for.len() > CACHED_PATTERNS {
+            paid_for.clear();
+        }
+        let is_new = paid_for.insert(pattern.to_owned());
         let compiled = match compile(pattern) {
             Ok(compiled) => compiled,
             Err(Rejection::Invalid(why)) => {
@@ -92,8 +100,8 @@ impl<'a> Search<'a> {
                 return Err(format!("{what} is not supported in a regular expression"));
             }
         };
-        if is_new {
-            call.context.work(STEPS_TO_COMPILE + compiled.size * 100)?;
+        if is_new || compiled.size > LARGEST_CACHED_SIZE {
+            call.context.work(STEPS_TO_COMPILE + (pattern.len() + compiled.size) * 100)?;
         }
         call.context.read(text.len().saturating_mul(compiled.size + compiled.names.len().pow(2)) / 4)?;
         Ok(Ok(Search { call, compiled, text }))

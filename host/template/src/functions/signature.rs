@@ -66,6 +66,8 @@ pub(crate) enum Parameter {
     Any,
     Bool,
     Int,
+    /// Only a constant can fill it, since no function gives a `uint32`.
+    Uint32,
     Float,
     Str,
     Dict,
@@ -77,6 +79,9 @@ impl Parameter {
     pub(crate) fn accept_constant(self, term: &Term) -> Option<Fallible<Value>> {
         match (self, term) {
             (Parameter::Int, Term::Number(number)) => Some(number.int.map(Value::Int).ok_or("expected integer".into())),
+            (Parameter::Uint32, Term::Number(number)) => {
+                Some(number.int.filter(|int| *int >= 0).map(Value::Int).ok_or("expected unsigned integer".into()))
+            }
             (Parameter::Float, Term::Number(number)) => Some(Ok(Value::Float(number.float))),
             (_, Term::Nil) => Some(self.accept(Value::Missing)),
             _ => None,
@@ -103,6 +108,7 @@ impl Parameter {
             Parameter::Any => ("interface {}", ""),
             Parameter::Bool => ("bool", "; test it with `empty` or `eq`"),
             Parameter::Int => ("int", "; convert it with `int`"),
+            Parameter::Uint32 => ("uint32", "; only a constant will do"),
             Parameter::Float => ("float64", "; convert it with `float64`"),
             Parameter::Str => ("string", "; convert it with `toString`"),
             Parameter::Dict => ("map[string]interface {}", ""),

@@ -8,6 +8,7 @@ use super::{strconv, unicode};
 const MOST_REPEATS: usize = 1000;
 /// Keeps the `regex` crate's recursive compiler within a small stack.
 const DEEPEST_NESTING: usize = 40;
+const UNICODE_CLASS_SIZE: usize = 30;
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
     "xdigit",
@@ -240,7 +241,8 @@ impl Reader<'_> {
             None if self.eat("[") => self.bracketed()?,
             None => literal(self.character()?),
         };
-        Ok(self.class(&members))
+        let size = if members.contains(r"\p") { UNICODE_CLASS_SIZE } else { 1 };
+        Ok(Piece { size, ..self.class(&members) })
     }
 
     fn bracketed(&mut self) -> Result<String, Rejection> {
