@@ -2,25 +2,49 @@
 
 mod commands;
 mod flags;
+mod fleet;
+mod golden;
+mod input;
+mod parallel;
+mod plan;
+mod print;
+mod trial;
+mod watch;
 
-use std::process::ExitCode;
+use std::{io, process::ExitCode};
 
 use clap::Parser;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const EXAMPLES: &str = "\
+Examples:
+  host new my-patch --lang go
+  host run-patch my_patch.wasm -f class.yaml -f cluster.yaml
+  host plan -f class.yaml --live --cluster-api 1.14
+
+Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 a --fail-on condition was met.";
+
 /// Patch Cluster API topologies with WebAssembly modules.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
 }
 
 pub fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| {
-        anstream::eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+    Cli::parse().command.run().unwrap_or_else(|error| report(&error))
+}
+
+/// Prints an error, unless it has been printed or is only a reader such as `head` that has seen enough.
+fn report(error: &anyhow::Error) -> ExitCode {
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    if !error.is::<print::Refused>() {
+        anstream::eprintln!("{} {}", print::paint(print::RED.bold(), "error:"), print::plain(&format!("{error:#}")));
+    }
+    ExitCode::FAILURE
 }

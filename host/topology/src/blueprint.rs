@@ -93,7 +93,9 @@ impl Template {
         let key = reference.key(&class.key.namespace);
         let unreadable = |error| Diagnostic::error(format!("cannot read {key}: {error}"));
         let written = objects.get(&key, Some(reference.version())).map_err(unreadable)?;
-        let written = written.ok_or_else(|| Diagnostic::error(format!("the template {key} does not exist")))?;
+        let written = written.ok_or_else(|| {
+            Diagnostic::error(format!("the template {key} does not exist")).help(objects.instead_of(&key))
+        })?;
         let crd = objects.crd(&key.group, &key.kind).map_err(unreadable)?;
         let object_crd = objects.crd(&key.group, reference.object_kind()).map_err(unreadable)?;
 

@@ -81,6 +81,10 @@ impl Class {
         &self.key
     }
 
+    pub fn patch_names(&self) -> impl Iterator<Item = &str> {
+        self.patches.iter().map(|patch| patch.name.as_str())
+    }
+
     pub fn variables(&self) -> &Definitions {
         &self.variables
     }

@@ -92,6 +92,14 @@ impl Desired {
         self.lineages.get(slot).map_or(Origin::Topology, |lineage| lineage.origin(pointer))
     }
 
+    /// The names of the patches that edited a slot's template, in order.
+    pub fn patches(&self, slot: &Slot) -> Vec<&str> {
+        let authors = self.lineages.get(slot).into_iter().flat_map(|lineage| lineage.trace.editors_within(""));
+        let mut names: Vec<&str> = authors.map(|author| author.patch.as_str()).collect();
+        names.dedup();
+        names
+    }
+
     /// The names of the patches that set or removed any of these fields, or anything inside them.
     pub(crate) fn patches_behind(&self, slot: &Slot, pointers: &[String]) -> Vec<String> {
         let Some(lineage) = self.lineages.get(slot) else { return Vec::new() };

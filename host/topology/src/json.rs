@@ -25,7 +25,7 @@ pub(crate) fn get<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
 }
 
 /// Sets a field, turning whatever stands in place of its parents into objects.
-pub(crate) fn set(target: &mut Value, path: &[&str], value: impl Into<Value>) {
+pub fn set(target: &mut Value, path: &[&str], value: impl Into<Value>) {
     let field = path.iter().fold(target, |parent, key| {
         if !parent.is_object() {
             *parent = Value::Object(Map::new());
@@ -110,7 +110,7 @@ pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = String> {
 }
 
 /// What is left of `pointer` below `ancestor`; empty if they are the same.
-pub(crate) fn below<'a>(pointer: &'a str, ancestor: &str) -> Option<&'a str> {
+pub fn below<'a>(pointer: &'a str, ancestor: &str) -> Option<&'a str> {
     pointer.strip_prefix(ancestor).filter(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 

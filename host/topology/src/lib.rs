@@ -39,7 +39,7 @@ pub use cluster::{Cluster, carry_over, class_of};
 pub use crd::{Contract, Crd};
 pub use current::{Current, Missing};
 pub use desired::{Desired, Topology};
-pub use diagnostic::{Diagnostic, Diagnostics, Location, Severity, some_of};
+pub use diagnostic::{Diagnostic, Diagnostics, Location, Severity, some_of, suggestion};
 pub use endpoint::Endpoint;
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
 pub use patch::{Author, Operation, Origin, Skip, apply_patch};

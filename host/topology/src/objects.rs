@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{Crd, json::text, keys};
+use crate::{Crd, diagnostic::suggestion, json::text, keys};
 
 /// What identifies an object, whatever its API version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,6 +63,11 @@ pub trait Objects: Sync {
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError>;
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError>;
+
+    /// Advice for someone who named an object that does not exist.
+    fn instead_of(&self, _missing: &Key) -> Option<String> {
+        None
+    }
 }
 
 /// Objects held in memory.
@@ -124,6 +129,20 @@ impl Objects for ObjectSet {
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError> {
         Ok(self.crds.get(&(group.to_owned(), kind.to_owned())).cloned())
     }
+
+    fn instead_of(&self, missing: &Key) -> Option<String> {
+        let of_kind = || self.objects.keys().filter(|key| key.kind == missing.kind);
+        match of_kind().find(|key| key.name == missing.name) {
+            Some(other) if other.group != missing.group => {
+                Some(format!("there is one in the API group {}", other.group))
+            }
+            Some(other) => Some(format!("there is one in the namespace {}", other.namespace)),
+            None => suggestion(
+                &missing.name,
+                of_kind().filter(|key| key.namespace == missing.namespace).map(|key| key.name.as_str()),
+            ),
+        }
+    }
 }
 
 /// What `under` would hold if `over` were applied to it.
@@ -146,5 +165,9 @@ impl Objects for Overlay<'_> {
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError> {
         self.over.crd(group, kind)?.map_or_else(|| self.under.crd(group, kind), |crd| Ok(Some(crd)))
+    }
+
+    fn instead_of(&self, missing: &Key) -> Option<String> {
+        self.over.instead_of(missing).or_else(|| self.under.instead_of(missing))
     }
 }

@@ -5,6 +5,7 @@ mod extensions;
 mod kube;
 mod modules;
 mod sandbox;
+mod selector;
 mod values;
 
 use std::{num::NonZero, sync::OnceLock, thread};
@@ -17,6 +18,7 @@ pub(crate) use self::{
     kube::KubeFlags,
     modules::{ClusterModuleFlags, ModuleFlags, RegistryFlags},
     sandbox::SandboxFlags,
+    selector::label_selector,
     values::{duration, listen_address, pair, size},
 };
 

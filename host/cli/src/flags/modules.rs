@@ -39,13 +39,24 @@ impl ModuleFlags {
 
     /// `config_maps` are those among the input files; they are looked at before the cluster's.
     pub(crate) fn router(&self, config_maps: Vec<Value>, cluster: Option<kube::Client>) -> anyhow::Result<Router> {
-        let config_maps = ConfigMaps::once(config_maps, cluster.clone());
-        let store = self.registries.workstation_store(self.sandbox()?, self.module_dir.clone(), config_maps)?;
-        let mut router = Router::new(&self.name.extension_name, store, self.remotes.remotes(cluster)?);
+        let mut router = self.router_without_swaps(None, config_maps, cluster)?;
         for (patch, file) in &self.swaps {
             router.swap(patch, self.sandbox.compile_file(file)?);
         }
         Ok(router)
+    }
+
+    /// Ignores `--module`, and looks for files in `module_dir` if one is given.
+    pub(crate) fn router_without_swaps(
+        &self,
+        module_dir: Option<&std::path::Path>,
+        config_maps: Vec<Value>,
+        cluster: Option<kube::Client>,
+    ) -> anyhow::Result<Router> {
+        let config_maps = ConfigMaps::once(config_maps, cluster.clone());
+        let module_dir = module_dir.unwrap_or(&self.module_dir).to_owned();
+        let store = self.registries.workstation_store(self.sandbox()?, module_dir, config_maps)?;
+        Ok(Router::new(&self.name.extension_name, store, self.remotes.remotes(cluster)?))
     }
 
     /// The patches that `--module` names.
@@ -101,7 +112,7 @@ impl ClusterModuleFlags {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct RegistryFlags {
     /// PEM certificates to trust for registries, besides the system's
     #[arg(long, value_name = "FILE", help_heading = MODULES)]

@@ -1,8 +1,10 @@
 //! What Cluster API refuses in a change, given what was there before.
 
+use serde_json::Value;
+
 use crate::{
-    Class, Cluster, Current, Diagnostic, Diagnostics, Group, WorkerKind, api::TemplateRef, diagnostic::some_of, keys,
-    upgrade, version,
+    Class, Cluster, Current, Diagnostic, Diagnostics, Group, WorkerKind, api::TemplateRef, diagnostic::some_of,
+    json::text, keys, upgrade, version,
 };
 
 /// Kinds that existing Clusters were made from cannot change. Only a worker's bootstrap provider can.
@@ -34,7 +36,8 @@ pub fn check_class_update(old: &Class, new: &Class) -> Diagnostics {
     diagnostics
 }
 
-pub fn check_cluster_update(old: &Cluster, new: &Cluster, class: &Class, current: &Current) -> Diagnostics {
+/// `old` is the stored Cluster.
+pub fn check_cluster_update(old: &Value, new: &Cluster, class: &Class, current: &Current) -> Diagnostics {
     if new.annotation(keys::UNSAFE_UPDATE_VERSION).is_some() {
         return Diagnostics::default();
     }
@@ -42,8 +45,9 @@ pub fn check_cluster_update(old: &Cluster, new: &Cluster, class: &Class, current
     refusal.map(|message| Diagnostic::error(message).at(new.key(), "/spec/topology/version").into()).unwrap_or_default()
 }
 
-fn version_refusal(old: &Cluster, new: &Cluster, class: &Class, current: &Current) -> Option<String> {
-    let (from, to) = (version::parse(old.version()).ok()?, version::parse(new.version()).ok()?);
+fn version_refusal(old: &Value, new: &Cluster, class: &Class, current: &Current) -> Option<String> {
+    let (from, to) =
+        (version::parse(text(&old["spec"]["topology"]["version"])).ok()?, version::parse(new.version()).ok()?);
     if from == to {
         return None;
     }

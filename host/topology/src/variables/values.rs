@@ -84,7 +84,6 @@ fn check_entry(entry: &mut Value, old: &[Value], definitions: &Definitions, poin
         value = default.clone();
     }
     schema.apply_defaults(&mut value);
-    round_through_float(&mut value);
     let old = old.iter().find(|old| old["name"] == name).map(|old| &old["value"]);
     for violation in schema.validate(&value, old) {
         let field = field_path(&format!("{}{}", json::child("", &name), violation.pointer));
@@ -95,17 +94,4 @@ fn check_entry(entry: &mut Value, old: &[Value], definitions: &Definitions, poin
         report.add(format!("{pointer}/value{}", violation.pointer), error);
     }
     json::set(entry, &["value"], value);
-}
-
-/// Cluster API's defaulting reads every number as a float, so integers beyond 2^53 lose their last digits.
-fn round_through_float(value: &mut Value) {
-    match value {
-        Value::Number(number) => {
-            *value = number.as_f64().into();
-            json::normalise_numbers(value);
-        }
-        Value::Array(items) => items.iter_mut().for_each(round_through_float),
-        Value::Object(fields) => fields.values_mut().for_each(round_through_float),
-        _ => {}
-    }
 }

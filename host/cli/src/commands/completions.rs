@@ -1,0 +1,29 @@
+//! `host completions`: a completion script for a shell.
+
+use std::{env, io::Write, path::Path, process::ExitCode};
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+const EXAMPLES: &str = "\
+Examples:
+  source <(clusterctl-wasm completions bash)
+  clusterctl-wasm completions zsh > ~/.zfunc/_clusterctl-wasm";
+
+/// Print a shell completion script
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, visible_alias = "completion")]
+pub(crate) struct Args {
+    shell: Shell,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let program = env::args_os().next().unwrap_or_default();
+        let name = Path::new(&program).file_stem().unwrap_or_default().to_string_lossy();
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut crate::Cli::command(), name, &mut script);
+        std::io::stdout().write_all(&script)?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,119 @@
+//! `host render`: every object that Cluster API would apply.
+
+use std::{io::Write, process::ExitCode};
+
+use capi_topology::{Desired, Group, Severity};
+use serde_json::Value;
+
+use super::CONDITION_MET;
+use crate::{
+    flags::ModuleFlags,
+    fleet::{Rendered, Renderer, omissions},
+    input::InputFlags,
+    print::{self, Reporter, tree},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  host render -f class.yaml -f cluster.yaml -o tree
+  host render -f manifests/ --module-dir modules/ --fail-on warning
+  clusterctl generate cluster demo --flavor topology | host render -f -";
+
+/// Print every object that Cluster API would make of your Clusters
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    topology: TopologyFlags,
+    /// Format; json is a v1 List
+    #[arg(short, long, value_enum, default_value = "yaml")]
+    output: Format,
+    /// Exit with 3 if there is a warning
+    #[arg(long, value_enum, value_name = "CONDITION")]
+    fail_on: Option<Condition>,
+}
+
+/// What it takes to compute topologies from files.
+#[derive(clap::Args)]
+#[command(mut_arg("paths", |paths| paths.required(true)))]
+pub(super) struct TopologyFlags {
+    #[command(flatten)]
+    pub(super) input: InputFlags,
+    /// Leave a patch out, and say that the output is incomplete (repeatable)
+    #[arg(long = "skip-patch", value_name = "NAME")]
+    pub(super) skipped_patches: Vec<String>,
+    #[command(flatten)]
+    pub(super) modules: ModuleFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+    Tree,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Condition {
+    Warning,
+}
+
+impl TopologyFlags {
+    /// Prints every problem, and returns nothing at all if one is an error.
+    pub(super) fn render<T: Send>(
+        &self,
+        reporter: &mut Reporter,
+        finish: impl Fn(Rendered, &crate::input::Input) -> T + Sync,
+    ) -> anyhow::Result<Vec<T>> {
+        let input = self.input.load(reporter)?;
+        let router = self.modules.router(input.config_maps(), None)?;
+        let options = self.input.rules.options(&self.skipped_patches);
+        let renderer =
+            Renderer { input: &input, extensions: &router, options, swapped: self.modules.swapped_patches().collect() };
+        let finished = renderer.render(reporter, |rendered| finish(rendered, &input))?;
+        reporter.add(omissions(&self.skipped_patches, &router), &[], None);
+        reporter.check().map(|()| finished)
+    }
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let mut reporter = Reporter::default();
+        let parts =
+            self.topology.render(&mut reporter, |Rendered { cluster, current, desired }, _| match self.output {
+                Format::Tree => tree::draw(&cluster, &current, &desired),
+                Format::Yaml => texts(desired, capi_yaml::to_string).join("---\n"),
+                Format::Json => texts(desired, |object| format!("{object:#}").replace('\n', "\n    ")).join(",\n    "),
+            })?;
+        let (start, separator, end) = match self.output {
+            Format::Tree => ("", "\n", ""),
+            Format::Yaml => ("", "---\n", ""),
+            Format::Json => {
+                ("{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [\n    ", ",\n    ", "\n  ]\n}\n")
+            }
+        };
+        let output = [start, &parts.join(separator), end].concat();
+        match self.output {
+            Format::Tree => print::styled(&output)?,
+            Format::Yaml | Format::Json => std::io::stdout().write_all(output.as_bytes())?,
+        }
+        Ok(if self.fail_on.is_some() && reporter.has(Severity::Warning) {
+            CONDITION_MET.into()
+        } else {
+            ExitCode::SUCCESS
+        })
+    }
+}
+
+fn texts(mut desired: Desired, write: impl Fn(&Value) -> String) -> Vec<String> {
+    if let Some(Value::Object(cluster)) = desired.objects.get_mut(&Group::Cluster.main()).map(std::sync::Arc::make_mut)
+    {
+        cluster.remove("status");
+        if let Some(Value::Object(metadata)) = cluster.get_mut("metadata") {
+            metadata.retain(|field, _| {
+                !["managedFields", "resourceVersion", "generation", "creationTimestamp"].contains(&field.as_str())
+            });
+        }
+    }
+    desired.objects.values().map(|object| write(object)).collect()
+}

@@ -1,0 +1,160 @@
+//! `host run-patch`: what one module does to a Cluster's templates.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, bail, ensure};
+use capi_hooks::{GeneratePatchesResponse, Status, TopologyRequest, ValidateTopologyResponse};
+use capi_sandbox::{Module, Outcome};
+use capi_topology::{Diagnostic, json::text};
+use indicatif::{HumanBytes, HumanCount};
+use serde::Deserialize;
+
+use crate::{
+    flags::{ModuleFlags, pair},
+    input::{File, InputFlags},
+    print::{self, BOLD, DIM, Reporter, diff, paint, plain},
+    trial::{Run, Trial},
+    watch,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  host run-patch azure_json.wasm -f class.yaml -f cluster.yaml
+  host run-patch policy.wasm -f manifests/ --set oddControlPlane=true --watch
+  host run-patch azure_json.wasm --request recorded.json -o json";
+
+/// Run one module, and show its patches and a diff
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, group(clap::ArgGroup::new("source").args(["paths", "request"]).required(true)))]
+pub(crate) struct Args {
+    /// The .wasm file; it stands in for the class's patch of the same module, or runs last
+    #[arg(value_name = "MODULE")]
+    file: PathBuf,
+    /// Replay a GeneratePatches or ValidateTopology request, such as `serve --record` saves
+    #[arg(long, value_name = "FILE")]
+    request: Option<PathBuf>,
+    /// A setting for the module, over those in the class or request (repeatable)
+    #[arg(long = "set", value_name = "KEY=VALUE", value_parser = pair::<String>)]
+    settings: Vec<(String, String)>,
+    /// The patch to stand in for, if its module has another name
+    #[arg(long, value_name = "NAME", conflicts_with = "request")]
+    patch: Option<String>,
+    /// Format; json is the Runtime SDK response, one for each Cluster
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Format,
+    /// Run again whenever the module or an input changes
+    #[arg(long)]
+    watch: bool,
+    #[command(flatten)]
+    input: InputFlags,
+    /// Leave another patch out (repeatable)
+    #[arg(long = "skip-patch", value_name = "NAME", conflicts_with = "request")]
+    skipped_patches: Vec<String>,
+    #[command(flatten)]
+    modules: ModuleFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        if self.watch {
+            let paths: Vec<PathBuf> =
+                self.input.paths.iter().chain(&self.request).chain([&self.file]).cloned().collect();
+            ensure!(!paths.iter().any(|path| path == Path::new("-")), "--watch cannot read stdin again; give files");
+            watch::forever(&paths, || self.run_once());
+        }
+        self.run_once().map(|()| ExitCode::SUCCESS)
+    }
+
+    fn run_once(&self) -> anyhow::Result<()> {
+        let module = self.modules.sandbox.compile_file(&self.file)?;
+        let mut reporter = Reporter::default();
+        if let Some(path) = &self.request {
+            return self.replay(&module, path, &mut reporter);
+        }
+        let mut input = self.input.load(&mut reporter)?;
+        let router = self.modules.router(input.config_maps(), None)?;
+        let trial = Trial { module: &module, file: &self.file, patch: self.patch.as_deref(), settings: &self.settings };
+        let runs = trial.run(&mut input, router, self.input.rules.options(&self.skipped_patches), &mut reporter)?;
+        reporter.check()?;
+        ensure!(!runs.is_empty(), "the module was not called: no Cluster's class has an external patch of that name");
+        runs.iter().try_for_each(|run| self.show(run))
+    }
+
+    fn replay(&self, module: &Module, path: &Path, reporter: &mut Reporter) -> anyhow::Result<()> {
+        let documents = File::read(&path.into())?.documents().map_err(|problem| {
+            reporter.add_at(problem.0, Some(problem.1), None);
+            reporter.refuse()
+        })?;
+        let [document] = documents.as_slice() else {
+            bail!("{} must hold one request, not {}", path.display(), documents.len())
+        };
+        let request = TopologyRequest::deserialize(&document.value);
+        let mut request = request
+            .with_context(|| format!("{} is not a GeneratePatches or ValidateTopology request", path.display()))?;
+        request.settings.extend(self.settings.iter().cloned());
+
+        let mut failed = |error: capi_sandbox::Error| {
+            reporter.add_at(Diagnostic { log: error.log, ..Diagnostic::error(error.message) }, None, None);
+            reporter.refuse()
+        };
+        if document.value["kind"] != "ValidateTopologyRequest" {
+            return self.show(&Run { outcome: module.generate(&request, None).map_err(failed)?, request });
+        }
+        let outcome = module.validate(&request, None).map_err(&mut failed)?;
+        match self.output {
+            Format::Text => print::styled("The module accepts the topology.\n")?,
+            Format::Json => print::json(&ValidateTopologyResponse { status: Status::Success, message: String::new() })?,
+        }
+        self.show_usage(&outcome);
+        Ok(())
+    }
+
+    fn show(&self, run: &Run) -> anyhow::Result<()> {
+        let edits = run.edits().with_context(|| format!("module {}", self.file.display()))?;
+        if self.output == Format::Json {
+            let items = run.outcome.value.clone();
+            print::json(&GeneratePatchesResponse { status: Status::Success, message: String::new(), items })?;
+        } else {
+            let mut shown = format!(
+                "Cluster {}: {} of {} patched\n",
+                plain(&run.cluster()),
+                edits.len(),
+                print::count(run.request.items.len(), "template")
+            );
+            for edited in &edits {
+                let template = format!("{}/{}", text(&edited.before["kind"]), text(&edited.before["metadata"]["name"]));
+                shown += &format!("\n{}  {}\n", paint(BOLD, &edited.role), plain(&template));
+                shown.extend(edited.operations.iter().map(|op| format!("  {} {}\n", op.verb(), plain(op.path()))));
+                shown += &diff::coloured(&diff::lines(&edited.before, &edited.after), "  ");
+            }
+            print::styled(&shown)?;
+        }
+        self.show_usage(&run.outcome);
+        Ok(())
+    }
+
+    fn show_usage<T>(&self, outcome: &Outcome<T>) {
+        if self.output == Format::Text {
+            let usage = &outcome.usage;
+            let used = format!(
+                "time {:.2?}, fuel {}, memory {}",
+                usage.time,
+                HumanCount(usage.fuel),
+                HumanBytes(usage.memory_bytes)
+            );
+            anstream::eprintln!("\n{}", paint(DIM, used));
+        }
+        if !outcome.log.is_empty() {
+            anstream::eprintln!("{}\n{}", paint(DIM, "the module printed:"), plain(outcome.log.trim_end()));
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `host test`: golden cases for a module in any language.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, bail, ensure};
+
+use crate::{
+    flags::SandboxFlags,
+    golden::{Case, Verdict, entries},
+    input::RuleFlags,
+    print::{self, GREEN, RED, YELLOW, paint, plain},
+};
+
+const EXAMPLES: &str = "\
+Each folder in DIR/cases is a case: manifests, and expected.yaml or expected-error.txt. Manifests directly in
+DIR/cases belong to every case.
+
+Examples:
+  host test
+  host test --update
+  host test guest-examples/policy --module target/dist/modules/policy.wasm";
+
+/// Run a module's golden cases, and check that it is idempotent
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The module's folder
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// The module to test [default: the only .wasm file in DIR]
+    #[arg(long, value_name = "FILE")]
+    module: Option<PathBuf>,
+    /// Rewrite each case's expected result to what the module does now
+    #[arg(long)]
+    update: bool,
+    /// Folder of the other modules that the classes name [default: the module's]
+    #[arg(long, value_name = "DIR")]
+    module_dir: Option<PathBuf>,
+    #[command(flatten)]
+    rules: RuleFlags,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+}
+
+impl Args {
+    pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
+        let cases = self.dir.join("cases");
+        ensure!(cases.is_dir(), "{} has no folder named cases; `host new` shows the layout", self.dir.display());
+        let folders: Vec<PathBuf> = entries(&cases)?.into_iter().filter(|path| path.is_dir()).collect();
+        ensure!(!folders.is_empty(), "{} has no case; each is a folder in it", cases.display());
+
+        let file = self.module.clone().map_or_else(|| only_module(&self.dir), Ok)?;
+        // Named by its file alone, so that an expected error reads the same wherever the module was built.
+        let module = self.sandbox.compile_file(&file)?.named(&file.file_name().unwrap_or_default().to_string_lossy());
+        let own_folder = fs::canonicalize(&file)?.parent().map(Path::to_owned).unwrap_or_default();
+        let module_dir = self.module_dir.clone().unwrap_or(own_folder);
+
+        let mut failed = 0;
+        for folder in &folders {
+            let case = Case {
+                folder,
+                module: &module,
+                file: &file,
+                module_dir: &module_dir,
+                rules: &self.rules,
+                sandbox: &self.sandbox,
+            };
+            let verdict = case
+                .check(self.update)
+                .unwrap_or_else(|error| Verdict::Failed(format!("{}\n", plain(&format!("{error:#}")))));
+            let name = plain(&folder.file_name().unwrap_or_default().to_string_lossy());
+            print::styled(&match verdict {
+                Verdict::Passed => format!("{}      {name}\n", paint(GREEN, "ok")),
+                Verdict::Updated => format!("{} {name}\n", paint(YELLOW, "updated")),
+                Verdict::Failed(why) => {
+                    failed += 1;
+                    format!("{}  {name}\n{why}\n", paint(RED, "FAILED"))
+                }
+            })?;
+        }
+        print::styled(&format!("{} passed, {failed} failed\n", folders.len() - failed))?;
+        Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+}
+
+fn only_module(folder: &Path) -> anyhow::Result<PathBuf> {
+    let mut modules = entries(folder)?;
+    modules.retain(|path| path.extension().is_some_and(|extension| extension == "wasm"));
+    if modules.len() > 1 {
+        bail!("{} holds several .wasm files; name one with --module", folder.display());
+    }
+    modules.pop().with_context(|| {
+        format!("{} holds no .wasm file; build the module, or name it with --module", folder.display())
+    })
+}

@@ -1,0 +1,130 @@
+//! From paths to the objects in their documents.
+
+use std::{
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::{Context, bail, ensure};
+use capi_topology::{Diagnostic, json::text};
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::{Place, Source};
+
+pub(crate) struct File {
+    pub(crate) name: String,
+    pub(crate) text: String,
+    /// A folder may hold other YAML beside manifests; a file named by itself may not.
+    is_from_folder: bool,
+}
+
+pub(crate) struct Found {
+    pub(crate) path: PathBuf,
+    is_from_folder: bool,
+}
+
+impl From<&Path> for Found {
+    fn from(path: &Path) -> Self {
+        Self { path: path.to_owned(), is_from_folder: false }
+    }
+}
+
+/// Replaces each folder by the manifests below it, in the order of their names. Hidden ones are left out.
+pub(crate) fn expand(paths: &[PathBuf]) -> anyhow::Result<Vec<Found>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.as_path().into());
+            continue;
+        }
+        let before = files.len();
+        let is_shown =
+            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
+            let entry = entry.with_context(|| format!("cannot read the folder {}", path.display()))?;
+            if entry.file_type().is_file() && is_manifest(entry.path()) {
+                files.push(Found { path: entry.into_path(), is_from_folder: true });
+            }
+        }
+        ensure!(files.len() > before, "the folder {} holds no .yaml, .yml or .json file", path.display());
+    }
+    Ok(files)
+}
+
+pub(crate) fn is_manifest(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+type Problem = (Diagnostic, Place);
+
+impl File {
+    pub(crate) fn read(found: &Found) -> anyhow::Result<Arc<Self>> {
+        let is_stdin = found.path == Path::new("-");
+        let name = if is_stdin { "stdin".to_owned() } else { found.path.display().to_string() };
+        let (limit, unreadable) = (capi_yaml::MAX_BYTES as u64, || format!("cannot read {name}"));
+        let too_large = || format!("{name} is larger than the limit of {} MiB for one file", limit >> 20);
+        let reader: Box<dyn Read> = if is_stdin {
+            Box::new(io::stdin())
+        } else {
+            let file = fs::File::open(&found.path).with_context(unreadable)?;
+            ensure!(file.metadata().with_context(unreadable)?.len() <= limit, too_large());
+            Box::new(file)
+        };
+        let text = match io::read_to_string(reader.take(limit + 1)) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                bail!("{name} is not UTF-8 text; save it as UTF-8")
+            }
+            read => read.with_context(unreadable)?,
+        };
+        ensure!(text.len() as u64 <= limit, too_large());
+        Ok(Arc::new(Self { name, text, is_from_folder: found.is_from_folder }))
+    }
+
+    pub(crate) fn documents(self: &Arc<Self>) -> Result<Vec<capi_yaml::Document>, Box<Problem>> {
+        capi_yaml::documents(&self.text).map_err(|error| {
+            let place = Place { file: self.clone(), bytes: error.offset..error.offset };
+            Box::new((Diagnostic::error(format!("invalid YAML or JSON: {}", error.message)), place))
+        })
+    }
+
+    /// Every object, with Lists unpacked, and every document that should have been one.
+    pub(super) fn objects(self: Arc<Self>) -> (Vec<(Value, Source)>, Vec<Problem>) {
+        let (mut objects, mut problems) = (Vec::new(), Vec::new());
+        match self.documents() {
+            Err(problem) => problems.push(*problem),
+            Ok(documents) => {
+                for document in documents {
+                    self.unpack(document.value, Source::new(self.clone(), document.range), &mut objects, &mut problems);
+                }
+            }
+        }
+        (objects, problems)
+    }
+
+    fn unpack(
+        &self,
+        mut value: Value,
+        source: Source,
+        objects: &mut Vec<(Value, Source)>,
+        problems: &mut Vec<Problem>,
+    ) {
+        let missing: Vec<&str> =
+            ["apiVersion", "kind"].into_iter().filter(|field| text(&value[field]).is_empty()).collect();
+        if missing.is_empty() && text(&value["kind"]).ends_with("List") && value["metadata"].get("name").is_none() {
+            let Value::Array(items) = value["items"].take() else { return };
+            for (index, item) in items.into_iter().enumerate() {
+                self.unpack(item, source.item(index), objects, problems);
+            }
+        } else if missing.is_empty() {
+            let source = source.written_as(text(&value["apiVersion"]));
+            objects.push((value, source));
+        } else if missing.len() == 1 || !self.is_from_folder {
+            let message = format!("this is not a Kubernetes object: it has no {}", missing.join(" and no "));
+            problems.push((Diagnostic::error(message), source.place("")));
+        }
+    }
+}

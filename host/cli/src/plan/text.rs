@@ -1,0 +1,30 @@
+//! A plan for a terminal.
+
+use super::Report;
+use crate::print::{BOLD, DIM, RED, YELLOW, diff, paint, plain};
+
+pub(crate) fn write(report: &Report) -> String {
+    let mut text = format!("{}\n{}\n", paint(BOLD, report.headline()), paint(DIM, report.premise()));
+    text.extend(report.omissions.iter().map(|omission| format!("{}\n", paint(YELLOW, omission))));
+    for (cluster, errors) in report.failures() {
+        text += &format!("\n{}\n", paint(RED, format!("Cluster {cluster} could not be planned")));
+        text.extend(errors.iter().map(|error| format!("  {}\n", plain(error))));
+    }
+    for section in report.sections() {
+        text += &match section.clusters.as_slice() {
+            [only] => format!("\n{}\n", paint(BOLD, format!("Cluster {only}"))),
+            all => format!(
+                "\n{}\n  {}\n",
+                paint(BOLD, format!("{} Clusters with the same change, shown for the first", all.len())),
+                plain(&all.join(", "))
+            ),
+        };
+        for (note, needs_care) in &section.notes {
+            text += &format!("  {}\n", paint(if *needs_care { YELLOW } else { DIM }, note));
+        }
+        for (heading, lines) in &section.objects {
+            text += &format!("\n  {}\n{}", paint(BOLD, heading), diff::coloured(lines, "    "));
+        }
+    }
+    text
+}

@@ -1,0 +1,195 @@
+//! Tries one module inside a class's pipeline, and keeps what it was asked and what it answered.
+
+use std::{
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use anyhow::{Context, anyhow};
+use capi_extension::Router;
+use capi_hooks::{
+    Answer, Call, Extensions, Failure, Item, Patch, Provenance, Settings, TopologyRequest, VariableDefinition,
+};
+use capi_modules::MODULE_SETTING;
+use capi_sandbox::{Module, Outcome, Role};
+use capi_topology::{Operation, Options, apply_patch, json::text};
+use serde_json::{Value, json};
+
+use crate::{fleet::Renderer, input::Input, print::Reporter};
+
+pub(crate) struct Trial<'a> {
+    pub(crate) module: &'a Module,
+    pub(crate) file: &'a Path,
+    /// The patch to stand in for, where the module's file name does not tell.
+    pub(crate) patch: Option<&'a str>,
+    pub(crate) settings: &'a [(String, String)],
+}
+
+/// One call of `generate`.
+pub(crate) struct Run {
+    pub(crate) request: TopologyRequest,
+    pub(crate) outcome: Outcome<Vec<Patch>>,
+}
+
+/// What a run did to one template.
+pub(crate) struct Edited {
+    pub(crate) uid: String,
+    pub(crate) role: String,
+    pub(crate) operations: Vec<Operation>,
+    pub(crate) before: Value,
+    pub(crate) after: Value,
+}
+
+impl Trial<'_> {
+    /// Renders the input with the module in place. Runs come in the order of their Clusters.
+    pub(crate) fn run(
+        &self,
+        input: &mut Input,
+        mut router: Router,
+        options: Options,
+        reporter: &mut Reporter,
+    ) -> anyhow::Result<Vec<Run>> {
+        let classes = input.objects.iter().filter(|(key, _)| key.is("ClusterClass"));
+        let mut patches = Vec::new();
+        for mut class in classes.map(|(_, class)| Value::clone(class)).collect::<Vec<_>>() {
+            patches.extend(self.install(&mut class, router.extension_name()));
+            input.objects.insert(Arc::new(class));
+        }
+        patches.iter().for_each(|patch| router.swap(patch, self.module.clone()));
+
+        let recorder = Recorder { router, module: self.module, patches, runs: Mutex::default() };
+        Renderer { input, extensions: &recorder, options, swapped: self.patch.into_iter().collect() }
+            .render(reporter, drop)?;
+        let mut runs = recorder.runs.into_inner().map_err(|_| anyhow!("a render thread panicked"))?;
+        runs.sort_by_cached_key(Run::cluster);
+        Ok(runs)
+    }
+
+    /// Returns the names of the patches that the module stands in for, after adding one if the class has none.
+    fn install(&self, class: &mut Value, extension: &str) -> Vec<String> {
+        let Some(Value::Object(spec)) = class.get_mut("spec") else { return Vec::new() };
+        let Value::Array(patches) = spec.entry("patches").or_insert(json!([])) else { return Vec::new() };
+        if self.patch.is_none() && !patches.iter().any(|patch| self.stands_in_for(patch)) {
+            let file_name = self.file.file_name().unwrap_or_default().to_string_lossy();
+            patches.push(json!({"name": file_name, "external": {
+                "generatePatchesExtension": format!("generate.{extension}"),
+                "validateTopologyExtension": format!("validate.{extension}"),
+                "discoverVariablesExtension": format!("discover.{extension}"),
+                "settings": {MODULE_SETTING: file_name},
+            }}));
+        }
+        let ours = patches.iter_mut().filter(|patch| self.stands_in_for(patch));
+        let configure = |patch: &mut Value| {
+            for (key, value) in self.settings {
+                capi_topology::json::set(patch, &["external", "settings", key], value.as_str());
+            }
+            text(&patch["name"]).to_owned()
+        };
+        ours.map(configure).collect()
+    }
+
+    /// `azure_json.wasm` stands in for `azure_json.wasm`, `oci://…/azure-json@…` and `configmap://…/azure-json-HASH`.
+    fn stands_in_for(&self, patch: &Value) -> bool {
+        if let Some(name) = self.patch {
+            return patch["name"] == name && patch["external"].is_object();
+        }
+        let Some(reference) = patch["external"]["settings"][MODULE_SETTING].as_str() else { return false };
+        let simplify = |name: &str| name.trim_end_matches(".wasm").replace('_', "-").to_lowercase();
+        let last =
+            reference.split('@').next().and_then(|path| path.rsplit('/').next()?.split(':').next()).unwrap_or_default();
+        let unhashed = last.rsplit_once('-').filter(|_| reference.starts_with("configmap://")).map(|(name, _)| name);
+        let own = simplify(&self.file.file_name().unwrap_or_default().to_string_lossy());
+        [Some(last), unhashed].into_iter().flatten().any(|name| simplify(name) == own)
+    }
+}
+
+impl Run {
+    /// `NAMESPACE/NAME`.
+    pub(crate) fn cluster(&self) -> String {
+        let cluster = &builtins(&self.request.variables)["cluster"];
+        format!("{}/{}", text(&cluster["namespace"]), text(&cluster["name"]))
+    }
+
+    /// Applies the answer to the templates of the request.
+    pub(crate) fn edits(&self) -> anyhow::Result<Vec<Edited>> {
+        let mut edits: Vec<Edited> = Vec::new();
+        for patch in &self.outcome.value {
+            let known = edits.iter().position(|edited| edited.uid == patch.uid);
+            if known.is_none() {
+                let item = self
+                    .request
+                    .items
+                    .iter()
+                    .find(|item| item.uid == patch.uid)
+                    .context("a patch names no template")?;
+                let before: Value = serde_json::from_str(item.object.get())?;
+                edits.push(Edited {
+                    uid: item.uid.clone(),
+                    role: role(item),
+                    operations: Vec::new(),
+                    after: before.clone(),
+                    before,
+                });
+            }
+            let index = known.unwrap_or(edits.len() - 1);
+            let edited = &mut edits[index];
+            let applied = apply_patch(&mut edited.after, patch);
+            edited
+                .operations
+                .extend(applied.map_err(|error| anyhow!("the patch for the {} does not apply: {error}", edited.role))?);
+        }
+        Ok(edits)
+    }
+}
+
+fn builtins(variables: &[capi_hooks::Variable]) -> Value {
+    let builtin = variables.iter().find(|variable| variable.name == "builtin");
+    builtin.and_then(|builtin| serde_json::from_str(builtin.value.get()).ok()).unwrap_or_default()
+}
+
+/// Golden cases store these words, so they never change.
+fn role(item: &Item) -> String {
+    let name = |key: &str| text(&builtins(&item.variables)[key]["topologyName"]).to_owned();
+    match capi_sandbox::role(item) {
+        Some(Role::InfrastructureCluster) => "infrastructure cluster".into(),
+        Some(Role::ControlPlane) => "control plane".into(),
+        Some(Role::ControlPlaneMachine) => "control plane machine".into(),
+        Some(Role::DeploymentBootstrap) => format!("deployment {} bootstrap", name("machineDeployment")),
+        Some(Role::DeploymentInfrastructure) => format!("deployment {} machine", name("machineDeployment")),
+        Some(Role::PoolBootstrap) => format!("pool {} bootstrap", name("machinePool")),
+        Some(Role::PoolInfrastructure) => format!("pool {} machine", name("machinePool")),
+        None => item.holder_reference.field_path.clone(),
+    }
+}
+
+struct Recorder<'a> {
+    router: Router,
+    module: &'a Module,
+    patches: Vec<String>,
+    runs: Mutex<Vec<Run>>,
+}
+
+impl Extensions for Recorder<'_> {
+    fn discover_variables(&self, call: &Call<'_>, settings: &Settings) -> Result<Vec<VariableDefinition>, Failure> {
+        self.router.discover_variables(call, settings)
+    }
+
+    fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure> {
+        if !self.patches.iter().any(|patch| patch == call.patch) {
+            return self.router.generate_patches(call, request);
+        }
+        let outcome = self.module.generate(request, None)?;
+        let provenance =
+            Provenance::Module { reference: self.module.reference().into(), digest: self.module.digest().into() };
+        let answer = Answer { patches: outcome.value.clone(), provenance };
+        self.runs
+            .lock()
+            .map_err(|_| Failure::new("a render thread panicked"))?
+            .push(Run { request: request.clone(), outcome });
+        Ok(answer)
+    }
+
+    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure> {
+        self.router.validate_topology(call, request)
+    }
+}
