@@ -7,7 +7,7 @@
 //! | `n`, `text` | An action's number and string |
 //! | `kinds`, `variables` | What `describe` declares: a comma-separated list, and JSON |
 #![cfg(target_family = "wasm")]
-#![expect(unsafe_code, reason = "the generated exports")]
+#![expect(unsafe_code, clippy::too_many_arguments, reason = "the generated exports")]
 
 use std::{
     collections::{HashMap, hash_map::RandomState},

@@ -96,3 +96,20 @@ fn a_module_cannot_connect_to_a_listener() {
     assert_reaches_nothing(&listener.local_addr().unwrap().to_string());
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
+
+#[test]
+fn random_bytes_come_at_most_a_mebibyte_at_once() {
+    let run = |bytes: u32| {
+        let import = r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#;
+        let body =
+            format!("(drop (call $random (i32.shl (memory.grow (i32.const 17)) (i32.const 16)) (i32.const {bytes})))");
+        compile(patient(), &reactor(import, &body)).unwrap().generate(&doing("", 0), None)
+    };
+    run(1 << 20).unwrap();
+    assert_error(&run((1 << 20) + 1).unwrap_err(), Cause::Trap, "asked for more than 1 MiB of random bytes");
+}
+
+#[tokio::test]
+async fn printing_and_sleeping_do_not_disturb_a_callers_tokio_runtime() {
+    assert_eq!(assert_fails(guest(), &doing("flood,sleep", 3), Cause::Sleep, "tried to sleep").log, "xxx");
+}
