@@ -1,0 +1,16 @@
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata:
+  name: demo
+spec:
+  topology:
+    classRef:
+      name: v1beta1
+    version: v1.33.1
+    controlPlane:
+      replicas: 3
+    variables:
+    - name: apiServer
+      value:
+        enableFloatingIP: false
+        fixedIP: 10.6.0.10

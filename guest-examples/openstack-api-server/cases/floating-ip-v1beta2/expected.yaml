@@ -1,0 +1,9 @@
+- cluster: default/demo
+  role: infrastructure cluster
+  sets:
+    spec:
+      template:
+        spec:
+          apiServer:
+            enableFloatingIP: true
+            floatingIP: 203.0.113.7
