@@ -9,7 +9,7 @@ use capi_hooks::{Extensions, Provenance};
 use serde_json::Value;
 
 use crate::{
-    Author, Blueprint, Cluster, Current, Diagnostic, Diagnostics, Origin, Part, Progress, Skip, Slot, State,
+    Author, Blueprint, Cluster, Current, Diagnostic, Diagnostics, Origin, Part, Progress, Skip, Slot, State, Wait,
     base::{self, Base},
     json,
     names::{self, Names},
@@ -50,8 +50,17 @@ impl Topology<'_> {
         names: &Names,
     ) -> Result<Desired, Diagnostics> {
         let Self { blueprint, cluster, extensions } = *self;
-        Pipeline::new(blueprint, cluster, Base { blueprint, cluster, current, progress, names }.compute())
-            .run(extensions)
+        let base = Base { blueprint, cluster, current, progress, names }.compute();
+        let mut desired = Pipeline::new(blueprint, cluster, base).run(extensions)?;
+        for (group, wait) in &progress.waiting {
+            let Wait::Refused(reason) = wait else { continue };
+            let exists = current.objects.contains_key(&group.main());
+            desired.objects.retain(|slot, _| exists || slot.group != *group);
+            let warning =
+                Diagnostic::warning(format!("{group} is not {}: {reason}", if exists { "updated" } else { "created" }));
+            desired.warnings.push(warning.at(cluster.key(), "/spec/topology/workers"));
+        }
+        Ok(desired)
     }
 
     pub(crate) fn names(&self, current: &Current) -> Result<Names, Diagnostic> {

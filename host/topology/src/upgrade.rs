@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    Class, Cluster, Current, Diagnostic, Group, WorkerKind, json, keys,
+    Class, Cluster, Current, Diagnostic, Group, WorkerKind, admission, json, keys,
     version::{self, Version},
 };
 
@@ -38,6 +38,8 @@ pub enum Wait {
     /// By its own annotation, or by a hold on an earlier worker.
     Deferred,
     Concurrency,
+    /// Its own webhook would refuse it, for this reason.
+    Refused(&'static str),
 }
 
 impl fmt::Display for Wait {
@@ -51,6 +53,7 @@ impl fmt::Display for Wait {
             }
             Self::Deferred => f.write_str("its upgrade is deferred or held by an annotation"),
             Self::Concurrency => f.write_str("the upgrade concurrency is used up"),
+            Self::Refused(reason) => f.write_str(reason),
         }
     }
 }
@@ -62,6 +65,8 @@ impl Progress {
         let groups = cluster.workers().map(|(group, _)| group).chain([Group::ControlPlane]);
         progress.versions =
             groups.map(|group| (group.clone(), current.version(&group).unwrap_or(target).to_owned())).collect();
+        progress.waiting =
+            admission::worker::refused(class, cluster).map(|(group, why)| (group, Wait::Refused(why))).collect();
         let Some(at) = current.version(&Group::ControlPlane) else { return Ok(progress) };
 
         let steps = Steps::compute(class, target, at, current);
@@ -108,6 +113,9 @@ impl Progress {
             let (group, annotations) =
                 (Group::Worker(kind, worker.name.clone()), &worker.settings.metadata.annotations);
             is_held |= annotations.contains_key(keys::HOLD_UPGRADE_SEQUENCE);
+            if self.waiting.contains_key(&group) {
+                continue;
+            }
             let Some(at) = current.version(&group) else {
                 self.waiting.extend(wait_to_create.clone().map(|wait| (group, wait)));
                 continue;

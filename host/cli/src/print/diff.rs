@@ -7,16 +7,22 @@ use super::{DIM, GREEN, RED, paint, plain};
 
 const CONTEXT_LINES: usize = 3;
 
-/// Lines that start with `+`, `-`, a space or, where lines are left out, `@@` and the parents of what follows.
+/// Lines that start with `+`, `-`, a space or, where lines are left out, `@@` and the parents of the next change.
 pub(crate) fn lines(before: &Value, after: &Value) -> Vec<String> {
     let yaml = |value: &Value| if value.is_null() { String::new() } else { capi_yaml::to_string(value) };
     let (before, after) = (yaml(before), yaml(after));
     let diff = TextDiff::from_lines(&before, &after);
-    let old_lines: Vec<&str> = before.lines().collect();
+    let (old_lines, new_lines): (Vec<&str>, Vec<&str>) = (before.lines().collect(), after.lines().collect());
     let mut lines = Vec::new();
     for hunk in diff.grouped_ops(CONTEXT_LINES) {
-        if let Some(start) = hunk.first().map(|first| first.old_range().start).filter(|&start| start > 0) {
-            lines.push(format!("@@ {}", parents(&old_lines, start)).trim_end().to_owned());
+        if let [context, change, ..] = hunk.as_slice()
+            && context.old_range().start > 0
+        {
+            let parents = match change.new_range().is_empty() {
+                true => parents(&old_lines, change.old_range().start),
+                false => parents(&new_lines, change.new_range().start),
+            };
+            lines.push(format!("@@ {parents}").trim_end().to_owned());
         }
         for change in hunk.iter().flat_map(|operation| diff.iter_changes(operation)) {
             let sign = match change.tag() {

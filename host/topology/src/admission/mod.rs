@@ -4,3 +4,4 @@ pub(crate) mod class;
 pub(crate) mod cluster;
 mod settings;
 pub(crate) mod update;
+pub(crate) mod worker;

@@ -27,6 +27,7 @@ impl Pipeline<'_> {
         let mut desired = Desired { objects: context.base, skips, ..Desired::default() };
         for mut item in items {
             let Some(object) = desired.objects.get_mut(&item.slot).map(Arc::make_mut) else { continue };
+            diagnostics.extend(item.lasting_doubts());
             let routes = routes(&item.slot, class.release);
             let owned = owned_fields(&item.slot, class.release).into_iter();
             let owned: Vec<_> = owned

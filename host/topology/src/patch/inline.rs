@@ -54,10 +54,15 @@ impl Pipeline<'_> {
             for definition in matching {
                 let mut operations = Vec::new();
                 for step in &definition.steps {
-                    let (author, mut problems) = (context.author(patch, &step.pointer), Vec::new());
-                    let operation = operation(step, variables, &mut problems).map_err(|error| problems.push(error));
-                    self.diagnostics.extend(problems.into_iter().map(|problem| item.blame(&author, problem)));
-                    operations.extend(operation.map(|operation| (author, operation)));
+                    let author = context.author(patch, &step.pointer);
+                    match operation(step, variables) {
+                        Ok((operation, warnings)) => {
+                            let warnings = warnings.into_iter().map(|warning| (author.clone(), warning));
+                            item.doubts.extend(warnings);
+                            operations.push((author, operation));
+                        }
+                        Err(error) => self.diagnostics.push(item.blame(&author, error)),
+                    }
                 }
                 if operations.len() == definition.steps.len() {
                     item.apply(operations, &mut self.diagnostics);
@@ -114,8 +119,9 @@ fn reason_to_skip(condition: &Template, variables: &Variables) -> (Option<String
     (Some(reason), (!value.is_boolean()).then(|| warning.help(help.to_owned())))
 }
 
-fn operation(step: &Step, variables: &Variables, warnings: &mut Vec<Diagnostic>) -> Result<Operation, Diagnostic> {
-    let path = step.path.clone();
+/// With warnings about what its template printed.
+fn operation(step: &Step, variables: &Variables) -> Result<(Operation, Vec<Diagnostic>), Diagnostic> {
+    let (path, mut warnings) = (step.path.clone(), Vec::new());
     let mut value = |source: &Source| match source {
         Source::Literal(value) => Ok(value.clone()),
         Source::Variable(variable) => path::look_up(variables, variable).cloned(),
@@ -126,11 +132,12 @@ fn operation(step: &Step, variables: &Variables, warnings: &mut Vec<Diagnostic>)
             Ok(value)
         }
     };
-    Ok(match &step.verb {
+    let operation = match &step.verb {
         Verb::Add(source) => Operation::Add { value: value(source)?, path },
         Verb::Replace(source) => Operation::Replace { value: value(source)?, path },
         Verb::Remove => Operation::Remove { path },
-    })
+    };
+    Ok((operation, warnings))
 }
 
 fn evaluate(template: &Template, variables: &Variables) -> Result<(Value, Vec<Note>), String> {

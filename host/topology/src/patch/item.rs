@@ -6,7 +6,7 @@ use capi_kinds::Release;
 use serde_json::Value;
 
 use super::{
-    Author, Trace,
+    Author, Origin, Trace,
     operation::{Editor, Operation},
     warnings,
 };
@@ -19,6 +19,8 @@ pub(super) struct Item<'a> {
     pub(super) source: &'a Template,
     pub(super) template: Value,
     pub(super) trace: Trace,
+    /// Warnings about a value, which matter only if no later patch replaces it.
+    pub(super) doubts: Vec<(Arc<Author>, Diagnostic)>,
     release: Release,
     editor: Editor,
 }
@@ -37,7 +39,7 @@ impl<'a> Item<'a> {
         json::remove(&mut template, &["metadata", "annotations", keys::LAST_APPLIED]);
         json::remove(&mut template, &["metadata", "annotations", keys::CONVERSION_DATA]);
         let trace = Trace { source: source.key.clone(), written: source.written.clone(), edits: Vec::new() };
-        Self { slot, source, template, trace, release, editor: Editor::default() }
+        Self { slot, source, template, trace, doubts: Vec::new(), release, editor: Editor::default() }
     }
 
     /// Applies one patch document. Whatever it does outside the fields that patches may change is undone.
@@ -66,6 +68,16 @@ impl<'a> Item<'a> {
                 }
             }
         }
+    }
+
+    /// The doubts about values that are still in the template.
+    pub(super) fn lasting_doubts(&self) -> impl Iterator<Item = Diagnostic> {
+        let is_by = |pointer: &str, author: &Arc<Author>| matches!(self.trace.origin(pointer), Origin::Patch(by, _) if by == *author);
+        let lasts = move |author| json::leaves(&self.template, "").iter().any(|(pointer, _)| is_by(pointer, author));
+        self.doubts
+            .iter()
+            .filter(move |(author, _)| lasts(author))
+            .map(|(author, doubt)| self.blame(author, doubt.clone()))
     }
 
     /// Says which patch and which template a problem is about.

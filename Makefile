@@ -1,0 +1,69 @@
+# Every host build says --workspace. Naming one package would change the features, and compile wasmtime again.
+CARGO ?= cargo
+SHARED ?= ../shared
+DIST := target/dist
+GUESTS := target/wasm32-wasip2/guest
+MODULES := azure-json node-settings openstack-api-server policy
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+ARCHIVE := capi-wasm-$(VERSION)-$(shell uname -sm | tr 'A-Z ' a-z-)
+
+.PHONY: demo test test-shared lint dist modules wasm-target bench bench-call bench-fleet
+
+demo: modules
+	$(CARGO) build --workspace --bin host
+	target/debug/host run-patch $(GUESTS)/azure_json.wasm -f examples/azure
+
+test: wasm-target
+	$(CARGO) test --workspace
+
+# Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
+test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
+test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
+test-shared: dist
+	$(SHARED)/tools/check-conformance --dist $(DIST)
+	$(CARGO) test --workspace -- --include-ignored
+
+lint: wasm-target lint-languages
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	$(CARGO) clippy --workspace --test languages --bench '*' -- -D warnings
+	$(CARGO) clippy --target wasm32-wasip2 $(MODULES:%=-p %) -- -D warnings
+
+dist: modules
+	$(CARGO) build --release --workspace --bins
+	rm -rf $(DIST) && mkdir -p $(DIST)/modules $(DIST)/$(ARCHIVE)
+	cp target/release/host target/release/clusterctl-wasm $(DIST)
+	cp $(patsubst %,$(GUESTS)/%.wasm,$(subst -,_,$(MODULES))) $(DIST)/modules
+	cp -R $(DIST)/host $(DIST)/clusterctl-wasm $(DIST)/modules README.md LICENSE deploy docs examples $(DIST)/$(ARCHIVE)
+	tar -czf $(DIST)/$(ARCHIVE).tar.gz -C $(DIST) $(ARCHIVE) && rm -r $(DIST)/$(ARCHIVE)
+
+modules: wasm-target
+	$(CARGO) build --profile guest --target wasm32-wasip2 $(MODULES:%=-p %)
+
+wasm-target:
+	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
+
+bench: bench-call bench-fleet bench-serve bench-controller bench-languages
+
+bench-call: dist
+	$(CARGO) bench --workspace --bench call -- $(abspath $(DIST)/modules/azure_json.wasm) \
+		$(abspath $(SHARED)/conformance/wire/generate-patches-10-deployments.request.json)
+
+bench-fleet: dist
+	$(CARGO) bench --workspace --bench fleet
+
+.PHONY: test-languages lint-languages bench-languages
+
+# One test at a time: compiling a JavaScript or Python module takes every core, and calls have a deadline.
+test-languages: wasm-target
+	scripts/with-toolchains go -C sdk/go test .
+	scripts/with-toolchains node --test sdk/js/sdk.test.js
+	scripts/with-toolchains python3 -m unittest discover -s sdk/python
+	scripts/with-toolchains $(CARGO) test --workspace --test languages -- --test-threads 1
+
+lint-languages:
+	scripts/with-toolchains scripts/lint-languages
+
+bench-languages: wasm-target
+	scripts/with-toolchains $(MAKE) -f guest-examples/Makefile
+	$(CARGO) bench --workspace --bench language-costs
