@@ -1,4 +1,29 @@
 //! Real parts for tests: built modules, an API server, a registry, TLS.
+//!
+//! Servers listen on loopback, and end when they are dropped or the test process ends.
 
+mod api_server;
+mod crds;
 mod guests;
+mod host;
+mod objects;
+mod process;
+mod registry;
+mod tls;
+mod tools;
+
+pub use api_server::{ApiServer, Audit};
+pub use crds::{crds_in, provider_crds};
 pub use guests::module;
+pub use host::{Serve, host, logged_address};
+pub use objects::named;
+pub use process::{Process, Scratch, eventually, free_port};
+pub use registry::Registry;
+pub use reqwest;
+pub use tls::{Authority, Identity, client_trusting};
+
+/// The documents of a YAML text.
+#[track_caller]
+pub fn yaml_objects(text: &str) -> Vec<serde_json::Value> {
+    capi_yaml::documents(text).expect("valid YAML").into_iter().map(|document| document.value).collect()
+}

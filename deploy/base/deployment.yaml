@@ -1,0 +1,112 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: capi-wasm
+  namespace: capi-wasm-system
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: capi-wasm
+      app.kubernetes.io/component: extension
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: capi-wasm
+        app.kubernetes.io/component: extension
+    spec:
+      serviceAccountName: capi-wasm
+      # The shutdown delay, and 30 s for calls in progress.
+      terminationGracePeriodSeconds: 40
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: capi-wasm
+            app.kubernetes.io/component: extension
+      containers:
+      - name: host
+        image: capi-wasm:0.1.0
+        args:
+        - serve
+        - --listen=:9443
+        - --health-listen=:8080
+        - --cert-dir=/var/run/capi-wasm/tls
+        - --shutdown-delay=5s
+        - --max-calls=8
+        - --max-calls-per-module=2
+        - --shared-namespace=capi-wasm-system
+        ports:
+        - name: https
+          containerPort: 9443
+        - name: metrics
+          containerPort: 8080
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: metrics
+          periodSeconds: 5
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: metrics
+          timeoutSeconds: 5
+        resources:
+          requests:
+            cpu: 100m
+            memory: 128Mi
+          # Eight calls at the memory limit, two large compilations and a full cache. There is no CPU limit,
+          # because one looping module would then get every other call throttled.
+          limits:
+            memory: 2560Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        volumeMounts:
+        - name: tls
+          mountPath: /var/run/capi-wasm/tls
+          readOnly: true
+      volumes:
+      - name: tls
+        secret:
+          secretName: capi-wasm-tls
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: capi-wasm
+  namespace: capi-wasm-system
+spec:
+  selector:
+    app.kubernetes.io/name: capi-wasm
+    app.kubernetes.io/component: extension
+  ports:
+  - name: https
+    port: 443
+    targetPort: https
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: capi-wasm
+  namespace: capi-wasm-system
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: capi-wasm
+      app.kubernetes.io/component: extension

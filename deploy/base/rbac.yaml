@@ -1,0 +1,36 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: capi-wasm
+  namespace: capi-wasm-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: capi-wasm
+rules:
+# Modules. RBAC cannot select by label; the host asks for labelled ConfigMaps only.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [list, watch]
+# To compile the modules that classes name before they are called.
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusterclasses]
+  verbs: [list, watch]
+# To tell a Cluster's owner why a module failed.
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: capi-wasm
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: capi-wasm
+subjects:
+- kind: ServiceAccount
+  name: capi-wasm
+  namespace: capi-wasm-system

@@ -1,0 +1,14 @@
+//! `host serve`, `pack`, `push` and `inspect` as users run them, and the client for other extensions.
+
+mod bad_requests;
+mod config_maps;
+mod deploy;
+mod fairness;
+mod files;
+mod lifecycle;
+mod observing;
+mod other_extensions;
+mod protocol;
+mod registries;
+mod shipping;
+mod support;

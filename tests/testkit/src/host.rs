@@ -1,0 +1,87 @@
+//! The program under test, as a child process.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use reqwest::blocking::{Client, Response};
+use serde_json::Value;
+
+use crate::{Authority, Process, Scratch};
+
+/// A command for `env!("CARGO_BIN_EXE_host")` that cannot reach the developer's own cluster, credentials or cache.
+pub fn host(binary: &str) -> Command {
+    let folder = Path::new(binary).with_file_name("test-home");
+    let mut command = Command::new(binary);
+    for variable in ["KUBECONFIG", "KUBERNETES_SERVICE_HOST", "DOCKER_CONFIG"] {
+        command.env_remove(variable);
+    }
+    command.env("CAPI_WASM_CACHE_DIR", folder.join("cache")).env("HOME", folder).env("NO_PROXY", "*");
+    command
+}
+
+/// The `address` of the JSON log line with this message, once there is one.
+pub fn logged_address(process: &mut Process, message: &str) -> String {
+    let line: Value = serde_json::from_str(&process.wait_for_line(&format!("\"{message}\""))).expect("a JSON line");
+    line["address"].as_str().expect("an address").to_owned()
+}
+
+/// A running `host serve`, on ports and with a certificate of its own.
+pub struct Serve {
+    pub process: Process,
+    pub authority: Authority,
+    /// `127.0.0.1:PORT`.
+    pub address: String,
+    pub client: Client,
+    health: String,
+    certificates: Scratch,
+}
+
+impl Serve {
+    /// Starts a [`host`] command that has `serve` and any flags but the addresses and `--cert-dir`; waits until ready.
+    pub fn start(command: &mut Command) -> Self {
+        let (certificates, authority) = (Scratch::default(), Authority::default());
+        authority.issue_for_loopback().write(certificates.path());
+        command.args(["--listen=127.0.0.1:0", "--health-listen=127.0.0.1:0", "--cert-dir"]).arg(certificates.path());
+        let mut process = Process::start(command);
+        let health = logged_address(&mut process, "serving health and metrics");
+        let address = logged_address(&mut process, "serving");
+        process.wait_for_line("\"ready\"");
+        Self {
+            client: authority.client().build().expect("a client"),
+            process,
+            authority,
+            address,
+            health,
+            certificates,
+        }
+    }
+
+    pub fn cert_dir(&self) -> PathBuf {
+        self.certificates.path().to_owned()
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://{}", self.address)
+    }
+
+    /// The URL of `discovery`, or of a handler such as `generatepatches/generate`.
+    pub fn hook_url(&self, hook: &str) -> String {
+        format!("{}/hooks.runtime.cluster.x-k8s.io/v1alpha1/{hook}", self.url())
+    }
+
+    /// Calls a handler, with the longest timeout that there is, and expects status 200.
+    #[track_caller]
+    pub fn call(&self, hook: &str, request: &Value) -> Value {
+        let url = self.hook_url(hook) + if hook.contains('?') { "" } else { "?timeout=30s" };
+        let response = self.client.post(url).json(request).send().expect("the server answers");
+        assert_eq!(response.status(), 200, "{:?}", response.text());
+        response.json().expect("a JSON answer")
+    }
+
+    /// Gets `/healthz`, `/readyz` or `/metrics`.
+    pub fn probe(&self, path: &str) -> Response {
+        self.client.get(format!("http://{}{path}", self.health)).send().expect("the server answers")
+    }
+}
