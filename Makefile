@@ -67,3 +67,9 @@ lint-languages:
 bench-languages: wasm-target
 	scripts/with-toolchains $(MAKE) -f guest-examples/Makefile
 	$(CARGO) bench --workspace --bench language-costs
+
+.PHONY: bench-serve
+
+# PEER=URL adds another extension that makes the azure-json patch.
+bench-serve: wasm-target
+	PEER="$(PEER)" CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)" $(CARGO) bench --workspace --bench serve-load

@@ -1,6 +1,9 @@
 //! Requests that are no calls.
 
-use std::io::{self, Cursor, Read};
+use std::{
+    io::{self, Cursor, Read, Write},
+    net::TcpStream,
+};
 
 use capi_testkit::{
     Serve,
@@ -41,6 +44,16 @@ fn malformed_and_truncated_bodies_get_400_and_the_reason() {
     for hook in [VALIDATE, DISCOVER, "discovery"] {
         assert_eq!(post(&server.client, &server.hook_url(hook), "{\"kind\":").0, 400, "{hook}");
     }
+}
+
+#[test]
+fn a_body_that_ends_before_its_announced_length_gets_400_even_if_it_is_valid_json() {
+    let (server, body, mut answer) = (shared(), azure_json().to_string(), String::new());
+    let mut stream = post_by_hand(server, TcpStream::connect(&server.address).unwrap(), body.len() + 1, &body);
+    stream.conn.send_close_notify();
+    stream.flush().unwrap();
+    stream.read_to_string(&mut answer).unwrap();
+    assert_has(&answer, &["400 Bad Request", "cut short"]);
 }
 
 #[test]

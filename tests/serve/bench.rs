@@ -6,7 +6,7 @@
 use std::{
     cell::Cell,
     env, fs,
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -85,19 +85,19 @@ impl Extension {
 }
 
 fn main() {
-    let wire = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/conformance/wire");
+    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/conformance");
+    let wire = env::var_os("CAPI_CONFORMANCE").map_or_else(beside, PathBuf::from).join("wire");
     let read =
         |(deployments, ..)| fs::read(wire.join(format!("generate-patches-{deployments}-deployments.request.json")));
     let Ok(requests) = SIZES.into_iter().map(read).collect::<Result<Vec<_>, _>>() else {
         println!("The serve benchmark was not run. It needs requests recorded from Cluster API, as");
-        return println!("../shared/conformance/wire/generate-patches-{{2,10,100}}-deployments.request.json");
+        return println!("{}/generate-patches-{{2,10,100}}-deployments.request.json", wire.display());
     };
     let requests: Vec<&'static [u8]> = requests.into_iter().map(|request| &*request.leak()).collect();
 
     let folder = modules();
     let mut command = capi_testkit::host(env!("CARGO_BIN_EXE_host"));
-    let server =
-        Serve::start(command.args(["serve", "--no-cache", "--log-level=info", "--module-dir"]).arg(folder.path()));
+    let server = Serve::start(command.args(["serve", "--no-cache", "--module-dir"]).arg(folder.path()));
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let ours = Extension::discover(&server.url()).await;
         let peer = match env::var("PEER").ok().filter(|url| !url.is_empty()) {

@@ -59,7 +59,10 @@ fn the_manifests_apply_and_the_host_works_within_their_service_accounts_rights()
     assert_has(&server.process.wait_for_line(&format!("configmap://{NAMESPACE}/")), &["module loaded"]);
     assert_patched(&server.call(GENERATE, &request_from(&tenant, &tenant, patch["external"]["settings"].clone())));
     assert_failure(&server.call(GENERATE, &request_from(&tenant, &tenant, json!({"module": "a.wasm"}))), &["a.wasm"]);
-    eventually("the failure has its Event", || api.list("events.k8s.io/v1", "Event", &tenant).pop());
+    let is_the_clusters = |event: &Value| event["regarding"]["kind"] == "Cluster";
+    eventually("the failure has its Event", || {
+        api.list("events.k8s.io/v1", "Event", &tenant).into_iter().find(is_the_clusters)
+    });
     assert!(!server.process.log().contains("cannot watch"), "{}", server.process.log());
 }
 

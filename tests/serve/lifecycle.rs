@@ -2,12 +2,9 @@
 
 use std::{
     error::Error,
-    io::{self, Read, Write},
+    io::{self, Read},
     net::TcpStream,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     thread,
 };
 
@@ -15,7 +12,6 @@ use capi_testkit::{
     Authority, Identity, Scratch, Serve, client_trusting, eventually,
     reqwest::{self, blocking::Client},
 };
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 use crate::support::*;
 
@@ -102,19 +98,8 @@ fn a_connection_that_sigterm_finds_before_its_handshake_still_gets_its_answer() 
     server.process.signal("TERM");
     eventually("the port is closed", || TcpStream::connect(&server.address).err());
 
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(server.authority.pem().as_bytes()).unwrap()).unwrap();
-    let config = rustls::ClientConfig::builder_with_provider(capi_modules::tls_provider());
-    let config =
-        config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
-    let session = rustls::ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
-    let (mut stream, body, mut answer) =
-        (rustls::StreamOwned::new(session, socket), azure_json().to_string(), String::new());
-    let head =
-        format!("POST {} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}", server.hook_url(GENERATE), body.len());
-    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).unwrap();
-    stream.read_to_string(&mut answer).unwrap();
-
+    let (body, mut answer) = (azure_json().to_string(), String::new());
+    post_by_hand(&server, socket, body.len(), &body).read_to_string(&mut answer).unwrap();
     assert_has(&answer, &["200 OK", "connection: close"]);
     assert_patched(&serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap());
     assert!(server.process.wait().success());

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use capi_testkit::{ApiServer, Scratch, eventually};
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{config_maps::class, support::*};
 
 #[test]
 fn metrics_count_each_modules_calls_by_outcome() {
@@ -63,6 +63,19 @@ fn a_failure_becomes_one_event_on_its_cluster_however_often_it_recurs() {
     assert!(responses[0]["message"].as_str().unwrap().starts_with(event["note"].as_str().unwrap()));
     assert_eq!([&event["type"], &event["reason"]], ["Warning", "ModuleFailed"]);
     assert_eq!(["kind", "name", "uid"].map(|field| &event["regarding"][field]), ["Cluster", "demo", "demo-uid"]);
+}
+
+#[test]
+fn a_module_that_cannot_load_becomes_an_event_on_the_class_that_names_it() {
+    let api = ApiServer::shared();
+    let namespace = api.namespace("class-events");
+    let (_, patch) = pack("azure_json", "elsewhere");
+    let class = api.create(&class(&namespace, &patch));
+    let _server = serve(&["--kubeconfig", api.kubeconfig().to_str().unwrap()]);
+    let event = eventually("the class has an Event", || api.list("events.k8s.io/v1", "Event", &namespace).pop());
+    assert_eq!(event["regarding"]["kind"], "ClusterClass");
+    assert_eq!(event["regarding"]["uid"], class["metadata"]["uid"]);
+    assert_has(event["note"].as_str().unwrap(), &["module configmap://elsewhere/", "--shared-namespace"]);
 }
 
 #[test]

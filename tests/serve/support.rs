@@ -2,13 +2,19 @@
 
 use std::{
     fs,
+    io::Write,
+    net::TcpStream,
     path::{Path, PathBuf},
     process::{Command, Output},
-    sync::OnceLock,
+    sync::{Arc, OnceLock},
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use capi_testkit::{Serve, module, yaml_objects};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned,
+    pki_types::{CertificateDer, pem::PemObject},
+};
 use serde_json::{Value, json};
 
 pub(crate) const GENERATE: &str = "generatepatches/generate";
@@ -114,6 +120,24 @@ pub(crate) fn request_from(namespace: &str, class_namespace: &str, settings: Val
             "variables": [{"name": "builtin", "value": {"machineDeployment": deployment}}],
         }],
     })
+}
+
+/// Sends GeneratePatches over HTTP/1 on a socket that is open already, announcing a body of any length.
+pub(crate) fn post_by_hand(
+    server: &Serve,
+    socket: TcpStream,
+    length: usize,
+    body: &str,
+) -> StreamOwned<ClientConnection, TcpStream> {
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(server.authority.pem().as_bytes()).unwrap()).unwrap();
+    let config =
+        ClientConfig::builder_with_provider(capi_modules::tls_provider()).with_safe_default_protocol_versions();
+    let config = Arc::new(config.unwrap().with_root_certificates(roots).with_no_client_auth());
+    let mut stream = StreamOwned::new(ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(), socket);
+    let url = server.hook_url(GENERATE);
+    write!(stream, "POST {url} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+    stream
 }
 
 /// Asserts that this is the azure-json module's answer to [`request`].

@@ -8,6 +8,7 @@
 //!   extensions through [`Remotes`].
 //! - [`Operations`] holds the health, readiness and metrics of a process that keeps running.
 
+mod events;
 mod hook;
 mod metrics;
 mod operations;

@@ -18,7 +18,7 @@ use rustls::crypto::CryptoProvider;
 
 pub use config_map::ConfigMaps;
 pub use policy::Policy;
-pub use reference::{MODULE_SETTING, PIN_SETTING};
+pub use reference::{MODULE_SETTING, PIN_SETTING, is_object_name};
 pub use registry::{Registries, RegistryOptions};
 pub use store::{Options, Store, Wanted};
 

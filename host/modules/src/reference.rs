@@ -34,8 +34,8 @@ impl<'a> Reference<'a> {
     }
 }
 
-/// Both parts end up in a URL and a field selector, so nothing but a Kubernetes name may pass.
-fn is_object_name(text: &str) -> bool {
+/// Whether the text has the form of a Kubernetes name, and so is safe in a URL or a field selector.
+pub fn is_object_name(text: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     text.len() <= 253 && text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || c == '-' || c == '.')
 }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    panic::AssertUnwindSafe,
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
@@ -30,6 +31,7 @@ const RETRY_FETCH_AFTER: Duration = Duration::from_secs(2);
 const RETRY_COMPILE_AFTER: Duration = Duration::from_secs(300);
 const REMEMBERED_REFERENCES: u64 = 10_000;
 const LONGEST_REFERENCE: usize = 1024;
+const STOPPED: &str = "loading stopped";
 
 pub struct Options {
     pub sandbox: Sandbox,
@@ -148,7 +150,7 @@ impl Store {
             return outcome.map(Lookup::Ready);
         }
         let load = loading.entry(key).or_insert_with_key(|key| {
-            let stopped = refusal(&key.reference, "loading stopped");
+            let stopped = refusal(&key.reference, STOPPED);
             let task = self.0.runtime.spawn(self.0.clone().load(key.clone()));
             task.map(|outcome| outcome.unwrap_or(Err(stopped))).boxed().shared()
         });
@@ -178,7 +180,9 @@ impl Inner {
 
     async fn load(self: Arc<Self>, key: Key) -> Result<Module, Failure> {
         let (module, started) = (key.reference.as_str(), Instant::now());
-        let (outcome, mut lifetime) = match self.loader.load(module, key.pin.as_deref()).await {
+        // A panic in a client library must not leave this key loading for ever.
+        let loaded = AssertUnwindSafe(self.loader.load(module, key.pin.as_deref())).catch_unwind().await;
+        let (outcome, mut lifetime) = match loaded.unwrap_or_else(|_| Err(LoadError::Fetch(STOPPED.to_owned()))) {
             Ok(loaded) => (Ok(loaded), None),
             Err(LoadError::Fetch(why)) => (Err(refusal(module, &why)), Some(RETRY_FETCH_AFTER)),
             Err(LoadError::Compile(message)) => (Err(Failure::new(message)), Some(RETRY_COMPILE_AFTER)),

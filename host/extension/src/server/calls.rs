@@ -10,8 +10,9 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{caller::Caller, events::Events, record::Recorder, shares::Slots};
+use super::{caller::Caller, record::Recorder, shares::Slots};
 use crate::{
+    events::{Events, Subject},
     hook::Hook,
     metrics::{CallMetrics, Verdict},
 };
@@ -50,12 +51,14 @@ impl Calls {
                 response
             }
             Err(Failed { message, .. }) => {
-                // Once a module has seen the request, the text of a failure may hold variable values.
-                let error = (!matches!(verdict, Verdict::Failed(_))).then_some(&message);
+                // Once a module has seen variables, the text of its failure may hold their values.
+                let saw_variables = matches!(verdict, Verdict::Failed(_)) && hook != Hook::DiscoverVariables;
+                let error = (!saw_variables).then_some(&message);
                 let outcome = verdict.as_str();
                 tracing::warn!(module, hook = hook_name, namespace, cluster, outcome, error, "call failed");
                 if let Some(events) = &self.events {
-                    events.report(&caller, hook, &module, &message);
+                    let subject = Subject { namespace, name: cluster, uid: caller.uid.as_deref() };
+                    events.report(subject, hook_name, &module, &message);
                 }
                 json!({"status": Status::Failure, "message": message}).to_string().into_bytes()
             }

@@ -6,7 +6,6 @@
 mod caller;
 mod calls;
 mod certificates;
-mod events;
 mod http;
 mod listener;
 mod record;
@@ -18,8 +17,8 @@ use capi_modules::Store;
 use tokio::net::TcpListener;
 
 pub use self::shares::Shares;
-use self::{calls::Calls, certificates::Certificates, events::Events, record::Recorder, shares::Slots};
-use crate::{Operations, metrics::CallMetrics};
+use self::{calls::Calls, certificates::Certificates, record::Recorder, shares::Slots};
+use crate::{Operations, events::Events, metrics::CallMetrics};
 
 pub struct ServerOptions {
     pub listen: SocketAddr,
@@ -53,7 +52,7 @@ impl Server {
             metrics: CallMetrics::register(&operations, &store),
             store,
             slots: Slots::new(options.shares),
-            events: options.cluster.map(Events::new),
+            events: options.cluster.map(|cluster| Events::new(cluster, "Cluster")),
             recorder: options.record.map(Recorder::create).transpose()?,
         };
         let routes = http::routes(Arc::new(calls), options.body_bytes, &operations);
