@@ -87,8 +87,9 @@ impl Extension {
 fn main() {
     let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/conformance");
     let wire = env::var_os("CAPI_CONFORMANCE").map_or_else(beside, PathBuf::from).join("wire");
-    let read =
-        |(deployments, ..)| fs::read(wire.join(format!("generate-patches-{deployments}-deployments.request.json")));
+    let read = |(deployments, ..): (usize, usize, u32)| {
+        fs::read(wire.join(format!("generate-patches-{deployments}-deployments.request.json")))
+    };
     let Ok(requests) = SIZES.into_iter().map(read).collect::<Result<Vec<_>, _>>() else {
         println!("The serve benchmark was not run. It needs requests recorded from Cluster API, as");
         return println!("{}/generate-patches-{{2,10,100}}-deployments.request.json", wire.display());
