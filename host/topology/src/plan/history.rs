@@ -103,7 +103,7 @@ impl History {
             let mut patches = patches.clone();
             patches.sort();
             patches.dedup();
-            let times = self.rollouts.iter().find(|rollout| rollout.group == *group)?.times;
+            let times = self.rollouts.iter().find(|rollout| rollout.group == *group && rollout.times > 1)?.times;
             let times = if times == 2 { "twice".to_owned() } else { format!("{times} times") };
             let effect = if matches!(group, Group::Worker(..)) { ", each time with a new MachineSet" } else { "" };
             let message = format!(

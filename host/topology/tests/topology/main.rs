@@ -1,0 +1,17 @@
+//! The engine on a small class of our own. Real modules, files and API servers are tested through the CLI.
+
+mod admission;
+mod base;
+mod current;
+mod external;
+mod fixture;
+mod inline;
+mod metadata;
+mod origins;
+mod plan;
+mod properties;
+mod providers;
+mod stock;
+mod upgrade;
+mod variables;
+mod warnings;

@@ -1,0 +1,86 @@
+use crate::fixture::Fixture;
+
+fn patching(template: &str, operation: &str) -> Fixture {
+    Fixture::new().with_patch(template, &format!("[{operation}]"))
+}
+
+#[track_caller]
+fn assert_warns(fixture: Fixture, phrase: &str) {
+    let warnings = fixture.warnings();
+    assert!(warnings.len() == 1 && warnings[0].contains(phrase), "wanted only {phrase:?}, got {warnings:?}");
+}
+
+#[test]
+fn dropping_what_the_template_or_an_earlier_patch_set_warns() {
+    assert_warns(
+        patching("cloud", "{op: add, path: /spec/template/spec/zones, value: [b]}"),
+        "the entry \"a\" from the template",
+    );
+    assert_warns(
+        patching("cloud", "{op: replace, path: /spec/template/spec/tags, value: {team: blue}}"),
+        "the key tier from the template",
+    );
+    let twice = patching("cloud", "{op: add, path: /spec/template/spec/l, value: [1]}")
+        .with_patch("cloud", "[{op: add, path: /spec/template/spec/l, value: [2]}]");
+    assert_warns(twice, "the entry 1 from patch \"p0\"");
+}
+
+#[test]
+fn replacing_a_value_or_the_entry_of_the_same_path_and_removing_on_purpose_do_not_warn() {
+    let ordinary = [
+        patching("cloud", "{op: replace, path: /spec/template/spec/region, value: south}"),
+        patching("cloud", "{op: remove, path: /spec/template/spec/tags}"),
+        patching("cloud", "{op: add, path: /spec/template/spec/zones, value: [c, b, a]}"),
+        patching(
+            "cloud",
+            "{op: add, path: /spec/template/spec/l, value: [1]}, {op: add, path: /spec/template/spec/l, value: [2]}",
+        ),
+        patching(
+            "plane",
+            "{op: add, path: /spec/template/spec/kubeadmConfigSpec/files, value: [{path: /etc/motd, contentFrom: x}]}",
+        ),
+        patching("plane", "{op: add, path: /spec/template/spec/machineTemplate, value: {}}"),
+    ];
+    for fixture in ordinary {
+        assert_eq!(fixture.warnings(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_list_appended_to_a_list_of_scalars_warns_once_for_all_workers() {
+    assert_warns(
+        patching("boot", "{op: add, path: /spec/template/spec/preKubeadmCommands/-, value: [a, b]}"),
+        "becomes one entry",
+    );
+}
+
+#[test]
+fn a_list_printed_as_text_or_a_missing_value_warns_unless_a_later_patch_replaces_it() {
+    assert_warns(Fixture::new().with_template_patch("cloud", "{{ .builtin.cluster.network.pods }}"), "prints a list");
+    let missing = Fixture::new().with_template_patch("cloud", "host={{ .proxy }}");
+    assert_warns(missing.clone(), "<no value>");
+    assert_eq!(missing.with_template_patch("cloud", "fine").warnings(), [""; 0]);
+}
+
+#[test]
+fn enabled_if_warns_only_when_it_gives_something_other_than_a_boolean() {
+    let condition = |source: &str| {
+        Fixture::new().with_template_patch("cloud", "1").with(
+            "class",
+            "/spec/patches/0",
+            &format!("enabledIf: '{source}'"),
+        )
+    };
+    assert_warns(condition("{{ .builtin.cluster.name }}"), "not a boolean");
+    for sound in ["{{ .unset }}", "{{ if .unset }}true{{ end }}", "false", "{{ true }}"] {
+        assert_eq!(condition(sound).warnings(), [""; 0], "{sound}");
+    }
+}
+
+#[test]
+fn a_write_to_a_field_that_the_topology_owns_warns() {
+    assert_warns(
+        patching("plane", "{op: add, path: /spec/template/spec/replicas, value: 1}"),
+        "spec.replicas has no effect",
+    );
+}
