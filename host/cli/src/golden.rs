@@ -33,7 +33,8 @@ pub(crate) struct Case<'a> {
 
 pub(crate) enum Verdict {
     Passed,
-    Updated,
+    /// With the error that the case now expects, if any.
+    Updated(Option<String>),
     Failed(String),
 }
 
@@ -149,7 +150,7 @@ impl Case<'_> {
         if outdated.exists() {
             fs::remove_file(&outdated).with_context(|| format!("  cannot remove {}", outdated.display()))?;
         }
-        Ok(Verdict::Updated)
+        Ok(Verdict::Updated((name == EXPECTED_ERROR).then(|| text.to_owned())))
     }
 }
 

@@ -75,7 +75,10 @@ impl Args {
             let name = plain(&folder.file_name().unwrap_or_default().to_string_lossy());
             print::styled(&match verdict {
                 Verdict::Passed => format!("{}      {name}\n", paint(GREEN, "ok")),
-                Verdict::Updated => format!("{} {name}\n", paint(YELLOW, "updated")),
+                Verdict::Updated(error) => {
+                    let error = error.map(|error| format!("  it now expects this error: {}", plain(&error)));
+                    format!("{} {name}\n{}", paint(YELLOW, "updated"), error.unwrap_or_default())
+                }
                 Verdict::Failed(why) => {
                     failed += 1;
                     format!("{}  {name}\n{why}\n", paint(RED, "FAILED"))

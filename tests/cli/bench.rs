@@ -1,0 +1,57 @@
+//! `make bench-fleet`: `render` and `plan` on 1, 100 and 1,000 Clusters of the Azure example, as whole processes.
+#![expect(clippy::print_stdout, reason = "a benchmark's result is its output")]
+
+#[expect(dead_code, reason = "shared with the tests")]
+mod session;
+
+use std::{
+    fs,
+    process::Stdio,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use session::{CLASS, Session, cluster, edit};
+
+const RUNS: usize = 5;
+
+fn main() {
+    let second_deployment = "      - {class: worker, name: jobs, replicas: 2}";
+    let session = Session::new().with("new.yaml", edit(CLASS, "default: Standard_D2s_v5", "default: Larger"));
+    let commands = [
+        ("render", "render -f class.yaml -f cluster.yaml"),
+        ("plan, no change", "plan -f class.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
+        ("plan, all workers roll", "plan -f new.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
+    ];
+    println!("{:>8}  {:24}{:>10}{:>10}{:>14}", "Clusters", "command", "median", "peak MiB", "times render");
+    for clusters in [1, 100, 1000] {
+        session.write(
+            "cluster.yaml",
+            (0..clusters).map(|n| cluster(&format!("c{n}"), second_deployment)).collect::<String>(),
+        );
+        let mut baseline = None;
+        for (name, arguments) in commands {
+            // The first run fills the cache of compiled code.
+            let mut runs: Vec<_> = (0..=RUNS).map(|_| measure(&session, arguments)).skip(1).collect();
+            runs.sort();
+            let (time, peak) = runs[RUNS / 2];
+            let ratio = time.as_secs_f64() / baseline.get_or_insert(time).as_secs_f64();
+            println!("{clusters:>8}  {name:24}{:>10}{:>10}{ratio:>14.1}", format!("{time:.0?}"), peak >> 10);
+        }
+    }
+}
+
+/// The time, and the peak resident size in KiB as last seen in /proc.
+fn measure(session: &Session, arguments: &str) -> (Duration, u64) {
+    let (start, mut peak) = (Instant::now(), 0);
+    let mut child = session.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let seen =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse().ok());
+        peak = peak.max(seen.unwrap_or(0));
+        sleep(Duration::from_millis(1));
+    }
+    assert!(child.wait().unwrap().success(), "{arguments} failed");
+    (start.elapsed(), peak)
+}

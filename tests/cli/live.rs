@@ -1,0 +1,121 @@
+//! `host plan --live`, against a real API server.
+
+use capi_testkit::{ApiServer, provider_crds, yaml_objects};
+use serde_json::{Value, json};
+
+use crate::session::{CLASS, Run, Session, assert_has, cluster, edit};
+
+/// A provider of the test's own, whose machine templates have a default and refuse one size.
+fn install_provider(server: &ApiServer, group: &str) {
+    let mut machines = provider_crds(&format!("{group}/v1beta1"), "AzureMachine", "v1beta1");
+    let size = json!({"type": "string", "x-kubernetes-validations": [{"rule": "self != 'Forbidden'", "message": "that size is sold out"}]});
+    let spec = json!({"type": "object", "properties": {"vmSize": size, "disk": {"type": "integer", "default": 30}}});
+    let inside = |key: &str, schema: Value| json!({"type": "object", "properties": {key: schema}});
+    machines[1]["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+        inside("spec", inside("template", inside("spec", spec)));
+    server.install_crds(&machines);
+    server.install_crds(&provider_crds(&format!("{group}/v1beta1"), "AzureCluster", "v1beta1"));
+    server.install_crds(&provider_crds("controlplane.cluster.x-k8s.io/v1beta2", "KubeadmControlPlane", "v1beta2"));
+    server.install_crds(&provider_crds("bootstrap.cluster.x-k8s.io/v1beta2", "KubeadmConfig", "v1beta2"));
+}
+
+struct Settled {
+    session: Session,
+    namespace: String,
+    class: String,
+    /// How many writes it took to get here.
+    writes: usize,
+}
+
+/// Clusters as the topology controller leaves them, after their provider has added fields of its own.
+fn settle(name: &str, clusters: usize) -> Settled {
+    let (server, group) = (ApiServer::shared(), format!("{name}.cluster.x-k8s.io"));
+    let (namespace, class) = (server.namespace(name), edit(CLASS, "infrastructure.cluster.x-k8s.io", &group));
+    install_provider(server, &group);
+    server.apply_yaml(&namespace, &class);
+    let manifests: String = (0..clusters).map(|n| cluster(&format!("c{n}"), "")).collect();
+    let stored = server.apply_yaml(&namespace, &manifests);
+
+    let session = Session::new()
+        .with("class.yaml", &class)
+        .with("cluster.yaml", json!({"apiVersion": "v1", "kind": "List", "items": stored}).to_string());
+    for mut object in
+        yaml_objects(&session.run(&format!("render -f class.yaml -f cluster.yaml -n {namespace}")).quiet())
+    {
+        if object["kind"] == "AzureMachineTemplate" {
+            object["spec"]["template"]["spec"]["disk"] = 30.into();
+        }
+        let applied = server.apply_as("capi-topology", &object);
+        match object["kind"].as_str().unwrap() {
+            "AzureCluster" => server.patch(
+                &applied,
+                &json!({"spec": {"vnet": "theirs", "controlPlaneEndpoint": {"host": "lb", "port": 443}}}),
+            ),
+            "KubeadmControlPlane" => server.patch_status(&applied, &json!({"version": "v1.33.1"})),
+            _ => applied,
+        };
+    }
+    Settled { session, writes: server.writes(&namespace).len(), namespace, class }
+}
+
+impl Settled {
+    fn plan(&self, new: &str, flags: &str) -> Run {
+        let (server, namespace) = (ApiServer::shared(), &self.namespace);
+        self.session.write("new.yaml", new);
+        let run = self.session.run(&format!(
+            "plan -f new.yaml --live --cluster-api 1.14 -n {namespace} --kubeconfig {} {flags}",
+            server.kubeconfig().display()
+        ));
+        for write in &server.writes(namespace)[self.writes..] {
+            assert!(write["requestURI"].as_str().unwrap().contains("dryRun=All"), "{write}");
+        }
+        run
+    }
+}
+
+#[test]
+fn a_settled_cluster_shows_no_changes_and_an_edit_shows_only_itself_and_nothing_is_written() {
+    let settled = settle("edits", 2);
+    assert!(settled.plan(&settled.class, "--fail-on change").quiet().starts_with("No changes to 2 Clusters"));
+    assert!(ApiServer::shared().writes(&settled.namespace).len() > settled.writes, "no dry run was sent");
+
+    let plan = settled.plan(&edit(&settled.class, "location: westeurope", "zone: one"), "-o json").json();
+    let fields = json!([{"path": "spec.location", "before": "westeurope"}, {"path": "spec.zone", "after": "one"}]);
+    assert_eq!(
+        (&plan["clusters"][0]["changes"][0]["fields"], &plan["summary"]["machinesReplaced"]),
+        (&fields, &json!(0))
+    );
+    assert_eq!(plan["clusters"][0]["endpoint"]["source"], "infrastructure cluster");
+
+    let template = settled.class.split("---\n").find(|document| document.contains("Standard_D4s_v5")).unwrap();
+    assert_has(
+        &settled.plan(&edit(template, "D4s", "D8s"), "").ok(),
+        &["2 of 2 Clusters affected; 6 of 16 machines replaced", "D8s"],
+    );
+    let upgrade = settled.plan(&edit(&cluster("c1", ""), "v1.33.1", "v1.34.0"), "").quiet();
+    assert_has(&upgrade, &["1 of 1 Cluster affected; 8 of 8 machines replaced", "step 2: deployment web"]);
+    assert_has(&settled.plan(&cluster("new", ""), "").quiet(), &["AzureCluster/new-", "created"]);
+}
+
+#[test]
+fn what_the_providers_schema_refuses_fails_the_cluster_in_its_words() {
+    let settled = settle("refusal", 1);
+    let run = settled.plan(&cluster("c0", "    variables: [{name: workerSize, value: Forbidden}]"), "");
+    assert!(run.code == 1 && run.stderr.contains("that size is sold out"), "{run:?}");
+}
+
+#[test]
+fn a_fleet_is_read_with_as_many_requests_as_one_cluster() {
+    let reads = [("one", 1), ("many", 4)].map(|(name, clusters)| {
+        let settled = settle(name, clusters);
+        let is_read = |event: &Value| {
+            event["objectRef"]["namespace"] == settled.namespace
+                && matches!(event["verb"].as_str(), Some("get" | "list"))
+        };
+        let count = || ApiServer::shared().audit().iter().filter(|event| is_read(event)).count();
+        let before = count();
+        settled.plan(&settled.class, "").quiet();
+        count() - before
+    });
+    assert!(reads[0] > 0 && reads[0] == reads[1], "{reads:?}");
+}
