@@ -12,18 +12,19 @@ use kube::{
     api::{ApiResource, DeleteParams, GetParams, ListParams, Patch, PatchParams, Preconditions},
     core::Request,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     lock,
-    object::{FIELD_MANAGER, slim},
+    object::{FIELD_MANAGER, mended_managers, name, revision, slim},
 };
 
 /// For plain patches. What `capi-topology` does not own, a later apply cannot drop.
 const PATCH_MANAGER: &str = "capi-wasm";
+pub(crate) const RUNTIME_GROUP: &str = "runtime.cluster.x-k8s.io";
 const PAGE_SIZE: u32 = 500;
 /// The API server gives up after a minute; this is for one that has gone silent.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -36,6 +37,14 @@ pub(crate) struct ApiError {
 impl ApiError {
     pub(crate) fn is_not_found(&self) -> bool {
         self.code == Some(404)
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.code == Some(409)
+    }
+
+    pub(crate) fn unanswered(message: &str) -> Self {
+        Self { code: None, message: message.to_owned() }
     }
 
     pub(crate) fn unserved(what: impl std::fmt::Display) -> Self {
@@ -94,9 +103,9 @@ impl Collection {
         format!("{}/{}", self.group, self.version)
     }
 
-    /// Pools can be left out of a management cluster, which then has none.
+    /// A management cluster can do without these kinds, and then has no such objects.
     pub(crate) fn is_optional(&self) -> bool {
-        self.group == keys::GROUP && self.kind == "MachinePool"
+        matches!((&*self.group, &*self.kind), (keys::GROUP, "MachinePool") | (RUNTIME_GROUP, "ExtensionConfig"))
     }
 
     pub(crate) fn list_failure(&self, error: ApiError) -> ApiError {
@@ -131,7 +140,7 @@ impl Api {
                 objects.extend(items.into_iter().map(slim));
             }
             match text(&page["metadata"]["continue"]) {
-                "" => return Ok((objects, crate::object::revision(&page))),
+                "" => return Ok((objects, revision(&page))),
                 token => params.continue_token = Some(token.to_owned()),
             }
         }
@@ -165,6 +174,13 @@ impl Api {
             None => path.patch(name(object), &params, &Patch::Merge(&patch))?,
         };
         timed(self.client.request(request)).await.map(slim)
+    }
+
+    /// See [`mended_managers`].
+    pub(crate) async fn mend_managers(&self, object: &Value) -> Result<Value, ApiError> {
+        let request = self.path(&Collection::of(object)).await?.get(name(object), &GetParams::default())?;
+        let whole: Value = timed(self.client.request(request)).await?;
+        self.patch(&whole, json!({"metadata": {"managedFields": mended_managers(&whole)}})).await
     }
 
     /// Deletes this very object, and not a namesake. Returns it if finalizers hold it back.
@@ -228,10 +244,6 @@ pub(crate) fn contract_version(
 }
 
 pub(crate) async fn timed<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    let silent = |_| ApiError { code: None, message: "the API server did not answer in time".into() };
+    let silent = |_| ApiError::unanswered("the API server did not answer in time");
     Ok(tokio::time::timeout(REQUEST_TIMEOUT, request).await.map_err(silent)??)
-}
-
-fn name(object: &Value) -> &str {
-    text(&object["metadata"]["name"])
 }

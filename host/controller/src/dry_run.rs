@@ -6,7 +6,7 @@ use tokio::runtime::Handle;
 
 use crate::{
     api::{Api, ApiError},
-    object::{DRY_RUN, INCIDENTAL},
+    object::{DRY_RUN, INCIDENTAL, has_lost_managers},
 };
 
 pub(crate) struct DryRun {
@@ -24,7 +24,8 @@ impl DryRun {
     pub(crate) fn effect(&self, current: &Value, desired: &Value) -> Result<Effect, ApiError> {
         let after = self.apply(update_of(current, desired))?;
         let ownership = ["managedFields", "ownerReferences"];
-        let moves_ownership = ownership.iter().any(|field| current["metadata"][field] != after["metadata"][field]);
+        let moves_ownership = has_lost_managers(current)
+            || ownership.iter().any(|field| current["metadata"][field] != after["metadata"][field]);
         let mut difference = Difference::between(&without_incidentals(current.clone()), &after);
         if difference.is_some() {
             // Webhooks default an object only when it is written, so a stored one may lack what any write would add.

@@ -1,10 +1,6 @@
 //! A management cluster as one run of a command sees it.
 
-use std::{
-    collections::HashMap,
-    hash::Hash,
-    sync::{Arc, Mutex, OnceLock},
-};
+use std::sync::Arc;
 
 use capi_topology::{Comparer, Crd, Key, ObjectSet, Objects, ReadError, keys};
 use kube::{Client, api::ListParams};
@@ -14,8 +10,11 @@ use tokio::runtime::Handle;
 use crate::{
     api::{Api, Collection, contract_version},
     dry_run::DryRun,
-    lock,
+    once::Once,
 };
+
+/// A failure is kept too, or every Cluster would repeat it.
+type Read<T> = Result<T, ReadError>;
 
 /// Lists each kind when it is first asked for, and from then on answers from memory.
 ///
@@ -24,8 +23,8 @@ pub struct Live {
     api: Api,
     runtime: Handle,
     namespace: Option<String>,
-    lists: Once<Collection, Arc<ObjectSet>>,
-    crds: Once<(String, String), Option<Arc<Crd>>>,
+    lists: Once<Collection, Read<Arc<ObjectSet>>>,
+    crds: Once<(String, String), Read<Option<Arc<Crd>>>>,
 }
 
 impl Live {
@@ -78,21 +77,5 @@ impl Objects for Live {
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError> {
         self.crds.get((group.into(), kind.into()), || Ok(self.runtime.block_on(self.api.crd(group, kind))?))
-    }
-}
-
-type Answer<V> = Arc<OnceLock<Result<V, ReadError>>>;
-
-/// Reads each thing once, however many threads ask. A failure is kept too, or every Cluster would repeat it.
-struct Once<K, V>(Mutex<HashMap<K, Answer<V>>>);
-
-impl<K: Eq + Hash, V: Clone> Once<K, V> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    fn get(&self, key: K, read: impl FnOnce() -> Result<V, ReadError>) -> Result<V, ReadError> {
-        let answer = lock(&self.0).entry(key).or_default().clone();
-        answer.get_or_init(read).clone()
     }
 }

@@ -2,8 +2,8 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use capi_topology::{Key, json::text, keys};
-use serde_json::Value;
+use capi_topology::{Key, json::text, keys, split_api_version};
+use serde_json::{Value, json};
 
 /// The stock topology controller's, so that either can take over the other's fields.
 pub(crate) const FIELD_MANAGER: &str = "capi-topology";
@@ -11,25 +11,63 @@ pub(crate) const FIELD_MANAGER: &str = "capi-topology";
 pub(crate) const DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
 /// Annotations that say nothing about what an object is meant to be.
 pub(crate) const INCIDENTAL: [&str; 2] = [DRY_RUN, keys::CONVERSION_DATA];
+/// The manager to which the API server gives every field when an object without managers is applied.
+const PLACEHOLDER_MANAGER: &str = "before-first-apply";
+/// What [`slim`] leaves for an object whose managers were lost, as in a restore from backup.
+const LOST: &str = "lost";
+const PAUSED: &str = "cluster.x-k8s.io/paused";
 
 /// Replaces `managedFields`, often most of an object, with a digest of what the topology owns: nothing if it never
 /// applied the object, and nothing for a Cluster, which is not compared.
 pub(crate) fn slim(mut object: Value) -> Value {
-    let is_cluster = Key::of(&object).is("Cluster");
+    let is_compared = has_label(&object, keys::OWNED) && !Key::of(&object).is("Cluster");
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return object };
-    let Some(Value::Array(entries)) = metadata.remove("managedFields") else { return object };
-    let is_ours = |entry: &Value| {
-        entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply" && text(&entry["subresource"]).is_empty()
+    let entries = metadata.remove("managedFields").unwrap_or_default();
+    let entries = items(&entries);
+    let summary = if !is_compared {
+        None
+    } else if entries.is_empty() || entries.iter().any(|entry| entry["manager"] == PLACEHOLDER_MANAGER) {
+        Some(LOST.to_owned())
+    } else {
+        entries.iter().find(|entry| is_ours(entry)).map(owned_digest)
     };
-    if let Some(mut ours) = entries.into_iter().find(is_ours).filter(|_| !is_cluster) {
-        let own_metadata = &mut ours["fieldsV1"]["f:metadata"];
-        let mut annotations = own_metadata["f:annotations"].as_object().cloned().unwrap_or_default();
-        annotations.retain(|field, _| !INCIDENTAL.iter().any(|key| field.strip_prefix("f:") == Some(key)));
-        own_metadata["f:annotations"] = annotations.into();
-        let owned = digest((&ours["apiVersion"], &ours["fieldsV1"]));
-        metadata.insert("managedFields".into(), format!("{owned:x}").into());
-    }
+    metadata.extend(summary.map(|summary| ("managedFields".to_owned(), summary.into())));
     object
+}
+
+fn is_ours(entry: &Value) -> bool {
+    entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply" && text(&entry["subresource"]).is_empty()
+}
+
+fn owned_digest(entry: &Value) -> String {
+    let mut fields = entry["fieldsV1"].clone();
+    let mut annotations = fields["f:metadata"]["f:annotations"].as_object().cloned().unwrap_or_default();
+    annotations.retain(|field, _| !INCIDENTAL.iter().any(|key| field.strip_prefix("f:") == Some(key)));
+    fields["f:metadata"]["f:annotations"] = annotations.into();
+    format!("{:x}", digest((&entry["apiVersion"], fields)))
+}
+
+/// Labels do not tell: Cluster API copies them to each Machine's objects, and people copy whole templates.
+pub(crate) fn was_applied_by_topology(slim: &Value) -> bool {
+    slim["metadata"]["managedFields"].as_str().is_some_and(|summary| summary != LOST)
+}
+
+pub(crate) fn has_lost_managers(slim: &Value) -> bool {
+    slim["metadata"]["managedFields"] == LOST
+}
+
+/// Managers under which the next apply makes the topology the only owner of its fields. The placeholder would share
+/// them for ever, and no later apply could remove one.
+pub(crate) fn mended_managers(whole: &Value) -> Vec<Value> {
+    let mut entries = items(&whole["metadata"]["managedFields"]).to_vec();
+    entries.retain(|entry| entry["manager"] != PLACEHOLDER_MANAGER);
+    if !entries.iter().any(is_ours) {
+        entries.push(json!({
+            "manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": whole["apiVersion"], "fieldsType": "FieldsV1",
+            "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", keys::OWNED): {}}}},
+        }));
+    }
+    entries
 }
 
 /// Holds within one process only.
@@ -42,4 +80,47 @@ pub(crate) fn digest(content: impl Hash) -> u64 {
 /// The resource version. Those of one kind are ordered.
 pub(crate) fn revision(object: &Value) -> u64 {
     text(&object["metadata"]["resourceVersion"]).parse().unwrap_or(0)
+}
+
+pub(crate) fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn has_label(object: &Value, key: &str) -> bool {
+    object["metadata"]["labels"].get(key).is_some()
+}
+
+pub(crate) fn is_deleting(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}
+
+pub(crate) fn has_finalizer(object: &Value, finalizer: &str) -> bool {
+    items(&object["metadata"]["finalizers"]).iter().any(|held| held == finalizer)
+}
+
+/// The merge patch that removes a finalizer, if the object has it.
+pub(crate) fn without_finalizer(object: &Value, finalizer: &str) -> Option<Value> {
+    let others: Vec<_> = items(&object["metadata"]["finalizers"]).iter().filter(|held| *held != finalizer).collect();
+    has_finalizer(object, finalizer).then(|| json!({"metadata": {"finalizers": others}}))
+}
+
+/// Why the object is paused, in Cluster API's words.
+pub(crate) fn pause(object: &Value) -> Option<String> {
+    let kind = text(&object["kind"]);
+    let by_spec =
+        (kind == "Cluster" && object["spec"]["paused"] == true).then(|| "Cluster spec.paused is set to true".into());
+    let by_annotation =
+        object["metadata"]["annotations"].get(PAUSED).map(|_| format!("{kind} has the {PAUSED} annotation"));
+    let causes: Vec<String> = by_spec.into_iter().chain(by_annotation).collect();
+    (!causes.is_empty()).then(|| causes.join(", "))
+}
+
+/// What a reference of either contract points at.
+pub(crate) fn target(reference: &Value, namespace: &str) -> Option<Key> {
+    let group = reference["apiGroup"].as_str().unwrap_or(split_api_version(text(&reference["apiVersion"])).0);
+    Some(Key::new(group, text(&reference["kind"]), namespace, reference["name"].as_str()?))
 }

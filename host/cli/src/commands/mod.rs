@@ -1,6 +1,7 @@
 //! The subcommands.
 
 mod completions;
+mod controller;
 mod explain;
 mod inspect;
 mod new;
@@ -29,6 +30,7 @@ pub(crate) enum Command {
     Pack(pack::Args),
     Push(push::Args),
     Serve(serve::Args),
+    Controller(controller::Args),
     Completions(completions::Args),
 }
 
@@ -46,6 +48,7 @@ impl Command {
             Self::Pack(args) => args.run(),
             Self::Push(args) => args.run(),
             Self::Serve(args) => args.run(),
+            Self::Controller(args) => args.run(),
         }
     }
 }

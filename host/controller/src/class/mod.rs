@@ -1,0 +1,102 @@
+//! ClusterClasses, each compiled once for all its Clusters.
+
+mod status;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use capi_modules::MODULE_SETTING;
+use capi_topology::{Blueprint, Class, Key, Options, Release, json::text};
+use serde_json::Value;
+
+pub(crate) use self::status::reconcile;
+use crate::{
+    cache::CONFIG_MAP,
+    lock,
+    object::{digest, items},
+    once::Once,
+    term::{Failure, Term},
+};
+
+/// No watch tells when a module file or another extension changes the variables that it declares.
+const KEEP_SOUND: Duration = Duration::from_secs(300);
+/// Long enough for a fleet to share one failure.
+const KEEP_FAILED: Duration = Duration::from_secs(1);
+
+pub(crate) struct Classes {
+    options: Options,
+    compiled: Once<Key, Arc<Mutex<Option<Compiled>>>>,
+    /// The templates and module ConfigMaps of each class.
+    inputs: Mutex<HashMap<Key, Vec<Key>>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Compiled {
+    pub(crate) class: Result<Arc<Class>, Failure>,
+    pub(crate) blueprint: Result<Arc<Blueprint>, Failure>,
+    /// Digests of the class's generation, and of its templates' revisions.
+    from: (u64, u64),
+    at: Instant,
+}
+
+impl Classes {
+    pub(crate) fn new(release: Release) -> Self {
+        Self { options: Options::new(release), compiled: Once::new(), inputs: Mutex::default() }
+    }
+
+    /// The class with its templates as the cache has them now.
+    pub(crate) fn get(&self, object: &Value, term: &Term) -> Compiled {
+        let key = Key::of(object);
+        let slot = self.compiled.get(key.clone(), Arc::default);
+        let mut slot = lock(&slot);
+        let generation = digest((&object["metadata"]["uid"], &object["metadata"]["generation"]));
+        let known = slot.as_ref().filter(|known| {
+            let lifetime = if known.blueprint.is_ok() { KEEP_SOUND } else { KEEP_FAILED };
+            known.from.0 == generation && known.at.elapsed() < lifetime
+        });
+        let class = known.map_or_else(|| self.compile(object, term), |known| known.class.clone());
+
+        // Taken before the templates are read, so that a change in between is noticed next time.
+        let templates = class.as_ref().map(|class| class.templates()).unwrap_or_default();
+        let revisions: Vec<_> = templates.iter().map(|(key, version)| term.cache.revision(key, version)).collect();
+        let from = (generation, digest(revisions));
+        if let Some(known) = known.filter(|known| known.from == from) {
+            return known.clone();
+        }
+        let blueprint = class.clone().and_then(|class| Ok(Arc::new(Blueprint::assemble(class, &term.cache)?)));
+        let at = known.map_or_else(Instant::now, |known| known.at);
+        slot.insert(Compiled { class, blueprint, from, at }).clone()
+    }
+
+    fn compile(&self, object: &Value, term: &Term) -> Result<Arc<Class>, Failure> {
+        let mut inputs: Vec<Key> = items(&object["spec"]["patches"]).iter().filter_map(module_config_map).collect();
+        lock(&self.inputs).insert(Key::of(object), inputs.clone());
+        let class = Class::compile(object, &term.router, &self.options)?;
+        inputs.extend(class.templates().into_iter().map(|(key, _)| key));
+        lock(&self.inputs).insert(Key::of(object), inputs);
+        Ok(Arc::new(class))
+    }
+
+    /// The classes that have such an input.
+    pub(crate) fn using(&self, is_input: impl Fn(&Key) -> bool) -> Vec<Key> {
+        let inputs = lock(&self.inputs);
+        inputs.iter().filter(|(_, inputs)| inputs.iter().any(&is_input)).map(|(class, _)| class.clone()).collect()
+    }
+
+    pub(crate) fn recompile(&self, classes: &[Key]) {
+        self.compiled.forget(|class| classes.contains(class));
+    }
+
+    fn forget(&self, class: &Key) {
+        self.compiled.forget(|known| known == class);
+        lock(&self.inputs).remove(class);
+    }
+}
+
+fn module_config_map(patch: &Value) -> Option<Key> {
+    let reference = text(&patch["external"]["settings"][MODULE_SETTING]).strip_prefix("configmap://")?;
+    reference.split_once('/').map(|(namespace, name)| Key::new("", CONFIG_MAP, namespace, name))
+}

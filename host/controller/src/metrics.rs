@@ -1,0 +1,54 @@
+//! The controller's own metrics.
+
+use std::time::Duration;
+
+use capi_extension::{
+    Operations,
+    prometheus_client::{
+        metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+        registry::Unit,
+    },
+};
+
+const BUCKET_SECONDS: [f64; 9] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0];
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+#[derive(Clone)]
+pub(crate) struct Metrics {
+    reconciles: Family<Labels<2>, Counter>,
+    seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
+    writes: Family<Labels<1>, Counter>,
+    pub(crate) failing: Gauge,
+    pub(crate) leader: Gauge,
+}
+
+impl Metrics {
+    pub(crate) fn register(operations: &Operations) -> Self {
+        let metrics = Self {
+            reconciles: Family::default(),
+            seconds: Family::new_with_constructor(|| Histogram::new(BUCKET_SECONDS)),
+            writes: Family::default(),
+            failing: Gauge::default(),
+            leader: Gauge::default(),
+        };
+        let Self { reconciles, seconds, writes, failing, leader } = metrics.clone();
+        operations.register(|registry| {
+            registry.register("reconciles", "Reconciliations, by how they ended", reconciles);
+            registry.register_with_unit("reconcile_duration", "Time taken by reconciliations", Unit::Seconds, seconds);
+            registry.register("writes", "Writes sent to the API server, without dry runs and Events", writes);
+            registry.register("failing", "Clusters and ClusterClasses whose last reconciliation failed", failing);
+            registry.register("leader", "Whether this replica is the one that reconciles", leader);
+        });
+        metrics
+    }
+
+    pub(crate) fn reconciled(&self, kind: &'static str, outcome: &'static str, took: Duration) {
+        self.reconciles.get_or_create(&[("kind", kind), ("outcome", outcome)]).inc();
+        self.seconds.get_or_create(&[("kind", kind)]).observe(took.as_secs_f64());
+    }
+
+    pub(crate) fn wrote(&self, verb: &'static str) {
+        self.writes.get_or_create(&[("verb", verb)]).inc();
+    }
+}
