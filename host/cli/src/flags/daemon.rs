@@ -40,6 +40,8 @@ enum LogFormat {
 impl DaemonFlags {
     /// Starts logging and the probes. SIGTERM or SIGINT then calls [`Operations::stop`]; a second one ends the process.
     pub(crate) async fn start(&self) -> anyhow::Result<Operations> {
+        #[cfg(target_os = "linux")]
+        avoid_huge_pages();
         self.start_logging();
         let operations = Operations::default();
         stop_on_signal(operations.clone()).context("cannot handle signals")?;
@@ -61,6 +63,15 @@ impl DaemonFlags {
         let ours = Targets::new().with_target("capi_", self.log_level);
         tracing_subscriber::registry().with(lines).with(ours).init();
     }
+}
+
+/// The allocator asks for huge pages, which double the resident memory of a process that has compiled modules.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "the standard library has no prctl")]
+fn avoid_huge_pages() {
+    let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+    // SAFETY: this option takes no pointers. A kernel that lacks it returns an error, which costs only memory.
+    unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
 }
 
 fn stop_on_signal(operations: Operations) -> io::Result<()> {
