@@ -73,3 +73,8 @@ bench-languages: wasm-target
 # PEER=URL adds another extension that makes the azure-json patch.
 bench-serve: wasm-target
 	PEER="$(PEER)" CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)" $(CARGO) bench --workspace --bench serve-load
+
+.PHONY: bench-controller
+
+bench-controller: wasm-target
+	CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)" $(CARGO) bench --workspace --bench controller-load

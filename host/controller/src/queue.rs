@@ -47,7 +47,7 @@ pub(crate) enum Outcome {
 
 #[derive(Default)]
 struct History {
-    failures: u32,
+    failing_since: Option<Instant>,
     changes: u32,
     settled: Settled,
 }
@@ -168,23 +168,30 @@ impl Queue {
 
     fn finish(&mut self, Finished { job, result, took }: Finished) {
         let (outcome, settled) = result.map(|(outcome, settled)| (outcome.ok(), settled)).unwrap_or_default();
-        let History { failures, changes, .. } = self.histories.remove(&job).unwrap_or_default();
+        let History { failing_since, changes, .. } = self.histories.remove(&job).unwrap_or_default();
         let kind = if job.is("Cluster") { "Cluster" } else { "ClusterClass" };
         let (label, next, history) = match outcome {
             Some(Outcome::Gone) => ("gone", None, History::default()),
             Some(Outcome::Settled) => {
                 ("settled", Some(spread(RESYNC, &job)), History { settled, ..History::default() })
             }
-            Some(Outcome::Changed) => ("changed", Some(GATHER), History { failures: 0, changes: changes + 1, settled }),
+            Some(Outcome::Changed) => {
+                ("changed", Some(GATHER), History { failing_since: None, changes: changes + 1, settled })
+            }
             None => {
-                let delay = spread(back_off(failures), &job);
+                // Waiting as long as it has been failing doubles the delay, however often notices bring retries forward.
+                let since = failing_since.unwrap_or_else(Instant::now);
+                let delay = spread(since.elapsed().clamp(FIRST_RETRY, LAST_RETRY), &job);
                 let (namespace, name, retry_seconds) = (&job.namespace, &job.name, delay.as_secs_f64());
                 tracing::warn!(kind, namespace, name, retry_seconds, "reconciliation failed; its conditions say why");
-                ("failed", Some(delay), History { failures: failures + 1, changes, settled })
+                ("failed", Some(delay), History { failing_since: Some(since), changes, settled })
             }
         };
         self.term.metrics.reconciled(kind, label, took);
-        self.term.metrics.failing.inc_by(i64::from(history.failures > 0) - i64::from(failures > 0));
+        self.term
+            .metrics
+            .failing
+            .inc_by(i64::from(history.failing_since.is_some()) - i64::from(failing_since.is_some()));
         match next {
             Some(delay) => {
                 self.histories.insert(job.clone(), history);

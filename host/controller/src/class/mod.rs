@@ -47,6 +47,10 @@ impl Classes {
         Self { options: Options::new(release), compiled: Once::new(), inputs: Mutex::default() }
     }
 
+    pub(crate) fn release(&self) -> Release {
+        self.options.release
+    }
+
     /// The class with its templates as the cache has them now.
     pub(crate) fn get(&self, object: &Value, term: &Term) -> Compiled {
         let key = Key::of(object);

@@ -14,7 +14,7 @@ use crate::{
 
 /// Held by a Cluster while its infrastructure cluster or control plane may exist without a reference, because then
 /// nothing else would delete them with it. `capi-topology` owns it, so the apply that completes the references drops
-/// it, whichever controller sends that.
+/// it.
 pub(super) const CREATING: &str = "capi-wasm/creating";
 
 impl Pass<'_> {

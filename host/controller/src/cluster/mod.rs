@@ -99,7 +99,8 @@ impl Pass<'_> {
                     return swept.map(|()| None);
                 }
                 self.comparison.keep_only(&work.current);
-                swept.map(|()| Some(State::of(&work)))
+                self.report_upgrade_plan(&work)?;
+                swept.and(State::of(&work)).map(Some)
             }
         }
     }

@@ -1,0 +1,67 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: capi-wasm-controller
+  namespace: capi-wasm-system
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: capi-wasm
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: capi-wasm
+        app.kubernetes.io/component: controller
+    spec:
+      serviceAccountName: capi-wasm-controller
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: capi-wasm
+            app.kubernetes.io/component: controller
+      containers:
+      - name: host
+        image: capi-wasm:0.1.0
+        args:
+        - controller
+        # The release in stock-webhooks.yaml. Changing it can roll machines: run `host plan --live` first.
+        - --cluster-api=1.13
+        - --health-listen=:8080
+        - --concurrency=8
+        - --shared-namespace=capi-wasm-system
+        ports:
+        - name: metrics
+          containerPort: 8080
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: metrics
+          periodSeconds: 5
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: metrics
+          timeoutSeconds: 5
+        resources:
+          requests:
+            cpu: 100m
+            memory: 192Mi
+          # Eight calls at the memory limit, two large compilations and a full cache.
+          limits:
+            memory: 2560Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]

@@ -1,0 +1,16 @@
+//! `host controller` on a real API server. The tests play the providers, and Cluster API's other controllers.
+
+mod classes;
+mod conformance;
+mod creation;
+mod deploy;
+mod endpoint;
+mod interruptions;
+mod live;
+mod operation;
+mod refusals;
+mod rotation;
+mod support;
+mod takeover;
+mod updates;
+mod upgrades;

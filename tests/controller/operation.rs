@@ -1,0 +1,85 @@
+//! Replicas, signals, probes and flags.
+
+use std::path::Path;
+
+use capi_testkit::{Authority, Process, logged_address};
+use serde_json::json;
+
+use crate::support::*;
+
+fn replica(site: &Site, kubeconfig: &Path, lease: &str) -> Process {
+    let flags = ["--cluster-api=1.13", "--health-listen=127.0.0.1:0", "--lease-duration", lease, "--lease-namespace"];
+    Process::start(site.command(kubeconfig).args(flags).arg(&site.namespace))
+}
+
+fn probe(replica: &mut Process, path: &str) -> String {
+    let url = format!("http://{}{path}", logged_address(replica, "serving health and metrics"));
+    let client = Authority::default().client().build().unwrap();
+    client.get(url).send().unwrap().error_for_status().unwrap().text().unwrap()
+}
+
+fn scale(site: &Site, replicas: u32) {
+    site.edit_topology(json!({"controlPlane": {"replicas": replicas}}));
+    site.until("it scales", || site.control_plane()["spec"]["replicas"] == replicas);
+}
+
+#[test]
+fn of_two_replicas_one_writes_and_on_sigterm_hands_over_at_once() {
+    let site = Site::new();
+    // Longer than a test waits, so only a release can explain the handover.
+    let mut leader = replica(&site, &site.api.kubeconfig(), "600s");
+    leader.wait_for_line("\"leading\"");
+    let mut standby = replica(&site, &site.api.kubeconfig(), "20s");
+    standby.wait_for_line("waiting for the lease");
+    site.provision();
+
+    let counted = ["capi_wasm_leader 1", "capi_wasm_writes_total{verb=\"apply\"} 13", "outcome=\"settled\""];
+    assert_has(&probe(&mut leader, "/metrics"), &counted);
+    let idle = probe(&mut standby, "/metrics");
+    assert!(idle.contains("capi_wasm_leader 0") && !idle.contains("capi_wasm_writes_total{"), "{idle}");
+    assert_eq!(probe(&mut standby, "/readyz"), "ok\n");
+
+    leader.signal("TERM");
+    assert_eq!(leader.wait().code(), Some(0));
+    scale(&site, 5);
+    site.assert_whole(OBJECTS);
+}
+
+#[test]
+fn a_leader_that_is_cut_off_gives_way_and_leads_again_when_the_other_dies() {
+    let site = Site::new();
+    let proxy = Proxy::to(site.api);
+    let mut first = replica(&site, &proxy.kubeconfig, "4s");
+    site.provision();
+    proxy.cut();
+    let second = replica(&site, &site.api.kubeconfig(), "4s");
+    scale(&site, 5);
+
+    proxy.mend();
+    first.wait_for_line("the lease is lost");
+    assert!(!first.log().contains("Updated KubeadmControlPlane"));
+    drop(second);
+    scale(&site, 7);
+    first.wait_for_line("Updated KubeadmControlPlane");
+}
+
+#[test]
+fn a_controller_for_one_namespace_leaves_the_others_alone() {
+    let other = Site::new();
+    other.add_cluster();
+    let (_site, _controller) = Site::running();
+    assert_eq!(other.api.writes(&other.namespace).len(), 0);
+}
+
+#[test]
+fn a_missing_release_or_lease_namespace_ends_it_with_the_cause() {
+    let site = Site::empty();
+    let mut unversioned = Process::start(&mut site.command(&site.api.kubeconfig()));
+    assert_eq!(unversioned.wait().code(), Some(2));
+    assert_has(&unversioned.log(), &["--cluster-api"]);
+
+    let flags = ["--cluster-api=1.13", "--lease-namespace=absent"];
+    let mut homeless = Process::start(site.command(&site.api.kubeconfig()).args(flags));
+    assert_eq!(homeless.wait().code(), Some(1));
+    assert_has(&homeless.log(), &["cannot take the lease", "absent"]);
+}
