@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use capi_testkit::{ApiServer, Scratch, eventually};
+use capi_testkit::{ApiServer, Scratch, eventually, module};
 use serde_json::{Value, json};
 
 use crate::{config_maps::class, support::*};
@@ -97,4 +97,7 @@ fn recording_keeps_the_latest_request_of_each_cluster_and_patch_for_its_owner_al
     assert_eq!(recorded, [failing, latest]);
     assert_has(files[1].to_str().unwrap(), &["/team-a_demo_", ".generate.json"]);
     assert_eq!(fs::metadata(&files[1]).unwrap().permissions().mode() & 0o777, 0o600);
+
+    let mut replay = host(&["run-patch", "-o=json", "--request"]);
+    assert_patched(&serde_json::from_str(&succeed(replay.arg(&files[1]).arg(module("azure_json"))).0).unwrap());
 }

@@ -9,12 +9,12 @@ use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, 
 
 const LIMITS: &str = "Server limits";
 const EXAMPLES: &str = "\
-Without --kubeconfig, --context, $KUBECONFIG or a pod's service account, the server runs without an API
+Without --kubeconfig, --context, $KUBECONFIG or a pod's service account, the server runs without an API \
 server: no ConfigMaps, warm-up or Events.
 
 Examples:
   host serve --listen 127.0.0.1:9443 --cert-dir certs --module-dir modules
-  host serve --listen :9443 --cert-dir /certs --health-listen :8080 --allow-registry registry.example.com/patches";
+  host serve --listen :9443 --cert-dir /certs --allow-registry registry.example.com/patches";
 
 /// Serve modules to stock Cluster API, as a Runtime Extension
 #[derive(clap::Args)]

@@ -26,7 +26,9 @@ pub(crate) fn size(text: &str) -> Result<u64, String> {
 
 /// A duration as Go and Kubernetes write it.
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    let duration = text.parse::<kube::core::Duration>().ok().filter(|duration| !duration.is_negative());
+    // The parser reads an empty text as zero, and keeps a sign.
+    let is_unsigned = text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
+    let duration = text.parse::<kube::core::Duration>().ok().filter(|_| is_unsigned);
     duration.map(Duration::from).ok_or_else(|| "write a duration such as 500ms, 2s or 1m30s".to_owned())
 }
 

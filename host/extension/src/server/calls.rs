@@ -5,12 +5,9 @@ use capi_hooks::{DiscoverVariablesResponse, GeneratePatchesResponse, Status, Top
 use capi_modules::{Store, Wanted};
 use capi_sandbox::{Cause, Module};
 use serde_json::json;
-use tokio::{
-    task::spawn_blocking,
-    time::{Instant, timeout_at},
-};
+use tokio::time::{Instant, timeout_at};
 
-use super::{caller::Caller, record::Recorder, shares::Slots};
+use super::{caller::Caller, record::Recorder, shares::Slots, workers::Workers};
 use crate::{
     events::{Events, Subject},
     hook::Hook,
@@ -20,6 +17,7 @@ use crate::{
 pub(super) struct Calls {
     pub(super) store: Store,
     pub(super) slots: Slots,
+    pub(super) workers: Workers,
     pub(super) metrics: CallMetrics,
     pub(super) events: Option<Events>,
     pub(super) recorder: Option<Recorder>,
@@ -78,19 +76,15 @@ impl Calls {
             return Err(failed(Verdict::Overloaded, "has more calls waiting than it can answer in time"));
         };
         let running = module.clone();
-        let answer = spawn_blocking(move || {
-            // Held until the guest has really stopped, even if the caller is gone by then.
-            let _slot = slot;
-            run(hook, &running, &request, deadline)
-        });
+        let answer = self.workers.run(slot, move || run(hook, &running, &request, deadline));
         match timeout_at(deadline, answer).await {
-            Ok(Ok(Ok(response))) => Ok(response),
+            Ok(Some(Ok(response))) => Ok(response),
             // The sandbox notices the same deadline; which of us is first must not change the text.
-            Ok(Ok(Err(error))) if error.cause != Cause::Deadline || Instant::now() < deadline => {
+            Ok(Some(Err(error))) if error.cause != Cause::Deadline || Instant::now() < deadline => {
                 Err(Failed { verdict: Verdict::Failed(error.cause), message: error.message })
             }
-            Ok(Ok(Err(_))) | Err(_) => Err(failed(Verdict::Failed(Cause::Deadline), "exceeded the caller's timeout")),
-            Ok(Err(_)) => Err(failed(Verdict::Failed(Cause::Host), "could not be run: the host failed")),
+            Ok(Some(Err(_))) | Err(_) => Err(failed(Verdict::Failed(Cause::Deadline), "exceeded the caller's timeout")),
+            Ok(None) => Err(failed(Verdict::Failed(Cause::Host), "could not be run: the host failed")),
         }
     }
 

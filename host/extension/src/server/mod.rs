@@ -1,7 +1,7 @@
 //! Our Runtime Extension.
 //!
 //! `listener` accepts connections with the certificate that `certificates` keeps current, `http` turns requests into
-//! calls, and `calls` loads the module, waits for its share of the slots and runs it off the async threads.
+//! calls, and `calls` loads the module, waits for its share of the slots and runs it on one of the `workers`.
 
 mod caller;
 mod calls;
@@ -10,6 +10,7 @@ mod http;
 mod listener;
 mod record;
 mod shares;
+mod workers;
 
 use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
@@ -17,7 +18,7 @@ use capi_modules::Store;
 use tokio::net::TcpListener;
 
 pub use self::shares::Shares;
-use self::{calls::Calls, certificates::Certificates, record::Recorder, shares::Slots};
+use self::{calls::Calls, certificates::Certificates, record::Recorder, shares::Slots, workers::Workers};
 use crate::{Operations, events::Events, metrics::CallMetrics};
 
 pub struct ServerOptions {
@@ -52,6 +53,7 @@ impl Server {
             metrics: CallMetrics::register(&operations, &store),
             store,
             slots: Slots::new(options.shares),
+            workers: Workers::default(),
             events: options.cluster.map(|cluster| Events::new(cluster, "Cluster")),
             recorder: options.record.map(Recorder::create).transpose()?,
         };
