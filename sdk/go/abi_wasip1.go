@@ -1,6 +1,7 @@
 package capiwasm
 
 import (
+	"fmt"
 	"runtime/debug"
 	"strings"
 	"unsafe"
@@ -51,9 +52,18 @@ func init() {
 	debug.SetGCPercent(-1)
 }
 
-func enter() {
-	// At 200 the first collection comes at 8 MiB, which most calls never reach.
-	debug.SetGCPercent(200)
+// run calls a hook, and returns the address of its result.
+func run(hook func() ([]span, error)) (address unsafe.Pointer) {
+	// Collect only near the host's default limit of 128 MiB. Few calls get there, and their memory is thrown away.
+	debug.SetMemoryLimit(96 << 20)
+	// Go's own report of a panic begins with a sleep, which the sandbox would report in its place.
+	defer func() {
+		if cause := recover(); cause != nil {
+			debug.PrintStack()
+			address = finish(nil, fmt.Errorf("panic: %v", cause))
+		}
+	}()
+	return finish(hook())
 }
 
 //go:wasmexport cabi_realloc
@@ -74,38 +84,43 @@ func cabiRealloc(old unsafe.Pointer, oldSize, _, size uint32) unsafe.Pointer {
 
 //go:wasmexport describe
 func exportDescribe(settings, settingCount uint32) unsafe.Pointer {
-	enter()
-	description, variables, err := registered.describe(liftSettings(span{settings, settingCount}))
-	var kinds []span
-	for _, kind := range description.Kinds {
-		kinds = append(kinds, lowerText(kind))
-	}
-	return finish(err, lowerText(description.Name), lowerText(description.Version), lowerText(variables), lower(kinds))
+	return run(func() ([]span, error) {
+		description, variables, err := registered.describe(liftSettings(span{settings, settingCount}))
+		var kinds []span
+		for _, kind := range description.Kinds {
+			kinds = append(kinds, lowerText(kind))
+		}
+		return []span{lowerText(description.Name), lowerText(description.Version), lowerText(variables), lower(kinds)}, err
+	})
 }
+
+// The arguments of generate and validate are the request's four fields, each an address and a length.
 
 //go:wasmexport generate
 func exportGenerate(a, aLen, b, bLen, c, cLen, d, dLen uint32) unsafe.Pointer {
-	enter()
-	bodies, err := registered.generate(liftRequest(span{a, aLen}, span{b, bLen}, span{c, cLen}, span{d, dLen}, false))
-	var patches []abiPatch
-	for index, body := range bodies {
-		if body != "" {
-			patches = append(patches, abiPatch{template: uint32(index), body: lowerText(body)})
+	return run(func() ([]span, error) {
+		bodies, err := registered.generate(liftRequest(span{a, aLen}, span{b, bLen}, span{c, cLen}, span{d, dLen}, false))
+		var patches []abiPatch
+		for index, body := range bodies {
+			if body != "" {
+				patches = append(patches, abiPatch{template: uint32(index), body: lowerText(body)})
+			}
 		}
-	}
-	return finish(err, lower(patches))
+		return []span{lower(patches)}, err
+	})
 }
 
 //go:wasmexport validate
 func exportValidate(a, aLen, b, bLen, c, cLen, d, dLen uint32) unsafe.Pointer {
-	enter()
-	if registered.Validate == nil {
-		return finish(nil)
-	}
-	return finish(registered.Validate(liftRequest(span{a, aLen}, span{b, bLen}, span{c, cLen}, span{d, dLen}, true)))
+	return run(func() ([]span, error) {
+		if registered.Validate == nil {
+			return nil, nil
+		}
+		return nil, registered.Validate(liftRequest(span{a, aLen}, span{b, bLen}, span{c, cLen}, span{d, dLen}, true))
+	})
 }
 
-func finish(err error, payload ...span) unsafe.Pointer {
+func finish(payload []span, err error) unsafe.Pointer {
 	if result.failed = err != nil; result.failed {
 		payload = []span{lowerText(err.Error())}
 	}

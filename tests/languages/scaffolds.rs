@@ -18,7 +18,7 @@ fn a_new_go_module_goes_from_an_empty_folder_to_serve() {
 
     // The arguments alone are past the heap size at which Go would start its collector.
     let mut request = fleet::request("say_hello.wasm", 1);
-    request["items"][2]["object"]["spec"]["template"]["spec"]["size"] = "x".repeat(6 << 20).into();
+    request["settings"]["padding"] = "x".repeat(12 << 20).into();
     assert_eq!(patches(serve.call("generatepatches/generate", &request)).len(), 3);
 }
 

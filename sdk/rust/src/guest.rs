@@ -5,7 +5,7 @@ use std::{marker::PhantomData, mem::ManuallyDrop};
 use self::bindings::capi_wasm::patch::types as wit;
 use crate::{Error, Module, Request, Result, Settings, request::Hook};
 
-#[allow(missing_docs, unsafe_code, reason = "generated code, which differs by target")]
+#[allow(missing_docs, unsafe_code, clippy::too_many_arguments, reason = "generated code, which differs by target")]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "../../wit",

@@ -18,9 +18,9 @@ func generate(request *capiwasm.Request) error {
 	if request.Settings["crash"] != "" {
 		panic("as asked")
 	}
+	// The arguments must outlive a collection.
+	runtime.GC()
 	for _, template := range request.Templates {
-		// The arguments must outlive a collection.
-		runtime.GC()
 		var global, own string
 		_, globalErr := request.Variable("greeting", &global)
 		_, ownErr := template.Variable("greeting", &own)
