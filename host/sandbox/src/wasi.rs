@@ -7,12 +7,13 @@ use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime_wasi::{
     WasiCtx, WasiCtxView, WasiView,
     p2::{
-        DynOutputStream, DynPollable,
+        DynOutputStream, DynPollable, Pollable,
         bindings::{
             cli::{stderr, stdout},
             clocks::{monotonic_clock, wall_clock},
             random::{insecure, insecure_seed, random},
         },
+        subscribe,
     },
 };
 
@@ -105,13 +106,25 @@ impl monotonic_clock::Host for Guest {
         Ok(1)
     }
 
-    fn subscribe_instant(&mut self, _: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        Err(tried_to_sleep().into())
+    fn subscribe_instant(&mut self, instant: u64) -> wasmtime::Result<Resource<DynPollable>> {
+        self.subscribe_duration(instant.saturating_sub(MONOTONIC_CLOCK_NANOSECONDS))
     }
 
-    fn subscribe_duration(&mut self, _: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        Err(tried_to_sleep().into())
+    /// Go's collector polls with no wait at all, which is no sleep.
+    fn subscribe_duration(&mut self, nanoseconds: u64) -> wasmtime::Result<Resource<DynPollable>> {
+        if nanoseconds > 0 {
+            return Err(tried_to_sleep().into());
+        }
+        let timer = self.handles.push(Elapsed)?;
+        subscribe(&mut self.handles, timer)
     }
+}
+
+struct Elapsed;
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Elapsed {
+    async fn ready(&mut self) {}
 }
 
 impl wall_clock::Host for Guest {

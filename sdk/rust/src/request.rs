@@ -21,10 +21,9 @@ pub struct Request {
 
 impl Request {
     pub(crate) fn new(request: wit::Request, hook: Hook) -> Self {
-        let templates = (0..).zip(request.templates).map(|(index, template)| Template::new(index, template, hook));
         Self {
             settings: Settings::new(request.settings),
-            templates: templates.collect(),
+            templates: Template::all(request.templates, hook).into(),
             scope: Scope { hook, variables: request.variables, builtins: request.builtins },
         }
     }

@@ -1,6 +1,6 @@
 //! A template, parsed on first use and copied on first edit.
 
-use std::{cell::OnceCell, fmt};
+use std::{cell::OnceCell, fmt, rc::Rc};
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
@@ -47,13 +47,31 @@ pub struct Template {
     api_version: String,
     kind: String,
     scope: Scope,
-    text: String,
-    original: OnceCell<Value>,
+    input: Rc<Input>,
     edited: Option<Value>,
 }
 
+/// Workers of one class start from the same text, which is then parsed once for all of them.
+#[derive(Debug)]
+struct Input {
+    text: String,
+    parsed: OnceCell<Value>,
+}
+
+/// How far back to look for a template with the same text.
+const NEIGHBOURS: usize = 8;
+
 impl Template {
-    pub(crate) fn new(index: u32, template: wit::Template, hook: Hook) -> Self {
+    pub(crate) fn all(sent: impl IntoIterator<Item = wit::Template>, hook: Hook) -> Vec<Self> {
+        let mut templates = Vec::new();
+        for template in sent {
+            templates.push(Self::new(&templates, template, hook));
+        }
+        templates
+    }
+
+    fn new(earlier: &[Self], template: wit::Template, hook: Hook) -> Self {
+        let same = earlier.iter().rev().take(NEIGHBOURS).find(|other| other.input.text == template.object);
         let role = match template.role {
             wit::Role::InfrastructureCluster => Role::InfrastructureCluster,
             wit::Role::ControlPlane => Role::ControlPlane,
@@ -64,13 +82,15 @@ impl Template {
             wit::Role::PoolInfrastructure => Role::PoolInfrastructure,
         };
         Self {
-            index,
+            index: earlier.len() as u32,
             role,
             api_version: template.api_version,
             kind: template.kind,
             scope: Scope { hook, variables: template.variables, builtins: template.builtins },
-            text: template.object,
-            original: OnceCell::new(),
+            input: same.map_or_else(
+                || Rc::new(Input { text: template.object, parsed: OnceCell::new() }),
+                |same| same.input.clone(),
+            ),
             edited: None,
         }
     }
@@ -163,11 +183,11 @@ impl Template {
     }
 
     fn original(&self) -> Result<&Value> {
-        if let Some(object) = self.original.get() {
+        if let Some(object) = self.input.parsed.get() {
             return Ok(object);
         }
-        let object = serde_json::from_str(&self.text).with_context(|| format!("reading {self}"))?;
-        Ok(self.original.get_or_init(|| object))
+        let object = serde_json::from_str(&self.input.text).with_context(|| format!("reading {self}"))?;
+        Ok(self.input.parsed.get_or_init(|| object))
     }
 
     fn kubeadm_root(&self) -> Result<&'static str> {

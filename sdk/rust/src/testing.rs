@@ -56,7 +56,7 @@ impl TestRequest {
             json_patch::patch(&mut templates[sent[patch.template as usize]].object, &operations)?;
         }
         let patched = templates.iter().map(|template| template.to_wit(&self.variables));
-        Ok((0..).zip(patched).map(|(index, template)| Template::new(index, template, Hook::Generate)).collect())
+        Ok(Template::all(patched, Hook::Generate))
     }
 
     /// Calls `validate` on the templates as they were added.

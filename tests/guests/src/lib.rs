@@ -89,6 +89,7 @@ fn act(action: &str, request: &Request, patches: &mut Vec<Patch>) -> Result<(), 
         },
         "count" => (0..n).for_each(|step| _ = black_box(step)),
         "sleep" => std::thread::sleep(Duration::from_secs(3600)),
+        "poll" => std::thread::sleep(Duration::ZERO),
         "recurse" => _ = recurse(n),
         "allocate" => _ = black_box(vec![1_u8; n]),
         "leak" => loop {

@@ -9,6 +9,8 @@ import (
 	"capiwasm"
 )
 
+var garbage []byte
+
 func describe(capiwasm.Settings) (capiwasm.Description, error) {
 	greeting := capiwasm.Variable{Name: "greeting", Required: true, Schema: `{"type": "string"}`}
 	return capiwasm.Description{Name: "probe", Version: "1", Variables: []capiwasm.Variable{greeting}}, nil
@@ -18,8 +20,11 @@ func generate(request *capiwasm.Request) error {
 	if request.Settings["crash"] != "" {
 		panic("as asked")
 	}
-	// The arguments must outlive a collection.
-	runtime.GC()
+	// The arguments must outlive collections, and the runtime's polling of its timers must not count as a sleep.
+	for range 8 {
+		garbage = make([]byte, 6<<20)
+		runtime.GC()
+	}
 	for _, template := range request.Templates {
 		var global, own string
 		_, globalErr := request.Variable("greeting", &global)

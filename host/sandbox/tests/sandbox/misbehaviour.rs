@@ -14,6 +14,11 @@ fn sleeping_fails_at_once() {
 }
 
 #[test]
+fn a_wait_of_no_time_is_not_a_sleep() {
+    guest().generate(&doing("poll", 0), None).unwrap();
+}
+
+#[test]
 fn deep_recursion_works_and_endless_recursion_names_the_stack() {
     guest().generate(&doing("recurse", 5_000), None).unwrap();
     let error = guest().generate(&doing("recurse", 1 << 30), None).unwrap_err();

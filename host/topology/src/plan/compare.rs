@@ -6,8 +6,10 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Desired, Key, ReadError,
-    json::{is_hollow, items, without_hollow_fields},
+    json::{is_hollow, items},
 };
+
+const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
 
 pub trait Comparer {
     /// Both have the same kind and name. `None` if applying `desired` would change nothing.
@@ -31,7 +33,7 @@ impl Difference {
     pub fn between(before: &Value, after: &Value) -> Option<Self> {
         let same = |a: &Value, b: &Value| a == b || is_hollow(a) && is_hollow(b);
         let is_same = same(&before["spec"], &after["spec"])
-            && ["labels", "annotations"]
+            && METADATA_FIELDS
                 .iter()
                 .all(|field| same(&before["metadata"][field], &after["metadata"][field]));
         (!is_same).then(|| Self { before: content(before), after: content(after) })
@@ -44,10 +46,10 @@ impl Difference {
 
 /// Labels, annotations and spec.
 pub(super) fn content(object: &Value) -> Value {
-    let metadata = &object["metadata"];
-    let mut content = without_hollow_fields(
-        json!({"metadata": {"labels": metadata["labels"], "annotations": metadata["annotations"]}}),
-    );
+    let mut content = json!({});
+    for field in METADATA_FIELDS.into_iter().filter(|field| !is_hollow(&object["metadata"][field])) {
+        content["metadata"][field] = object["metadata"][field].clone();
+    }
     content["spec"] = object.get("spec").cloned().unwrap_or_else(|| json!({}));
     content
 }
@@ -71,6 +73,9 @@ impl Comparer for FieldComparer<'_> {
         let applied = self.applied.get(&Key::of(current)).copied();
         // Fields cannot be compared across API versions, so a dump at another one gives way to what was applied.
         let current = applied.filter(|applied| applied["apiVersion"] != current["apiVersion"]).unwrap_or(current);
+        if applied.is_some_and(|applied| std::ptr::eq(applied, current)) {
+            return Ok(Difference::between(current, desired));
+        }
         let Some(Difference { before, after }) = Difference::between(current, desired) else { return Ok(None) };
         let after = merge(&before, &applied.map(content).unwrap_or_default(), &after);
         Ok(Difference::between(&before, &after))

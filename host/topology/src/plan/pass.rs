@@ -91,6 +91,8 @@ impl<'a> Planner<'a> {
                 self.topology.rename(&mut names, slot.clone())?;
             }
             if self.controller == Controller::Stock && outdated.iter().all(is_rotation) {
+                // The old names will not be asked for again, and letting go of them saves a copy.
+                self.computed = None;
                 outdated
                     .iter()
                     .for_each(|slot| Arc::make_mut(&mut desired).relink(slot, &names[slot], self.topology.blueprint));
