@@ -108,6 +108,21 @@ fn a_file_that_cannot_be_read_is_named_with_the_cause() {
 }
 
 #[test]
+fn a_slip_that_would_hide_an_object_or_cannot_be_seen_is_named_once() {
+    let slips = [
+        (edit(CLUSTER, "kind: Cluster", "kind: cluster"), "did you mean \"Cluster\"?"),
+        (edit(CLUSTER, "  name: shop\n", ""), "needs a metadata.name"),
+        (edit(CLUSTER, "apiVersion: ", "apiVersion:\u{a0}"), "line 1 has a no-break space"),
+        (format!("{CLUSTER}---\n{CLUSTER}").replace('\n', "\r"), "CR alone"),
+    ];
+    for (text, phrase) in slips {
+        let run = Session::new().with("more.yaml", text).run(&format!("{RENDER} -f more.yaml"));
+        run.assert_refused(&[phrase, "more.yaml:"]);
+        assert_eq!(run.stderr.matches("error: ").count(), 1, "{}", run.stderr);
+    }
+}
+
+#[test]
 fn input_past_a_limit_is_refused() {
     let bomb: String =
         (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(","))).collect();

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use capi_topology::{Diagnostic, json::text};
+use capi_topology::{Diagnostic, Key, json::text, keys};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -87,7 +87,8 @@ impl File {
     pub(crate) fn documents(self: &Arc<Self>) -> Result<Vec<capi_yaml::Document>, Box<Problem>> {
         capi_yaml::documents(&self.text).map_err(|error| {
             let place = Place { file: self.clone(), bytes: error.offset..error.offset };
-            Box::new((Diagnostic::error(format!("invalid YAML or JSON: {}", error.message)), place))
+            let problem = Diagnostic::error(format!("invalid YAML or JSON: {}", error.message));
+            Box::new((problem.help(invisible_cause(&self.text, place.line())), place))
         })
     }
 
@@ -119,6 +120,8 @@ impl File {
             for (index, item) in items.into_iter().enumerate() {
                 self.unpack(item, source.item(index), objects, problems);
             }
+        } else if let Some((problem, pointer)) = mistaken_identity(&value) {
+            problems.push((problem, source.place(pointer)));
         } else if missing.is_empty() {
             let source = source.written_as(text(&value["apiVersion"]));
             objects.push((value, source));
@@ -127,4 +130,39 @@ impl File {
             problems.push((Diagnostic::error(message), source.place("")));
         }
     }
+}
+
+/// An object that would otherwise pass for an unrelated one, and be left out without a word.
+fn mistaken_identity(object: &Value) -> Option<(Diagnostic, &'static str)> {
+    const KINDS: [&str; 8] = [
+        "Cluster",
+        "ClusterClass",
+        "Machine",
+        "MachineDeployment",
+        "MachineDrainRule",
+        "MachineHealthCheck",
+        "MachinePool",
+        "MachineSet",
+    ];
+    let Key { group, kind, name, .. } = Key::of(object);
+    if group == keys::GROUP && !KINDS.contains(&kind.as_str()) {
+        let nearest = capi_schema::nearest(&kind, KINDS)?;
+        let error = Diagnostic::error(format!("Cluster API has no kind {kind:?}"));
+        return Some((error.help(format!("did you mean {nearest:?}?")), "/kind"));
+    }
+    let is_looked_up = group == keys::GROUP || group.ends_with(keys::GROUP) && kind.ends_with("Template");
+    let error = || Diagnostic::error(format!("this {kind} needs a metadata.name, as text"));
+    (is_looked_up && name.is_empty()).then(|| (error(), "/metadata/name"))
+}
+
+/// What a snippet cannot show. The parser notices a bad key only on the line after it.
+fn invisible_cause(text: &str, line: usize) -> Option<String> {
+    if text.contains('\r') && !text.contains('\n') {
+        return Some(
+            "the lines end in CR alone, which kubectl cannot split either; save the file with LF or CRLF".into(),
+        );
+    }
+    let mut near = (1..).zip(text.lines()).skip(line.saturating_sub(2)).take(2);
+    near.find(|(_, text)| text.contains('\u{a0}'))
+        .map(|(line, _)| format!("line {line} has a no-break space (U+00A0); use a plain one"))
 }
