@@ -47,8 +47,41 @@ pub fn admit(mut object: Value, release: Release) -> Admitted {
         let violations = vec![Violation { pointer: pointer.into(), kind: ViolationKind::Constraint, message }];
         return Admitted { object, violations };
     };
-    let violations = check::check(definition, &mut object);
+    let mut violations = check::check(definition, &mut object);
+    violations.retain(|violation| {
+        !is_settled_by_defaulting(violation, &object) && !is_lost_in_conversion(violation, &object)
+    });
     Admitted { object: to_v1beta2(object), violations }
+}
+
+/// Cluster API defaults a Cluster's variables before the API server validates it. Each variable then has a `value`,
+/// if only null, and an empty list of them may have gained entries. Whether they are sound depends on the class.
+fn is_settled_by_defaulting(violation: &Violation, object: &Value) -> bool {
+    let Some(pointer) = violation.pointer.strip_prefix("/spec/topology/") else { return false };
+    match pointer.split('/').collect::<Vec<_>>()[..] {
+        ["variables"] => object["spec"]["topology"]["variables"] == json!([]),
+        [.., "variables" | "overrides", _, "value"] => violation.kind == ViolationKind::Required,
+        _ => false,
+    }
+}
+
+/// A v1beta1 Cluster that gains any default is validated after a trip through v1beta2, which drops these fields if
+/// they are empty. Nearly every class has a default, so they are let through without asking it.
+fn is_lost_in_conversion(violation: &Violation, object: &Value) -> bool {
+    let Some((parent, field)) = violation.pointer.rsplit_once('/') else { return false };
+    let is = |pointer: &str, empty: Value| object.pointer(pointer) == Some(&empty);
+    object["apiVersion"] == V1BETA1
+        && object["kind"] == "Cluster"
+        && violation.kind != ViolationKind::UnknownField
+        && match field {
+            "classNamespace" | "serviceDomain" | "failureDomain" | "unhealthyRange" => {
+                is(&violation.pointer, json!(""))
+            }
+            "taints" | "unhealthyMachineConditions" => is(&violation.pointer, json!([])),
+            "rollout" => is(&violation.pointer, json!({})),
+            "cidrBlocks" => is(parent, json!({})),
+            _ => false,
+        }
 }
 
 /// What is wrong with the `metadata` of an object of any kind.

@@ -120,7 +120,7 @@ impl Shape {
                 (if *format == "int32" { Form::Int32 } else { Form::Scalar }, keywords)
             }
             ["boolean"] => (Form::Scalar, json!({"type": "boolean"})),
-            ["intOrString"] => (Form::Scalar, json!({"x-kubernetes-int-or-string": true})),
+            ["intOrString"] => (Form::Int32, json!({"x-kubernetes-int-or-string": true})),
             ["any"] => unchecked(Form::Any),
             ["schema"] => unchecked(Form::Schema),
             ["schemaList"] => unchecked(Form::SchemaList),

@@ -4,12 +4,19 @@ use serde_json::Value;
 
 use crate::node::{Dialect, Node, as_integer, whole_float};
 
-pub(crate) fn apply(root: &Node, value: &mut Value, dialect: Dialect) {
-    fill(root, value, dialect);
+/// What becomes of a null field that is not nullable and has no default.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Nulls {
+    Dropped,
+    Kept,
+}
+
+pub(crate) fn apply(root: &Node, value: &mut Value, dialect: Dialect, nulls: Nulls) {
+    fill(root, value, nulls);
     settle_numbers(value, dialect);
 }
 
-fn fill(node: &Node, value: &mut Value, dialect: Dialect) {
+fn fill(node: &Node, value: &mut Value, nulls: Nulls) {
     if let (Value::Null, false, Some(default)) = (&*value, node.nullable, &node.default) {
         *value = default.clone();
     }
@@ -24,13 +31,13 @@ fn fill(node: &Node, value: &mut Value, dialect: Dialect) {
             }
             fields.retain(|name, field| {
                 let Some(schema) = node.field(name) else { return true };
-                fill(schema, field, dialect);
-                !field.is_null() || schema.nullable || dialect == Dialect::Variable
+                fill(schema, field, nulls);
+                !field.is_null() || schema.nullable || nulls == Nulls::Kept
             });
         }
         Value::Array(items) => {
             if let Some(schema) = &node.items {
-                items.iter_mut().for_each(|item| fill(schema, item, dialect));
+                items.iter_mut().for_each(|item| fill(schema, item, nulls));
             }
         }
         _ => {}

@@ -9,7 +9,7 @@
 //! | | Variable (Cluster API) | Resource (API server) |
 //! |---|---|---|
 //! | Keywords | No `nullable`, `multipleOf`, list types or embedded resources | All |
-//! | A `null` field without a default | Is refused | Is dropped |
+//! | A `null` field without a default | Is refused | Is dropped, except by a server-side apply |
 //! | Numbers | Pass through a 64-bit float when defaulted | Keep their digits |
 //! | A value that was already invalid | Is refused | Is kept while it does not change |
 //!
@@ -34,6 +34,7 @@ mod wording;
 
 use serde_json::Value;
 
+use crate::defaults::Nulls;
 pub use crate::definition::unknown_variable_keywords;
 use crate::node::{Dialect, Node};
 use crate::violation::{Path, Report};
@@ -71,7 +72,13 @@ impl Schema {
     /// Fills in defaults, as Cluster API does for a variable and the API server for a resource.
     /// Unknown fields stay, so that [`Schema::validate`] can name them.
     pub fn apply_defaults(&self, value: &mut Value) {
-        defaults::apply(&self.root, value, self.dialect);
+        let nulls = if self.dialect == Dialect::Variable { Nulls::Kept } else { Nulls::Dropped };
+        defaults::apply(&self.root, value, self.dialect, nulls);
+    }
+
+    /// Fills in defaults as a server-side apply does. It drops no null, so validation refuses those left.
+    pub fn apply_defaults_keeping_nulls(&self, value: &mut Value) {
+        defaults::apply(&self.root, value, self.dialect, Nulls::Kept);
     }
 
     /// The top-level default, as written: the defaults of its fields are not filled in.

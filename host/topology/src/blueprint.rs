@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::{
     Class, Cluster, Contract, Crd, Diagnostic, Diagnostics, Group, Key, Objects, Part, Severity, Slot,
     api::TemplateRef,
+    base,
     json::{self, field_path, text},
     split_api_version,
 };
@@ -25,7 +26,7 @@ pub(crate) struct Template {
     pub(crate) written: Arc<Value>,
     /// With its CRD's defaults.
     pub(crate) stored: Value,
-    crd: Option<Arc<Crd>>,
+    pub(crate) crd: Option<Arc<Crd>>,
     /// That of the kind which the template makes.
     object_crd: Option<Arc<Crd>>,
 }
@@ -131,9 +132,12 @@ impl Template {
             let message = format!("{reference}: {}: {}", field_path(&violation.pointer), violation.message);
             diagnostics.push(judge(&violation, message, class, &mut stored).at(&key, violation.pointer));
         }
-        if !matches!(stored["spec"]["template"], Value::Object(_) | Value::Null) {
-            diagnostics.about(&key).error("/spec/template", format!("{reference}: spec.template must be a map"));
+        if let (None, Some(inner)) = (&crd, stored.pointer_mut("/spec/template")) {
+            base::drop_obstructing_nulls(inner, class.release);
         }
+        diagnostics.extend(ignored_parts(&stored).map(|(pointer, cause)| {
+            Diagnostic::warning(format!("{reference}: {} {cause}", field_path(&pointer))).at(&key, pointer)
+        }));
         Ok(Self { key, reference: reference.clone(), written, stored, crd, object_crd })
     }
 
@@ -142,6 +146,19 @@ impl Template {
         let crd = if slot.rotates() { &self.crd } else { &self.object_crd };
         crd.as_ref()?.schema(self.reference.version())?.ok()
     }
+}
+
+/// What Cluster API passes over in silence when it generates an object from a template, by pointer.
+fn ignored_parts(template: &Value) -> impl Iterator<Item = (String, String)> {
+    let inner = &template["spec"]["template"];
+    let whole = (!inner.is_object() && !inner.is_null())
+        .then(|| ("/spec/template".to_owned(), "is not a map, so Cluster API ignores it".to_owned()));
+    let maps = ["labels", "annotations"].into_iter().filter_map(|field| {
+        let key = base::unreadable_entry(&inner["metadata"][field])?;
+        let cause = format!("is not a string, so Cluster API ignores all these {field}; put it in quotes");
+        Some((json::pointer(&["spec", "template", "metadata", field, key]), cause))
+    });
+    whole.into_iter().chain(maps)
 }
 
 /// Weighs a violation of a provider's schema, and drops an unknown field from `object` where those are tolerated.

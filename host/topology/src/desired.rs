@@ -50,7 +50,7 @@ impl Topology<'_> {
         names: &Names,
     ) -> Result<Desired, Diagnostics> {
         let Self { blueprint, cluster, extensions } = *self;
-        let base = Base { blueprint, cluster, current, progress, names }.compute();
+        let base = Base { blueprint, cluster, current, progress, names }.compute()?;
         let mut desired = Pipeline::new(blueprint, cluster, base).run(extensions)?;
         for (group, wait) in &progress.waiting {
             let Wait::Refused(reason) = wait else { continue };

@@ -25,18 +25,15 @@ impl NamingTemplates {
             ("/infrastructure".to_owned(), Group::Infrastructure, &spec.infrastructure.naming),
             ("/controlPlane".to_owned(), Group::ControlPlane, &spec.control_plane.naming),
         ];
-        namings.extend(
-            spec.workers.iter().map(|(kind, at, worker)| (at, Group::Worker(kind, "worker".into()), &worker.naming)),
-        );
+        // The names with which Cluster API's webhook tries a template.
+        let sample = |kind: WorkerKind| Group::Worker(kind, kind.pick("mdtopology", "mptopology").into());
+        namings.extend(spec.workers.iter().map(|(kind, at, worker)| (at, sample(kind), &worker.naming)));
 
         let mut templates = BTreeMap::new();
         for (at, group, naming) in namings {
             let Some(source) = &naming.template else { continue };
-            let tried = Template::parse_without_sprig(source).map_err(|error| error.to_string()).and_then(|template| {
-                let sample = render(&template, "cluster", &group, "xxxxx")?;
-                let violation = capi_kinds::metadata_violations(&json!({"metadata": {"name": sample}})).pop();
-                violation.map_or(Ok(template), |violation| Err(format!("it gives {sample:?}: {}", violation.message)))
-            });
+            let parsed = Template::parse_without_sprig(source).map_err(|error| error.to_string());
+            let tried = parsed.and_then(|template| render(&template, "cluster", &group, "xxxxx").map(|_| template));
             match tried {
                 Ok(template) => drop(templates.insert(source.clone(), template)),
                 Err(cause) => {
@@ -75,7 +72,11 @@ fn render(template: &Template, cluster: &str, group: &Group, suffix: &str) -> Re
     if let Group::Worker(kind, name) = group {
         data.insert(kind.singular().into(), json!({"topologyName": name}));
     }
-    Ok(shorten(template.render_strict(&data).map_err(|error| error.to_string())?.text, suffix))
+    let name = shorten(template.render_strict(&data).map_err(|error| error.to_string())?.text, suffix);
+    match capi_kinds::metadata_violations(&json!({"metadata": {"name": name}})).pop() {
+        Some(violation) => Err(format!("it gives {name:?}: {}", violation.message)),
+        None => Ok(name),
+    }
 }
 
 fn shorten(mut name: String, suffix: &str) -> String {
@@ -106,6 +107,13 @@ fn suffix(cluster: &Key, slot: &Slot, replaced: &str) -> String {
     pairs
         .map(|pair| char::from(ALPHABET[usize::from(u16::from_be_bytes([pair[0], pair[1]])) % ALPHABET.len()]))
         .collect()
+}
+
+/// For a Cluster that no API server has given a UID yet, so that a patch which reads it still renders.
+pub(crate) fn stand_in_uid(cluster: &Key) -> String {
+    let hash = Sha256::digest(format!("{}/{}", cluster.namespace, cluster.name));
+    let tail: String = hash.iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+    format!("00000000-0000-0000-0000-{tail}")
 }
 
 /// Whether two slots may not share a name. Main objects of different kinds often do, through naming templates.

@@ -4,11 +4,19 @@ use std::cmp::Ordering;
 
 pub(crate) use semver::Version;
 
-/// Reads `v1.33.1`, and forgives a missing `v`, minor or patch.
+/// Reads `v1.33.1`, and forgives leading zeros and a missing `v`, minor or patch.
 pub(crate) fn parse(version: &str) -> Result<Version, String> {
     let bare = version.trim().strip_prefix('v').unwrap_or(version.trim());
-    let padding = ".0".repeat(2_usize.saturating_sub(bare.matches('.').count()));
-    Version::parse(&format!("{bare}{padding}")).map_err(|_| format!("{version:?} is not a semantic version"))
+    let mut parts: Vec<&str> = bare.splitn(3, '.').map(without_leading_zeros).collect();
+    parts.resize(3, "0");
+    Version::parse(&parts.join(".")).map_err(|_| format!("{version:?} is not a semantic version"))
+}
+
+fn without_leading_zeros(mut part: &str) -> &str {
+    while let Some(rest) = part.strip_prefix('0').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+        part = rest;
+    }
+    part
 }
 
 /// Build tags count. `None` if they differ only in words, such as `+a` and `+b`, which have no order.

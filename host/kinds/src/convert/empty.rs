@@ -15,7 +15,10 @@ fn keep_field(name: &str, field: &mut Value) -> bool {
     match name {
         "value" | "dataSecretName" => return !field.is_null(),
         "labels" | "annotations" | "matchLabels" | "settings" => {}
-        "openAPIV3Schema" => drop_empty_keywords(field),
+        "openAPIV3Schema" => {
+            drop_empty_keywords(field);
+            return !field.is_null();
+        }
         // Being there at all means something for these.
         "external" | "valueFrom" | "machineDeploymentClass" | "machinePoolClass" => {
             drop_empty(field);

@@ -173,3 +173,38 @@ fn a_value_of_any_type_in_any_field_never_panics() {
         assert!(admit(class, Release::V1_14).violations.iter().all(|violation| violation.pointer.starts_with('/')));
     }
 }
+
+#[test]
+fn what_variable_defaulting_may_fill_in_is_left_to_it() {
+    let violations = |topology: &str| {
+        let fields = format!("spec: {{topology: {{classRef: {{name: c}}, version: v1, {topology}}}}}");
+        admit(object("v1beta2", "Cluster", &fields), Release::V1_13).violations
+    };
+    assert_eq!(violations("variables: []"), []);
+    assert_eq!(
+        violations("variables: [{name: a, value: null}], controlPlane: {variables: {overrides: [{name: a}]}}"),
+        []
+    );
+    assert_eq!(pointers(&violations("variables: [{value: 1}]")), ["/spec/topology/variables/0/name"]);
+}
+
+#[test]
+fn a_number_or_percentage_must_fit_in_32_bits() {
+    let fields = "spec: {topology: {classRef: {name: c}, version: v1, controlPlane: {healthCheck: {remediation:
+        {triggerIf: {unhealthyLessThanOrEqualTo: 5000000000}}}}}}";
+    let violations = admit(object("v1beta2", "Cluster", fields), Release::V1_13).violations;
+    assert!(violations[0].message.contains("32-bit"), "{violations:?}");
+}
+
+#[test]
+fn empty_fields_of_a_v1beta1_cluster_are_dropped_where_v1beta2_refuses_them() {
+    let network = "clusterNetwork: {serviceDomain: '', pods: {}}";
+    let old = format!("spec: {{{network}, topology: {{class: c, classNamespace: '', version: v1}}}}");
+    let admitted = admit(object("v1beta1", "Cluster", &old), Release::V1_13);
+    assert_eq!(admitted.violations, []);
+    assert_eq!(admitted.object["spec"], yaml("topology: {classRef: {name: c}, version: v1}"));
+    assert_eq!(
+        admit(object("v1beta2", "Cluster", &format!("spec: {{{network}}}")), Release::V1_13).violations.len(),
+        2
+    );
+}

@@ -34,7 +34,7 @@ fn check_versions(versions: &[String], report: &mut Report<'_>) {
         if let Some(previous) = previous.replace(this.clone()) {
             if !version::is_after(&this, &previous) {
                 fail(format!("kubernetesVersions must ascend, but {written} follows v{previous}"));
-            } else if this.minor.abs_diff(previous.minor) > 1 {
+            } else if !matches!(this.minor.checked_sub(previous.minor), Some(0 | 1)) {
                 fail(format!("kubernetesVersions skips a minor version between v{previous} and {written}"));
             }
         }

@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use capi_kinds::Release;
 use serde_json::{Value, json};
 
 use super::settings;
@@ -40,6 +39,11 @@ pub(crate) fn check(cluster: &Cluster, class: &Class, report: &mut Report<'_>) {
     for (kind, pointer, worker) in cluster.spec.topology.workers.iter() {
         let at = format!("/spec/topology{pointer}");
         settings::check(&worker.settings, &at, report);
+        // v1beta1 admits any name, though it becomes a part of objects' names.
+        if !worker.name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.')) {
+            let message = format!("the name {:?} may hold only lower-case letters, digits, '-' and '.'", worker.name);
+            report.error(format!("{at}/name"), message);
+        }
         let Some(worker_class) = class.spec.worker_class(kind, &worker.class) else {
             let help = suggestion(&worker.class, class.spec.workers.of(kind).iter().map(|known| known.class.as_str()));
             let message =
@@ -91,16 +95,8 @@ fn is_cidr(block: &str) -> bool {
 
 fn check_version(written: &str, class: &Class, report: &mut Report<'_>) {
     const POINTER: &str = "/spec/topology/version";
-    let bare = written.strip_prefix('v').unwrap_or(written);
-    // 1.13 takes any suffix made of these characters; 1.14 wants a true semantic version.
-    let (numbers, suffix) = bare.split_at(bare.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(bare.len()));
-    let is_valid = match class.release {
-        Release::V1_13 => {
-            version::Version::parse(&numbers.split('.').take(3).collect::<Vec<_>>().join(".")).is_ok()
-                && suffix.chars().all(|c| c.is_ascii_alphanumeric() || "-_.+".contains(c))
-        }
-        Release::V1_14 => version::Version::parse(bare).is_ok(),
-    };
+    // 1.13 admits some other suffixes, but then refuses every update to the Cluster, its own controller's included.
+    let is_valid = version::Version::parse(written.strip_prefix('v').unwrap_or(written)).is_ok();
     let allowed = &class.spec.kubernetes_versions;
     if !is_valid {
         report.error(POINTER, format!("the version {written:?} is not a semantic version such as v1.33.1"));

@@ -20,8 +20,9 @@ pub(super) fn check(settings: &Settings, at: &str, report: &mut Report<'_>) {
     let health = &settings.health_check;
     let startup = health.checks.get("nodeStartupTimeoutSeconds").and_then(Value::as_i64);
     if startup.is_some_and(|seconds| seconds != 0 && seconds < MIN_NODE_STARTUP_SECONDS) {
-        let message =
-            format!("nodeStartupTimeoutSeconds must be at least {MIN_NODE_STARTUP_SECONDS}, or 0 to turn it off");
+        let message = format!(
+            "the node startup timeout must be at least {MIN_NODE_STARTUP_SECONDS} seconds, or 0 to turn it off"
+        );
         report.error(format!("{at}/healthCheck/checks/nodeStartupTimeoutSeconds"), message);
     }
 
@@ -45,6 +46,7 @@ pub(super) fn check(settings: &Settings, at: &str, report: &mut Report<'_>) {
             );
         }
     }
+    check_converted(settings, at, report);
     if rolling["maxSurge"] == 0 && rolling["maxUnavailable"] == 0 {
         report.error(format!("{at}/rollout/strategy/rollingUpdate"), "maxSurge and maxUnavailable cannot both be 0");
     }
@@ -56,6 +58,25 @@ pub(super) fn check(settings: &Settings, at: &str, report: &mut Report<'_>) {
         }
         for violation in capi_kinds::metadata_violations(&json!({"metadata": {"name": "any", "labels": {key: ""}}})) {
             report.error(&pointer, format!("a taint key must be valid as a label key: {}", violation.message));
+        }
+    }
+}
+
+/// v1beta1 admits values that the schemas of the generated v1beta2 objects refuse.
+fn check_converted(settings: &Settings, at: &str, report: &mut Report<'_>) {
+    let health = &settings.health_check;
+    if let Some(reference) = health.remediation.get("templateRef") {
+        for field in ["apiVersion", "kind", "name"].into_iter().filter(|field| reference.get(field).is_none()) {
+            let message = format!("the remediation template's {field} is missing");
+            report.error(format!("{at}/healthCheck/remediation/templateRef"), message);
+        }
+    }
+    for list in ["unhealthyNodeConditions", "unhealthyMachineConditions"] {
+        for (index, condition) in items(health.checks.get(list).unwrap_or_default()).iter().enumerate() {
+            if condition["timeoutSeconds"].as_i64().is_some_and(i64::is_negative) {
+                let pointer = format!("{at}/healthCheck/checks/{list}/{index}/timeoutSeconds");
+                report.error(pointer, "a timeout cannot be negative");
+            }
         }
     }
 }

@@ -48,11 +48,12 @@ impl HealthCheck {
 }
 
 impl Rollout {
-    /// As Go writes a time: UTC, in whole seconds.
+    /// As Go writes a time: UTC, in whole seconds. Its zero time stands for none.
     pub(crate) fn after(&self) -> Option<String> {
         let written = self.after.as_ref()?;
         let time = written.parse::<jiff::Timestamp>();
         Some(time.map_or_else(|_| written.clone(), |time| format!("{time:.0}")))
+            .filter(|time| time != "0001-01-01T00:00:00Z")
     }
 }
 
@@ -72,7 +73,7 @@ impl Settings {
         if let Some(limit) = class.health_check.remediation.get("maxInFlight") {
             health_check.remediation.entry("maxInFlight").or_insert_with(|| limit.clone());
         }
-        let has_rollout = self.rollout.after.is_some() || self.rollout.strategy.is_some();
+        let has_rollout = self.rollout.after().is_some() || self.rollout.strategy.is_some();
         Self {
             metadata: Metadata {
                 labels: merged(&class.metadata.labels, &self.metadata.labels),

@@ -2,16 +2,18 @@
 
 mod control_plane;
 mod health_check;
+mod obstacles;
 mod worker;
 
 use std::sync::Arc;
 
 use capi_kinds::Release;
 pub(crate) use control_plane::owned_fields;
+pub(crate) use obstacles::{Obstacle, drop_obstructing_nulls};
 use serde_json::{Value, json};
 
 use crate::{
-    Blueprint, Cluster, Contract, Current, Group, Key, Part, Slot, State,
+    Blueprint, Cluster, Contract, Current, Diagnostic, Diagnostics, Group, Key, Part, Slot, State,
     api::Metadata,
     json::{self, Strings, items, strings},
     keys,
@@ -51,15 +53,27 @@ pub(crate) fn reference_path(slot: &Slot, contract: Contract) -> Vec<&'static st
 }
 
 impl Base<'_> {
-    pub(crate) fn compute(&self) -> State {
+    pub(crate) fn compute(&self) -> Result<State, Diagnostics> {
         let mut state = State::new();
         self.add_from_template(Group::Infrastructure.main(), &Metadata::default(), &mut state);
-        self.add_control_plane(&mut state);
+        self.add_control_plane(&mut state)?;
         for (group, topology) in self.cluster.workers() {
             self.add_worker(&group, topology, &mut state);
         }
         self.add_cluster(&mut state);
-        state
+
+        let generated = state.keys().filter(|slot| !slot.rotates()).filter_map(|slot| {
+            let source = &self.blueprint.template(self.cluster, slot)?.stored["spec"]["template"];
+            self.obstructed(slot, Obstacle::to_writing(source, &["metadata", "name"])?)
+        });
+        generated.collect::<Diagnostics>().check().map(|_| state)
+    }
+
+    /// An error in the template from which a slot's object is generated.
+    fn obstructed(&self, slot: &Slot, obstacle: Obstacle) -> Option<Diagnostic> {
+        let template = self.blueprint.template(self.cluster, slot)?;
+        let error = Diagnostic::error(format!("{}: spec.template.{}", template.reference, obstacle.message));
+        Some(error.at(&template.key, format!("/spec/template{}", obstacle.pointer)))
     }
 
     fn add_cluster(&self, state: &mut State) {
@@ -86,10 +100,10 @@ impl Base<'_> {
             false => (&template.stored["spec"]["template"], template.reference.object_kind()),
         };
 
-        let mut labels = strings(&source["metadata"]["labels"]);
+        let mut labels = metadata_map(&source["metadata"]["labels"]);
         labels.extend(extra.labels.clone());
         labels.extend(self.ownership_labels(&slot.group));
-        let mut annotations = strings(&source["metadata"]["annotations"]);
+        let mut annotations = metadata_map(&source["metadata"]["annotations"]);
         annotations.extend(extra.annotations.clone());
         annotations.insert(keys::CLONED_FROM_NAME.into(), template.key.name.clone());
         annotations
@@ -98,9 +112,10 @@ impl Base<'_> {
             annotations.remove(keys::LAST_APPLIED);
         }
 
+        let given = |field: &str| source[field].as_str().filter(|text| !text.is_empty());
         let mut object = json!({
-            "apiVersion": source["apiVersion"].as_str().unwrap_or(&template.reference.api_version),
-            "kind": source["kind"].as_str().unwrap_or(kind),
+            "apiVersion": given("apiVersion").unwrap_or(&template.reference.api_version),
+            "kind": given("kind").unwrap_or(kind),
             "metadata": {"name": self.names[&slot], "namespace": self.namespace(), "labels": labels, "annotations": annotations},
         });
         if let Some(spec) = source.get("spec") {
@@ -144,6 +159,15 @@ impl Base<'_> {
     fn namespace(&self) -> &str {
         &self.cluster.key().namespace
     }
+}
+
+/// The first of these labels or annotations that is neither text nor null. Cluster API then drops them all.
+pub(crate) fn unreadable_entry(entries: &Value) -> Option<&String> {
+    entries.as_object()?.iter().find(|(_, value)| !value.is_string() && !value.is_null()).map(|(key, _)| key)
+}
+
+fn metadata_map(entries: &Value) -> Strings {
+    if unreadable_entry(entries).is_some() { Strings::new() } else { strings(entries) }
 }
 
 /// A v1beta2 reference, which leaves the version to the CRD's contract labels.

@@ -38,6 +38,21 @@ pub(super) struct Step {
     pub(super) verb: Verb,
 }
 
+impl Step {
+    /// Where its value is written.
+    pub(super) fn source_pointer(&self) -> String {
+        let field = match &self.verb {
+            Verb::Add(source) | Verb::Replace(source) => match source {
+                Source::Literal(_) => "/value",
+                Source::Variable(_) => "/valueFrom/variable",
+                Source::Template(_) => "/valueFrom/template",
+            },
+            Verb::Remove => "",
+        };
+        format!("{}{field}", self.pointer)
+    }
+}
+
 pub(super) enum Verb {
     Add(Source),
     Replace(Source),

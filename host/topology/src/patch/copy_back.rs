@@ -10,7 +10,8 @@ use super::{
     item::{Item, METADATA_FIELDS},
 };
 use crate::{
-    Class, Desired, Diagnostic, Diagnostics, Group, Part, Slot, base,
+    Class, Desired, Diagnostic, Diagnostics, Group, Part, Slot,
+    base::{self, Obstacle},
     blueprint::judge,
     desired::Lineage,
     json::{self, field_path},
@@ -30,11 +31,10 @@ impl Pipeline<'_> {
             diagnostics.extend(item.lasting_doubts());
             let routes = routes(&item.slot, class.release);
             let owned = owned_fields(&item.slot, class.release).into_iter();
-            let owned: Vec<_> = owned
-                .filter_map(|path| Some((json::get(object, &path).filter(|v| !v.is_null())?.clone(), path)))
-                .collect();
+            let owned: Vec<_> = owned.filter_map(|path| Some((json::get(object, &path)?.clone(), path))).collect();
 
-            if !item.trace.edits.is_empty() {
+            // Even a template that no patch edited is copied back, without the annotations that patches do not see.
+            if !class.patches.is_empty() {
                 for (from, to) in &routes {
                     if let Some(patched) = json::remove(&mut item.template, from) {
                         json::set(object, to, patched);
@@ -43,18 +43,28 @@ impl Pipeline<'_> {
             }
             let mut lineage =
                 Lineage { trace: item.trace.clone(), routes, owned: Vec::new(), is_template: item.slot.rotates() };
+            let mut obstacles: Vec<_> =
+                Obstacle::in_spec(object).filter(|_| !item.slot.rotates()).into_iter().collect();
             for (value, path) in owned {
                 let pointer = json::pointer(&path);
                 if json::get(object, &path) != Some(&value) {
+                    obstacles.extend(Obstacle::to_writing(object, &path));
                     diagnostics.extend(overruled(&item, &lineage, json::get(object, &path), &value, &pointer));
                     json::set(object, &path, value);
                 }
                 lineage.owned.push(pointer);
             }
             if item.slot.part == Part::Main {
+                obstacles.extend(Obstacle::to_reading_endpoint(object));
                 drop_blank_endpoint(object);
             }
-            check_against_provider(object, &item, &lineage, class, &mut diagnostics);
+            if obstacles.is_empty() {
+                check_against_provider(object, &item, &lineage, class, &mut diagnostics);
+            }
+            for Obstacle { pointer, message } in obstacles {
+                let error = Diagnostic::error(format!("the {} cannot be made: {message}", json::text(&object["kind"])));
+                diagnostics.push(place(error, &pointer, &item, &lineage));
+            }
             desired.lineages.insert(item.slot, lineage);
         }
         desired.warnings = diagnostics.check()?;
@@ -132,7 +142,7 @@ fn check_against_provider(
     let mut violations = capi_kinds::metadata_violations(object);
     if let Some(schema) = item.source.schema_for(&item.slot) {
         let mut stored = object.clone();
-        schema.apply_defaults(&mut stored);
+        schema.apply_defaults_keeping_nulls(&mut stored);
         violations.extend(schema.validate(&stored, None));
     }
     for violation in violations {
@@ -142,11 +152,18 @@ fn check_against_provider(
             field_path(&violation.pointer),
             violation.message
         );
-        let problem = judge(&violation, message, class, object);
-        diagnostics.push(match (lineage.authors(&violation.pointer).pop(), lineage.origin(&violation.pointer)) {
-            (Some(author), _) => item.blame(&author, problem),
-            (None, Origin::Template(location)) => problem.at(&location.object, location.pointer),
-            (None, _) => problem.at(&item.source.key, "/spec/template").part(&item.slot.group),
-        });
+        let help = object.pointer(&violation.pointer).filter(|value| value.is_null());
+        let help = help.map(|_| "a template that prints nothing gives null; guard its patch with enabledIf".to_owned());
+        let problem = judge(&violation, message, class, object).help(help);
+        diagnostics.push(place(problem, &violation.pointer, item, lineage));
+    }
+}
+
+/// Points a problem with an object's field at the patch or template that wrote it.
+fn place(problem: Diagnostic, pointer: &str, item: &Item<'_>, lineage: &Lineage) -> Diagnostic {
+    match (lineage.authors(pointer).pop(), lineage.origin(pointer)) {
+        (Some(author), _) => item.blame(&author, problem),
+        (None, Origin::Template(location)) => problem.at(&location.object, location.pointer),
+        (None, _) => problem.at(&item.source.key, "/spec/template").part(&item.slot.group),
     }
 }

@@ -12,7 +12,7 @@ use super::{
     pipeline::Context,
 };
 use crate::{
-    Diagnostic, Group,
+    Diagnostic, Group, Severity,
     api::Selector,
     json::excerpt,
     variables::{INLINE, path},
@@ -31,7 +31,7 @@ impl Pipeline<'_> {
         variables: &mut BTreeMap<Group, Variables>,
     ) {
         let (context, mut matched) = (&self.context, false);
-        for item in &mut self.items {
+        for item in self.items.iter_mut().filter(|item| !item.is_broken) {
             let matching: Vec<&Definition> =
                 definitions.iter().filter(|d| context.selects(&d.selector, item)).collect();
             if matching.is_empty() {
@@ -44,6 +44,7 @@ impl Pipeline<'_> {
             if let Some(condition) = enabled_if {
                 let author = context.author(patch, &format!("{}/enabledIf", patch.pointer));
                 let (reason, problem) = reason_to_skip(condition, variables);
+                item.is_broken = problem.as_ref().is_some_and(|problem| problem.severity == Severity::Error);
                 self.diagnostics.extend(problem.map(|problem| item.blame(&author, problem)));
                 if let Some(reason) = reason {
                     self.skips.push(Skip { author, slot: Some(item.slot.clone()), reason });
@@ -55,16 +56,18 @@ impl Pipeline<'_> {
                 let mut operations = Vec::new();
                 for step in &definition.steps {
                     let author = context.author(patch, &step.pointer);
+                    let at_source = |problem: Diagnostic| problem.at(&author.location.object, step.source_pointer());
                     match operation(step, variables) {
                         Ok((operation, warnings)) => {
-                            let warnings = warnings.into_iter().map(|warning| (author.clone(), warning));
+                            let warnings = warnings.into_iter().map(|warning| (author.clone(), at_source(warning)));
                             item.doubts.extend(warnings);
                             operations.push((author, operation));
                         }
-                        Err(error) => self.diagnostics.push(item.blame(&author, error)),
+                        Err(error) => self.diagnostics.push(item.blame(&author, at_source(error))),
                     }
                 }
-                if operations.len() == definition.steps.len() {
+                item.is_broken |= operations.len() < definition.steps.len();
+                if !item.is_broken {
                     item.apply(operations, &mut self.diagnostics);
                 }
             }
@@ -83,10 +86,10 @@ impl Context<'_> {
                 Group::Infrastructure => selector.match_resources.infrastructure_cluster,
                 Group::ControlPlane => selector.match_resources.control_plane,
                 group @ Group::Worker(kind, _) => self.cluster.topology_of(group).is_some_and(|worker| {
-                    selector
-                        .class_patterns(*kind)
-                        .iter()
-                        .any(|pattern| Selector::pattern_matches(pattern, &worker.class))
+                    // Cluster API compares a whole name with the class as JSON text, where Go escapes these.
+                    let is_escaped = worker.class.contains(['<', '>', '&']);
+                    let mut patterns = selector.class_patterns(*kind).iter().filter(|p| !is_escaped || p.contains('*'));
+                    patterns.any(|pattern| Selector::pattern_matches(pattern, &worker.class))
                 }),
             }
     }

@@ -10,7 +10,7 @@ use super::{
     operation::{Editor, Operation},
     warnings,
 };
-use crate::{Diagnostic, Diagnostics, Slot, blueprint::Template, json, keys};
+use crate::{Diagnostic, Diagnostics, Location, Slot, blueprint::Template, json, keys};
 
 pub(super) const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
 
@@ -21,6 +21,8 @@ pub(super) struct Item<'a> {
     pub(super) trace: Trace,
     /// Warnings about a value, which matter only if no later patch replaces it.
     pub(super) doubts: Vec<(Arc<Author>, Diagnostic)>,
+    /// A patch failed on it, so the errors of later ones would mostly follow from that.
+    pub(super) is_broken: bool,
     release: Release,
     editor: Editor,
 }
@@ -39,7 +41,7 @@ impl<'a> Item<'a> {
         json::remove(&mut template, &["metadata", "annotations", keys::LAST_APPLIED]);
         json::remove(&mut template, &["metadata", "annotations", keys::CONVERSION_DATA]);
         let trace = Trace { source: source.key.clone(), written: source.written.clone(), edits: Vec::new() };
-        Self { slot, source, template, trace, doubts: Vec::new(), release, editor: Editor::default() }
+        Self { slot, source, template, trace, doubts: Vec::new(), is_broken: false, release, editor: Editor::default() }
     }
 
     /// Applies one patch document. Whatever it does outside the fields that patches may change is undone.
@@ -53,7 +55,13 @@ impl<'a> Item<'a> {
                     let warning = warnings::about_last_edit(&self.template, &self.trace, &author);
                     diagnostics.extend(warning.map(|warning| self.blame(&author, warning)));
                 }
-                Err(error) => return diagnostics.push(self.blame(&author, error)),
+                Err(error) => {
+                    self.is_broken = true;
+                    let Location { object, pointer } = &author.location;
+                    let field = if author.provenance.is_none() { "/path" } else { "" };
+                    let error = self.mentioning_defaults(error).at(object, format!("{pointer}{field}"));
+                    return diagnostics.push(self.blame(&author, error));
+                }
             }
         }
         if let Some(before) = before {
@@ -68,6 +76,14 @@ impl<'a> Item<'a> {
                 }
             }
         }
+    }
+
+    /// A class may rely on a field that an API server would have filled in. Only such errors come with advice.
+    fn mentioning_defaults(&self, mut error: Diagnostic) -> Diagnostic {
+        if let (None, Some(help)) = (&self.source.crd, &mut error.help) {
+            help.push_str(" (if the provider's CRD gives it a default, add that CRD to the inputs)");
+        }
+        error
     }
 
     /// The doubts about values that are still in the template.

@@ -1,6 +1,7 @@
 //! JSON patches and merge patches as Cluster API's Go library applies them, reporting each edit.
 //!
-//! That library departs from RFC 6902: indexes may be negative or have leading zeros, and an absent field equals null.
+//! That library departs from RFC 6902: indexes may be negative or have leading zeros, an absent field equals null,
+//! and a field with an empty name can be replaced before it exists.
 
 use capi_hooks::PatchType;
 use serde::{Deserialize, Serialize};
@@ -218,7 +219,7 @@ fn put(object: &mut Value, path: &str, mut value: Value, must_exist: bool) -> Re
     }
     let (parent, at, key) = parent_of(object, path)?;
     let (pointer, effect, previous) = match parent {
-        Value::Object(fields) if !must_exist || fields.contains_key(&key) => {
+        Value::Object(fields) if !must_exist || key.is_empty() || fields.contains_key(&key) => {
             (json::child(&at, &key), Effect::Set, fields.insert(key, value))
         }
         Value::Array(items) if must_exist => {

@@ -43,7 +43,8 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// Stops at the first patch that fails, since the errors of later ones would mostly follow from it.
+    /// After a failure, inline patches go on with the other templates, to find their errors too. An external patch
+    /// sees them all, so the run ends at one.
     pub(crate) fn run(mut self, extensions: &dyn Extensions) -> Result<Desired, Diagnostics> {
         let patches = &self.context.blueprint.class.patches;
         let mut inline_variables = BTreeMap::new();
@@ -52,11 +53,15 @@ impl<'a> Pipeline<'a> {
                 Body::Inline { enabled_if, definitions } => {
                     self.run_inline(patch, enabled_if.as_ref(), definitions, &mut inline_variables)
                 }
-                Body::External(external) => self.run_external(patch, external, extensions),
+                Body::External(external) => {
+                    self.diagnostics = self.diagnostics.check()?;
+                    self.run_external(patch, external, extensions);
+                    self.diagnostics = self.diagnostics.check()?;
+                }
                 Body::Skipped => self.skip(patch, "it was left out with --skip-patch"),
             }
-            self.diagnostics = self.diagnostics.check()?;
         }
+        self.diagnostics = self.diagnostics.check()?;
         for patch in patches {
             self.validate(patch, extensions);
         }

@@ -6,7 +6,7 @@ use super::{Author, Origin, Trace, operation::Effect};
 use crate::{
     Diagnostic,
     diagnostic::some_of,
-    json::{self, excerpt, field_path, is_hollow},
+    json::{self, excerpt, field_path, is_hollow, text},
 };
 
 pub(super) fn about_last_edit(template: &Value, trace: &Trace, author: &Author) -> Option<Diagnostic> {
@@ -50,10 +50,10 @@ fn list_inside_list(template: &Value, pointer: &str) -> Option<Diagnostic> {
 
 /// Collects the pointer and a description of each list entry and map key that `new` lacks.
 fn find_dropped(old: &Value, new: &Value, pointer: &str, dropped: &mut Vec<(String, String)>) {
-    let has_content = |value: &Value| !is_hollow(value) && value != "";
+    let has_content = |value: &Value| !is_hollow(value) && value != "" && !is_placeholder(text(identity(value)));
     match (old, new) {
         (Value::Object(old), Value::Object(new)) => {
-            for (key, field) in old.iter().filter(|(_, field)| has_content(field)) {
+            for (key, field) in old.iter().filter(|(key, field)| has_content(field) && !is_placeholder(key)) {
                 let pointer = json::child(pointer, key);
                 match new.get(key) {
                     Some(kept) => find_dropped(field, kept, &pointer, dropped),
@@ -70,6 +70,12 @@ fn find_dropped(old: &Value, new: &Value, pointer: &str, dropped: &mut Vec<(Stri
         }
         _ => {}
     }
+}
+
+/// Templates hold such words, as in `REPLACE_ME`, where a schema demands something until a patch has run.
+fn is_placeholder(name: &str) -> bool {
+    let letters = name.to_ascii_lowercase().replace(['_', '-', ' '], "");
+    letters.starts_with("replaceme") || letters.starts_with("placeholder")
 }
 
 fn identity(entry: &Value) -> &Value {

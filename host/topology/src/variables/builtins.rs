@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     Cluster, Group, Part, State, WorkerKind,
     json::{self, without_hollow_fields},
-    keys,
+    keys, names,
 };
 
 const CLUSTER_FIELDS: &[&str] = &[
@@ -50,7 +50,7 @@ pub(crate) fn of_cluster(cluster: &Cluster, desired: &Value) -> Value {
     without_hollow_fields(json!({
         "name": cluster.key().name,
         "namespace": cluster.key().namespace,
-        "uid": desired["metadata"]["uid"],
+        "uid": desired["metadata"]["uid"].as_str().map_or_else(|| names::stand_in_uid(cluster.key()), str::to_owned),
         "metadata": metadata(desired),
         "topology": {
             "version": cluster.spec.topology.version,

@@ -39,7 +39,10 @@ pub(crate) fn look_up<'a>(variables: &'a Map<String, Value>, path: &str) -> Resu
 fn split_index(segment: &str) -> Option<(&str, Option<usize>)> {
     match (segment.find('['), segment.find(']')) {
         (None, None) => Some((segment, None)),
-        (Some(open), Some(close)) => Some((&segment[..open], Some(segment.get(open + 1..close)?.parse().ok()?))),
+        (Some(open), Some(close)) => {
+            let index: i64 = segment.get(open + 1..close)?.parse().ok()?;
+            Some((&segment[..open], Some(index.try_into().ok()?)))
+        }
         _ => None,
     }
 }

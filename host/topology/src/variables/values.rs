@@ -64,6 +64,8 @@ fn add_missing(topology: &mut Value, definitions: &Definitions, report: &mut Rep
     }
     if !values.is_empty() {
         json::set(topology, &["variables"], values);
+    } else if topology["variables"].is_array() && !definitions.incomplete {
+        report.error(VARIABLES, "the list of variables is empty and the class has no default to add; leave it out");
     }
 }
 
