@@ -183,7 +183,13 @@ impl Queue {
                 let since = failing_since.unwrap_or_else(Instant::now);
                 let delay = spread(since.elapsed().clamp(FIRST_RETRY, LAST_RETRY), &job);
                 let (namespace, name, retry_seconds) = (&job.namespace, &job.name, delay.as_secs_f64());
-                tracing::warn!(kind, namespace, name, retry_seconds, "reconciliation failed; its conditions say why");
+                tracing::warn!(
+                    kind,
+                    namespace,
+                    name,
+                    retry_seconds,
+                    "reconciliation failed; conditions and Events say why"
+                );
                 ("failed", Some(delay), History { failing_since: Some(since), changes, settled })
             }
         };

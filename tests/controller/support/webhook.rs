@@ -52,7 +52,7 @@ impl<'a> Webhook<'a> {
                 "name": "provider.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
                 "clientConfig": {"url": format!("https://127.0.0.1:{port}"), "caBundle": authority.bundle()},
                 "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}},
-                "rules": [{"apiGroups": ["*"], "apiVersions": ["v1beta2"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}],
+                "rules": [{"apiGroups": ["*"], "apiVersions": ["v1beta2"], "resources": ["*"], "scope": "Namespaced", "operations": ["CREATE", "UPDATE"]}],
             }],
         }));
         let webhook = Self { site, configuration };

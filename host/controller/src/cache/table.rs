@@ -74,6 +74,15 @@ impl Table {
         self.unlisted = self.entries.keys().cloned().collect();
     }
 
+    /// A list overrules all that was known before it began: after a restore of etcd, revisions go back.
+    pub(super) fn list_held(&mut self, object: Value) {
+        let id = id(&Key::of(&object));
+        if let Some(known) = self.entries.get_mut(&id).filter(|_| self.unlisted.contains(&id)) {
+            known.revision = 0;
+        }
+        self.put(object);
+    }
+
     /// `newest` is the highest revision in the list.
     pub(super) fn finish_listing(&mut self, newest: u64) {
         std::mem::take(&mut self.unlisted).iter().for_each(|id| self.remove(id));
@@ -111,7 +120,7 @@ impl Table {
         }
     }
 
-    pub(super) fn put(&mut self, object: Value) {
+    fn put(&mut self, object: Value) {
         let (key, revision) = (Key::of(&object), revision(&object));
         self.unlisted.remove(&id(&key));
         if self.get(&key).is_some_and(|known| known.revision > revision) {
@@ -210,6 +219,17 @@ mod tests {
             table.finish_listing(8);
             assert_eq!(held(&table).len(), left);
         }
+    }
+
+    #[test]
+    fn a_new_list_is_believed_even_if_revisions_went_back() {
+        let mut table = Table::default();
+        table.watch_saw(deployment(9, 2));
+        table.start_listing();
+        table.list_held(deployment(5, 1));
+        table.finish_listing(5);
+        table.learn(deployment(6, 3));
+        assert_eq!(held(&table), [deployment(6, 3)]);
     }
 
     #[test]

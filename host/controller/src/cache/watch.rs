@@ -88,7 +88,7 @@ impl Watched {
                 Ok(Event::InitApply(object)) => {
                     let object = slim(json!(object));
                     newest = newest.max(revision(&object));
-                    self.with(|table| table.put(object));
+                    self.with(|table| table.list_held(object));
                 }
                 Ok(Event::InitDone) => {
                     self.with(|table| table.finish_listing(newest));

@@ -12,6 +12,7 @@ use crate::{
     term::{Failure, Term},
 };
 
+const OUTDATED: &str = "These templateRefs do not use the latest apiVersion:";
 const PAUSED: &str = "Paused";
 const REF_VERSIONS: &str = "RefVersionsUpToDate";
 const VARIABLES_READY: &str = "VariablesReady";
@@ -38,7 +39,11 @@ pub(crate) fn reconcile(term: &Term, key: &Key) -> Result<Outcome, Failure> {
         },
         match &outdated {
             Ok(outdated) if outdated.is_empty() => Condition::holds(REF_VERSIONS, "RefVersionsUpToDate"),
-            Ok(outdated) => Condition::fails(REF_VERSIONS, "RefVersionsNotUpToDate", &outdated.join("\n")),
+            Ok(outdated) => Condition::fails(
+                REF_VERSIONS,
+                "RefVersionsNotUpToDate",
+                &format!("{OUTDATED}\n{}", outdated.join("\n")),
+            ),
             Err(Failure(why)) => {
                 Condition { status: "Unknown", ..Condition::fails(REF_VERSIONS, "InternalError", why) }
             }
