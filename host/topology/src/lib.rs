@@ -9,6 +9,8 @@
 //! [`Current`] and [`Desired`] both hold a [`State`]: one JSON object for each [`Slot`], such as "the bootstrap
 //! template of deployment md-0". Every failure is a [`Diagnostic`] that points at a field of an input object.
 
+#![expect(clippy::result_large_err, reason = "a diagnostic ends the work, and is returned far too seldom to box")]
+
 mod admission;
 mod api;
 mod base;
