@@ -5,9 +5,9 @@ use std::sync::Arc;
 use capi_kinds::Release;
 use serde_json::{Value, json};
 
-use super::{Base, reference};
+use super::{Base, Obstacle, reference};
 use crate::{
-    Contract, Group, Part, State,
+    Contract, Diagnostics, Group, Part, State,
     api::Settings,
     json::{self, strings, text, without_hollow_fields},
     keys, split_api_version,
@@ -56,7 +56,7 @@ pub(crate) fn owned_fields(release: Release) -> Vec<Vec<&'static str>> {
 }
 
 impl Base<'_> {
-    pub(super) fn add_control_plane(&self, state: &mut State) {
+    pub(super) fn add_control_plane(&self, state: &mut State) -> Result<(), Diagnostics> {
         let (group, contract) = (Group::ControlPlane, self.blueprint.contract);
         let topology = &self.cluster.spec.topology.control_plane;
         let settings = topology.settings.over(&self.blueprint.class.spec.control_plane.settings);
@@ -67,13 +67,17 @@ impl Base<'_> {
         if machine_ref.is_some() {
             self.add_health_check(&group, json!({keys::OWNED: "", keys::CONTROL_PLANE: ""}), &settings, state);
         }
-        let Some(object) = state.get_mut(&group.main()).map(Arc::make_mut) else { return };
-        if let Some(machine_ref) = machine_ref {
-            json::set(object, &machine_ref_path(contract), machine_ref);
+        let Some(object) = state.get_mut(&group.main()).map(Arc::make_mut) else { return Ok(()) };
+        let mut obstacles = Vec::new();
+        if machine_ref.is_some() {
+            for path in ["labels", "annotations"].map(|field| [MACHINE_METADATA, &[field]].concat()) {
+                obstacles.extend(Obstacle::to_writing(object, &path).or(Obstacle::to_reading_strings(object, &path)));
+            }
             self.set_machine_metadata(object, &settings);
         }
 
         let mut fields = vec![
+            (machine_ref_path(contract), machine_ref),
             (REPLICAS.to_vec(), topology.replicas.map(Value::from)),
             (VERSION.to_vec(), Some(self.progress.version(&group).into())),
             (ROLLOUT_AFTER.to_vec(), settings.rollout.after().map(Value::from)),
@@ -81,7 +85,7 @@ impl Base<'_> {
             (taints_path(contract, self.blueprint.class.release), settings.taints),
         ];
         fields.extend(TIMEOUTS.map(|timeout| {
-            let seconds = settings.deletion.get(timeout.1).and_then(Value::as_u64);
+            let seconds = settings.deletion.get(timeout.1).and_then(Value::as_i64);
             (
                 timeout_path(contract, timeout),
                 seconds.map(|seconds| contract.pick(go_duration(seconds).into(), seconds.into())),
@@ -89,9 +93,12 @@ impl Base<'_> {
         }));
         for (path, value) in fields {
             if let Some(value) = value {
+                obstacles.extend(Obstacle::to_writing(object, &path));
                 json::set(object, &path, value);
             }
         }
+        let errors = obstacles.into_iter().filter_map(|obstacle| self.obstructed(&group.main(), obstacle));
+        errors.collect::<Diagnostics>().check().map(drop)
     }
 
     fn machine_ref(&self, machine: &Value) -> Value {
@@ -124,10 +131,11 @@ impl Base<'_> {
     }
 }
 
-fn go_duration(seconds: u64) -> String {
+fn go_duration(seconds: i64) -> String {
+    let (sign, seconds) = (if seconds < 0 { "-" } else { "" }, seconds.unsigned_abs());
     match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
-        (0, 0, s) => format!("{s}s"),
-        (0, m, s) => format!("{m}m{s}s"),
-        (h, m, s) => format!("{h}h{m}m{s}s"),
+        (0, 0, s) => format!("{sign}{s}s"),
+        (0, m, s) => format!("{sign}{m}m{s}s"),
+        (h, m, s) => format!("{sign}{h}h{m}m{s}s"),
     }
 }
