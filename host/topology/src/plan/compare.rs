@@ -33,9 +33,7 @@ impl Difference {
     pub fn between(before: &Value, after: &Value) -> Option<Self> {
         let same = |a: &Value, b: &Value| a == b || is_hollow(a) && is_hollow(b);
         let is_same = same(&before["spec"], &after["spec"])
-            && METADATA_FIELDS
-                .iter()
-                .all(|field| same(&before["metadata"][field], &after["metadata"][field]));
+            && METADATA_FIELDS.iter().all(|field| same(&before["metadata"][field], &after["metadata"][field]));
         (!is_same).then(|| Self { before: content(before), after: content(after) })
     }
 
