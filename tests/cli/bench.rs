@@ -18,12 +18,14 @@ const RUNS: usize = 5;
 fn main() {
     let second_deployment = "      - {class: worker, name: jobs, replicas: 2}";
     let session = Session::new().with("new.yaml", edit(CLASS, "default: Standard_D2s_v5", "default: Larger"));
+    session.write("plane.yaml", edit(CLASS, "Standard_D4s_v5", "Larger"));
     let commands = [
         ("render", "render -f class.yaml -f cluster.yaml"),
         ("plan, no change", "plan -f class.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
+        ("plan, control planes roll", "plan -f plane.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
         ("plan, all workers roll", "plan -f new.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
     ];
-    println!("{:>8}  {:24}{:>10}{:>10}{:>14}", "Clusters", "command", "median", "peak MiB", "times render");
+    println!("{:>8}  {:28}{:>10}{:>10}{:>14}", "Clusters", "command", "median", "peak MiB", "times render");
     for clusters in [1, 100, 1000] {
         session.write(
             "cluster.yaml",
@@ -36,7 +38,11 @@ fn main() {
             runs.sort();
             let (time, peak) = runs[RUNS / 2];
             let ratio = time.as_secs_f64() / baseline.get_or_insert(time).as_secs_f64();
-            println!("{clusters:>8}  {name:24}{:>10}{:>10}{ratio:>14.1}", format!("{time:.0?}"), peak >> 10);
+            println!(
+                "{clusters:>8}  {name:28}{:>10}{:>10}{ratio:>14.1}",
+                format!("{} ms", time.as_millis()),
+                peak >> 10
+            );
         }
     }
 }

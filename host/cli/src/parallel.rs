@@ -31,3 +31,7 @@ where
     };
     POOL.install(|| items.map(&work).inspect(|_| bar.inc(1)).collect())
 }
+
+pub(crate) fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    POOL.join(a, b)
+}

@@ -10,7 +10,8 @@ use std::{
 use capi_hooks::{Patch, Settings, TopologyRequest};
 
 use crate::{
-    Description, Error, INTERFACE_VERSION, Outcome, Sandbox, answer, call,
+    Description, Error, INTERFACE_VERSION, Outcome, Sandbox, answer,
+    call::Call,
     error::Fault,
     request::{self, Prepared, Variables},
     wasi::Guest,
@@ -87,16 +88,28 @@ impl Module {
     ///
     /// `timeout` is the caller's; it applies if it is shorter than the deadline.
     pub fn generate(&self, request: &TopologyRequest, timeout: Option<Duration>) -> Result<Outcome<Vec<Patch>>, Error> {
+        self.generate_then(request, timeout, |outcome| outcome)
+    }
+
+    /// Hands the outcome over before the instance is wiped, so that a server can answer in the meantime.
+    pub fn generate_then<R>(
+        &self,
+        request: &TopologyRequest,
+        timeout: Option<Duration>,
+        then: impl FnOnce(Result<Outcome<Vec<Patch>>, Error>) -> R,
+    ) -> R {
         let Code { sandbox, linked, .. } = &*self.code;
-        let generate = || {
+        let mut call = None;
+        let mut generate = || {
             let Prepared { request, items } = self.prepare(request, Variables::Shown, timeout)?;
-            call::run(sandbox, linked, timeout, async |exports, store| exports.call_generate(store, &request).await)?
+            call.insert(Call::new(sandbox, linked, timeout))
+                .run(async |exports, store| exports.call_generate(store, &request).await)?
                 .check(|result| {
                     let patches = result.map_err(|message| answer::rejected("returned an error", &message))?;
                     answer::patches(patches, &items, sandbox.limits())
                 })
         };
-        generate().map_err(|fault| fault.of(&self.reference))
+        then(generate().map_err(|fault| fault.of(&self.reference)))
     }
 
     /// Asks whether the topology is acceptable; if not, the error's cause is [`Rejected`](crate::Cause::Rejected).
@@ -104,7 +117,8 @@ impl Module {
         let Code { sandbox, linked, .. } = &*self.code;
         let validate = || {
             let Prepared { request, .. } = self.prepare(request, Variables::Hidden, timeout)?;
-            call::run(sandbox, linked, timeout, async |exports, store| exports.call_validate(store, &request).await)?
+            Call::new(sandbox, linked, timeout)
+                .run(async |exports, store| exports.call_validate(store, &request).await)?
                 .check(|result| result.map_err(|message| answer::rejected("rejected the topology", &message)))
         };
         validate().map_err(|fault| fault.of(&self.reference))
@@ -126,8 +140,8 @@ impl Module {
         if let Some(known) = self.descriptions().by_settings.get(&settings) {
             return Ok(Arc::clone(known));
         }
-        let outcome =
-            call::run(sandbox, linked, timeout, async |exports, store| exports.call_describe(store, &settings).await)?;
+        let outcome = Call::new(sandbox, linked, timeout)
+            .run(async |exports, store| exports.call_describe(store, &settings).await)?;
         let checked = outcome.check(|result| {
             let description = result.map_err(|message| answer::rejected("could not describe itself", &message))?;
             answer::description(description, sandbox.limits())

@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, HashMap, hash_map::Entry},
+    collections::{BTreeMap, btree_map::Entry},
 };
 
 use capi_hooks::{Item, Settings, TopologyRequest, Variable};
@@ -51,7 +51,7 @@ pub(crate) fn prepare<'a>(
     let globals = Scope::parse(&request.variables, variables).map_err(invalid)?;
     let (global_variables, global_builtins) = (Layer::new(&globals.variables), Layer::new(&globals.builtins));
     // Workers of one class start from the same template.
-    let mut objects = HashMap::new();
+    let mut objects = BTreeMap::new();
     let mut templates = Vec::new();
     let mut bytes = 0;
 

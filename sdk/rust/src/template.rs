@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::{
     Builtins, Editor,
     guest::bindings::capi_wasm::patch::types as wit,
+    pointer::diff,
     request::{Hook, Scope},
 };
 
@@ -174,7 +175,7 @@ impl Template {
     /// The patch from the input to the edited object, if they differ.
     pub(crate) fn patch(&self) -> Result<Option<wit::Patch>> {
         let Some(edited) = &self.edited else { return Ok(None) };
-        let operations = json_patch::diff(self.original()?, edited);
+        let operations = diff(self.original()?, edited);
         if operations.is_empty() {
             return Ok(None);
         }

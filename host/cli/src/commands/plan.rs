@@ -116,9 +116,11 @@ impl Args {
             flags.paths.iter().chain(&self.from).filter(|path| path.as_os_str() == "-").count() < 2,
             "only one side can come from stdin"
         );
-        let old = flags.loader("default").load(&self.from, reporter)?;
-        reporter.check()?;
-        let new = flags.load(reporter)?;
+        let mut of_old = Reporter::default();
+        let (old, new) =
+            parallel::join(|| flags.loader("default").load(&self.from, &mut of_old), || flags.load(reporter));
+        of_old.check()?;
+        let (old, new) = (old?, new?);
         let clusters =
             old.objects.iter().filter(|(key, _)| key.is("Cluster")).map(|(_, cluster)| cluster.clone()).collect();
         let report = self.plan(

@@ -7,7 +7,12 @@ use capi_sandbox::{Cause, Module};
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
-use super::{caller::Caller, record::Recorder, shares::Slots, workers::Workers};
+use super::{
+    caller::Caller,
+    record::Recorder,
+    shares::Slots,
+    workers::{Reply, Workers},
+};
 use crate::{
     events::{Events, Subject},
     hook::Hook,
@@ -76,7 +81,7 @@ impl Calls {
             return Err(failed(Verdict::Overloaded, "has more calls waiting than it can answer in time"));
         };
         let running = module.clone();
-        let answer = self.workers.run(slot, move || run(hook, &running, &request, deadline));
+        let answer = self.workers.run(slot, move |reply| run(hook, &running, &request, deadline, reply));
         match timeout_at(deadline, answer).await {
             Ok(Some(Ok(response))) => Ok(response),
             // The sandbox notices the same deadline; which of us is first must not change the text.
@@ -114,22 +119,24 @@ fn run(
     module: &Module,
     request: &TopologyRequest,
     deadline: Instant,
-) -> Result<Vec<u8>, capi_sandbox::Error> {
+    reply: Reply<Result<Vec<u8>, capi_sandbox::Error>>,
+) {
     let timeout = Some(deadline.saturating_duration_since(Instant::now()));
     let (status, message) = (Status::Success, String::new());
-    let response = match hook {
-        Hook::GeneratePatches => {
-            let items = module.generate(request, timeout)?.value;
-            serde_json::to_vec(&GeneratePatchesResponse { status, message, items })
-        }
+    match hook {
+        Hook::GeneratePatches => module.generate_then(request, timeout, |outcome| {
+            reply.send(outcome.map(|outcome| body(&GeneratePatchesResponse { status, message, items: outcome.value })));
+        }),
         Hook::ValidateTopology => {
-            module.validate(request, timeout)?;
-            serde_json::to_vec(&json!({"status": status}))
+            reply.send(module.validate(request, timeout).map(|_| body(&json!({"status": status}))))
         }
         Hook::DiscoverVariables => {
-            let variables = module.describe(&request.settings)?.variables;
-            serde_json::to_vec(&DiscoverVariablesResponse { status, message, variables })
+            let variables = module.describe(&request.settings).map(|description| description.variables);
+            reply.send(variables.map(|variables| body(&DiscoverVariablesResponse { status, message, variables })));
         }
-    };
-    Ok(response.expect("a response is always valid JSON"))
+    }
+}
+
+fn body(response: &impl serde::Serialize) -> Vec<u8> {
+    serde_json::to_vec(response).expect("a response is always valid JSON")
 }

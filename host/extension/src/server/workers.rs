@@ -14,30 +14,37 @@ use super::shares::Slot;
 
 type Worker = mpsc::Sender<Box<dyn FnOnce() + Send>>;
 
+pub(super) struct Reply<T>(oneshot::Sender<T>);
+
+impl<T> Reply<T> {
+    pub(super) fn send(self, value: T) {
+        // Fails only if the caller has given up.
+        let _ = self.0.send(value);
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Workers {
     idle: Arc<Mutex<Vec<Worker>>>,
 }
 
 impl Workers {
-    /// `None` if no thread could be started or the work panicked. The slot is held until the work has really ended,
-    /// even if this future is dropped.
+    /// The work may tidy up after it has replied. `None` if no thread could be started or the work panicked. The slot
+    /// is held until the work has really ended, even if this future is dropped.
     pub(super) async fn run<T: Send + 'static>(
         &self,
         slot: Slot,
-        work: impl FnOnce() -> T + Send + 'static,
+        work: impl FnOnce(Reply<T>) + Send + 'static,
     ) -> Option<T> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let worker = idle.or_else(start)?;
         let (finish, finished) = oneshot::channel();
         let (idle, itself) = (self.idle.clone(), worker.clone());
         let job = move || {
-            let outcome = work();
+            work(Reply(finish));
             // Before the slot is freed, so that whoever gets the slot finds this thread.
             idle.lock().unwrap_or_else(PoisonError::into_inner).push(itself);
             drop(slot);
-            // Fails only if the caller has given up.
-            let _ = finish.send(outcome);
         };
         worker.send(Box::new(job)).ok()?;
         finished.await.ok()
@@ -62,7 +69,9 @@ mod tests {
     #[tokio::test]
     async fn many_calls_share_as_many_threads_as_slots_and_a_panic_costs_only_its_own_call() {
         let (slots, workers) = (Slots::new(Shares { total: 2, per_module: 2, queue: 100 }), Workers::default());
-        let run = async |work: fn() -> thread::ThreadId| workers.run(slots.take("a").await.unwrap(), work).await;
+        let run = async |work: fn() -> thread::ThreadId| {
+            workers.run(slots.take("a").await.unwrap(), move |reply| reply.send(work())).await
+        };
         for _ in 0..3 {
             assert_eq!(run(|| panic!("a fault in the host")).await, None);
         }
