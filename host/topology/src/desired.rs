@@ -13,7 +13,7 @@ use crate::{
     base::{self, Base},
     json,
     names::{self, Names},
-    patch::{Pipeline, Route, Trace},
+    patch::{Exchange, Pipeline, Reuse, Route, Trace},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -21,8 +21,10 @@ pub struct Desired {
     /// The Cluster is whole. Every other object is exactly what is applied.
     pub objects: State,
     pub warnings: Diagnostics,
+    /// Complete only as [`Topology::desired`] gives it.
     pub skips: Vec<Skip>,
-    pub(crate) lineages: BTreeMap<Slot, Lineage>,
+    pub(crate) lineages: BTreeMap<Slot, Arc<Lineage>>,
+    pub(crate) exchanges: Vec<Exchange>,
 }
 
 /// What one Cluster's topology is computed from.
@@ -40,6 +42,7 @@ impl Topology<'_> {
             current,
             &Progress::compute(self.blueprint.class(), self.cluster, current)?,
             &self.names(current)?,
+            None,
         )
     }
 
@@ -48,10 +51,14 @@ impl Topology<'_> {
         current: &Current,
         progress: &Progress,
         names: &Names,
+        reuse: Option<&Reuse<'_>>,
     ) -> Result<Desired, Diagnostics> {
         let Self { blueprint, cluster, extensions } = *self;
-        let base = Base { blueprint, cluster, current, progress, names }.compute()?;
-        let mut desired = Pipeline::new(blueprint, cluster, base).run(extensions)?;
+        let kept =
+            reuse.iter().flat_map(|reuse| &reuse.earlier.objects).filter(|(slot, _)| Reuse::keeps(reuse, &slot.group));
+        let kept = kept.map(|(slot, object)| (slot.clone(), object.clone())).collect();
+        let base = Base { blueprint, cluster, current, progress, names }.compute(kept)?;
+        let mut desired = Pipeline::new(blueprint, cluster, base, reuse).run(extensions)?;
         for (group, wait) in &progress.waiting {
             let Wait::Refused(reason) = wait else { continue };
             let exists = current.objects.contains_key(&group.main());

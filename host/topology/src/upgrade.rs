@@ -148,9 +148,9 @@ impl Progress {
         &self.versions[group]
     }
 
-    /// Whether patches see the same under both.
-    pub(crate) fn has_versions_of(&self, other: &Self) -> bool {
-        self.versions == other.versions && self.step == other.step
+    /// Whether a group's patches see the same under both.
+    pub(crate) fn agrees_on(&self, other: &Self, group: &Group) -> bool {
+        self.step == other.step && self.versions.get(group) == other.versions.get(group)
     }
 }
 

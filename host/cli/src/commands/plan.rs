@@ -107,7 +107,10 @@ impl Args {
             Condition::Rollout => report.outcomes().any(|(_, outcome)| outcome.rolls()),
             Condition::Warning => reporter.has(Severity::Warning),
         };
-        Ok(if self.fail_on.iter().any(is_met) { CONDITION_MET.into() } else { ExitCode::SUCCESS })
+        let is_met = self.fail_on.iter().any(is_met);
+        // The process is about to end, and freeing a large fleet's diffs one by one only delays that.
+        std::mem::forget(report);
+        Ok(if is_met { CONDITION_MET.into() } else { ExitCode::SUCCESS })
     }
 
     fn plan_files(&self, reporter: &mut Reporter) -> anyhow::Result<Report> {

@@ -43,6 +43,7 @@ impl DaemonFlags {
         #[cfg(target_os = "linux")]
         avoid_huge_pages();
         self.start_logging();
+        return_memory_soon();
         let operations = Operations::default();
         stop_on_signal(operations.clone()).context("cannot handle signals")?;
         if let Some(address) = self.health_listen {
@@ -72,6 +73,16 @@ fn avoid_huge_pages() {
     let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
     // SAFETY: this option takes no pointers. A kernel that lacks it returns an error, which costs only memory.
     unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
+}
+
+/// The allocator keeps freed memory for a second, and past that while the process is idle. After a few compilations
+/// that is a third of all it holds.
+#[expect(unsafe_code, reason = "mimalloc's options are a C API")]
+fn return_memory_soon() {
+    /// `mi_option_purge_delay`, in milliseconds. The bindings do not name it.
+    const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+    // SAFETY: this stores one integer, before any module is compiled or called.
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 10) };
 }
 
 fn stop_on_signal(operations: Operations) -> io::Result<()> {

@@ -53,11 +53,18 @@ pub(crate) fn reference_path(slot: &Slot, contract: Contract) -> Vec<&'static st
 }
 
 impl Base<'_> {
-    pub(crate) fn compute(&self) -> Result<State, Diagnostics> {
-        let mut state = State::new();
-        self.add_from_template(Group::Infrastructure.main(), &Metadata::default(), &mut state);
-        self.add_control_plane(&mut state)?;
+    /// The groups that are in `state` already are left as they are.
+    pub(crate) fn compute(&self, mut state: State) -> Result<State, Diagnostics> {
+        if !state.contains_key(&Group::Infrastructure.main()) {
+            self.add_from_template(Group::Infrastructure.main(), &Metadata::default(), &mut state);
+        }
+        if !state.contains_key(&Group::ControlPlane.main()) {
+            self.add_control_plane(&mut state)?;
+        }
         for (group, topology) in self.cluster.workers() {
+            if state.contains_key(&group.main()) {
+                continue;
+            }
             self.add_worker(&group, topology, &mut state);
         }
         self.add_cluster(&mut state);

@@ -6,7 +6,7 @@ use capi_kinds::Release;
 use serde_json::Value;
 
 use super::{
-    Origin, Pipeline,
+    Origin, Pipeline, Reuse,
     item::{Item, METADATA_FIELDS},
 };
 use crate::{
@@ -23,9 +23,13 @@ pub(crate) type Route = (Vec<&'static str>, Vec<&'static str>);
 
 impl Pipeline<'_> {
     pub(super) fn copy_back(self) -> Result<Desired, Diagnostics> {
-        let Self { context, items, skips, mut diagnostics } = self;
+        let Self { context, items, reuse, exchanges, skips, mut diagnostics } = self;
         let class = context.blueprint.class();
-        let mut desired = Desired { objects: context.base, skips, ..Desired::default() };
+        let mut desired = Desired { objects: context.base, skips, exchanges, ..Desired::default() };
+        if let Some(Reuse { earlier, .. }) = reuse {
+            desired.lineages = earlier.lineages.clone();
+            diagnostics.extend(earlier.warnings.clone());
+        }
         for mut item in items {
             let Some(object) = desired.objects.get_mut(&item.slot).map(Arc::make_mut) else { continue };
             diagnostics.extend(item.lasting_doubts());
@@ -65,7 +69,7 @@ impl Pipeline<'_> {
                 let error = Diagnostic::error(format!("the {} cannot be made: {message}", json::text(&object["kind"])));
                 diagnostics.push(place(error, &pointer, &item, &lineage));
             }
-            desired.lineages.insert(item.slot, lineage);
+            desired.lineages.insert(item.slot, Arc::new(lineage));
         }
         desired.warnings = diagnostics.check()?;
         Ok(desired)

@@ -6,7 +6,7 @@ use capi_hooks::{Call, Extensions, Failure, HolderReference, TopologyRequest, Va
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Author, Body, Operation, Patch, Pipeline, pipeline::Context};
+use super::{Author, Body, Exchange, Operation, Patch, Pipeline, pipeline::Context};
 use crate::{Diagnostic, Group, Part, Slot, api::External, base, json::text, variables::INLINE};
 
 impl Pipeline<'_> {
@@ -17,8 +17,25 @@ impl Pipeline<'_> {
             Ok(answer) => answer,
             Err(failure) => return self.fail(patch, "fails", failure),
         };
+        let is_known = |answered: &capi_hooks::Patch| request.items.iter().any(|item| item.uid == answered.uid);
+        if !answer.patches.iter().all(is_known) {
+            return self.fail(patch, "fails", Failure::new("it returned a patch for a template that it was not given"));
+        }
         if answer.patches.is_empty() {
-            return self.skip(patch, &format!("{} returned no patches", answer.provenance));
+            self.skip(patch, &format!("{} returned no patches", answer.provenance));
+        }
+        let place = |answered: &capi_hooks::Patch| {
+            self.items.iter().position(|item| request.items[item.position].uid == answered.uid)
+        };
+        let is_for_kept = |answered: &&capi_hooks::Patch| place(answered).is_none();
+        if self.earlier_exchange().is_some_and(|earlier| {
+            earlier.patches.iter().filter(is_for_kept).ne(answer.patches.iter().filter(is_for_kept))
+        }) {
+            return self.fail(
+                patch,
+                "cannot be reused",
+                Failure::new("it answers differently for unchanged templates"),
+            );
         }
 
         let author = Author {
@@ -26,14 +43,8 @@ impl Pipeline<'_> {
             ..Author::clone(&self.context.author(patch, &patch.pointer))
         };
         let author = Arc::new(author);
-        for answered in &answer.patches {
-            let Some(index) = request.items.iter().position(|item| item.uid == answered.uid) else {
-                return self.fail(
-                    patch,
-                    "fails",
-                    Failure::new("it returned a patch for a template that it was not given"),
-                );
-            };
+        let placed: Vec<_> = answer.patches.iter().filter_map(|answered| Some((place(answered)?, answered))).collect();
+        for (index, answered) in placed {
             let item = &mut self.items[index];
             match Operation::decode(answered, &item.template) {
                 Ok(operations) => {
@@ -42,6 +53,7 @@ impl Pipeline<'_> {
                 Err(error) => self.diagnostics.push(item.blame(&author, error)),
             }
         }
+        self.exchanges.push(Exchange { items: request.items, patches: answer.patches });
     }
 
     pub(super) fn validate(&mut self, patch: &Patch, extensions: &dyn Extensions) {
@@ -56,6 +68,12 @@ impl Pipeline<'_> {
         if let Err(failure) = extensions.validate_topology(&self.context.call(patch, handler), &request) {
             self.fail(patch, "does not accept the topology", failure);
         }
+        self.exchanges.push(Exchange { items: request.items, patches: Vec::new() });
+    }
+
+    /// The earlier run's counterpart of the call that is about to be made.
+    fn earlier_exchange(&self) -> Option<&Exchange> {
+        self.reuse?.earlier.exchanges.get(self.exchanges.len())
     }
 
     fn fail(&mut self, patch: &Patch, verdict: &str, failure: Failure) {
@@ -66,11 +84,18 @@ impl Pipeline<'_> {
 
     fn request(&self, external: &External, origin: &str) -> TopologyRequest {
         let context = &self.context;
-        let items = self.items.iter().enumerate().map(|(index, item)| capi_hooks::Item {
-            uid: index.to_string(),
-            holder_reference: context.holder(&item.slot),
-            object: raw(&item.template),
-            variables: context.wire_variables(&item.slot.group, origin),
+        let mut fresh = self.items.iter().peekable();
+        let earlier = self.earlier_exchange().map_or(&[][..], |exchange| &exchange.items);
+        let items = (0..earlier.len().max(self.items.len())).map(|position| {
+            match fresh.next_if(|item| item.position == position) {
+                None => earlier[position].clone(),
+                Some(item) => capi_hooks::Item {
+                    uid: position.to_string(),
+                    holder_reference: context.holder(&item.slot),
+                    object: raw(&item.template),
+                    variables: context.wire_variables(&item.slot.group, origin),
+                },
+            }
         });
         let variables = context.wire_variables(&Group::Cluster, origin);
         TopologyRequest { settings: external.settings.clone(), variables, items: items.collect() }

@@ -7,6 +7,7 @@ mod inline;
 mod item;
 mod operation;
 mod pipeline;
+mod reuse;
 mod trace;
 mod warnings;
 
@@ -14,5 +15,6 @@ pub(crate) use compile::{Body, Patch, compile};
 pub(crate) use copy_back::Route;
 pub use operation::{Operation, apply_patch};
 pub(crate) use pipeline::Pipeline;
+pub(crate) use reuse::{Exchange, Reuse};
 pub(crate) use trace::Trace;
 pub use trace::{Author, Origin, Skip};

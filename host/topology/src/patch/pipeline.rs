@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use capi_hooks::Extensions;
 use serde_json::Value;
 
-use super::{Author, Body, Patch, Skip, item::Item};
+use super::{Author, Body, Exchange, Patch, Reuse, Skip, item::Item};
 use crate::{
     Blueprint, Cluster, Desired, Diagnostics, Group, Location, State, api::VariableValue, variables::builtins,
 };
@@ -13,6 +13,8 @@ use crate::{
 pub(crate) struct Pipeline<'a> {
     pub(super) context: Context<'a>,
     pub(super) items: Vec<Item<'a>>,
+    pub(super) reuse: Option<&'a Reuse<'a>>,
+    pub(super) exchanges: Vec<Exchange>,
     pub(super) skips: Vec<Skip>,
     pub(super) diagnostics: Diagnostics,
 }
@@ -27,17 +29,28 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    pub(crate) fn new(blueprint: &'a Blueprint, cluster: &'a Cluster, base: State) -> Self {
-        let items = base.iter().filter_map(|(slot, object)| {
-            Some(Item::new(slot.clone(), blueprint.template(cluster, slot)?, object, blueprint.class.release))
+    pub(crate) fn new(
+        blueprint: &'a Blueprint,
+        cluster: &'a Cluster,
+        base: State,
+        reuse: Option<&'a Reuse<'a>>,
+    ) -> Self {
+        let templates =
+            base.iter().filter_map(|(slot, object)| Some((slot, blueprint.template(cluster, slot)?, object)));
+        let items = templates.enumerate().filter(|(_, (slot, ..))| !Reuse::keeps(reuse, &slot.group));
+        let items = items.map(|(position, (slot, source, object))| {
+            Item::new(position, slot.clone(), source, object, blueprint.class.release)
         });
         let groups = [Group::ControlPlane].into_iter().chain(cluster.workers().map(|(group, _)| group));
+        let groups = groups.filter(|group| !Reuse::keeps(reuse, group));
         let group_builtins =
             groups.filter_map(|group| Some((group.clone(), builtins::of_group(cluster, &group, &base)?))).collect();
         let cluster_builtins = builtins::of_cluster(cluster, &base[&Group::Cluster.main()]);
         Self {
             items: items.collect(),
             context: Context { blueprint, cluster, base, cluster_builtins, group_builtins },
+            reuse,
+            exchanges: Vec::new(),
             skips: Vec::new(),
             diagnostics: Diagnostics::default(),
         }

@@ -1,6 +1,9 @@
 //! Plans one reconciliation.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -12,6 +15,7 @@ use crate::{
     json::{self, items, text},
     keys,
     names::Names,
+    patch::Reuse,
     split_api_version,
 };
 
@@ -91,11 +95,13 @@ impl<'a> Planner<'a> {
                 self.topology.rename(&mut names, slot.clone())?;
             }
             if self.controller == Controller::Stock && outdated.iter().all(is_rotation) {
-                // The old names will not be asked for again, and letting go of them saves a copy.
+                // Letting go of it first saves a copy. What patches made of the old names is of no further use.
                 self.computed = None;
-                outdated
-                    .iter()
-                    .for_each(|slot| Arc::make_mut(&mut desired).relink(slot, &names[slot], self.topology.blueprint));
+                for slot in &outdated {
+                    Arc::make_mut(&mut desired).relink(slot, &names[slot], self.topology.blueprint);
+                    names.remove(slot);
+                }
+                self.computed = Some((names, progress.clone(), desired.clone()));
                 return Ok(desired);
             }
         }
@@ -103,12 +109,22 @@ impl<'a> Planner<'a> {
     }
 
     fn desired(&mut self, current: &Current, progress: &Progress, names: &Names) -> Result<Arc<Desired>, Diagnostics> {
-        if let Some((_, _, desired)) =
-            self.computed.as_ref().filter(|(n, p, _)| n == names && p.has_versions_of(progress))
-        {
-            return Ok(desired.clone());
+        let compute = |reuse: Option<&Reuse<'_>>| self.topology.desired_with(current, progress, names, reuse);
+        let mut reused = None;
+        if let Some((old_names, old_progress, earlier)) = &self.computed {
+            let is_same =
+                |slot: &Slot| old_names.get(slot) == names.get(slot) && old_progress.agrees_on(progress, &slot.group);
+            let changed: BTreeSet<&Group> =
+                names.keys().filter(|slot| !is_same(slot)).map(|slot| &slot.group).collect();
+            if changed.is_empty() {
+                return Ok(earlier.clone());
+            }
+            let groups =
+                names.keys().filter(|slot| !changed.contains(&slot.group) && earlier.objects.contains_key(slot));
+            // Any error is left for the whole run to find.
+            reused = compute(Some(&Reuse { earlier, groups: groups.map(|slot| slot.group.clone()).collect() })).ok();
         }
-        let desired = Arc::new(self.topology.desired_with(current, progress, names)?);
+        let desired = Arc::new(reused.map_or_else(|| compute(None), Ok)?);
         self.computed = Some((names.clone(), progress.clone(), desired.clone()));
         Ok(desired)
     }
@@ -124,7 +140,7 @@ impl<'a> Planner<'a> {
         if !desired.has_foreign_edits() {
             return Ok(());
         }
-        let again = self.topology.desired_with(current, progress, names)?;
+        let again = self.topology.desired_with(current, progress, names, None)?;
         let Some((slot, object)) = again.objects.iter().find(|(slot, object)| desired.objects[*slot] != **object)
         else {
             return Ok(());
@@ -136,13 +152,14 @@ impl<'a> Planner<'a> {
     }
 
     fn needs_next_name(&mut self, slot: &Slot, current: &Current, desired: &Arc<Value>) -> Result<bool, Diagnostic> {
+        let existing =
+            current.objects.get(slot).filter(|existing| existing["metadata"]["name"] == desired["metadata"]["name"]);
+        if let Some(existing) = existing.filter(|existing| is_same_object(existing, desired)) {
+            return Ok(slot.rotates()
+                && self.compare(slot, existing, desired)?.is_some_and(|difference| difference.changes_spec()));
+        }
         let key = Key::of(desired);
-        if let Some(existing) = current.objects.get(slot).filter(|existing| existing["metadata"]["name"] == key.name) {
-            let was = Key::of(existing);
-            if was == key {
-                return Ok(slot.rotates()
-                    && self.compare(slot, existing, desired)?.is_some_and(|difference| difference.changes_spec()));
-            }
+        if let Some(was) = existing.map(|existing| Key::of(existing)) {
             return match slot.rotates() && slot.part == Part::Bootstrap {
                 true => Ok(true),
                 false => Err(self.error(format!(
@@ -204,7 +221,7 @@ impl<'a> Planner<'a> {
             (_, Some(wanted)) if slot.group == Group::Cluster => self.cluster_action(wanted),
             (None, _) => action(Change::Create, None),
             (Some(_), None) => action(Change::Delete, None),
-            (Some(existing), Some(wanted)) if Key::of(existing) != Key::of(wanted) => action(Change::Rotate, None),
+            (Some(existing), Some(wanted)) if !is_same_object(existing, wanted) => action(Change::Rotate, None),
             (Some(existing), Some(wanted)) => {
                 self.compare(slot, existing, wanted)?.and_then(|d| action(Change::Update, Some(d)))
             }
@@ -244,6 +261,7 @@ impl<'a> Planner<'a> {
         desired: &Arc<Value>,
     ) -> Result<Option<Arc<Difference>>, Diagnostic> {
         match self.pretended.get(slot) {
+            Some(applied) if Arc::ptr_eq(applied, desired) => Ok(None),
             Some(applied) => Ok(Difference::between(applied, desired).map(Arc::new)),
             None => self.ask(current, desired),
         }
@@ -274,6 +292,13 @@ impl<'a> Planner<'a> {
     pub(super) fn error(&self, message: String) -> Diagnostic {
         Diagnostic::error(message).at(self.topology.cluster.key(), "")
     }
+}
+
+fn is_same_object(a: &Value, b: &Value) -> bool {
+    let group = |object| split_api_version(text(object)).0;
+    a["metadata"]["name"] == b["metadata"]["name"]
+        && a["kind"] == b["kind"]
+        && group(&a["apiVersion"]) == group(&b["apiVersion"])
 }
 
 fn is_frozen(group: &Group, current: &Current, progress: &Progress) -> bool {
