@@ -13,7 +13,7 @@ use std::{
 
 use session::{CLASS, Session, cluster, edit};
 
-const RUNS: usize = 5;
+const RUNS: usize = 9;
 
 fn main() {
     let second_deployment = "      - {class: worker, name: jobs, replicas: 2}";
@@ -31,18 +31,17 @@ fn main() {
             "cluster.yaml",
             (0..clusters).map(|n| cluster(&format!("c{n}"), second_deployment)).collect::<String>(),
         );
-        let mut baseline = None;
-        for (name, arguments) in commands {
-            // The first run fills the cache of compiled code.
-            let mut runs: Vec<_> = (0..=RUNS).map(|_| measure(&session, arguments)).skip(1).collect();
+        // The commands take turns, so that a change in the machine's load hits all. The first round fills the cache.
+        let rounds: Vec<_> = (0..=RUNS).map(|_| commands.map(|(_, arguments)| measure(&session, arguments))).collect();
+        let median = |command: usize| {
+            let mut runs: Vec<_> = rounds[1..].iter().map(|round| round[command]).collect();
             runs.sort();
-            let (time, peak) = runs[RUNS / 2];
-            let ratio = time.as_secs_f64() / baseline.get_or_insert(time).as_secs_f64();
-            println!(
-                "{clusters:>8}  {name:28}{:>10}{:>10}{ratio:>14.1}",
-                format!("{} ms", time.as_millis()),
-                peak >> 10
-            );
+            runs[RUNS / 2]
+        };
+        for (command, (name, _)) in commands.iter().enumerate() {
+            let (time, peak) = median(command);
+            let ratio = time.as_secs_f64() / median(0).0.as_secs_f64();
+            println!("{clusters:>8}  {name:28}{:>7} ms{:>10}{ratio:>14.1}", time.as_millis(), peak >> 10);
         }
     }
 }
