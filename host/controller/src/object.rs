@@ -2,7 +2,13 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use capi_topology::{Key, json::text, keys, split_api_version};
+use capi_topology::{
+    Key,
+    json::text,
+    keys::{self, PAUSED},
+    split_api_version,
+};
+pub(crate) use capi_topology::{is_deleting, json::items};
 use serde_json::{Value, json};
 
 /// The stock topology controller's, so that either can take over the other's fields.
@@ -15,7 +21,6 @@ pub(crate) const INCIDENTAL: [&str; 2] = [DRY_RUN, keys::CONVERSION_DATA];
 const PLACEHOLDER_MANAGER: &str = "before-first-apply";
 /// What [`slim`] leaves for an object whose managers were lost, as in a restore from backup.
 const LOST: &str = "lost";
-const PAUSED: &str = "cluster.x-k8s.io/paused";
 
 /// Replaces `managedFields`, often most of an object, with a digest of what the topology owns: nothing if it never
 /// applied the object, and nothing for a Cluster, which is not compared.
@@ -86,16 +91,8 @@ pub(crate) fn name(object: &Value) -> &str {
     text(&object["metadata"]["name"])
 }
 
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn has_label(object: &Value, key: &str) -> bool {
     object["metadata"]["labels"].get(key).is_some()
-}
-
-pub(crate) fn is_deleting(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
 }
 
 pub(crate) fn has_finalizer(object: &Value, finalizer: &str) -> bool {

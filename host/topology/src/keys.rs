@@ -12,6 +12,7 @@ pub const POOL_NAME: &str = "topology.cluster.x-k8s.io/pool-name";
 pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
 pub const CLONED_FROM_GROUP_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
 pub const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
+pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 pub const AUTOSCALER_MIN: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size";

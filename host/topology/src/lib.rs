@@ -39,7 +39,7 @@ pub use capi_kinds::Release;
 pub use class::{Class, Options};
 pub use cluster::{Cluster, carry_over, class_of};
 pub use crd::{Contract, Crd};
-pub use current::{Current, Missing};
+pub use current::{Current, Missing, is_deleting};
 pub use desired::{Desired, Topology};
 pub use diagnostic::{Diagnostic, Diagnostics, Location, Severity, some_of, suggestion};
 pub use endpoint::Endpoint;

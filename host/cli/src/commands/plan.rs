@@ -6,7 +6,8 @@ use anyhow::ensure;
 use capi_controller::Live;
 use capi_extension::Router;
 use capi_topology::{
-    Comparer, Controller, Diagnostic, Key, Objects, Overlay, Severity, class_of, json::text, split_api_version,
+    Comparer, Controller, Diagnostic, Key, Objects, Overlay, Severity, class_of, is_deleting, json::text,
+    split_api_version,
 };
 use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
@@ -231,7 +232,7 @@ impl Args {
         };
         let is_wanted = |subject: &Subject| {
             subject.new["spec"]["topology"].is_object()
-                && subject.old.iter().all(|old| old["metadata"]["deletionTimestamp"].is_null())
+                && subject.old.iter().all(|old| !is_deleting(old))
                 && self.only_namespace().is_none_or(|namespace| namespace == subject.key.namespace)
                 && subject.old.iter().chain([&subject.new]).any(|cluster| is_selected(cluster))
                 && (!self.live

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use capi_topology::{
     Comparer, Controller, Current, Desired, Diagnostic, Diagnostics, FieldComparer, Forecast, Key, Missing, Objects,
-    Planner, Topology, carry_over, check_class_update, check_cluster_update, class_of,
+    Planner, Topology, carry_over, check_class_update, check_cluster_update, class_of, keys,
 };
 pub(crate) use report::Report;
 use serde_json::Value;
@@ -99,8 +99,7 @@ impl Comparison<'_> {
         let was = stored.and_then(|old| old["spec"]["topology"]["version"].as_str());
         let upgrade =
             was.filter(|was| *was != cluster.version()).map(|was| (was.to_owned(), cluster.version().to_owned()));
-        let is_paused =
-            cluster.object()["spec"]["paused"] == true || cluster.annotation("cluster.x-k8s.io/paused").is_some();
+        let is_paused = cluster.object()["spec"]["paused"] == true || cluster.annotation(keys::PAUSED).is_some();
         let signature = format!("{upgrade:?} {is_paused} {}", grouping::signature(&subject.key, &current, &forecast));
         Ok(Outcome { forecast, upgrade, is_paused, signature })
     }
