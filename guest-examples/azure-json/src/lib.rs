@@ -11,9 +11,8 @@ impl Module for AzureJson {
 
     fn generate(request: &mut Request) -> Result<()> {
         for template in &mut request.templates {
-            let builtins = template.builtins()?;
             let machine =
-                builtins.infrastructure_name().with_context(|| format!("{template} has no machine template"))?;
+                template.infrastructure_name()?.with_context(|| format!("{template} has no machine template"))?;
             let node = if template.role() == Role::ControlPlane { "control-plane" } else { "worker-node" };
             let file = json!({
                 "path": "/etc/kubernetes/azure.json",

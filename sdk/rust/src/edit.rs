@@ -143,7 +143,8 @@ impl<'a> Editor<'a> {
 
     fn change(&mut self, path: &str, edit: impl FnOnce(&mut Value, &str) -> Result<()>) -> Result<()> {
         let path = self.absolute(path)?;
-        edit(self.template.object_mut()?, &path).with_context(|| format!("{}: cannot edit {path}", self.template))
+        edit(self.template.object_to_edit(&path)?, &path)
+            .with_context(|| format!("{}: cannot edit {path}", self.template))
     }
 
     fn absolute(&self, path: &str) -> Result<String> {

@@ -30,6 +30,7 @@
 
 pub mod builtins;
 mod description;
+mod diff;
 mod edit;
 #[doc(hidden)]
 pub mod guest;

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, bail};
-use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation, jsonptr::PointerBuf};
 use serde_json::{Map, Value};
 
 /// The value at `path`, if any. A path that no object could satisfy is an error, so that a typo is not "absent".
@@ -78,8 +77,9 @@ pub(crate) fn describe(value: &Value) -> &'static str {
     }
 }
 
-fn keys(path: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    path.split('/').skip(1).map(unescape)
+pub(crate) fn keys(path: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    // With a bare `char`, splitting sets up a search that only pays on long text.
+    path.split(['/']).skip(1).map(unescape)
 }
 
 fn unescape(key: &str) -> Cow<'_, str> {
@@ -97,40 +97,8 @@ fn index(key: &str) -> Result<usize> {
     Ok(key.parse().unwrap_or(usize::MAX))
 }
 
-/// The operations that turn `before` into `after`. Comparing is much cheaper than diffing, which spells out every
-/// path, so maps are compared field by field until something other than a map differs.
-pub(crate) fn diff(before: &Value, after: &Value) -> Vec<PatchOperation> {
-    let mut operations = Vec::new();
-    diff_at(&mut PointerBuf::new(), before, after, &mut operations);
-    operations
-}
-
-fn diff_at(path: &mut PointerBuf, before: &Value, after: &Value, operations: &mut Vec<PatchOperation>) {
-    let (Value::Object(old), Value::Object(new)) = (before, after) else {
-        let inner = json_patch::diff(before, after).0.into_iter();
-        return operations.extend(inner.map(|mut operation| {
-            if let PatchOperation::Add(AddOperation { path: inner, .. })
-            | PatchOperation::Remove(RemoveOperation { path: inner })
-            | PatchOperation::Replace(ReplaceOperation { path: inner, .. }) = &mut operation
-            {
-                *inner = path.concat(inner);
-            }
-            operation
-        }));
-    };
-    for (key, value) in new {
-        match old.get(key) {
-            Some(previous) if previous == value => {}
-            Some(previous) => {
-                path.push_back(key);
-                diff_at(path, previous, value, operations);
-                path.pop_back();
-            }
-            None => operations
-                .push(PatchOperation::Add(AddOperation { path: path.with_trailing_token(key), value: value.clone() })),
-        }
-    }
-    let removed = old.keys().filter(|key| !new.contains_key(*key));
-    operations
-        .extend(removed.map(|key| PatchOperation::Remove(RemoveOperation { path: path.with_trailing_token(key) })));
+/// The longest pointer that is, or is above, both.
+pub(crate) fn common_ancestor<'a>(a: &'a str, b: &str) -> &'a str {
+    let shared = a.split('/').zip(b.split('/')).skip(1).take_while(|(a, b)| a == b);
+    &a[..shared.map(|(key, _)| key.len() + 1).sum()]
 }

@@ -8,8 +8,10 @@ use serde_json::Value;
 
 use crate::{
     Builtins, Editor,
+    builtins::MachineReferences,
+    diff::diff,
     guest::bindings::capi_wasm::patch::types as wit,
-    pointer::diff,
+    pointer::common_ancestor,
     request::{Hook, Scope},
 };
 
@@ -49,7 +51,14 @@ pub struct Template {
     kind: String,
     scope: Scope,
     input: Rc<Input>,
-    edited: Option<Value>,
+    edited: Option<Edited>,
+}
+
+#[derive(Debug)]
+struct Edited {
+    object: Value,
+    /// A pointer above every edit. Nothing beside it needs comparing.
+    touched: String,
 }
 
 /// Workers of one class start from the same text, which is then parsed once for all of them.
@@ -72,7 +81,8 @@ impl Template {
     }
 
     fn new(earlier: &[Self], template: wit::Template, hook: Hook) -> Self {
-        let same = earlier.iter().rev().take(NEIGHBOURS).find(|other| other.input.text == template.object);
+        let same =
+            earlier.iter().rev().take(NEIGHBOURS).find(|other| is_same_text(&other.input.text, &template.object));
         let role = match template.role {
             wit::Role::InfrastructureCluster => Role::InfrastructureCluster,
             wit::Role::ControlPlane => Role::ControlPlane,
@@ -131,9 +141,14 @@ impl Template {
         self.scope.builtins()
     }
 
+    /// The same as [`Builtins::infrastructure_name`], without decoding the other builtins.
+    pub fn infrastructure_name(&self) -> Result<Option<String>> {
+        self.scope.builtins().map(MachineReferences::infrastructure_name)
+    }
+
     /// The whole template, with the edits made so far.
     pub fn object(&self) -> Result<&Value> {
-        self.edited.as_ref().map_or_else(|| self.original(), Ok)
+        self.edited.as_ref().map_or_else(|| self.original(), |edited| Ok(&edited.object))
     }
 
     /// `spec.template.spec`, or null if there is none.
@@ -148,11 +163,7 @@ impl Template {
 
     /// The whole template, for changes that an [`Editor`] does not offer.
     pub fn object_mut(&mut self) -> Result<&mut Value> {
-        let object = match self.edited.take() {
-            Some(object) => object,
-            None => self.original()?.clone(),
-        };
-        Ok(self.edited.insert(object))
+        self.object_to_edit("")
     }
 
     /// Edits with paths that start at the top of the template, as those of inline patches do.
@@ -172,10 +183,19 @@ impl Template {
         Ok(Editor::new(self, root))
     }
 
+    /// The whole template, for a change at `path` or below it.
+    pub(crate) fn object_to_edit(&mut self, path: &str) -> Result<&mut Value> {
+        let edited = match self.edited.take() {
+            Some(Edited { object, touched }) => Edited { object, touched: common_ancestor(&touched, path).to_owned() },
+            None => Edited { object: self.original()?.clone(), touched: path.to_owned() },
+        };
+        Ok(&mut self.edited.insert(edited).object)
+    }
+
     /// The patch from the input to the edited object, if they differ.
     pub(crate) fn patch(&self) -> Result<Option<wit::Patch>> {
         let Some(edited) = &self.edited else { return Ok(None) };
-        let operations = diff(self.original()?, edited);
+        let operations = diff(self.original()?, &edited.object, &edited.touched);
         if operations.is_empty() {
             return Ok(None);
         }
@@ -198,6 +218,14 @@ impl Template {
             _ => bail!("{self} has no kubeadm spec"),
         }
     }
+}
+
+/// `==` calls WASI's `memcmp`, which goes byte by byte.
+fn is_same_text(a: &str, b: &str) -> bool {
+    let ((a_words, a_rest), (b_words, b_rest)) = (a.as_bytes().as_chunks::<8>(), b.as_bytes().as_chunks::<8>());
+    a.len() == b.len()
+        && a_words.iter().zip(b_words).all(|(a, b)| u64::from_ne_bytes(*a) == u64::from_ne_bytes(*b))
+        && a_rest == b_rest
 }
 
 impl fmt::Display for Template {

@@ -66,10 +66,10 @@ impl Language {
     fn project(self) -> Project {
         match self {
             Self::Rust => Project {
-                files: scaffold!("rust": "src/lib.rs", "Cargo.toml" + ".in", "Makefile"),
-                sdk: vendored!("sdk/rust": "Cargo.toml", "src/builtins.rs", "src/description.rs", "src/edit.rs",
-                    "src/guest.rs", "src/lib.rs", "src/pointer.rs", "src/request.rs", "src/template.rs",
-                    "src/testing.rs"),
+                files: scaffold!("rust": "src/lib.rs", "Cargo.toml" + ".in", ".cargo/config.toml" + ".in", "Makefile"),
+                sdk: vendored!("sdk/rust": "Cargo.toml", "src/builtins.rs", "src/description.rs", "src/diff.rs",
+                    "src/edit.rs", "src/guest.rs", "src/lib.rs", "src/pointer.rs", "src/request.rs",
+                    "src/template.rs", "src/testing.rs"),
                 needs: "Rust 1.95 or later",
             },
             Self::Go => Project {

@@ -80,3 +80,32 @@ fn builtins_read_cluster_apis_field_names_and_ignore_new_ones() {
     assert_eq!(pool.bootstrap.clone().unwrap().config_ref.unwrap().name, "boot");
     assert_eq!(builtins.infrastructure_name(), None);
 }
+
+#[test]
+fn a_template_and_its_builtins_agree_on_the_infrastructure_name_in_every_role() {
+    let template = |role| TestTemplate::new(role, "example.com/v1", "DemoTemplate", json!({}));
+    for (template, expected) in [
+        (template(Role::InfrastructureCluster), None),
+        (template(Role::ControlPlane).builtins(json!({"controlPlane": {"machineTemplate": null}})), None),
+        (template(Role::ControlPlane), Some("demo-control-plane-machine")),
+        (template(Role::DeploymentBootstrap), Some("demo-md-0-machine")),
+        (template(Role::PoolInfrastructure), Some("demo-mp-0-machine")),
+    ] {
+        let template = &generate(TestRequest::new().template(template), |_| Ok(())).unwrap()[0];
+        assert_eq!(template.infrastructure_name().unwrap().as_deref(), expected);
+        assert_eq!(template.builtins().unwrap().infrastructure_name(), expected);
+    }
+}
+
+#[test]
+fn templates_that_differ_in_any_one_byte_are_told_apart() {
+    let texts: Vec<String> = (0..20).map(|at| format!("{}b{}", "a".repeat(at), "a".repeat(20 - at))).collect();
+    for text in &texts {
+        let specs = [json!("a".repeat(21)), json!(text)];
+        let request = specs.iter().fold(TestRequest::new(), |request, spec| {
+            request.template(TestTemplate::kubeadm_config("v1beta2", spec.clone()))
+        });
+        let seen = generate(request, |_| Ok(())).unwrap();
+        assert_eq!([0, 1].map(|index| seen[index].spec().unwrap().clone()), specs);
+    }
+}

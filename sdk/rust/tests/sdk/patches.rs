@@ -51,7 +51,7 @@ fn random_edit(rng: &mut Rng, template: &mut Template) -> bool {
 #[test]
 fn the_derived_patch_turns_the_input_into_the_edited_object() {
     let mut changed = 0;
-    for seed in 0..2000 {
+    for seed in 0..3000 {
         let mut rng = Rng::with_seed(seed);
         let spec = random_value(&mut rng, 3);
         let request = TestRequest::new().template(TestTemplate::kubeadm_config("v1beta2", spec.clone()));
@@ -59,7 +59,8 @@ fn the_derived_patch_turns_the_input_into_the_edited_object() {
         let witness = Rc::clone(&edited);
         let patched = generate(request, move |request| {
             let template = &mut request.templates[0];
-            for _ in 0..6 {
+            // With few edits, only a part of the object is compared.
+            for _ in 0..rng.u8(1..7) {
                 let before = template.object()?.clone();
                 assert!(random_edit(&mut rng, template) || *template.object()? == before, "seed {seed}");
             }
