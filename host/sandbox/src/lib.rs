@@ -21,6 +21,7 @@ mod module;
 mod request;
 mod role;
 mod sandbox;
+mod type_meta;
 mod wasi;
 mod world;
 

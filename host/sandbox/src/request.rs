@@ -1,18 +1,15 @@
 //! From a Runtime SDK request to what a module sees: the same bytes, whoever sent it.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeMap, btree_map::Entry},
-};
+use std::collections::{BTreeMap, btree_map::Entry};
 
 use capi_hooks::{Item, Settings, TopologyRequest, Variable};
-use serde::Deserialize;
 
 use crate::{
     Limits,
     error::{Cause, Fault},
-    json::{Json, Object, to_text},
+    json::{Json, Object, Text},
     role::role,
+    type_meta::TypeMeta,
     world::types,
 };
 
@@ -49,7 +46,6 @@ pub(crate) fn prepare<'a>(
     limits: &Limits,
 ) -> Result<Prepared<'a>, Fault> {
     let globals = Scope::parse(&request.variables, variables).map_err(invalid)?;
-    let (global_variables, global_builtins) = (Layer::new(&globals.variables), Layer::new(&globals.builtins));
     // Workers of one class start from the same template.
     let mut objects = BTreeMap::new();
     let mut templates = Vec::new();
@@ -72,8 +68,8 @@ pub(crate) fn prepare<'a>(
             api_version: object.api_version.clone(),
             kind: object.kind.clone(),
             object: object.text.clone(),
-            variables: global_variables.beneath(&own.variables),
-            builtins: global_builtins.beneath(&own.builtins),
+            variables: globals.variables.text_beneath(&own.variables),
+            builtins: globals.builtins.text_beneath(&own.builtins),
         };
         // Every template repeats the globals, so a small request can make a huge one.
         bytes += (template.object.len() + template.variables.len() + template.builtins.len()) as u64;
@@ -92,8 +88,8 @@ pub(crate) fn prepare<'a>(
     let (items, templates) = templates.into_iter().map(|(_, item, template)| (item, template)).unzip();
     let request = types::Request {
         settings: settings(&request.settings),
-        variables: to_text(&globals.variables),
-        builtins: to_text(&globals.builtins),
+        variables: globals.variables.text(),
+        builtins: globals.builtins.text(),
         templates,
     };
     Ok(Prepared { request, items })
@@ -104,7 +100,6 @@ fn invalid(problem: String) -> Fault {
 }
 
 /// The variables of a request or of one item.
-#[derive(Default)]
 struct Scope<'a> {
     variables: Object<'a>,
     builtins: Object<'a>,
@@ -112,32 +107,15 @@ struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     fn parse(list: &'a [Variable], variables: Variables) -> Result<Self, String> {
-        let mut scope = Self::default();
+        let (mut own, mut builtins) = (Vec::new(), Object::default());
         for Variable { name, value } in list.iter().filter(|it| it.name == BUILTIN || variables == Variables::Shown) {
             match Json::parse(value.get()).map_err(|error| format!("variable {name}: {error}"))? {
-                Json::Object(builtins) if name == BUILTIN => scope.builtins = builtins,
+                Json::Object(object) if name == BUILTIN => builtins = object,
                 _ if name == BUILTIN => return Err(format!("variable {BUILTIN} is not an object")),
-                value => _ = scope.variables.insert(Cow::Borrowed(name), value),
+                value => own.push((Text::new(name), value)),
             }
         }
-        Ok(scope)
-    }
-}
-
-/// An object's members as `"key":value` text, written once and copied for every template.
-struct Layer<'a>(BTreeMap<&'a str, String>);
-
-impl<'a> Layer<'a> {
-    fn new(object: &'a Object<'_>) -> Self {
-        Self(object.iter().map(|(key, value)| (&**key, [to_text(key), to_text(value)].join(":"))).collect())
-    }
-
-    /// This object, with `overrides` replacing or joining its members.
-    fn beneath(&self, overrides: &Object<'_>) -> String {
-        let overrides = Layer::new(overrides);
-        let mut members = BTreeMap::new();
-        members.extend(self.0.iter().chain(&overrides.0).map(|(key, member)| (*key, member.as_str())));
-        ["{", &members.into_values().collect::<Vec<_>>().join(","), "}"].concat()
+        Ok(Self { variables: Object::new(own), builtins })
     }
 }
 
@@ -149,14 +127,8 @@ struct TemplateObject {
 
 impl TemplateObject {
     fn if_wanted(text: &str, kinds: &[String]) -> Result<Option<Self>, String> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase", expecting = "an object")]
-        struct TypeMeta {
-            api_version: String,
-            kind: String,
-        }
         let unreadable = |error| format!("its object is not a template: {error}");
-        let TypeMeta { api_version, kind } = serde_json::from_str(text).map_err(unreadable)?;
+        let TypeMeta { api_version, kind } = TypeMeta::of(text).map_err(unreadable)?;
         if !kinds.is_empty() && !kinds.contains(&kind) {
             return Ok(None);
         }
@@ -164,17 +136,17 @@ impl TemplateObject {
             return Err("its object is a list".to_owned());
         };
         drop_server_state(&mut object);
-        Ok(Some(Self { api_version, kind, text: to_text(&object) }))
+        Ok(Some(Self { api_version, kind, text: object.text() }))
     }
 }
 
 fn drop_server_state(object: &mut Object<'_>) {
-    object.remove("status");
+    object.retain(|key, _| key != "status");
     let Some(Json::Object(metadata)) = object.get_mut("metadata") else { return };
     if let Some(Json::Object(annotations)) = metadata.get_mut("annotations") {
-        annotations.retain(|key, _| !TOOL_ANNOTATIONS.contains(&&**key));
+        annotations.retain(|key, _| !TOOL_ANNOTATIONS.contains(&key));
     }
     // The API server stores no empty map here, though a file may have one.
     let is_empty = |value: &Json<'_>| matches!(value, Json::Null) || matches!(value, Json::Object(it) if it.is_empty());
-    metadata.retain(|key, value| AUTHORED_METADATA.contains(&&**key) && !is_empty(value));
+    metadata.retain(|key, value| AUTHORED_METADATA.contains(&key) && !is_empty(value));
 }

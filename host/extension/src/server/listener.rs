@@ -10,6 +10,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
+    io::BufReader,
     net::{TcpListener, TcpStream},
     time::{sleep, timeout},
 };
@@ -28,6 +29,8 @@ const LONGEST_DRAIN: Duration = Duration::from_secs(30);
 /// Lets a request for a large topology arrive without waiting for window updates, and in few frames.
 const HTTP2_WINDOW: u32 = 4 << 20;
 const HTTP2_FRAME: u32 = 256 << 10;
+/// Without a buffer, rustls makes a system call for every 4 KiB.
+const READ_BUFFER: usize = 64 << 10;
 
 pub(super) async fn serve(socket: TcpListener, tls: Current, routes: axum::Router, closing: impl Future<Output = ()>) {
     let (connections, closed) = (TaskTracker::new(), CancellationToken::new());
@@ -69,7 +72,7 @@ fn accept_waiting(socket: &std::net::TcpListener) -> io::Result<TcpStream> {
 async fn connection(stream: TcpStream, acceptor: TlsAcceptor, routes: axum::Router, closed: CancellationToken) {
     let handshake = async {
         stream.set_nodelay(true)?;
-        timeout(HANDSHAKE_TIMEOUT, acceptor.accept(stream)).await?
+        timeout(HANDSHAKE_TIMEOUT, acceptor.accept(BufReader::with_capacity(READ_BUFFER, stream))).await?
     };
     let stream = match handshake.await {
         Ok(stream) => stream,

@@ -156,6 +156,7 @@ fn each_value_has_one_spelling() {
         (&["1.2345678901234568e18", "1234567890123456800"], "1234567890123456800"),
         (&["18446744073709551615", "18446744073709552000"], "1.8446744073709552e+19"),
         (&[r#""\ud83d\ude00\/\u000a""#, r#""😀/\n""#], r#""😀/\n""#),
+        (&[r#"{"a":1,"a":2}"#, r#"{"a":0,"\u0061":1,"a":2}"#], r#"{"a":2}"#),
         (&[r#"{"b":[{"d":1,"c":2}],"\u0061":null}"#], r#"{"a":null,"b":[{"c":2,"d":1}]}"#),
     ] {
         for spelling in spellings {
@@ -164,6 +165,14 @@ fn each_value_has_one_spelling() {
             assert_eq!(seen(&request)["templates"][0]["variables"], format!(r#"{{"v":{expected}}}"#), "{spelling}");
         }
     }
+}
+
+#[test]
+fn a_variables_name_is_escaped_and_its_last_value_counts() {
+    let mut request = doing("echo", 0);
+    let variable = |value| capi_hooks::Variable { name: "a\"\n".into(), value: raw(value) };
+    request.variables.extend(["1", "2"].map(variable));
+    assert_eq!(seen(&request)["variables"], r#"{"a\"\n":2}"#);
 }
 
 #[test]
