@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use capi_schema::{Violation, ViolationKind};
+use capi_schema::{Violation, ViolationKind, push_key};
 use serde_json::{Map, Value};
 
 use crate::catalog::{Definition, NESTED_SCHEMA};
@@ -105,7 +105,7 @@ impl Walk {
     fn each_field(&mut self, fields: &mut Map<String, Value>, visit: impl Fn(&mut Self, &str, &mut Value)) {
         let parent = self.pointer.len();
         for (name, field) in fields {
-            self.pointer.extend(["/", &name.replace('~', "~0").replace('/', "~1")]);
+            push_key(&mut self.pointer, name);
             self.found_placeholder(name);
             visit(self, name, field);
             self.pointer.truncate(parent);

@@ -86,5 +86,5 @@ fn is_lost_in_conversion(violation: &Violation, object: &Value) -> bool {
 
 /// What is wrong with the `metadata` of an object of any kind.
 pub fn metadata_violations(object: &Value) -> Vec<Violation> {
-    check::check(&catalog::ANY_OBJECT, &mut json!({"metadata": object["metadata"]}))
+    check::check(&catalog::ANY_OBJECT, &mut Value::from_iter([("metadata", object["metadata"].clone())]))
 }

@@ -31,8 +31,9 @@ pub(crate) fn check(object: &mut Value) -> Vec<Violation> {
 
 /// ObjectMeta is decoded as a Go struct, where a null label is an empty one; a schema would drop it.
 fn blank_null_entries(object: &mut Value) {
-    for pointer in ["/metadata/labels", "/metadata/annotations"] {
-        let entries = object.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().flatten();
+    for field in ["labels", "annotations"] {
+        let entries = object.get_mut("metadata").and_then(|metadata| metadata.get_mut(field)?.as_object_mut());
+        let entries = entries.into_iter().flatten();
         entries.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
     }
 }

@@ -3,33 +3,10 @@
 use serde_json::Value;
 
 use crate::node::{JsonType, Node};
-use crate::read::{VARIABLE_KEYWORDS, VARIABLE_RULE_KEYWORDS};
-use crate::violation::{Path, Report, Violation, ViolationKind};
+use crate::violation::{Path, Report, ViolationKind};
 use crate::{keywords, metadata, rules, unknown};
 
 const RULES: &str = "x-kubernetes-validations";
-
-/// The keywords at the top of a variable's schema that a ClusterClass does not have.
-///
-/// kubectl refuses these as unknown fields, while a lenient client drops them, so they do not
-/// stop [`Schema::for_variable`](crate::Schema::for_variable). Further down, Cluster API's CRD
-/// accepts any keyword.
-pub fn unknown_variable_keywords(open_api_v3_schema: &Value) -> Vec<Violation> {
-    let mut report = Report::default();
-    let mut check = |object: &Value, known: &[&str], at: &Path<'_>| {
-        let names = object.as_object().into_iter().flat_map(|fields| fields.keys());
-        for name in names.filter(|name| !known.contains(&name.as_str())) {
-            unknown::report_name(name, known, at, &mut report);
-        }
-    };
-    let root = Path::Root;
-    check(open_api_v3_schema, VARIABLE_KEYWORDS, &root);
-    check(&open_api_v3_schema["x-metadata"], &["annotations", "labels"], &root.key("x-metadata"));
-    for (index, rule) in open_api_v3_schema[RULES].as_array().into_iter().flatten().enumerate() {
-        check(rule, VARIABLE_RULE_KEYWORDS, &root.key(RULES).index(index));
-    }
-    report.into_sorted()
-}
 
 pub(crate) fn check(root: &Node, source: &Value) -> Report {
     let mut report = Report::default();

@@ -35,10 +35,9 @@ mod wording;
 use serde_json::Value;
 
 use crate::defaults::Nulls;
-pub use crate::definition::unknown_variable_keywords;
 use crate::node::{Dialect, Node};
 use crate::violation::{Path, Report};
-pub use crate::violation::{Violation, ViolationKind};
+pub use crate::violation::{Violation, ViolationKind, push_key};
 pub use crate::wording::nearest;
 
 /// Every walk is recursive, so this bounds the stack. The deepest real CRDs nest about 35 levels.

@@ -72,7 +72,7 @@ pub(crate) fn check_labels_and_annotations(metadata: Option<&Value>, at: &Path<'
         let mut bytes = 0;
         for (key, value) in object(metadata.get(section), &at, report).into_iter().flatten() {
             let at = at.key(key);
-            if !is_qualified_name(&if is_label { key.clone() } else { key.to_lowercase() }) {
+            if !is_qualified_name(key) && (is_label || !is_qualified_name(&key.to_lowercase())) {
                 let key = quote(key);
                 let rule = format!("an optional DNS name and '/', then {NAME_RULE}");
                 report.constraint(&at, format!("{key} is not a valid key: use {rule}"));

@@ -37,6 +37,17 @@ impl fmt::Display for Violation {
     }
 }
 
+/// Takes an RFC 6901 pointer one level down.
+pub fn push_key(pointer: &mut String, key: &str) {
+    pointer.push('/');
+    let mut copied = 0;
+    for (at, special) in key.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'~' | b'/')) {
+        pointer.extend([&key[copied..at], if special == b'~' { "~0" } else { "~1" }]);
+        copied = at + 1;
+    }
+    pointer.push_str(&key[copied..]);
+}
+
 /// A position, linked through the stack so that a sound value allocates no pointers.
 #[derive(Clone, Copy)]
 pub(crate) enum Path<'a> {
@@ -60,7 +71,9 @@ impl fmt::Display for Path<'_> {
         match self {
             Path::Root => Ok(()),
             Path::Key(parent, key) => {
-                write!(f, "{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+                let mut pointer = parent.to_string();
+                push_key(&mut pointer, key);
+                f.write_str(&pointer)
             }
             Path::Index(parent, index) => write!(f, "{parent}/{index}"),
         }

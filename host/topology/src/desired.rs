@@ -9,7 +9,7 @@ use capi_hooks::{Extensions, Provenance};
 use serde_json::Value;
 
 use crate::{
-    Author, Blueprint, Cluster, Current, Diagnostic, Diagnostics, Origin, Part, Progress, Skip, Slot, State, Wait,
+    Author, Blueprint, Cluster, Current, Diagnostic, Diagnostics, Origin, Progress, Skip, Slot, State, Wait,
     base::{self, Base},
     json,
     names::{self, Names},
@@ -42,7 +42,7 @@ impl Topology<'_> {
             current,
             &Progress::compute(self.blueprint.class(), self.cluster, current)?,
             &self.names(current)?,
-            None,
+            Reuse::default(),
         )
     }
 
@@ -51,14 +51,15 @@ impl Topology<'_> {
         current: &Current,
         progress: &Progress,
         names: &Names,
-        reuse: Option<&Reuse<'_>>,
+        mut reuse: Reuse,
     ) -> Result<Desired, Diagnostics> {
         let Self { blueprint, cluster, extensions } = *self;
-        let kept =
-            reuse.iter().flat_map(|reuse| &reuse.earlier.objects).filter(|(slot, _)| Reuse::keeps(reuse, &slot.group));
-        let kept = kept.map(|(slot, object)| (slot.clone(), object.clone())).collect();
-        let base = Base { blueprint, cluster, current, progress, names }.compute(kept)?;
-        let mut desired = Pipeline::new(blueprint, cluster, base, reuse).run(extensions)?;
+        let mut desired = loop {
+            let base = Base { blueprint, cluster, current, progress, names }.compute(reuse.kept.clone())?;
+            if let Some(desired) = Pipeline::new(blueprint, cluster, base, &mut reuse).run(extensions)? {
+                break desired;
+            }
+        };
         for (group, wait) in &progress.waiting {
             let Wait::Refused(reason) = wait else { continue };
             let exists = current.objects.contains_key(&group.main());
@@ -138,16 +139,6 @@ impl Desired {
             .removals()
             .filter_map(|(author, pointer, value)| Some((&**author, in_object(pointer)?, value)))
             .collect()
-    }
-
-    /// Renames a template without patching again, as stock Cluster API does when it rotates one.
-    pub(crate) fn relink(&mut self, slot: &Slot, name: &str, blueprint: &Blueprint) {
-        let reference = [base::reference_path(slot, blueprint.contract).as_slice(), &["name"]].concat();
-        for (slot, path) in [(slot.clone(), &["metadata", "name"][..]), (slot.group.slot(Part::Main), &reference)] {
-            if let Some(object) = self.objects.get_mut(&slot) {
-                json::set(Arc::make_mut(object), path, name);
-            }
-        }
     }
 }
 

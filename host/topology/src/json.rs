@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use capi_schema::push_key;
 use serde_json::{Map, Value};
 
 pub type Strings = BTreeMap<String, String>;
@@ -51,14 +52,14 @@ pub(crate) fn is_hollow(value: &Value) -> bool {
 }
 
 /// Drops hollow fields, as Go's `omitempty` and `omitzero` do for Cluster API's own kinds.
-pub(crate) fn without_hollow_fields(value: Value) -> Value {
-    match value {
-        Value::Object(fields) => {
-            let fields = fields.into_iter().map(|(key, field)| (key, without_hollow_fields(field)));
-            Value::Object(fields.filter(|(_, field)| !is_hollow(field)).collect())
-        }
-        other => other,
+pub(crate) fn without_hollow_fields(mut value: Value) -> Value {
+    if let Value::Object(fields) = &mut value {
+        fields.retain(|_, field| {
+            *field = without_hollow_fields(field.take());
+            !is_hollow(field)
+        });
     }
+    value
 }
 
 /// Writes `2.0` as `2`, which is what a trip through Go does to it.
@@ -98,11 +99,15 @@ pub fn excerpt(value: &Value) -> String {
 }
 
 pub fn child(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+    let mut child = String::with_capacity(pointer.len() + key.len() + 1) + pointer;
+    push_key(&mut child, key);
+    child
 }
 
 pub(crate) fn pointer(path: &[&str]) -> String {
-    path.iter().fold(String::new(), |pointer, key| child(&pointer, key))
+    let mut pointer = String::with_capacity(path.iter().map(|key| key.len() + 2).sum());
+    path.iter().for_each(|key| push_key(&mut pointer, key));
+    pointer
 }
 
 pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = String> {
@@ -145,20 +150,32 @@ pub fn leaves<'a>(value: &'a Value, pointer: &str) -> Vec<(String, &'a Value)> {
 
 /// The pointers at which two values differ, each as deep as both sides go.
 pub fn differences(before: &Value, after: &Value, pointer: &str) -> Vec<String> {
-    let deeper = |before: Option<&Value>, after: Option<&Value>, pointer: String| match (before, after) {
-        (Some(before), Some(after)) => differences(before, after, &pointer),
-        _ => vec![pointer],
+    let mut found = Vec::new();
+    find_differences(before, after, &mut pointer.to_owned(), &mut found);
+    found
+}
+
+fn find_differences(before: &Value, after: &Value, pointer: &mut String, found: &mut Vec<String>) {
+    let parent = pointer.len();
+    let mut visit = |key: &str, before: Option<&Value>, after: Option<&Value>| {
+        push_key(pointer, key);
+        match before.zip(after) {
+            Some((before, after)) => find_differences(before, after, pointer, found),
+            None => found.push(pointer.clone()),
+        }
+        pointer.truncate(parent);
     };
     match (before, after) {
-        _ if before == after => Vec::new(),
         (Value::Object(old), Value::Object(new)) => {
-            let keys = old.keys().filter(|key| !new.contains_key(*key)).chain(new.keys());
-            let changed = keys.filter(|key| old.get(*key) != new.get(*key));
-            changed.flat_map(|key| deeper(old.get(key), new.get(key), child(pointer, key))).collect()
+            old.keys().filter(|key| !new.contains_key(*key)).for_each(|key| visit(key, None, None));
+            for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
+                visit(key, old.get(key), Some(value));
+            }
         }
-        (Value::Array(old), Value::Array(new)) => (0..old.len().max(new.len()))
-            .flat_map(|index| deeper(old.get(index), new.get(index), format!("{pointer}/{index}")))
-            .collect(),
-        _ => vec![pointer.to_owned()],
+        (Value::Array(old), Value::Array(new)) => {
+            (0..old.len().max(new.len())).for_each(|index| visit(&index.to_string(), old.get(index), new.get(index)))
+        }
+        _ if before == after => {}
+        _ => found.push(pointer.clone()),
     }
 }

@@ -33,8 +33,8 @@ impl Error {
 
 /// The first clusterctl `${VAR}` in `text`, with its default if it has one (`${VAR:=default}`).
 pub fn placeholder(text: &str) -> Option<&str> {
-    text.match_indices("${").find_map(|(start, _)| {
-        let inside = text[start + 2..].trim_start_matches(' ');
+    text.match_indices('$').find_map(|(start, _)| {
+        let inside = text[start + 1..].strip_prefix('{')?.trim_start_matches(' ');
         if !inside.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
             return None;
         }

@@ -1,7 +1,7 @@
-use capi_schema::{Schema, ViolationKind, unknown_variable_keywords};
+use capi_schema::Schema;
 use serde_json::{Value, json};
 
-use crate::{places, variable, with_rule};
+use crate::{variable, with_rule};
 
 fn refusal(schema: &Value) -> String {
     let violations = Schema::for_variable(schema).expect_err(&schema.to_string());
@@ -87,8 +87,7 @@ fn int_or_string_may_be_spelled_out_in_any_of() {
 }
 
 #[test]
-fn only_top_level_keywords_count_as_unknown() {
+fn an_unknown_keyword_has_no_effect() {
     let schema = json!({"type": "array", "maxitems": 1, "items": {"type": "string", "title": "Zone"}});
-    assert_eq!(places(&unknown_variable_keywords(&schema)), [("/maxitems", ViolationKind::UnknownField)]);
     assert_eq!(variable(schema).validate(&json!(["a", "b"]), None), []);
 }

@@ -12,9 +12,12 @@ const MIN_NODE_STARTUP_SECONDS: i64 = 30;
 
 pub(super) fn check(settings: &Settings, at: &str, report: &mut Report<'_>) {
     let metadata = &settings.metadata;
-    let object = json!({"metadata": {"name": "any", "labels": metadata.labels, "annotations": metadata.annotations}});
-    for violation in capi_kinds::metadata_violations(&object) {
-        report.error(format!("{at}{}", violation.pointer), violation.message);
+    if !metadata.labels.is_empty() || !metadata.annotations.is_empty() {
+        let object =
+            json!({"metadata": {"name": "any", "labels": metadata.labels, "annotations": metadata.annotations}});
+        for violation in capi_kinds::metadata_violations(&object) {
+            report.error(format!("{at}{}", violation.pointer), violation.message);
+        }
     }
 
     let health = &settings.health_check;

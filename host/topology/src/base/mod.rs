@@ -52,22 +52,33 @@ pub(crate) fn reference_path(slot: &Slot, contract: Contract) -> Vec<&'static st
     }
 }
 
-impl Base<'_> {
-    /// The groups that are in `state` already are left as they are.
-    pub(crate) fn compute(&self, mut state: State) -> Result<State, Diagnostics> {
-        if !state.contains_key(&Group::Infrastructure.main()) {
-            self.add_from_template(Group::Infrastructure.main(), &Metadata::default(), &mut state);
+/// Renames a template and the reference to it. An object that has the name already stays shared.
+pub(crate) fn relink(state: &mut State, slot: &Slot, name: &str, contract: Contract) {
+    let reference = [reference_path(slot, contract).as_slice(), &["name"]].concat();
+    for (slot, path) in [(slot, &["metadata", "name"][..]), (&slot.group.main(), &reference)] {
+        if let Some(object) = state.get_mut(slot).filter(|object| json::get(object, path).is_none_or(|it| it != name)) {
+            json::set(Arc::make_mut(object), path, name);
         }
+    }
+}
+
+impl Base<'_> {
+    /// The objects that are in `state` already are left as they are.
+    pub(crate) fn compute(&self, mut state: State) -> Result<State, Diagnostics> {
+        self.add_from_template(Group::Infrastructure.main(), &Metadata::default(), &mut state);
         if !state.contains_key(&Group::ControlPlane.main()) {
             self.add_control_plane(&mut state)?;
         }
         for (group, topology) in self.cluster.workers() {
-            if state.contains_key(&group.main()) {
-                continue;
+            self.add_from_template(group.slot(Part::Bootstrap), &Metadata::default(), &mut state);
+            self.add_from_template(group.slot(Part::Machine), &Metadata::default(), &mut state);
+            if !state.contains_key(&group.main()) {
+                self.add_worker(&group, topology, &mut state);
             }
-            self.add_worker(&group, topology, &mut state);
         }
-        self.add_cluster(&mut state);
+        if !state.contains_key(&Group::Cluster.main()) {
+            self.add_cluster(&mut state);
+        }
 
         let generated = state.keys().filter(|slot| !slot.rotates()).filter_map(|slot| {
             let source = &self.blueprint.template(self.cluster, slot)?.stored["spec"]["template"];
@@ -101,7 +112,9 @@ impl Base<'_> {
 
     /// A slot that rotates gets a copy of the template, and any other the object that the template describes.
     fn add_from_template(&self, slot: Slot, extra: &Metadata, state: &mut State) {
-        let Some(template) = self.blueprint.template(self.cluster, &slot) else { return };
+        let Some(template) = self.blueprint.template(self.cluster, &slot).filter(|_| !state.contains_key(&slot)) else {
+            return;
+        };
         let (source, kind) = match slot.rotates() {
             true => (&template.stored, template.reference.kind.as_str()),
             false => (&template.stored["spec"]["template"], template.reference.object_kind()),

@@ -10,8 +10,6 @@ impl Base<'_> {
         let Group::Worker(kind, name) = group else { return };
         let Some(class) = self.blueprint.class.spec.worker_class(*kind, &topology.class) else { return };
         let settings = topology.settings.over(&class.settings);
-        self.add_from_template(group.slot(Part::Bootstrap), &Default::default(), state);
-        self.add_from_template(group.slot(Part::Machine), &Default::default(), state);
 
         let mut labels = settings.metadata.labels.clone();
         labels.extend(self.ownership_labels(group));

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use capi_kinds::Release;
+use capi_schema::Violation;
 use serde_json::Value;
 
 use super::{
-    Origin, Pipeline, Reuse,
+    Origin, Pipeline,
     item::{Item, METADATA_FIELDS},
 };
 use crate::{
     Class, Desired, Diagnostic, Diagnostics, Group, Part, Slot,
     base::{self, Obstacle},
-    blueprint::judge,
+    blueprint::{Template, judge},
     desired::Lineage,
     json::{self, field_path},
     keys,
@@ -23,13 +24,11 @@ pub(crate) type Route = (Vec<&'static str>, Vec<&'static str>);
 
 impl Pipeline<'_> {
     pub(super) fn copy_back(self) -> Result<Desired, Diagnostics> {
-        let Self { context, items, reuse, exchanges, skips, mut diagnostics } = self;
+        let Self { context, items, reuse, exchanges, skips, mut diagnostics, .. } = self;
         let class = context.blueprint.class();
-        let mut desired = Desired { objects: context.base, skips, exchanges, ..Desired::default() };
-        if let Some(Reuse { earlier, .. }) = reuse {
-            desired.lineages = earlier.lineages.clone();
-            diagnostics.extend(earlier.warnings.clone());
-        }
+        let lineages = reuse.earlier.lineages.clone();
+        let mut desired = Desired { objects: context.base, skips, exchanges, lineages, ..Desired::default() };
+        diagnostics.extend(reuse.earlier.warnings.clone());
         for mut item in items {
             let Some(object) = desired.objects.get_mut(&item.slot).map(Arc::make_mut) else { continue };
             diagnostics.extend(item.lasting_doubts());
@@ -136,6 +135,16 @@ fn drop_blank_endpoint(object: &mut Value) {
     }
 }
 
+pub(super) fn violations(object: &Value, source: &Template, slot: &Slot) -> Vec<Violation> {
+    let mut violations = capi_kinds::metadata_violations(object);
+    if let Some(schema) = source.schema_for(slot) {
+        let mut stored = object.clone();
+        schema.apply_defaults_keeping_nulls(&mut stored);
+        violations.extend(schema.validate(&stored, None));
+    }
+    violations
+}
+
 fn check_against_provider(
     object: &mut Value,
     item: &Item<'_>,
@@ -143,13 +152,7 @@ fn check_against_provider(
     class: &Class,
     diagnostics: &mut Diagnostics,
 ) {
-    let mut violations = capi_kinds::metadata_violations(object);
-    if let Some(schema) = item.source.schema_for(&item.slot) {
-        let mut stored = object.clone();
-        schema.apply_defaults_keeping_nulls(&mut stored);
-        violations.extend(schema.validate(&stored, None));
-    }
-    for violation in violations {
+    for violation in violations(object, item.source, &item.slot) {
         let message = format!(
             "the {} would be invalid: {}: {}",
             json::text(&object["kind"]),

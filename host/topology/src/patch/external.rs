@@ -1,8 +1,8 @@
 //! External patches. Modules and other extensions get the Runtime SDK request that stock Cluster API would send.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc};
 
-use capi_hooks::{Call, Extensions, Failure, HolderReference, TopologyRequest, Variable};
+use capi_hooks::{Answer, Call, Extensions, Failure, HolderReference, TopologyRequest, Variable};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -10,42 +10,63 @@ use super::{Author, Body, Exchange, Operation, Patch, Pipeline, pipeline::Contex
 use crate::{Diagnostic, Group, Part, Slot, api::External, base, json::text, variables::INLINE};
 
 impl Pipeline<'_> {
-    pub(super) fn run_external(&mut self, patch: &Patch, external: &External, extensions: &dyn Extensions) {
-        let Some(handler) = &external.generate_patches_extension else { return };
-        let request = self.request(external, &patch.name);
-        let answer = match extensions.generate_patches(&self.context.call(patch, handler), &request) {
-            Ok(answer) => answer,
-            Err(failure) => return self.fail(patch, "fails", failure),
+    /// Breaks if the answer makes a kept template stale.
+    pub(super) fn run_external(
+        &mut self,
+        patch: &Patch,
+        external: &External,
+        extensions: &dyn Extensions,
+    ) -> ControlFlow<()> {
+        let Some(handler) = &external.generate_patches_extension else { return ControlFlow::Continue(()) };
+        let exchange = self.reuse.answered.pop().map_or_else(|| self.ask(patch, external, handler, extensions), Ok);
+        let exchange = match exchange {
+            Ok(exchange) => exchange,
+            Err(failure) => {
+                self.fail(patch, "fails", failure);
+                return ControlFlow::Continue(());
+            }
         };
+        let is_stale = |position| self.earlier_exchange().patches_to(position).ne(exchange.patches_to(position));
+        let stale: Vec<&Slot> =
+            self.kept.iter().filter(|(position, _)| is_stale(*position)).map(|(_, slot)| slot).collect();
+        if !stale.is_empty() {
+            stale.into_iter().for_each(|slot| self.reuse.give_up(slot));
+            self.reuse.answered.extend([exchange].into_iter().chain(self.exchanges.drain(..).rev()));
+            return ControlFlow::Break(());
+        }
+        self.apply_answer(patch, &exchange);
+        self.exchanges.push(exchange);
+        ControlFlow::Continue(())
+    }
+
+    fn ask(
+        &self,
+        patch: &Patch,
+        external: &External,
+        handler: &str,
+        extensions: &dyn Extensions,
+    ) -> Result<Exchange, Failure> {
+        let request = self.request(external, &patch.name);
+        let answer = extensions.generate_patches(&self.context.call(patch, handler), &request)?;
         let is_known = |answered: &capi_hooks::Patch| request.items.iter().any(|item| item.uid == answered.uid);
         if !answer.patches.iter().all(is_known) {
-            return self.fail(patch, "fails", Failure::new("it returned a patch for a template that it was not given"));
+            return Err(Failure::new("it returned a patch for a template that it was not given"));
         }
-        if answer.patches.is_empty() {
-            self.skip(patch, &format!("{} returned no patches", answer.provenance));
-        }
-        let place = |answered: &capi_hooks::Patch| {
-            self.items.iter().position(|item| request.items[item.position].uid == answered.uid)
-        };
-        let is_for_kept = |answered: &&capi_hooks::Patch| place(answered).is_none();
-        if self.earlier_exchange().is_some_and(|earlier| {
-            earlier.patches.iter().filter(is_for_kept).ne(answer.patches.iter().filter(is_for_kept))
-        }) {
-            return self.fail(
-                patch,
-                "cannot be reused",
-                Failure::new("it answers differently for unchanged templates"),
-            );
-        }
+        Ok(Exchange { items: request.items, answer: Some(answer) })
+    }
 
-        let author = Author {
-            provenance: Some(answer.provenance),
-            ..Author::clone(&self.context.author(patch, &patch.pointer))
-        };
-        let author = Arc::new(author);
-        let placed: Vec<_> = answer.patches.iter().filter_map(|answered| Some((place(answered)?, answered))).collect();
-        for (index, answered) in placed {
-            let item = &mut self.items[index];
+    fn apply_answer(&mut self, patch: &Patch, exchange: &Exchange) {
+        let Some(Answer { patches, provenance }) = &exchange.answer else { return };
+        if patches.is_empty() {
+            self.skip(patch, &format!("{provenance} returned no patches"));
+        }
+        let author = Arc::unwrap_or_clone(self.context.author(patch, &patch.pointer));
+        let author = Arc::new(Author { provenance: Some(provenance.clone()), ..author });
+        for answered in patches {
+            let Some(item) = self.items.iter_mut().find(|item| exchange.items[item.position].uid == answered.uid)
+            else {
+                continue;
+            };
             match Operation::decode(answered, &item.template) {
                 Ok(operations) => {
                     item.apply(operations.into_iter().map(|op| (author.clone(), op)).collect(), &mut self.diagnostics)
@@ -53,7 +74,6 @@ impl Pipeline<'_> {
                 Err(error) => self.diagnostics.push(item.blame(&author, error)),
             }
         }
-        self.exchanges.push(Exchange { items: request.items, patches: answer.patches });
     }
 
     pub(super) fn validate(&mut self, patch: &Patch, extensions: &dyn Extensions) {
@@ -68,12 +88,12 @@ impl Pipeline<'_> {
         if let Err(failure) = extensions.validate_topology(&self.context.call(patch, handler), &request) {
             self.fail(patch, "does not accept the topology", failure);
         }
-        self.exchanges.push(Exchange { items: request.items, patches: Vec::new() });
+        self.exchanges.push(Exchange { items: request.items, answer: None });
     }
 
-    /// The earlier run's counterpart of the call that is about to be made.
-    fn earlier_exchange(&self) -> Option<&Exchange> {
-        self.reuse?.earlier.exchanges.get(self.exchanges.len())
+    /// The earlier run's counterpart of the call that is about to be made. There is one if any template is kept.
+    fn earlier_exchange(&self) -> &Exchange {
+        &self.reuse.earlier.exchanges[self.exchanges.len()]
     }
 
     fn fail(&mut self, patch: &Patch, verdict: &str, failure: Failure) {
@@ -84,21 +104,25 @@ impl Pipeline<'_> {
 
     fn request(&self, external: &External, origin: &str) -> TopologyRequest {
         let context = &self.context;
-        let mut fresh = self.items.iter().peekable();
-        let earlier = self.earlier_exchange().map_or(&[][..], |exchange| &exchange.items);
-        let items = (0..earlier.len().max(self.items.len())).map(|position| {
-            match fresh.next_if(|item| item.position == position) {
-                None => earlier[position].clone(),
-                Some(item) => capi_hooks::Item {
-                    uid: position.to_string(),
-                    holder_reference: context.holder(&item.slot),
-                    object: raw(&item.template),
-                    variables: context.wire_variables(&item.slot.group, origin),
-                },
+        let mut items = BTreeMap::new();
+        for (position, slot) in &self.kept {
+            let mut item = self.earlier_exchange().items[*position].clone();
+            if self.reuse.renamed.contains(&slot.group) {
+                item.variables = context.wire_variables(&slot.group, origin);
             }
-        });
+            items.insert(*position, item);
+        }
+        items.extend(self.items.iter().map(|item| {
+            let sent = capi_hooks::Item {
+                uid: item.position.to_string(),
+                holder_reference: context.holder(&item.slot),
+                object: raw(&item.template),
+                variables: context.wire_variables(&item.slot.group, origin),
+            };
+            (item.position, sent)
+        }));
         let variables = context.wire_variables(&Group::Cluster, origin);
-        TopologyRequest { settings: external.settings.clone(), variables, items: items.collect() }
+        TopologyRequest { settings: external.settings.clone(), variables, items: items.into_values().collect() }
     }
 }
 
@@ -109,12 +133,9 @@ impl Context<'_> {
     }
 
     fn wire_variables(&self, group: &Group, origin: &str) -> Vec<Variable> {
-        let builtins = match group {
-            Group::Cluster => Some(("cluster", &self.cluster_builtins)),
-            _ => self.group_builtins.get(group).map(|(key, builtins)| (*key, builtins)),
-        };
-        let builtins = builtins
-            .map(|entry| Variable { name: "builtin".into(), value: raw(&std::collections::BTreeMap::from([entry])) });
+        let builtins = self
+            .builtins(group)
+            .map(|(key, value)| Variable { name: "builtin".into(), value: raw(&BTreeMap::from([(key, value)])) });
         let values =
             self.values(group, origin).map(|value| Variable { name: value.name.clone(), value: raw(&value.value) });
         values.chain(builtins).collect()

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use capi_template::{Note, Template};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::{
     Operation, Patch, Pipeline, Skip,
     compile::{Definition, Source, Step, Verb},
-    item::Item,
     pipeline::Context,
 };
 use crate::{
-    Diagnostic, Group, Severity,
+    Cluster, Diagnostic, Group, Severity, Slot,
     api::Selector,
+    blueprint,
     json::excerpt,
     variables::{INLINE, path},
 };
@@ -33,7 +33,7 @@ impl Pipeline<'_> {
         let (context, mut matched) = (&self.context, false);
         for item in self.items.iter_mut().filter(|item| !item.is_broken) {
             let matching: Vec<&Definition> =
-                definitions.iter().filter(|d| context.selects(&d.selector, item)).collect();
+                definitions.iter().filter(|d| selects(&d.selector, context.cluster, &item.slot, item.source)).collect();
             if matching.is_empty() {
                 continue;
             }
@@ -78,30 +78,27 @@ impl Pipeline<'_> {
     }
 }
 
-impl Context<'_> {
-    fn selects(&self, selector: &Selector, item: &Item<'_>) -> bool {
-        selector.matches_type(&item.source.reference)
-            && match &item.slot.group {
-                Group::Cluster => false,
-                Group::Infrastructure => selector.match_resources.infrastructure_cluster,
-                Group::ControlPlane => selector.match_resources.control_plane,
-                group @ Group::Worker(kind, _) => self.cluster.topology_of(group).is_some_and(|worker| {
-                    // Cluster API compares a whole name with the class as JSON text, where Go escapes these.
-                    let is_escaped = worker.class.contains(['<', '>', '&']);
-                    let mut patterns = selector.class_patterns(*kind).iter().filter(|p| !is_escaped || p.contains('*'));
-                    patterns.any(|pattern| Selector::pattern_matches(pattern, &worker.class))
-                }),
-            }
-    }
+pub(super) fn selects(selector: &Selector, cluster: &Cluster, slot: &Slot, source: &blueprint::Template) -> bool {
+    selector.matches_type(&source.reference)
+        && match &slot.group {
+            Group::Cluster => false,
+            Group::Infrastructure => selector.match_resources.infrastructure_cluster,
+            Group::ControlPlane => selector.match_resources.control_plane,
+            group @ Group::Worker(kind, _) => cluster.topology_of(group).is_some_and(|worker| {
+                // Cluster API compares a whole name with the class as JSON text, where Go escapes these.
+                let is_escaped = worker.class.contains(['<', '>', '&']);
+                let mut patterns = selector.class_patterns(*kind).iter().filter(|p| !is_escaped || p.contains('*'));
+                patterns.any(|pattern| Selector::pattern_matches(pattern, &worker.class))
+            }),
+        }
+}
 
+impl Context<'_> {
     fn inline_variables(&self, group: &Group) -> Variables {
         let values = self.values(&Group::Cluster, INLINE).chain(self.values(group, INLINE));
         let mut variables: Variables = values.map(|value| (value.name.clone(), value.value.clone())).collect();
-        let mut builtin = json!({"cluster": self.cluster_builtins});
-        if let Some((key, builtins)) = self.group_builtins.get(group) {
-            builtin[key] = builtins.clone();
-        }
-        variables.insert("builtin".into(), builtin);
+        let builtins = [&Group::Cluster, group].into_iter().filter_map(|group| self.builtins(group).cloned());
+        variables.insert("builtin".into(), builtins.collect());
         variables
     }
 }

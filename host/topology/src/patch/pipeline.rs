@@ -1,19 +1,21 @@
 //! Runs a class's patches over one Cluster's templates.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cell::OnceCell, collections::BTreeMap, sync::Arc};
 
 use capi_hooks::Extensions;
 use serde_json::Value;
 
 use super::{Author, Body, Exchange, Patch, Reuse, Skip, item::Item};
 use crate::{
-    Blueprint, Cluster, Desired, Diagnostics, Group, Location, State, api::VariableValue, variables::builtins,
+    Blueprint, Cluster, Desired, Diagnostics, Group, Location, Slot, State, api::VariableValue, variables::builtins,
 };
 
 pub(crate) struct Pipeline<'a> {
     pub(super) context: Context<'a>,
     pub(super) items: Vec<Item<'a>>,
-    pub(super) reuse: Option<&'a Reuse<'a>>,
+    /// The templates that are not redone, with their places in a request.
+    pub(super) kept: Vec<(usize, Slot)>,
+    pub(super) reuse: &'a mut Reuse,
     pub(super) exchanges: Vec<Exchange>,
     pub(super) skips: Vec<Skip>,
     pub(super) diagnostics: Diagnostics,
@@ -24,31 +26,25 @@ pub(super) struct Context<'a> {
     pub(super) blueprint: &'a Blueprint,
     pub(super) cluster: &'a Cluster,
     pub(super) base: State,
-    pub(super) cluster_builtins: Value,
-    pub(super) group_builtins: BTreeMap<Group, (&'static str, Value)>,
+    builtins: BTreeMap<Group, OnceCell<Option<(&'static str, Value)>>>,
 }
 
 impl<'a> Pipeline<'a> {
-    pub(crate) fn new(
-        blueprint: &'a Blueprint,
-        cluster: &'a Cluster,
-        base: State,
-        reuse: Option<&'a Reuse<'a>>,
-    ) -> Self {
+    pub(crate) fn new(blueprint: &'a Blueprint, cluster: &'a Cluster, base: State, reuse: &'a mut Reuse) -> Self {
+        let (mut items, mut kept) = (Vec::new(), Vec::new());
         let templates =
             base.iter().filter_map(|(slot, object)| Some((slot, blueprint.template(cluster, slot)?, object)));
-        let items = templates.enumerate().filter(|(_, (slot, ..))| !Reuse::keeps(reuse, &slot.group));
-        let items = items.map(|(position, (slot, source, object))| {
-            Item::new(position, slot.clone(), source, object, blueprint.class.release)
-        });
-        let groups = [Group::ControlPlane].into_iter().chain(cluster.workers().map(|(group, _)| group));
-        let groups = groups.filter(|group| !Reuse::keeps(reuse, group));
-        let group_builtins =
-            groups.filter_map(|group| Some((group.clone(), builtins::of_group(cluster, &group, &base)?))).collect();
-        let cluster_builtins = builtins::of_cluster(cluster, &base[&Group::Cluster.main()]);
+        for (position, (slot, source, object)) in templates.enumerate() {
+            match reuse.kept.contains_key(slot) {
+                true => kept.push((position, slot.clone())),
+                false => items.push(Item::new(position, slot.clone(), source, object, blueprint.class.release)),
+            }
+        }
+        let builtins = base.keys().map(|slot| (slot.group.clone(), OnceCell::new())).collect();
         Self {
-            items: items.collect(),
-            context: Context { blueprint, cluster, base, cluster_builtins, group_builtins },
+            items,
+            kept,
+            context: Context { blueprint, cluster, base, builtins },
             reuse,
             exchanges: Vec::new(),
             skips: Vec::new(),
@@ -58,7 +54,9 @@ impl<'a> Pipeline<'a> {
 
     /// After a failure, inline patches go on with the other templates, to find their errors too. An external patch
     /// sees them all, so the run ends at one.
-    pub(crate) fn run(mut self, extensions: &dyn Extensions) -> Result<Desired, Diagnostics> {
+    ///
+    /// `None` if a kept template turns out to be stale. It is then kept no longer, and the run must start again.
+    pub(crate) fn run(mut self, extensions: &dyn Extensions) -> Result<Option<Desired>, Diagnostics> {
         let patches = &self.context.blueprint.class.patches;
         let mut inline_variables = BTreeMap::new();
         for patch in patches {
@@ -68,7 +66,9 @@ impl<'a> Pipeline<'a> {
                 }
                 Body::External(external) => {
                     self.diagnostics = self.diagnostics.check()?;
-                    self.run_external(patch, external, extensions);
+                    if self.run_external(patch, external, extensions).is_break() {
+                        return Ok(None);
+                    }
                     self.diagnostics = self.diagnostics.check()?;
                 }
                 Body::Skipped => self.skip(patch, "it was left out with --skip-patch"),
@@ -79,7 +79,7 @@ impl<'a> Pipeline<'a> {
             self.validate(patch, extensions);
         }
         self.diagnostics = self.diagnostics.check()?;
-        self.copy_back()
+        self.copy_back().map(Some)
     }
 
     pub(super) fn skip(&mut self, patch: &Patch, reason: &str) {
@@ -95,6 +95,15 @@ impl Context<'_> {
     pub(super) fn author(&self, patch: &Patch, pointer: &str) -> Arc<Author> {
         let location = Location { object: self.blueprint.class.key.clone(), pointer: pointer.to_owned() };
         Arc::new(Author { patch: patch.name.clone(), location, provenance: None })
+    }
+
+    /// A group's key in `builtin`, and its value.
+    pub(super) fn builtins(&self, group: &Group) -> Option<&(&'static str, Value)> {
+        let compute = || match group {
+            Group::Cluster => Some(("cluster", builtins::of_cluster(self.cluster, &self.base[&group.main()]))),
+            _ => builtins::of_group(self.cluster, group, &self.base),
+        };
+        self.builtins.get(group)?.get_or_init(compute).as_ref()
     }
 
     /// The values that patches of one origin may see: the Cluster's for [`Group::Cluster`], else a group's overrides.

@@ -50,10 +50,10 @@ impl Planner<'_> {
         let (mut state, mut history) = (start.clone(), History::default());
         let mut warnings = Diagnostics::default();
         let last = loop {
-            let mut plan = self.plan(&state)?;
+            let mut plan = self.plan_groups(&state, |group| *group != Group::Cluster)?;
             warnings.extend(plan.desired.warnings.clone());
             let is_endless = |group: &Group| history.endless.keys().any(|slot| slot.group == *group);
-            plan.actions.retain(|action| action.slot.group != Group::Cluster && !is_endless(&action.slot.group));
+            plan.actions.retain(|action| !is_endless(&action.slot.group));
             let was_busy = std::mem::take(&mut state.provisioning) | !std::mem::take(&mut state.upgrading).is_empty();
             if plan.actions.is_empty() && !was_busy {
                 break plan;

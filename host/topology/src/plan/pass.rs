@@ -1,15 +1,12 @@
 //! Plans one reconciliation.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
 use super::{Action, Change, Comparer, Controller, Difference, Plan};
 use crate::{
-    Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, Topology,
+    Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, Topology, base,
     current::is_deleting,
     diagnostic::some_of,
     json::{self, items, text},
@@ -60,11 +57,21 @@ impl<'a> Planner<'a> {
     }
 
     pub fn plan(&mut self, current: &Current) -> Result<Plan, Diagnostics> {
+        self.plan_groups(current, |_| true)
+    }
+
+    /// A plan with the actions of the wanted groups only.
+    pub(super) fn plan_groups(
+        &mut self,
+        current: &Current,
+        is_wanted: fn(&Group) -> bool,
+    ) -> Result<Plan, Diagnostics> {
         let progress = Progress::compute(self.topology.blueprint.class(), self.topology.cluster, current)?;
         let desired = self.settle_names(current, &progress)?;
 
-        let mut slots: Vec<&Slot> = desired.objects.keys().chain(current.objects.keys()).collect();
-        slots.sort_by_key(|slot| (order(slot, &desired), *slot));
+        let mut slots: Vec<&Slot> =
+            desired.objects.keys().chain(current.objects.keys()).filter(|slot| is_wanted(&slot.group)).collect();
+        slots.sort_by_cached_key(|slot| (order(slot, &desired), *slot));
         slots.dedup();
         let mut actions = Vec::new();
         for slot in slots {
@@ -98,7 +105,8 @@ impl<'a> Planner<'a> {
                 // Letting go of it first saves a copy. What patches made of the old names is of no further use.
                 self.computed = None;
                 for slot in &outdated {
-                    Arc::make_mut(&mut desired).relink(slot, &names[slot], self.topology.blueprint);
+                    let objects = &mut Arc::make_mut(&mut desired).objects;
+                    base::relink(objects, slot, &names[slot], self.topology.blueprint.contract);
                     names.remove(slot);
                 }
                 self.computed = Some((names, progress.clone(), desired.clone()));
@@ -109,22 +117,19 @@ impl<'a> Planner<'a> {
     }
 
     fn desired(&mut self, current: &Current, progress: &Progress, names: &Names) -> Result<Arc<Desired>, Diagnostics> {
-        let compute = |reuse: Option<&Reuse<'_>>| self.topology.desired_with(current, progress, names, reuse);
+        let compute = |reuse| self.topology.desired_with(current, progress, names, reuse);
         let mut reused = None;
         if let Some((old_names, old_progress, earlier)) = &self.computed {
-            let is_same =
-                |slot: &Slot| old_names.get(slot) == names.get(slot) && old_progress.agrees_on(progress, &slot.group);
-            let changed: BTreeSet<&Group> =
-                names.keys().filter(|slot| !is_same(slot)).map(|slot| &slot.group).collect();
-            if changed.is_empty() {
+            let renamed: Vec<&Slot> = names.keys().filter(|slot| old_names.get(slot) != names.get(slot)).collect();
+            let groups = names.keys().map(|slot| &slot.group);
+            let upgraded: Vec<&Group> = groups.filter(|group| !old_progress.agrees_on(progress, group)).collect();
+            if renamed.is_empty() && upgraded.is_empty() {
                 return Ok(earlier.clone());
             }
-            let groups =
-                names.keys().filter(|slot| !changed.contains(&slot.group) && earlier.objects.contains_key(slot));
             // Any error is left for the whole run to find.
-            reused = compute(Some(&Reuse { earlier, groups: groups.map(|slot| slot.group.clone()).collect() })).ok();
+            reused = compute(Reuse::new(self.topology, earlier.clone(), names, &renamed, &upgraded)).ok();
         }
-        let desired = Arc::new(reused.map_or_else(|| compute(None), Ok)?);
+        let desired = Arc::new(reused.map_or_else(|| compute(Reuse::default()), Ok)?);
         self.computed = Some((names.clone(), progress.clone(), desired.clone()));
         Ok(desired)
     }
@@ -140,7 +145,7 @@ impl<'a> Planner<'a> {
         if !desired.has_foreign_edits() {
             return Ok(());
         }
-        let again = self.topology.desired_with(current, progress, names, None)?;
+        let again = self.topology.desired_with(current, progress, names, Reuse::default())?;
         let Some((slot, object)) = again.objects.iter().find(|(slot, object)| desired.objects[*slot] != **object)
         else {
             return Ok(());

@@ -47,11 +47,10 @@ pub(crate) fn paths() -> Vec<String> {
 /// `builtin.cluster`, from the desired Cluster.
 pub(crate) fn of_cluster(cluster: &Cluster, desired: &Value) -> Value {
     let (class, network) = (cluster.class_key(), &desired["spec"]["clusterNetwork"]);
-    without_hollow_fields(json!({
+    let mut builtins = json!({
         "name": cluster.key().name,
         "namespace": cluster.key().namespace,
         "uid": desired["metadata"]["uid"].as_str().map_or_else(|| names::stand_in_uid(cluster.key()), str::to_owned),
-        "metadata": metadata(desired),
         "topology": {
             "version": cluster.spec.topology.version,
             "classRef": {"name": class.name, "namespace": class.namespace},
@@ -63,14 +62,17 @@ pub(crate) fn of_cluster(cluster: &Cluster, desired: &Value) -> Value {
             "services": network["services"]["cidrBlocks"],
             "pods": network["pods"]["cidrBlocks"],
         },
-    }))
+    });
+    builtins["metadata"] = metadata(desired);
+    without_hollow_fields(builtins)
 }
 
 /// The key and value that a group's templates see beside `cluster`, if any.
 pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option<(&'static str, Value)> {
     let (topology, main) = (cluster.topology_of(group)?, base.get(&group.main())?);
     let name = |part| base.get(&group.slot(part)).map(|object| &object["metadata"]["name"]);
-    let mut builtins = json!({"name": name(Part::Main), "replicas": topology.replicas, "metadata": metadata(main)});
+    let mut builtins = json!({"name": name(Part::Main), "replicas": topology.replicas});
+    builtins["metadata"] = metadata(main);
     let key = match group {
         Group::Worker(kind, topology_name) => {
             builtins["version"] = main["spec"]["template"]["spec"]["version"].clone();
@@ -91,7 +93,7 @@ pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option
 
 fn metadata(object: &Value) -> Value {
     let mut metadata =
-        json!({"labels": object["metadata"]["labels"], "annotations": object["metadata"]["annotations"]});
+        Value::from_iter(["labels", "annotations"].map(|field| (field, object["metadata"][field].clone())));
     json::remove(&mut metadata, &["annotations", keys::LAST_APPLIED]);
     json::remove(&mut metadata, &["annotations", keys::CONVERSION_DATA]);
     metadata

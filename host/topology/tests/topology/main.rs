@@ -11,6 +11,7 @@ mod origins;
 mod plan;
 mod properties;
 mod providers;
+mod reuse;
 mod stock;
 mod upgrade;
 mod variables;

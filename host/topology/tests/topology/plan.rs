@@ -23,7 +23,7 @@ pub(crate) fn rollouts(forecast: &Forecast) -> Vec<String> {
         .collect()
 }
 
-fn resize(template: &'static str) -> impl Fn(Fixture) -> Fixture {
+pub(crate) fn resize(template: &'static str) -> impl Fn(Fixture) -> Fixture {
     move |fixture| fixture.with(template, "/spec/template/spec", "size: bigger")
 }
 
@@ -208,26 +208,4 @@ fn a_worker_that_moves_to_a_class_with_another_machine_kind_is_refused() {
         errors.contains(&format!("{} cannot change its kind", deployment("train").slot(Part::Machine))),
         "{errors}"
     );
-}
-
-#[test]
-fn a_plan_wants_what_a_fresh_computation_with_its_names_gives_even_if_a_patch_reads_across_groups() {
-    let copy_webs_machine_name_to = |index: usize| {
-        let generate = move |request: &TopologyRequest| {
-            let builtin: Value = serde_json::from_str(request.items[5].variables[0].value.get()).unwrap();
-            let spec = json!({"seen": builtin["machineDeployment"]["infrastructureRef"]["name"]});
-            let patch = json!({"spec": {"template": {"spec": spec}}}).to_string().into();
-            Ok(vec![Patch { uid: request.items[index].uid.clone(), patch_type: PatchType::Merge, patch }])
-        };
-        Extension { generate: Some(Box::new(generate)), ..Extension::default() }
-    };
-    // The infrastructure cluster, another deployment's machine template, and web's own bootstrap template.
-    for (index, actions) in [(0, 3), (4, 4), (5, 3)] {
-        let mut fixture =
-            resize("general-machine")(Fixture::new().with_extension(copy_webs_machine_name_to(index)).settled());
-        let plan = fixture.plan();
-        assert_eq!(plan.actions.len(), actions);
-        fixture.objects.extend(plan.actions.iter().flat_map(|action| action.desired.as_deref().cloned()));
-        assert_eq!(plan.desired.objects, fixture.render().objects);
-    }
 }

@@ -1,9 +1,12 @@
 //! A provider's CRDs among the inputs.
 
-use capi_topology::{Group, Origin};
+use capi_topology::{Group, Origin, Part};
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, yaml};
+use crate::{
+    fixture::{Fixture, deployment, yaml},
+    plan::resize,
+};
 
 fn crd(kind: &str, spec: Value) -> Value {
     let schema = json!({"type": "object", "properties": {"spec": spec}});
@@ -53,4 +56,18 @@ fn an_unknown_field_in_a_template_is_refused_or_if_tolerated_dropped() {
     fixture.options.tolerate_unknown_fields = true;
     assert_eq!(fixture.infrastructure().get("colour"), None);
     assert!(fixture.warnings()[0].contains("colour"));
+}
+
+#[test]
+fn a_rotated_templates_new_name_is_checked_too() {
+    let fixture = Fixture::new().settled();
+    let name = fixture.name(&deployment("web").slot(Part::Machine));
+    let rule = format!("!self.metadata.name.startsWith('shop-web-') || self.metadata.name == '{name}'");
+    let mut crd = crd("CloudMachineTemplate", json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] =
+        json!([{"rule": rule, "message": "keep the name"}]);
+    let fixture = fixture.with_object(crd);
+    fixture.plan();
+    let errors = resize("general-machine")(fixture).try_plan().unwrap_err().to_string();
+    assert!(errors.contains("keep the name"), "{errors}");
 }
