@@ -1,6 +1,6 @@
 //! The router, with `host serve` standing in for somebody else's extension.
 
-use std::{net::TcpListener, sync::LazyLock};
+use std::{fs, net::TcpListener, path::PathBuf, sync::LazyLock};
 
 use capi_extension::{RemoteOptions, Remotes, Router};
 use capi_hooks::{Answer, Call, Extensions, Failure, Provenance, TopologyRequest};
@@ -19,11 +19,15 @@ static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
 });
 
 fn router(options: RemoteOptions, config_maps: Vec<Value>) -> Router {
+    router_with_folder(module_dir(), options, config_maps)
+}
+
+fn router_with_folder(folder: PathBuf, options: RemoteOptions, config_maps: Vec<Value>) -> Router {
     let store = Store::new(capi_modules::Options {
         sandbox: SANDBOX.clone(),
         runtime: RUNTIME.handle().clone(),
         policy: Policy::Workstation,
-        directory: Some(module_dir()),
+        directory: Some(folder),
         config_maps: ConfigMaps::once(config_maps, None),
         registries: Registries::default(),
         cache_bytes: u64::MAX,
@@ -236,4 +240,15 @@ fn a_port_forward_to_a_service_is_checked_against_the_services_name_and_ca() {
         |name| generate(&in_cluster(at(name, &server.url(), None)), &format!("generate.{name}"), &azure_json());
     assert_eq!(attempt("forwarded").unwrap().patches.len(), 1);
     assert_fails(attempt("misnamed"), &["not valid for name"]);
+}
+
+#[test]
+fn a_command_keeps_a_module_that_is_rebuilt_while_it_runs() {
+    let scratch = Scratch::default();
+    let router = router_with_folder(scratch.path().into(), RemoteOptions::default(), vec![]);
+    let provenances = ["azure_json", "test_guest"].map(|built| {
+        scratch.write("azure_json.wasm", fs::read(module(built)).unwrap());
+        generate(&router, "generate.ours", &azure_json()).unwrap().provenance
+    });
+    assert_eq!(provenances[0], provenances[1]);
 }

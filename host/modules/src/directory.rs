@@ -35,6 +35,8 @@ impl Directory {
     }
 
     pub(crate) fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>, String> {
+        // Opening a pipe would wait for a writer.
+        self.stamp(path)?;
         read_within(self.folder.open(path).map_err(|error| self.explain(&error))?, limit)
     }
 

@@ -90,7 +90,8 @@ struct Key {
 enum Version {
     File(Stamp),
     ConfigMap(Revision),
-    Artifact,
+    /// An artifact, or a file in a command that runs once: a rebuild must not give half a fleet another module.
+    Fixed,
 }
 
 /// How the last load ended.
@@ -163,12 +164,13 @@ impl Inner {
     fn admit(&self, wanted: Wanted<'_>) -> Result<Key, String> {
         let pin = wanted.pin.map(parse_pin).transpose()?;
         let version = match Reference::parse(wanted.reference)? {
+            Reference::File(_) if matches!(self.loader.policy, Policy::Workstation) => Version::Fixed,
             Reference::File(path) => Version::File(self.loader.directory()?.stamp(path)?),
             Reference::ConfigMap { namespace, name } => {
                 self.loader.policy.check_config_map(namespace, pin.is_some(), wanted.class_namespace)?;
                 Version::ConfigMap(self.loader.config_maps.revision(namespace, name))
             }
-            Reference::Artifact(_) => Version::Artifact,
+            Reference::Artifact(_) => Version::Fixed,
         };
         Ok(Key { reference: wanted.reference.to_owned(), pin, version })
     }
