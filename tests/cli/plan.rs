@@ -48,6 +48,19 @@ fn a_new_default_affects_only_clusters_without_a_value_and_those_are_grouped() {
 }
 
 #[test]
+fn a_group_shows_the_diffs_of_its_first_cluster_and_json_gives_those_of_all() {
+    let clusters: String = (10..50).rev().map(|number| cluster(&format!("c{number}"), "")).collect();
+    let new = edit(CLASS, "default: Standard_D2s_v5", "default: Bigger");
+    let session = Session::new().with("cluster.yaml", clusters).with("new.yaml", new);
+    for format in ["text", "markdown"] {
+        let plan = session.run(&format!("plan -f new.yaml {FROM} -o {format}")).ok();
+        assert_has(&plan, &["40 of 40 Clusters affected", "vmSize: Bigger", "c10-web-"]);
+    }
+    let plan = session.run(&format!("plan -f new.yaml {FROM} -o json")).json();
+    assert_eq!(plan["clusters"][39]["changes"][2]["fields"][0]["after"], "Bigger");
+}
+
+#[test]
 fn clusters_with_different_changes_are_not_grouped_and_a_selector_narrows_the_fleet() {
     let scaled = |name, replicas| {
         edit(

@@ -10,7 +10,7 @@ use std::{
 use capi_hooks::{Patch, Settings, TopologyRequest};
 
 use crate::{
-    Description, Error, INTERFACE_VERSION, Outcome, Sandbox, answer,
+    Description, Error, INTERFACE_VERSION, Outcome, RecentAnswers, Sandbox, answer,
     call::Call,
     error::Fault,
     request::{self, Prepared, Variables},
@@ -98,18 +98,42 @@ impl Module {
         timeout: Option<Duration>,
         then: impl FnOnce(Result<Outcome<Vec<Patch>>, Error>) -> R,
     ) -> R {
-        let Code { sandbox, linked, .. } = &*self.code;
         let mut call = None;
+        then(self.patches(request, timeout, None, &mut call))
+    }
+
+    /// As [`Self::generate`], but with no call if the module would see exactly what it saw in a `recent` one.
+    pub fn generate_or_recall(
+        &self,
+        request: &TopologyRequest,
+        recent: &RecentAnswers,
+    ) -> Result<Outcome<Vec<Patch>>, Error> {
+        self.patches(request, None, Some(recent), &mut None)
+    }
+
+    /// Leaves the instance in `call`, to be wiped when the caller sees fit.
+    fn patches<'a>(
+        &'a self,
+        request: &TopologyRequest,
+        timeout: Option<Duration>,
+        recent: Option<&RecentAnswers>,
+        call: &mut Option<Call<'a>>,
+    ) -> Result<Outcome<Vec<Patch>>, Error> {
+        let Code { sandbox, linked, digest, .. } = &*self.code;
+        let mut ask = |request: &types::Request| {
+            call.insert(Call::new(sandbox, linked, timeout))
+                .run(async |exports, store| exports.call_generate(store, request).await)?
+                .check(|result| result.map_err(|message| answer::rejected("returned an error", &message)))
+        };
         let mut generate = || {
             let Prepared { request, items } = self.prepare(request, Variables::Shown, timeout)?;
-            call.insert(Call::new(sandbox, linked, timeout))
-                .run(async |exports, store| exports.call_generate(store, &request).await)?
-                .check(|result| {
-                    let patches = result.map_err(|message| answer::rejected("returned an error", &message))?;
-                    answer::patches(patches, &items, sandbox.limits())
-                })
+            let outcome = match recent {
+                Some(recent) => recent.recall_or(digest, request, &mut ask),
+                None => ask(&request),
+            };
+            outcome?.check(|patches| answer::patches(patches, &items, sandbox.limits()))
         };
-        then(generate().map_err(|fault| fault.of(&self.reference)))
+        generate().map_err(|fault| fault.of(&self.reference))
     }
 
     /// Asks whether the topology is acceptable; if not, the error's cause is [`Rejected`](crate::Cause::Rejected).

@@ -15,7 +15,7 @@ use crate::{
 };
 
 mod bindings {
-    wasmtime::component::bindgen!({ path: "../../wit", world: "module", exports: { default: async } });
+    wasmtime::component::bindgen!({ path: "../../wit", world: "module", exports: { default: async }, additional_derives: [PartialEq] });
 }
 pub(crate) use bindings::{Module as Exports, ModulePre, capi_wasm::patch::types};
 

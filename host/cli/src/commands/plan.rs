@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, io::Write, path::PathBuf, process::ExitCode, sy
 use anyhow::ensure;
 use capi_controller::Live;
 use capi_extension::Router;
+use capi_sandbox::RecentAnswers;
 use capi_topology::{
     Comparer, Controller, Diagnostic, Key, Objects, Overlay, Severity, class_of, is_deleting, json::text,
     split_api_version,
@@ -18,7 +19,7 @@ use crate::{
     fleet::{Classes, omissions},
     input::Input,
     parallel,
-    plan::{Comparison, Report, Subject, json, markdown, text as text_format},
+    plan::{Comparison, Examples, Report, Subject, json, markdown, text as text_format},
     print::{self, Reporter},
 };
 
@@ -178,10 +179,12 @@ impl Args {
         comparison.new.check_patch_names("--module", modules.swapped_patches())?;
         comparison.new.check_patch_names("--skip-patch", skipped_patches.iter().map(String::as_str))?;
 
+        // Only JSON gives the diffs of every Cluster.
+        let examples = (!matches!(self.output, Format::Json)).then(Examples::default);
         let outcomes = parallel::map(&subjects, Some("planning"), |subject| {
             match [subject.key.clone(), class_of(&subject.new)].into_iter().find(|key| new.sources.is_flawed(key)) {
                 Some(key) => Err(Diagnostic::error(format!("the API server would refuse {key}")).into()),
-                None => comparison.forecast(subject),
+                None => comparison.forecast(subject, examples.as_ref()),
             }
         });
         for (subject, outcome) in subjects.iter().zip(&outcomes) {
@@ -213,7 +216,9 @@ impl Args {
             true => modules.router_without_swaps(self.from_module_dir.as_deref(), old_maps, base.client.clone())?,
             false => new_router.without_swaps(),
         };
-        Ok((old_router, new_router))
+        // Most changes leave most modules' input as it was.
+        let recent = RecentAnswers::default();
+        Ok((old_router.recalling(recent.clone()), new_router.recalling(recent)))
     }
 
     /// Offline, every Cluster of either side. Live, those that the new files can affect.

@@ -1,9 +1,29 @@
 //! Tells when two Clusters undergo the same change, though their objects have different names.
 
-use std::fmt::Write;
+use std::{
+    collections::HashMap,
+    fmt::Write,
+    sync::{Mutex, PoisonError},
+};
 
 use capi_topology::{Current, Forecast, Key, json::text};
 use serde_json::Value;
+
+/// For each signature, the first Cluster so far that has it. A report shows only that one's diffs.
+#[derive(Default)]
+pub(crate) struct Examples(Mutex<HashMap<String, Key>>);
+
+impl Examples {
+    /// Clusters are planned in any order, and reported in that of their keys.
+    pub(super) fn has_earlier(&self, signature: &str, cluster: &Key) -> bool {
+        let mut firsts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_earlier = firsts.get(signature).is_some_and(|first| first < cluster);
+        if !has_earlier {
+            firsts.insert(signature.to_owned(), cluster.clone());
+        }
+        has_earlier
+    }
+}
 
 pub(super) fn signature(cluster: &Key, current: &Current, forecast: &Forecast) -> String {
     let old = current.objects.iter().map(|(slot, object)| (text(&object["metadata"]["name"]), format!("<{slot}>")));

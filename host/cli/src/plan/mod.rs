@@ -12,6 +12,7 @@ use capi_topology::{
     Comparer, Controller, Current, Desired, Diagnostic, Diagnostics, FieldComparer, Forecast, Key, Missing, Objects,
     Planner, Topology, carry_over, check_class_update, check_cluster_update, class_of, keys,
 };
+pub(crate) use grouping::Examples;
 pub(crate) use report::Report;
 use serde_json::Value;
 
@@ -25,7 +26,9 @@ pub(crate) struct Subject {
 }
 
 pub(crate) struct Outcome {
+    /// Its `changes` are dropped if they will be shown for another Cluster.
     pub(crate) forecast: Forecast,
+    has_changed_objects: bool,
     /// The old and the new version, if they differ.
     pub(crate) upgrade: Option<(String, String)>,
     pub(crate) is_paused: bool,
@@ -40,7 +43,7 @@ impl Outcome {
     }
 
     pub(crate) fn changes(&self) -> bool {
-        !self.forecast.changes.is_empty() || self.has_blocked_upgrade()
+        self.has_changed_objects || self.has_blocked_upgrade()
     }
 
     pub(crate) fn rolls(&self) -> bool {
@@ -59,7 +62,7 @@ pub(crate) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    pub(crate) fn forecast(&self, subject: &Subject) -> Result<Outcome, Diagnostics> {
+    pub(crate) fn forecast(&self, subject: &Subject, examples: Option<&Examples>) -> Result<Outcome, Diagnostics> {
         let old = subject.old.as_deref().filter(|old| old["spec"]["topology"].is_object());
         let before = old.map(|old| self.old.admit(old.clone(), None));
         let mut object = Value::clone(&subject.new);
@@ -101,7 +104,11 @@ impl Comparison<'_> {
             was.filter(|was| *was != cluster.version()).map(|was| (was.to_owned(), cluster.version().to_owned()));
         let is_paused = cluster.object()["spec"]["paused"] == true || cluster.annotation(keys::PAUSED).is_some();
         let signature = format!("{upgrade:?} {is_paused} {}", grouping::signature(&subject.key, &current, &forecast));
-        Ok(Outcome { forecast, upgrade, is_paused, signature })
+        let has_changed_objects = !forecast.changes.is_empty();
+        if examples.is_some_and(|examples| examples.has_earlier(&signature, &subject.key)) {
+            forecast.changes = Vec::new();
+        }
+        Ok(Outcome { forecast, has_changed_objects, upgrade, is_paused, signature })
     }
 
     /// Files that hold no current state stand for a Cluster that has settled on what they describe.

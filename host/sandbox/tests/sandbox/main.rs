@@ -7,4 +7,5 @@ mod input;
 mod limits;
 mod loading;
 mod misbehaviour;
+mod recalling;
 mod support;
