@@ -40,7 +40,10 @@ fn main() {
         };
         for (command, (name, _)) in commands.iter().enumerate() {
             let (time, peak) = median(command);
-            let ratio = time.as_secs_f64() / median(0).0.as_secs_f64();
+            let mut ratios: Vec<_> =
+                rounds[1..].iter().map(|round| round[command].0.div_duration_f64(round[0].0)).collect();
+            ratios.sort_by(f64::total_cmp);
+            let ratio = ratios[RUNS / 2];
             println!("{clusters:>8}  {name:28}{:>7} ms{:>10}{ratio:>14.1}", time.as_millis(), peak >> 10);
         }
     }

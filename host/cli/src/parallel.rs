@@ -8,6 +8,9 @@ use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 /// Fewer than this are done before anyone could read a progress bar.
 const SHOW_PROGRESS_FROM: usize = 200;
 
+/// Left to itself, rayon hands out batches so long that one thread ends well after the others.
+const LONGEST_BATCH: usize = 4;
+
 /// Not rayon's global pool: wasmtime compiles on that one, while these threads wait for the module.
 static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
     ThreadPoolBuilder::new().stack_size(8 << 20).build().expect("the system lets a process start threads")
@@ -29,7 +32,7 @@ where
                 .with_finish(ProgressFinish::AndClear)
         }
     };
-    POOL.install(|| items.map(&work).inspect(|_| bar.inc(1)).collect())
+    POOL.install(|| items.with_max_len(LONGEST_BATCH).map(&work).inspect(|_| bar.inc(1)).collect())
 }
 
 pub(crate) fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {

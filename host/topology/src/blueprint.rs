@@ -169,7 +169,7 @@ pub(crate) fn judge(violation: &Violation, message: String, class: &Class, objec
                 && let (Some(Value::Object(fields)), Some(name)) =
                     (object.pointer_mut(parent), json::tokens(&violation.pointer).last())
             {
-                fields.remove(&name);
+                fields.remove(&*name);
             }
             Severity::Warning
         }

@@ -1,6 +1,6 @@
 //! Small operations on JSON values and RFC 6901 pointers.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use capi_schema::push_key;
 use serde_json::{Map, Value};
@@ -110,8 +110,17 @@ pub(crate) fn pointer(path: &[&str]) -> String {
     pointer
 }
 
-pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = String> {
-    pointer.split('/').skip(1).map(|token| token.replace("~1", "/").replace("~0", "~"))
+pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    let unescape = |token: &str| Cow::Owned(token.replace("~1", "/").replace("~0", "~"));
+    pointer.split('/').skip(1).map(move |token| if token.contains('~') { unescape(token) } else { token.into() })
+}
+
+/// For a pointer that we made. Unlike `Value::pointer`, it does not copy each token.
+pub fn at<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
+    tokens(pointer).try_fold(value, |value, token| match value {
+        Value::Array(items) => items.get(token.parse::<usize>().ok()?),
+        _ => value.get(&*token),
+    })
 }
 
 /// What is left of `pointer` below `ancestor`; empty if they are the same.
@@ -126,7 +135,7 @@ pub fn field_path(pointer: &str) -> String {
         if token.parse::<usize>().is_ok() {
             path += &format!("[{token}]");
         } else if token.is_empty() || !token.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
-            path += &format!("[{}]", Value::from(token));
+            path += &format!("[{}]", Value::from(&*token));
         } else {
             path += if path.is_empty() { "" } else { "." };
             path += &token;
@@ -166,11 +175,14 @@ fn find_differences(before: &Value, after: &Value, pointer: &mut String, found: 
         pointer.truncate(parent);
     };
     match (before, after) {
+        // The usual case, in which no key needs looking up.
+        (Value::Object(old), Value::Object(new)) if old.keys().eq(new.keys()) => {
+            let changed = old.iter().zip(new.values()).filter(|((_, before), after)| before != after);
+            changed.for_each(|((key, before), after)| visit(key, Some(before), Some(after)));
+        }
         (Value::Object(old), Value::Object(new)) => {
             old.keys().filter(|key| !new.contains_key(*key)).for_each(|key| visit(key, None, None));
-            for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
-                visit(key, old.get(key), Some(value));
-            }
+            new.iter().for_each(|(key, value)| visit(key, old.get(key), Some(value)));
         }
         (Value::Array(old), Value::Array(new)) => {
             (0..old.len().max(new.len())).for_each(|index| visit(&index.to_string(), old.get(index), new.get(index)))

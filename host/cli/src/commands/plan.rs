@@ -110,8 +110,7 @@ impl Args {
             Condition::Warning => reporter.has(Severity::Warning),
         };
         let is_met = self.fail_on.iter().any(is_met);
-        // The process is about to end, and freeing a large fleet's diffs one by one only delays that.
-        std::mem::forget(report);
+        leave_to_exit(report);
         Ok(if is_met { CONDITION_MET.into() } else { ExitCode::SUCCESS })
     }
 
@@ -137,6 +136,7 @@ impl Args {
             !report.clusters.is_empty() || self.selector.is_some(),
             "neither side has a Cluster with spec.topology"
         );
+        leave_to_exit((old, new));
         Ok(report)
     }
 
@@ -275,4 +275,9 @@ impl Args {
                 .flatten()
                 .any(|patch| is_swapped(patch) || runs_other_files(patch))
     }
+}
+
+/// The process is about to end, and freeing a large fleet piece by piece only delays that.
+fn leave_to_exit<T>(value: T) {
+    std::mem::forget(value);
 }

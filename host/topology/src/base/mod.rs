@@ -112,9 +112,10 @@ impl Base<'_> {
 
     /// A slot that rotates gets a copy of the template, and any other the object that the template describes.
     fn add_from_template(&self, slot: Slot, extra: &Metadata, state: &mut State) {
-        let Some(template) = self.blueprint.template(self.cluster, &slot).filter(|_| !state.contains_key(&slot)) else {
+        if state.contains_key(&slot) {
             return;
-        };
+        }
+        let Some(template) = self.blueprint.template(self.cluster, &slot) else { return };
         let (source, kind) = match slot.rotates() {
             true => (&template.stored, template.reference.kind.as_str()),
             false => (&template.stored["spec"]["template"], template.reference.object_kind()),

@@ -52,7 +52,7 @@ impl Pipeline<'_> {
         if !answer.patches.iter().all(is_known) {
             return Err(Failure::new("it returned a patch for a template that it was not given"));
         }
-        Ok(Exchange { items: request.items, answer: Some(answer) })
+        Ok(Exchange { request, answer: Some(answer) })
     }
 
     fn apply_answer(&mut self, patch: &Patch, exchange: &Exchange) {
@@ -63,7 +63,8 @@ impl Pipeline<'_> {
         let author = Arc::unwrap_or_clone(self.context.author(patch, &patch.pointer));
         let author = Arc::new(Author { provenance: Some(provenance.clone()), ..author });
         for answered in patches {
-            let Some(item) = self.items.iter_mut().find(|item| exchange.items[item.position].uid == answered.uid)
+            let Some(item) =
+                self.items.iter_mut().find(|item| exchange.request.items[item.position].uid == answered.uid)
             else {
                 continue;
             };
@@ -88,10 +89,10 @@ impl Pipeline<'_> {
         if let Err(failure) = extensions.validate_topology(&self.context.call(patch, handler), &request) {
             self.fail(patch, "does not accept the topology", failure);
         }
-        self.exchanges.push(Exchange { items: request.items, answer: None });
+        self.exchanges.push(Exchange { request, answer: None });
     }
 
-    /// The earlier run's counterpart of the call that is about to be made. There is one if any template is kept.
+    /// The earlier run's counterpart of the call that is about to be made. There is one if any object is kept.
     fn earlier_exchange(&self) -> &Exchange {
         &self.reuse.earlier.exchanges[self.exchanges.len()]
     }
@@ -106,7 +107,7 @@ impl Pipeline<'_> {
         let context = &self.context;
         let mut items = BTreeMap::new();
         for (position, slot) in &self.kept {
-            let mut item = self.earlier_exchange().items[*position].clone();
+            let mut item = self.earlier_exchange().request.items[*position].clone();
             if self.reuse.renamed.contains(&slot.group) {
                 item.variables = context.wire_variables(&slot.group, origin);
             }
@@ -121,7 +122,10 @@ impl Pipeline<'_> {
             };
             (item.position, sent)
         }));
-        let variables = context.wire_variables(&Group::Cluster, origin);
+        let variables = match self.reuse.kept.contains_key(&Group::Cluster.main()) {
+            true => self.earlier_exchange().request.variables.clone(),
+            false => context.wire_variables(&Group::Cluster, origin),
+        };
         TopologyRequest { settings: external.settings.clone(), variables, items: items.into_values().collect() }
     }
 }

@@ -267,7 +267,7 @@ fn read<'a>(object: &'a mut Value, path: &str) -> Result<Option<&'a Value>, Diag
 
 /// The map or list that holds `path`, its resolved pointer, and the last token.
 fn parent_of<'a>(object: &'a mut Value, path: &str) -> Result<(&'a mut Value, String, String), Diagnostic> {
-    let mut tokens: Vec<String> = json::tokens(path).collect();
+    let mut tokens: Vec<_> = json::tokens(path).collect();
     let last = tokens.pop().ok_or_else(|| Diagnostic::error("a path must start with \"/\""))?;
     let (mut current, mut at) = (object, String::new());
     for (position, token) in tokens.iter().enumerate() {
@@ -275,9 +275,9 @@ fn parent_of<'a>(object: &'a mut Value, path: &str) -> Result<(&'a mut Value, St
             let index = index(token, items.len(), &at)?;
             at = format!("{at}/{index}");
             current = &mut current[index];
-        } else if current.get(token).is_some() {
+        } else if current.get(&**token).is_some() {
             at = json::child(&at, token);
-            current = &mut current[token];
+            current = &mut current[&**token];
         } else {
             let next = tokens.get(position + 1).unwrap_or(&last);
             let empty = if next == "-" || next == "0" { "[]" } else { "{}" };
@@ -293,7 +293,7 @@ fn parent_of<'a>(object: &'a mut Value, path: &str) -> Result<(&'a mut Value, St
             return Err(Diagnostic::error(format!("its parent {at} is {}, not a map or a list", type_name(current))));
         }
     }
-    Ok((current, at, last))
+    Ok((current, at, last.into_owned()))
 }
 
 fn absent(parent: &Value, at: &str, key: &str, advice: &str) -> Diagnostic {

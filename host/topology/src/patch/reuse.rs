@@ -6,7 +6,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use capi_hooks::{Answer, Item, Patch};
+use capi_hooks::{Answer, Patch, TopologyRequest};
 
 use super::{Body, copy_back::violations, inline::selects};
 use crate::{Desired, Group, Slot, State, Topology, base, names::Names};
@@ -18,14 +18,14 @@ const ROTATED_NAMES: [[&str; 3]; 2] =
 /// One call to an external patch. A validation has no answer.
 #[derive(Clone, Debug)]
 pub(crate) struct Exchange {
-    pub(super) items: Vec<Item>,
+    pub(super) request: TopologyRequest,
     pub(super) answer: Option<Answer>,
 }
 
 impl Exchange {
     pub(super) fn patches_to(&self, position: usize) -> impl Iterator<Item = &Patch> {
         let patches = self.answer.iter().flat_map(|answer| &answer.patches);
-        patches.filter(move |patch| patch.uid == self.items[position].uid)
+        patches.filter(move |patch| patch.uid == self.request.items[position].uid)
     }
 }
 

@@ -145,15 +145,17 @@ impl Planner<'_> {
         };
 
         let (was, is) = (Key::of(old), Key::of(new));
-        let mut renamed = Value::clone(new);
-        renamed["metadata"]["name"] = was.name.as_str().into();
+        let mut renamed = new.clone();
+        if was.name != is.name {
+            Arc::make_mut(&mut renamed)["metadata"]["name"] = was.name.as_str().into();
+        }
         let difference = if was.kind != is.kind || was.group != is.group {
             Some(whole(Some(old), Some(new)))
         } else if is_chained && slot.part == Part::Main {
             // A webhook would rightly refuse the last version of a chain as a single step.
             FieldComparer::default().compare(old, new).ok().flatten().map(Arc::new)
         } else {
-            self.ask(old, &Arc::new(renamed))?
+            self.ask(old, &renamed)?
         };
         if was.kind == is.kind && old["apiVersion"] != new["apiVersion"] {
             let message = format!(

@@ -301,9 +301,10 @@ impl<'a> Planner<'a> {
 
 fn is_same_object(a: &Value, b: &Value) -> bool {
     let group = |object| split_api_version(text(object)).0;
-    a["metadata"]["name"] == b["metadata"]["name"]
-        && a["kind"] == b["kind"]
-        && group(&a["apiVersion"]) == group(&b["apiVersion"])
+    std::ptr::eq(a, b)
+        || a["metadata"]["name"] == b["metadata"]["name"]
+            && a["kind"] == b["kind"]
+            && group(&a["apiVersion"]) == group(&b["apiVersion"])
 }
 
 fn is_frozen(group: &Group, current: &Current, progress: &Progress) -> bool {
