@@ -16,68 +16,84 @@ use crate::{
 const TEMPLATES: usize = 9;
 const WEB_BOOTSTRAP: usize = 5;
 
-/// Copies from one template's builtins or spec into another template.
-fn copying(copies: Vec<(usize, &'static str, usize)>) -> Extension {
-    let generate = move |request: &TopologyRequest| {
-        let copy = |&(from, pointer, to): &(usize, &str, usize)| {
+/// Copies from one template's builtins or spec into another template, as its setting `copies` lists.
+fn copying() -> Extension {
+    let generate = |request: &TopologyRequest| {
+        let copies: Vec<(usize, String, usize)> = serde_json::from_str(&request.settings["copies"]).unwrap();
+        let copy = |(from, pointer, to): (usize, String, usize)| {
             let item = json!(request.items[from]);
-            let patch = json!({"spec": {"template": {"spec": {format!("seen{from}"): item.pointer(pointer)}}}});
+            let patch = json!({"spec": {"template": {"spec": {format!("seen{from}"): item.pointer(&pointer)}}}});
             Patch { uid: request.items[to].uid.clone(), patch_type: PatchType::Merge, patch: patch.to_string().into() }
         };
-        Ok(copies.iter().map(copy).collect())
+        Ok(copies.into_iter().map(copy).collect())
     };
     Extension { generate: Some(Box::new(generate)), ..Extension::default() }
 }
 
+fn with_copies(fixture: Fixture, copies: &[(usize, &str, usize)]) -> Fixture {
+    let mut fixture = fixture.with_extension(copying());
+    let patches = fixture.object("class")["spec"]["patches"].as_array_mut().unwrap();
+    let last = patches.len() - 1;
+    patches[last]["name"] = format!("p{last}").into();
+    patches[last]["external"]["settings"] = json!({"copies": json!(copies).to_string()});
+    fixture
+}
+
 const MACHINE_NAME: &str = "/variables/0/value/machineDeployment/infrastructureRef/name";
 
-fn random_class(rng: &mut Rng) -> Fixture {
+fn with_random_patch(fixture: Fixture, rng: &mut Rng) -> Fixture {
     let readings = [MACHINE_NAME, "/variables/0/value", "/object/spec/template/spec", "/holderReference"];
-    let sources = [
-        "{{ .builtin.cluster.name }}",
-        "{{ toJson .builtin }}",
-        "{{ with .builtin.machineDeployment }}{{ .bootstrap.configRef.name }}{{ else }}none{{ end }}",
-        "{{ toJson $.builtin.machineDeployment }}",
-    ];
-    let mut fixture = Fixture::new().with_topology("controlPlane: {metadata: {labels: {a: b}}}");
-    fixture.options.release = [Release::V1_13, Release::V1_14][rng.usize(..2)];
-    let copies = (0..rng.u8(..3)).map(|_| (rng.usize(..TEMPLATES), readings[rng.usize(..4)], rng.usize(..TEMPLATES)));
-    let extension = copying(copies.collect());
-    let place = rng.u8(..3);
-    let mut extension = Some(extension);
-    for position in 0..3 {
-        let template = ["cloud", "plane", "machines", "boot"][rng.usize(..4)];
-        fixture = match extension.take_if(|_| position == place) {
-            Some(extension) => fixture.with_extension(extension),
-            None if rng.bool() => fixture.with_template_patch(template, sources[rng.usize(..4)]),
-            None => fixture.with_patch(template, "[{op: add, path: /spec/template/metadata, value: {labels: {c: d}}}]"),
-        };
+    let names =
+        ["cluster.name", "machineDeployment.bootstrap.configRef.name", "machineDeployment.infrastructureRef.name"];
+    let (template, name) = (["plane", "machines", "boot"][rng.usize(..3)], names[rng.usize(..3)]);
+    let add = |source: &str| format!("[{{op: add, path: /spec/template/spec/y, {source}}}]");
+    let enabled_if = |mut fixture: Fixture, condition: String| {
+        let patches = fixture.object("class")["spec"]["patches"].as_array_mut().unwrap();
+        patches.last_mut().unwrap()["enabledIf"] = condition.into();
+        fixture
+    };
+    match rng.u8(..8) {
+        0 => fixture.with_template_patch(template, &format!("{{{{ toJson .builtin.{name} }}}}")),
+        1 => {
+            let fixture = fixture.with_patch(template, &add(&format!("valueFrom: {{variable: builtin.{name}}}")));
+            enabled_if(fixture, "{{ if .builtin.machineDeployment.class }}true{{ end }}".into())
+        }
+        2 => {
+            let one_time_in_two = format!(r#"{{{{ lt (toJson .builtin.{name} | sha256sum) "8" }}}}"#);
+            enabled_if(fixture.with_patch(template, &add("value: 1")), one_time_in_two)
+        }
+        3 => fixture.with_patch(template, "[{op: add, path: /spec/template/metadata, value: {labels: {c: d}}}]"),
+        _ => {
+            let copy = |_| (rng.usize(..TEMPLATES), readings[rng.usize(..4)], rng.usize(..TEMPLATES));
+            with_copies(fixture, &[(); 2].map(copy))
+        }
     }
-    if rng.bool() {
-        let second = json!({"name": "again", "external": {"generatePatchesExtension": "g.other"}});
-        fixture.object("class")["spec"]["patches"].as_array_mut().unwrap().push(second);
-    }
-    fixture
 }
 
 #[test]
 fn each_reconciliation_wants_what_a_planner_without_a_past_wants() {
     let mut rotations = 0;
-    for seed in 0..120 {
+    for seed in 0..150 {
         let mut rng = Rng::with_seed(seed);
-        let resized = ["general-machine", "gpu-machine", "plane-machine", "boot"][rng.usize(..4)];
-        let controller = [Controller::Stock, Controller::Host][rng.usize(..2)];
-        let fixture = resize(resized)(random_class(&mut rng).settled());
+        let mut fixture = Fixture::new().with_topology("controlPlane: {metadata: {labels: {a: b}}}");
+        fixture.options.release = [Release::V1_13, Release::V1_14][rng.usize(..2)];
+        fixture = (0..3).fold(fixture, |fixture, _| with_random_patch(fixture, &mut rng)).settled();
+        fixture = resize(["general-machine", "gpu-machine", "plane-machine", "boot"][rng.usize(..4)])(fixture);
+        let (controller, upgrades) = ([Controller::Stock, Controller::Host][rng.usize(..2)], rng.u8(..5) == 0);
+        if upgrades {
+            fixture = fixture.with_topology("version: v1.33.2");
+        }
         let compared = fixture.run(|topology, current, objects| {
             let comparer = FieldComparer::default();
             let (mut planner, mut current) = (Planner::new(topology, controller, objects, &comparer), current.clone());
-            for _ in 0..3 {
+            for _ in 0..if upgrades { 5 } else { 2 } {
                 let plan = planner.plan(&current)?;
                 rotations += plan.actions.iter().filter(|action| action.change == Change::Rotate).count();
                 let next = Current::settled(&plan.desired);
-                let fresh: Arc<Desired> = match controller {
-                    Controller::Stock => Planner::new(topology, controller, objects, &comparer).plan(&current)?.desired,
-                    Controller::Host => topology.desired(&next)?.into(),
+                // A new host planner would itself reuse objects while it settles names.
+                let fresh: Arc<Desired> = match controller == Controller::Host && !upgrades {
+                    true => topology.desired(&next)?.into(),
+                    false => Planner::new(topology, controller, objects, &comparer).plan(&current)?.desired,
                 };
                 assert_eq!(plan.desired.objects, fresh.objects, "seed {seed}");
                 current = next;
@@ -91,8 +107,8 @@ fn each_reconciliation_wants_what_a_planner_without_a_past_wants() {
 
 #[test]
 fn an_extension_is_asked_once_for_each_set_of_names_even_if_its_answer_makes_a_template_stale() {
-    let extension = copying(vec![(WEB_BOOTSTRAP, MACHINE_NAME, WEB_BOOTSTRAP)]);
-    let fixture = resize("general-machine")(Fixture::new().with_extension(extension).settled());
+    let fixture = with_copies(Fixture::new(), &[(WEB_BOOTSTRAP, MACHINE_NAME, WEB_BOOTSTRAP)]);
+    let fixture = resize("general-machine")(fixture.settled());
     fixture.extension.requests.lock().unwrap().clear();
     let forecast = fixture.run(|topology, current, objects| {
         Planner::new(topology, Controller::Stock, objects, &FieldComparer::default()).forecast(current, None)
