@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use capi_hooks::{Patch, PatchType, TopologyRequest};
-use capi_topology::{Change, Controller, Current, Desired, FieldComparer, Planner, Release};
+use capi_topology::{Change, Controller, Current, Desired, FieldComparer, Forecast, Planner, Release};
 use fastrand::Rng;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     fixture::{Extension, Fixture},
@@ -106,18 +106,18 @@ fn each_reconciliation_wants_what_a_planner_without_a_past_wants() {
 }
 
 #[test]
-fn an_extension_is_asked_once_for_each_set_of_names_even_if_its_answer_makes_a_template_stale() {
-    let fixture = with_copies(Fixture::new(), &[(WEB_BOOTSTRAP, MACHINE_NAME, WEB_BOOTSTRAP)]);
+fn each_extension_is_asked_once_for_each_set_of_names_even_if_the_last_makes_a_template_stale() {
+    let copies =
+        [(0, "/uid", WEB_BOOTSTRAP), (0, "/object/kind", WEB_BOOTSTRAP), (WEB_BOOTSTRAP, MACHINE_NAME, WEB_BOOTSTRAP)];
+    let fixture = copies.iter().fold(Fixture::new(), |fixture, copy| with_copies(fixture, &[*copy]));
     let fixture = resize("general-machine")(fixture.settled());
     fixture.extension.requests.lock().unwrap().clear();
     let forecast = fixture.run(|topology, current, objects| {
         Planner::new(topology, Controller::Stock, objects, &FieldComparer::default()).forecast(current, None)
     });
-    assert_eq!(forecast.unwrap().rollouts[0].times, 2);
+    let Forecast { rollouts, changes, .. } = forecast.unwrap();
+    assert_eq!((rollouts[0].times, &changes[1].fields), (2, &vec!["/spec/template/spec/seen5".to_owned()]));
+    // The old names, a new machine template, and a new bootstrap template.
     let requests = fixture.extension.requests.lock().unwrap();
-    let generating = requests.iter().filter(|request| !request.items[0].uid.is_empty());
-    let mut seen: Vec<Value> = generating.map(|request| json!(request.items[WEB_BOOTSTRAP].variables)).collect();
-    assert_eq!(seen.len(), 3);
-    seen.dedup();
-    assert_eq!(seen.len(), 3);
+    assert_eq!(requests.iter().filter(|request| !request.items[0].uid.is_empty()).count(), 3 * copies.len());
 }
