@@ -16,15 +16,16 @@ pub struct Request {
     /// The templates of the wanted kinds: the infrastructure cluster, the control plane and its machine, then
     /// deployments and pools by topology name.
     pub templates: Box<[Template]>,
-    scope: Scope,
+    pub(crate) scope: Scope,
 }
 
 impl Request {
     pub(crate) fn new(request: wit::Request, hook: Hook) -> Self {
+        let scope = Scope { hook, variables: request.variables, builtins: request.builtins };
         Self {
             settings: Settings::new(request.settings),
-            templates: Template::all(request.templates, hook).into(),
-            scope: Scope { hook, variables: request.variables, builtins: request.builtins },
+            templates: Template::all(request.templates, &scope).into(),
+            scope,
         }
     }
 

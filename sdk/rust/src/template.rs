@@ -7,12 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Builtins, Editor,
-    builtins::MachineReferences,
-    diff::diff,
-    guest::bindings::capi_wasm::patch::types as wit,
-    pointer::common_ancestor,
-    request::{Hook, Scope},
+    Builtins, Editor, builtins::MachineReferences, diff::diff, guest::bindings::capi_wasm::patch::types as wit,
+    pointer::common_ancestor, request::Scope,
 };
 
 const KUBEADM_CONTROL_PLANE: &str = "KubeadmControlPlaneTemplate";
@@ -50,6 +46,7 @@ pub struct Template {
     api_version: String,
     kind: String,
     scope: Scope,
+    own_builtins_at: Option<usize>,
     input: Rc<Input>,
     edited: Option<Edited>,
 }
@@ -72,15 +69,15 @@ struct Input {
 const NEIGHBOURS: usize = 8;
 
 impl Template {
-    pub(crate) fn all(sent: impl IntoIterator<Item = wit::Template>, hook: Hook) -> Vec<Self> {
+    pub(crate) fn all(sent: impl IntoIterator<Item = wit::Template>, cluster: &Scope) -> Vec<Self> {
         let mut templates = Vec::new();
         for template in sent {
-            templates.push(Self::new(&templates, template, hook));
+            templates.push(Self::new(&templates, template, cluster));
         }
         templates
     }
 
-    fn new(earlier: &[Self], template: wit::Template, hook: Hook) -> Self {
+    fn new(earlier: &[Self], template: wit::Template, cluster: &Scope) -> Self {
         let same =
             earlier.iter().rev().take(NEIGHBOURS).find(|other| is_same_text(&other.input.text, &template.object));
         let role = match template.role {
@@ -97,7 +94,8 @@ impl Template {
             role,
             api_version: template.api_version,
             kind: template.kind,
-            scope: Scope { hook, variables: template.variables, builtins: template.builtins },
+            own_builtins_at: own_builtins_at(&template.builtins, &cluster.builtins),
+            scope: Scope { hook: cluster.hook, variables: template.variables, builtins: template.builtins },
             input: same.map_or_else(
                 || Rc::new(Input { text: template.object, parsed: OnceCell::new() }),
                 |same| same.input.clone(),
@@ -143,7 +141,13 @@ impl Template {
 
     /// The same as [`Builtins::infrastructure_name`], without decoding the other builtins.
     pub fn infrastructure_name(&self) -> Result<Option<String>> {
-        self.scope.builtins().map(MachineReferences::infrastructure_name)
+        let references: MachineReferences = match self.own_builtins_at {
+            Some(at) => {
+                serde_json::from_str(&["{", &self.scope.builtins[at..]].concat()).context("reading builtins")?
+            }
+            None => self.scope.builtins()?,
+        };
+        Ok(references.infrastructure_name())
     }
 
     /// The whole template, with the edits made so far.
@@ -218,6 +222,13 @@ impl Template {
             _ => bail!("{self} has no kubeadm spec"),
         }
     }
+}
+
+/// Where a template's builtins go on after the Cluster's, if they start with those.
+fn own_builtins_at(builtins: &str, cluster: &str) -> Option<usize> {
+    let shared = cluster.strip_suffix('}')?;
+    let (start, rest) = builtins.split_at_checked(shared.len())?;
+    (rest.starts_with(',') && is_same_text(start, shared)).then_some(shared.len() + 1)
 }
 
 /// `==` calls WASI's `memcmp`, which goes byte by byte.

@@ -56,7 +56,7 @@ impl TestRequest {
             json_patch::patch(&mut templates[sent[patch.template as usize]].object, &operations)?;
         }
         let patched = templates.iter().map(|template| template.to_wit(&self.variables));
-        Ok(Template::all(patched, Hook::Generate))
+        Ok(Template::all(patched, &request.scope))
     }
 
     /// Calls `validate` on the templates as they were added.
