@@ -102,7 +102,7 @@ impl<'a> Planner<'a> {
                 self.topology.rename(&mut names, slot.clone())?;
             }
             if self.controller == Controller::Stock && outdated.iter().all(is_rotation) {
-                // Letting go of it first saves a copy. What patches made of the old names is of no further use.
+                // Letting go of it first saves a copy. With the names left out, the next pass knows that no patch saw them.
                 self.computed = None;
                 for slot in &outdated {
                     let objects = &mut Arc::make_mut(&mut desired).objects;
@@ -126,8 +126,11 @@ impl<'a> Planner<'a> {
             if renamed.is_empty() && upgraded.is_empty() {
                 return Ok(earlier.clone());
             }
-            // Any error is left for the whole run to find.
-            reused = compute(Reuse::new(self.topology, earlier.clone(), names, &renamed, &upgraded)).ok();
+            // Reuse keeps every warning, and one may be about a name that only stock would write.
+            if self.controller == Controller::Stock || earlier.warnings.is_empty() {
+                // Any error is left for the whole run to find.
+                reused = compute(Reuse::new(self.topology, earlier.clone(), names, &renamed, &upgraded)).ok();
+            }
         }
         let desired = Arc::new(reused.map_or_else(|| compute(Reuse::default()), Ok)?);
         self.computed = Some((names.clone(), progress.clone(), desired.clone()));

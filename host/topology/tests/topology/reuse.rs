@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use capi_hooks::{Patch, PatchType, TopologyRequest};
-use capi_topology::{Change, Controller, Current, Desired, FieldComparer, Forecast, Planner, Release};
+use capi_topology::{
+    Change, Controller, Current, Desired, Diagnostics, FieldComparer, Forecast, Part, Planner, Release,
+};
 use fastrand::Rng;
 use serde_json::json;
 
 use crate::{
-    fixture::{Extension, Fixture},
+    fixture::{Extension, Fixture, deployment},
     plan::resize,
 };
 
@@ -120,4 +122,14 @@ fn each_extension_is_asked_once_for_each_set_of_names_even_if_the_last_makes_a_t
     // The old names, a new machine template, and a new bootstrap template.
     let requests = fixture.extension.requests.lock().unwrap();
     assert_eq!(requests.iter().filter(|request| !request.items[0].uid.is_empty()).count(), 3 * copies.len());
+}
+
+#[test]
+fn the_host_does_not_warn_of_what_patches_made_of_a_name_that_it_never_writes() {
+    let printing_a_map =
+        Fixture::new().with_template_patch("boot", "'{{ (.builtin.machineDeployment).infrastructureRef }}'");
+    let fixture = resize("general-machine")(printing_a_map.settled());
+    let old = fixture.name(&deployment("web").slot(Part::Machine));
+    let mentions = |warnings: &Diagnostics| warnings.iter().any(|warning| warning.message.contains(&old));
+    assert_eq!((mentions(&fixture.render().warnings), mentions(&fixture.plan().desired.warnings)), (true, false));
 }
