@@ -1,8 +1,8 @@
 //! Runs patch modules in wasmtime, within limits.
 //!
-//! A [`Sandbox`] holds the engine and the [`Limits`]. It compiles a `.wasm` file into a [`Module`], whose `describe`,
-//! `generate` and `validate` are the one path by which every mode runs a module. A call takes a Runtime SDK request
-//! and gives an [`Outcome`] or an [`Error`], never part of an answer:
+//! A [`Sandbox`] holds the engine and the [`Limits`]. It compiles a `.wasm` file into a [`Module`], through which every
+//! mode describes, generates and validates. A call takes a Runtime SDK request and gives an [`Outcome`] or an
+//! [`Error`], never part of an answer:
 //!
 //! 1. `request` removes all that depends on the sender: ids, order, server-set metadata and the spelling of JSON.
 //! 2. `call` runs a fresh instance, which `wasi` gives a fixed clock, fixed randomness, a log and nothing else.

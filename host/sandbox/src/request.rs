@@ -132,8 +132,11 @@ impl TemplateObject {
         if !kinds.is_empty() && !kinds.contains(&kind) {
             return Ok(None);
         }
-        let Json::Object(mut object) = Json::parse(text).map_err(unreadable)? else {
-            return Err("its object is a list".to_owned());
+        let object = Json::parse(text).map_err(unreadable)?;
+        // Of a repeated key, the first gave the type and the last stays in the text.
+        let has = |field, value: &str| object.get(field).and_then(Json::as_str) == Some(value);
+        let (true, Json::Object(mut object)) = (has("apiVersion", &api_version) && has("kind", &kind), object) else {
+            return Err("its object gives two types".to_owned());
         };
         drop_server_state(&mut object);
         Ok(Some(Self { api_version, kind, text: object.text() }))

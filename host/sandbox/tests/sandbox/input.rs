@@ -204,7 +204,9 @@ fn any_json_arrives_as_serde_json_would_write_it() {
 fn a_request_that_is_not_a_topology_names_the_item() {
     let text = "was not called, because the request is invalid: the item for spec.infrastructureRef of Cluster only";
     let deep = format!(r#"{{"apiVersion":"v1","kind":"T","spec":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
-    for object in ["null", r#"["v1","T"]"#, r#"{"apiVersion":"v1"}"#, &deep] {
+    for object in
+        ["null", r#"["v1","T"]"#, r#"{"apiVersion":"v1"}"#, r#"{"apiVersion":"v1","kind":"A","kind":"B"}"#, &deep]
+    {
         assert_fails(guest(), &with_object(object), Cause::InvalidRequest, text);
     }
 }
