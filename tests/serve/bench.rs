@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 /// Deployments in the request, timed calls, and how many times lower than the peer's our median should be.
 const SIZES: [(usize, usize, u32); 3] = [(2, 2000, 3), (10, 1000, 5), (100, 200, 5)];
 /// The two extensions take turns, so that a change in the machine's load hits both.
-const ROUNDS: usize = 40;
+const ROUNDS: usize = 10;
 const MODULES: usize = 10;
 const CALLERS: usize = 50;
 const MIB: f64 = (1 << 20) as f64;

@@ -22,14 +22,15 @@ pub(crate) use self::{
     values::{duration, listen_address, pair, size},
 };
 
-/// Async threads only move bytes; modules and rendering run on others.
 const MAX_ASYNC_THREADS: usize = 8;
 
 /// The process's one async runtime, started on first use.
 pub(crate) fn runtime() -> &'static Runtime {
     static RUNTIME: OnceLock<Runtime> = OnceLock::new();
     RUNTIME.get_or_init(|| {
-        let runtime = Builder::new_multi_thread().worker_threads(cores().min(MAX_ASYNC_THREADS)).enable_all().build();
+        // These only move bytes, and wake each other for every request; modules and rendering run on others.
+        let threads = (cores() / 2).clamp(1, MAX_ASYNC_THREADS);
+        let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build();
         runtime.expect("the system lets a process start threads")
     })
 }
