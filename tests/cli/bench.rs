@@ -24,13 +24,14 @@ fn main() {
         ("plan, no change", "plan -f class.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
         ("plan, control planes roll", "plan -f plane.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
         ("plan, all workers roll", "plan -f new.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
+        ("the same, as JSON", "plan -f new.yaml -f cluster.yaml --from class.yaml --from cluster.yaml -o json"),
+        ("plan, all Clusters upgrade", "plan -f upgraded.yaml --from class.yaml --from cluster.yaml"),
     ];
     println!("{:>8}  {:28}{:>10}{:>10}{:>14}", "Clusters", "command", "median", "peak MiB", "times render");
     for clusters in [1, 100, 1000] {
-        session.write(
-            "cluster.yaml",
-            (0..clusters).map(|n| cluster(&format!("c{n}"), second_deployment)).collect::<String>(),
-        );
+        let fleet: String = (0..clusters).map(|n| cluster(&format!("c{n}"), second_deployment)).collect();
+        session.write("upgraded.yaml", edit(&fleet, "v1.33.1", "v1.34.0"));
+        session.write("cluster.yaml", fleet);
         // The commands take turns, so that a change in the machine's load hits all. The first round fills the cache.
         let rounds: Vec<_> = (0..=RUNS).map(|_| commands.map(|(_, arguments)| measure(&session, arguments))).collect();
         let median = |command: usize| {

@@ -148,9 +148,9 @@ impl Progress {
         &self.versions[group]
     }
 
-    /// Whether a group's patches see the same under both.
-    pub(crate) fn agrees_on(&self, other: &Self, group: &Group) -> bool {
-        self.step == other.step && self.versions.get(group) == other.versions.get(group)
+    /// The groups whose version is not what it was.
+    pub(crate) fn upgraded_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Group> {
+        self.versions.keys().filter(|group| self.versions.get(group) != earlier.versions.get(group))
     }
 }
 

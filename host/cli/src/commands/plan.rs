@@ -100,7 +100,11 @@ impl Args {
         reporter.print();
         match self.output {
             Format::Text => print::styled(&text_format::write(&report))?,
-            Format::Json => print::json(&json::write(&report))?,
+            Format::Json => {
+                let plan = json::write(&report);
+                print::json(&plan)?;
+                leave_to_exit(plan);
+            }
             Format::Markdown => std::io::stdout().write_all(markdown::write(&report).as_bytes())?,
         }
         reporter.check()?;

@@ -6,25 +6,27 @@ use capi_topology::{Change, Controller, ObjectChange, json::field_path};
 use serde_json::{Value, json};
 
 use super::{Outcome, Report, report::may_be_immutable};
-use crate::print::name;
+use crate::{parallel, print::name};
 
 pub(crate) fn write(report: &Report) -> Value {
-    let mut errors: HashMap<String, Vec<String>> = report.failures().collect();
-    let clusters = report.clusters.iter().map(|(key, outcome)| {
-        let mut cluster = outcome.as_ref().map_or_else(|_| json!({"errors": errors.remove(&name(key))}), cluster);
+    let errors: HashMap<String, Vec<String>> = report.failures().collect();
+    let clusters = parallel::map(&report.clusters, None, |(key, outcome)| {
+        let mut cluster = outcome.as_ref().map_or_else(|_| json!({"errors": errors.get(&name(key))}), cluster);
         cluster["namespace"] = key.namespace.as_str().into();
         cluster["name"] = key.name.as_str().into();
         cluster
     });
     let groups = report.groups().into_iter().map(|group| group.iter().map(|(key, _)| name(key)).collect::<Vec<_>>());
-    json!({
+    let mut plan = json!({
         "summary": report.summary(),
         "controller": if report.controller == Controller::Stock { "stock" } else { "host" },
         "clusterAPI": report.release.to_string(),
         "warnings": report.omissions.iter().chain(&report.warnings).collect::<Vec<_>>(),
         "groups": groups.collect::<Vec<_>>(),
-        "clusters": clusters.collect::<Vec<_>>(),
-    })
+    });
+    // `json!` would copy them.
+    plan["clusters"] = clusters.into();
+    plan
 }
 
 fn cluster(outcome: &Outcome) -> Value {
@@ -43,7 +45,7 @@ fn cluster(outcome: &Outcome) -> Value {
         forecast.blocked.iter().map(|(group, wait)| json!({"group": group.to_string(), "reason": wait.to_string()}));
     let endpoint =
         forecast.endpoint.as_ref().map(|e| json!({"host": e.host, "port": e.port, "source": e.source.to_string()}));
-    json!({
+    let mut cluster = json!({
         "affected": outcome.changes(),
         "paused": outcome.is_paused,
         "upgrade": outcome.upgrade.as_ref().map(|(from, to)| json!({"from": from, "to": to})),
@@ -51,8 +53,9 @@ fn cluster(outcome: &Outcome) -> Value {
         "endpoint": endpoint,
         "rollouts": rollouts.collect::<Vec<_>>(),
         "waiting": waiting.collect::<Vec<_>>(),
-        "changes": forecast.changes.iter().map(change).collect::<Vec<_>>(),
-    })
+    });
+    cluster["changes"] = forecast.changes.iter().map(change).collect();
+    cluster
 }
 
 fn change(change: &ObjectChange) -> Value {

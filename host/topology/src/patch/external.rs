@@ -108,7 +108,7 @@ impl Pipeline<'_> {
         let mut items = BTreeMap::new();
         for (position, slot) in &self.kept {
             let mut item = self.earlier_exchange().request.items[*position].clone();
-            if self.reuse.renamed.contains(&slot.group) {
+            if self.reuse.changed.contains(&slot.group) {
                 item.variables = context.wire_variables(&slot.group, origin);
             }
             items.insert(*position, item);

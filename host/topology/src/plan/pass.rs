@@ -12,7 +12,7 @@ use crate::{
     json::{self, items, text},
     keys,
     names::Names,
-    patch::Reuse,
+    patch::{News, Reuse},
     split_api_version,
 };
 
@@ -120,16 +120,18 @@ impl<'a> Planner<'a> {
         let compute = |reuse| self.topology.desired_with(current, progress, names, reuse);
         let mut reused = None;
         if let Some((old_names, old_progress, earlier)) = &self.computed {
-            let renamed: Vec<&Slot> = names.keys().filter(|slot| old_names.get(slot) != names.get(slot)).collect();
-            let groups = names.keys().map(|slot| &slot.group);
-            let upgraded: Vec<&Group> = groups.filter(|group| !old_progress.agrees_on(progress, group)).collect();
-            if renamed.is_empty() && upgraded.is_empty() {
+            let news = News {
+                renamed: names.keys().filter(|slot| old_names.get(slot) != names.get(slot)).collect(),
+                upgraded: progress.upgraded_since(old_progress).collect(),
+                has_new_step: progress.step != old_progress.step,
+            };
+            if news.is_empty() {
                 return Ok(earlier.clone());
             }
             // Reuse keeps every warning, and one may be about a name that only stock would write.
             if self.controller == Controller::Stock || earlier.warnings.is_empty() {
                 // Any error is left for the whole run to find.
-                reused = compute(Reuse::new(self.topology, earlier.clone(), names, &renamed, &upgraded)).ok();
+                reused = compute(Reuse::new(self.topology, earlier.clone(), names, &news)).ok();
             }
         }
         let desired = Arc::new(reused.map_or_else(|| compute(Reuse::default()), Ok)?);

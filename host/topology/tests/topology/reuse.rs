@@ -45,16 +45,21 @@ const MACHINE_NAME: &str = "/variables/0/value/machineDeployment/infrastructureR
 
 fn with_random_patch(fixture: Fixture, rng: &mut Rng) -> Fixture {
     let readings = [MACHINE_NAME, "/variables/0/value", "/object/spec/template/spec", "/holderReference"];
-    let names =
-        ["cluster.name", "machineDeployment.bootstrap.configRef.name", "machineDeployment.infrastructureRef.name"];
-    let (template, name) = (["plane", "machines", "boot"][rng.usize(..3)], names[rng.usize(..3)]);
+    let names = [
+        "cluster.name",
+        "cluster.metadata.annotations",
+        "machineDeployment.bootstrap.configRef.name",
+        "machineDeployment.infrastructureRef.name",
+        "machineDeployment.version",
+    ];
+    let (template, name) = (["plane", "machines", "boot"][rng.usize(..3)], names[rng.usize(..names.len())]);
     let add = |source: &str| format!("[{{op: add, path: /spec/template/spec/y, {source}}}]");
     let enabled_if = |mut fixture: Fixture, condition: String| {
         let patches = fixture.object("class")["spec"]["patches"].as_array_mut().unwrap();
         patches.last_mut().unwrap()["enabledIf"] = condition.into();
         fixture
     };
-    match rng.u8(..8) {
+    match rng.u8(..9) {
         0 => fixture.with_template_patch(template, &format!("{{{{ toJson .builtin.{name} }}}}")),
         1 => {
             let fixture = fixture.with_patch(template, &add(&format!("valueFrom: {{variable: builtin.{name}}}")));
@@ -65,6 +70,7 @@ fn with_random_patch(fixture: Fixture, rng: &mut Rng) -> Fixture {
             enabled_if(fixture.with_patch(template, &add("value: 1")), one_time_in_two)
         }
         3 => fixture.with_patch(template, "[{op: add, path: /spec/template/metadata, value: {labels: {c: d}}}]"),
+        4 => fixture.with_template_patch("boot", "{{ toJson .builtin.machinePool.version }}"),
         _ => {
             let copy = |_| (rng.usize(..TEMPLATES), readings[rng.usize(..4)], rng.usize(..TEMPLATES));
             with_copies(fixture, &[(); 2].map(copy))
@@ -78,10 +84,11 @@ fn each_reconciliation_wants_what_a_planner_without_a_past_wants() {
     for seed in 0..150 {
         let mut rng = Rng::with_seed(seed);
         let mut fixture = Fixture::new().with_topology("controlPlane: {metadata: {labels: {a: b}}}");
+        fixture = fixture.with("shop", "/metadata", "annotations: {a: b}");
         fixture.options.release = [Release::V1_13, Release::V1_14][rng.usize(..2)];
         fixture = (0..3).fold(fixture, |fixture, _| with_random_patch(fixture, &mut rng)).settled();
         fixture = resize(["general-machine", "gpu-machine", "plane-machine", "boot"][rng.usize(..4)])(fixture);
-        let (controller, upgrades) = ([Controller::Stock, Controller::Host][rng.usize(..2)], rng.u8(..5) == 0);
+        let (controller, upgrades) = ([Controller::Stock, Controller::Host][rng.usize(..2)], rng.u8(..3) == 0);
         if upgrades {
             fixture = fixture.with_topology("version: v1.33.2");
         }
