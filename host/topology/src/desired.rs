@@ -41,7 +41,7 @@ impl Topology<'_> {
         self.desired_with(
             current,
             &Progress::compute(self.blueprint.class(), self.cluster, current)?,
-            &self.names(current)?,
+            &self.names(&base::named_slots(self.blueprint, self.cluster), current)?,
             Reuse::default(),
         )
     }
@@ -71,13 +71,12 @@ impl Topology<'_> {
         Ok(desired)
     }
 
-    pub(crate) fn names(&self, current: &Current) -> Result<Names, Diagnostic> {
-        let slots = base::named_slots(self.blueprint, self.cluster);
+    pub(crate) fn names(&self, slots: &[Slot], current: &Current) -> Result<Names, Diagnostic> {
         let mut names: Names =
             slots.iter().filter_map(|slot| Some((slot.clone(), current.names.get(slot)?.clone()))).collect();
         for slot in slots {
-            if !names.contains_key(&slot) {
-                self.rename(&mut names, slot)?;
+            if !names.contains_key(slot) {
+                self.rename(&mut names, slot.clone())?;
             }
         }
         Ok(names)

@@ -19,7 +19,7 @@ use crate::{
     fleet::{Classes, omissions},
     input::Input,
     parallel,
-    plan::{Comparison, Examples, Report, Subject, json, markdown, text as text_format},
+    plan::{Comparison, Detail, Report, Subject, json, markdown, text as text_format},
     print::{self, Reporter},
 };
 
@@ -100,11 +100,7 @@ impl Args {
         reporter.print();
         match self.output {
             Format::Text => print::styled(&text_format::write(&report))?,
-            Format::Json => {
-                let plan = json::write(&report);
-                print::json(&plan)?;
-                leave_to_exit(plan);
-            }
+            Format::Json => print::json(&json::write(&report))?,
             Format::Markdown => std::io::stdout().write_all(markdown::write(&report).as_bytes())?,
         }
         reporter.check()?;
@@ -177,18 +173,21 @@ impl Args {
             stored: base.objects,
             dry_run: base.dry_run,
             controller: if matches!(self.controller, Whose::Stock) { Controller::Stock } else { Controller::Host },
+            detail: if matches!(self.output, Format::Json) {
+                Detail::Fields
+            } else {
+                Detail::Examples(Default::default())
+            },
         };
         let sources = [&new.sources, &base.files.sources];
         reporter.add(comparison.new.diagnostics(), &sources, None);
         comparison.new.check_patch_names("--module", modules.swapped_patches())?;
         comparison.new.check_patch_names("--skip-patch", skipped_patches.iter().map(String::as_str))?;
 
-        // Only JSON gives the diffs of every Cluster.
-        let examples = (!matches!(self.output, Format::Json)).then(Examples::default);
         let outcomes = parallel::map(&subjects, Some("planning"), |subject| {
             match [subject.key.clone(), class_of(&subject.new)].into_iter().find(|key| new.sources.is_flawed(key)) {
                 Some(key) => Err(Diagnostic::error(format!("the API server would refuse {key}")).into()),
-                None => comparison.forecast(subject, examples.as_ref()),
+                None => comparison.forecast(subject),
             }
         });
         for (subject, outcome) in subjects.iter().zip(&outcomes) {

@@ -6,13 +6,12 @@ pub(crate) mod markdown;
 mod report;
 pub(crate) mod text;
 
-use std::sync::Arc;
+use std::{mem::take, sync::Arc};
 
 use capi_topology::{
     Comparer, Controller, Current, Desired, Diagnostic, Diagnostics, FieldComparer, Forecast, Key, Missing, Objects,
     Planner, Topology, carry_over, check_class_update, check_cluster_update, class_of, keys,
 };
-pub(crate) use grouping::Examples;
 pub(crate) use report::Report;
 use serde_json::Value;
 
@@ -26,8 +25,9 @@ pub(crate) struct Subject {
 }
 
 pub(crate) struct Outcome {
-    /// Its `changes` are dropped if they will be shown for another Cluster.
+    /// Its `changes` are only what [`Detail`] keeps.
     pub(crate) forecast: Forecast,
+    changes_as_json: Vec<Value>,
     has_changed_objects: bool,
     /// The old and the new version, if they differ.
     pub(crate) upgrade: Option<(String, String)>,
@@ -51,6 +51,14 @@ impl Outcome {
     }
 }
 
+/// What is kept of each Cluster's diffs. Whole, they would be most of a large plan's memory.
+pub(crate) enum Detail {
+    /// Those of the first Cluster with each change.
+    Examples(grouping::Examples),
+    /// Every Cluster's changed fields, as JSON.
+    Fields,
+}
+
 pub(crate) struct Comparison<'a> {
     pub(crate) old: Classes<'a>,
     pub(crate) new: Classes<'a>,
@@ -59,10 +67,11 @@ pub(crate) struct Comparison<'a> {
     /// `None` offline.
     pub(crate) dry_run: Option<&'a (dyn Comparer + Sync)>,
     pub(crate) controller: Controller,
+    pub(crate) detail: Detail,
 }
 
 impl Comparison<'_> {
-    pub(crate) fn forecast(&self, subject: &Subject, examples: Option<&Examples>) -> Result<Outcome, Diagnostics> {
+    pub(crate) fn forecast(&self, subject: &Subject) -> Result<Outcome, Diagnostics> {
         let old = subject.old.as_deref().filter(|old| old["spec"]["topology"].is_object());
         let before = old.map(|old| self.old.admit(old.clone(), None));
         let mut object = Value::clone(&subject.new);
@@ -105,10 +114,13 @@ impl Comparison<'_> {
         let is_paused = cluster.object()["spec"]["paused"] == true || cluster.annotation(keys::PAUSED).is_some();
         let signature = format!("{upgrade:?} {is_paused} {}", grouping::signature(&subject.key, &current, &forecast));
         let has_changed_objects = !forecast.changes.is_empty();
-        if examples.is_some_and(|examples| examples.has_earlier(&signature, &subject.key)) {
-            forecast.changes = Vec::new();
+        let mut changes_as_json = Vec::new();
+        match &self.detail {
+            Detail::Examples(examples) if !examples.has_earlier(&signature, &subject.key) => {}
+            Detail::Examples(_) => forecast.changes = Vec::new(),
+            Detail::Fields => changes_as_json = take(&mut forecast.changes).iter().map(json::change).collect(),
         }
-        Ok(Outcome { forecast, has_changed_objects, upgrade, is_paused, signature })
+        Ok(Outcome { forecast, changes_as_json, has_changed_objects, upgrade, is_paused, signature })
     }
 
     /// Files that hold no current state stand for a Cluster that has settled on what they describe.

@@ -26,6 +26,7 @@ pub struct Planner<'a> {
     /// To see whether a new name is taken.
     objects: &'a dyn Objects,
     pub(super) comparer: &'a dyn Comparer,
+    named_slots: Vec<Slot>,
     computed: Option<(Names, Progress, Arc<Desired>)>,
     answers: Vec<Answer>,
     /// Bodies that a forecast pretends to have applied. No API server has them, and nobody else has touched them.
@@ -50,6 +51,7 @@ impl<'a> Planner<'a> {
             controller,
             objects,
             comparer,
+            named_slots: base::named_slots(topology.blueprint, topology.cluster),
             computed: None,
             answers: Vec::new(),
             pretended: BTreeMap::new(),
@@ -82,7 +84,7 @@ impl<'a> Planner<'a> {
 
     /// Gives a new name to each template whose spec changes, and to each new object whose name is taken.
     fn settle_names(&mut self, current: &Current, progress: &Progress) -> Result<Arc<Desired>, Diagnostics> {
-        let mut names = self.topology.names(current)?;
+        let mut names = self.topology.names(&self.named_slots, current)?;
         for _ in 0..MAX_NAMING_ROUNDS {
             let mut desired = self.desired(current, progress, &names)?;
             let mut outdated = Vec::new();
