@@ -140,7 +140,7 @@ impl Reader<'_> {
         if name.is_empty() {
             return Err(ReadError(format!("{} lacks the label {}", Key::of(&worker), kind.name_label())));
         }
-        let group = Group::Worker(kind, name.to_owned());
+        let group = Group::Worker(kind, name.into());
         if let Some(other) = self.current.objects.get(&group.main()) {
             return Err(ReadError(format!(
                 "{} and {} have the same topology name, {name:?}",

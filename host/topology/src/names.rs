@@ -93,8 +93,8 @@ fn suffix(cluster: &Key, slot: &Slot, replaced: &str) -> String {
         Group::Cluster => ("cluster", ""),
         Group::Infrastructure => ("infrastructure", ""),
         Group::ControlPlane => ("control-plane", ""),
-        Group::Worker(WorkerKind::Deployment, name) => ("deployment", name.as_str()),
-        Group::Worker(WorkerKind::Pool, name) => ("pool", name.as_str()),
+        Group::Worker(WorkerKind::Deployment, name) => ("deployment", &**name),
+        Group::Worker(WorkerKind::Pool, name) => ("pool", &**name),
     };
     let part = match slot.part {
         Part::Main | Part::HealthCheck => "main",

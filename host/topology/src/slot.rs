@@ -1,6 +1,6 @@
 //! The places that objects take in a topology.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use crate::keys;
 
@@ -46,8 +46,8 @@ pub enum Group {
     Cluster,
     Infrastructure,
     ControlPlane,
-    /// With its topology name.
-    Worker(WorkerKind, String),
+    /// With its topology name, which every copy of a slot shares.
+    Worker(WorkerKind, Arc<str>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

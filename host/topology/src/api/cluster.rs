@@ -1,5 +1,7 @@
 //! `Cluster.spec`.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,7 +27,7 @@ pub(crate) struct Topology {
 #[serde(default)]
 pub(crate) struct WorkerTopology {
     pub(crate) class: String,
-    pub(crate) name: String,
+    pub(crate) name: Arc<str>,
     pub(crate) replicas: Option<i64>,
     pub(crate) variables: Overrides,
     #[serde(flatten)]

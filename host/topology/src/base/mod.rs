@@ -172,7 +172,7 @@ impl Base<'_> {
             (keys::OWNED.into(), String::new()),
         ]);
         if let Group::Worker(kind, name) = group {
-            labels.insert(kind.name_label().into(), name.clone());
+            labels.insert(kind.name_label().into(), name.to_string());
         }
         labels
     }

@@ -77,7 +77,7 @@ pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option
         Group::Worker(kind, topology_name) => {
             builtins["version"] = main["spec"]["template"]["spec"]["version"].clone();
             builtins["class"] = topology.class.as_str().into();
-            builtins["topologyName"] = topology_name.as_str().into();
+            builtins["topologyName"] = json!(topology_name);
             builtins["bootstrap"] = json!({"configRef": {"name": name(Part::Bootstrap)}});
             builtins["infrastructureRef"] = json!({"name": name(Part::Machine)});
             WorkerKind::singular(*kind)
