@@ -62,7 +62,8 @@ impl Pipeline<'_> {
                 drop_blank_endpoint(object);
             }
             if obstacles.is_empty() {
-                check_against_provider(object, &item, &lineage, class, &mut diagnostics);
+                let checked = reuse.checked.get(&item.slot).map(Arc::as_ref);
+                check_against_provider(object, &item, &lineage, class, checked, &mut diagnostics);
             }
             for Obstacle { pointer, message } in obstacles {
                 let error = Diagnostic::error(format!("the {} cannot be made: {message}", json::text(&object["kind"])));
@@ -135,8 +136,9 @@ fn drop_blank_endpoint(object: &mut Value) {
     }
 }
 
-pub(super) fn violations(object: &Value, source: &Template, slot: &Slot) -> Vec<Violation> {
-    let mut violations = capi_kinds::metadata_violations(object);
+pub(super) fn violations(object: &Value, source: &Template, slot: &Slot, checked: Option<&Value>) -> Vec<Violation> {
+    let is_checked = checked.is_some_and(|checked| checked["metadata"] == object["metadata"]);
+    let mut violations = if is_checked { Vec::new() } else { capi_kinds::metadata_violations(object) };
     if let Some(schema) = source.schema_for(slot) {
         let mut stored = object.clone();
         schema.apply_defaults_keeping_nulls(&mut stored);
@@ -150,9 +152,10 @@ fn check_against_provider(
     item: &Item<'_>,
     lineage: &Lineage,
     class: &Class,
+    checked: Option<&Value>,
     diagnostics: &mut Diagnostics,
 ) {
-    for violation in violations(object, item.source, &item.slot) {
+    for violation in violations(object, item.source, &item.slot, checked) {
         let message = format!(
             "the {} would be invalid: {}: {}",
             json::text(&object["kind"]),

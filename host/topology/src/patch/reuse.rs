@@ -35,6 +35,8 @@ pub(crate) struct Reuse {
     pub(crate) kept: State,
     /// Groups with new builtins, though some of their objects may be kept.
     pub(super) changed: BTreeSet<Group>,
+    /// Objects of any earlier computation. The same metadata would pass its checks again.
+    pub(super) checked: State,
     /// The calls of a run that was given up, last first. The next run would only repeat them.
     pub(super) answered: Vec<Exchange>,
 }
@@ -82,6 +84,11 @@ fn is_relinkable(slot: &Slot) -> bool {
 }
 
 impl Reuse {
+    /// Keeps no object.
+    pub(crate) fn after(checked: State) -> Self {
+        Self { checked, ..Self::default() }
+    }
+
     pub(crate) fn new(topology: Topology<'_>, earlier: Arc<Desired>, names: &Names, news: &News<'_>) -> Self {
         let Topology { blueprint, cluster, .. } = topology;
         let mut kept = earlier.objects.clone();
@@ -96,12 +103,12 @@ impl Reuse {
                 blueprint.class.patches.iter().any(|patch| may_read(patch, builtin, cluster, slot, template))
             };
             news.builtins(&slot.group).iter().any(is_read)
-                || news.renamed.contains(&slot) && !violations(object, template, slot).is_empty()
+                || news.renamed.contains(&slot) && !violations(object, template, slot, None).is_empty()
         };
         let stale: Vec<Slot> =
             kept.iter().filter(|(slot, object)| is_stale(slot, object)).map(|it| it.0.clone()).collect();
         let changed = news.renamed.iter().map(|slot| &slot.group).chain(news.upgraded.iter().copied());
-        let mut reuse = Self { earlier, kept, changed: changed.cloned().collect(), answered: Vec::new() };
+        let mut reuse = Self { earlier, kept, changed: changed.cloned().collect(), ..Self::default() };
         stale.iter().for_each(|slot| reuse.give_up(slot));
         reuse
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Action, Change, Comparer, Controller, Difference, Plan};
 use crate::{
-    Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, Topology, base,
+    Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, State, Topology, base,
     current::is_deleting,
     diagnostic::some_of,
     json::{self, items, text},
@@ -28,6 +28,8 @@ pub struct Planner<'a> {
     pub(super) comparer: &'a dyn Comparer,
     named_slots: Vec<Slot>,
     computed: Option<(Names, Progress, Arc<Desired>)>,
+    /// What was desired before the change, until the first computation takes it.
+    pub(super) previous: State,
     answers: Vec<Answer>,
     /// Bodies that a forecast pretends to have applied. No API server has them, and nobody else has touched them.
     pub(super) pretended: BTreeMap<Slot, Arc<Value>>,
@@ -53,6 +55,7 @@ impl<'a> Planner<'a> {
             comparer,
             named_slots: base::named_slots(topology.blueprint, topology.cluster),
             computed: None,
+            previous: State::new(),
             answers: Vec::new(),
             pretended: BTreeMap::new(),
         }
@@ -136,7 +139,8 @@ impl<'a> Planner<'a> {
                 reused = compute(Reuse::new(self.topology, earlier.clone(), names, &news)).ok();
             }
         }
-        let desired = Arc::new(reused.map_or_else(|| compute(Reuse::default()), Ok)?);
+        let afresh = || compute(Reuse::after(std::mem::take(&mut self.previous)));
+        let desired = Arc::new(reused.map_or_else(afresh, Ok)?);
         self.computed = Some((names.clone(), progress.clone(), desired.clone()));
         Ok(desired)
     }

@@ -140,3 +140,18 @@ fn the_host_does_not_warn_of_what_patches_made_of_a_name_that_it_never_writes() 
     let mentions = |warnings: &Diagnostics| warnings.iter().any(|warning| warning.message.contains(&old));
     assert_eq!((mentions(&fixture.render().warnings), mentions(&fixture.plan().desired.warnings)), (true, false));
 }
+
+#[test]
+fn metadata_that_the_change_makes_invalid_is_refused_though_the_old_passed() {
+    let mut fixture = Fixture::new();
+    fixture.options.release = Release::V1_14;
+    let fixture = fixture.settled();
+    let before = fixture.render();
+    let broken = fixture.with_patch("plane", "[{op: add, path: /spec/template/metadata/labels/a, value: not a label}]");
+    let forecast = broken.run(|topology, current, objects| {
+        Planner::new(topology, Controller::Stock, objects, &FieldComparer::new(&before))
+            .forecast(current, Some(&before))
+    });
+    let errors = forecast.unwrap_err().to_string();
+    assert!(errors.contains("not a valid label value"), "{errors}");
+}
