@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use capi_hooks::{Patch, PatchType, TopologyRequest};
 use capi_topology::{
-    Change, Controller, Current, Desired, Diagnostics, FieldComparer, Forecast, Part, Planner, Release,
+    Change, Controller, Current, Desired, Diagnostics, FieldComparer, Forecast, Group, Part, Planner, Release,
 };
 use fastrand::Rng;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     fixture::{Extension, Fixture, deployment},
@@ -154,4 +154,16 @@ fn metadata_that_the_change_makes_invalid_is_refused_though_the_old_passed() {
     });
     let errors = forecast.unwrap_err().to_string();
     assert!(errors.contains("not a valid label value"), "{errors}");
+}
+
+#[test]
+fn the_cluster_refers_to_the_next_name_if_a_stranger_has_the_first() {
+    for (group, field) in [(Group::Infrastructure, "infrastructureRef"), (Group::ControlPlane, "controlPlaneRef")] {
+        let mut stranger = Value::clone(&Fixture::new().render().objects[&group.main()]);
+        stranger["metadata"]["labels"].take();
+        let objects = Fixture::new().with_object(stranger.clone()).plan().desired.objects.clone();
+        let name = &objects[&group.main()]["metadata"]["name"];
+        assert_ne!(name, &stranger["metadata"]["name"]);
+        assert_eq!(name, &objects[&Group::Cluster.main()]["spec"][field]["name"]);
+    }
 }
