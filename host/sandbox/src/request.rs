@@ -46,6 +46,7 @@ pub(crate) fn prepare<'a>(
     limits: &Limits,
 ) -> Result<Prepared<'a>, Fault> {
     let globals = Scope::parse(&request.variables, variables).map_err(invalid)?;
+    let global_variables = globals.variables.text();
     // Workers of one class start from the same template.
     let mut objects = BTreeMap::new();
     let mut templates = Vec::new();
@@ -68,7 +69,10 @@ pub(crate) fn prepare<'a>(
             api_version: object.api_version.clone(),
             kind: object.kind.clone(),
             object: object.text.clone(),
-            variables: globals.variables.text_beneath(&own.variables),
+            variables: match own.variables.is_empty() {
+                true => global_variables.clone(),
+                false => globals.variables.text_beneath(&own.variables),
+            },
             builtins: globals.builtins.text_beneath(&own.builtins),
         };
         // Every template repeats the globals, so a small request can make a huge one.
@@ -88,7 +92,7 @@ pub(crate) fn prepare<'a>(
     let (items, templates) = templates.into_iter().map(|(_, item, template)| (item, template)).unzip();
     let request = types::Request {
         settings: settings(&request.settings),
-        variables: globals.variables.text(),
+        variables: global_variables,
         builtins: globals.builtins.text(),
         templates,
     };
