@@ -96,11 +96,15 @@ struct Base<'a> {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let mut reporter = Reporter::default();
-        let report = if self.live { self.plan_live(&mut reporter)? } else { self.plan_files(&mut reporter)? };
+        let mut report = if self.live { self.plan_live(&mut reporter)? } else { self.plan_files(&mut reporter)? };
         reporter.print();
         match self.output {
             Format::Text => print::styled(&text_format::write(&report))?,
-            Format::Json => print::json(&json::write(&report))?,
+            Format::Json => {
+                let plan = json::write(&mut report);
+                print::json(&plan)?;
+                leave_to_exit(plan);
+            }
             Format::Markdown => std::io::stdout().write_all(markdown::write(&report).as_bytes())?,
         }
         reporter.check()?;

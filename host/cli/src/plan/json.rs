@@ -1,53 +1,38 @@
 //! A plan for programs.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use capi_topology::{
     Change, Controller, ObjectChange,
     json::{at, field_path},
 };
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Outcome, Report, report::may_be_immutable};
 use crate::print::name;
 
-/// Borrows each Cluster's changes, which are most of the plan.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Member<'a> {
-    Value(Value),
-    Changes(&'a [Value]),
-    Clusters(Vec<Members<'a>>),
-}
-
-type Members<'a> = BTreeMap<&'static str, Member<'a>>;
-
-fn members<const N: usize>(values: [(&'static str, Value); N]) -> Members<'static> {
-    values.into_iter().map(|(key, value)| (key, Member::Value(value))).collect()
-}
-
-pub(crate) fn write(report: &Report) -> impl Serialize {
+/// Takes each Cluster's changes out of the report. They are most of the plan, and `json!` would copy them.
+pub(crate) fn write(report: &mut Report) -> Value {
+    let groups = report.groups().into_iter().map(|group| group.iter().map(|(key, _)| name(key)).collect::<Vec<_>>());
+    let mut plan = json!({
+        "summary": report.summary(),
+        "controller": if report.controller == Controller::Stock { "stock" } else { "host" },
+        "clusterAPI": report.release.to_string(),
+        "warnings": report.omissions.iter().chain(&report.warnings).collect::<Vec<_>>(),
+        "groups": groups.collect::<Vec<_>>(),
+    });
     let mut errors: HashMap<String, Vec<String>> = report.failures().collect();
-    let clusters = report.clusters.iter().map(|(key, outcome)| {
-        let failed = |_| members([("errors", json!(errors.remove(&name(key))))]);
-        let mut cluster = outcome.as_ref().map_or_else(failed, cluster);
-        cluster.extend(members([("namespace", json!(key.namespace)), ("name", json!(key.name))]));
+    let clusters = report.clusters.iter_mut().map(|(key, outcome)| {
+        let mut cluster = outcome.as_mut().map_or_else(|_| json!({"errors": errors.remove(&name(key))}), cluster);
+        cluster["namespace"] = key.namespace.as_str().into();
+        cluster["name"] = key.name.as_str().into();
         cluster
     });
-    let groups = report.groups().into_iter().map(|group| group.iter().map(|(key, _)| name(key)).collect::<Value>());
-    let mut plan = members([
-        ("summary", json!(report.summary())),
-        ("controller", json!(if report.controller == Controller::Stock { "stock" } else { "host" })),
-        ("clusterAPI", json!(report.release.to_string())),
-        ("warnings", report.omissions.iter().chain(&report.warnings).cloned().collect()),
-        ("groups", groups.collect()),
-    ]);
-    plan.insert("clusters", Member::Clusters(clusters.collect()));
+    plan["clusters"] = clusters.collect();
     plan
 }
 
-fn cluster(outcome: &Outcome) -> Members<'_> {
+fn cluster(outcome: &mut Outcome) -> Value {
     let forecast = &outcome.forecast;
     let rollouts = forecast.rollouts.iter().map(|rollout| {
         json!({
@@ -63,16 +48,16 @@ fn cluster(outcome: &Outcome) -> Members<'_> {
         forecast.blocked.iter().map(|(group, wait)| json!({"group": group.to_string(), "reason": wait.to_string()}));
     let endpoint =
         forecast.endpoint.as_ref().map(|e| json!({"host": e.host, "port": e.port, "source": e.source.to_string()}));
-    let mut cluster = members([
-        ("affected", outcome.changes().into()),
-        ("paused", outcome.is_paused.into()),
-        ("upgrade", outcome.upgrade.as_ref().map(|(from, to)| json!({"from": from, "to": to})).into()),
-        ("machines", forecast.machines.into()),
-        ("endpoint", endpoint.into()),
-        ("rollouts", rollouts.collect()),
-        ("waiting", waiting.collect()),
-    ]);
-    cluster.insert("changes", Member::Changes(&outcome.changes_as_json));
+    let mut cluster = json!({
+        "affected": outcome.changes(),
+        "paused": outcome.is_paused,
+        "upgrade": outcome.upgrade.as_ref().map(|(from, to)| json!({"from": from, "to": to})),
+        "machines": forecast.machines,
+        "endpoint": endpoint,
+        "rollouts": rollouts.collect::<Vec<_>>(),
+        "waiting": waiting.collect::<Vec<_>>(),
+    });
+    cluster["changes"] = std::mem::take(&mut outcome.changes_as_json).into();
     cluster
 }
 
