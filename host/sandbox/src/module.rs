@@ -88,18 +88,18 @@ impl Module {
     ///
     /// `timeout` is the caller's; it applies if it is shorter than the deadline.
     pub fn generate(&self, request: &TopologyRequest, timeout: Option<Duration>) -> Result<Outcome<Vec<Patch>>, Error> {
-        self.generate_then(request, timeout, |outcome| outcome)
+        self.patches(request, timeout, None, &mut None)
     }
 
     /// Hands the outcome over before the instance is wiped, so that a server can answer in the meantime.
-    pub fn generate_then<R>(
+    pub fn generate_then(
         &self,
         request: &TopologyRequest,
         timeout: Option<Duration>,
-        then: impl FnOnce(Result<Outcome<Vec<Patch>>, Error>) -> R,
-    ) -> R {
+        then: impl FnOnce(Result<Outcome<Vec<Patch>>, Error>),
+    ) {
         let mut call = None;
-        then(self.patches(request, timeout, None, &mut call))
+        then(self.patches(request, timeout, None, &mut call));
     }
 
     /// As [`Self::generate`], but with no call if the module would see exactly what it saw in a `recent` one.

@@ -107,7 +107,7 @@ impl<'a> Planner<'a> {
                 self.topology.rename(&mut names, slot.clone())?;
             }
             if self.controller == Controller::Stock && outdated.iter().all(is_rotation) {
-                // Letting go of it first saves a copy. With the names left out, the next pass knows that no patch saw them.
+                // Letting go of it first saves a copy. Leaving the names out tells the next pass that they are new.
                 self.computed = None;
                 for slot in &outdated {
                     let objects = &mut Arc::make_mut(&mut desired).objects;
