@@ -23,10 +23,26 @@ test-shared: dist
 	$(SHARED)/tools/check-conformance --dist $(DIST)
 	$(CARGO) test --workspace -- --include-ignored
 
+.PHONY: e2e e2e-full
+
+# Against the real controllers of one release. E2E takes the test runner's arguments, such as a test's name.
+RELEASE ?= 1.14
+e2e: wasm-target
+	scripts/cluster-api $(RELEASE)
+	for tool in etcd kube-apiserver kube-controller-manager; do scripts/test-tool $$tool || exit; done
+	$(CARGO) fetch --locked
+	CAPI_RELEASE=$(RELEASE) scripts/on-loopback \
+		$(CARGO) test --offline --workspace --test e2e -- --test-threads 1 --nocapture $(E2E)
+
+e2e-full:
+	for release in $(notdir $(wildcard tests/e2e/releases/*)); do \
+		$(MAKE) e2e RELEASE=$$release E2E=--include-ignored || exit; \
+	done
+
 lint: wasm-target lint-languages
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
-	$(CARGO) clippy --workspace --test languages --bench '*' -- -D warnings
+	$(CARGO) clippy --workspace --test languages --test e2e --bench '*' -- -D warnings
 	$(CARGO) clippy --target wasm32-wasip2 $(MODULES:%=-p %) -- -D warnings
 
 dist: modules

@@ -6,3 +6,4 @@ resources:
 - certificate.yaml
 - deployment.yaml
 - extension-config.yaml
+- name-webhook.yaml

@@ -44,6 +44,12 @@ impl ApiServer {
 
     /// A server of one's own, which costs several seconds.
     pub fn start(audit: Audit) -> Self {
+        let api = Self::without_crds(audit);
+        api.install_crds(&crds::cluster_api());
+        api
+    }
+
+    pub fn without_crds(audit: Audit) -> Self {
         let (scratch, authority) = (Scratch::default(), Authority::default());
         let [etcd_url, peer_url] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         let etcd = Process::start(tool("etcd").arg("--data-dir").arg(scratch.path().join("etcd")).args([
@@ -82,7 +88,6 @@ impl ApiServer {
         let api = Self { server, _etcd: etcd, scratch, arguments, authority, url, client, resources };
         api.write_kubeconfig("kubeconfig", HOST_TOKEN);
         api.restart();
-        api.install_crds(&crds::cluster_api());
         api
     }
 

@@ -21,6 +21,7 @@ pub use process::{Process, Scratch, eventually, free_port};
 pub use registry::Registry;
 pub use reqwest;
 pub use tls::{Authority, Identity, client_trusting};
+pub use tools::tool;
 
 /// The documents of a YAML text.
 #[track_caller]

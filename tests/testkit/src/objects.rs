@@ -2,7 +2,11 @@
 //!
 //! An existing object is named by any JSON that has its `apiVersion`, `kind` and `metadata`; see [`named`].
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::{
+    io::{BufRead, BufReader},
+    sync::atomic::{AtomicU32, Ordering},
+    time::Duration,
+};
 
 use reqwest::{Method, header::CONTENT_TYPE};
 use serde_json::{Value, json};
@@ -38,8 +42,13 @@ impl ApiServer {
 
     #[track_caller]
     pub fn apply_as(&self, manager: &str, object: &Value) -> Value {
+        expect(self.try_apply_as(manager, object))
+    }
+
+    /// The error is the API server's `Status`.
+    pub fn try_apply_as(&self, manager: &str, object: &Value) -> Result<Value, Value> {
         let path = format!("{}?fieldManager={manager}&force=true&fieldValidation=Strict", self.path(object));
-        expect(self.send(Method::PATCH, &path, "application/apply-patch+yaml", Some(object)))
+        self.send(Method::PATCH, &path, "application/apply-patch+yaml", Some(object))
     }
 
     /// Applies every document of a YAML text; those without a namespace go into the given one.
@@ -74,6 +83,16 @@ impl ApiServer {
             (item["apiVersion"], item["kind"]) = (json!(api_version), json!(kind));
         }
         items
+    }
+
+    /// The watch events of a kind in all namespaces, starting with an `ADDED` for each object that exists.
+    pub fn watch(&self, api_version: &str, kind: &str) -> impl Iterator<Item = Value> + Send + use<> {
+        const DAY: Duration = Duration::from_secs(86_400);
+        let url = format!("{}{}", self.url, self.collection(api_version, kind, ""));
+        let request = self.client.get(url).query(&[("watch", 1), ("timeoutSeconds", DAY.as_secs())]).timeout(DAY);
+        let response = request.bearer_auth(ADMIN_TOKEN).send().expect("the API server answers");
+        let lines = BufReader::new(response.error_for_status().expect("a watch")).lines();
+        lines.map_while(|line| serde_json::from_str(&line.ok()?).ok())
     }
 
     /// Sends a JSON merge patch.

@@ -35,11 +35,12 @@ fn poll<T>(mut check: impl FnMut() -> Option<T>) -> Option<T> {
     None
 }
 
-/// A free loopback port. It lies below the range that the system hands out, so it stays free over a restart.
+/// A free loopback port. It lies below the range that the system hands out, so it stays free over a restart,
+/// and below the ports that Cluster API's in-memory provider takes.
 pub fn free_port() -> u16 {
     static TAKEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     let is_free = |port: &u16| TAKEN.lock().unwrap().insert(*port) && TcpListener::bind(("127.0.0.1", *port)).is_ok();
-    std::iter::repeat_with(|| fastrand::u16(12_000..32_000)).find(is_free).expect("the search is endless")
+    std::iter::repeat_with(|| fastrand::u16(10_000..19_000)).find(is_free).expect("the search is endless")
 }
 
 /// Runs a shell command when the test process ends. Nothing in a `static` is dropped, nor anything after a SIGKILL.

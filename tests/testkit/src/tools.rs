@@ -6,8 +6,8 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-/// A command for `etcd`, `kube-apiserver` or `registry`. The script is the one place that knows where to look.
-pub(crate) fn tool(name: &str) -> Command {
+/// A command for a server that `scripts/test-tool` knows. The script is the one place that knows where to look.
+pub fn tool(name: &str) -> Command {
     static INSTALLING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = INSTALLING.lock().unwrap_or_else(PoisonError::into_inner);
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts/test-tool");

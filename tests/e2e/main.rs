@@ -1,0 +1,14 @@
+//! The product against real Cluster API controllers, whose in-memory provider makes Machines come and go.
+//!
+//! `make e2e` runs the short tests on one release, and `make e2e-full` runs the ignored ones too, on every release.
+
+#![expect(clippy::print_stdout, reason = "a run reports how many cases it tried")]
+
+mod files;
+mod forecasts;
+mod handover;
+mod ledger;
+mod main_job;
+mod management;
+mod tenant;
+mod verdict;

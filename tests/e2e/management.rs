@@ -1,0 +1,240 @@
+//! A management cluster of plain processes: an API server, the garbage collector, Cluster API's four managers, and
+//! `host serve` or `host controller`.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{LazyLock, Mutex},
+};
+
+use capi_testkit::{
+    ApiServer, Audit, Authority, Process, Scratch, Serve, crds_in, eventually, free_port, module, tool, yaml_objects,
+};
+use serde_json::{Value, json};
+
+pub(crate) const CLUSTER_API: &str = "cluster.x-k8s.io/v1beta2";
+const PROVIDERS: [&str; 3] = ["bootstrap", "control-plane", "infrastructure"];
+const GATES: &str = "RuntimeSDK=true,MachineTaintPropagation=true";
+
+/// Who reconciles topologies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Controller {
+    /// With `host serve` as its extension.
+    Stock,
+    Host,
+}
+
+pub(crate) struct Management {
+    pub(crate) api: ApiServer,
+    /// Such as `1.14`.
+    pub(crate) release: String,
+    serve: Serve,
+    authority: Authority,
+    certificates: Scratch,
+    core_webhook_port: u16,
+    /// The processes that differ between the two controllers.
+    topology: Mutex<Option<(Controller, Vec<Process>)>>,
+    providers: Vec<Process>,
+}
+
+pub(crate) fn host() -> Command {
+    capi_testkit::host(env!("CARGO_BIN_EXE_host"))
+}
+
+pub(crate) fn module_dir() -> PathBuf {
+    module("azure_json").parent().unwrap().to_owned()
+}
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// An object's condition, or null if it has none for its present generation.
+pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let is_current = |condition: &&Value| condition["observedGeneration"] == object["metadata"]["generation"];
+    let mut conditions = items(&object["status"]["conditions"]).iter().filter(is_current);
+    conditions.find(|condition| condition["type"] == kind).unwrap_or_default()
+}
+
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+fn manifests(path: &Path) -> Vec<Value> {
+    yaml_objects(&fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display())))
+}
+
+impl Management {
+    /// The one management cluster of this process, with that controller in charge. Tests must run one at a time.
+    pub(crate) fn under(controller: Controller) -> &'static Self {
+        static SHARED: LazyLock<Management> = LazyLock::new(Management::start);
+        SHARED.hand_over_to(controller);
+        &SHARED
+    }
+
+    fn start() -> Self {
+        let links = Command::new("ip").args(["-oneline", "link", "show", "up"]).output().expect("ip runs").stdout;
+        assert_eq!(links.split_inclusive(|&byte| byte == b'\n').count(), 1, "run this with `make e2e`, on loopback");
+
+        let api = ApiServer::without_crds(Audit::Off);
+        let (authority, certificates) = (Authority::default(), Scratch::default());
+        authority.issue_for_loopback().write(certificates.path());
+        let mut this = Self {
+            serve: Serve::start(host().args(["serve", "--module-dir"]).arg(module_dir())),
+            release: env::var("CAPI_RELEASE").expect("`make e2e` sets CAPI_RELEASE"),
+            core_webhook_port: free_port(),
+            topology: Mutex::default(),
+            providers: Vec::new(),
+            api,
+            authority,
+            certificates,
+        };
+
+        let ports = PROVIDERS.map(|_| free_port());
+        this.install_crds("core", this.core_webhook_port);
+        PROVIDERS.iter().zip(ports).for_each(|(name, port)| this.install_crds(name, port));
+        this.hand_over_to(Controller::Stock);
+        this.install_webhooks("core", this.core_webhook_port);
+        for (name, port) in PROVIDERS.into_iter().zip(ports) {
+            this.providers.push(this.start_manager(name, port, true, &[]));
+            this.install_webhooks(name, port);
+        }
+        this.providers.push(Process::start(
+            tool("kube-controller-manager")
+                .args(["--controllers=garbagecollector,namespace", "--leader-elect=false", "--secure-port=0"])
+                .arg("--kubeconfig")
+                .arg(this.api.kubeconfig()),
+        ));
+        this.install_extension();
+        this.point_name_webhook_at(&this.serve.url());
+        this
+    }
+
+    /// Follows the steps of docs/controller.md: the one in charge stops before the other starts.
+    pub(crate) fn hand_over_to(&self, controller: Controller) {
+        let mut topology = self.topology.lock().unwrap();
+        if topology.as_ref().is_some_and(|(in_charge, _)| *in_charge == controller) {
+            return;
+        }
+        *topology = None;
+        let processes = match controller {
+            Controller::Stock => vec![self.start_manager("core", self.core_webhook_port, true, &[])],
+            Controller::Host => {
+                let idle =
+                    ["--watch-filter=nothing", "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields"];
+                let webhooks = self.start_manager("core", self.core_webhook_port, true, &idle);
+                vec![webhooks, self.start_manager("core", free_port(), false, &[]), self.start_host_controller()]
+            }
+        };
+        *topology = Some((controller, processes));
+    }
+
+    pub(crate) fn controller(&self) -> Controller {
+        self.topology.lock().unwrap().as_ref().expect("a controller is in charge").0
+    }
+
+    /// Runs `work` while the API server cannot reach the webhook of `host serve`.
+    pub(crate) fn with_name_webhook_down<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.point_name_webhook_at(&format!("https://127.0.0.1:{}", free_port()));
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        self.point_name_webhook_at(&self.serve.url());
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    /// The managers' and the host's log lines that hold `text`, such as a namespace.
+    pub(crate) fn logs(&self, text: &str) -> String {
+        let topology = self.topology.lock().unwrap();
+        let processes = topology.iter().flat_map(|(_, processes)| processes).chain(&self.providers);
+        let last_lines = |process: &Process| {
+            let log = process.log();
+            let lines: Vec<&str> = log.split_inclusive('\n').filter(|line| line.contains(text)).collect();
+            lines[lines.len().saturating_sub(8)..].concat()
+        };
+        processes.chain([&self.serve.process]).map(last_lines).collect()
+    }
+
+    fn start_host_controller(&self) -> Process {
+        let mut command = host();
+        command.args(["controller", "--no-leader-election", "--health-listen=127.0.0.1:0", "--cluster-api"]);
+        command.arg(&self.release).arg("--module-dir").arg(module_dir()).arg("--kubeconfig").arg(self.api.kubeconfig());
+        let mut process = Process::start(&mut command);
+        process.wait_for_line("\"ready\"");
+        process
+    }
+
+    fn start_manager(&self, name: &str, webhook_port: u16, has_topology: bool, flags: &[&str]) -> Process {
+        let health = format!("127.0.0.1:{}", free_port());
+        let mut command = Command::new(self.built(name).join("manager"));
+        command.args(flags).arg("--kubeconfig").arg(self.api.kubeconfig());
+        command.arg("--webhook-cert-dir").arg(self.certificates.path()).args([
+            &format!("--webhook-port={webhook_port}"),
+            &format!("--health-addr={health}"),
+            &format!("--feature-gates={GATES},ClusterTopology={has_topology}"),
+            "--diagnostics-address=0",
+        ]);
+        // The test provider would ask a Docker engine for its capacity.
+        let no_docker = format!("unix://{}/no-docker", self.certificates.path().display());
+        // Memory is plentiful and cores are few.
+        command.envs([("POD_IP", "127.0.0.1"), ("DOCKER_HOST", &no_docker), ("NO_PROXY", "*"), ("GOGC", "400")]);
+        let mut process = Process::start(&mut command);
+        process.wait_until("it is ready", |_| {
+            let answer = self.serve.client.get(format!("http://{health}/readyz")).send().ok()?;
+            answer.status().is_success().then_some(())
+        });
+        process
+    }
+
+    fn built(&self, manager: &str) -> PathBuf {
+        project("target/test-tools/cluster-api").join(&self.release).join(manager)
+    }
+
+    fn client_config(&self, port: u16, path: &str) -> Value {
+        json!({"url": format!("https://127.0.0.1:{port}{path}"), "caBundle": self.authority.bundle()})
+    }
+
+    fn install_crds(&self, manager: &str, webhook_port: u16) {
+        let folder = self.built(manager).join("config/crd");
+        let contracts = manifests(&folder.join("kustomization.yaml"))[0]["labels"][0]["pairs"].take();
+        let mut crds = crds_in(&folder.join("bases"));
+        for crd in &mut crds {
+            let webhook =
+                json!({"conversionReviewVersions": ["v1"], "clientConfig": self.client_config(webhook_port, "/convert")});
+            crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+            crd["metadata"]["labels"] = contracts.clone();
+        }
+        self.api.install_crds(&crds);
+    }
+
+    fn install_webhooks(&self, manager: &str, port: u16) {
+        for mut configuration in manifests(&self.built(manager).join("config/webhook/manifests.yaml")) {
+            configuration["metadata"]["name"] = manager.into();
+            for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+                webhook["clientConfig"] = self.client_config(port, text(&webhook["clientConfig"]["service"]["path"]));
+            }
+            self.api.apply(&configuration);
+        }
+    }
+
+    fn install_extension(&self) {
+        let mut config = manifests(&project("deploy/base/extension-config.yaml")).remove(0);
+        config["metadata"]["annotations"] = json!({});
+        config["spec"]["clientConfig"] = json!({"url": self.serve.url(), "caBundle": self.serve.authority.bundle()});
+        self.api.apply(&config);
+        eventually("the extension is discovered", || {
+            (condition(&self.api.get(&config)?, "Discovered")["status"] == "True").then_some(())
+        });
+    }
+
+    fn point_name_webhook_at(&self, url: &str) {
+        let mut configuration = manifests(&project("deploy/base/name-webhook.yaml")).remove(0);
+        let client = &mut configuration["webhooks"][0]["clientConfig"];
+        let url = format!("{url}{}", text(&client["service"]["path"]));
+        *client = json!({"url": url, "caBundle": self.serve.authority.bundle()});
+        self.api.apply(&configuration);
+    }
+}
