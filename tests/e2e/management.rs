@@ -125,8 +125,10 @@ impl Management {
         let processes = match controller {
             Controller::Stock => vec![self.start_manager("core", self.core_webhook_port, true, &[])],
             Controller::Host => {
-                let idle =
-                    ["--watch-filter=nothing", "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields"];
+                let idle = [
+                    "--watch-filter=nothing",
+                    "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+                ];
                 let webhooks = self.start_manager("core", self.core_webhook_port, true, &idle);
                 vec![webhooks, self.start_manager("core", free_port(), false, &[]), self.start_host_controller()]
             }
@@ -202,8 +204,7 @@ impl Management {
         let contracts = manifests(&folder.join("kustomization.yaml"))[0]["labels"][0]["pairs"].take();
         let mut crds = crds_in(&folder.join("bases"));
         for crd in &mut crds {
-            let webhook =
-                json!({"conversionReviewVersions": ["v1"], "clientConfig": self.client_config(webhook_port, "/convert")});
+            let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": self.client_config(webhook_port, "/convert")});
             crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
             crd["metadata"]["labels"] = contracts.clone();
         }

@@ -129,7 +129,9 @@ impl Tenant {
             let keeps_outdated = owner["spec"]["rollout"]["strategy"]["type"] == "OnDelete";
             is_going(owner)
                 || status["observedGeneration"] != owner["metadata"]["generation"]
-                || !(is_all("replicas") && is_all("availableReplicas") && (is_all("upToDateReplicas") || keeps_outdated))
+                || !(is_all("replicas")
+                    && is_all("availableReplicas")
+                    && (is_all("upToDateReplicas") || keeps_outdated))
         };
         let is_in_flux = |machine: &&Value| is_going(machine) || machine["status"]["phase"] != "Running";
         let unseen = condition(&cluster, "TopologyReconciled").is_null().then_some(&cluster);

@@ -66,11 +66,6 @@ impl Template {
         Ok(Template { tree: syntax::parse(source, Library::Builtins)? })
     }
 
-    /// `false` only if the data at `path`, a list of keys, cannot affect a render.
-    pub fn may_read(&self, path: &[&str]) -> bool {
-        syntax::may_read(&self.tree, path)
-    }
-
     /// Renders with `data` as the dot. Every number in it is a `float64`.
     pub fn render(&self, data: &Map<String, Value>) -> Result<Rendered, Error> {
         exec::render(&self.tree, data, MissingKey::NoValue)

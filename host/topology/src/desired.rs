@@ -13,7 +13,7 @@ use crate::{
     base::{self, Base},
     json,
     names::{self, Names},
-    patch::{Exchange, Pipeline, Reuse, Route, Trace},
+    patch::{Pipeline, Route, Trace},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -21,10 +21,8 @@ pub struct Desired {
     /// The Cluster is whole. Every other object is exactly what is applied.
     pub objects: State,
     pub warnings: Diagnostics,
-    /// Complete only as [`Topology::desired`] gives it.
     pub skips: Vec<Skip>,
-    pub(crate) lineages: BTreeMap<Slot, Arc<Lineage>>,
-    pub(crate) exchanges: Vec<Exchange>,
+    pub(crate) lineages: BTreeMap<Slot, Lineage>,
 }
 
 /// What one Cluster's topology is computed from.
@@ -42,7 +40,6 @@ impl Topology<'_> {
             current,
             &Progress::compute(self.blueprint.class(), self.cluster, current)?,
             &self.names(&base::named_slots(self.blueprint, self.cluster), current)?,
-            Reuse::default(),
         )
     }
 
@@ -51,15 +48,10 @@ impl Topology<'_> {
         current: &Current,
         progress: &Progress,
         names: &Names,
-        mut reuse: Reuse,
     ) -> Result<Desired, Diagnostics> {
         let Self { blueprint, cluster, extensions } = *self;
-        let mut desired = loop {
-            let base = Base { blueprint, cluster, current, progress, names }.compute(reuse.kept.clone())?;
-            if let Some(desired) = Pipeline::new(blueprint, cluster, base, &mut reuse).run(extensions)? {
-                break desired;
-            }
-        };
+        let base = Base { blueprint, cluster, current, progress, names }.compute()?;
+        let mut desired = Pipeline::new(blueprint, cluster, base).run(extensions)?;
         for (group, wait) in &progress.waiting {
             let Wait::Refused(reason) = wait else { continue };
             let exists = current.objects.contains_key(&group.main());

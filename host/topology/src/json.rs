@@ -115,14 +115,6 @@ pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = Cow<'_, str>> {
     pointer.split('/').skip(1).map(move |token| if token.contains('~') { unescape(token) } else { token.into() })
 }
 
-/// For a pointer that we made. Unlike `Value::pointer`, it does not copy each token.
-pub fn at<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
-    tokens(pointer).try_fold(value, |value, token| match value {
-        Value::Array(items) => items.get(token.parse::<usize>().ok()?),
-        _ => value.get(&*token),
-    })
-}
-
 /// What is left of `pointer` below `ancestor`; empty if they are the same.
 pub fn below<'a>(pointer: &'a str, ancestor: &str) -> Option<&'a str> {
     pointer.strip_prefix(ancestor).filter(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -175,11 +167,6 @@ fn find_differences(before: &Value, after: &Value, pointer: &mut String, found: 
         pointer.truncate(parent);
     };
     match (before, after) {
-        // The usual case, in which no key needs looking up.
-        (Value::Object(old), Value::Object(new)) if old.keys().eq(new.keys()) => {
-            let changed = old.iter().zip(new.values()).filter(|((_, before), after)| before != after);
-            changed.for_each(|((key, before), after)| visit(key, Some(before), Some(after)));
-        }
         (Value::Object(old), Value::Object(new)) => {
             old.keys().filter(|key| !new.contains_key(*key)).for_each(|key| visit(key, None, None));
             new.iter().for_each(|(key, value)| visit(key, old.get(key), Some(value)));

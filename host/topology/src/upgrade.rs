@@ -147,11 +147,6 @@ impl Progress {
     pub(crate) fn version(&self, group: &Group) -> &str {
         &self.versions[group]
     }
-
-    /// The groups whose version is not what it was.
-    pub(crate) fn upgraded_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a Group> {
-        self.versions.keys().filter(|group| self.versions.get(group) != earlier.versions.get(group))
-    }
 }
 
 /// They block only the start of an upgrade.

@@ -100,11 +100,7 @@ impl Args {
         reporter.print();
         match self.output {
             Format::Text => print::styled(&text_format::write(&report))?,
-            Format::Json => {
-                let plan = json::write(&mut report);
-                print::json(&plan)?;
-                leave_to_exit(plan);
-            }
+            Format::Json => print::json(&json::write(&mut report))?,
             Format::Markdown => std::io::stdout().write_all(markdown::write(&report).as_bytes())?,
         }
         reporter.check()?;
@@ -114,7 +110,6 @@ impl Args {
             Condition::Warning => reporter.has(Severity::Warning),
         };
         let is_met = self.fail_on.iter().any(is_met);
-        leave_to_exit(report);
         Ok(if is_met { CONDITION_MET.into() } else { ExitCode::SUCCESS })
     }
 
@@ -140,7 +135,6 @@ impl Args {
             !report.clusters.is_empty() || self.selector.is_some(),
             "neither side has a Cluster with spec.topology"
         );
-        leave_to_exit((old, new));
         Ok(report)
     }
 
@@ -282,9 +276,4 @@ impl Args {
                 .flatten()
                 .any(|patch| is_swapped(patch) || runs_other_files(patch))
     }
-}
-
-/// The process is about to end, and freeing a large fleet piece by piece only delays that.
-fn leave_to_exit<T>(value: T) {
-    std::mem::forget(value);
 }

@@ -6,10 +6,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-use capi_topology::{
-    Current, Forecast, Key,
-    json::{self, text},
-};
+use capi_topology::{Current, Forecast, Key, json::text};
 use serde_json::Value;
 
 /// For each signature, the first Cluster so far that has it. A report shows only that one's diffs.
@@ -52,7 +49,7 @@ pub(super) fn signature(cluster: &Key, current: &Current, forecast: &Forecast) -
         let whole = [String::new()];
         for pointer in if change.fields.is_empty() { &whole[..] } else { &change.fields } {
             for side in [&change.difference.before, &change.difference.after] {
-                signature += &without_names(&json::at(side, pointer).map(Value::to_string).unwrap_or_default(), &names);
+                signature += &without_names(&side.pointer(pointer).map(Value::to_string).unwrap_or_default(), &names);
                 signature.push('\n');
             }
         }

@@ -2,10 +2,7 @@
 
 use std::collections::HashMap;
 
-use capi_topology::{
-    Change, Controller, ObjectChange,
-    json::{at, field_path},
-};
+use capi_topology::{Change, Controller, ObjectChange, json::field_path};
 use serde_json::{Value, json};
 
 use super::{Outcome, Report, report::may_be_immutable};
@@ -66,7 +63,7 @@ pub(super) fn change(change: &ObjectChange) -> Value {
         let mut field = json!({"path": field_path(pointer)});
         // A side is left out where the field is absent, which differs from false and from null.
         for (key, side) in [("before", &change.difference.before), ("after", &change.difference.after)] {
-            if let Some(value) = at(side, pointer) {
+            if let Some(value) = side.pointer(pointer) {
                 field[key] = value.clone();
             }
         }

@@ -4,13 +4,11 @@ mod lexer;
 mod literal;
 mod parser;
 mod pipeline;
-mod reads;
 
 use std::collections::BTreeMap;
 
 pub(crate) use self::literal::Number;
 pub(crate) use self::parser::parse;
-pub(crate) use self::reads::may_read;
 use crate::functions::Function;
 
 /// A range of the source, in bytes.

@@ -105,30 +105,3 @@ fn variables_that_a_template_does_not_use_are_not_converted() {
     assert_eq!(Template::parse("{{ len $.zones }}").unwrap().render(&data).unwrap().text, "3");
     assert!(Template::parse("{{ len .huge }}").unwrap().render(&data).unwrap_err().message.contains("limit"));
 }
-
-#[test]
-fn a_template_may_read_a_field_whenever_that_field_can_change_its_text() {
-    let reading = [
-        "{{ .a.b }}",
-        "{{ toJson . }}",
-        "{{ toJson $ }}",
-        "{{ .a | toJson }}",
-        "{{ (.a).b }}",
-        r#"{{ index . "a" "b" }}"#,
-        "{{ $x := .a }}{{ $x.b }}",
-        "{{ with .c }}{{ $.a.b }}{{ end }}",
-        "{{ with .none }}{{ else with .a }}{{ .b }}{{ end }}",
-        "{{ if .none }}{{ else }}{{ .a.b }}{{ end }}",
-        "{{ range .a }}{{ . }}{{ end }}",
-        "{{ range .none }}{{ else }}{{ .a.b }}{{ end }}",
-        r#"{{ define "t" }}{{ .b }}{{ end }}{{ template "t" .a }}"#,
-    ];
-    let blind = ["text", "{{ .c }}", "{{ .a.c }}", "{{ $.a.c | upper }}", "{{ $x := .a.c }}{{ $x }}", "{{ .ab }}"];
-    for source in reading.into_iter().chain(blind) {
-        let template = Template::parse(source).unwrap();
-        let text =
-            |b| template.render(serde_json::json!({"a": {"b": b, "c": "x"}, "c": 1}).as_object().unwrap()).unwrap();
-        let reads = reading.contains(&source);
-        assert_eq!((template.may_read(&["a", "b"]), text(1) != text(2)), (reads, reads), "{source}");
-    }
-}

@@ -52,33 +52,27 @@ pub(crate) fn reference_path(slot: &Slot, contract: Contract) -> Vec<&'static st
     }
 }
 
-/// Renames a template and the reference to it. An object that has the name already stays shared.
+/// Renames a template and the reference to it.
 pub(crate) fn relink(state: &mut State, slot: &Slot, name: &str, contract: Contract) {
     let reference = [reference_path(slot, contract).as_slice(), &["name"]].concat();
     for (slot, path) in [(slot, &["metadata", "name"][..]), (&slot.group.main(), &reference)] {
-        if let Some(object) = state.get_mut(slot).filter(|object| json::get(object, path).is_none_or(|it| it != name)) {
+        if let Some(object) = state.get_mut(slot) {
             json::set(Arc::make_mut(object), path, name);
         }
     }
 }
 
 impl Base<'_> {
-    /// The objects that are in `state` already are left as they are.
-    pub(crate) fn compute(&self, mut state: State) -> Result<State, Diagnostics> {
+    pub(crate) fn compute(&self) -> Result<State, Diagnostics> {
+        let mut state = State::new();
         self.add_from_template(Group::Infrastructure.main(), &Metadata::default(), &mut state);
-        if !state.contains_key(&Group::ControlPlane.main()) {
-            self.add_control_plane(&mut state)?;
-        }
+        self.add_control_plane(&mut state)?;
         for (group, topology) in self.cluster.workers() {
             self.add_from_template(group.slot(Part::Bootstrap), &Metadata::default(), &mut state);
             self.add_from_template(group.slot(Part::Machine), &Metadata::default(), &mut state);
-            if !state.contains_key(&group.main()) {
-                self.add_worker(&group, topology, &mut state);
-            }
+            self.add_worker(&group, topology, &mut state);
         }
-        if !state.contains_key(&Group::Cluster.main()) {
-            self.add_cluster(&mut state);
-        }
+        self.add_cluster(&mut state);
 
         let generated = state.keys().filter(|slot| !slot.rotates()).filter_map(|slot| {
             let source = &self.blueprint.template(self.cluster, slot)?.stored["spec"]["template"];
@@ -112,9 +106,6 @@ impl Base<'_> {
 
     /// A slot that rotates gets a copy of the template, and any other the object that the template describes.
     fn add_from_template(&self, slot: Slot, extra: &Metadata, state: &mut State) {
-        if state.contains_key(&slot) {
-            return;
-        }
         let Some(template) = self.blueprint.template(self.cluster, &slot) else { return };
         let (source, kind) = match slot.rotates() {
             true => (&template.stored, template.reference.kind.as_str()),

@@ -31,20 +31,6 @@ pub(crate) struct Definition {
     pub(super) steps: Vec<Step>,
 }
 
-impl Definition {
-    /// `false` only if the variable at `keys` cannot affect any of its values.
-    pub(super) fn may_read(&self, keys: &[&str]) -> bool {
-        self.steps.iter().any(|step| match &step.verb {
-            Verb::Add(source) | Verb::Replace(source) => match source {
-                Source::Literal(_) => false,
-                Source::Variable(variable) => path::overlaps(variable, keys),
-                Source::Template(template) => template.may_read(keys),
-            },
-            Verb::Remove => false,
-        })
-    }
-}
-
 /// One entry of `jsonPatches`.
 pub(super) struct Step {
     pub(super) pointer: String,

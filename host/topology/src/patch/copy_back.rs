@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use capi_kinds::Release;
-use capi_schema::Violation;
 use serde_json::Value;
 
 use super::{
@@ -13,7 +12,7 @@ use super::{
 use crate::{
     Class, Desired, Diagnostic, Diagnostics, Group, Part, Slot,
     base::{self, Obstacle},
-    blueprint::{Template, judge},
+    blueprint::judge,
     desired::Lineage,
     json::{self, field_path},
     keys,
@@ -24,11 +23,9 @@ pub(crate) type Route = (Vec<&'static str>, Vec<&'static str>);
 
 impl Pipeline<'_> {
     pub(super) fn copy_back(self) -> Result<Desired, Diagnostics> {
-        let Self { context, items, reuse, exchanges, skips, mut diagnostics, .. } = self;
+        let Self { context, items, skips, mut diagnostics } = self;
         let class = context.blueprint.class();
-        let lineages = reuse.earlier.lineages.clone();
-        let mut desired = Desired { objects: context.base, skips, exchanges, lineages, ..Desired::default() };
-        diagnostics.extend(reuse.earlier.warnings.clone());
+        let mut desired = Desired { objects: context.base, skips, ..Desired::default() };
         for mut item in items {
             let Some(object) = desired.objects.get_mut(&item.slot).map(Arc::make_mut) else { continue };
             diagnostics.extend(item.lasting_doubts());
@@ -62,14 +59,13 @@ impl Pipeline<'_> {
                 drop_blank_endpoint(object);
             }
             if obstacles.is_empty() {
-                let checked = reuse.checked.get(&item.slot).map(Arc::as_ref);
-                check_against_provider(object, &item, &lineage, class, checked, &mut diagnostics);
+                check_against_provider(object, &item, &lineage, class, &mut diagnostics);
             }
             for Obstacle { pointer, message } in obstacles {
                 let error = Diagnostic::error(format!("the {} cannot be made: {message}", json::text(&object["kind"])));
                 diagnostics.push(place(error, &pointer, &item, &lineage));
             }
-            desired.lineages.insert(item.slot, Arc::new(lineage));
+            desired.lineages.insert(item.slot, lineage);
         }
         desired.warnings = diagnostics.check()?;
         Ok(desired)
@@ -136,26 +132,20 @@ fn drop_blank_endpoint(object: &mut Value) {
     }
 }
 
-pub(super) fn violations(object: &Value, source: &Template, slot: &Slot, checked: Option<&Value>) -> Vec<Violation> {
-    let is_checked = checked.is_some_and(|checked| checked["metadata"] == object["metadata"]);
-    let mut violations = if is_checked { Vec::new() } else { capi_kinds::metadata_violations(object) };
-    if let Some(schema) = source.schema_for(slot) {
-        let mut stored = object.clone();
-        schema.apply_defaults_keeping_nulls(&mut stored);
-        violations.extend(schema.validate(&stored, None));
-    }
-    violations
-}
-
 fn check_against_provider(
     object: &mut Value,
     item: &Item<'_>,
     lineage: &Lineage,
     class: &Class,
-    checked: Option<&Value>,
     diagnostics: &mut Diagnostics,
 ) {
-    for violation in violations(object, item.source, &item.slot, checked) {
+    let mut violations = capi_kinds::metadata_violations(object);
+    if let Some(schema) = item.source.schema_for(&item.slot) {
+        let mut stored = object.clone();
+        schema.apply_defaults_keeping_nulls(&mut stored);
+        violations.extend(schema.validate(&stored, None));
+    }
+    for violation in violations {
         let message = format!(
             "the {} would be invalid: {}: {}",
             json::text(&object["kind"]),

@@ -1,73 +1,34 @@
 //! External patches. Modules and other extensions get the Runtime SDK request that stock Cluster API would send.
 
-use std::{collections::BTreeMap, ops::ControlFlow, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use capi_hooks::{Answer, Call, Extensions, Failure, HolderReference, TopologyRequest, Variable};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Author, Body, Exchange, Operation, Patch, Pipeline, pipeline::Context};
+use super::{Author, Body, Operation, Patch, Pipeline, pipeline::Context};
 use crate::{Diagnostic, Group, Part, Slot, api::External, base, json::text, variables::INLINE};
 
 impl Pipeline<'_> {
-    /// Breaks if the answer makes a kept template stale.
-    pub(super) fn run_external(
-        &mut self,
-        patch: &Patch,
-        external: &External,
-        extensions: &dyn Extensions,
-    ) -> ControlFlow<()> {
-        let Some(handler) = &external.generate_patches_extension else { return ControlFlow::Continue(()) };
-        let exchange = self.reuse.answered.pop().map_or_else(|| self.ask(patch, external, handler, extensions), Ok);
-        let exchange = match exchange {
-            Ok(exchange) => exchange,
-            Err(failure) => {
-                self.fail(patch, "fails", failure);
-                return ControlFlow::Continue(());
-            }
-        };
-        let is_stale = |position| self.earlier_exchange().patches_to(position).ne(exchange.patches_to(position));
-        let stale: Vec<&Slot> =
-            self.kept.iter().filter(|(position, _)| is_stale(*position)).map(|(_, slot)| slot).collect();
-        if !stale.is_empty() {
-            stale.into_iter().for_each(|slot| self.reuse.give_up(slot));
-            self.reuse.answered.extend([exchange].into_iter().chain(self.exchanges.drain(..).rev()));
-            return ControlFlow::Break(());
-        }
-        self.apply_answer(patch, &exchange);
-        self.exchanges.push(exchange);
-        ControlFlow::Continue(())
-    }
-
-    fn ask(
-        &self,
-        patch: &Patch,
-        external: &External,
-        handler: &str,
-        extensions: &dyn Extensions,
-    ) -> Result<Exchange, Failure> {
+    pub(super) fn run_external(&mut self, patch: &Patch, external: &External, extensions: &dyn Extensions) {
+        let Some(handler) = &external.generate_patches_extension else { return };
         let request = self.request(external, &patch.name);
-        let answer = extensions.generate_patches(&self.context.call(patch, handler), &request)?;
-        let is_known = |answered: &capi_hooks::Patch| request.items.iter().any(|item| item.uid == answered.uid);
-        if !answer.patches.iter().all(is_known) {
-            return Err(Failure::new("it returned a patch for a template that it was not given"));
+        let Answer { patches, provenance } =
+            match extensions.generate_patches(&self.context.call(patch, handler), &request) {
+                Ok(answer) => answer,
+                Err(failure) => return self.fail(patch, "fails", failure),
+            };
+        let positions: BTreeMap<&str, usize> = request.items.iter().map(|item| item.uid.as_str()).zip(0..).collect();
+        if patches.iter().any(|answered| !positions.contains_key(answered.uid.as_str())) {
+            return self.fail(patch, "fails", Failure::new("it returned a patch for a template that it was not given"));
         }
-        Ok(Exchange { request, answer: Some(answer) })
-    }
-
-    fn apply_answer(&mut self, patch: &Patch, exchange: &Exchange) {
-        let Some(Answer { patches, provenance }) = &exchange.answer else { return };
         if patches.is_empty() {
             self.skip(patch, &format!("{provenance} returned no patches"));
         }
         let author = Arc::unwrap_or_clone(self.context.author(patch, &patch.pointer));
-        let author = Arc::new(Author { provenance: Some(provenance.clone()), ..author });
-        for answered in patches {
-            let Some(item) =
-                self.items.iter_mut().find(|item| exchange.request.items[item.position].uid == answered.uid)
-            else {
-                continue;
-            };
+        let author = Arc::new(Author { provenance: Some(provenance), ..author });
+        for answered in &patches {
+            let item = &mut self.items[positions[answered.uid.as_str()]];
             match Operation::decode(answered, &item.template) {
                 Ok(operations) => {
                     item.apply(operations.into_iter().map(|op| (author.clone(), op)).collect(), &mut self.diagnostics)
@@ -89,12 +50,6 @@ impl Pipeline<'_> {
         if let Err(failure) = extensions.validate_topology(&self.context.call(patch, handler), &request) {
             self.fail(patch, "does not accept the topology", failure);
         }
-        self.exchanges.push(Exchange { request, answer: None });
-    }
-
-    /// The earlier run's counterpart of the call that is about to be made. There is one if any object is kept.
-    fn earlier_exchange(&self) -> &Exchange {
-        &self.reuse.earlier.exchanges[self.exchanges.len()]
     }
 
     fn fail(&mut self, patch: &Patch, verdict: &str, failure: Failure) {
@@ -105,28 +60,14 @@ impl Pipeline<'_> {
 
     fn request(&self, external: &External, origin: &str) -> TopologyRequest {
         let context = &self.context;
-        let mut items = BTreeMap::new();
-        for (position, slot) in &self.kept {
-            let mut item = self.earlier_exchange().request.items[*position].clone();
-            if self.reuse.changed.contains(&slot.group) {
-                item.variables = context.wire_variables(&slot.group, origin);
-            }
-            items.insert(*position, item);
-        }
-        items.extend(self.items.iter().map(|item| {
-            let sent = capi_hooks::Item {
-                uid: item.position.to_string(),
-                holder_reference: context.holder(&item.slot),
-                object: raw(&item.template),
-                variables: context.wire_variables(&item.slot.group, origin),
-            };
-            (item.position, sent)
-        }));
-        let variables = match self.reuse.kept.contains_key(&Group::Cluster.main()) {
-            true => self.earlier_exchange().request.variables.clone(),
-            false => context.wire_variables(&Group::Cluster, origin),
-        };
-        TopologyRequest { settings: external.settings.clone(), variables, items: items.into_values().collect() }
+        let items = self.items.iter().enumerate().map(|(position, item)| capi_hooks::Item {
+            uid: position.to_string(),
+            holder_reference: context.holder(&item.slot),
+            object: raw(&item.template),
+            variables: context.wire_variables(&item.slot.group, origin),
+        });
+        let variables = context.wire_variables(&Group::Cluster, origin);
+        TopologyRequest { settings: external.settings.clone(), variables, items: items.collect() }
     }
 }
 

@@ -78,7 +78,7 @@ impl Pipeline<'_> {
     }
 }
 
-pub(super) fn selects(selector: &Selector, cluster: &Cluster, slot: &Slot, source: &blueprint::Template) -> bool {
+fn selects(selector: &Selector, cluster: &Cluster, slot: &Slot, source: &blueprint::Template) -> bool {
     selector.matches_type(&source.reference)
         && match &slot.group {
             Group::Cluster => false,

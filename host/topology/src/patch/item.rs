@@ -15,8 +15,6 @@ use crate::{Diagnostic, Diagnostics, Location, Slot, blueprint::Template, json, 
 pub(super) const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
 
 pub(super) struct Item<'a> {
-    /// Its place in a request to an external patch.
-    pub(super) position: usize,
     pub(super) slot: Slot,
     pub(super) source: &'a Template,
     pub(super) template: Value,
@@ -30,7 +28,7 @@ pub(super) struct Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    pub(super) fn new(position: usize, slot: Slot, source: &'a Template, base: &Value, release: Release) -> Self {
+    pub(super) fn new(slot: Slot, source: &'a Template, base: &Value, release: Release) -> Self {
         let mut template = source.stored.clone();
         // From 1.14 a patch sees the labels and annotations that the object will have, and may edit them.
         if release >= Release::V1_14 {
@@ -43,17 +41,7 @@ impl<'a> Item<'a> {
         json::remove(&mut template, &["metadata", "annotations", keys::LAST_APPLIED]);
         json::remove(&mut template, &["metadata", "annotations", keys::CONVERSION_DATA]);
         let trace = Trace { source: source.key.clone(), written: source.written.clone(), edits: Vec::new() };
-        Self {
-            position,
-            slot,
-            source,
-            template,
-            trace,
-            doubts: Vec::new(),
-            is_broken: false,
-            release,
-            editor: Editor::default(),
-        }
+        Self { slot, source, template, trace, doubts: Vec::new(), is_broken: false, release, editor: Editor::default() }
     }
 
     /// Applies one patch document. Whatever it does outside the fields that patches may change is undone.

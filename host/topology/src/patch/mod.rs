@@ -7,7 +7,6 @@ mod inline;
 mod item;
 mod operation;
 mod pipeline;
-mod reuse;
 mod trace;
 mod warnings;
 
@@ -15,6 +14,5 @@ pub(crate) use compile::{Body, Patch, compile};
 pub(crate) use copy_back::Route;
 pub use operation::{Operation, apply_patch};
 pub(crate) use pipeline::Pipeline;
-pub(crate) use reuse::{Exchange, News, Reuse};
 pub(crate) use trace::Trace;
 pub use trace::{Author, Origin, Skip};

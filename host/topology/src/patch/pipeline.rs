@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::BTreeMap, sync::Arc};
 use capi_hooks::Extensions;
 use serde_json::Value;
 
-use super::{Author, Body, Exchange, Patch, Reuse, Skip, item::Item};
+use super::{Author, Body, Patch, Skip, item::Item};
 use crate::{
     Blueprint, Cluster, Desired, Diagnostics, Group, Location, Slot, State, api::VariableValue, variables::builtins,
 };
@@ -13,10 +13,6 @@ use crate::{
 pub(crate) struct Pipeline<'a> {
     pub(super) context: Context<'a>,
     pub(super) items: Vec<Item<'a>>,
-    /// The templates that are not redone, with their places in a request.
-    pub(super) kept: Vec<(usize, Slot)>,
-    pub(super) reuse: &'a mut Reuse,
-    pub(super) exchanges: Vec<Exchange>,
     pub(super) skips: Vec<Skip>,
     pub(super) diagnostics: Diagnostics,
 }
@@ -30,23 +26,14 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    pub(crate) fn new(blueprint: &'a Blueprint, cluster: &'a Cluster, base: State, reuse: &'a mut Reuse) -> Self {
-        let (mut items, mut kept) = (Vec::new(), Vec::new());
-        let templates =
-            base.iter().filter_map(|(slot, object)| Some((slot, blueprint.template(cluster, slot)?, object)));
-        for (position, (slot, source, object)) in templates.enumerate() {
-            match reuse.kept.contains_key(slot) {
-                true => kept.push((position, slot.clone())),
-                false => items.push(Item::new(position, slot.clone(), source, object, blueprint.class.release)),
-            }
-        }
+    pub(crate) fn new(blueprint: &'a Blueprint, cluster: &'a Cluster, base: State) -> Self {
+        let item = |(slot, object): (&Slot, &Arc<Value>)| {
+            Some(Item::new(slot.clone(), blueprint.template(cluster, slot)?, object, blueprint.class.release))
+        };
         let builtins = base.keys().map(|slot| (slot.group.clone(), OnceCell::new())).collect();
         Self {
-            items,
-            kept,
+            items: base.iter().filter_map(item).collect(),
             context: Context { blueprint, cluster, base, builtins },
-            reuse,
-            exchanges: Vec::new(),
             skips: Vec::new(),
             diagnostics: Diagnostics::default(),
         }
@@ -54,9 +41,7 @@ impl<'a> Pipeline<'a> {
 
     /// After a failure, inline patches go on with the other templates, to find their errors too. An external patch
     /// sees them all, so the run ends at one.
-    ///
-    /// `None` if a kept template turns out to be stale. It is then kept no longer, and the run must start again.
-    pub(crate) fn run(mut self, extensions: &dyn Extensions) -> Result<Option<Desired>, Diagnostics> {
+    pub(crate) fn run(mut self, extensions: &dyn Extensions) -> Result<Desired, Diagnostics> {
         let patches = &self.context.blueprint.class.patches;
         let mut inline_variables = BTreeMap::new();
         for patch in patches {
@@ -66,9 +51,7 @@ impl<'a> Pipeline<'a> {
                 }
                 Body::External(external) => {
                     self.diagnostics = self.diagnostics.check()?;
-                    if self.run_external(patch, external, extensions).is_break() {
-                        return Ok(None);
-                    }
+                    self.run_external(patch, external, extensions);
                     self.diagnostics = self.diagnostics.check()?;
                 }
                 Body::Skipped => self.skip(patch, "it was left out with --skip-patch"),
@@ -79,7 +62,7 @@ impl<'a> Pipeline<'a> {
             self.validate(patch, extensions);
         }
         self.diagnostics = self.diagnostics.check()?;
-        self.copy_back().map(Some)
+        self.copy_back()
     }
 
     pub(super) fn skip(&mut self, patch: &Patch, reason: &str) {

@@ -82,7 +82,7 @@ impl Trace {
     }
 
     pub(crate) fn unpatched_origin(&self, pointer: String) -> Origin {
-        if json::at(&self.written, &pointer).is_some() {
+        if self.written.pointer(&pointer).is_some() {
             Origin::Template(Location { object: self.source.clone(), pointer })
         } else if pointer.starts_with("/spec/template/spec/") {
             Origin::Default

@@ -49,7 +49,6 @@ impl Planner<'_> {
     pub fn forecast(mut self, start: &Current, previous: Option<&Desired>) -> Result<Forecast, Diagnostics> {
         let (mut state, mut history) = (start.clone(), History::default());
         let mut warnings = Diagnostics::default();
-        self.previous = previous.map(|previous| previous.objects.clone()).unwrap_or_default();
         let last = loop {
             let mut plan = self.plan_groups(&state, |group| *group != Group::Cluster)?;
             warnings.extend(plan.desired.warnings.clone());

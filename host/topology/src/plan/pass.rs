@@ -6,13 +6,12 @@ use serde_json::Value;
 
 use super::{Action, Change, Comparer, Controller, Difference, Plan};
 use crate::{
-    Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, State, Topology, base,
+    Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, Topology, base,
     current::is_deleting,
     diagnostic::some_of,
     json::{self, items, text},
     keys,
     names::Names,
-    patch::{News, Reuse},
     split_api_version,
 };
 
@@ -28,8 +27,6 @@ pub struct Planner<'a> {
     pub(super) comparer: &'a dyn Comparer,
     named_slots: Vec<Slot>,
     computed: Option<(Names, Progress, Arc<Desired>)>,
-    /// What was desired before the change, until the first computation takes it.
-    pub(super) previous: State,
     answers: Vec<Answer>,
     /// Bodies that a forecast pretends to have applied. No API server has them, and nobody else has touched them.
     pub(super) pretended: BTreeMap<Slot, Arc<Value>>,
@@ -55,7 +52,6 @@ impl<'a> Planner<'a> {
             comparer,
             named_slots: base::named_slots(topology.blueprint, topology.cluster),
             computed: None,
-            previous: State::new(),
             answers: Vec::new(),
             pretended: BTreeMap::new(),
         }
@@ -107,14 +103,10 @@ impl<'a> Planner<'a> {
                 self.topology.rename(&mut names, slot.clone())?;
             }
             if self.controller == Controller::Stock && outdated.iter().all(is_rotation) {
-                // Letting go of it first saves a copy. Leaving the names out tells the next pass that they are new.
-                self.computed = None;
                 for slot in &outdated {
                     let objects = &mut Arc::make_mut(&mut desired).objects;
                     base::relink(objects, slot, &names[slot], self.topology.blueprint.contract);
-                    names.remove(slot);
                 }
-                self.computed = Some((names, progress.clone(), desired.clone()));
                 return Ok(desired);
             }
         }
@@ -122,25 +114,10 @@ impl<'a> Planner<'a> {
     }
 
     fn desired(&mut self, current: &Current, progress: &Progress, names: &Names) -> Result<Arc<Desired>, Diagnostics> {
-        let compute = |reuse| self.topology.desired_with(current, progress, names, reuse);
-        let mut reused = None;
-        if let Some((old_names, old_progress, earlier)) = &self.computed {
-            let news = News {
-                renamed: names.keys().filter(|slot| old_names.get(slot) != names.get(slot)).collect(),
-                upgraded: progress.upgraded_since(old_progress).collect(),
-                has_new_step: progress.step != old_progress.step,
-            };
-            if news.is_empty() {
-                return Ok(earlier.clone());
-            }
-            // Reuse keeps every warning, and one may be about a name that only stock would write.
-            if self.controller == Controller::Stock || earlier.warnings.is_empty() {
-                // Any error is left for the whole run to find.
-                reused = compute(Reuse::new(self.topology, earlier.clone(), names, &news)).ok();
-            }
+        if let Some((_, _, known)) = self.computed.as_ref().filter(|known| known.0 == *names && known.1 == *progress) {
+            return Ok(known.clone());
         }
-        let afresh = || compute(Reuse::after(std::mem::take(&mut self.previous)));
-        let desired = Arc::new(reused.map_or_else(afresh, Ok)?);
+        let desired = Arc::new(self.topology.desired_with(current, progress, names)?);
         self.computed = Some((names.clone(), progress.clone(), desired.clone()));
         Ok(desired)
     }
@@ -156,7 +133,7 @@ impl<'a> Planner<'a> {
         if !desired.has_foreign_edits() {
             return Ok(());
         }
-        let again = self.topology.desired_with(current, progress, names, Reuse::default())?;
+        let again = self.topology.desired_with(current, progress, names)?;
         let Some((slot, object)) = again.objects.iter().find(|(slot, object)| desired.objects[*slot] != **object)
         else {
             return Ok(());

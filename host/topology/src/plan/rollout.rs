@@ -76,7 +76,7 @@ pub(super) fn causes(action: &Action, current: &Current) -> Vec<(&'static str, b
 /// Down to the leaves, so that a field counts the same whether or not its parent existed.
 fn changed_leaves(before: &Value, after: &Value) -> Vec<String> {
     let leaves = |pointer: String| {
-        let sides = [before, after].into_iter().filter_map(|side| json::at(side, &pointer));
+        let sides = [before, after].into_iter().filter_map(|side| side.pointer(&pointer));
         sides.flat_map(|side| json::leaves(side, &format!("/spec{pointer}"))).map(|(leaf, _)| leaf).collect::<Vec<_>>()
     };
     json::differences(before, after, "").into_iter().flat_map(leaves).collect()

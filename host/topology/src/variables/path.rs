@@ -9,11 +9,6 @@ pub(crate) fn root(path: &str) -> &str {
     path.split(['.', '[']).find(|name| !name.is_empty()).unwrap_or_default()
 }
 
-/// Whether a path leads to the field at `keys`, into it, or to something that holds it.
-pub(crate) fn overlaps(path: &str, keys: &[&str]) -> bool {
-    path.split('.').zip(keys).all(|(segment, key)| root(segment) == *key)
-}
-
 pub(crate) fn look_up<'a>(variables: &'a Map<String, Value>, path: &str) -> Result<&'a Value, Diagnostic> {
     let fail = |cause: String| Diagnostic::error(format!("variable {path:?} has no value: {cause}"));
     let mut current: Option<&Value> = None;

@@ -11,7 +11,6 @@ mod origins;
 mod plan;
 mod properties;
 mod providers;
-mod reuse;
 mod stock;
 mod upgrade;
 mod variables;
