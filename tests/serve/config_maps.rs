@@ -37,6 +37,9 @@ fn a_module_works_from_when_its_config_map_is_created_until_it_is_deleted() {
     assert_failure(&server.call(GENERATE, &request), &["configmap://", "no such ConfigMap"]);
     api.create(&config_map);
     assert_patched(&becomes("Success"));
+    assert_patched(&server.call(GENERATE, &request));
+    assert_has(&server.probe("/metrics").text().unwrap(), &["capi_wasm_answer_cache_hits_total 1\n"]);
+    // Permission is checked before the cache, which still holds the answer.
     api.delete(&config_map);
     assert_failure(&becomes("Failure"), &["no such ConfigMap"]);
 }
@@ -75,7 +78,7 @@ fn a_class_gets_the_config_maps_of_its_own_and_of_shared_namespaces_only() {
     assert_patched(&server.call(GENERATE, &request_from(&other, &other, public)));
     assert_eq!(server.call(DISCOVER, &json!({"settings": private}))["status"], "Success");
 
-    // The module is compiled and cached by now, which must gain the other tenant nothing.
+    // The module and its answer are cached by now, which must gain the other tenant nothing.
     let mut anonymous = request_from(&owner, &owner, private.clone());
     anonymous["variables"] = json!([]);
     for request in

@@ -21,6 +21,8 @@ fn metrics_count_each_modules_calls_by_outcome() {
             r#"capi_wasm_module_calls_total{module="a___.wasm",hook="GeneratePatches",outcome="not_loaded"} 1"#,
             r#"capi_wasm_module_call_duration_seconds_count{module="azure_json.wasm",hook="GeneratePatches"} 2"#,
             "\ncapi_wasm_module_cache_bytes ",
+            "\ncapi_wasm_answer_cache_bytes ",
+            "\ncapi_wasm_answer_cache_hits_total 1\n",
         ],
     );
 }

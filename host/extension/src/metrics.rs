@@ -12,7 +12,12 @@ use capi_sandbox::Cause;
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, EncodeMetric},
-    metrics::{counter::Counter, family::Family, gauge::ConstGauge, histogram::Histogram},
+    metrics::{
+        counter::{ConstCounter, Counter},
+        family::Family,
+        gauge::ConstGauge,
+        histogram::Histogram,
+    },
     registry::Unit,
 };
 
@@ -65,7 +70,7 @@ impl CallMetrics {
             registry.register("module_calls", "Calls to modules, by how they ended", metrics.calls.clone());
             let help = "Time taken by calls to modules";
             registry.register_with_unit("module_call_duration", help, Unit::Seconds, metrics.seconds.clone());
-            registry.register_collector(Box::new(CacheSize(store.clone())));
+            registry.register_collector(Box::new(Caches(store.clone())));
         });
         metrics
     }
@@ -87,18 +92,25 @@ impl CallMetrics {
     }
 }
 
-struct CacheSize(Store);
+struct Caches(Store);
 
-impl fmt::Debug for CacheSize {
+impl fmt::Debug for Caches {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("CacheSize")
+        f.write_str("Caches")
     }
 }
 
-impl Collector for CacheSize {
+impl Collector for Caches {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let size = ConstGauge::new(i64::try_from(self.0.cached_bytes()).unwrap_or(i64::MAX));
-        let help = "Compiled code kept in memory.";
-        size.encode(encoder.encode_descriptor("module_cache", help, Some(&Unit::Bytes), size.metric_type())?)
+        let answers = self.0.sandbox().answers();
+        for (name, help, bytes) in [
+            ("module_cache", "Compiled code kept in memory.", self.0.cached_bytes()),
+            ("answer_cache", "Answers of modules kept in memory.", answers.bytes()),
+        ] {
+            let size = ConstGauge::new(i64::try_from(bytes).unwrap_or(i64::MAX));
+            size.encode(encoder.encode_descriptor(name, help, Some(&Unit::Bytes), size.metric_type())?)?;
+        }
+        let (hits, help) = (ConstCounter::new(answers.hits()), "Calls that were answered without running the module.");
+        hits.encode(encoder.encode_descriptor("answer_cache_hits", help, None, hits.metric_type())?)
     }
 }

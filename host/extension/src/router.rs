@@ -7,7 +7,7 @@ use capi_hooks::{
     Provenance, Settings, TopologyRequest, ValidateTopologyResponse, VariableDefinition,
 };
 use capi_modules::{Store, Wanted};
-use capi_sandbox::{Module, RecentAnswers};
+use capi_sandbox::Module;
 
 use crate::{
     Operations,
@@ -26,7 +26,6 @@ pub struct Router {
     remotes: Arc<Remotes>,
     swaps: BTreeMap<String, Module>,
     metrics: Option<CallMetrics>,
-    recent: Option<RecentAnswers>,
 }
 
 enum Target {
@@ -38,7 +37,7 @@ impl Router {
     /// Handlers that end in `.{extension_name}` run modules from the store; all others go to `remotes`.
     pub fn new(extension_name: impl Into<String>, store: Store, remotes: Remotes) -> Self {
         let extension_name = extension_name.into();
-        Self { extension_name, store, remotes: Arc::new(remotes), swaps: BTreeMap::new(), metrics: None, recent: None }
+        Self { extension_name, store, remotes: Arc::new(remotes), swaps: BTreeMap::new(), metrics: None }
     }
 
     /// Lets `module` answer for the patch of that name, whatever extension, module or pin the class gives.
@@ -49,11 +48,6 @@ impl Router {
     /// The same router, with every patch as its class names it.
     pub fn without_swaps(&self) -> Self {
         Self { swaps: BTreeMap::new(), ..self.clone() }
-    }
-
-    /// Spares modules the GeneratePatches calls whose answers are in `recent`, and puts new ones there.
-    pub fn recalling(self, recent: RecentAnswers) -> Self {
-        Self { recent: Some(recent), ..self }
     }
 
     /// Publishes the same metrics for each module as the server does.
@@ -164,13 +158,9 @@ impl Extensions for Router {
         let hook = Hook::GeneratePatches;
         let (target, settings) = self.route(hook, call, &request.settings)?;
         let request = with_settings(request, settings);
-        let generate = |module: &Module| match &self.recent {
-            Some(recent) => module.generate_or_recall(&request, recent),
-            None => module.generate(&request, None),
-        };
         Ok(match target {
             Target::Module(module) => Answer {
-                patches: self.run(hook, &module, || generate(&module))?.value,
+                patches: self.run(hook, &module, || module.generate(&request, None))?.value,
                 provenance: Provenance::Module {
                     reference: module.reference().to_owned(),
                     digest: module.digest().to_owned(),

@@ -24,7 +24,7 @@ pub(crate) enum LoadError {
 }
 
 pub(crate) struct Loader {
-    sandbox: Sandbox,
+    pub(crate) sandbox: Sandbox,
     directory: Option<Arc<Directory>>,
     pub(crate) config_maps: ConfigMaps,
     registries: Registries,

@@ -135,6 +135,10 @@ impl Store {
         self.0.loader.config_maps.synced().await;
     }
 
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.0.loader.sandbox
+    }
+
     /// The size of the compiled code that is kept.
     pub fn cached_bytes(&self) -> u64 {
         self.0.loader.compiled.weighted_size()

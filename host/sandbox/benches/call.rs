@@ -36,7 +36,7 @@ fn main() -> Result<()> {
 
 fn load(path: &Path) -> Result<Module> {
     let (name, file, cache) = (file_name(path), read(path)?, tempfile::tempdir()?);
-    let options = Options { cache_dir: Some(cache.path().to_owned()), ..Options::default() };
+    let options = Options { cache_dir: Some(cache.path().to_owned()), answer_cache_bytes: 0, ..Options::default() };
     let start = || Sandbox::new(options.clone())?.compile(&name, &file);
     let started = Instant::now();
     let module = start()?;

@@ -19,39 +19,70 @@ pub struct Description {
     pub kinds: Vec<String>,
 }
 
-pub(crate) fn rejected(what: &str, message: &str) -> Fault {
-    let message = if message.trim().is_empty() { "it gave no reason" } else { message };
-    Fault::new(Cause::Rejected, format!("{what}: {message}"))
+/// What an export returns when it succeeds.
+pub(crate) trait Answer: Clone + Send + Sync + 'static {
+    /// Completes "module NAME ..." when the export returns an error instead.
+    const REFUSAL: &str;
+
+    fn texts(&self) -> impl Iterator<Item = &String>;
+}
+
+impl Answer for types::Description {
+    const REFUSAL: &str = "could not describe itself";
+
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        [&self.name, &self.version, &self.variables].into_iter().chain(&self.kinds)
+    }
+}
+
+impl Answer for Vec<types::Patch> {
+    const REFUSAL: &str = "returned an error";
+
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        self.iter().map(|patch| &patch.body)
+    }
+}
+
+impl Answer for () {
+    const REFUSAL: &str = "rejected the topology";
+
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        std::iter::empty()
+    }
+}
+
+pub(crate) fn accept<T: Answer>(result: Result<T, String>, limits: &Limits) -> Result<T, Fault> {
+    let answer = result.map_err(|message| {
+        let message = if message.trim().is_empty() { "it gave no reason" } else { &message };
+        Fault::new(Cause::Rejected, format!("{}: {message}", T::REFUSAL))
+    })?;
+    let bytes: usize = answer.texts().map(String::len).sum();
+    if bytes as u64 > limits.output_bytes { Err(limits.output_exceeded()) } else { Ok(answer) }
 }
 
 fn malformed(problem: String) -> Fault {
     Fault::new(Cause::MalformedAnswer, format!("returned a malformed answer: {problem}"))
 }
 
-fn within_output_limit(bytes: usize, limits: &Limits) -> Result<(), Fault> {
-    if bytes as u64 > limits.output_bytes { Err(limits.output_exceeded()) } else { Ok(()) }
+pub(crate) fn variables(description: &types::Description) -> Result<Vec<VariableDefinition>, Fault> {
+    serde_json::from_str(&description.variables)
+        .map_err(|error| malformed(format!("its variables are not a list of definitions: {error}")))
 }
 
-/// The description, and the size of its text.
-pub(crate) fn description(answer: types::Description, limits: &Limits) -> Result<(Description, usize), Fault> {
-    let types::Description { name, version, variables, kinds } = answer;
-    let bytes = [&name, &version, &variables].into_iter().chain(&kinds).map(String::len).sum();
-    within_output_limit(bytes, limits)?;
-    let variables = serde_json::from_str(&variables)
-        .map_err(|error| malformed(format!("its variables are not a list of definitions: {error}")))?;
-    Ok((Description { name, version, variables, kinds }, bytes))
+pub(crate) fn check_patches(answer: &[types::Patch], templates: usize) -> Result<(), Fault> {
+    answer.iter().enumerate().try_for_each(|(position, patch)| {
+        let checked = match patch.template as usize {
+            template if template >= templates => {
+                Err(format!("is for template {template}, but the request has {templates}"))
+            }
+            _ => check_body(patch),
+        };
+        checked.map_err(|problem| malformed(format!("patch {position} {problem}")))
+    })
 }
 
-/// The patches in the order of `items`; those to one item stay in the module's order.
-pub(crate) fn patches(mut answer: Vec<types::Patch>, items: &[&Item], limits: &Limits) -> Result<Vec<Patch>, Fault> {
-    within_output_limit(answer.iter().map(|patch| patch.body.len()).sum(), limits)?;
-    for (position, patch) in answer.iter().enumerate() {
-        let (template, count) = (patch.template, items.len());
-        if template as usize >= count {
-            return Err(malformed(format!("patch {position} is for template {template}, but the request has {count}")));
-        }
-        check_body(patch).map_err(|problem| malformed(format!("patch {position} {problem}")))?;
-    }
+/// Checked patches, in the order of `items`; those to one item stay in the module's order.
+pub(crate) fn addressed(mut answer: Vec<types::Patch>, items: &[&Item]) -> Vec<Patch> {
     answer.sort_by_key(|patch| patch.template);
     let patches = answer.into_iter().map(|patch| Patch {
         uid: items[patch.template as usize].uid.clone(),
@@ -61,7 +92,7 @@ pub(crate) fn patches(mut answer: Vec<types::Patch>, items: &[&Item], limits: &L
         },
         patch: patch.body.into_bytes(),
     });
-    Ok(patches.collect())
+    patches.collect()
 }
 
 fn check_body(patch: &types::Patch) -> Result<(), String> {

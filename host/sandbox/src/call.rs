@@ -13,14 +13,13 @@ use crate::{
     Limits, Sandbox,
     engine::STACK_BYTES,
     error::{Cause, Fault},
-    gate::Pass,
     limits::Size,
     log::{Log, WRITE_BYTES},
     wasi::{self, Guest},
     world::{Exports, ModulePre},
 };
 
-/// An answer, with what it cost and what the module printed.
+/// An answer, with what the call that first gave it cost and printed.
 #[derive(Clone, Debug)]
 pub struct Outcome<T> {
     pub value: T,
@@ -47,42 +46,30 @@ impl<T> Outcome<T> {
     }
 }
 
-/// A place in the pool and its store. Dropping it wipes the instance's memory.
-pub(crate) struct Call<'a> {
-    // Declared before the turn, so that the instance is back in the pool before the next caller enters.
-    store: Store<Guest>,
-    _turn: Pass<'a>,
-    module: &'a ModulePre<Guest>,
-    limits: &'a Limits,
-    started: Instant,
-}
+pub(crate) fn run<T>(
+    sandbox: &Sandbox,
+    module: &ModulePre<Guest>,
+    timeout: Option<Duration>,
+    export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<T>,
+) -> Result<Outcome<T>, Fault> {
+    // Dropped after the store, so that the instance is back in the pool before the next caller enters.
+    let _turn = sandbox.wait_for_turn();
+    let (limits, started) = (sandbox.limits(), Instant::now());
+    let mut store = limited_store(module, limits, timeout, started);
+    let result = poll_once(async {
+        let exports = module.instantiate_async(&mut store).await?;
+        export(&exports, &mut store).await
+    });
 
-impl<'a> Call<'a> {
-    pub(crate) fn new(sandbox: &'a Sandbox, module: &'a ModulePre<Guest>, timeout: Option<Duration>) -> Self {
-        let (turn, limits, started) = (sandbox.wait_for_turn(), sandbox.limits(), Instant::now());
-        Self { store: limited_store(module, limits, timeout, started), _turn: turn, module, limits, started }
-    }
-
-    pub(crate) fn run<T>(
-        &mut self,
-        export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<T>,
-    ) -> Result<Outcome<T>, Fault> {
-        let Self { store, module, limits, started, .. } = self;
-        let result = poll_once(async {
-            let exports = module.instantiate_async(&mut *store).await?;
-            export(&exports, store).await
-        });
-
-        let guest = store.data();
-        let log = guest.log.text();
-        match result {
-            Ok(value) => {
-                let fuel = limits.fuel - store.get_fuel().expect("the engine counts fuel");
-                let usage = Usage { time: started.elapsed(), fuel, memory_bytes: guest.meter.memory_bytes };
-                Ok(Outcome { value, usage, log })
-            }
-            Err(error) => Err(diagnose(&error, limits, &guest.log).with_log(log)),
+    let guest = store.data();
+    let log = guest.log.text();
+    match result {
+        Ok(value) => {
+            let fuel = limits.fuel - store.get_fuel().expect("the engine counts fuel");
+            let usage = Usage { time: started.elapsed(), fuel, memory_bytes: guest.meter.memory_bytes };
+            Ok(Outcome { value, usage, log })
         }
+        Err(error) => Err(diagnose(&error, limits, &guest.log).with_log(log)),
     }
 }
 

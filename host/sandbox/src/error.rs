@@ -89,6 +89,17 @@ impl Fault {
         Self { log, ..self }
     }
 
+    /// Whether the same call must fail in the same way. A deadline reads a clock, and a crash may come from memory
+    /// that the machine could not give.
+    pub(crate) fn follows_from_input(&self) -> bool {
+        use Cause::{Fuel, MalformedAnswer, Memory, Output, Rejected, Table};
+        matches!(self.cause, Rejected | MalformedAnswer | Fuel | Memory | Output | Table)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.text.len() + self.log.len()
+    }
+
     pub(crate) fn of(self, reference: &str) -> Error {
         Error { message: format!("module {reference} {}", self.text), cause: self.cause, log: self.log }
     }

@@ -5,12 +5,14 @@
 //! [`Error`], never part of an answer:
 //!
 //! 1. `request` removes all that depends on the sender: ids, order, server-set metadata and the spelling of JSON.
-//! 2. `call` runs a fresh instance, which `wasi` gives a fixed clock, fixed randomness, a log and nothing else.
-//! 3. `answer` checks the result and puts the sender's ids back.
+//! 2. `answer_cache` has the answer if the same code was given the same input before.
+//! 3. Otherwise `call` runs a fresh instance, which `wasi` gives a fixed clock, fixed randomness, a log and nothing else.
+//! 4. `answer` checks the result and puts the sender's ids back.
 
 mod answer;
-mod cache;
+mod answer_cache;
 mod call;
+mod code_cache;
 mod engine;
 mod error;
 mod gate;
@@ -18,20 +20,18 @@ mod json;
 mod limits;
 mod log;
 mod module;
-mod recent;
 mod request;
 mod role;
 mod sandbox;
-mod type_meta;
 mod wasi;
 mod world;
 
 pub use answer::Description;
+pub use answer_cache::AnswerCache;
 pub use call::{Outcome, Usage};
 pub use error::{Cause, Error};
 pub use limits::Limits;
 pub use module::Module;
-pub use recent::RecentAnswers;
 pub use role::{Role, role};
 pub use sandbox::{Options, Sandbox, digest};
 pub use world::INTERFACE_VERSION;

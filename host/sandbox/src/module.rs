@@ -1,28 +1,22 @@
 //! A compiled module and the three calls to it.
 
-use std::{
-    collections::HashMap,
-    fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{fmt, sync::Arc, time::Duration};
 
 use capi_hooks::{Patch, Settings, TopologyRequest};
+use wasmtime::Store;
 
 use crate::{
-    Description, Error, INTERFACE_VERSION, Outcome, RecentAnswers, Sandbox, answer,
-    call::Call,
+    Description, Error, INTERFACE_VERSION, Outcome, Sandbox,
+    answer::{self, Answer},
+    answer_cache::Question,
+    call,
     error::Fault,
     request::{self, Prepared, Variables},
     wasi::Guest,
-    world::{ModulePre, types},
+    world::{Exports, ModulePre, types},
 };
 
-// Settings come from callers, so what is remembered for them is bounded.
-const MAX_DESCRIPTIONS: usize = 256;
-const MAX_DESCRIPTION_BYTES: usize = 1 << 20;
-
-/// Compiled code under a name. Calls block, and each gets a fresh instance.
+/// Compiled code under a name. Calls block.
 #[derive(Clone)]
 pub struct Module {
     reference: Arc<str>,
@@ -34,18 +28,11 @@ struct Code {
     linked: ModulePre<Guest>,
     digest: String,
     size: u64,
-    descriptions: Mutex<Descriptions>,
-}
-
-#[derive(Default)]
-struct Descriptions {
-    by_settings: HashMap<types::Settings, Arc<Description>>,
-    bytes: usize,
 }
 
 impl Module {
     pub(crate) fn new(sandbox: Sandbox, reference: &str, linked: ModulePre<Guest>, digest: String, size: u64) -> Self {
-        let code = Code { sandbox, linked, digest, size, descriptions: Mutex::default() };
+        let code = Code { sandbox, linked, digest, size };
         Self { reference: reference.into(), code: Arc::new(code) }
     }
 
@@ -81,69 +68,41 @@ impl Module {
     }
 
     pub fn describe(&self, settings: &Settings) -> Result<Description, Error> {
-        self.description(settings, None).map(Arc::unwrap_or_clone).map_err(|fault| fault.of(&self.reference))
+        let describe = || {
+            let found = self.description(settings, None)?;
+            let variables = answer::variables(&found)?;
+            Ok(Description { name: found.name, version: found.version, variables, kinds: found.kinds })
+        };
+        describe().map_err(|fault: Fault| fault.of(&self.reference))
     }
 
     /// Asks for patches. They come in the order of the templates that the module saw, whatever the request's order.
     ///
     /// `timeout` is the caller's; it applies if it is shorter than the deadline.
     pub fn generate(&self, request: &TopologyRequest, timeout: Option<Duration>) -> Result<Outcome<Vec<Patch>>, Error> {
-        self.patches(request, timeout, None, &mut None)
-    }
-
-    /// Hands the outcome over before the instance is wiped, so that a server can answer in the meantime.
-    pub fn generate_then(
-        &self,
-        request: &TopologyRequest,
-        timeout: Option<Duration>,
-        then: impl FnOnce(Result<Outcome<Vec<Patch>>, Error>),
-    ) {
-        let mut call = None;
-        then(self.patches(request, timeout, None, &mut call));
-    }
-
-    /// As [`Self::generate`], but with no call if the module would see exactly what it saw in a `recent` one.
-    pub fn generate_or_recall(
-        &self,
-        request: &TopologyRequest,
-        recent: &RecentAnswers,
-    ) -> Result<Outcome<Vec<Patch>>, Error> {
-        self.patches(request, None, Some(recent), &mut None)
-    }
-
-    /// Leaves the instance in `call`, to be wiped when the caller sees fit.
-    fn patches<'a>(
-        &'a self,
-        request: &TopologyRequest,
-        timeout: Option<Duration>,
-        recent: Option<&RecentAnswers>,
-        call: &mut Option<Call<'a>>,
-    ) -> Result<Outcome<Vec<Patch>>, Error> {
-        let Code { sandbox, linked, digest, .. } = &*self.code;
-        let mut ask = |request: &types::Request| {
-            call.insert(Call::new(sandbox, linked, timeout))
-                .run(async |exports, store| exports.call_generate(store, request).await)?
-                .check(|result| result.map_err(|message| answer::rejected("returned an error", &message)))
-        };
-        let mut generate = || {
+        let generate = || {
             let Prepared { request, items } = self.prepare(request, Variables::Shown, timeout)?;
-            let outcome = match recent {
-                Some(recent) => recent.recall_or(digest, request, &mut ask),
-                None => ask(&request),
-            };
-            outcome?.check(|patches| answer::patches(patches, &items, sandbox.limits()))
+            self.ask(
+                Question::Generate(&request),
+                timeout,
+                async |exports, store| exports.call_generate(store, &request).await,
+                |patches| answer::check_patches(patches, items.len()),
+            )?
+            .check(|patches| Ok(answer::addressed(patches, &items)))
         };
-        generate().map_err(|fault| fault.of(&self.reference))
+        generate().map_err(|fault: Fault| fault.of(&self.reference))
     }
 
     /// Asks whether the topology is acceptable; if not, the error's cause is [`Rejected`](crate::Cause::Rejected).
     pub fn validate(&self, request: &TopologyRequest, timeout: Option<Duration>) -> Result<Outcome<()>, Error> {
-        let Code { sandbox, linked, .. } = &*self.code;
         let validate = || {
             let Prepared { request, .. } = self.prepare(request, Variables::Hidden, timeout)?;
-            Call::new(sandbox, linked, timeout)
-                .run(async |exports, store| exports.call_validate(store, &request).await)?
-                .check(|result| result.map_err(|message| answer::rejected("rejected the topology", &message)))
+            self.ask(
+                Question::Validate(&request),
+                timeout,
+                async |exports, store| exports.call_validate(store, &request).await,
+                |()| Ok(()),
+            )
         };
         validate().map_err(|fault| fault.of(&self.reference))
     }
@@ -158,38 +117,32 @@ impl Module {
         request::prepare(request, &description.kinds, variables, self.code.sandbox.limits())
     }
 
-    fn description(&self, settings: &Settings, timeout: Option<Duration>) -> Result<Arc<Description>, Fault> {
-        let Code { sandbox, linked, .. } = &*self.code;
+    fn description(&self, settings: &Settings, timeout: Option<Duration>) -> Result<types::Description, Fault> {
         let settings = request::settings(settings);
-        if let Some(known) = self.descriptions().by_settings.get(&settings) {
-            return Ok(Arc::clone(known));
-        }
-        let outcome = Call::new(sandbox, linked, timeout)
-            .run(async |exports, store| exports.call_describe(store, &settings).await)?;
-        let checked = outcome.check(|result| {
-            let description = result.map_err(|message| answer::rejected("could not describe itself", &message))?;
-            answer::description(description, sandbox.limits())
-        });
-        let (description, bytes) = checked?.value;
-        let description = Arc::new(description);
-        self.descriptions().remember(settings, Arc::clone(&description), bytes);
-        Ok(description)
+        self.ask(
+            Question::Describe(&settings),
+            timeout,
+            async |exports, store| exports.call_describe(store, &settings).await,
+            |description| answer::variables(description).map(drop),
+        )
+        .map(|outcome| outcome.value)
     }
 
-    fn descriptions(&self) -> MutexGuard<'_, Descriptions> {
-        self.code.descriptions.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Descriptions {
-    /// Starts again when full: a forgotten description costs one short call.
-    fn remember(&mut self, settings: types::Settings, description: Arc<Description>, description_bytes: usize) {
-        let bytes = description_bytes + settings.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
-        if self.by_settings.len() >= MAX_DESCRIPTIONS || self.bytes + bytes > MAX_DESCRIPTION_BYTES {
-            *self = Self::default();
-        }
-        self.bytes += bytes;
-        self.by_settings.insert(settings, description);
+    /// The one way to a module's answer: from the cache, or else from a fresh instance.
+    fn ask<T: Answer>(
+        &self,
+        question: Question<'_>,
+        timeout: Option<Duration>,
+        export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<Result<T, String>>,
+        check: impl FnOnce(&T) -> Result<(), Fault>,
+    ) -> Result<Outcome<T>, Fault> {
+        let Code { sandbox, linked, digest, .. } = &*self.code;
+        sandbox.answers().get_or_call(digest, sandbox.limits(), question, || {
+            call::run(sandbox, linked, timeout, export)?.check(|result| {
+                let answer = answer::accept(result, sandbox.limits())?;
+                check(&answer).map(|()| answer)
+            })
+        })
     }
 }
 

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use capi_hooks::{Item, Settings, TopologyRequest, Variable};
+use serde::Deserialize;
 
 use crate::{
     Limits,
     error::{Cause, Fault},
     json::{Json, Object, Text},
     role::role,
-    type_meta::TypeMeta,
     world::types,
 };
 
@@ -123,27 +123,27 @@ impl<'a> Scope<'a> {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct TemplateObject {
     api_version: String,
     kind: String,
+    #[serde(skip)]
     text: String,
 }
 
 impl TemplateObject {
     fn if_wanted(text: &str, kinds: &[String]) -> Result<Option<Self>, String> {
         let unreadable = |error| format!("its object is not a template: {error}");
-        let TypeMeta { api_version, kind } = TypeMeta::of(text).map_err(unreadable)?;
-        if !kinds.is_empty() && !kinds.contains(&kind) {
+        let typed: Self = serde_json::from_str(text).map_err(unreadable)?;
+        if !kinds.is_empty() && !kinds.contains(&typed.kind) {
             return Ok(None);
         }
-        let object = Json::parse(text).map_err(unreadable)?;
-        // Of a repeated key, the first gave the type and the last stays in the text.
-        let has = |field, value: &str| object.get(field).and_then(Json::as_str) == Some(value);
-        let (true, Json::Object(mut object)) = (has("apiVersion", &api_version) && has("kind", &kind), object) else {
-            return Err("its object gives two types".to_owned());
+        let Json::Object(mut object) = Json::parse(text).map_err(unreadable)? else {
+            return Err("its object is a list".to_owned());
         };
         drop_server_state(&mut object);
-        Ok(Some(Self { api_version, kind, text: object.text() }))
+        Ok(Some(Self { text: object.text(), ..typed }))
     }
 }
 

@@ -9,8 +9,8 @@ use wasmtime::{
 };
 
 use crate::{
-    Cause, Error, Limits, Module,
-    cache::DiskCache,
+    AnswerCache, Cause, Error, Limits, Module,
+    code_cache::CodeCache,
     engine,
     error::Fault,
     gate::{Gate, Pass},
@@ -22,6 +22,8 @@ use crate::{
 const CONCURRENT_COMPILES: usize = 2;
 /// Each call reserves 16 GiB of address space.
 const MAX_CONCURRENT_CALLS: usize = 1024;
+/// An answer for ten deployments takes a few KiB, so this serves thousands of Clusters.
+const ANSWER_CACHE_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -30,6 +32,8 @@ pub struct Options {
     pub cache_dir: Option<PathBuf>,
     /// How many calls run at once. Further callers wait.
     pub concurrent_calls: usize,
+    /// How much of past answers to keep. The one that was used longest ago goes first.
+    pub answer_cache_bytes: u64,
 }
 
 impl Default for Options {
@@ -37,7 +41,12 @@ impl Default for Options {
         // Calls only compute, so more than one a core gains no speed; a few more keep a looping module from
         // holding up the others.
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        Self { limits: Limits::default(), cache_dir: None, concurrent_calls: cores.max(4) }
+        Self {
+            limits: Limits::default(),
+            cache_dir: None,
+            concurrent_calls: cores.max(4),
+            answer_cache_bytes: ANSWER_CACHE_BYTES,
+        }
     }
 }
 
@@ -48,7 +57,8 @@ struct Shared {
     engine: Engine,
     linker: Linker<Guest>,
     limits: Limits,
-    cache: Option<DiskCache>,
+    cache: Option<CodeCache>,
+    answers: AnswerCache,
     calls: Gate,
     compiles: Gate,
 }
@@ -60,7 +70,7 @@ pub fn digest(bytes: &[u8]) -> String {
 
 impl Sandbox {
     pub fn new(options: Options) -> Result<Self, Error> {
-        let Options { limits, cache_dir, concurrent_calls } = options;
+        let Options { limits, cache_dir, concurrent_calls, answer_cache_bytes } = options;
         let calls = concurrent_calls.clamp(1, MAX_CONCURRENT_CALLS);
         let failed = |error| Error {
             message: format!("the sandbox could not start: {error:#}"),
@@ -69,13 +79,18 @@ impl Sandbox {
         };
         let engine = engine::start(&limits, calls as u32).map_err(failed)?;
         let linker = wasi::linker(&engine).map_err(failed)?;
-        let cache = cache_dir.and_then(|folder| DiskCache::open(&folder, &engine).ok());
+        let cache = cache_dir.and_then(|folder| CodeCache::open(&folder, &engine).ok());
         let (calls, compiles) = (Gate::new(calls), Gate::new(CONCURRENT_COMPILES));
-        Ok(Self(Arc::new(Shared { engine, linker, limits, cache, calls, compiles })))
+        let answers = AnswerCache::new(answer_cache_bytes);
+        Ok(Self(Arc::new(Shared { engine, linker, limits, cache, answers, calls, compiles })))
     }
 
     pub fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    pub fn answers(&self) -> &AnswerCache {
+        &self.0.answers
     }
 
     /// Compiles a component, or a WASI preview 1 reactor that exports the same functions. `reference` is how errors

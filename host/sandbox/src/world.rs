@@ -15,7 +15,7 @@ use crate::{
 };
 
 mod bindings {
-    wasmtime::component::bindgen!({ path: "../../wit", world: "module", exports: { default: async }, additional_derives: [PartialEq] });
+    wasmtime::component::bindgen!({ path: "../../wit", world: "module", exports: { default: async }, additional_derives: [Hash] });
 }
 pub(crate) use bindings::{Module as Exports, ModulePre, capi_wasm::patch::types};
 

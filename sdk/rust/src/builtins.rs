@@ -145,29 +145,3 @@ impl Builtins {
         Some(&reference.name)
     }
 }
-
-/// Only the fields on the way to [`Builtins::infrastructure_name`], which spares copying every label and annotation.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct MachineReferences {
-    control_plane: Option<MachineHolder>,
-    machine_deployment: Option<MachineHolder>,
-    machine_pool: Option<MachineHolder>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct MachineHolder {
-    machine_template: Option<MachineTemplate>,
-    infrastructure_ref: Option<Reference>,
-}
-
-impl MachineReferences {
-    pub(crate) fn infrastructure_name(self) -> Option<String> {
-        let reference = match self.control_plane {
-            Some(control_plane) => control_plane.machine_template?.infrastructure_ref,
-            None => self.machine_deployment.or(self.machine_pool)?.infrastructure_ref?,
-        };
-        Some(reference.name)
-    }
-}

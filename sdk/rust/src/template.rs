@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Builtins, Editor, builtins::MachineReferences, diff::diff, guest::bindings::capi_wasm::patch::types as wit,
-    pointer::common_ancestor, request::Scope,
+    Builtins, Editor, diff::diff, guest::bindings::capi_wasm::patch::types as wit, pointer::common_ancestor,
+    request::Scope,
 };
 
 const KUBEADM_CONTROL_PLANE: &str = "KubeadmControlPlaneTemplate";
@@ -46,7 +46,6 @@ pub struct Template {
     api_version: String,
     kind: String,
     scope: Scope,
-    own_builtins_at: Option<usize>,
     input: Rc<Input>,
     edited: Option<Edited>,
 }
@@ -94,7 +93,6 @@ impl Template {
             role,
             api_version: template.api_version,
             kind: template.kind,
-            own_builtins_at: own_builtins_at(&template.builtins, &cluster.builtins),
             scope: Scope { hook: cluster.hook, variables: template.variables, builtins: template.builtins },
             input: same.map_or_else(
                 || Rc::new(Input { text: template.object, parsed: OnceCell::new() }),
@@ -139,15 +137,9 @@ impl Template {
         self.scope.builtins()
     }
 
-    /// The same as [`Builtins::infrastructure_name`], without decoding the other builtins.
+    /// Short for [`Builtins::infrastructure_name`].
     pub fn infrastructure_name(&self) -> Result<Option<String>> {
-        let references: MachineReferences = match self.own_builtins_at {
-            Some(at) => {
-                serde_json::from_str(&["{", &self.scope.builtins[at..]].concat()).context("reading builtins")?
-            }
-            None => self.scope.builtins()?,
-        };
-        Ok(references.infrastructure_name())
+        Ok(self.builtins()?.infrastructure_name().map(str::to_owned))
     }
 
     /// The whole template, with the edits made so far.
@@ -222,13 +214,6 @@ impl Template {
             _ => bail!("{self} has no kubeadm spec"),
         }
     }
-}
-
-/// Where a template's builtins go on after the Cluster's, if they start with those.
-fn own_builtins_at(builtins: &str, cluster: &str) -> Option<usize> {
-    let shared = cluster.strip_suffix('}')?;
-    let (start, rest) = builtins.split_at_checked(shared.len())?;
-    (rest.starts_with(',') && is_same_text(start, shared)).then_some(shared.len() + 1)
 }
 
 /// `==` calls WASI's `memcmp`, which goes byte by byte.

@@ -5,7 +5,6 @@ use std::{collections::BTreeSet, io::Write, path::PathBuf, process::ExitCode, sy
 use anyhow::ensure;
 use capi_controller::Live;
 use capi_extension::Router;
-use capi_sandbox::RecentAnswers;
 use capi_topology::{
     Comparer, Controller, Diagnostic, Key, Objects, Overlay, Severity, class_of, is_deleting, json::text,
     split_api_version,
@@ -217,9 +216,7 @@ impl Args {
             true => modules.router_without_swaps(self.from_module_dir.as_deref(), old_maps, base.client.clone())?,
             false => new_router.without_swaps(),
         };
-        // Most changes leave most modules' input as it was.
-        let recent = RecentAnswers::default();
-        Ok((old_router.recalling(recent.clone()), new_router.recalling(recent)))
+        Ok((old_router, new_router))
     }
 
     /// Offline, every Cluster of either side. Live, those that the new files can affect.

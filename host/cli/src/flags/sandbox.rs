@@ -62,7 +62,7 @@ impl SandboxFlags {
 
     pub(super) fn start(&self, default_cache: Option<PathBuf>, concurrent_calls: usize) -> anyhow::Result<Sandbox> {
         let cache_dir = self.cache_dir.clone().or(default_cache).filter(|_| !self.no_cache);
-        Ok(Sandbox::new(Options { limits: self.limits(), cache_dir, concurrent_calls })?)
+        Ok(Sandbox::new(Options { limits: self.limits(), cache_dir, concurrent_calls, ..Options::default() })?)
     }
 
     /// The bytes of a module that the user named by its path, wherever that is.

@@ -7,12 +7,7 @@ use capi_sandbox::{Cause, Module};
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
-use super::{
-    caller::Caller,
-    record::Recorder,
-    shares::Slots,
-    workers::{Reply, Workers},
-};
+use super::{caller::Caller, record::Recorder, shares::Slots, workers::Workers};
 use crate::{
     events::{Events, Subject},
     hook::Hook,
@@ -81,7 +76,7 @@ impl Calls {
             return Err(failed(Verdict::Overloaded, "has more calls waiting than it can answer in time"));
         };
         let running = module.clone();
-        let answer = self.workers.run(slot, move |reply| run(hook, &running, &request, deadline, reply));
+        let answer = self.workers.run(slot, move || run(hook, &running, &request, deadline));
         match timeout_at(deadline, answer).await {
             Ok(Some(Ok(response))) => Ok(response),
             // The sandbox notices the same deadline; which of us is first must not change the text.
@@ -119,22 +114,20 @@ fn run(
     module: &Module,
     request: &TopologyRequest,
     deadline: Instant,
-    reply: Reply<Result<Vec<u8>, capi_sandbox::Error>>,
-) {
+) -> Result<Vec<u8>, capi_sandbox::Error> {
     let timeout = Some(deadline.saturating_duration_since(Instant::now()));
     let (status, message) = (Status::Success, String::new());
-    match hook {
-        Hook::GeneratePatches => module.generate_then(request, timeout, |outcome| {
-            reply.send(outcome.map(|outcome| body(&GeneratePatchesResponse { status, message, items: outcome.value })));
+    Ok(match hook {
+        Hook::GeneratePatches => {
+            body(&GeneratePatchesResponse { status, message, items: module.generate(request, timeout)?.value })
+        }
+        Hook::ValidateTopology => module.validate(request, timeout).map(|_| body(&json!({"status": status})))?,
+        Hook::DiscoverVariables => body(&DiscoverVariablesResponse {
+            status,
+            message,
+            variables: module.describe(&request.settings)?.variables,
         }),
-        Hook::ValidateTopology => {
-            reply.send(module.validate(request, timeout).map(|_| body(&json!({"status": status}))))
-        }
-        Hook::DiscoverVariables => {
-            let variables = module.describe(&request.settings).map(|description| description.variables);
-            reply.send(variables.map(|variables| body(&DiscoverVariablesResponse { status, message, variables })));
-        }
-    }
+    })
 }
 
 fn body(response: &impl serde::Serialize) -> Vec<u8> {

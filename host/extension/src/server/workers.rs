@@ -14,34 +14,26 @@ use super::shares::Slot;
 
 type Worker = mpsc::Sender<Box<dyn FnOnce() + Send>>;
 
-pub(super) struct Reply<T>(oneshot::Sender<T>);
-
-impl<T> Reply<T> {
-    pub(super) fn send(self, value: T) {
-        // Fails only if the caller has given up.
-        let _ = self.0.send(value);
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Workers {
     idle: Arc<Mutex<Vec<Worker>>>,
 }
 
 impl Workers {
-    /// The work may tidy up after it has replied. `None` if no thread could be started or the work panicked. The slot
-    /// is held until the work has really ended, even if this future is dropped.
+    /// `None` if no thread could be started or the work panicked. The slot is held until the work has really ended,
+    /// even if this future is dropped.
     pub(super) async fn run<T: Send + 'static>(
         &self,
         slot: Slot,
-        work: impl FnOnce(Reply<T>) + Send + 'static,
+        work: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let worker = idle.or_else(start)?;
         let (finish, finished) = oneshot::channel();
         let (idle, itself) = (self.idle.clone(), worker.clone());
         let job = move || {
-            work(Reply(finish));
+            // Fails only if the caller has given up.
+            _ = finish.send(work());
             // Before the slot is freed, so that whoever gets the slot finds this thread.
             idle.lock().unwrap_or_else(PoisonError::into_inner).push(itself);
             drop(slot);
@@ -69,9 +61,7 @@ mod tests {
     #[tokio::test]
     async fn many_calls_share_as_many_threads_as_slots_and_a_panic_costs_only_its_own_call() {
         let (slots, workers) = (Slots::new(Shares { total: 2, per_module: 2, queue: 100 }), Workers::default());
-        let run = async |work: fn() -> thread::ThreadId| {
-            workers.run(slots.take("a").await.unwrap(), move |reply| reply.send(work())).await
-        };
+        let run = async |work: fn() -> thread::ThreadId| workers.run(slots.take("a").await.unwrap(), work).await;
         for _ in 0..3 {
             assert_eq!(run(|| panic!("a fault in the host")).await, None);
         }

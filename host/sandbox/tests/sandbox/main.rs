@@ -1,11 +1,11 @@
 //! The sandbox, with real modules: `tests/guests`, and preview 1 reactors in WAT where Rust will not go.
 
+mod answer_cache;
 mod answers;
-mod cache;
+mod code_cache;
 mod determinism;
 mod input;
 mod limits;
 mod loading;
 mod misbehaviour;
-mod recalling;
 mod support;

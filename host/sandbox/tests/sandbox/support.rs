@@ -11,8 +11,10 @@ pub(crate) fn patient() -> Limits {
     Limits { deadline: Duration::from_secs(120), ..Limits::default() }
 }
 
+/// Keeps no answers, so that every call in a test runs the module.
 pub(crate) fn options(limits: Limits) -> Options {
-    Options { limits, cache_dir: Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("sandbox")), ..Options::default() }
+    let cache_dir = Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("sandbox"));
+    Options { limits, cache_dir, answer_cache_bytes: 0, ..Options::default() }
 }
 
 pub(crate) fn guest_bytes() -> Vec<u8> {

@@ -23,14 +23,14 @@ const MAX_BYTES: u64 = 512 << 20;
 const PREFIX: &str = "sha256-";
 const WRITABLE_BY_OTHERS: u32 = 0o022;
 
-pub(crate) struct DiskCache {
+pub(crate) struct CodeCache {
     folder: PathBuf,
     user: u32,
     /// Stands for everything but the module that decides the code: wasmtime, its settings and the processor.
     engine_key: u64,
 }
 
-impl DiskCache {
+impl CodeCache {
     pub(crate) fn open(cache_dir: &Path, engine: &Engine) -> io::Result<Self> {
         // A folder of our own, because the given one may be shared, as a pod's emptyDir is.
         let folder = cache_dir.join("compiled");
