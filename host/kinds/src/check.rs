@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use capi_go::duration;
 use capi_schema::{Violation, ViolationKind, push_key};
 use serde_json::{Map, Value};
 
 use crate::catalog::{Definition, NESTED_SCHEMA};
 use crate::shape::{Form, Shape};
-use crate::{duration, metadata, placeholder};
+use crate::{metadata, placeholder};
 
 /// Every violation, ordered by pointer.
 pub(crate) fn check(definition: &Definition, object: &mut Value) -> Vec<Violation> {
@@ -49,7 +50,7 @@ impl Walk {
         match (&shape.form, value) {
             (Form::Any | Form::Text, _) => {}
             (_, Value::String(text)) if self.found_placeholder(text) => {}
-            (Form::Duration, Value::String(text)) if duration::seconds(text).is_none() => {
+            (Form::Duration, Value::String(text)) if duration::parse(text).is_none() => {
                 self.report(
                     ViolationKind::Constraint,
                     format!("must be a duration such as 90s or 1h30m, not {text:?}"),

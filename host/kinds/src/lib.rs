@@ -7,7 +7,6 @@
 mod catalog;
 mod check;
 mod convert;
-mod duration;
 mod metadata;
 mod release;
 mod shape;

@@ -3,10 +3,11 @@
 mod empty;
 mod moves;
 
+use capi_go::duration;
 use serde_json::{Map, Value};
 
 use self::moves::{Change, Move};
-use crate::{V1BETA1, V1BETA2, duration};
+use crate::{V1BETA1, V1BETA2};
 
 /// Holds the v1beta2 object that the API server made a v1beta1 object from.
 const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
@@ -93,7 +94,7 @@ fn apply_move(fields: &mut Map<String, Value>, stored: &Value, step: &Move) {
             stored.clone()
         }
         (Change::Removed, _) | (_, None | Some(Value::Null)) => return,
-        (Change::Seconds, Some(value)) => value.as_str().and_then(duration::seconds).map_or(value, Value::from),
+        (Change::Seconds, Some(value)) => value.as_str().and_then(seconds).map_or(value, Value::from),
         (Change::TemplateRef | Change::GroupRef, Some(Value::Object(reference))) => narrowed(reference, step.change),
         (Change::FailureDomains, Some(Value::Object(entries))) => entries.into_iter().map(failure_domain).collect(),
         (_, Some(value)) => value,
@@ -139,4 +140,9 @@ fn put(fields: &mut Map<String, Value>, path: &str, value: Value) {
     if let Value::Object(inner) = fields.entry(name).or_insert_with(|| Map::new().into()) {
         put(inner, rest, value);
     }
+}
+
+/// The whole seconds in a duration, capped to 32 bits as Cluster API caps them.
+fn seconds(text: &str) -> Option<i64> {
+    Some((duration::parse(text)? / duration::SECOND as i64).clamp(i32::MIN.into(), i32::MAX.into()))
 }

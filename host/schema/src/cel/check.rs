@@ -3,7 +3,6 @@
 use super::syntax::{Access, Call, Expr, Item, Loop, LoopKind, spelling};
 use super::types::{Type, escape, max_size, type_constant, unescape};
 use super::{convert, estimate, signatures, strings};
-use crate::formats::time::go_duration;
 use crate::node::Node;
 use crate::wording::{quote, suggestion};
 
@@ -291,7 +290,7 @@ fn check_literal_arguments(call: &Call) -> Result<(), String> {
             .regex()
             .map(drop)
             .map_err(|error| format!("{} is not a valid regular expression: {error}", quote(pattern.source()))),
-        ("duration", [Expr::Text(text)]) if go_duration(text.source()).is_none() => {
+        ("duration", [Expr::Text(text)]) if capi_go::duration::parse(text.source()).is_none() => {
             Err(format!("{} is not a duration", quote(text.source())))
         }
         ("timestamp", [Expr::Text(text)]) if convert::timestamp(text.source()).is_none() => {

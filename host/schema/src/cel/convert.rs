@@ -3,7 +3,6 @@
 use chrono::{DateTime, Datelike, FixedOffset, Timelike};
 
 use super::{Budget, Fault, Val};
-use crate::formats::time::go_duration;
 use crate::wording::quote;
 
 /// The result, or nothing if the call is not one of these.
@@ -31,7 +30,7 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Re
         ("double", [Int(value)]) => Some(Double(*value as f64)),
         ("double", [Uint(value)]) => Some(Double(*value as f64)),
         ("double", [Text(text)]) => text.parse().ok().map(Double),
-        ("duration", [Text(text)]) => go_duration(text).map(Duration),
+        ("duration", [Text(text)]) => capi_go::duration::parse(text.as_bytes()).map(Duration),
         ("int", [Uint(value)]) => (*value).try_into().ok().map(Int),
         ("int", [Double(value)]) => (value.abs() < i64::MAX as f64).then_some(Int(*value as i64)),
         ("int", [Text(text)]) => text.parse().ok().map(Int),

@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use regex::Regex;
-
 use super::syntax::{Access, Call, Expr, Item, Loop, LoopKind};
 use super::types::type_constant;
 use super::value::Key;
 use super::{Budget, Fault, Outcome, Val, convert, library, lists, operators, quantity, signatures, strings, url};
-use crate::pattern;
+use crate::pattern::Pattern;
 use crate::wording::quote;
 
 pub(crate) fn evaluate<'a>(expr: &'a Expr, variables: Vec<(&'a str, Val<'a>)>, budget: &mut Budget) -> Outcome<'a> {
@@ -20,7 +18,7 @@ struct Evaluator<'a, 'b> {
     /// Innermost last.
     variables: Vec<(&'a str, Val<'a>)>,
     budget: &'b mut Budget,
-    computed_patterns: HashMap<Rc<str>, Regex>,
+    computed_patterns: HashMap<Rc<str>, Pattern>,
 }
 
 impl<'a> Evaluator<'a, '_> {
@@ -173,9 +171,9 @@ impl<'a> Evaluator<'a, '_> {
             _ => {
                 if !self.computed_patterns.contains_key(source) {
                     self.budget.spend(COMPILE_STEPS)?;
-                    self.computed_patterns.insert(source.clone(), pattern::compile(source).map_err(|e| invalid(&e))?);
+                    self.computed_patterns.insert(source.clone(), Pattern::new(source));
                 }
-                &self.computed_patterns[source]
+                self.computed_patterns[source].regex().map_err(invalid)?
             }
         };
         let mut found = regex.find_iter(text).map(|found| Val::text(found.as_str()));

@@ -2,32 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use capi_go::url::{self, is_request_uri};
 
 use super::value::Key;
 use super::{Budget, Fault, Val};
-use crate::formats::{is_request_uri, split_scheme};
 use crate::wording::quote;
 
-const UNSAFE_IN_A_PATH: &AsciiSet =
-    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'\\').add(b'^').add(b'`').add(b'{').add(b'|').add(b'}');
-
+/// Text that parses, with its scheme in lower case. Two URLs are equal if that is.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Url {
-    scheme: String,
-    /// Everything after the scheme.
-    rest: String,
-}
+pub(crate) struct Url(String);
 
 /// The result, or nothing if the call is not one of these.
 pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Result<Option<Val<'a>>, Fault> {
     match (name, args) {
         ("isURL", [Val::Text(text)]) => Ok(Some(Val::Bool(is_request_uri(text)))),
-        ("url", [Val::Text(text)]) if is_request_uri(text) => {
-            let (scheme, rest) = split_scheme(text).unwrap_or(("", text));
-            Ok(Some(Val::Url(Url { scheme: scheme.to_ascii_lowercase(), rest: rest.to_owned() }.into())))
-        }
-        ("url", [Val::Text(text)]) => Err(Fault::Error(format!("{} is not an absolute URL or path", quote(text)))),
+        ("url", [Val::Text(text)]) => match url::Url::parse(text.as_bytes()) {
+            Ok(parsed) if is_request_uri(text) => {
+                let (scheme, rest) = text.split_at(parsed.scheme.len());
+                Ok(Some(Val::Url(Url(scheme.to_ascii_lowercase() + rest).into())))
+            }
+            _ => Err(Fault::Error(format!("{} is not an absolute URL or path", quote(text)))),
+        },
         (_, [Val::Url(url)]) => budget.spend_bytes(url.len()).map(|()| url.part(name)),
         _ => Ok(None),
     }
@@ -35,39 +30,31 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Re
 
 impl Url {
     pub(super) fn len(&self) -> usize {
-        self.scheme.len() + self.rest.len()
+        self.0.len()
     }
 
     fn part<'a>(&self, getter: &str) -> Option<Val<'a>> {
-        let rest = self.rest.split('#').next().unwrap_or_default();
-        let (target, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, path) = match target.strip_prefix("//") {
-            Some(located) => located.split_at(located.find('/').unwrap_or(located.len())),
-            None => ("", if target.starts_with('/') { target } else { "" }),
-        };
-        let host = authority.rsplit('@').next().unwrap_or_default();
-        let (hostname, port) = host.rsplit_once(':').filter(|_| !host.ends_with(']')).unwrap_or((host, ""));
+        let url = url::Url::parse(self.0.as_bytes()).ok()?;
         Some(match getter {
-            "getScheme" => Val::text(&self.scheme),
-            "getHost" => Val::text(&decode(host)),
-            "getHostname" => Val::text(&decode(hostname.trim_matches(['[', ']']))),
-            "getPort" => Val::text(port),
-            "getEscapedPath" => Val::text(&utf8_percent_encode(path, UNSAFE_IN_A_PATH).to_string()),
-            "getQuery" => parameters(query),
+            "getScheme" => text(&url.scheme),
+            "getHost" => text(&url.host),
+            "getHostname" => text(url.hostname()),
+            "getPort" => text(url.port()),
+            "getEscapedPath" => text(&url.escaped_path()),
+            "getQuery" => parameters(&url),
             _ => return None,
         })
     }
 }
 
-fn decode(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
+fn text<'a>(bytes: &[u8]) -> Val<'a> {
+    Val::text(&String::from_utf8_lossy(bytes))
 }
 
-fn parameters<'a>(query: &str) -> Val<'a> {
+fn parameters<'a>(url: &url::Url) -> Val<'a> {
     let mut values = BTreeMap::<_, Vec<_>>::new();
-    for pair in query.replace('+', " ").split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {
-        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-        values.entry(Key::Text(decode(name).into())).or_default().push(Val::text(&decode(value)));
+    for (name, value) in url.parameters() {
+        values.entry(Key::Text(String::from_utf8_lossy(&name).into())).or_default().push(text(&value));
     }
     Val::Map(values.into_iter().map(|(name, values)| (name, Val::list(values))).collect::<BTreeMap<_, _>>().into())
 }

@@ -14,7 +14,7 @@ pub(crate) mod time;
 
 use std::fmt;
 
-pub(crate) use network::{is_dns_label, is_dns_subdomain, is_request_uri, split_scheme};
+pub(crate) use network::{is_dns_label, is_dns_subdomain};
 
 /// A format's name, what a valid value is, and the test for one.
 type Entry = (&'static str, &'static str, fn(&str) -> bool);
@@ -41,7 +41,7 @@ const FORMATS: &[Entry] = &[
     ("password", "a string", |_| true),
     ("rgbcolor", "a colour such as rgb(255,136,0)", is_rgb_colour),
     ("ssn", "a US social security number", is_ssn),
-    ("uri", "an absolute URI or path", network::is_request_uri),
+    ("uri", "an absolute URI or path", capi_go::url::is_request_uri),
     ("uuid", "a UUID", |text| uuid_digits(text).is_some()),
     ("uuid3", "a version 3 UUID", |text| uuid_digits(text).is_some_and(|d| d[12] == b'3')),
     ("uuid4", "a version 4 UUID", |text| is_rfc_uuid(text, b'4')),

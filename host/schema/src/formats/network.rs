@@ -1,6 +1,6 @@
 //! Addresses and names, as Go's parsers accept them.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 
 use super::is_hex;
 
@@ -70,47 +70,4 @@ pub(super) fn is_email(text: &str) -> bool {
         },
         text
     )
-}
-
-/// What `url.ParseRequestURI` accepts.
-pub(crate) fn is_request_uri(text: &str) -> bool {
-    if text.bytes().any(|b| b.is_ascii_control()) {
-        return false;
-    }
-    let target = text.split('?').next().unwrap_or_default();
-    let Some((_, rest)) = split_scheme(target) else {
-        return text == "*" || (target.starts_with('/') && has_sound_escapes(target));
-    };
-    let Some(located) = rest.strip_prefix("//") else {
-        return !rest.starts_with('/') || has_sound_escapes(rest);
-    };
-    let authority = located.split('/').next().unwrap_or_default();
-    let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-    has_sound_escapes(located)
-        && user.chars().all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c))
-        && is_host_and_port(host)
-}
-
-pub(crate) fn split_scheme(url: &str) -> Option<(&str, &str)> {
-    url.split_once(':').filter(|(scheme, _)| {
-        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
-    })
-}
-
-fn has_sound_escapes(text: &str) -> bool {
-    text.split('%').skip(1).all(|after| after.get(..2).is_some_and(is_hex))
-}
-
-fn is_host_and_port(text: &str) -> bool {
-    let is_port = |port: &str| port.bytes().all(|b| b.is_ascii_digit());
-    if let Some(bracketed) = text.strip_prefix('[') {
-        let Some((address, after)) = bracketed.rsplit_once(']') else { return false };
-        return address.split("%25").next().is_some_and(|ip| ip.parse::<Ipv6Addr>().is_ok())
-            && (after.is_empty() || after.strip_prefix(':').is_some_and(is_port));
-    }
-    let escapes_no_ascii = |after: &str| after.starts_with("25") || after >= "8";
-    text.rsplit_once(':').is_none_or(|(_, port)| is_port(port))
-        && text.split('%').skip(1).all(escapes_no_ascii)
-        && !text.contains([' ', '#', '[', '\\', '^', '`', '{', '|', '}'])
 }

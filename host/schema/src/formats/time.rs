@@ -30,33 +30,9 @@ fn split_while(text: &str, wanted: impl Fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|c| !wanted(c)).unwrap_or(text.len()))
 }
 
-/// The nanoseconds in a duration as Go writes one, such as `-1.5h30m`.
-pub(crate) fn go_duration(text: &str) -> Option<i64> {
-    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
-    if rest == "0" {
-        return Some(0);
-    }
-    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
-    let mut total = 0i128;
-    loop {
-        let (number, after) = split_while(rest, is_numeric);
-        let (unit, after) = split_while(after, |c| !is_numeric(c));
-        let scale = UNITS[..6].iter().find(|known| known.0.contains(&unit) && unit != "hr")?.2;
-        number.parse::<f64>().ok()?;
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let whole = i128::from(format!("0{whole}").parse::<u64>().ok()?);
-        let fraction = format!("0.{fraction}").parse::<f64>().ok()? * scale as f64;
-        total = total.checked_add(whole * i128::from(scale) + fraction.round() as i128)?;
-        rest = after;
-        if rest.is_empty() {
-            return i64::try_from(if text.starts_with('-') { -total } else { total }).ok();
-        }
-    }
-}
-
 /// The `duration` format: Go's, or any text with a count and a unit in it, such as `3 days`.
 pub(crate) fn loose_duration(text: &str) -> Option<i64> {
-    if let Some(nanoseconds) = go_duration(text) {
+    if let Some(nanoseconds) = capi_go::duration::parse(text) {
         return Some(nanoseconds);
     }
     let mut total = None::<i64>;

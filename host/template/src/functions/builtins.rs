@@ -3,11 +3,13 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+use capi_go::{unicode, url};
+
 use super::Parameter::{Any, Str};
 use super::signature::{Call, Function, function, refuse, short_circuit, variadic};
 use crate::context::append;
 use crate::error::Fallible;
-use crate::go::{print, printf, unicode, url};
+use crate::go::{print, printf};
 use crate::value::{MapType, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[

@@ -2,10 +2,11 @@
 
 use std::mem;
 
+use capi_go::unicode::{self, is_upper, to_lower, to_title, to_upper};
+
 use super::Parameter::Str;
 use super::signature::{Call, Function, function};
 use crate::error::Fallible;
-use crate::go::unicode::{self, is_upper, to_lower, to_title, to_upper};
 use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[

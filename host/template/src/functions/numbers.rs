@@ -1,11 +1,12 @@
 //! Sprig's conversions and arithmetic. What is not a number counts as zero, and integers wrap around.
 
+use capi_go::strconv;
+
 use super::Parameter::{Any, Float, Int, Str};
 use super::decimal::Decimal;
 use super::signature::{Call, Function, function, variadic};
 use crate::context::check_list_size;
 use crate::error::Fallible;
-use crate::go::strconv;
 use crate::value::{ListType, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[

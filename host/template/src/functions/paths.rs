@@ -1,11 +1,11 @@
 //! Sprig's functions for paths and URLs. The `os` variants act as on Linux, where Cluster API runs.
 
 use bstr::ByteSlice;
+use capi_go::url::Url;
 
 use super::Parameter::{Dict, Str};
 use super::signature::{Call, Function, function};
-use crate::error::Fallible;
-use crate::go::url::Url;
+use crate::error::{Fallible, excerpt};
 use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -49,8 +49,12 @@ fn clean(path: &[u8]) -> Vec<u8> {
     [lead, &names.join(&b'/')].concat()
 }
 
+fn read_url(text: &[u8]) -> Fallible<Url> {
+    Url::parse_strictly(text).map_err(|why| format!("unable to parse url \"{}\": {why}", excerpt(text)))
+}
+
 fn parse_url(call: &Call) -> Fallible<Value> {
-    let url = Url::parse(call.str(0))?;
+    let url = read_url(call.str(0))?;
     let parts: [(&str, &[u8]); 8] = [
         ("scheme", &url.scheme),
         ("opaque", &url.opaque),
@@ -73,7 +77,7 @@ fn join_url(call: &Call) -> Fallible<Value> {
     };
     let userinfo = match part("userinfo")? {
         none if none.is_empty() => None,
-        given => Url::parse(&[b"proto://", &given[..], b"@host"].concat())?.userinfo,
+        given => read_url(&[b"proto://", &given[..], b"@host"].concat())?.userinfo,
     };
     let url = Url {
         scheme: part("scheme")?,
@@ -83,6 +87,7 @@ fn join_url(call: &Call) -> Fallible<Value> {
         path: part("path")?,
         query: part("query")?,
         fragment: part("fragment")?,
+        ..Url::default()
     };
     call.new_text(url.join())
 }

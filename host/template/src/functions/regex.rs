@@ -5,18 +5,19 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use regex::{Captures, Regex, RegexBuilder};
+use capi_go::{
+    regexp::{self, Regexp, Rejection},
+    unicode,
+};
+use regex::Captures;
 
 use super::Parameter::{Int, Str};
 use super::signature::{Call, Function, function};
 use crate::context::append;
 use crate::error::{Fallible, excerpt};
-use crate::go::regexp::{self, Rejection};
-use crate::go::unicode;
 use crate::value::{List, ListType, Value};
 
 const LONGEST_PATTERN: usize = 4096;
-const COMPILED_BYTES: usize = 4 << 20;
 const STEPS_TO_COMPILE: usize = 10_000;
 const CACHED_PATTERNS: usize = 64;
 const LARGEST_CACHED_SIZE: usize = 2000;
@@ -37,28 +38,19 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-struct Compiled {
-    regex: Regex,
-    names: Vec<Option<String>>,
-    size: usize,
-}
-
 thread_local! {
     /// Compiling costs far more than a typical render, and every Cluster of a class uses the same patterns.
-    static CACHE: RefCell<HashMap<String, Rc<Compiled>>> = RefCell::default();
+    static CACHE: RefCell<HashMap<String, Rc<Regexp>>> = RefCell::default();
 }
 
-fn compile(pattern: &str) -> Result<Rc<Compiled>, Rejection> {
+fn compile(pattern: &str) -> Result<Rc<Regexp>, Rejection> {
     if let Some(compiled) = CACHE.with_borrow(|cache| cache.get(pattern).cloned()) {
         return Ok(compiled);
     }
     if pattern.len() > LONGEST_PATTERN {
         return Err(Rejection::Unsupported(format!("a length beyond the limit of {LONGEST_PATTERN} bytes")));
     }
-    let translation = regexp::translate(pattern)?;
-    let regex = RegexBuilder::new(&translation.pattern).size_limit(COMPILED_BYTES).build();
-    let regex = regex.map_err(|_| Rejection::Unsupported("a compiled size beyond the limit".into()))?;
-    let compiled = Rc::new(Compiled { regex, names: translation.names, size: translation.size });
+    let compiled = Rc::new(regexp::compile(pattern)?);
     if compiled.size > LARGEST_CACHED_SIZE {
         return Ok(compiled);
     }
@@ -74,7 +66,7 @@ fn compile(pattern: &str) -> Result<Rc<Compiled>, Rejection> {
 /// The pattern in the first argument, applied to the text in the second.
 struct Search<'a> {
     call: &'a Call<'a>,
-    compiled: Rc<Compiled>,
+    compiled: Rc<Regexp>,
     text: &'a str,
 }
 
@@ -96,9 +88,7 @@ impl<'a> Search<'a> {
                 call.context.work(pattern.len())?;
                 return Ok(Err(format!("error parsing regexp `{}`: {why}", excerpt(pattern))));
             }
-            Err(Rejection::Unsupported(what)) => {
-                return Err(format!("{what} is not supported in a regular expression"));
-            }
+            Err(unsupported) => return Err(format!("{unsupported} in a regular expression")),
         };
         if is_new || compiled.size > LARGEST_CACHED_SIZE {
             call.context.work(STEPS_TO_COMPILE + (pattern.len() + compiled.size) * 100)?;

@@ -1,12 +1,12 @@
 //! Sprig's string functions. Lengths and positions count bytes.
 
 use bstr::{ByteSlice, ByteVec};
+use capi_go::{strconv, unicode};
 
 use super::Parameter::{Any, Int, Str};
 use super::signature::{Call, Function, function, variadic};
 use crate::context::{append, check_list_size, check_text_size};
 use crate::error::Fallible;
-use crate::go::{strconv, unicode};
 use crate::limits;
 use crate::value::{Entries, List, ListType, MapType, Value};
 

@@ -1,9 +1,10 @@
 //! Sprig's functions for durations.
 
+use capi_go::{duration, strconv};
+
 use super::Parameter::Any;
 use super::signature::{Call, Function, function};
 use crate::error::Fallible;
-use crate::go::{duration, strconv};
 use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] =

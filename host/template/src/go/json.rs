@@ -1,9 +1,9 @@
 //! JSON as Go's `encoding/json` writes and reads it.
 
+use capi_go::unicode;
 use serde_json::value::RawValue;
 
 use super::float::Digits;
-use super::unicode;
 use crate::context::{Context, append};
 use crate::error::Fallible;
 use crate::value::Value;

@@ -1,10 +1,10 @@
 //! Go's `fmt.Sprintf`, including the complaints that it writes into its output.
 
 use bstr::ByteSlice;
+use capi_go::unicode;
 
 use super::print::Printer;
 use super::scalar::Flags;
-use super::unicode;
 use crate::context::{Context, check_text_size};
 use crate::error::Fallible;
 use crate::value::Value;

@@ -1,6 +1,8 @@
 //! One number or string under one `fmt` verb. Each function gives nothing when the verb does not apply.
 
-use super::{float, strconv, unicode};
+use capi_go::{strconv, unicode};
+
+use super::float;
 
 /// What stands between `%` and the verb.
 #[derive(Clone, Copy, Default)]

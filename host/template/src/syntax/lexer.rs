@@ -1,8 +1,9 @@
 //! Source to tokens. Comments and trimmed white space end here.
 
+use capi_go::unicode;
+
 use super::Span;
 use crate::error::{Error, excerpt};
-use crate::go::unicode;
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
 

@@ -1,9 +1,9 @@
 //! Number, character and string constants.
 
 use bstr::ByteVec;
+use capi_go::strconv;
 
 use crate::error::{Fallible, excerpt};
-use crate::go::strconv;
 
 /// An untyped constant: the parameter that receives it decides which reading counts.
 #[derive(Debug, Clone, Copy)]

@@ -33,7 +33,7 @@ fn what_cannot_match_go_is_an_error_even_where_go_hides_errors() {
     fails("{{ 1i }}", "complex numbers");
     fails("{{ int 1e19 }}", "depends on the processor");
     fails(r#"{{ printf "%p" .net }}"#, "not repeatable");
-    fails(r#"{{ regexMatch `\p{Ogham}` "a" }}"#, "not supported");
+    fails(r#"{{ regexMatch `\p{Grek}` "a" }}"#, "not supported");
     fails(r#"{{ fromJson `"\ud800"` }}"#, "not supported");
     fails(r#"{{ trunc 1 "é" }}"#, "not valid UTF-8");
     renders(r#"{{ trunc 1 "é" }}{{ trunc -1 "é" }}"#, "é");

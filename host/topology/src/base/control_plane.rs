@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use capi_go::duration;
 use capi_kinds::Release;
 use serde_json::{Value, json};
 
@@ -88,7 +89,10 @@ impl Base<'_> {
             let seconds = settings.deletion.get(timeout.1).and_then(Value::as_i64);
             (
                 timeout_path(contract, timeout),
-                seconds.map(|seconds| contract.pick(go_duration(seconds).into(), seconds.into())),
+                seconds.map(|seconds| {
+                    contract
+                        .pick(duration::format(seconds.saturating_mul(duration::SECOND as i64)).into(), seconds.into())
+                }),
             )
         }));
         for (path, value) in fields {
@@ -128,14 +132,5 @@ impl Base<'_> {
         json::set(&mut metadata, &["labels"], json!(labels));
         json::set(&mut metadata, &["annotations"], json!(annotations));
         json::set(control_plane, MACHINE_METADATA, without_hollow_fields(metadata));
-    }
-}
-
-fn go_duration(seconds: i64) -> String {
-    let (sign, seconds) = (if seconds < 0 { "-" } else { "" }, seconds.unsigned_abs());
-    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
-        (0, 0, s) => format!("{sign}{s}s"),
-        (0, m, s) => format!("{sign}{m}m{s}s"),
-        (h, m, s) => format!("{sign}{h}h{m}m{s}s"),
     }
 }

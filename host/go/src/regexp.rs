@@ -1,47 +1,61 @@
-//! Rewrites a regular expression from Go's syntax into that of the `regex` crate.
+//! Regular expressions in Go's syntax, rewritten for the `regex` crate.
 //!
 //! The two look alike but differ: in Go `\d`, `\w`, `\s` and `\b` are ASCII, a stray `{` is a literal, classes do not
 //! nest, and `\Q..\E` and octal escapes exist. So nothing is passed through unread.
 
-use super::{strconv, unicode};
+use regex::Regex;
+
+use crate::{strconv, unicode};
 
 const MOST_REPEATS: usize = 1000;
 /// Keeps the `regex` crate's recursive compiler within a small stack.
-const DEEPEST_NESTING: usize = 40;
+const DEEPEST_NESTING: usize = 64;
 const UNICODE_CLASS_SIZE: usize = 30;
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
     "xdigit",
 ];
-const CATEGORIES: &str =
-    "L Ll Lm Lo Lt Lu M Mc Me Mn N Nd Nl No P Pc Pd Pe Pf Pi Po Ps S Sc Sk Sm So Z Zl Zp Zs Cc Cf Co Any";
-const SCRIPTS: &str =
-    "Arabic Armenian Cyrillic Devanagari Georgian Greek Han Hangul Hebrew Hiragana Katakana Latin Thai";
+/// The crate knows more names for scripts than Go does.
+const SCRIPTS: &str = "\
+    adlam ahom arabic armenian avestan balinese bamum batak bengali bhaiksuki bopomofo brahmi braille buginese \
+    buhid carian chakma cham cherokee chorasmian common coptic cuneiform cypriot cyrillic deseret devanagari \
+    dogra duployan elbasan elymaic ethiopic georgian glagolitic gothic grantha greek gujarati gurmukhi han \
+    hangul hanunoo hatran hebrew hiragana inherited javanese kaithi kannada katakana kawi kharoshthi khmer \
+    khojki khudawadi lao latin lepcha limbu lisu lycian lydian mahajani makasar malayalam mandaic manichaean \
+    marchen medefaidrin miao modi mongolian mro multani myanmar nabataean nandinagari newa nko nushu ogham oriya \
+    osage osmanya palmyrene phoenician rejang runic samaritan saurashtra sharada shavian siddham sinhala sogdian \
+    soyombo sundanese syriac tagalog tagbanwa takri tamil tangsa tangut telugu thaana thai tibetan tifinagh \
+    tirhuta toto ugaritic vai vithkuqi wancho yezidi yi";
 
-pub(crate) enum Rejection {
+#[derive(Debug, thiserror::Error)]
+pub enum Rejection {
     /// Go rejects it too.
+    #[error("{0}")]
     Invalid(&'static str),
     /// Go may accept it.
+    #[error("{0} is not supported")]
     Unsupported(String),
 }
 
 use Rejection::{Invalid, Unsupported};
 
-pub(crate) struct Translation {
-    pub(crate) pattern: String,
+#[derive(Debug)]
+pub struct Regexp {
+    pub regex: Regex,
     /// The names of groups 1, 2 and so on. Unlike the crate, Go allows repeats.
-    pub(crate) names: Vec<Option<String>>,
+    pub names: Vec<Option<String>>,
     /// Roughly how many states the compiled expression has.
-    pub(crate) size: usize,
+    pub size: usize,
 }
 
-pub(crate) fn translate(pattern: &str) -> Result<Translation, Rejection> {
+pub fn compile(pattern: &str) -> Result<Regexp, Rejection> {
     let mut reader = Reader { rest: pattern, flags: Flags::default(), names: Vec::new() };
     let whole = reader.alternatives(0)?;
     if !reader.rest.is_empty() {
         return Err(Invalid("unexpected )"));
     }
-    Ok(Translation { pattern: whole.text, names: reader.names, size: whole.size })
+    let regex = Regex::new(&whole.text).map_err(|_| Unsupported("a compiled size beyond the limit".into()))?;
+    Ok(Regexp { regex, names: reader.names, size: whole.size })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -182,10 +196,12 @@ impl Reader<'_> {
     fn group(&mut self, depth: usize) -> Result<Option<Piece>, Rejection> {
         let outer_flags = self.flags;
         let mut opener = "(";
-        if self.eat("?P<") || self.eat("?<") {
+        if ["?=", "?!", "?<=", "?<!"].iter().any(|start| self.rest.starts_with(start)) {
+            return Err(Invalid("Go's regular expressions have no look-ahead or look-behind"));
+        } else if self.eat("?P<") || self.eat("?<") {
             let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             let named = self.rest.split_once('>').filter(|(name, _)| is_name(name));
-            let (name, rest) = named.ok_or(Invalid("invalid named capture, or a lookbehind, which Go lacks"))?;
+            let (name, rest) = named.ok_or(Invalid("invalid named capture"))?;
             self.names.push(Some(name.to_owned()));
             self.rest = rest;
         } else if self.eat("?") {
@@ -293,13 +309,17 @@ impl Reader<'_> {
         };
         *is_negated ^= name.starts_with('^');
         let name = name.strip_prefix('^').unwrap_or(name);
-        match name {
-            "Any" => Ok(r"\p{Any}".to_owned()),
-            _ if CATEGORIES.split(' ').chain(SCRIPTS.split(' ')).any(|known| known == name) => {
-                let property = if name.len() > 2 { "sc" } else { "gc" };
-                Ok(format!(r"\p{{{property}={name}}}&&{}", unicode::KNOWN))
-            }
-            _ => Err(Unsupported(format!("the Unicode class \"{}\"", crate::error::excerpt(name)))),
+        let (known, plain) = (unicode::KNOWN, name.replace(['_', '-', ' '], "").to_ascii_lowercase());
+        // Unlike Go, the crate overlooks a leading "is" and what is not ASCII.
+        let is_word = plain.bytes().all(|byte| byte.is_ascii_alphabetic()) && !plain.starts_with("is");
+        let category = format!(r"\p{{gc={plain}}}");
+        match plain.as_str() {
+            "any" => Ok(category),
+            // What Unicode assigned after Go's tables is unassigned to Go.
+            "c" | "cn" | "other" | "unassigned" => Ok(format!("{category}[^{known}]")),
+            _ if is_word && regex_syntax::parse(&category).is_ok() => Ok(format!("{category}&&{known}")),
+            _ if SCRIPTS.split(' ').any(|script| script == plain) => Ok(format!(r"\p{{sc={plain}}}&&{known}")),
+            _ => Err(Unsupported(format!("the Unicode class \"{name:.100}\""))),
         }
     }
 

@@ -4,65 +4,99 @@ use std::net::Ipv6Addr;
 
 use bstr::ByteSlice;
 
-use crate::error::{Fallible, excerpt};
+/// The error says what is wrong, without quoting the URL.
+type Fallible<T> = Result<T, &'static str>;
 
 /// The punctuation that each part of a URL leaves unescaped, besides `-_.~`.
 const PATH: &str = "$&+,/:;=@";
+const WRITTEN_PATH: &str = "$&+,/:;=@!'()*[]%";
 const USER: &str = "$&+,;=";
 const HOST: &str = "!$&'()*+,;=:[]<>\"";
 const FRAGMENT: &str = "$&+,/:;=?@!()*";
 
+const BAD_HOST: &str = "invalid host or port";
+
 /// The host, path and fragment are decoded; the other parts are not.
 #[derive(Default)]
-pub(crate) struct Url {
-    pub(crate) scheme: Vec<u8>,
-    pub(crate) opaque: Vec<u8>,
-    pub(crate) userinfo: Option<Vec<u8>>,
-    pub(crate) host: Vec<u8>,
-    pub(crate) path: Vec<u8>,
-    pub(crate) query: Vec<u8>,
-    pub(crate) fragment: Vec<u8>,
+pub struct Url {
+    pub scheme: Vec<u8>,
+    pub opaque: Vec<u8>,
+    pub userinfo: Option<Vec<u8>>,
+    pub host: Vec<u8>,
+    pub path: Vec<u8>,
+    /// The path as it was written, if it was parsed.
+    pub raw_path: Vec<u8>,
+    pub query: Vec<u8>,
+    pub fragment: Vec<u8>,
 }
 
 impl Url {
-    pub(crate) fn parse(text: &[u8]) -> Fallible<Url> {
-        Url::read(text).map_err(|why| format!("unable to parse url \"{}\": {why}", excerpt(text)))
+    pub fn parse(text: &[u8]) -> Fallible<Url> {
+        let (text, fragment) = text.split_once_str("#").unwrap_or((text, b""));
+        Ok(Url { fragment: unescape(fragment)?, ..Url::without_fragment(text)? })
     }
 
-    fn read(text: &[u8]) -> Fallible<Url> {
-        let (text, fragment) = text.split_once_str("#").unwrap_or((text, b""));
+    /// With the rule that Go 1.26 added: a web host has one colon outside brackets.
+    pub fn parse_strictly(text: &[u8]) -> Fallible<Url> {
+        let url = Url::parse(text)?;
+        let is_web = matches!(&url.scheme[..], b"http" | b"https");
+        if is_web && !url.host.starts_with(b"[") && url.hostname().contains(&b':') { Err(BAD_HOST) } else { Ok(url) }
+    }
+
+    fn without_fragment(text: &[u8]) -> Fallible<Url> {
         if text.iter().any(u8::is_ascii_control) {
-            return Err("invalid control character".into());
+            return Err("invalid control character");
         }
         let (scheme, text) = text.split_once_str(":").filter(|(scheme, _)| is_scheme(scheme)).unwrap_or((b"", text));
         let (mut path, query) = text.split_once_str("?").unwrap_or((text, b""));
         let mut url = Url { scheme: scheme.to_ascii_lowercase(), query: query.into(), ..Url::default() };
-        url.fragment = unescape(fragment)?;
         if !scheme.is_empty() && !path.starts_with(b"/") {
             url.opaque = path.into();
             return Ok(url);
         }
         if first_segment_has_colon(path) {
-            return Err("first path segment in URL cannot contain colon".into());
+            return Err("first path segment in URL cannot contain colon");
         }
         if let Some(after) = path.strip_prefix(b"//").filter(|after| !scheme.is_empty() || !after.starts_with(b"/")) {
             let authority;
             (authority, path) = after.split_at(after.find_byte(b'/').unwrap_or(after.len()));
             let parts = authority.rsplit_once_str("@");
             url.userinfo = parts.map(|(userinfo, _)| normalize_userinfo(userinfo)).transpose()?;
-            url.host = read_host(parts.map_or(authority, |(_, host)| host), &url.scheme)?;
+            url.host = read_host(parts.map_or(authority, |(_, host)| host))?;
         }
-        url.path = unescape(path)?;
+        (url.path, url.raw_path) = (unescape(path)?, path.into());
         Ok(url)
     }
 
-    pub(crate) fn hostname(&self) -> &[u8] {
-        let without_port = self.host.rsplit_once_str(":").filter(|(_, port)| is_port(port));
-        let name = without_port.map_or(self.host.as_slice(), |(name, _)| name);
+    pub fn hostname(&self) -> &[u8] {
+        let (name, _) = self.split_port();
         name.strip_prefix(b"[").and_then(|inside| inside.strip_suffix(b"]")).unwrap_or(name)
     }
 
-    pub(crate) fn join(&self) -> Vec<u8> {
+    pub fn port(&self) -> &[u8] {
+        self.split_port().1
+    }
+
+    fn split_port(&self) -> (&[u8], &[u8]) {
+        self.host.rsplit_once_str(":").filter(|(_, port)| is_port(port)).unwrap_or((&self.host, b""))
+    }
+
+    /// The path as it was written, unless some of that needs escaping.
+    pub fn escaped_path(&self) -> Vec<u8> {
+        let is_fit = !self.raw_path.is_empty() && self.raw_path.iter().all(|byte| is_kept(*byte, WRITTEN_PATH));
+        if is_fit { self.raw_path.clone() } else { escape(&self.path, PATH) }
+    }
+
+    /// The query's decoded names and values. Malformed pairs are left out.
+    pub fn parameters(&self) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
+        let decode = |text: &[u8]| unescape(&text.replace("+", " ")).ok();
+        self.query.split_str("&").filter(|pair| !pair.is_empty() && !pair.contains(&b';')).filter_map(move |pair| {
+            let (name, value) = pair.split_once_str("=").unwrap_or((pair, b""));
+            decode(name).zip(decode(value))
+        })
+    }
+
+    pub fn join(&self) -> Vec<u8> {
         let mut text = if self.scheme.is_empty() { Vec::new() } else { [&self.scheme[..], b":"].concat() };
         text.extend(&self.opaque);
         if self.opaque.is_empty() {
@@ -88,6 +122,15 @@ impl Url {
     }
 }
 
+/// Whether `ParseRequestURI` accepts it: an absolute URL or path, in which `#` starts no fragment.
+pub fn is_request_uri(text: &str) -> bool {
+    // Without a scheme, `//` starts a path here and not a host, as `///` does anywhere.
+    match text.starts_with('/') {
+        true => Url::without_fragment(format!("//{text}").as_bytes()).is_ok(),
+        false => text == "*" || Url::without_fragment(text.as_bytes()).is_ok_and(|url| !url.scheme.is_empty()),
+    }
+}
+
 fn is_scheme(text: &[u8]) -> bool {
     text.first().is_some_and(u8::is_ascii_alphabetic)
         && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte))
@@ -103,14 +146,13 @@ fn first_segment_has_colon(path: &[u8]) -> bool {
 
 fn normalize_userinfo(text: &[u8]) -> Fallible<Vec<u8>> {
     if !text.iter().all(|byte| is_kept(*byte, ":!$&'()*+,;=%@")) {
-        return Err("invalid userinfo".into());
+        return Err("invalid userinfo");
     }
     let parts = text.splitn_str(2, ":").map(|part| Ok(escape(&unescape(part)?, USER)));
     Ok(parts.collect::<Fallible<Vec<_>>>()?.join(&b':'))
 }
 
-fn read_host(text: &[u8], scheme: &[u8]) -> Fallible<Vec<u8>> {
-    let invalid = || format!("invalid host or port \"{}\"", excerpt(text));
+fn read_host(text: &[u8]) -> Fallible<Vec<u8>> {
     let host = unescape(text)?;
     let zone = text.find("%25").filter(|_| text.starts_with(b"[")).unwrap_or(text.len());
     // ASCII may be escaped only in the zone of an IPv6 address.
@@ -127,10 +169,9 @@ fn read_host(text: &[u8], scheme: &[u8]) -> Fallible<Vec<u8>> {
             is_address && !zone.is_empty() && (port.is_empty() || port.strip_prefix(b":").is_some_and(is_port))
         }),
         Some(_) => false,
-        None if matches!(scheme, b"http" | b"https") => text.split_once_str(":").is_none_or(|(_, port)| is_port(port)),
         None => text.rsplit_once_str(":").is_none_or(|(_, port)| is_port(port)),
     };
-    if is_well_formed && (0..text.len()).all(is_allowed) { Ok(host) } else { Err(invalid()) }
+    if is_well_formed && (0..text.len()).all(is_allowed) { Ok(host) } else { Err(BAD_HOST) }
 }
 
 fn is_kept(byte: u8, punctuation: &str) -> bool {
@@ -145,7 +186,7 @@ fn escape(text: &[u8], punctuation: &str) -> Vec<u8> {
     escaped
 }
 
-pub(crate) fn escape_query(text: &[u8]) -> Vec<u8> {
+pub fn escape_query(text: &[u8]) -> Vec<u8> {
     escape(text, " ").replace(" ", "+")
 }
 

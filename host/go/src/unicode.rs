@@ -18,7 +18,7 @@ fn ranges(class: &str) -> Vec<ClassUnicodeRange> {
 /// Defines a predicate that builds its table only when it meets a character beyond ASCII.
 macro_rules! class {
     ($name:ident, $class:literal, $ascii:expr) => {
-        pub(crate) fn $name(character: char) -> bool {
+        pub fn $name(character: char) -> bool {
             static RANGES: LazyLock<Vec<ClassUnicodeRange>> = LazyLock::new(|| ranges($class));
             let ascii: fn(&char) -> bool = $ascii;
             if character.is_ascii() {
@@ -47,7 +47,7 @@ fn one_to_one(character: char, mut mapped: impl Iterator<Item = char>) -> char {
     }
 }
 
-pub(crate) fn to_upper(character: char) -> char {
+pub fn to_upper(character: char) -> char {
     // Greek letters with an iota below have a single capital as well as Rust's two-letter one.
     let distance = match character {
         '\u{1F80}'..='\u{1F87}' | '\u{1F90}'..='\u{1F97}' | '\u{1FA0}'..='\u{1FA7}' => 8,
@@ -57,11 +57,11 @@ pub(crate) fn to_upper(character: char) -> char {
     char::from_u32(u32::from(character) + distance).unwrap_or(character)
 }
 
-pub(crate) fn to_lower(character: char) -> char {
+pub fn to_lower(character: char) -> char {
     if character == 'İ' { 'i' } else { one_to_one(character, character.to_lowercase()) }
 }
 
-pub(crate) fn to_title(character: char) -> char {
+pub fn to_title(character: char) -> char {
     match character {
         'Ǆ'..='ǆ' => 'ǅ',
         'Ǉ'..='ǉ' => 'ǈ',
@@ -74,7 +74,7 @@ pub(crate) fn to_title(character: char) -> char {
 }
 
 /// Each character with its bytes. A byte that is not UTF-8 is one U+FFFD.
-pub(crate) fn runes(mut text: &[u8]) -> impl Iterator<Item = (char, &[u8])> {
+pub fn runes(mut text: &[u8]) -> impl Iterator<Item = (char, &[u8])> {
     std::iter::from_fn(move || {
         let (character, size) = match bstr::decode_utf8(text) {
             (Some(character), size) => (character, size),
@@ -85,12 +85,12 @@ pub(crate) fn runes(mut text: &[u8]) -> impl Iterator<Item = (char, &[u8])> {
 }
 
 /// Whether an item of [`runes`] stands for a byte that is not UTF-8.
-pub(crate) fn is_broken((character, bytes): (char, &[u8])) -> bool {
+pub fn is_broken((character, bytes): (char, &[u8])) -> bool {
     character == char::REPLACEMENT_CHARACTER && bytes.len() == 1
 }
 
 /// Go's `strings.Map`.
-pub(crate) fn map(text: &[u8], mut change: impl FnMut(char) -> char) -> Vec<u8> {
+pub fn map(text: &[u8], mut change: impl FnMut(char) -> char) -> Vec<u8> {
     let mut changed = Vec::with_capacity(text.len());
     runes(text).for_each(|(character, _)| changed.push_char(change(character)));
     changed

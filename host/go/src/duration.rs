@@ -1,8 +1,8 @@
 //! Go's `time.Duration`: nanoseconds, written like `1h2m3.5s`.
 
-use super::strconv;
+use crate::strconv;
 
-pub(crate) const SECOND: u64 = 1_000_000_000;
+pub const SECOND: u64 = 1_000_000_000;
 
 const UNITS: [(&str, u64); 8] = [
     ("h", 3600 * SECOND),
@@ -15,8 +15,8 @@ const UNITS: [(&str, u64); 8] = [
     ("ns", 1),
 ];
 
-pub(crate) fn parse(text: &[u8]) -> Option<i64> {
-    let (is_negative, unsigned) = strconv::split_sign(text);
+pub fn parse(text: impl AsRef<[u8]>) -> Option<i64> {
+    let (is_negative, unsigned) = strconv::split_sign(text.as_ref());
     let mut rest = str::from_utf8(unsigned).ok().filter(|text| !text.is_empty())?;
     let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
     let mut total: i128 = 0;
@@ -37,7 +37,7 @@ pub(crate) fn parse(text: &[u8]) -> Option<i64> {
     i64::try_from(if is_negative { -total } else { total }).ok()
 }
 
-pub(crate) fn format(nanoseconds: i64) -> String {
+pub fn format(nanoseconds: i64) -> String {
     let (sign, length) = (if nanoseconds < 0 { "-" } else { "" }, nanoseconds.unsigned_abs());
     let in_units = |length: u64, size: u64| {
         let text = format!("{}.{:02$}", length / size, length % size, size.ilog10() as usize);

@@ -2,21 +2,21 @@
 
 use std::fmt::Write;
 
-use super::unicode;
+use crate::unicode;
 
-pub(crate) const CONTROL_ESCAPES: [(char, char); 7] =
+pub const CONTROL_ESCAPES: [(char, char); 7] =
     [('a', '\x07'), ('b', '\x08'), ('f', '\x0c'), ('n', '\n'), ('r', '\r'), ('t', '\t'), ('v', '\x0b')];
 
 /// Reads an integer in `radix`, or with Go's prefixes and underscores. The error holds what Go returns beside
 /// its own: zero for bad syntax, the nearest bound for an overflow.
-pub(crate) fn parse_int(text: &[u8], radix: Option<u32>) -> Result<i64, i64> {
+pub fn parse_int(text: &[u8], radix: Option<u32>) -> Result<i64, i64> {
     let (is_negative, digits) = split_sign(text);
     let bound = if is_negative { i64::MIN } else { i64::MAX };
     let magnitude = i128::from(parse_uint(digits, radix).map_err(|result| if result == 0 { 0 } else { bound })?);
     i64::try_from(if is_negative { -magnitude } else { magnitude }).map_err(|_| bound)
 }
 
-pub(crate) fn parse_uint(text: &[u8], radix: Option<u32>) -> Result<u64, u64> {
+pub fn parse_uint(text: &[u8], radix: Option<u32>) -> Result<u64, u64> {
     let (base, digits) = match (radix, text) {
         (_, []) => return Err(0),
         (Some(radix), _) => (radix, text),
@@ -35,7 +35,7 @@ pub(crate) fn parse_uint(text: &[u8], radix: Option<u32>) -> Result<u64, u64> {
     })
 }
 
-pub(crate) fn split_sign(text: &[u8]) -> (bool, &[u8]) {
+pub fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
         [sign @ (b'+' | b'-'), rest @ ..] => (*sign == b'-', rest),
         _ => (false, text),
@@ -52,7 +52,7 @@ fn underscores_separate_digits(text: &[u8], is_hex: bool) -> bool {
 }
 
 /// Nothing for bad syntax and for numbers too large.
-pub(crate) fn parse_float(text: &[u8]) -> Option<f64> {
+pub fn parse_float(text: &[u8]) -> Option<f64> {
     let (is_negative, unsigned) = split_sign(text);
     let lower = str::from_utf8(unsigned).ok()?.to_ascii_lowercase();
     let magnitude = match lower.as_str() {
@@ -88,12 +88,12 @@ fn parse_hex_float(text: &str) -> Option<f64> {
 }
 
 /// Go's `int64(number)`, where the language defines it.
-pub(crate) fn truncate(number: f64) -> Option<i64> {
+pub fn truncate(number: f64) -> Option<i64> {
     (number >= i64::MIN as f64 && number < -(i64::MIN as f64)).then_some(number as i64)
 }
 
 /// Go's `%q`, or `%+q` when `ascii_only`.
-pub(crate) fn quote(text: &[u8], delimiter: char, ascii_only: bool) -> String {
+pub fn quote(text: &[u8], delimiter: char, ascii_only: bool) -> String {
     let mut quoted = String::from(delimiter);
     for (character, bytes) in unicode::runes(text) {
         let code = u32::from(character);
