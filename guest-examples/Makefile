@@ -1,5 +1,6 @@
 # Builds azure-json in Go, JavaScript and Python. From the root: scripts/with-toolchains make -f guest-examples/Makefile
 OUT := target/languages
+WIT := wit/1.0.0
 
 all: $(OUT)/azure_json_go.wasm $(OUT)/azure_json_js.wasm $(OUT)/azure_json_python.wasm
 
@@ -7,11 +8,11 @@ $(OUT)/azure_json_go.wasm: $(wildcard guest-examples/azure-json-go/* sdk/go/*.go
 	GOOS=wasip1 GOARCH=wasm go -C guest-examples/azure-json-go build \
 		-buildmode=c-shared -trimpath -buildvcs=false -ldflags=-s -o "$(CURDIR)/$@"
 
-$(OUT)/azure_json_js.wasm: guest-examples/azure-json-js/module.js $(wildcard sdk/js/*.js) wit/patch.wit | $(OUT)
-	componentize-js $< --wit wit --out $@ --disable http fetch-event
+$(OUT)/azure_json_js.wasm: guest-examples/azure-json-js/module.js $(wildcard sdk/js/*.js) $(WIT)/patch.wit | $(OUT)
+	componentize-js $< --wit $(WIT) --out $@ --disable http fetch-event
 
-$(OUT)/azure_json_python.wasm: guest-examples/azure-json-python/module.py $(wildcard sdk/python/capi_*.py) wit/patch.wit | $(OUT)
-	componentize-py --wit-path wit componentize capi_wasm_entry -p sdk/python -p $(<D) -o $@
+$(OUT)/azure_json_python.wasm: guest-examples/azure-json-python/module.py $(wildcard sdk/python/capi_*.py) $(WIT)/patch.wit | $(OUT)
+	componentize-py --wit-path $(WIT) componentize capi_wasm_entry -p sdk/python -p $(<D) -o $@
 
 $(OUT):
 	mkdir -p $@

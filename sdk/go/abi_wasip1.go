@@ -7,8 +7,8 @@ import (
 	"unsafe"
 )
 
-// This file is the component model's canonical ABI for the world in wit/patch.wit. The host makes the component.
-// Nothing is ever freed, because an instance serves one call.
+// This file is the component model's canonical ABI for the world in wit/1.0.0/patch.wit.
+// The host makes the component. Nothing is ever freed, because an instance serves one call.
 
 // span is a string or a list in linear memory.
 type span struct{ address, length uint32 }
@@ -65,6 +65,11 @@ func run(hook func() ([]span, error)) (address unsafe.Pointer) {
 	}()
 	return finish(hook())
 }
+
+// A core module has no types to give its version, so the host reads it from this name. It is never called.
+//
+//go:wasmexport capi-wasm:patch@1.0.0
+func interfaceVersion() {}
 
 //go:wasmexport cabi_realloc
 func cabiRealloc(old unsafe.Pointer, oldSize, _, size uint32) unsafe.Pointer {

@@ -15,15 +15,19 @@ use crate::{
 };
 
 mod bindings {
-    wasmtime::component::bindgen!({ path: "../../wit", world: "module", exports: { default: async }, additional_derives: [Hash] });
+    wasmtime::component::bindgen!({ path: "../../wit/1.0.0", world: "module", exports: { default: async }, additional_derives: [Hash] });
 }
 pub(crate) use bindings::{Module as Exports, ModulePre, capi_wasm::patch::types};
 
 /// The version of the WIT package that this host implements.
 pub const INTERFACE_VERSION: &str = "1.0.0";
 
-const WIT: &str = include_str!("../../../wit/patch.wit");
+const WIT: &str = include_str!("../../../wit/1.0.0/patch.wit");
 const TYPES_IMPORT: &str = "capi-wasm:patch/types@";
+/// Starts the name of the export that gives a core module's version.
+const VERSION_EXPORT: &str = "capi-wasm:patch@";
+/// What a core module without that export was built for.
+const FIRST_VERSION: &str = "1.0.0";
 const CORE_EXPORTS: [&str; 5] = ["describe", "generate", "validate", "cabi_realloc", "memory"];
 
 /// What, besides the file, decides the component that a core module becomes.
@@ -37,6 +41,15 @@ fn wrong_world(detail: impl std::fmt::Display) -> Fault {
     invalid(format!("does not implement the world capi-wasm:patch/module@{INTERFACE_VERSION}: {detail:#}"))
 }
 
+fn check_version(version: &str) -> Result<(), Fault> {
+    if version == INTERFACE_VERSION {
+        return Ok(());
+    }
+    Err(invalid(format!(
+        "was built for version {version} of the guest interface, and this host implements {INTERFACE_VERSION}"
+    )))
+}
+
 /// The file itself if it is a component, or a component around it if it is a WASI preview 1 reactor.
 pub(crate) fn as_component(file: &[u8]) -> Result<Cow<'_, [u8]>, Fault> {
     if Parser::is_component(file) {
@@ -46,6 +59,7 @@ pub(crate) fn as_component(file: &[u8]) -> Result<Cow<'_, [u8]>, Fault> {
         return Err(invalid("is not a WebAssembly component: the file does not start with a WebAssembly header"));
     }
     let exports = core_exports(file).map_err(|error| invalid(format!("is not valid WebAssembly: {error}")))?;
+    check_version(exports.iter().find_map(|name| name.strip_prefix(VERSION_EXPORT)).unwrap_or(FIRST_VERSION))?;
     if let Some(missing) = CORE_EXPORTS.iter().find(|name| !exports.contains(name)) {
         return Err(wrong_world(format_args!("it is a core module, not a component, and does not export `{missing}`")));
     }
@@ -80,11 +94,7 @@ fn wrap(core: &[u8]) -> Result<Vec<u8>, Fault> {
 pub(crate) fn link(linker: &Linker<Guest>, component: &Component) -> Result<ModulePre<Guest>, Fault> {
     let component_type = component.component_type();
     let mut versions = component_type.imports(linker.engine()).filter_map(|(name, _)| name.strip_prefix(TYPES_IMPORT));
-    if let Some(version) = versions.find(|version| *version != INTERFACE_VERSION) {
-        return Err(invalid(format!(
-            "was built for version {version} of the guest interface, and this host implements {INTERFACE_VERSION}"
-        )));
-    }
+    versions.try_for_each(check_version)?;
     let linked = linker
         .instantiate_pre(component)
         .map_err(|error| invalid(format!("needs an import that the sandbox does not provide: {error:#}")))?;

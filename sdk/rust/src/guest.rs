@@ -8,7 +8,7 @@ use crate::{Error, Module, Request, Result, Settings, request::Hook};
 #[allow(missing_docs, unsafe_code, clippy::too_many_arguments, reason = "generated code, which differs by target")]
 pub mod bindings {
     wit_bindgen::generate!({
-        path: "../../wit",
+        path: "../../wit/1.0.0",
         world: "module",
         pub_export_macro: true,
         export_macro_name: "export_world",

@@ -21,7 +21,7 @@ use std::{
 use capi_wasm::patch::types::PatchFormat;
 use serde_json::{Value, json};
 
-wit_bindgen::generate!({ path: "../../wit", world: "module" });
+wit_bindgen::generate!({ path: "../../wit/1.0.0", world: "module" });
 
 struct TestGuest;
 export!(TestGuest);

@@ -53,12 +53,15 @@ macro_rules! vendored {
 
 const COMMON: &[File] = scaffold!("common": "README.md", ".gitignore" + ".in", "cases/class.yaml",
     "cases/greeting/cluster.yaml", "cases/greeting/expected.yaml");
-const WIT: &[File] = vendored!("wit": "patch.wit");
+const WIT: &str = include_str!("../../../../wit/1.0.0/patch.wit");
+/// Makefiles of existing projects name this folder, and must work with a newer copy of the SDK.
+const WIT_PATH: &str = "capi-wasm/wit/patch.wit";
 
 struct Project {
     /// The module's source comes first.
     files: &'static [File],
     sdk: &'static [File],
+    wit_path: &'static str,
     needs: &'static str,
 }
 
@@ -70,22 +73,26 @@ impl Language {
                 sdk: vendored!("sdk/rust": "Cargo.toml", "src/builtins.rs", "src/description.rs", "src/diff.rs",
                     "src/edit.rs", "src/guest.rs", "src/lib.rs", "src/pointer.rs", "src/request.rs",
                     "src/template.rs", "src/testing.rs"),
+                wit_path: "capi-wasm/wit/1.0.0/patch.wit",
                 needs: "Rust 1.95 or later",
             },
             Self::Go => Project {
                 files: scaffold!("go": "main.go", "go.mod", "Makefile"),
                 sdk: vendored!("sdk/go": "go.mod", "abi_wasip1.go", "builtins.go", "edit.go", "json.go", "module.go",
                     "pointer.go", "template.go"),
+                wit_path: WIT_PATH,
                 needs: "Go 1.24 or later",
             },
             Self::Js => Project {
                 files: scaffold!("js": "module.js", "package.json", "Makefile"),
                 sdk: vendored!("sdk/js": "capi-wasm.js", "json.js"),
+                wit_path: WIT_PATH,
                 needs: "Node.js 20 or later, with npm",
             },
             Self::Python => Project {
                 files: scaffold!("python": "module.py", "requirements.txt", "Makefile"),
                 sdk: vendored!("sdk/python": "capi_wasm.py", "capi_wasm_entry.py"),
+                wit_path: WIT_PATH,
                 needs: "Python 3.10 or later, with venv",
             },
         }
@@ -128,7 +135,8 @@ impl Project {
             let text = text.replace("my_module", &name.replace('-', "_")).replace("my-module", name);
             write(path, &text.replace("{source}", self.source()).replace("{needs}", self.needs))?;
         }
-        WIT.iter().chain(self.sdk).try_for_each(|(path, text)| write(path, text))
+        write(self.wit_path, WIT)?;
+        self.sdk.iter().try_for_each(|(path, text)| write(path, text))
     }
 }
 

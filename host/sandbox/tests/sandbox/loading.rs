@@ -17,7 +17,7 @@ fn a_module_knows_its_file_under_any_name() {
     assert_eq!((renamed.digest(), renamed.size()), (digest(&file).as_str(), file.len() as u64));
     assert!(renamed.code_size() > renamed.size());
     let package = format!("package capi-wasm:patch@{};", renamed.interface_version());
-    assert!(include_str!("../../../../wit/patch.wit").starts_with(&package));
+    assert!(include_str!("../../../../wit/1.0.0/patch.wit").starts_with(&package));
 }
 
 #[test]
@@ -26,6 +26,7 @@ fn a_preview_1_reactor_is_initialised_can_print_and_keeps_its_digest() {
         (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
         (data (i32.const 128) "\88\00\00\00\03\00\00\00no\n")
         (func (export "_initialize") (i32.store16 (i32.const 136) (i32.const 0x6b6f)))
+        (func (export "capi-wasm:patch@1.0.0"))
         (func (export "cabi_post_generate") (param i32))"#;
     let file = reactor(items, "(drop (call $write (i32.const 1) (i32.const 128) (i32.const 1) (i32.const 160)))");
     let module = compile(patient(), &file).unwrap();
@@ -51,6 +52,11 @@ fn a_file_that_is_not_a_module_of_our_world_says_why() {
         (wat("(module)"), wrong_world, "core module, not a component, and does not export `describe`"),
         (reactor(r#"(func (export "_start"))"#, ""), wrong_world, "-buildmode=c-shared"),
         (reactor(r#"(import "env" "helper" (func))"#, ""), wrong_world, "env::helper"),
+        (
+            wat(r#"(module (func (export "capi-wasm:patch@2.0.0")))"#),
+            "was built for version 2.0.0 of the guest interface",
+            "1.0.0",
+        ),
         (wat("(component)"), wrong_world, "`describe`"),
         (wat(wrong_types), wrong_world, "`describe`"),
         (
