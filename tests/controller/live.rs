@@ -1,22 +1,20 @@
 //! The read-only view behind `host plan --live`.
 
-use capi_controller::Live;
+use capi_management::{Live, tls::kube_client, wait};
 use capi_testkit::{ApiServer, Audit};
 use capi_topology::{Comparer, Key, Objects};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
 use crate::support::*;
 
-fn live(site: &Site) -> (Live, Runtime) {
-    let runtime = Runtime::new().unwrap();
-    let client = runtime.block_on(async {
+fn live(site: &Site) -> Live {
+    let client = wait(async {
         let kubeconfig = Kubeconfig::read_from(site.api.kubeconfig()).unwrap();
         let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-        capi_extension::kube_client(config.unwrap()).unwrap()
+        kube_client(config.unwrap()).unwrap()
     });
-    (Live::new(client, runtime.handle().clone(), Some(site.namespace.clone())), runtime)
+    Live::new(client, Some(site.namespace.clone()))
 }
 
 fn machine_template(site: &Site, name: &str, spec: Value) -> Value {
@@ -30,7 +28,7 @@ fn a_kind_is_listed_once_page_by_page_at_its_contracts_version() {
     let site = Site::empty();
     let templates: Vec<_> =
         (0..501).map(|index| site.api.create(&site.named(MACHINE_TEMPLATE, &format!("t{index}")))).collect();
-    let (live, _runtime) = live(&site);
+    let live = live(&site);
     for template in &templates {
         assert_eq!(
             live.get(&Key::of(template), None).unwrap().unwrap()["metadata"]["uid"],
@@ -52,7 +50,7 @@ fn an_unknown_kind_or_version_is_an_error_but_a_missing_pool_crd_means_no_pools(
         capi_testkit::named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "machinepools.cluster.x-k8s.io");
     api.delete(&crd);
     site.until("the CRD is gone", || api.get(&crd).is_none());
-    let (live, _runtime) = live(&site);
+    let live = live(&site);
     let cluster = Key::of(&site.new_cluster());
     assert_eq!(live.of_cluster("MachinePool", &cluster), Ok(vec![]));
     for version in [None, Some("v1beta2")] {
@@ -66,20 +64,17 @@ fn an_unknown_kind_or_version_is_an_error_but_a_missing_pool_crd_means_no_pools(
 }
 
 #[test]
-fn clusters_are_those_with_a_topology_that_the_selector_matches() {
+fn clusters_are_those_with_a_topology() {
     let site = Site::empty();
-    for (name, team) in [("a", "red"), ("b", "blue")] {
+    for name in ["a", "b"] {
         let mut cluster = site.new_cluster();
-        (cluster["metadata"]["name"], cluster["metadata"]["labels"]) = (json!(name), json!({"team": team}));
+        cluster["metadata"]["name"] = json!(name);
         site.api.create(&cluster);
     }
     let mut unmanaged = site.named("Cluster", "c");
     unmanaged["spec"] = json!({"paused": true});
     site.api.create(&unmanaged);
-    let (live, _runtime) = live(&site);
-    let names = |selector| live.clusters(selector).unwrap().iter().map(|it| name(it).to_owned()).collect::<Vec<_>>();
-    assert_eq!(names(None), ["a", "b"]);
-    assert_eq!(names(Some("team=blue")), ["b"]);
+    assert_eq!(live(&site).clusters().unwrap().iter().map(|it| name(it)).collect::<Vec<_>>(), ["a", "b"]);
 }
 
 #[test]
@@ -95,7 +90,7 @@ fn a_dry_run_shows_our_removals_but_no_defaults_or_others_fields_and_passes_obje
         object if object["spec"]["size"] == "absurd" => Err("no such size"),
         _ => Ok(json!([{"op": "add", "path": "/spec/disk", "value": "ssd"}])),
     });
-    let (live, _runtime) = live(&site);
+    let live = live(&site);
     let comparer = live.dry_run();
 
     assert_eq!(comparer.compare(&current, &applied), Ok(None));

@@ -31,7 +31,7 @@ struct Extension {
 
 impl Extension {
     async fn discover(url: &str) -> Self {
-        capi_modules::tls_provider();
+        capi_management::tls::provider();
         // Only made-up requests are sent, and a peer usually has a throwaway certificate.
         let client = reqwest::Client::builder().danger_accept_invalid_certs(true).no_proxy().build().unwrap();
         let mut extension =

@@ -4,15 +4,14 @@ use std::{fs, net::TcpListener, path::PathBuf, sync::LazyLock};
 
 use capi_extension::{RemoteOptions, Remotes, Router};
 use capi_hooks::{Answer, Call, Extensions, Failure, Provenance, TopologyRequest};
+use capi_management::{tls::kube_client, wait};
 use capi_modules::{ConfigMaps, Policy, Registries, Store};
 use capi_sandbox::Sandbox;
 use capi_testkit::{ApiServer, Authority, Identity, Scratch, Serve, eventually, free_port, module, named};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
 use crate::support::*;
 
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
     let cache_dir = Some(std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled"));
     Sandbox::new(capi_sandbox::Options { cache_dir, ..Default::default() }).unwrap()
@@ -25,14 +24,13 @@ fn router(options: RemoteOptions, config_maps: Vec<Value>) -> Router {
 fn router_with_folder(folder: PathBuf, options: RemoteOptions, config_maps: Vec<Value>) -> Router {
     let store = Store::new(capi_modules::Options {
         sandbox: SANDBOX.clone(),
-        runtime: RUNTIME.handle().clone(),
         policy: Policy::Workstation,
         directory: Some(folder),
         config_maps: ConfigMaps::once(config_maps, None),
         registries: Registries::default(),
         cache_bytes: u64::MAX,
     });
-    Router::new("ours", store.unwrap(), Remotes::new(options, RUNTIME.handle().clone()))
+    Router::new("ours", store.unwrap(), Remotes::new(options))
 }
 
 fn at(name: &str, url: &str, ca: Option<String>) -> RemoteOptions {
@@ -42,10 +40,8 @@ fn at(name: &str, url: &str, ca: Option<String>) -> RemoteOptions {
 
 fn in_cluster(options: RemoteOptions) -> Router {
     let kubeconfig = kube::config::Kubeconfig::read_from(ApiServer::shared().kubeconfig()).unwrap();
-    let cluster = RUNTIME.block_on(async {
-        capi_extension::kube_client(
-            kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap(),
-        )
+    let cluster = wait(async {
+        kube_client(kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap())
     });
     router(RemoteOptions { cluster: Some(cluster.unwrap()), ..options }, vec![])
 }
@@ -146,7 +142,7 @@ fn a_certificate_that_is_its_own_ca_is_trusted_only_if_it_is_in_the_bundle() {
         );
         config.root_cert = Some(vec![der.unwrap().to_vec()]);
         let request = kube::core::Request::new("").get("healthz", &Default::default()).unwrap();
-        RUNTIME.block_on(async { capi_extension::kube_client(config).unwrap().request_text(request).await.ok() })
+        wait(async { kube_client(config).unwrap().request_text(request).await.ok() })
     };
     assert_eq!(health(&authority).as_deref(), Some("ok\n"));
     assert_eq!(health(&Authority::self_serving().0), None);

@@ -132,7 +132,7 @@ pub(crate) fn post_by_hand(
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(server.authority.pem().as_bytes()).unwrap()).unwrap();
     let config =
-        ClientConfig::builder_with_provider(capi_modules::tls_provider()).with_safe_default_protocol_versions();
+        ClientConfig::builder_with_provider(capi_management::tls::provider()).with_safe_default_protocol_versions();
     let config = Arc::new(config.unwrap().with_root_certificates(roots).with_no_client_auth());
     let mut stream = StreamOwned::new(ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(), socket);
     let url = server.hook_url(GENERATE);

@@ -13,7 +13,7 @@ use capi_topology::Severity;
 use serde_json::{Map, Value, json, value::to_raw_value};
 
 use crate::{
-    flags::{RegistryFlags, SandboxFlags, runtime},
+    flags::{RegistryFlags, SandboxFlags},
     input::{Loader, RuleFlags, is_manifest},
     print::{Reporter, diff, plain},
     trial::{Run, Trial},
@@ -103,7 +103,7 @@ impl Case<'_> {
         let config_maps = ConfigMaps::once(input.config_maps(), None);
         let store =
             RegistryFlags::default().workstation_store(self.sandbox.sandbox()?, self.module_dir.into(), config_maps)?;
-        let router = Router::new("wasm", store, Remotes::new(RemoteOptions::default(), runtime().handle().clone()));
+        let router = Router::new("wasm", store, Remotes::new(RemoteOptions::default()));
         Trial { module: self.module, file: self.file, patch: None, settings: &[] }.run(
             &mut input,
             router,

@@ -55,7 +55,7 @@ impl ApiError {
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
         let code = if let kube::Error::Api(status) = &error { Some(status.code) } else { None };
-        Self { code, message: capi_modules::api_error(&error) }
+        Self { code, message: capi_management::ApiError::from(error).to_string() }
     }
 }
 

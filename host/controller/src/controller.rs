@@ -68,10 +68,10 @@ pub async fn run(client: Client, router: Router, options: Options, operations: O
         return Ok(());
     };
     let mut elector = Elector::new(client, lease);
-    while !operations.is_stopping() {
+    while !operations.stop.is_cancelled() {
         let mandate = tokio::select! {
             mandate = elector.campaign() => mandate.map_err(|error| StartError::Lease(error.message))?,
-            () = operations.stopping() => break,
+            () = operations.stop.cancelled() => break,
         };
         tokio::select! {
             () = controller.lead(mandate.clone()) => {}
@@ -114,6 +114,6 @@ impl Controller {
             mandate,
             metrics: self.metrics.clone(),
         };
-        queue::work(term, notices, namespace, concurrency, self.operations.stopping()).await;
+        queue::work(term, notices, namespace, concurrency, self.operations.stop.cancelled()).await;
     }
 }

@@ -8,7 +8,6 @@
 //!
 //! - [`run`] is the topology controller. A *term* is one spell as the leader: it owns the cache and the compiled
 //!   classes, and every write goes through it. Nothing is remembered that cannot be read again.
-//! - [`Live`] is a read-only view for one run of a command. It compares by the same dry runs as the controller.
 
 mod api;
 mod cache;
@@ -19,7 +18,6 @@ mod controller;
 mod dry_run;
 mod lease;
 mod lifecycle;
-mod live;
 mod metrics;
 mod object;
 mod once;
@@ -30,7 +28,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use controller::{Options, StartError, run};
 pub use lease::LeaseOptions;
-pub use live::Live;
 
 /// One job's panic must not stop the others, and nothing is left half changed under these locks.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -15,7 +15,6 @@ mod operations;
 mod remote;
 mod router;
 mod server;
-mod tls;
 mod warm_up;
 
 pub use operations::Operations;
@@ -24,5 +23,4 @@ pub use remote::{RemoteOptions, Remotes};
 pub use reqwest::Url;
 pub use router::Router;
 pub use server::{Server, ServerOptions, Shares};
-pub use tls::kube_client;
 pub use warm_up::warm_up;

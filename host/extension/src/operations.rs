@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    sync::{Arc, PoisonError, RwLock},
+    sync::{Arc, OnceLock, PoisonError, RwLock},
 };
 
 use axum::{
@@ -12,62 +12,27 @@ use axum::{
     routing::get,
 };
 use prometheus_client::{encoding::text::encode, registry::Registry};
-use tokio::{net::TcpListener, sync::watch};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Starting,
-    Ready,
-    Stopping,
-}
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 /// The state behind `/healthz`, `/readyz` and `/metrics`. Clones share it.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Operations {
-    phase: watch::Sender<Phase>,
+    /// Cancelling it withdraws readiness for good, and tells whoever waits for it to finish.
+    pub stop: CancellationToken,
+    ready: Arc<OnceLock<()>>,
     registry: Arc<RwLock<Registry>>,
-}
-
-impl Default for Operations {
-    fn default() -> Self {
-        let registry = Arc::new(RwLock::new(Registry::with_prefix("capi_wasm")));
-        Self { phase: watch::Sender::new(Phase::Starting), registry }
-    }
 }
 
 impl Operations {
     /// Adds metrics. Their names get the prefix `capi_wasm_`.
-    pub fn register(&self, add: impl FnOnce(&mut Registry)) {
-        add(&mut self.registry.write().unwrap_or_else(PoisonError::into_inner));
+    pub fn register<T>(&self, add: impl FnOnce(&mut Registry) -> T) -> T {
+        add(self.registry.write().unwrap_or_else(PoisonError::into_inner).sub_registry_with_prefix("capi_wasm"))
     }
 
     pub fn set_ready(&self) {
-        let was_starting = self.phase.send_if_modified(|phase| {
-            let was_starting = *phase == Phase::Starting;
-            if was_starting {
-                *phase = Phase::Ready;
-            }
-            was_starting
-        });
-        if was_starting {
-            tracing::info!("ready");
-        }
-    }
-
-    /// Withdraws readiness for good, and wakes whoever waits in [`Self::stopping`].
-    pub fn stop(&self) {
-        self.phase.send_replace(Phase::Stopping);
-    }
-
-    pub fn is_stopping(&self) -> bool {
-        *self.phase.borrow() == Phase::Stopping
-    }
-
-    /// Completes once [`Self::stop`] has been called.
-    pub fn stopping(&self) -> impl Future<Output = ()> + Send + Sync + use<> {
-        let phase = self.phase.clone();
-        async move {
-            phase.subscribe().wait_for(|phase| *phase == Phase::Stopping).await.expect("this task holds a sender");
+        if !self.stop.is_cancelled() {
+            self.ready.get_or_init(|| tracing::info!("ready"));
         }
     }
 
@@ -86,10 +51,10 @@ impl Operations {
 }
 
 async fn readiness(State(operations): State<Operations>) -> impl IntoResponse {
-    match *operations.phase.borrow() {
-        Phase::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
-        Phase::Ready => (StatusCode::OK, "ok\n"),
-        Phase::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
+    match operations.ready.get() {
+        _ if operations.stop.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
+        Some(()) => (StatusCode::OK, "ok\n"),
+        None => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
     }
 }
 

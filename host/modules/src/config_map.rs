@@ -1,25 +1,23 @@
 //! Modules in ConfigMaps: their format, and where the ConfigMaps come from.
 
-use std::{collections::BTreeMap, io::Write, pin::pin, sync::Arc};
+use std::{collections::BTreeMap, io::Write, sync::Arc};
 
+use capi_management::{ApiError, follow, spawn};
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
-use futures::StreamExt;
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use kube::{
-    Api, Client,
+    Api, Client, ResourceExt,
     api::{ListParams, ObjectMeta, PartialObjectMeta},
     runtime::{
-        WatchStreamExt,
         reflector::{self, ObjectRef},
-        watcher,
+        watcher::{self, Event},
     },
 };
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{api_error, read_within};
+use crate::read_within;
 
 /// A ConfigMap without this label is never read.
 pub const LABEL: &str = "capi-wasm/module";
@@ -100,22 +98,23 @@ impl ConfigMaps {
         Self { given: given.into(), cluster, watch: None }
     }
 
-    /// For a server: follows the cluster's labelled ConfigMaps as they come, change and go.
-    pub fn watched(cluster: Client, runtime: &Handle) -> Self {
-        let (seen, writer) = reflector::store();
+    /// For a server: follows the cluster's labelled ConfigMaps. `changed` is told the reference of each that comes,
+    /// changes or goes after the first list.
+    pub fn watched(cluster: Client, changed: impl Fn(String) + Send + 'static) -> Self {
+        let ((seen, mut writer), mut is_listed) = (reflector::store(), false);
         let api = Api::<PartialObjectMeta<ConfigMap>>::all(cluster.clone());
-        let task = runtime.spawn(async move {
-            let events = watcher(api, watcher::Config::default().labels(LABEL)).default_backoff().modify(|object| {
-                object.metadata.annotations = None;
-                object.metadata.managed_fields = None;
-            });
-            let mut events = pin!(events.reflect(writer));
-            while let Some(event) = events.next().await {
-                if let Err(error) = event {
-                    tracing::warn!(%error, "cannot watch module ConfigMaps");
-                }
+        let task = spawn(follow("module ConfigMaps", api, watcher::Config::default().labels(LABEL), move |event| {
+            let Ok(mut event) = event else { return };
+            let mut reference = None;
+            if let Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) = &mut event {
+                (object.metadata.annotations, object.metadata.managed_fields) = (None, None);
+                reference =
+                    object.namespace().map(|namespace| format!("configmap://{namespace}/{}", object.name_any()));
             }
-        });
+            writer.apply_watcher_event(&event);
+            is_listed |= matches!(event, Event::InitDone);
+            reference.filter(|_| is_listed).map(&changed);
+        }));
         let watch = Watch { seen, _task: AbortOnDropHandle::new(task) };
         Self { given: Arc::default(), cluster: Some(cluster), watch: Some(Arc::new(watch)) }
     }
@@ -151,7 +150,7 @@ impl ConfigMaps {
         // A list, unlike a get, lets the API server withhold a ConfigMap that lacks the label.
         let only_ours = ListParams::default().labels(LABEL).fields(&format!("metadata.name={name}"));
         let found = Api::<ConfigMap>::namespaced(cluster.clone(), namespace).list(&only_ours).await;
-        let found = found.map_err(|error| format!("cannot read the ConfigMap: {}", api_error(&error)))?;
+        let found = found.map_err(|error| format!("cannot read the ConfigMap: {}", ApiError::from(error)))?;
         found.items.into_iter().next().ok_or_else(|| format!("there is no such ConfigMap with the label {LABEL}"))
     }
 }

@@ -12,48 +12,11 @@ mod reference;
 mod registry;
 mod store;
 
-use std::sync::Arc;
-
-use rustls::crypto::CryptoProvider;
-
 pub use config_map::ConfigMaps;
 pub use policy::Policy;
 pub use reference::{MODULE_SETTING, PIN_SETTING, is_object_name};
 pub use registry::{Registries, RegistryOptions};
 pub use store::{Options, Store, Wanted};
-
-/// The cryptography of every TLS connection. The first call makes it the default, which HTTP clients rely on.
-pub fn tls_provider() -> Arc<CryptoProvider> {
-    if CryptoProvider::get_default().is_none() {
-        // Fails only if another thread was faster.
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but it is the one that kube is built with"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-    }
-    CryptoProvider::get_default().expect("a provider is installed").clone()
-}
-
-/// An error and its causes on one line. HTTP clients keep the useful part last.
-pub fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}
-
-/// What the API server said, or why it could not be asked.
-pub fn api_error(error: &kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => status.message.clone(),
-        other => with_causes(other),
-    }
-}
 
 fn too_large(limit: u64) -> String {
     format!("it exceeds the module size limit of {limit} bytes (--max-module-size)")

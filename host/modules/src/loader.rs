@@ -2,9 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use capi_management::on_thread;
 use capi_sandbox::{Module, Sandbox};
 use moka::{policy::EvictionPolicy, sync::Cache};
-use tokio::{task::spawn_blocking, time::timeout};
+use tokio::time::timeout;
 
 use crate::{
     ConfigMaps, Options, Policy, Registries, config_map,
@@ -96,5 +97,5 @@ impl Loader {
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T, String> {
-    spawn_blocking(work).await.map_err(|error| format!("loading stopped: {error}"))?
+    on_thread(work).await.map_err(|error| format!("loading stopped: {error}"))?
 }

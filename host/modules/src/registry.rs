@@ -2,6 +2,7 @@
 
 use std::{env, fs, io, net::IpAddr, path::PathBuf, time::Duration};
 
+use capi_management::{on_thread, tls, with_causes};
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use futures::TryStreamExt;
 use oci_client::{
@@ -14,7 +15,7 @@ use oci_client::{
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::json;
 
-use crate::{tls_provider, too_large, with_causes};
+use crate::too_large;
 
 const LAYER_TYPE: &str = "application/wasm";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
@@ -94,7 +95,7 @@ impl Registries {
     async fn connect(&self, artifact: &Reference) -> Result<(Client, RegistryAuth), String> {
         let (options, registry) = (self.0.clone(), artifact.registry().to_owned());
         let connect = move || Ok((client(&options, &registry)?, credentials(&registry)?));
-        tokio::task::spawn_blocking(connect).await.map_err(|error| format!("cannot set up HTTPS: {error}"))?
+        on_thread(connect).await.map_err(|error| format!("cannot set up HTTPS: {error}"))?
     }
 }
 
@@ -103,7 +104,7 @@ pub(crate) fn parse(artifact: &str) -> Result<Reference, String> {
 }
 
 fn client(options: &RegistryOptions, registry: &str) -> Result<Client, String> {
-    tls_provider();
+    tls::provider();
     let host = registry.rsplit_once(':').map_or(registry, |(host, _port)| host);
     let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
     let is_plain = options.plain_http.iter().any(|plain| plain == registry) || (is_loopback && options.ca.is_none());

@@ -9,13 +9,13 @@ use std::{
 };
 
 use capi_hooks::{Failure, Settings};
+use capi_management::{spawn, wait};
 use capi_sandbox::{Module, Sandbox};
 use futures::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
 use moka::{policy::EvictionPolicy, sync::Cache};
-use tokio::runtime::Handle;
 
 use crate::{
     ConfigMaps, Policy, Registries,
@@ -35,8 +35,6 @@ const STOPPED: &str = "loading stopped";
 
 pub struct Options {
     pub sandbox: Sandbox,
-    /// Runs the loads, so that they outlive their callers. It must have worker threads of its own.
-    pub runtime: Handle,
     pub policy: Policy,
     pub directory: Option<PathBuf>,
     pub config_maps: ConfigMaps,
@@ -72,7 +70,6 @@ pub struct Store(Arc<Inner>);
 
 struct Inner {
     loader: Loader,
-    runtime: Handle,
     known: Cache<Key, Known>,
     loading: Mutex<HashMap<Key, Load>>,
 }
@@ -110,10 +107,9 @@ enum Lookup {
 
 impl Store {
     pub fn new(options: Options) -> Result<Self, Failure> {
-        let runtime = options.runtime.clone();
         let known = Cache::builder().max_capacity(REMEMBERED_REFERENCES).eviction_policy(EvictionPolicy::lru()).build();
         let loader = Loader::new(options).map_err(Failure::new)?;
-        Ok(Self(Arc::new(Inner { loader, runtime, known, loading: Mutex::default() })))
+        Ok(Self(Arc::new(Inner { loader, known, loading: Mutex::default() })))
     }
 
     /// The module, under the name that the caller gave it. Dropping the future does not stop a load.
@@ -127,7 +123,7 @@ impl Store {
 
     /// [`Self::get`] for threads that may block.
     pub fn get_blocking(&self, wanted: Wanted<'_>) -> Result<Module, Failure> {
-        futures::executor::block_on(self.get(wanted))
+        wait(self.get(wanted))
     }
 
     /// Returns when the store has seen the cluster's ConfigMaps, if it watches them.
@@ -156,7 +152,7 @@ impl Store {
         }
         let load = loading.entry(key).or_insert_with_key(|key| {
             let stopped = refusal(&key.reference, STOPPED);
-            let task = self.0.runtime.spawn(self.0.clone().load(key.clone()));
+            let task = spawn(self.0.clone().load(key.clone()));
             task.map(|outcome| outcome.unwrap_or(Err(stopped))).boxed().shared()
         });
         Ok(Lookup::Loading(load.clone()))

@@ -27,7 +27,7 @@ impl<'a> Webhook<'a> {
         let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap();
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
         let tls =
-            ServerConfig::builder_with_provider(capi_modules::tls_provider()).with_safe_default_protocol_versions();
+            ServerConfig::builder_with_provider(capi_management::tls::provider()).with_safe_default_protocol_versions();
         let tls = Arc::new(tls.unwrap().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap());
         let port = http::serve(move |connection| {
             let mut stream = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), connection);

@@ -4,10 +4,12 @@ use std::{process::ExitCode, time::Duration};
 
 use capi_controller::{LeaseOptions, Options};
 use capi_extension::Router;
+use capi_management::wait;
+use capi_modules::ConfigMaps;
 use capi_topology::Release;
 use clap::builder::RangedU64ValueParser;
 
-use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration, runtime};
+use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration};
 
 const LEASE_NAME: &str = "capi-wasm-controller";
 const ELECTION: &str = "Leader election";
@@ -55,14 +57,9 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        runtime().block_on(self.control())?;
-        Ok(ExitCode::SUCCESS)
-    }
-
-    async fn control(self) -> anyhow::Result<()> {
-        let operations = self.daemon.start().await?;
-        let client = self.kube.client().await?;
-        let store = self.modules.store(Some(client.clone()), self.concurrency)?;
+        let operations = wait(self.daemon.start())?;
+        let client = self.kube.client()?;
+        let store = self.modules.store(ConfigMaps::watched(client.clone(), drop), self.concurrency)?;
         let mut router = Router::new(self.modules.extension_name(), store, self.remotes.remotes(Some(client.clone()))?);
         router.measure(&operations);
 
@@ -76,7 +73,8 @@ impl Args {
         });
         let options =
             Options { release: self.cluster_api, namespace: self.namespace, concurrency: self.concurrency, lease };
-        Ok(capi_controller::run(client, router, options, operations).await?)
+        wait(capi_controller::run(client, router, options, operations))?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 

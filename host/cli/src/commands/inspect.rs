@@ -7,7 +7,7 @@ use capi_modules::{ConfigMaps, MODULE_SETTING, Wanted};
 use capi_sandbox::{Description, Module};
 use serde_json::json;
 
-use crate::flags::{KubeFlags, RegistryFlags, SandboxFlags, pair, runtime};
+use crate::flags::{KubeFlags, RegistryFlags, SandboxFlags, pair};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,7 +73,7 @@ impl Args {
         if !self.module.contains("://") {
             return self.sandbox.compile_file(&self.module_dir.clone().unwrap_or_default().join(&self.module));
         }
-        let cluster = self.module.starts_with("configmap://").then(|| runtime().block_on(self.kube.client()));
+        let cluster = self.module.starts_with("configmap://").then(|| self.kube.client());
         let config_maps = ConfigMaps::once(Vec::new(), cluster.transpose()?);
         let store = self.registries.workstation_store(self.sandbox.sandbox()?, ".".into(), config_maps)?;
         Ok(store.get_blocking(Wanted::from_settings(settings, None)?)?)

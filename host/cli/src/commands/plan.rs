@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, io::Write, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::ensure;
-use capi_controller::Live;
 use capi_extension::Router;
+use capi_management::Live;
 use capi_topology::{
     Comparer, Controller, Diagnostic, Key, Objects, Overlay, Severity, class_of, is_deleting, json::text,
     split_api_version,
@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::{CONDITION_MET, render::TopologyFlags};
 use crate::{
-    flags::{KubeFlags, label_selector, runtime},
+    flags::{KubeFlags, label_selector},
     fleet::{Classes, omissions},
     input::Input,
     parallel,
@@ -139,10 +139,10 @@ impl Args {
 
     fn plan_live(&self, reporter: &mut Reporter) -> anyhow::Result<Report> {
         let flags = &self.topology.input;
-        let client = runtime().block_on(self.kube.client())?;
+        let client = self.kube.client()?;
         let new = flags.loader(client.default_namespace()).load(&flags.paths, reporter)?;
-        let live = Live::new(client.clone(), runtime().handle().clone(), self.only_namespace().map(Into::into));
-        let (clusters, dry_run) = (live.clusters(None)?, live.dry_run());
+        let live = Live::new(client.clone(), self.only_namespace().map(Into::into));
+        let (clusters, dry_run) = (live.clusters()?, live.dry_run());
         self.plan(
             &new,
             Base { objects: &live, files: &Input::default(), clusters, dry_run: Some(&dry_run), client: Some(client) },

@@ -9,7 +9,7 @@ use std::{
 use anyhow::anyhow;
 
 use super::pack::{name_after, stanza};
-use crate::flags::{ExtensionNameFlag, RegistryFlags, SandboxFlags, runtime};
+use crate::flags::{ExtensionNameFlag, RegistryFlags, SandboxFlags};
 
 const EXAMPLES: &str = "\
 Credentials come from Docker's config.json, in $DOCKER_CONFIG or ~/.docker, as `docker login` saves them.
@@ -41,7 +41,7 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let bytes = self.sandbox.read_file(&self.module)?;
         let module = self.sandbox.compile(&self.module, &bytes)?;
-        let pushed = runtime().block_on(self.registries.registries()?.push(&self.repository, bytes));
+        let pushed = capi_management::wait(self.registries.registries()?.push(&self.repository, bytes));
         let reference = pushed.map_err(|why| anyhow!("cannot push to {}: {why}", self.repository))?;
         let name = self.name.unwrap_or_else(|| name_after(&self.module));
         anstream::eprintln!("# Pushed. Add this to the ClusterClass's spec.patches:");

@@ -3,9 +3,11 @@
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
 
 use capi_extension::{Server, ServerOptions, Shares, warm_up};
+use capi_management::{spawn, wait};
+use capi_modules::ConfigMaps;
 use clap::builder::RangedU64ValueParser;
 
-use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, listen_address, runtime, size};
+use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, listen_address, size};
 
 const LIMITS: &str = "Server limits";
 const EXAMPLES: &str = "\
@@ -59,16 +61,12 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        runtime().block_on(self.serve())?;
-        Ok(ExitCode::SUCCESS)
-    }
-
-    async fn serve(self) -> anyhow::Result<()> {
-        let operations = self.daemon.start().await?;
-        let cluster = if self.kube.is_chosen() { Some(self.kube.client().await?) } else { None };
+        let operations = wait(self.daemon.start())?;
+        let cluster = self.kube.is_chosen().then(|| self.kube.client()).transpose()?;
         let per_module = self.max_calls_per_module.unwrap_or(cores().clamp(2, 8));
         let shares = Shares { total: self.max_calls.unwrap_or(4 * per_module), per_module, queue: self.max_queue };
-        let store = self.modules.store(cluster.clone(), shares.total)?;
+        let config_maps = cluster.clone().map(|cluster| ConfigMaps::watched(cluster, drop));
+        let store = self.modules.store(config_maps.unwrap_or_default(), shares.total)?;
         let options = ServerOptions {
             listen: self.listen,
             cert_dir: self.cert_dir,
@@ -79,18 +77,19 @@ impl Args {
             shutdown_delay: self.shutdown_delay,
             cluster: cluster.clone(),
         };
-        let server = Server::bind(options, store.clone(), operations.clone()).await?;
+        let server = wait(Server::bind(options, store.clone(), operations.clone()))?;
         tracing::info!(address = %server.address()?, api_access = cluster.is_some(), "serving");
 
         let extension_name = self.modules.extension_name().to_owned();
-        tokio::spawn(async move {
+        spawn(async move {
             if let Some(cluster) = cluster {
                 warm_up(cluster, store, extension_name).await;
             }
             operations.set_ready();
         });
         // On a worker thread, a new connection is served by the thread that accepted it.
-        Ok(tokio::spawn(server.run()).await?)
+        wait(spawn(server.run()))?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 

@@ -38,7 +38,7 @@ enum LogFormat {
 }
 
 impl DaemonFlags {
-    /// Starts logging and the probes. SIGTERM or SIGINT then calls [`Operations::stop`]; a second one ends the process.
+    /// Starts logging and the probes. SIGTERM or SIGINT cancels [`Operations::stop`]; a second one ends the process.
     pub(crate) async fn start(&self) -> anyhow::Result<Operations> {
         #[cfg(target_os = "linux")]
         avoid_huge_pages();
@@ -93,11 +93,11 @@ fn stop_on_signal(operations: Operations) -> io::Result<()> {
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
             }
-            if operations.is_stopping() {
+            if operations.stop.is_cancelled() {
                 tracing::warn!("stopping at once");
                 std::process::exit(1);
             }
-            operations.stop();
+            operations.stop.cancel();
             tracing::info!("stopping");
         }
     });

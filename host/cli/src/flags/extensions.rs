@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use anyhow::Context;
 use capi_extension::{RemoteOptions, Remotes, Url};
 
-use super::{pair, runtime};
+use super::pair;
 
 const EXTENSIONS: &str = "Extensions";
 
@@ -42,7 +42,7 @@ impl RemoteFlags {
             identity: self.extension_client_cert.clone().zip(self.extension_client_key.clone()),
             cluster,
         };
-        Ok(Remotes::new(options, runtime().handle().clone()))
+        Ok(Remotes::new(options))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{env, path::PathBuf};
 
 use anyhow::{Context, anyhow};
+use capi_management::{tls::kube_client, wait, with_causes};
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
@@ -20,8 +21,8 @@ pub(crate) struct KubeFlags {
 
 impl KubeFlags {
     /// Its `default_namespace` is the context's.
-    pub(crate) async fn client(&self) -> anyhow::Result<Client> {
-        capi_extension::kube_client(self.config().await?).map_err(|why| anyhow!("cannot use the kubeconfig: {why}"))
+    pub(crate) fn client(&self) -> anyhow::Result<Client> {
+        wait(async { kube_client(self.config().await?).map_err(|why| anyhow!("cannot use the kubeconfig: {why}")) })
     }
 
     /// Whether a cluster was chosen on purpose, by a flag, by `KUBECONFIG` or by running in a pod.
@@ -43,7 +44,7 @@ impl KubeFlags {
         };
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = async { Config::from_custom_kubeconfig(kubeconfig?, &options).await }.await;
-        config.map_err(|error| anyhow!("cannot use the kubeconfig: {}", capi_modules::with_causes(&error)))
+        config.map_err(|error| anyhow!("cannot use the kubeconfig: {}", with_causes(&error)))
     }
 }
 

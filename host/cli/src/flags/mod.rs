@@ -8,9 +8,7 @@ mod sandbox;
 mod selector;
 mod values;
 
-use std::{num::NonZero, sync::OnceLock, thread};
-
-use tokio::runtime::{Builder, Runtime};
+use std::{num::NonZero, thread};
 
 pub(crate) use self::{
     daemon::DaemonFlags,
@@ -21,19 +19,6 @@ pub(crate) use self::{
     selector::label_selector,
     values::{duration, listen_address, pair, size},
 };
-
-const MAX_ASYNC_THREADS: usize = 8;
-
-/// The process's one async runtime, started on first use.
-pub(crate) fn runtime() -> &'static Runtime {
-    static RUNTIME: OnceLock<Runtime> = OnceLock::new();
-    RUNTIME.get_or_init(|| {
-        // These only move bytes, and wake each other for every request; modules and rendering run on others.
-        let threads = (cores() / 2).clamp(1, MAX_ASYNC_THREADS);
-        let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build();
-        runtime.expect("the system lets a process start threads")
-    })
-}
 
 pub(crate) fn cores() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)

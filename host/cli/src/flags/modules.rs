@@ -8,7 +8,7 @@ use capi_modules::{ConfigMaps, Options, Policy, Registries, RegistryOptions, Sto
 use capi_sandbox::Sandbox;
 use serde_json::Value;
 
-use super::{ExtensionNameFlag, RemoteFlags, SandboxFlags, pair, runtime, size};
+use super::{ExtensionNameFlag, RemoteFlags, SandboxFlags, pair, size};
 
 const MODULES: &str = "Modules";
 
@@ -94,9 +94,8 @@ impl ClusterModuleFlags {
         &self.name.extension_name
     }
 
-    /// A store that keeps tenants apart, and watches the cluster's ConfigMaps.
-    pub(crate) fn store(&self, cluster: Option<kube::Client>, concurrent_calls: usize) -> anyhow::Result<Store> {
-        let runtime = runtime().handle().clone();
+    /// A store that keeps tenants apart.
+    pub(crate) fn store(&self, config_maps: ConfigMaps, concurrent_calls: usize) -> anyhow::Result<Store> {
         Ok(Store::new(Options {
             sandbox: self.sandbox.start(None, concurrent_calls)?,
             policy: Policy::Cluster {
@@ -104,10 +103,9 @@ impl ClusterModuleFlags {
                 allowed_registries: self.allowed_registries.clone(),
             },
             directory: self.module_dir.clone(),
-            config_maps: cluster.map(|cluster| ConfigMaps::watched(cluster, &runtime)).unwrap_or_default(),
+            config_maps,
             registries: self.registries.registries()?,
             cache_bytes: self.max_cache_size,
-            runtime,
         })?)
     }
 }
@@ -138,7 +136,6 @@ impl RegistryFlags {
     ) -> anyhow::Result<Store> {
         Ok(Store::new(Options {
             sandbox,
-            runtime: runtime().handle().clone(),
             policy: Policy::Workstation,
             directory: Some(module_dir),
             config_maps,

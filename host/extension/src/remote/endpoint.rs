@@ -7,13 +7,14 @@ use std::{
 };
 
 use capi_hooks::API_VERSION;
-use capi_modules::with_causes;
+use capi_management::tls;
 use reqwest::{StatusCode, Url, header::CONTENT_TYPE, redirect};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{hook::Hook, tls};
+use super::error::RemoteError;
+use crate::hook::Hook;
 
-const LARGEST_RESPONSE: usize = 64 << 20;
+pub(super) const LARGEST_RESPONSE: usize = 64 << 20;
 const QUOTED_CHARACTERS: usize = 300;
 
 pub(crate) struct Endpoint {
@@ -25,13 +26,6 @@ pub(crate) struct Endpoint {
     pub(super) timeout: Duration,
     /// Whether the failure policy is Ignore.
     pub(super) ignore: bool,
-}
-
-pub(super) enum CallError {
-    /// What a failure policy may excuse.
-    NoAnswer(String),
-    /// The extension answered, with anything but success.
-    Refused(String),
 }
 
 /// Everything that sets one HTTPS client apart from another.
@@ -59,14 +53,14 @@ impl Transport {
         }
     }
 
-    pub(super) fn client(&self, identity: Option<&(PathBuf, PathBuf)>) -> Result<reqwest::Client, String> {
+    pub(super) fn client(&self, identity: Option<&(PathBuf, PathBuf)>) -> Result<reqwest::Client, RemoteError> {
         let mut builder = reqwest::Client::builder()
             .tls_backend_preconfigured(tls::client_config(self.ca.as_deref(), identity)?)
             .redirect(redirect::Policy::none());
         if let Some((name, address)) = &self.forwarded {
             builder = builder.resolve(name, SocketAddr::new(*address, 0)).no_proxy();
         }
-        builder.build().map_err(|error| with_causes(&error))
+        builder.build().map_err(RemoteError::Client)
     }
 }
 
@@ -91,27 +85,23 @@ impl Endpoint {
         &self,
         client: &reqwest::Client,
         request: &impl Serialize,
-    ) -> Result<Response, CallError> {
+    ) -> Result<Response, RemoteError> {
         let request = Envelope { kind: format!("{}Request", self.hook.name()), api_version: API_VERSION, request };
-        let request = serde_json::to_vec(&request).expect("a request is always valid JSON");
-        let body = self.exchange(client, request).await.map_err(CallError::NoAnswer)?;
-        let malformed = |error| format!("its answer is no {}Response: {error}", self.hook.name());
-        let verdict: Verdict = serde_json::from_slice(&body).map_err(malformed).map_err(CallError::NoAnswer)?;
-        match verdict.status.as_str() {
-            "Success" => serde_json::from_slice(&body).map_err(malformed).map_err(CallError::Refused),
-            "Failure" => Err(CallError::Refused(format!("it failed: {}", verdict.message))),
-            other => Err(CallError::Refused(format!("it answered with the unknown status {other:?}"))),
+        let body = self.exchange(client, serde_json::to_vec(&request).expect("a request is always valid JSON")).await?;
+        let Verdict { status, message } =
+            serde_json::from_slice(&body).map_err(|cause| RemoteError::NoVerdict(self.hook, cause))?;
+        match status.as_str() {
+            "Success" => serde_json::from_slice(&body).map_err(|cause| RemoteError::Malformed(self.hook, cause)),
+            "Failure" => Err(RemoteError::Failed(message)),
+            _ => Err(RemoteError::UnknownStatus(status)),
         }
     }
 
-    async fn exchange(&self, client: &reqwest::Client, request: Vec<u8>) -> Result<Vec<u8>, String> {
-        let seconds = self.timeout.as_secs();
-        let unreachable = |error: reqwest::Error| {
-            let origin = self.url.origin().ascii_serialization();
-            if error.is_timeout() {
-                return format!("{origin} did not answer within {seconds} s");
-            }
-            format!("cannot reach {origin}: {}", with_causes(&error.without_url()))
+    async fn exchange(&self, client: &reqwest::Client, request: Vec<u8>) -> Result<Vec<u8>, RemoteError> {
+        let (origin, seconds) = (|| self.url.origin().ascii_serialization(), self.timeout.as_secs());
+        let unreachable = |error: reqwest::Error| match error.is_timeout() {
+            true => RemoteError::Silent { origin: origin(), seconds },
+            false => RemoteError::Unreachable { origin: origin(), cause: error.without_url() },
         };
         let request = client.post(self.url.clone()).header(CONTENT_TYPE, "application/json").body(request);
         let request = request.query(&[("timeout", format!("{seconds}s"))]).timeout(self.timeout);
@@ -119,13 +109,13 @@ impl Endpoint {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             if body.len() + chunk.len() > LARGEST_RESPONSE {
-                return Err(format!("its answer is larger than {LARGEST_RESPONSE} bytes"));
+                return Err(RemoteError::TooLarge);
             }
             body.extend_from_slice(&chunk);
         }
         if response.status() != StatusCode::OK {
-            let text: String = String::from_utf8_lossy(&body).trim().chars().take(QUOTED_CHARACTERS).collect();
-            return Err(format!("it answered {}: {text:?}", response.status()));
+            let text = String::from_utf8_lossy(&body).trim().chars().take(QUOTED_CHARACTERS).collect();
+            return Err(RemoteError::Http(response.status(), text));
         }
         Ok(body)
     }

@@ -1,25 +1,25 @@
 //! Runtime Extensions that are not ours, called over HTTPS as Cluster API calls them.
 
-mod config;
 mod endpoint;
+mod error;
 
 use std::{
     borrow::Cow,
     collections::{BTreeMap, BTreeSet},
+    fmt::Display,
     path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
 use capi_hooks::{Call, Failure, Settings};
+use capi_management::{Api, ExtensionConfig, ExtensionConfigs, wait};
 use moka::sync::Cache;
 use reqwest::Url;
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::runtime::Handle;
 
-use self::config::{Configs, ExtensionConfig};
 pub(crate) use self::endpoint::Endpoint;
-use self::endpoint::{CallError, Transport};
+use self::endpoint::Transport;
 use crate::hook::Hook;
 
 /// Cluster API's, for a handler that states none.
@@ -43,18 +43,16 @@ pub struct RemoteOptions {
 /// Finds and calls other extensions. Nothing is set up before the first call.
 pub struct Remotes {
     options: RemoteOptions,
-    runtime: Handle,
-    configs: Option<Configs>,
+    configs: Option<ExtensionConfigs>,
     clients: Cache<Transport, reqwest::Client>,
     ignored: Mutex<BTreeSet<String>>,
 }
 
 impl Remotes {
-    /// The runtime must have worker threads of its own.
-    pub fn new(options: RemoteOptions, runtime: Handle) -> Self {
-        let configs = options.cluster.clone().map(|cluster| Configs::new(cluster, runtime.clone()));
+    pub fn new(options: RemoteOptions) -> Self {
+        let configs = options.cluster.clone().map(|cluster| ExtensionConfigs::new(Api::new(cluster)));
         let clients = Cache::builder().time_to_live(CLIENT_LIFETIME).build();
-        Self { options, runtime, configs, clients, ignored: Mutex::default() }
+        Self { options, configs, clients, ignored: Mutex::default() }
     }
 
     pub(crate) fn ignored_failures(&self) -> Vec<String> {
@@ -100,7 +98,7 @@ impl Remotes {
 
     fn address(&self, extension: &str, config: Option<&ExtensionConfig>) -> Result<(Url, Transport), String> {
         let client_config = config.map(|config| &config.spec.client_config);
-        let service = client_config.and_then(|config| config.service.as_ref()).map(config::Service::url);
+        let service = client_config.and_then(|config| config.service.as_ref()).map(|service| service.url());
         let ca = client_config.and_then(|config| config.ca_bundle.clone()).map(|bundle| bundle.0);
         let ca = ca.filter(|bundle| !bundle.is_empty());
         let parse = |url: &str| match Url::parse(url) {
@@ -133,9 +131,9 @@ impl Remotes {
         let connect = || endpoint.transport.client(self.options.identity.as_ref());
         let client = self.clients.try_get_with_by_ref(&endpoint.transport, connect);
         let client = client.map_err(|why| failure(&endpoint.name, &why))?;
-        match self.runtime.block_on(endpoint.post(&client, request)) {
+        match wait(endpoint.post(&client, request)) {
             Ok(response) => Ok(Some(response)),
-            Err(CallError::NoAnswer(why)) if endpoint.ignore => {
+            Err(why) if endpoint.ignore && !why.is_verdict() => {
                 tracing::warn!(handler = endpoint.name, "no answer; going on, as the failure policy is Ignore");
                 let mut ignored = self.ignored.lock().unwrap_or_else(PoisonError::into_inner);
                 if ignored.len() < REMEMBERED_FAILURES {
@@ -143,7 +141,7 @@ impl Remotes {
                 }
                 Ok(None)
             }
-            Err(CallError::NoAnswer(why) | CallError::Refused(why)) => Err(failure(&endpoint.name, &why)),
+            Err(why) => Err(failure(&endpoint.name, &why)),
         }
     }
 }
@@ -153,6 +151,6 @@ fn is_label(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
-fn failure(handler: &str, why: &str) -> Failure {
+fn failure(handler: &str, why: &dyn Display) -> Failure {
     Failure::new(format!("extension {handler}: {why}"))
 }

@@ -4,12 +4,13 @@ use axum::body::Bytes;
 use capi_hooks::{DiscoverVariablesResponse, GeneratePatchesResponse, Status, TopologyRequest};
 use capi_modules::{Store, Wanted};
 use capi_sandbox::{Cause, Module};
+use capi_topology::{Key, keys};
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
 use super::{caller::Caller, record::Recorder, shares::Slots, workers::Workers};
 use crate::{
-    events::{Events, Subject},
+    events::Events,
     hook::Hook,
     metrics::{CallMetrics, Verdict},
 };
@@ -55,8 +56,8 @@ impl Calls {
                 let outcome = verdict.as_str();
                 tracing::warn!(module, hook = hook_name, namespace, cluster, outcome, error, "call failed");
                 if let Some(events) = &self.events {
-                    let subject = Subject { namespace, name: cluster, uid: caller.uid.as_deref() };
-                    events.report(subject, hook_name, &module, &message);
+                    let about = Key::new(keys::GROUP, "Cluster", namespace, cluster);
+                    events.report(about, caller.uid.clone(), hook_name, &module, message.clone());
                 }
                 json!({"status": Status::Failure, "message": message}).to_string().into_bytes()
             }

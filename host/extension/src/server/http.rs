@@ -61,7 +61,7 @@ async fn close_when_stopping(
     version: Version,
     mut response: Response,
 ) -> Response {
-    if version < Version::HTTP_2 && operations.is_stopping() {
+    if version < Version::HTTP_2 && operations.stop.is_cancelled() {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response

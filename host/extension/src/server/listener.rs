@@ -12,12 +12,12 @@ use hyper_util::{
 use tokio::{
     io::BufReader,
     net::{TcpListener, TcpStream},
-    time::{sleep, timeout},
+    time::{interval, sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::certificates::Current;
+use super::certificates::{CHECK_EVERY, Certificates};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the 90 s for which Go keeps an idle connection, so that the client is the one to close it.
@@ -32,18 +32,23 @@ const HTTP2_FRAME: u32 = 256 << 10;
 /// Without a buffer, rustls makes a system call for every 4 KiB.
 const READ_BUFFER: usize = 64 << 10;
 
-pub(super) async fn serve(socket: TcpListener, tls: Current, routes: axum::Router, closing: impl Future<Output = ()>) {
+pub(super) async fn serve(
+    socket: TcpListener,
+    mut tls: Certificates,
+    routes: axum::Router,
+    closing: impl Future<Output = ()>,
+) {
     let (connections, closed) = (TaskTracker::new(), CancellationToken::new());
-    let start = |stream| {
-        let acceptor = TlsAcceptor::from(tls.borrow().clone());
-        connections.spawn(connection(stream, acceptor, routes.clone(), closed.clone()));
+    let start = |stream, tls: &Certificates| {
+        connections.spawn(connection(stream, tls.config.clone().into(), routes.clone(), closed.clone()));
     };
-    let mut closing = pin!(closing);
+    let (mut closing, mut checks) = (pin!(closing), interval(CHECK_EVERY));
     loop {
         tokio::select! {
             () = &mut closing => break,
+            _ = checks.tick() => tls.reload_if_changed(),
             accepted = socket.accept() => match accepted {
-                Ok((stream, _)) => start(stream),
+                Ok((stream, _)) => start(stream, &tls),
                 Err(error) => {
                     // Usually no file descriptor is left; trying again at once would only spin.
                     tracing::warn!(%error, "cannot accept a connection");
@@ -54,7 +59,7 @@ pub(super) async fn serve(socket: TcpListener, tls: Current, routes: axum::Route
     }
     // Closing the socket would reset the connections that the kernel has accepted for us.
     if let Ok(socket) = socket.into_std() {
-        std::iter::from_fn(|| accept_waiting(&socket).ok()).for_each(start);
+        std::iter::from_fn(|| accept_waiting(&socket).ok()).for_each(|stream| start(stream, &tls));
     }
     closed.cancel();
     connections.close();

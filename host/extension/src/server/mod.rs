@@ -54,7 +54,7 @@ impl Server {
             store,
             slots: Slots::new(options.shares),
             workers: Workers::default(),
-            events: options.cluster.map(|cluster| Events::new(cluster, "Cluster")),
+            events: options.cluster.map(Events::new),
             recorder: options.record.map(Recorder::create).transpose()?,
         };
         let routes = http::routes(Arc::new(calls), options.body_bytes, &operations);
@@ -68,17 +68,13 @@ impl Server {
         self.socket.local_addr()
     }
 
-    /// Serves until [`Operations::stop`], and returns when the last request has been answered.
+    /// Serves until [`Operations::stop`] is cancelled, and returns when the last request has been answered.
     pub async fn run(self) {
         let Self { socket, certificates, routes, operations, shutdown_delay } = self;
         let closing = async {
-            operations.stopping().await;
+            operations.stop.cancelled().await;
             tokio::time::sleep(shutdown_delay).await;
         };
-        let (current, reload) = certificates.follow();
-        tokio::select! {
-            () = listener::serve(socket, current, routes, closing) => {}
-            () = reload => {}
-        }
+        listener::serve(socket, certificates, routes, closing).await;
     }
 }

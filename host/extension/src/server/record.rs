@@ -8,6 +8,7 @@ use std::{
 
 use axum::body::Bytes;
 use capi_hooks::Settings;
+use capi_management::on_thread;
 use tempfile::NamedTempFile;
 
 use super::caller::Caller;
@@ -46,7 +47,7 @@ impl Recorder {
             file.write_all(&body)?;
             file.persist(folder.join(name)).map(drop).map_err(io::Error::from)
         };
-        if let Err(error) = tokio::task::spawn_blocking(write).await.map_err(io::Error::from).flatten() {
+        if let Err(error) = on_thread(write).await.map_err(io::Error::from).flatten() {
             tracing::warn!(%error, "cannot record a request");
         }
     }

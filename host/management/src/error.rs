@@ -1,0 +1,59 @@
+//! Why a request came to nothing.
+
+use std::{error::Error, sync::Arc};
+
+use capi_topology::{ReadError, keys};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("{message}")]
+    Refused { code: u16, message: String },
+    /// No request was made, or no answer could be read.
+    #[error("{}", with_causes(.0))]
+    Client(Arc<dyn Error + Send + Sync>),
+    #[error("the API server did not answer in time")]
+    Silent,
+    #[error("the API server does not serve {0}")]
+    Unserved(String),
+    #[error("the CRD of {0} has no contract label, such as {label}", label = keys::API_VERSION)]
+    NoContract(String),
+    #[error("cannot list {kind} objects: {cause}")]
+    List { kind: String, cause: Box<ApiError> },
+}
+
+impl ApiError {
+    /// The HTTP status, if the API server gave one.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            Self::Unserved(_) => Some(404),
+            Self::List { cause, .. } => cause.code(),
+            Self::Client(_) | Self::Silent | Self::NoContract(_) => None,
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code() == Some(404)
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Refused { code: status.code, message: status.message },
+            other => Self::Client(Arc::new(other)),
+        }
+    }
+}
+
+impl From<ApiError> for ReadError {
+    fn from(error: ApiError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// An error and its causes on one line. HTTP clients keep the useful part last.
+pub fn with_causes(error: &dyn Error) -> String {
+    let causes = std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string);
+    causes.fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
+}

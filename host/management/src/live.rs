@@ -1,0 +1,64 @@
+//! A management cluster as one run of a command sees it.
+
+use std::sync::Arc;
+
+use capi_topology::{Crd, Key, ObjectSet, Objects, ReadError};
+use kube::{Client, api::ListParams};
+use moka::sync::Cache;
+use serde_json::Value;
+
+use crate::{Api, Collection, DryRun};
+
+/// A failure is kept too, or every Cluster would repeat it.
+type Read<T> = Result<T, ReadError>;
+
+/// Lists each kind when it is first asked for, once however many threads ask, and from then on answers from memory.
+pub struct Live {
+    api: Api,
+    namespace: Option<String>,
+    lists: Cache<Collection, Read<Arc<ObjectSet>>>,
+    crds: Cache<(String, String), Read<Option<Arc<Crd>>>>,
+}
+
+impl Live {
+    /// Without a namespace, each list covers all of them.
+    pub fn new(client: Client, namespace: Option<String>) -> Self {
+        Self { api: Api::new(client), namespace, lists: Cache::builder().build(), crds: Cache::builder().build() }
+    }
+
+    /// The Clusters that have a managed topology, by namespace and name.
+    pub fn clusters(&self) -> Read<Vec<Arc<Value>>> {
+        let clusters = self.list(Collection::core("Cluster", self.namespace.as_deref()))?;
+        Ok(clusters.clusters().map(|(_, cluster)| cluster.clone()).collect())
+    }
+
+    pub fn dry_run(&self) -> DryRun {
+        DryRun(self.api.clone())
+    }
+
+    /// Every object of a kind, such as [`Collection::extension_configs`].
+    pub fn list(&self, collection: Collection) -> Read<Arc<ObjectSet>> {
+        let collection = collection.within(self.namespace.as_deref());
+        self.lists.get_with_by_ref(&collection, || {
+            let mut objects = ObjectSet::default();
+            for object in self.api.list(&collection, ListParams::default())?.0 {
+                objects.insert(Arc::new(object));
+            }
+            Ok(Arc::new(objects))
+        })
+    }
+}
+
+impl Objects for Live {
+    fn get(&self, key: &Key, version: Option<&str>) -> Read<Option<Arc<Value>>> {
+        Ok(self.list(Collection::holding(key, version, self)?)?.find(key).cloned())
+    }
+
+    fn of_cluster(&self, kind: &str, cluster: &Key) -> Read<Vec<Arc<Value>>> {
+        self.list(Collection::core(kind, Some(&cluster.namespace)))?.of_cluster(kind, cluster)
+    }
+
+    fn crd(&self, group: &str, kind: &str) -> Read<Option<Arc<Crd>>> {
+        self.crds.get_with((group.into(), kind.into()), || Ok(self.api.crd(group, kind)?))
+    }
+}

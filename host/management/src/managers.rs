@@ -1,0 +1,89 @@
+//! Who owns an object's fields. `managedFields` is often most of an object, so only a summary of it is kept.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use capi_topology::{
+    Key,
+    json::{items, text},
+    keys,
+};
+use kube::api::DynamicObject;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The stock topology controller's name, so that either can take over the other's fields.
+pub(crate) const TOPOLOGY: &str = "capi-topology";
+/// The manager to which the API server gives every field when an object without managers is applied.
+const PLACEHOLDER: &str = "before-first-apply";
+/// Tells providers' webhooks not to check immutability.
+pub(crate) const DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
+/// Annotations that say nothing about what an object is meant to be.
+pub(crate) const INCIDENTAL: [&str; 2] = [DRY_RUN, keys::CONVERSION_DATA];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+pub enum Managers {
+    /// The topology applied the object, and owns the fields of which this is the digest. Labels would not tell:
+    /// Cluster API copies them to each Machine's objects, and people copy whole templates.
+    Topology(u64),
+    /// As after a restore from backup.
+    Lost,
+}
+
+impl Managers {
+    /// `None` if the topology never applied the object, and for a Cluster, which is not compared.
+    pub fn of(slim: &Value) -> Option<Self> {
+        Self::deserialize(&slim["metadata"]["managedFields"]).ok()
+    }
+}
+
+/// The object as JSON, with its [`Managers`] in place of `managedFields`.
+pub fn slim(mut object: DynamicObject) -> Value {
+    let entries = json!(object.metadata.managed_fields.take());
+    let mut slim = object.data.take();
+    slim["metadata"] = json!(object.metadata);
+    if let Some(types) = object.types {
+        (slim["apiVersion"], slim["kind"]) = (types.api_version.into(), types.kind.into());
+    }
+    let is_compared = slim["metadata"]["labels"].get(keys::OWNED).is_some() && !Key::of(&slim).is("Cluster");
+    if let Some(summary) = is_compared.then(|| summary(items(&entries))).flatten() {
+        slim["metadata"]["managedFields"] = json!(summary);
+    }
+    slim
+}
+
+fn summary(entries: &[Value]) -> Option<Managers> {
+    if entries.is_empty() || entries.iter().any(|entry| entry["manager"] == PLACEHOLDER) {
+        return Some(Managers::Lost);
+    }
+    let ours = entries.iter().find(|entry| is_ours(entry))?;
+    let mut fields = ours["fieldsV1"].clone();
+    let mut annotations = fields["f:metadata"]["f:annotations"].as_object().cloned().unwrap_or_default();
+    annotations.retain(|field, _| !INCIDENTAL.iter().any(|key| field.strip_prefix("f:") == Some(key)));
+    fields["f:metadata"]["f:annotations"] = annotations.into();
+    Some(Managers::Topology(digest((&ours["apiVersion"], fields))))
+}
+
+fn is_ours(entry: &Value) -> bool {
+    entry["manager"] == TOPOLOGY && entry["operation"] == "Apply" && text(&entry["subresource"]).is_empty()
+}
+
+/// Managers under which the next apply makes the topology the only owner of its fields. The placeholder would share
+/// them for ever, and no later apply could remove one.
+pub(crate) fn mended(whole: &Value) -> Vec<Value> {
+    let mut entries = items(&whole["metadata"]["managedFields"]).to_vec();
+    entries.retain(|entry| entry["manager"] != PLACEHOLDER);
+    if !entries.iter().any(is_ours) {
+        entries.push(json!({
+            "manager": TOPOLOGY, "operation": "Apply", "apiVersion": whole["apiVersion"], "fieldsType": "FieldsV1",
+            "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", keys::OWNED): {}}}},
+        }));
+    }
+    entries
+}
+
+/// Holds within one process only.
+pub fn digest(content: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    content.hash(&mut hasher);
+    hasher.finish()
+}
