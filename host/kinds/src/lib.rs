@@ -87,3 +87,13 @@ fn is_lost_in_conversion(violation: &Violation, object: &Value) -> bool {
 pub fn metadata_violations(object: &Value) -> Vec<Violation> {
     check::check(&catalog::ANY_OBJECT, &mut Value::from_iter([("metadata", object["metadata"].clone())]))
 }
+
+/// What is wrong with these maps, either of which may be null. The pointers start with `/metadata`.
+pub fn labels_and_annotations_violations(labels: Value, annotations: Value) -> Vec<Violation> {
+    let metadata = Value::from_iter([("name", "any".into()), ("labels", labels), ("annotations", annotations)]);
+    check::check(&catalog::ANY_OBJECT, &mut Value::from_iter([("metadata", metadata)]))
+}
+
+pub fn label_violations(key: &str, value: &str) -> Vec<Violation> {
+    labels_and_annotations_violations(json!({key: value}), json!({}))
+}

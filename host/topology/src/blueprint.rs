@@ -6,7 +6,7 @@ use capi_schema::{Schema, Violation, ViolationKind};
 use serde_json::Value;
 
 use crate::{
-    Class, Cluster, Contract, Crd, Diagnostic, Diagnostics, Group, Key, Objects, Part, Severity, Slot,
+    Class, Cluster, Code, Contract, Crd, Diagnostic, Diagnostics, Group, Key, Objects, Part, Slot,
     api::TemplateRef,
     base,
     json::{self, field_path, text},
@@ -51,7 +51,7 @@ impl Blueprint {
             Some(crd) => crd.contract(reference.version()).unwrap_or_else(|| {
                 let message =
                     format!("no contract label of this CRD names {}, the control plane's version", reference.version());
-                diagnostics.about(&crd.key()).error("/metadata/labels", message);
+                diagnostics.about(&crd.key(), Code::InvalidTemplate).error("/metadata/labels", message);
                 Contract::V1Beta2
             }),
         };
@@ -92,10 +92,10 @@ impl Template {
         diagnostics: &mut Diagnostics,
     ) -> Result<Self, Diagnostic> {
         let key = reference.key(&class.key.namespace);
-        let unreadable = |error| Diagnostic::error(format!("cannot read {key}: {error}"));
+        let unreadable = |error| Code::Unreadable.error(format!("cannot read {key}: {error}"));
         let written = objects.get(&key, Some(reference.version())).map_err(unreadable)?;
         let written = written.ok_or_else(|| {
-            Diagnostic::error(format!("the template {key} does not exist")).help(objects.instead_of(&key))
+            Code::NotFound.error(format!("the template {key} does not exist")).help(objects.instead_of(&key))
         })?;
         let crd = objects.crd(&key.group, &key.kind).map_err(unreadable)?;
         let object_crd = objects.crd(&key.group, reference.object_kind()).map_err(unreadable)?;
@@ -103,9 +103,8 @@ impl Template {
         let (_, given) = split_api_version(text(&written["apiVersion"]));
         if given != reference.version() && !crd.as_ref().is_some_and(|crd| crd.converts_trivially()) {
             let message = format!("the class refers to {key} as {}, but it is written as {given}", reference.version());
-            return Err(
-                Diagnostic::error(message).help("only its provider can convert it; use one version in both".to_owned())
-            );
+            let help = "only its provider can convert it; use one version in both";
+            return Err(Code::InvalidTemplate.error(message).help(help.to_owned()));
         }
         let mut stored = Value::clone(&written);
         stored["apiVersion"] = reference.api_version.as_str().into();
@@ -117,10 +116,8 @@ impl Template {
         {
             let cause =
                 violations.first().map_or_else(String::new, |v| format!("{}: {}", field_path(&v.pointer), v.message));
-            diagnostics.push(
-                Diagnostic::warning(format!("this CRD's schema cannot be used: {cause}"))
-                    .at(&crd.key(), "/spec/versions"),
-            );
+            let warning = Code::Unchecked.warning(format!("this CRD's schema cannot be used: {cause}"));
+            diagnostics.push(warning.at(&crd.key(), "/spec/versions"));
         }
 
         let mut violations = capi_kinds::metadata_violations(&stored);
@@ -129,14 +126,16 @@ impl Template {
             violations.extend(schema.validate(&stored, None));
         }
         for violation in violations {
-            let message = format!("{reference}: {}: {}", field_path(&violation.pointer), violation.message);
-            diagnostics.push(judge(&violation, message, class, &mut stored).at(&key, violation.pointer));
+            let problem = judge(&violation, Code::InvalidTemplate, class, &mut stored);
+            diagnostics.push(problem.led_by(format_args!("{reference}: ")).at(&key, violation.pointer));
         }
         if let (None, Some(inner)) = (&crd, stored.pointer_mut("/spec/template")) {
             base::drop_obstructing_nulls(inner, class.release);
         }
         diagnostics.extend(ignored_parts(&stored).map(|(pointer, cause)| {
-            Diagnostic::warning(format!("{reference}: {} {cause}", field_path(&pointer))).at(&key, pointer)
+            Code::IgnoredTemplatePart
+                .warning(format!("{reference}: {} {cause}", field_path(&pointer)))
+                .at(&key, pointer)
         }));
         Ok(Self { key, reference: reference.clone(), written, stored, crd, object_crd })
     }
@@ -162,8 +161,9 @@ fn ignored_parts(template: &Value) -> impl Iterator<Item = (String, String)> {
 }
 
 /// Weighs a violation of a provider's schema, and drops an unknown field from `object` where those are tolerated.
-pub(crate) fn judge(violation: &Violation, message: String, class: &Class, object: &mut Value) -> Diagnostic {
-    let severity = match violation.kind {
+pub(crate) fn judge(violation: &Violation, otherwise: Code, class: &Class, object: &mut Value) -> Diagnostic {
+    let message = format!("{}: {}", field_path(&violation.pointer), violation.message);
+    match violation.kind {
         ViolationKind::UnknownField if class.tolerate_unknown_fields => {
             if let Some((parent, _)) = violation.pointer.rsplit_once('/')
                 && let (Some(Value::Object(fields)), Some(name)) =
@@ -171,11 +171,11 @@ pub(crate) fn judge(violation: &Violation, message: String, class: &Class, objec
             {
                 fields.remove(&*name);
             }
-            Severity::Warning
+            Code::UnknownField.warning(message)
         }
+        ViolationKind::UnknownField => Code::UnknownField.error(message),
         // The API server will still check what we cannot.
-        ViolationKind::Unsupported => Severity::Warning,
-        _ => Severity::Error,
-    };
-    Diagnostic { severity, ..Diagnostic::error(message) }
+        ViolationKind::Unsupported => Code::Unchecked.warning(message),
+        _ => otherwise.error(message),
+    }
 }

@@ -5,7 +5,7 @@ use capi_kinds::Release;
 use serde_json::Value;
 
 use crate::{
-    Diagnostic, Diagnostics, Key, admission,
+    Code, Diagnostic, Diagnostics, Key, admission,
     api::{self, ClassSpec},
     names::NamingTemplates,
     patch::{self, Body, Patch},
@@ -45,8 +45,8 @@ impl Class {
     pub fn compile(object: &Value, extensions: &dyn Extensions, options: &Options) -> Result<Self, Diagnostics> {
         let (key, spec): (_, ClassSpec) = (Key::of(object), api::spec_of(object)?);
         let mut diagnostics = Diagnostics::default();
-        let mut report = diagnostics.about(&key);
 
+        let mut report = diagnostics.about(&key, Code::InvalidClass);
         admission::class::check(&spec, &mut report);
         let naming = NamingTemplates::compile(&spec, &mut report);
         let patches = patch::compile(&spec, &options.skipped_patches, &mut report);
@@ -66,9 +66,8 @@ impl Class {
                 Ok(discovered) => variables.add_external(&patch.name, &at, &discovered, &mut report),
                 Err(failure) => {
                     variables.incomplete = true;
-                    let error =
-                        Diagnostic::error(format!("patch {:?} cannot declare its variables: {failure}", patch.name));
-                    report.add(at, Diagnostic { log: failure.log, ..error });
+                    let error = Code::DiscoveryFailed.error(format!(" cannot declare its variables: {failure}"));
+                    report.add(at, Diagnostic { log: failure.log, ..error.of_patch(&patch.name) });
                 }
             }
         }

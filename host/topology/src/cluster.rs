@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    Class, Diagnostics, Group, Key, admission,
+    Class, Code, Diagnostics, Group, Key, admission,
     api::{self, ClusterSpec, WorkerTopology},
     json::{self, text},
     keys, variables,
@@ -26,10 +26,11 @@ impl Cluster {
         {
             version.insert(0, 'v');
         }
-        variables::default_and_validate(&mut object, previous, class.variables(), &mut diagnostics.about(&key));
+        let mut report = diagnostics.about(&key, Code::InvalidVariable);
+        variables::default_and_validate(&mut object, previous, class.variables(), &mut report);
         let cluster = Self { spec: api::spec_of(&object)?, key, object };
-        admission::cluster::check(&cluster, class, &mut diagnostics.about(&cluster.key));
-        diagnostics.check().map(|_| cluster)
+        admission::cluster::check(&cluster, class, &mut diagnostics.about(&cluster.key, Code::InvalidCluster));
+        diagnostics.of_cluster(&cluster.key).check().map(|_| cluster)
     }
 
     pub fn key(&self) -> &Key {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Key, json};
+use crate::{Code, Group, Key, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Severity {
@@ -20,24 +20,33 @@ pub struct Location {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Diagnostic {
     pub severity: Severity,
+    pub code: Code,
     /// Leaves out the Cluster's name where it can, so that a fleet's identical problems are told once.
     pub message: String,
     pub location: Option<Location>,
     pub help: Option<String>,
-    /// The first part of the topology in which the problem showed, such as "deployment md-0".
-    pub part: Option<String>,
+    /// The name of the patch at fault.
+    pub patch: Option<String>,
+    /// `None` if the problem is the class's, whatever the Cluster.
+    pub cluster: Option<Key>,
+    /// The first part of that Cluster in which the problem showed.
+    pub part: Option<Group>,
     /// What a failing module printed. It may hold variable values, so `Display` leaves it out.
     pub log: String,
 }
 
 impl Diagnostic {
+    pub(crate) fn new(severity: Severity, code: Code, message: String) -> Self {
+        let (location, help, patch, cluster, part, log) = Default::default();
+        Self { severity, code, message, location, help, patch, cluster, part, log }
+    }
+
     pub fn error(message: impl Into<String>) -> Self {
-        let message = message.into();
-        Self { severity: Severity::Error, message, location: None, help: None, part: None, log: String::new() }
+        Code::Other.error(message)
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(message) }
+        Code::Other.warning(message)
     }
 
     pub fn at(self, object: &Key, pointer: impl Into<String>) -> Self {
@@ -48,8 +57,18 @@ impl Diagnostic {
         Self { help: help.into(), ..self }
     }
 
-    pub(crate) fn part(self, part: impl fmt::Display) -> Self {
-        Self { part: Some(part.to_string()), ..self }
+    /// Puts words before the message.
+    pub(crate) fn led_by(self, words: impl fmt::Display) -> Self {
+        Self { message: format!("{words}{}", self.message), ..self }
+    }
+
+    /// Names the patch at fault. The message must read on from `patch "name"`.
+    pub(crate) fn of_patch(self, name: &str) -> Self {
+        Self { patch: Some(name.to_owned()), ..self.led_by(format_args!("patch {name:?}")) }
+    }
+
+    pub(crate) fn part(self, part: &Group) -> Self {
+        Self { part: Some(part.clone()), ..self }
     }
 }
 
@@ -97,8 +116,14 @@ impl Diagnostics {
         if self.has_errors() { Err(self) } else { Ok(self) }
     }
 
-    pub(crate) fn about<'a>(&'a mut self, object: &'a Key) -> Report<'a> {
-        Report { object, diagnostics: self }
+    /// Says which Cluster they all concern.
+    pub fn of_cluster(mut self, cluster: &Key) -> Self {
+        self.0.iter_mut().for_each(|diagnostic| diagnostic.cluster = Some(cluster.clone()));
+        self
+    }
+
+    pub(crate) fn about<'a>(&'a mut self, object: &'a Key, code: Code) -> Report<'a> {
+        Report { object, code, diagnostics: self }
     }
 }
 
@@ -144,12 +169,14 @@ impl std::error::Error for Diagnostics {}
 /// Adds diagnostics about one object.
 pub(crate) struct Report<'a> {
     object: &'a Key,
+    /// That of a plain [`Report::error`].
+    code: Code,
     diagnostics: &'a mut Diagnostics,
 }
 
 impl Report<'_> {
     pub(crate) fn error(&mut self, pointer: impl Into<String>, message: impl Into<String>) {
-        self.add(pointer, Diagnostic::error(message));
+        self.add(pointer, self.code.error(message));
     }
 
     pub(crate) fn add(&mut self, pointer: impl Into<String>, diagnostic: Diagnostic) {

@@ -7,7 +7,7 @@
 //! ```
 //!
 //! [`Current`] and [`Desired`] both hold a [`State`]: one JSON object for each [`Slot`], such as "the bootstrap
-//! template of deployment md-0". Every failure is a [`Diagnostic`] that points at a field of an input object.
+//! template of deployment md-0". Every failure is a [`Diagnostic`] with a [`Code`], which points at a field of an input object.
 
 #![expect(clippy::result_large_err, reason = "a diagnostic ends the work, and is returned far too seldom to box")]
 
@@ -17,6 +17,7 @@ mod base;
 mod blueprint;
 mod class;
 mod cluster;
+mod code;
 mod crd;
 mod current;
 mod desired;
@@ -38,6 +39,7 @@ pub use blueprint::Blueprint;
 pub use capi_kinds::Release;
 pub use class::{Class, Options};
 pub use cluster::{Cluster, carry_over, class_of};
+pub use code::Code;
 pub use crd::{Contract, Crd};
 pub use current::{Current, Missing, is_deleting};
 pub use desired::{Desired, Topology};

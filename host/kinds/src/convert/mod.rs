@@ -23,7 +23,7 @@ pub fn to_v1beta2(mut object: Value) -> Value {
     let stored = take_conversion_data(&mut object);
     for (path, moves) in scopes {
         let path: Vec<&str> = path.split('/').collect();
-        apply(&mut object, &stored, &path, moves);
+        apply(&mut object, stored.as_ref(), &path, moves);
     }
     for pointer in ["/spec", "/status/variables"] {
         object.pointer_mut(pointer).into_iter().for_each(empty::drop_empty);
@@ -59,39 +59,40 @@ pub fn v1beta1_pointer(kind: &str, v1beta2_pointer: &str) -> String {
     container.unwrap_or(pointer).iter().flat_map(|token| ["/", token]).collect()
 }
 
-fn take_conversion_data(object: &mut Value) -> Value {
-    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return Value::Null };
-    let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) else { return Value::Null };
+fn take_conversion_data(object: &mut Value) -> Option<Value> {
+    let metadata = object.get_mut("metadata")?.as_object_mut()?;
+    let annotations = metadata.get_mut("annotations")?.as_object_mut()?;
     let data = annotations.remove(CONVERSION_DATA);
     if annotations.is_empty() {
         metadata.remove("annotations");
     }
-    data.and_then(|data| serde_json::from_str(data.as_str()?).ok()).unwrap_or_default()
+    serde_json::from_str(data?.as_str()?).ok()
 }
 
 /// `stored` is the same place in the conversion data, which tells an explicit zero from an unset field.
-fn apply(value: &mut Value, stored: &Value, path: &[&str], moves: &[Move]) {
+fn apply(value: &mut Value, stored: Option<&Value>, path: &[&str], moves: &[Move]) {
     match (path, value) {
         ([], Value::Object(fields)) => moves.iter().for_each(|step| apply_move(fields, stored, step)),
         (["*", rest @ ..], Value::Array(items)) => {
-            items.iter_mut().enumerate().for_each(|(index, item)| apply(item, &stored[index], rest, moves));
+            for (index, item) in items.iter_mut().enumerate() {
+                apply(item, stored.and_then(|stored| stored.get(index)), rest, moves);
+            }
         }
         ([name, rest @ ..], Value::Object(fields)) => {
-            fields.get_mut(*name).into_iter().for_each(|field| apply(field, &stored[name], rest, moves));
+            let stored = stored.and_then(|stored| stored.get(name));
+            fields.get_mut(*name).into_iter().for_each(|field| apply(field, stored, rest, moves));
         }
         _ => {}
     }
 }
 
-fn apply_move(fields: &mut Map<String, Value>, stored: &Value, step: &Move) {
+fn apply_move(fields: &mut Map<String, Value>, stored: Option<&Value>, step: &Move) {
     let value = match (step.change, take(fields, step.from)) {
         (Change::UnsetIsZero, None | Some(Value::Null)) => 0.into(),
         (Change::ZeroIsUnset, value) if value.as_ref().is_none_or(is_zero) => {
-            let stored = step.to.split('/').fold(stored, |parent, name| &parent[name]);
-            if !is_zero(stored) {
-                return;
-            }
-            stored.clone()
+            let stored = stored.and_then(|stored| stored.pointer(&format!("/{}", step.to)));
+            let Some(zero) = stored.filter(|stored| is_zero(stored)) else { return };
+            zero.clone()
         }
         (Change::Removed, _) | (_, None | Some(Value::Null)) => return,
         (Change::Seconds, Some(value)) => value.as_str().and_then(seconds).map_or(value, Value::from),

@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::settings;
 use crate::{
-    Class, Cluster, Diagnostic, WorkerKind,
+    Class, Cluster, Code, WorkerKind,
     api::Settings,
     diagnostic::{Report, some_of, suggestion},
     json::{self, items, text},
@@ -14,8 +14,7 @@ use crate::{
 };
 
 pub(crate) fn check(cluster: &Cluster, class: &Class, report: &mut Report<'_>) {
-    let as_label = json!({"metadata": {"name": "any", "labels": {"name": cluster.key().name}}});
-    for violation in capi_kinds::metadata_violations(&as_label) {
+    for violation in capi_kinds::label_violations("name", &cluster.key().name) {
         report
             .error("/metadata/name", format!("a Cluster's name must be valid as a label value: {}", violation.message));
     }
@@ -48,7 +47,7 @@ pub(crate) fn check(cluster: &Cluster, class: &Class, report: &mut Report<'_>) {
             let help = suggestion(&worker.class, class.spec.workers.of(kind).iter().map(|known| known.class.as_str()));
             let message =
                 format!("{} has no {} class {:?}, which {:?} uses", class.key, kind.kind(), worker.class, worker.name);
-            report.add(format!("{at}/class"), Diagnostic::error(message).help(help));
+            report.add(format!("{at}/class"), Code::InvalidCluster.error(message).help(help));
             continue;
         };
         check_health_check_exists(&worker.settings, &worker_class.settings, &at, report);
@@ -101,7 +100,8 @@ fn check_version(written: &str, class: &Class, report: &mut Report<'_>) {
     if !is_valid {
         report.error(POINTER, format!("the version {written:?} is not a semantic version such as v1.33.1"));
     } else if !allowed.is_empty() && !allowed.iter().any(|version| version == written) {
-        let error = Diagnostic::error(format!("{written} is not among the kubernetesVersions of {}", class.key));
+        let error =
+            Code::InvalidCluster.error(format!("{written} is not among the kubernetesVersions of {}", class.key));
         report.add(POINTER, error.help(format!("it has {}", some_of(allowed))));
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    api::Settings,
+    api::{Metadata, Settings},
     diagnostic::Report,
     json::{items, text},
 };
@@ -11,13 +11,9 @@ use crate::{
 const MIN_NODE_STARTUP_SECONDS: i64 = 30;
 
 pub(super) fn check(settings: &Settings, at: &str, report: &mut Report<'_>) {
-    let metadata = &settings.metadata;
-    if !metadata.labels.is_empty() || !metadata.annotations.is_empty() {
-        let object =
-            json!({"metadata": {"name": "any", "labels": metadata.labels, "annotations": metadata.annotations}});
-        for violation in capi_kinds::metadata_violations(&object) {
-            report.error(format!("{at}{}", violation.pointer), violation.message);
-        }
+    let Metadata { labels, annotations } = &settings.metadata;
+    for violation in capi_kinds::labels_and_annotations_violations(json!(labels), json!(annotations)) {
+        report.error(format!("{at}{}", violation.pointer), violation.message);
     }
 
     let health = &settings.health_check;
@@ -29,37 +25,33 @@ pub(super) fn check(settings: &Settings, at: &str, report: &mut Report<'_>) {
         report.error(format!("{at}/healthCheck/checks/nodeStartupTimeoutSeconds"), message);
     }
 
-    let rolling = &settings.rollout.strategy.as_ref().unwrap_or_default()["rollingUpdate"];
-    let remediation = |key| health.remediation.get(key).unwrap_or_default();
+    let rolling = |key: &str| settings.rollout.strategy.as_ref()?.get("rollingUpdate")?.get(key);
+    let (surge, unavailable) = (rolling("maxSurge"), rolling("maxUnavailable"));
+    let trigger = health.remediation.get("triggerIf").and_then(|trigger| trigger.get("unhealthyLessThanOrEqualTo"));
     let amounts = [
-        ("/rollout/strategy/rollingUpdate/maxSurge", &rolling["maxSurge"]),
-        ("/rollout/strategy/rollingUpdate/maxUnavailable", &rolling["maxUnavailable"]),
-        ("/healthCheck/remediation/maxInFlight", remediation("maxInFlight")),
-        (
-            "/healthCheck/remediation/triggerIf/unhealthyLessThanOrEqualTo",
-            &remediation("triggerIf")["unhealthyLessThanOrEqualTo"],
-        ),
+        ("/rollout/strategy/rollingUpdate/maxSurge", surge),
+        ("/rollout/strategy/rollingUpdate/maxUnavailable", unavailable),
+        ("/healthCheck/remediation/maxInFlight", health.remediation.get("maxInFlight")),
+        ("/healthCheck/remediation/triggerIf/unhealthyLessThanOrEqualTo", trigger),
     ];
     for (pointer, amount) in amounts {
         let is_percentage = |text: &str| text.strip_suffix('%').is_some_and(|number| number.parse::<i64>().is_ok());
-        if amount.as_str().is_some_and(|text| !is_percentage(text)) {
-            report.error(
-                format!("{at}{pointer}"),
-                format!("{amount} is neither a number nor a percentage such as \"20%\""),
-            );
+        if let Some(amount) = amount.filter(|amount| amount.as_str().is_some_and(|text| !is_percentage(text))) {
+            let message = format!("{amount} is neither a number nor a percentage such as \"20%\"");
+            report.error(format!("{at}{pointer}"), message);
         }
     }
     check_converted(settings, at, report);
-    if rolling["maxSurge"] == 0 && rolling["maxUnavailable"] == 0 {
+    if [surge, unavailable] == [Some(&json!(0)); 2] {
         report.error(format!("{at}/rollout/strategy/rollingUpdate"), "maxSurge and maxUnavailable cannot both be 0");
     }
 
-    for (index, taint) in items(settings.taints.as_ref().unwrap_or_default()).iter().enumerate() {
+    for (index, taint) in settings.taints.iter().flatten().enumerate() {
         let (key, pointer) = (text(&taint["key"]), format!("{at}/taints/{index}/key"));
         if is_reserved_taint(key) {
             report.error(&pointer, format!("the taint key {key:?} is reserved for Kubernetes or Cluster API"));
         }
-        for violation in capi_kinds::metadata_violations(&json!({"metadata": {"name": "any", "labels": {key: ""}}})) {
+        for violation in capi_kinds::label_violations(key, "") {
             report.error(&pointer, format!("a taint key must be valid as a label key: {}", violation.message));
         }
     }
@@ -75,7 +67,7 @@ fn check_converted(settings: &Settings, at: &str, report: &mut Report<'_>) {
         }
     }
     for list in ["unhealthyNodeConditions", "unhealthyMachineConditions"] {
-        for (index, condition) in items(health.checks.get(list).unwrap_or_default()).iter().enumerate() {
+        for (index, condition) in health.checks.get(list).into_iter().flat_map(items).enumerate() {
             if condition["timeoutSeconds"].as_i64().is_some_and(i64::is_negative) {
                 let pointer = format!("{at}/healthCheck/checks/{list}/{index}/timeoutSeconds");
                 report.error(pointer, "a timeout cannot be negative");

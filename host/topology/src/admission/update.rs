@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::{
-    Class, Cluster, Current, Diagnostic, Diagnostics, Group, WorkerKind, api::TemplateRef, diagnostic::some_of,
-    json::text, keys, upgrade, version,
+    Class, Cluster, Code, Current, Diagnostics, Group, WorkerKind, api::TemplateRef, diagnostic::some_of, json::text,
+    keys, upgrade, version,
 };
 
 /// Kinds that existing Clusters were made from cannot change. Only a worker's bootstrap provider can.
@@ -30,7 +30,9 @@ pub fn check_class_update(old: &Class, new: &Class) -> Diagnostics {
         if was != is {
             let message =
                 format!("a template's kind cannot change from {was} to {is}: Clusters are made of the old one");
-            diagnostics.about(&new.key).error(format!("/spec{pointer}/templateRef/kind"), message);
+            diagnostics
+                .about(&new.key, Code::ForbiddenChange)
+                .error(format!("/spec{pointer}/templateRef/kind"), message);
         }
     }
     diagnostics
@@ -41,8 +43,8 @@ pub fn check_cluster_update(old: &Value, new: &Cluster, class: &Class, current: 
     if new.annotation(keys::UNSAFE_UPDATE_VERSION).is_some() {
         return Diagnostics::default();
     }
-    let refusal = version_refusal(old, new, class, current);
-    refusal.map(|message| Diagnostic::error(message).at(new.key(), "/spec/topology/version").into()).unwrap_or_default()
+    let refusal = version_refusal(old, new, class, current).map(|message| Code::ForbiddenChange.error(message));
+    Diagnostics::from_iter(refusal.map(|error| error.at(new.key(), "/spec/topology/version"))).of_cluster(new.key())
 }
 
 fn version_refusal(old: &Value, new: &Cluster, class: &Class, current: &Current) -> Option<String> {

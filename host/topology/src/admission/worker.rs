@@ -5,7 +5,6 @@ use serde_json::Value;
 use crate::{
     Class, Cluster, Group, WorkerKind,
     api::{Settings, WorkerTopology},
-    json::items,
     keys,
 };
 
@@ -23,7 +22,7 @@ pub(crate) fn refused<'a>(class: &'a Class, cluster: &'a Cluster) -> impl Iterat
 
 fn reason(kind: WorkerKind, worker: &WorkerTopology, settings: &Settings) -> Option<&'static str> {
     let annotation = |key: &str| settings.metadata.annotations.get(key);
-    let taints = items(settings.taints.as_ref().unwrap_or_default());
+    let taints = settings.taints.as_deref().unwrap_or_default();
     let sizes = annotation(keys::AUTOSCALER_MIN).zip(annotation(keys::AUTOSCALER_MAX));
     let mut skipped =
         annotation(SKIP_PREFLIGHT_CHECKS).filter(|list| !list.is_empty()).into_iter().flat_map(|list| list.split(','));

@@ -18,7 +18,18 @@ pub(crate) struct ClassSpec {
     pub(crate) variables: Vec<VariableDefinition>,
     pub(crate) patches: Vec<PatchSpec>,
     pub(crate) kubernetes_versions: Vec<String>,
-    pub(crate) upgrade: Value,
+    upgrade: Upgrade,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+struct Upgrade {
+    external: Option<ExternalUpgrade>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ExternalUpgrade {
+    generate_upgrade_plan_extension: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -158,7 +169,7 @@ impl ClassSpec {
 
     /// The extension that works out the steps of an upgrade, if the class names one.
     pub(crate) fn upgrade_plan_extension(&self) -> Option<&str> {
-        self.upgrade["external"]["generateUpgradePlanExtension"].as_str()
+        self.upgrade.external.as_ref()?.generate_upgrade_plan_extension.as_deref()
     }
 }
 

@@ -10,11 +10,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub(crate) use settings::{Metadata, Settings};
 
-use crate::{Diagnostic, Key};
+use crate::{Code, Diagnostic, Key};
 
 pub(crate) fn spec_of<T: DeserializeOwned>(object: &Value) -> Result<T, Diagnostic> {
-    T::deserialize(&object["spec"])
-        .map_err(|error| Diagnostic::error(format!("the spec cannot be read: {error}")).at(&Key::of(object), "/spec"))
+    T::deserialize(&object["spec"]).map_err(|error| {
+        Code::Unreadable.error(format!("the spec cannot be read: {error}")).at(&Key::of(object), "/spec")
+    })
 }
 
 #[derive(Clone, Debug, serde::Deserialize)]

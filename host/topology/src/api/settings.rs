@@ -23,7 +23,7 @@ pub(crate) struct Settings {
     pub(crate) min_ready_seconds: Option<i64>,
     pub(crate) readiness_gates: Option<Value>,
     pub(crate) rollout: Rollout,
-    pub(crate) taints: Option<Value>,
+    pub(crate) taints: Option<Vec<Value>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

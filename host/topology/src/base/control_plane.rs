@@ -83,7 +83,7 @@ impl Base<'_> {
             (VERSION.to_vec(), Some(self.progress.version(&group).into())),
             (ROLLOUT_AFTER.to_vec(), settings.rollout.after().map(Value::from)),
             (machine_path(contract, &["readinessGates"]), settings.readiness_gates),
-            (taints_path(contract, self.blueprint.class.release), settings.taints),
+            (taints_path(contract, self.blueprint.class.release), settings.taints.map(Value::from)),
         ];
         fields.extend(TIMEOUTS.map(|timeout| {
             let seconds = settings.deletion.get(timeout.1).and_then(Value::as_i64);

@@ -13,7 +13,7 @@ pub(crate) use obstacles::{Obstacle, drop_obstructing_nulls};
 use serde_json::{Value, json};
 
 use crate::{
-    Blueprint, Cluster, Contract, Current, Diagnostic, Diagnostics, Group, Key, Part, Slot, State,
+    Blueprint, Cluster, Code, Contract, Current, Diagnostic, Diagnostics, Group, Key, Part, Slot, State,
     api::Metadata,
     json::{self, Strings, items, strings},
     keys,
@@ -84,8 +84,9 @@ impl Base<'_> {
     /// An error in the template from which a slot's object is generated.
     fn obstructed(&self, slot: &Slot, obstacle: Obstacle) -> Option<Diagnostic> {
         let template = self.blueprint.template(self.cluster, slot)?;
-        let error = Diagnostic::error(format!("{}: spec.template.{}", template.reference, obstacle.message));
-        Some(error.at(&template.key, format!("/spec/template{}", obstacle.pointer)))
+        let error = Code::InvalidTemplate.error(format!("{}: spec.template.{}", template.reference, obstacle.message));
+        let error = error.at(&template.key, format!("/spec/template{}", obstacle.pointer));
+        Some(Diagnostic { cluster: Some(self.cluster.key().clone()), ..error })
     }
 
     fn add_cluster(&self, state: &mut State) {

@@ -1,10 +1,10 @@
 //! Checks a class's patches as its webhook does, and parses their templates once.
 
 use capi_template::Template;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
-    Diagnostic, WorkerKind,
+    Code, Diagnostic, WorkerKind,
     api::{self, ClassSpec, External, JsonPatch, PatchSpec, Selector, TemplateRef},
     diagnostic::{Report, some_of, suggestion},
     variables::{INLINE, builtins, path},
@@ -91,14 +91,11 @@ struct Compiler<'a, 'r> {
 
 impl Compiler<'_, '_> {
     fn add(&mut self, pointer: String, diagnostic: Diagnostic) {
-        self.report.add(
-            pointer,
-            Diagnostic { message: format!("patch {:?}: {}", self.name, diagnostic.message), ..diagnostic },
-        );
+        self.report.add(pointer, diagnostic.led_by(": ").of_patch(self.name));
     }
 
     fn error(&mut self, pointer: String, message: impl Into<String>) {
-        self.add(pointer, Diagnostic::error(message));
+        self.add(pointer, Code::InvalidPatch.error(message));
     }
 
     fn body(&mut self, patch: &PatchSpec, at: &str) -> Body {
@@ -113,15 +110,13 @@ impl Compiler<'_, '_> {
             return Body::Inline { enabled_if, definitions: definitions.collect() };
         };
         if external.generate_patches_extension.is_none() {
-            let error = Diagnostic::error("Cluster API fails on an external patch without generatePatchesExtension");
-            self.add(
-                format!("{at}/external"),
-                error.help("name one, such as generate.wasm, even if it only validates".to_owned()),
-            );
+            let message = "Cluster API fails on an external patch without generatePatchesExtension";
+            let help = "name one, such as generate.wasm, even if it only validates";
+            self.add(format!("{at}/external"), Code::InvalidPatch.error(message).help(help.to_owned()));
         }
         if patch.enabled_if.is_some() {
-            let warning = Diagnostic::warning("Cluster API ignores enabledIf on an external patch, so it always runs");
-            self.add(format!("{at}/enabledIf"), warning);
+            let message = "Cluster API ignores enabledIf on an external patch, so it always runs";
+            self.add(format!("{at}/enabledIf"), Code::IgnoredCondition.warning(message));
         }
         Body::External(external.clone())
     }
@@ -139,11 +134,9 @@ impl Compiler<'_, '_> {
             self.error(format!("{pointer}/path"), format!("the path {path:?} must start with \"/spec\""));
         }
         if path.split('/').filter_map(|token| token.parse::<i64>().ok()).any(|index| index != 0 || op != "add") {
-            let error = Diagnostic::error(format!(
-                "cannot {op} {path}: an inline patch cannot reach a list entry by its index"
-            ));
+            let message = format!("cannot {op} {path}: an inline patch cannot reach a list entry by its index");
             let help = "it can only add at 0 (prepend) or - (append); replace the whole list, or use a module";
-            self.add(format!("{pointer}/path"), error.help(help.to_owned()));
+            self.add(format!("{pointer}/path"), Code::InvalidPatch.error(message).help(help.to_owned()));
         }
         let verb = match op.as_str() {
             "add" => Verb::Add(self.source(written, &pointer)?),
@@ -186,7 +179,7 @@ impl Compiler<'_, '_> {
             return Some(Source::Variable(variable.to_owned()));
         }
         let help = suggestion(wanted, known.iter().map(String::as_str));
-        self.add(at, Diagnostic::error(format!("the variable {wanted:?} is not {what}")).help(help));
+        self.add(at, Code::InvalidPatch.error(format!("the variable {wanted:?} is not {what}")).help(help));
         None
     }
 
@@ -224,11 +217,9 @@ impl Compiler<'_, '_> {
             let mut types: Vec<String> = templates.iter().map(|t| format!("{} ({})", t.kind, t.api_version)).collect();
             types.sort();
             types.dedup();
-            let error = Diagnostic::error(format!(
-                "the selector matches nothing: no {} ({}) is there",
-                selector.kind, selector.api_version
-            ));
-            self.add(at, error.help(format!("there is: {}", some_of(&types))));
+            let Selector { kind, api_version, .. } = selector;
+            let message = format!("the selector matches nothing: no {kind} ({api_version}) is there");
+            self.add(at, Code::InvalidPatch.error(message).help(format!("there is: {}", some_of(&types))));
         }
     }
 }
@@ -240,11 +231,9 @@ fn worker_templates<'a>(
 ) -> Result<Vec<&'a TemplateRef>, Diagnostic> {
     if pattern.contains('*') {
         let inner = pattern.strip_prefix('*').or(pattern.strip_suffix('*')).unwrap_or(pattern);
-        let as_label = json!({"metadata": {"name": "any", "labels": {pattern.replace('*', "a"): ""}}});
-        if inner.contains('*') || !capi_kinds::metadata_violations(&as_label).is_empty() {
-            return Err(Diagnostic::error(format!(
-                "{pattern:?} must be a valid name with one \"*\", at its start or its end"
-            )));
+        if inner.contains('*') || !capi_kinds::label_violations(&pattern.replace('*', "a"), "").is_empty() {
+            let message = format!("{pattern:?} must be a valid name with one \"*\", at its start or its end");
+            return Err(Code::InvalidPatch.error(message));
         }
     }
     let classes = spec.workers.of(kind);
@@ -252,9 +241,9 @@ fn worker_templates<'a>(
     let templates: Vec<_> =
         matching.flat_map(|class| [&class.bootstrap.template_ref, &class.infrastructure.template_ref]).collect();
     if templates.is_empty() {
-        let error =
-            Diagnostic::error(format!("the selector matches nothing: no {} class is named {pattern:?}", kind.kind()));
-        return Err(error.help(suggestion(pattern, classes.iter().map(|class| class.class.as_str()))));
+        let message = format!("the selector matches nothing: no {} class is named {pattern:?}", kind.kind());
+        let help = suggestion(pattern, classes.iter().map(|class| class.class.as_str()));
+        return Err(Code::InvalidPatch.error(message).help(help));
     }
     Ok(templates)
 }

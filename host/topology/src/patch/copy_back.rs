@@ -10,7 +10,7 @@ use super::{
     item::{Item, METADATA_FIELDS},
 };
 use crate::{
-    Class, Desired, Diagnostic, Diagnostics, Group, Part, Slot,
+    Class, Code, Desired, Diagnostic, Diagnostics, Group, Part, Slot,
     base::{self, Obstacle},
     blueprint::judge,
     desired::Lineage,
@@ -62,12 +62,12 @@ impl Pipeline<'_> {
                 check_against_provider(object, &item, &lineage, class, &mut diagnostics);
             }
             for Obstacle { pointer, message } in obstacles {
-                let error = Diagnostic::error(format!("the {} cannot be made: {message}", json::text(&object["kind"])));
-                diagnostics.push(place(error, &pointer, &item, &lineage));
+                let message = format!("the {} cannot be made: {message}", json::text(&object["kind"]));
+                diagnostics.push(place(Code::InvalidObject.error(message), &pointer, &item, &lineage));
             }
             desired.lineages.insert(item.slot, lineage);
         }
-        desired.warnings = diagnostics.check()?;
+        desired.warnings = diagnostics.of_cluster(context.cluster.key()).check()?;
         Ok(desired)
     }
 }
@@ -109,11 +109,9 @@ fn overruled(
         Origin::Patch(author, _) => Some(author),
         _ => None,
     })?;
-    let warning = Diagnostic::warning(format!(
-        "its write to {} has no effect: the topology owns that field",
-        field_path(pointer)
-    ));
-    Some(item.blame(&author, warning.help("set it in the Cluster's topology or in the class".to_owned())))
+    let message = format!("its write to {} has no effect: the topology owns that field", field_path(pointer));
+    let help = "set it in the Cluster's topology or in the class";
+    Some(item.blame(&author, Code::OwnedField.warning(message).help(help.to_owned())))
 }
 
 /// Go providers write an unset endpoint as `""` and `0`. Applying those would take the real one from the provider.
@@ -146,15 +144,10 @@ fn check_against_provider(
         violations.extend(schema.validate(&stored, None));
     }
     for violation in violations {
-        let message = format!(
-            "the {} would be invalid: {}: {}",
-            json::text(&object["kind"]),
-            field_path(&violation.pointer),
-            violation.message
-        );
         let help = object.pointer(&violation.pointer).filter(|value| value.is_null());
         let help = help.map(|_| "a template that prints nothing gives null; guard its patch with enabledIf".to_owned());
-        let problem = judge(&violation, message, class, object).help(help);
+        let problem = judge(&violation, Code::InvalidObject, class, object).help(help);
+        let problem = problem.led_by(format_args!("the {} would be invalid: ", json::text(&object["kind"])));
         diagnostics.push(place(problem, &violation.pointer, item, lineage));
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Author, Body, Operation, Patch, Pipeline, pipeline::Context};
-use crate::{Diagnostic, Group, Part, Slot, api::External, base, json::text, variables::INLINE};
+use crate::{Code, Diagnostic, Group, Part, Slot, api::External, base, json::text, variables::INLINE};
 
 impl Pipeline<'_> {
     pub(super) fn run_external(&mut self, patch: &Patch, external: &External, extensions: &dyn Extensions) {
@@ -16,11 +16,12 @@ impl Pipeline<'_> {
         let Answer { patches, provenance } =
             match extensions.generate_patches(&self.context.call(patch, handler), &request) {
                 Ok(answer) => answer,
-                Err(failure) => return self.fail(patch, "fails", failure),
+                Err(failure) => return self.fail(patch, Code::PatchFailed, failure),
             };
         let positions: BTreeMap<&str, usize> = request.items.iter().map(|item| item.uid.as_str()).zip(0..).collect();
         if patches.iter().any(|answered| !positions.contains_key(answered.uid.as_str())) {
-            return self.fail(patch, "fails", Failure::new("it returned a patch for a template that it was not given"));
+            let failure = Failure::new("it returned a patch for a template that it was not given");
+            return self.fail(patch, Code::PatchFailed, failure);
         }
         if patches.is_empty() {
             self.skip(patch, &format!("{provenance} returned no patches"));
@@ -48,14 +49,15 @@ impl Pipeline<'_> {
             self.request(external, if matches!(last.body, Body::Inline { .. }) { INLINE } else { &last.name });
         request.items.iter_mut().for_each(|item| item.uid.clear());
         if let Err(failure) = extensions.validate_topology(&self.context.call(patch, handler), &request) {
-            self.fail(patch, "does not accept the topology", failure);
+            self.fail(patch, Code::TopologyRefused, failure);
         }
     }
 
-    fn fail(&mut self, patch: &Patch, verdict: &str, failure: Failure) {
-        let error = Diagnostic::error(format!("patch {:?} {verdict}: {failure}", patch.name));
-        self.diagnostics
-            .push(Diagnostic { log: failure.log, ..error }.at(&self.context.blueprint.class.key, &patch.pointer));
+    fn fail(&mut self, patch: &Patch, code: Code, failure: Failure) {
+        let verdict = if code == Code::TopologyRefused { "does not accept the topology" } else { "fails" };
+        let error = code.error(format!(" {verdict}: {failure}")).of_patch(&patch.name);
+        let error = error.at(&self.context.blueprint.class.key, &patch.pointer);
+        self.diagnostics.push(Diagnostic { log: failure.log, ..error });
     }
 
     fn request(&self, external: &External, origin: &str) -> TopologyRequest {

@@ -11,7 +11,7 @@ use super::{
     pipeline::Context,
 };
 use crate::{
-    Cluster, Diagnostic, Group, Severity, Slot,
+    Cluster, Code, Diagnostic, Group, Severity, Slot,
     api::Selector,
     blueprint,
     json::excerpt,
@@ -108,13 +108,13 @@ fn reason_to_skip(condition: &Template, variables: &Variables) -> (Option<String
     let value = match evaluate(condition, variables) {
         Ok((Value::Bool(true), _)) => return (None, None),
         Ok((value, _)) => value,
-        Err(error) => return (Some("enabledIf failed".into()), Some(Diagnostic::error(format!("enabledIf: {error}")))),
+        Err(error) => return (Some("enabledIf failed".into()), Some(error.led_by("enabledIf: "))),
     };
     if value.is_null() || value == NO_VALUE || value == "" {
         return (Some("enabledIf gave nothing".into()), None);
     }
     let reason = format!("enabledIf gave {}", excerpt(&value));
-    let warning = Diagnostic::warning(format!("{reason}, which is not a boolean, so the patch is off"));
+    let warning = Code::ConditionNotBoolean.warning(format!("{reason}, which is not a boolean, so the patch is off"));
     let help = "to test whether a variable is set, write `{{ if .name }}true{{ end }}`";
     (Some(reason), (!value.is_boolean()).then(|| warning.help(help.to_owned())))
 }
@@ -126,7 +126,7 @@ fn operation(step: &Step, variables: &Variables) -> Result<(Operation, Vec<Diagn
         Source::Literal(value) => Ok(value.clone()),
         Source::Variable(variable) => path::look_up(variables, variable).cloned(),
         Source::Template(template) => {
-            let failed = |cause| Diagnostic::error(format!("the template for {} fails: {cause}", step.path));
+            let failed = |error: Diagnostic| error.led_by(format_args!("the template for {} fails: ", step.path));
             let (value, notes) = evaluate(template, variables).map_err(failed)?;
             warnings.extend(notes.iter().filter_map(|note| warning(note, &value, &step.path)));
             Ok(value)
@@ -140,19 +140,21 @@ fn operation(step: &Step, variables: &Variables) -> Result<(Operation, Vec<Diagn
     Ok((operation, warnings))
 }
 
-fn evaluate(template: &Template, variables: &Variables) -> Result<(Value, Vec<Note>), String> {
-    let rendered = template.render(variables).map_err(|error| error.to_string())?;
+fn evaluate(template: &Template, variables: &Variables) -> Result<(Value, Vec<Note>), Diagnostic> {
+    let rendered = template.render(variables).map_err(|error| Code::PatchFailed.error(error.to_string()))?;
     let value = capi_yaml::value(&rendered.text).map_err(|error| {
         let line = rendered.text.bytes().take(error.offset).filter(|&byte| byte == b'\n').count();
-        let text = Value::from(rendered.text.lines().nth(line).unwrap_or_default());
-        format!("what it prints is not valid YAML: {error}, in line {} of the output: {}", line + 1, excerpt(&text))
+        let text = excerpt(&rendered.text.lines().nth(line).unwrap_or_default().into());
+        let place = format!("in line {} of the output: {text}", line + 1);
+        Code::PatchFailed.error(format!("what it prints is not valid YAML: {error}, {place}"))
     })?;
     Ok((value, rendered.notes))
 }
 
 fn warning(note: &Note, value: &Value, path: &str) -> Option<Diagnostic> {
-    let (message, help) = match note {
+    let (code, message, help) = match note {
         Note::CollectionPrinted { expression } => (
+            Code::CollectionPrinted,
             format!(
                 "`{expression}` prints a list or map as text in Go's own format, so {path} gets {}",
                 excerpt(value)
@@ -162,9 +164,10 @@ fn warning(note: &Note, value: &Value, path: &str) -> Option<Diagnostic> {
         // It may have landed in a YAML comment.
         Note::NoValue { .. } if !value.to_string().contains(NO_VALUE) => return None,
         Note::NoValue { expression } => (
+            Code::NoValue,
             format!("`{expression}` is not set, so the text {NO_VALUE} is written to {path}"),
             "give the variable a default, or guard it with `if` or enabledIf",
         ),
     };
-    Some(Diagnostic::warning(message).help(help.to_owned()))
+    Some(code.warning(message).help(help.to_owned()))
 }

@@ -98,8 +98,8 @@ impl<'a> Item<'a> {
 
     /// Says which patch and which template a problem is about.
     pub(super) fn blame(&self, author: &Author, problem: Diagnostic) -> Diagnostic {
-        let message = format!("{author} on {}: {}", self.source.reference, problem.message);
         let location = problem.location.clone().unwrap_or_else(|| author.location.clone());
-        Diagnostic { message, location: Some(location), ..problem }.part(&self.slot.group)
+        let problem = problem.led_by(format_args!(" on {}: ", self.source.reference)).of_patch(&author.patch);
+        Diagnostic { location: Some(location), ..problem }.part(&self.slot.group)
     }
 }

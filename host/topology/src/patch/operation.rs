@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Diagnostic,
+    Code, Diagnostic,
     diagnostic::suggestion,
     json::{self, type_name},
 };
@@ -76,7 +76,7 @@ pub fn apply_patch(object: &mut Value, patch: &capi_hooks::Patch) -> Result<Vec<
 impl Operation {
     /// A merge patch becomes the operations that it amounts to on `target`.
     pub(super) fn decode(patch: &capi_hooks::Patch, target: &Value) -> Result<Vec<Self>, Diagnostic> {
-        let malformed = |error| Diagnostic::error(format!("its answer is not a valid patch: {error}"));
+        let malformed = |error| failure(format!("its answer is not a valid patch: {error}"));
         match patch.patch_type {
             PatchType::Json => {
                 Ok(serde_json::from_slice::<Option<_>>(&patch.patch).map_err(malformed)?.unwrap_or_default())
@@ -152,8 +152,7 @@ pub(super) struct Editor {
 impl Editor {
     pub(super) fn apply(&mut self, object: &mut Value, operation: Operation) -> Result<Vec<Edit>, Diagnostic> {
         let (verb, target) = (operation.verb(), operation.path().to_owned());
-        self.edit(object, operation)
-            .map_err(|error| Diagnostic { message: format!("cannot {verb} {target}: {}", error.message), ..error })
+        self.edit(object, operation).map_err(|error| error.led_by(format_args!("cannot {verb} {target}: ")))
     }
 
     fn edit(&mut self, object: &mut Value, operation: Operation) -> Result<Vec<Edit>, Diagnostic> {
@@ -168,20 +167,19 @@ impl Editor {
                 vec![removal, put(object, &path, value, false)?]
             }
             Operation::Copy { from, path } => {
-                let value =
-                    read(object, &from)?.ok_or_else(|| Diagnostic::error(format!("{from} does not exist")))?.clone();
+                let value = read(object, &from)?.ok_or_else(|| failure(format!("{from} does not exist")))?.clone();
                 self.count_copy(&value)?;
                 vec![put(object, &path, value, false)?]
             }
             Operation::Test { path, value } if read(object, &path)?.unwrap_or_default() == &value => Vec::new(),
-            Operation::Test { .. } => return Err(Diagnostic::error("the value there is a different one")),
+            Operation::Test { .. } => return Err(failure("the value there is a different one")),
         })
     }
 
     fn count_copy(&mut self, value: &Value) -> Result<(), Diagnostic> {
         self.copied += weight(value);
         match self.copied > MAX_COPIED_VALUES {
-            true => Err(Diagnostic::error(format!("patches copy more than the limit of {MAX_COPIED_VALUES} values"))),
+            true => Err(failure(format!("patches copy more than the limit of {MAX_COPIED_VALUES} values"))),
             false => Ok(()),
         }
     }
@@ -207,7 +205,7 @@ fn depth(value: &Value) -> usize {
 
 fn put(object: &mut Value, path: &str, mut value: Value, must_exist: bool) -> Result<Edit, Diagnostic> {
     if path.matches('/').count() + depth(&value) > MAX_DEPTH {
-        return Err(Diagnostic::error(format!("the result would nest deeper than the limit of {MAX_DEPTH} levels")));
+        return Err(failure(format!("the result would nest deeper than the limit of {MAX_DEPTH} levels")));
     }
     json::normalise_numbers(&mut value);
     if path.is_empty() {
@@ -268,7 +266,7 @@ fn read<'a>(object: &'a mut Value, path: &str) -> Result<Option<&'a Value>, Diag
 /// The map or list that holds `path`, its resolved pointer, and the last token.
 fn parent_of<'a>(object: &'a mut Value, path: &str) -> Result<(&'a mut Value, String, String), Diagnostic> {
     let mut tokens: Vec<_> = json::tokens(path).collect();
-    let last = tokens.pop().ok_or_else(|| Diagnostic::error("a path must start with \"/\""))?;
+    let last = tokens.pop().ok_or_else(|| failure("a path must start with \"/\""))?;
     let (mut current, mut at) = (object, String::new());
     for (position, token) in tokens.iter().enumerate() {
         if let Value::Array(items) = current {
@@ -281,34 +279,29 @@ fn parent_of<'a>(object: &'a mut Value, path: &str) -> Result<(&'a mut Value, St
         } else {
             let next = tokens.get(position + 1).unwrap_or(&last);
             let empty = if next == "-" || next == "0" { "[]" } else { "{}" };
-            let error = absent(
-                current,
-                &at,
-                token,
-                &format!("put `{token}: {empty}` in the template, or add it in an earlier operation"),
-            );
-            return Err(Diagnostic { message: format!("its parent {}", error.message), ..error });
+            let advice = format!("put `{token}: {empty}` in the template, or add it in an earlier operation");
+            return Err(absent(current, &at, token, &advice).led_by("its parent "));
         }
         if !current.is_object() && !current.is_array() {
-            return Err(Diagnostic::error(format!("its parent {at} is {}, not a map or a list", type_name(current))));
+            return Err(failure(format!("its parent {at} is {}, not a map or a list", type_name(current))));
         }
     }
     Ok((current, at, last.into_owned()))
 }
 
+fn failure(message: impl Into<String>) -> Diagnostic {
+    Code::PatchFailed.error(message)
+}
+
 fn absent(parent: &Value, at: &str, key: &str, advice: &str) -> Diagnostic {
     let known = || parent.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
     let help = capi_schema::nearest(key, known()).and_then(|_| suggestion(key, known()));
-    Diagnostic::error(format!("{} does not exist", json::child(at, key)))
-        .help(help.unwrap_or_else(|| advice.to_owned()))
+    failure(format!("{} does not exist", json::child(at, key))).help(help.unwrap_or_else(|| advice.to_owned()))
 }
 
 /// One of `places` positions; a negative index counts from the end.
 fn index(token: &str, places: usize, list: &str) -> Result<usize, Diagnostic> {
-    let number: isize =
-        token.parse().map_err(|_| Diagnostic::error(format!("{list} is a list, and {token:?} is no index")))?;
+    let number: isize = token.parse().map_err(|_| failure(format!("{list} is a list, and {token:?} is no index")))?;
     let index = if number < 0 { places.checked_add_signed(number) } else { number.try_into().ok() };
-    index
-        .filter(|&index| index < places)
-        .ok_or_else(|| Diagnostic::error(format!("index {token} is outside the list {list}")))
+    index.filter(|&index| index < places).ok_or_else(|| failure(format!("index {token} is outside the list {list}")))
 }

@@ -50,27 +50,29 @@ impl<'a> Pipeline<'a> {
                     self.run_inline(patch, enabled_if.as_ref(), definitions, &mut inline_variables)
                 }
                 Body::External(external) => {
-                    self.diagnostics = self.diagnostics.check()?;
+                    self.check()?;
                     self.run_external(patch, external, extensions);
-                    self.diagnostics = self.diagnostics.check()?;
+                    self.check()?;
                 }
                 Body::Skipped => self.skip(patch, "it was left out with --skip-patch"),
             }
         }
-        self.diagnostics = self.diagnostics.check()?;
+        self.check()?;
         for patch in patches {
             self.validate(patch, extensions);
         }
-        self.diagnostics = self.diagnostics.check()?;
+        self.check()?;
         self.copy_back()
     }
 
+    fn check(&self) -> Result<(), Diagnostics> {
+        let failure = || self.diagnostics.clone().of_cluster(self.context.cluster.key());
+        if self.diagnostics.has_errors() { Err(failure()) } else { Ok(()) }
+    }
+
     pub(super) fn skip(&mut self, patch: &Patch, reason: &str) {
-        self.skips.push(Skip {
-            author: self.context.author(patch, &patch.pointer),
-            slot: None,
-            reason: reason.to_owned(),
-        });
+        let author = self.context.author(patch, &patch.pointer);
+        self.skips.push(Skip { author, slot: None, reason: reason.to_owned() });
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Author, Origin, Trace, operation::Effect};
 use crate::{
-    Diagnostic,
+    Code, Diagnostic,
     diagnostic::some_of,
     json::{self, excerpt, field_path, is_hollow, text},
 };
@@ -29,7 +29,7 @@ pub(super) fn about_last_edit(template: &Value, trace: &Trace, author: &Author) 
                     _ => None,
                 });
             let lost: Vec<String> = lost.collect();
-            let warning = Diagnostic::warning(format!("setting {} drops {}", edit.pointer, some_of(&lost)));
+            let warning = Code::DroppedValues.warning(format!("setting {} drops {}", edit.pointer, some_of(&lost)));
             (!lost.is_empty())
                 .then(|| warning.help("to keep them, add each entry or key by a path of its own".to_owned()))
         }
@@ -43,8 +43,8 @@ fn list_inside_list(template: &Value, pointer: &str) -> Option<Diagnostic> {
     let is_odd_one_out = template.pointer(pointer)?.is_array()
         && entries.len() > 1
         && entries.iter().filter(|entry| entry.is_array()).count() == 1;
-    let warning =
-        Diagnostic::warning(format!("a whole list becomes one entry of {list}, whose other entries are not lists"));
+    let warning = Code::ListInList
+        .warning(format!("a whole list becomes one entry of {list}, whose other entries are not lists"));
     is_odd_one_out.then(|| warning.help("an inline patch appends one entry for each operation".to_owned()))
 }
 

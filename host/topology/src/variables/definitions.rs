@@ -7,7 +7,7 @@ use capi_schema::Schema;
 use serde_json::{Value, json};
 
 use crate::{
-    Diagnostic,
+    Code,
     diagnostic::Report,
     json::{field_path, is_hollow, without_hollow_fields},
 };
@@ -43,10 +43,8 @@ impl Definitions {
     pub(crate) fn add_inline(&mut self, definitions: &[VariableDefinition], report: &mut Report<'_>) {
         for (index, definition) in definitions.iter().enumerate() {
             for (pointer, problem) in self.add(INLINE, definition) {
-                report.error(
-                    format!("/spec/variables/{index}{pointer}"),
-                    format!("variable {:?}: {problem}", definition.name),
-                );
+                let error = Code::InvalidDefinition.error(format!("variable {:?}: {problem}", definition.name));
+                report.add(format!("/spec/variables/{index}{pointer}"), error);
             }
         }
     }
@@ -60,9 +58,8 @@ impl Definitions {
     ) {
         for definition in definitions {
             for (pointer, problem) in self.add(patch, definition) {
-                let field = field_path(&pointer);
-                let message = format!("patch {patch:?} declares variable {:?}: {field}: {problem}", definition.name);
-                report.add(at, Diagnostic::error(message));
+                let message = format!(" declares variable {:?}: {}: {problem}", definition.name, field_path(&pointer));
+                report.add(at, Code::InvalidDefinition.error(message).of_patch(patch));
             }
         }
     }
@@ -74,8 +71,8 @@ impl Definitions {
         if name.is_empty() || name == "builtin" || name.contains('.') {
             problems.push(("/name".into(), "a name must not be empty, contain \".\" or be \"builtin\"".into()));
         }
-        let as_object = json!({"metadata": {"name": "variable", "labels": definition.metadata.get("labels"), "annotations": definition.metadata.get("annotations")}});
-        let metadata = capi_kinds::metadata_violations(&without_hollow_fields(as_object));
+        let [labels, annotations] = ["labels", "annotations"].map(|field| json!(definition.metadata.get(field)));
+        let metadata = capi_kinds::labels_and_annotations_violations(labels, annotations);
         problems.extend(metadata.into_iter().map(|violation| ("/deprecatedV1Beta1Metadata".into(), violation.message)));
 
         let variable = self.by_name.entry(name.to_owned()).or_insert_with(|| {

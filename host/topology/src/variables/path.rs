@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::{Diagnostic, diagnostic::suggestion, json::type_name};
+use crate::{Code, Diagnostic, diagnostic::suggestion, json::type_name};
 
 /// The variable that a path starts from.
 pub(crate) fn root(path: &str) -> &str {
@@ -10,7 +10,7 @@ pub(crate) fn root(path: &str) -> &str {
 }
 
 pub(crate) fn look_up<'a>(variables: &'a Map<String, Value>, path: &str) -> Result<&'a Value, Diagnostic> {
-    let fail = |cause: String| Diagnostic::error(format!("variable {path:?} has no value: {cause}"));
+    let fail = |cause: String| Code::PatchFailed.error(format!("variable {path:?} has no value: {cause}"));
     let mut current: Option<&Value> = None;
     let mut end = 0;
     for segment in path.split('.') {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Definitions;
 use crate::{
-    Diagnostic, WorkerKind,
+    Code, WorkerKind,
     diagnostic::{Report, suggestion},
     json::{self, field_path, items, text},
 };
@@ -18,33 +18,35 @@ pub(crate) fn default_and_validate(
     definitions: &Definitions,
     report: &mut Report<'_>,
 ) {
-    let old = previous.map_or(&Value::Null, |previous| &previous["spec"]["topology"]);
+    let old = previous.and_then(|previous| previous.pointer("/spec/topology"));
     let Some(topology) = cluster.pointer_mut("/spec/topology") else { return };
 
     add_missing(topology, definitions, report);
-    let mut check = |values: Option<&mut Value>, old: &Value, pointer: &str| {
-        for (index, entry) in values.and_then(Value::as_array_mut).into_iter().flatten().enumerate() {
-            check_entry(entry, items(old), definitions, &format!("{pointer}/{index}"), report);
+    // `holder` is at `at` in the topology, and has its values at `list`.
+    let mut check = |holder: &mut Value, old: Option<&Value>, at: &str, list: &str| {
+        let old = old.and_then(|old| old.pointer(list));
+        for (index, entry) in entries_mut(holder, list) {
+            let old = counterpart(old, entry).and_then(|old| old.get("value"));
+            check_entry(entry, old, definitions, &format!("/spec/topology{at}{list}/{index}"), report);
         }
     };
-    check(topology.get_mut("variables"), &old["variables"], VARIABLES);
-
-    let overrides = "/controlPlane/variables/overrides";
-    check(
-        topology.pointer_mut(overrides),
-        old.pointer(overrides).unwrap_or_default(),
-        &format!("/spec/topology{overrides}"),
-    );
-    for kind in WorkerKind::ALL {
-        let list = format!("/workers/{}", kind.plural());
-        let workers = topology.pointer_mut(&list).and_then(Value::as_array_mut).into_iter().flatten();
-        for (index, worker) in workers.enumerate() {
-            let old = items(&old["workers"][kind.plural()]).iter().find(|old| old["name"] == worker["name"]);
-            let old = &old.unwrap_or_default()["variables"]["overrides"];
-            let pointer = format!("/spec/topology{list}/{index}/variables/overrides");
-            check(worker.pointer_mut("/variables/overrides"), old, &pointer);
+    check(topology, old, "", "/variables");
+    check(topology, old, "", "/controlPlane/variables/overrides");
+    for list in WorkerKind::ALL.map(|kind| format!("/workers/{}", kind.plural())) {
+        for (index, worker) in entries_mut(topology, &list) {
+            let old = counterpart(old.and_then(|old| old.pointer(&list)), worker);
+            check(worker, old, &format!("{list}/{index}"), "/variables/overrides");
         }
     }
+}
+
+fn entries_mut<'a>(holder: &'a mut Value, list: &str) -> impl Iterator<Item = (usize, &'a mut Value)> + use<'a> {
+    holder.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten().enumerate()
+}
+
+/// The entry of the same name in an old list.
+fn counterpart<'a>(old: Option<&'a Value>, entry: &Value) -> Option<&'a Value> {
+    items(old?).iter().find(|old| old["name"] == entry["name"])
 }
 
 /// Only the Cluster's own list gains defaults, and only there must a required variable be set.
@@ -69,12 +71,18 @@ fn add_missing(topology: &mut Value, definitions: &Definitions, report: &mut Rep
     }
 }
 
-fn check_entry(entry: &mut Value, old: &[Value], definitions: &Definitions, pointer: &str, report: &mut Report<'_>) {
+fn check_entry(
+    entry: &mut Value,
+    old: Option<&Value>,
+    definitions: &Definitions,
+    pointer: &str,
+    report: &mut Report<'_>,
+) {
     let name = text(&entry["name"]).to_owned();
     let Some(variable) = definitions.get(&name) else {
         if !definitions.incomplete {
             let help = suggestion(&name, definitions.iter().map(|(name, _)| name));
-            let error = Diagnostic::error(format!("the class defines no variable {name:?}")).help(help);
+            let error = Code::InvalidVariable.error(format!("the class defines no variable {name:?}")).help(help);
             report.add(format!("{pointer}/name"), error);
         }
         return;
@@ -86,13 +94,12 @@ fn check_entry(entry: &mut Value, old: &[Value], definitions: &Definitions, poin
         value = default.clone();
     }
     schema.apply_defaults(&mut value);
-    let old = old.iter().find(|old| old["name"] == name).map(|old| &old["value"]);
     for violation in schema.validate(&value, old) {
         let field = field_path(&format!("{}{}", json::child("", &name), violation.pointer));
         let placeholder = value.pointer(&violation.pointer).and_then(|value| capi_kinds::placeholder(text(value)));
         let help = placeholder
             .map(|name| format!("{name} is a clusterctl placeholder; `clusterctl generate yaml` fills it in"));
-        let error = Diagnostic::error(format!("variable {field}: {}", violation.message)).help(help);
+        let error = Code::InvalidVariable.error(format!("variable {field}: {}", violation.message)).help(help);
         report.add(format!("{pointer}/value{}", violation.pointer), error);
     }
     json::set(entry, &["value"], value);

@@ -1,4 +1,7 @@
-use crate::fixture::Fixture;
+use capi_topology::Code;
+use serde_json::json;
+
+use crate::fixture::{Fixture, deployment};
 
 fn patching(template: &str, operation: &str) -> Fixture {
     Fixture::new().with_patch(template, &format!("[{operation}]"))
@@ -83,4 +86,22 @@ fn a_write_to_a_field_that_the_topology_owns_warns() {
         patching("plane", "{op: add, path: /spec/template/spec/replicas, value: 1}"),
         "spec.replicas has no effect",
     );
+}
+
+#[test]
+fn a_diagnostic_holds_its_code_place_patch_and_cluster_as_data() {
+    let unset = Fixture::new().with_template_patch("cloud", "1").with_template_patch("boot", "a {{ .unset }}");
+    let failing = unset.clone().with_patch("boot", "[{op: remove, path: /spec/absent}]");
+    let errors = failing.try_render().unwrap_err();
+    let found = [(unset.render().warnings, "no-value", "p1"), (errors, "patch-failed", "p2")];
+    for (diagnostics, code, patch) in found {
+        let first = diagnostics.into_iter().next().unwrap();
+        assert_eq!((json!(first.code), first.patch.as_deref()), (json!(code), Some(patch)));
+        assert!(first.location.unwrap().pointer.starts_with(&format!("/spec/patches/{}/", &patch[1..])));
+        assert_eq!((first.cluster.unwrap().name.as_str(), first.part), ("shop", Some(deployment("train"))));
+    }
+
+    let errors = patching("cloud", "{op: remove, path: /status}").try_render().unwrap_err();
+    let of_class = errors.into_iter().next().unwrap();
+    assert_eq!((of_class.code, of_class.patch.as_deref(), of_class.cluster), (Code::InvalidPatch, Some("p0"), None));
 }
