@@ -2,12 +2,12 @@
 
 mod commands;
 mod flags;
-mod fleet;
 mod golden;
 mod input;
 mod parallel;
 mod plan;
 mod print;
+mod renderer;
 mod trial;
 mod watch;
 

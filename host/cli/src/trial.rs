@@ -15,7 +15,7 @@ use capi_sandbox::{Module, Outcome, Role};
 use capi_topology::{Operation, Options, apply_patch, json::text};
 use serde_json::{Value, json};
 
-use crate::{fleet::Renderer, input::Input, print::Reporter};
+use crate::{input::Input, print::Reporter, renderer::Renderer};
 
 pub(crate) struct Trial<'a> {
     pub(crate) module: &'a Module,

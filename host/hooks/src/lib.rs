@@ -13,3 +13,6 @@ pub use messages::{
     Patch, PatchType, Settings, Status, TopologyRequest, ValidateTopologyResponse, Variable, VariableDefinition,
     VariableSchema,
 };
+
+/// The patch setting that names a module.
+pub const MODULE_SETTING: &str = "module";

@@ -50,7 +50,7 @@ impl Walk {
         match (&shape.form, value) {
             (Form::Any | Form::Text, _) => {}
             (_, Value::String(text)) if self.found_placeholder(text) => {}
-            (Form::Duration, Value::String(text)) if duration::parse(text).is_none() => {
+            (Form::Duration, Value::String(text)) if duration::parse(&*text).is_none() => {
                 self.report(
                     ViolationKind::Constraint,
                     format!("must be a duration such as 90s or 1h30m, not {text:?}"),

@@ -37,13 +37,22 @@ impl Api {
 
     /// The objects, and the resource version at which they were listed.
     pub fn list(&self, of: &Collection, params: ListParams) -> Result<(Vec<Value>, u64), ApiError> {
+        self.list_as(of, params, slim)
+    }
+
+    pub(crate) fn list_as(
+        &self,
+        of: &Collection,
+        params: ListParams,
+        keep: fn(DynamicObject) -> Value,
+    ) -> Result<(Vec<Value>, u64), ApiError> {
         let (api, mut params, mut objects) = (self.objects(of)?, params.limit(PAGE_SIZE), Vec::new());
         loop {
             let page = match ask(api.list(&params)) {
                 Err(error) if of.is_empty_by(&error) => return Ok((objects, 0)),
                 page => page.map_err(|error| of.list_failure(error))?,
             };
-            objects.extend(page.items.into_iter().map(slim));
+            objects.extend(page.items.into_iter().map(keep));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok((objects, page.metadata.resource_version.and_then(|it| it.parse().ok()).unwrap_or(0)));
@@ -64,7 +73,7 @@ impl Api {
 
     /// A forced server-side apply. With a uid in the body it cannot bring a deleted object back.
     pub fn apply(&self, body: &Value, dry_run: bool) -> Result<Value, ApiError> {
-        let params = PatchParams { dry_run, ..PatchParams::apply(managers::TOPOLOGY).force() };
+        let params = PatchParams { dry_run, ..PatchParams::apply(keys::FIELD_MANAGER).force() };
         ask(self.objects(&Collection::of(body))?.patch(name(body), &params, &Patch::Apply(body))).map(slim)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use capi_topology::{Crd, Key, ObjectSet, Objects, ReadError};
 use kube::{Client, api::ListParams};
 use moka::sync::Cache;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Api, Collection, DryRun};
 
@@ -26,10 +26,11 @@ impl Live {
         Self { api: Api::new(client), namespace, lists: Cache::builder().build(), crds: Cache::builder().build() }
     }
 
-    /// The Clusters that have a managed topology, by namespace and name.
+    /// The Clusters that have a managed topology. They keep their `managedFields`, which tell what an apply leaves.
     pub fn clusters(&self) -> Read<Vec<Arc<Value>>> {
-        let clusters = self.list(Collection::core("Cluster", self.namespace.as_deref()))?;
-        Ok(clusters.clusters().map(|(_, cluster)| cluster.clone()).collect())
+        let clusters = Collection::core("Cluster", self.namespace.as_deref());
+        let (clusters, _) = self.api.list_as(&clusters, ListParams::default(), |whole| json!(whole))?;
+        Ok(clusters.into_iter().filter(|cluster| cluster["spec"]["topology"].is_object()).map(Arc::new).collect())
     }
 
     pub fn dry_run(&self) -> DryRun {

@@ -11,8 +11,6 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// The stock topology controller's name, so that either can take over the other's fields.
-pub(crate) const TOPOLOGY: &str = "capi-topology";
 /// The manager to which the API server gives every field when an object without managers is applied.
 const PLACEHOLDER: &str = "before-first-apply";
 /// Tells providers' webhooks not to check immutability.
@@ -64,7 +62,7 @@ fn summary(entries: &[Value]) -> Option<Managers> {
 }
 
 fn is_ours(entry: &Value) -> bool {
-    entry["manager"] == TOPOLOGY && entry["operation"] == "Apply" && text(&entry["subresource"]).is_empty()
+    entry["manager"] == keys::FIELD_MANAGER && entry["operation"] == "Apply" && text(&entry["subresource"]).is_empty()
 }
 
 /// Managers under which the next apply makes the topology the only owner of its fields. The placeholder would share
@@ -74,7 +72,7 @@ pub(crate) fn mended(whole: &Value) -> Vec<Value> {
     entries.retain(|entry| entry["manager"] != PLACEHOLDER);
     if !entries.iter().any(is_ours) {
         entries.push(json!({
-            "manager": TOPOLOGY, "operation": "Apply", "apiVersion": whole["apiVersion"], "fieldsType": "FieldsV1",
+            "manager": keys::FIELD_MANAGER, "operation": "Apply", "apiVersion": whole["apiVersion"], "fieldsType": "FieldsV1",
             "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", keys::OWNED): {}}}},
         }));
     }

@@ -12,9 +12,10 @@ mod reference;
 mod registry;
 mod store;
 
+pub use capi_hooks::MODULE_SETTING;
 pub use config_map::ConfigMaps;
 pub use policy::Policy;
-pub use reference::{MODULE_SETTING, PIN_SETTING, is_object_name};
+pub use reference::{PIN_SETTING, is_object_name};
 pub use registry::{Registries, RegistryOptions};
 pub use store::{Options, Store, Wanted};
 

@@ -1,7 +1,5 @@
 //! The two settings that name a module.
 
-/// The setting that says where a module is.
-pub const MODULE_SETTING: &str = "module";
 /// The setting that pins a module's bytes.
 pub const PIN_SETTING: &str = "sha256";
 

@@ -18,11 +18,11 @@ use futures::{
 use moka::{policy::EvictionPolicy, sync::Cache};
 
 use crate::{
-    ConfigMaps, Policy, Registries,
+    ConfigMaps, MODULE_SETTING, Policy, Registries,
     config_map::Revision,
     directory::Stamp,
     loader::{LoadError, Loader},
-    reference::{MODULE_SETTING, PIN_SETTING, Reference, parse_pin},
+    reference::{PIN_SETTING, Reference, parse_pin},
 };
 
 /// How long a source's refusal stands. It spares the source a request for every call.

@@ -1,12 +1,13 @@
 //! A ClusterClass, checked and compiled once for all its Clusters.
 
-use capi_hooks::{Call, Extensions};
+use capi_hooks::{Call, Extensions, MODULE_SETTING};
 use capi_kinds::Release;
 use serde_json::Value;
 
 use crate::{
     Code, Diagnostic, Diagnostics, Key, admission,
     api::{self, ClassSpec},
+    json::{items, text},
     names::NamingTemplates,
     patch::{self, Body, Patch},
     variables::Definitions,
@@ -100,4 +101,18 @@ impl Class {
         templates.dedup();
         templates
     }
+}
+
+/// The templates that a v1beta2 ClusterClass refers to, without compiling it.
+pub fn templates_of(class: &Value) -> Vec<Key> {
+    let (spec, namespace): (ClassSpec, _) = (api::spec_of(class).unwrap_or_default(), Key::of(class).namespace);
+    spec.template_refs().into_iter().map(|(_, reference)| reference.key(&namespace)).collect()
+}
+
+/// The ConfigMaps that hold the modules of a ClusterClass.
+pub fn module_config_maps(class: &Value) -> impl Iterator<Item = Key> {
+    items(&class["spec"]["patches"]).iter().filter_map(|patch| {
+        let reference = text(&patch["external"]["settings"][MODULE_SETTING]).strip_prefix("configmap://")?;
+        reference.split_once('/').map(|(namespace, name)| Key::new("", "ConfigMap", namespace, name))
+    })
 }

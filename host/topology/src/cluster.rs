@@ -1,11 +1,13 @@
 //! A Cluster that its class has admitted.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{
-    Class, Code, Diagnostics, Group, Key, admission,
+    Class, Code, Diagnostics, Group, Key, WorkerKind, admission,
     api::{self, ClusterSpec, WorkerTopology},
-    json::{self, text},
+    json::text,
     keys, variables,
 };
 
@@ -14,6 +16,8 @@ pub struct Cluster {
     key: Key,
     object: Value,
     pub(crate) spec: ClusterSpec,
+    /// Of each worker in the list of its kind.
+    positions: BTreeMap<Group, usize>,
 }
 
 impl Cluster {
@@ -28,7 +32,12 @@ impl Cluster {
         }
         let mut report = diagnostics.about(&key, Code::InvalidVariable);
         variables::default_and_validate(&mut object, previous, class.variables(), &mut report);
-        let cluster = Self { spec: api::spec_of(&object)?, key, object };
+        let spec: ClusterSpec = api::spec_of(&object)?;
+        let positions = WorkerKind::ALL.into_iter().flat_map(|kind| {
+            let workers = spec.topology.workers.of(kind).iter().enumerate();
+            workers.map(move |(position, worker)| (Group::Worker(kind, worker.name.clone()), position))
+        });
+        let cluster = Self { positions: positions.collect(), spec, key, object };
         admission::cluster::check(&cluster, class, &mut diagnostics.about(&cluster.key, Code::InvalidCluster));
         diagnostics.of_cluster(&cluster.key).check().map(|_| cluster)
     }
@@ -66,9 +75,7 @@ impl Cluster {
     pub(crate) fn topology_of(&self, group: &Group) -> Option<&WorkerTopology> {
         match group {
             Group::ControlPlane => Some(&self.spec.topology.control_plane),
-            Group::Worker(kind, name) => {
-                self.spec.topology.workers.of(*kind).iter().find(|worker| worker.name == *name)
-            }
+            Group::Worker(kind, _) => self.spec.topology.workers.of(*kind).get(*self.positions.get(group)?),
             Group::Cluster | Group::Infrastructure => None,
         }
     }
@@ -84,24 +91,4 @@ pub fn class_of(cluster: &Value) -> Key {
     let class = &cluster["spec"]["topology"]["classRef"];
     let namespace = class["namespace"].as_str().unwrap_or(text(&cluster["metadata"]["namespace"]));
     Key::new(keys::GROUP, "ClusterClass", namespace, text(&class["name"]))
-}
-
-/// Gives `applied` what controllers and the API server wrote to the `stored` Cluster, as applying it would keep.
-pub fn carry_over(stored: &Value, applied: &mut Value) {
-    const KEPT: &[&[&str]] = &[
-        &["metadata", "uid"],
-        &["metadata", "deletionTimestamp"],
-        &["metadata", "labels", keys::CLUSTER_NAME],
-        &["metadata", "labels", keys::OWNED],
-        &["metadata", "annotations", keys::PENDING_HOOKS],
-        &["metadata", "annotations", keys::UPGRADE_STEP],
-        &["spec", "infrastructureRef"],
-        &["spec", "controlPlaneRef"],
-        &["spec", "controlPlaneEndpoint"],
-    ];
-    for path in KEPT {
-        if let (Some(value), None) = (json::get(stored, path), json::get(applied, path)) {
-            json::set(applied, path, value.clone());
-        }
-    }
 }

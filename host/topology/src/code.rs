@@ -36,7 +36,24 @@ pub enum Code {
     ListInList,
     DroppedValues,
     OwnedField,
-    Other,
+    /// A worker's own webhook would refuse it.
+    WorkerRefused,
+    CannotName,
+    ImpossibleUpgrade,
+    /// An extension answers differently each time.
+    Unrepeatable,
+    /// The API server refuses a dry run.
+    Refused,
+    DoubleWrite,
+    ControlPlaneCanHang,
+    EndlessRotation,
+    ApiVersionMoves,
+    ImmutableTemplate,
+    /// A class drops a variable whose default Clusters have stored.
+    StoredDefault,
+    Duplicate,
+    /// A patch was left out, or a side of a change does not render.
+    Incomplete,
 }
 
 impl Code {

@@ -1,12 +1,15 @@
 //! What exists of a Cluster's topology.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
 use crate::{
-    Blueprint, Cluster, Contract, Desired, Diagnostic, Group, Key, Objects, Part, ReadError, Slot, State, WorkerKind,
-    base,
+    Blueprint, Cluster, Code, Contract, Desired, Diagnostic, Group, Key, Objects, Part, ReadError, Slot, State,
+    WorkerKind, base,
     json::{self, text},
     keys,
     names::Names,
@@ -22,6 +25,8 @@ pub struct Current {
     pub(crate) provisioning: bool,
     /// Those whose machines are not all at the version in their spec.
     pub(crate) upgrading: BTreeSet<Group>,
+    /// Not read, but taken from what was desired.
+    pub(crate) is_assumed: bool,
 }
 
 /// What to make of a reference to an object that is not there.
@@ -43,13 +48,13 @@ impl Current {
         let mut reader = Reader { blueprint, cluster, objects, missing, current: Self::default() };
         let read =
             reader.read().map_err(|error| format!("cannot read the current state of {}: {error}", cluster.key()));
-        read.map_err(|message| Diagnostic::error(message).at(cluster.key(), ""))?;
+        read.map_err(|message| Code::Unreadable.error(message).at(cluster.key(), ""))?;
         Ok(reader.current)
     }
 
     /// The state once `desired` has been applied and every machine has followed.
     pub fn settled(desired: &Desired) -> Self {
-        let mut current = Self::default();
+        let mut current = Self { is_assumed: true, ..Self::default() };
         for (slot, object) in desired.objects.iter().filter(|(slot, _)| slot.group != Group::Cluster) {
             current.insert(slot.clone(), object.clone());
         }
@@ -86,6 +91,12 @@ pub fn is_deleting(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 
+pub fn is_paused(object: &Value) -> bool {
+    object["spec"]["paused"] == true || object["metadata"]["annotations"].get(keys::PAUSED).is_some()
+}
+
+type Machines = BTreeMap<Option<Group>, Vec<Arc<Value>>>;
+
 struct Reader<'a> {
     blueprint: &'a Blueprint,
     cluster: &'a Cluster,
@@ -110,7 +121,10 @@ impl Reader<'_> {
             workers.retain(|worker| is_owned(worker));
             workers.sort_by_cached_key(|worker| Key::of(worker));
             if !workers.is_empty() {
-                let machines = self.objects.of_cluster("Machine", self.cluster.key())?;
+                let mut machines = Machines::new();
+                for machine in self.objects.of_cluster("Machine", self.cluster.key())? {
+                    machines.entry(Group::of_machine(&machine)).or_default().push(machine);
+                }
                 workers.into_iter().try_for_each(|worker| self.read_worker(kind, worker, &machines))?;
             }
         }
@@ -135,7 +149,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn read_worker(&mut self, kind: WorkerKind, worker: Arc<Value>, machines: &[Arc<Value>]) -> Result<(), ReadError> {
+    fn read_worker(&mut self, kind: WorkerKind, worker: Arc<Value>, machines: &Machines) -> Result<(), ReadError> {
         let name = text(&worker["metadata"]["labels"][kind.name_label()]);
         if name.is_empty() {
             return Err(ReadError(format!("{} lacks the label {}", Key::of(&worker), kind.name_label())));
@@ -155,7 +169,7 @@ impl Reader<'_> {
         if kind == WorkerKind::Deployment {
             self.read_health_check(&group, &worker)?;
         }
-        let own_machines = machines.iter().filter(|machine| machine["metadata"]["labels"][kind.name_label()] == name);
+        let own_machines = machines.get(&Some(group.clone())).into_iter().flatten();
         if is_upgrading(kind, &worker, own_machines.map(|machine| &**machine)) {
             self.current.upgrading.insert(group.clone());
         }
@@ -181,8 +195,7 @@ impl Reader<'_> {
     }
 
     fn follow(&mut self, slot: Slot, reference: &Value, holder: &Value) -> Result<Option<Arc<Value>>, ReadError> {
-        let group = reference["apiGroup"].as_str().unwrap_or(split_api_version(text(&reference["apiVersion"])).0);
-        let key = Key::new(group, text(&reference["kind"]), &self.cluster.key().namespace, text(&reference["name"]));
+        let key = Key::referred_to(reference, &self.cluster.key().namespace);
         // Reading at the class's version makes the object comparable with what the class wants.
         let template = self.blueprint.template(self.cluster, &slot).map(|template| &template.reference);
         let template =

@@ -9,7 +9,7 @@ use capi_hooks::{Extensions, Provenance};
 use serde_json::Value;
 
 use crate::{
-    Author, Blueprint, Cluster, Current, Diagnostic, Diagnostics, Origin, Progress, Skip, Slot, State, Wait,
+    Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Origin, Progress, Skip, Slot, State, Wait,
     base::{self, Base},
     json,
     names::{self, Names},
@@ -56,8 +56,8 @@ impl Topology<'_> {
             let Wait::Refused(reason) = wait else { continue };
             let exists = current.objects.contains_key(&group.main());
             desired.objects.retain(|slot, _| exists || slot.group != *group);
-            let warning =
-                Diagnostic::warning(format!("{group} is not {}: {reason}", if exists { "updated" } else { "created" }));
+            let warning = Code::WorkerRefused
+                .warning(format!("{group} is not {}: {reason}", if exists { "updated" } else { "created" }));
             desired.warnings.push(warning.at(cluster.key(), "/spec/topology/workers"));
         }
         Ok(desired)
@@ -66,31 +66,36 @@ impl Topology<'_> {
     pub(crate) fn names(&self, slots: &[Slot], current: &Current) -> Result<Names, Diagnostic> {
         let mut names: Names =
             slots.iter().filter_map(|slot| Some((slot.clone(), current.names.get(slot)?.clone()))).collect();
-        for slot in slots {
-            if !names.contains_key(slot) {
-                self.rename(&mut names, slot.clone())?;
-            }
-        }
+        let unnamed: Vec<Slot> = slots.iter().filter(|slot| !names.contains_key(slot)).cloned().collect();
+        self.rename(&mut names, &unnamed)?;
         Ok(names)
     }
 
-    /// Moves a slot on to its next name. Long names are cut to the same start, so those of one topology can collide.
-    pub(crate) fn rename(&self, names: &mut Names, slot: Slot) -> Result<(), Diagnostic> {
-        let mut name = names.get(&slot).cloned().unwrap_or_default();
-        loop {
-            let next = names::derive(self.blueprint.class(), self.cluster, &slot, &name)?;
-            if next == name {
-                let error = Diagnostic::error(format!("cannot name the {slot}: {name:?} is taken"));
-                return Err(error
-                    .help("put {{ .random }} in the class's naming template".to_owned())
-                    .at(self.cluster.key(), ""));
-            }
-            name = next;
-            if !names.iter().any(|(other, taken)| *taken == name && names::may_clash(&slot, other)) {
-                names.insert(slot, name);
-                return Ok(());
-            }
+    /// Moves slots on to their next names. Long names are cut to the same start, so those of one topology can collide.
+    pub(crate) fn rename(&self, names: &mut Names, slots: &[Slot]) -> Result<(), Diagnostic> {
+        let mut holders = BTreeMap::<String, Vec<Slot>>::new();
+        for (slot, name) in names.iter().filter(|_| !slots.is_empty()) {
+            holders.entry(name.clone()).or_default().push(slot.clone());
         }
+        for slot in slots {
+            let mut name = names.get(slot).cloned().unwrap_or_default();
+            holders.entry(name.clone()).or_default().retain(|holder| holder != slot);
+            loop {
+                let next = names::derive(self.blueprint.class(), self.cluster, slot, &name)?;
+                if next == name {
+                    let error = Code::CannotName.error(format!("cannot name the {slot}: {name:?} is taken"));
+                    let help = "put {{ .random }} in the class's naming template".to_owned();
+                    return Err(error.help(help).at(self.cluster.key(), ""));
+                }
+                name = next;
+                if !holders.get(&name).into_iter().flatten().any(|other| names::may_clash(slot, other)) {
+                    break;
+                }
+            }
+            holders.entry(name.clone()).or_default().push(slot.clone());
+            names.insert(slot.clone(), name);
+        }
+        Ok(())
     }
 }
 

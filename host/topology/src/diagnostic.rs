@@ -41,14 +41,6 @@ impl Diagnostic {
         Self { severity, code, message, location, help, patch, cluster, part, log }
     }
 
-    pub fn error(message: impl Into<String>) -> Self {
-        Code::Other.error(message)
-    }
-
-    pub fn warning(message: impl Into<String>) -> Self {
-        Code::Other.warning(message)
-    }
-
     pub fn at(self, object: &Key, pointer: impl Into<String>) -> Self {
         Self { location: Some(Location { object: object.clone(), pointer: pointer.into() }), ..self }
     }

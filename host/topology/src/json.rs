@@ -21,7 +21,7 @@ pub(crate) fn strings(value: &Value) -> Strings {
     entries.map(|(key, value)| (key.clone(), text(value).to_owned())).collect()
 }
 
-pub(crate) fn get<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
+pub fn get<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
     path.iter().try_fold(value, |value, key| value.get(key))
 }
 
@@ -36,13 +36,13 @@ pub fn set(target: &mut Value, path: &[&str], value: impl Into<Value>) {
     *field = value.into();
 }
 
-pub(crate) fn remove(target: &mut Value, path: &[&str]) -> Option<Value> {
+pub fn remove(target: &mut Value, path: &[&str]) -> Option<Value> {
     let (last, parents) = path.split_last()?;
     parents.iter().try_fold(target, |value, key| value.get_mut(key))?.as_object_mut()?.remove(*last)
 }
 
 /// Whether a value holds nothing: null, `{}` or `[]`.
-pub(crate) fn is_hollow(value: &Value) -> bool {
+pub fn is_hollow(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Array(items) => items.is_empty(),

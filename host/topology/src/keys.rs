@@ -3,6 +3,9 @@
 pub const GROUP: &str = "cluster.x-k8s.io";
 pub const API_VERSION: &str = "cluster.x-k8s.io/v1beta2";
 
+/// The stock topology controller's name as the owner of fields. Ours uses it too, so that either can take over.
+pub const FIELD_MANAGER: &str = "capi-topology";
+
 pub const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 pub const OWNED: &str = "topology.cluster.x-k8s.io/owned";

@@ -25,11 +25,13 @@ mod diagnostic;
 mod endpoint;
 pub mod json;
 pub mod keys;
+mod machines;
 mod names;
 mod objects;
 mod patch;
 mod plan;
 mod slot;
+mod template_name;
 mod upgrade;
 mod variables;
 mod version;
@@ -37,20 +39,23 @@ mod version;
 pub use admission::update::{check_class_update, check_cluster_update};
 pub use blueprint::Blueprint;
 pub use capi_kinds::Release;
-pub use class::{Class, Options};
-pub use cluster::{Cluster, carry_over, class_of};
+pub use class::{Class, Options, module_config_maps, templates_of};
+pub use cluster::{Cluster, class_of};
 pub use code::Code;
 pub use crd::{Contract, Crd};
-pub use current::{Current, Missing, is_deleting};
+pub use current::{Current, Missing, is_deleting, is_paused};
 pub use desired::{Desired, Topology};
 pub use diagnostic::{Diagnostic, Diagnostics, Location, Severity, some_of, suggestion};
 pub use endpoint::Endpoint;
+pub use machines::{Count, Doubt, Outdated, Resize, Rollout, Turnover};
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
 pub use patch::{Author, Operation, Origin, Skip, apply_patch};
 pub use plan::{
-    Action, Change, Comparer, Controller, Difference, FieldComparer, Forecast, ObjectChange, Plan, Planner, Rollout,
+    Action, Change, Circumstances, Comparer, Controller, Difference, FieldComparer, Forecast, ObjectChange, Plan,
+    Planner, is_same_template,
 };
 pub use slot::{Group, Part, Slot, WorkerKind};
+pub use template_name::carry_template_name;
 pub use upgrade::{AFTER_CLUSTER_UPGRADE, Progress, Wait};
 pub use variables::Definitions;
 

@@ -6,7 +6,7 @@ use capi_template::Template;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Class, Cluster, Diagnostic, Group, Key, Part, Slot, WorkerKind, api::ClassSpec, diagnostic::Report};
+use crate::{Class, Cluster, Code, Diagnostic, Group, Key, Part, Slot, WorkerKind, api::ClassSpec, diagnostic::Report};
 
 /// The name of every object but the Cluster and the health checks, which share their target's.
 pub(crate) type Names = BTreeMap<Slot, String>;
@@ -60,7 +60,7 @@ pub(crate) fn derive(class: &Class, cluster: &Cluster, slot: &Slot, replaced: &s
     let cluster_name = &cluster.key().name;
     match (naming.and_then(|naming| class.naming.0.get(naming.template.as_ref()?)), &slot.group) {
         (Some(template), group) => render(template, cluster_name, group, &suffix)
-            .map_err(|cause| Diagnostic::error(format!("cannot name the {slot}: {cause}")).at(&class.key, "")),
+            .map_err(|cause| Code::CannotName.error(format!("cannot name the {slot}: {cause}")).at(&class.key, "")),
         (None, Group::Worker(_, name)) => Ok(shorten(format!("{cluster_name}-{name}-{suffix}"), &suffix)),
         (None, _) => Ok(shorten(format!("{cluster_name}-{suffix}"), &suffix)),
     }
@@ -107,6 +107,10 @@ fn suffix(cluster: &Key, slot: &Slot, replaced: &str) -> String {
     pairs
         .map(|pair| char::from(ALPHABET[usize::from(u16::from_be_bytes([pair[0], pair[1]])) % ALPHABET.len()]))
         .collect()
+}
+
+pub(crate) fn looks_generated(name: &str) -> bool {
+    name.len() > SUFFIX_LENGTH && name.bytes().rev().take(SUFFIX_LENGTH).all(|byte| ALPHABET.contains(&byte))
 }
 
 /// For a Cluster that no API server has given a UID yet, so that a patch which reads it still renders.

@@ -30,6 +30,12 @@ impl Key {
         Self::new(group, text(&object["kind"]), text(&metadata["namespace"]), text(&metadata["name"]))
     }
 
+    /// From a reference of either contract.
+    pub(crate) fn referred_to(reference: &Value, namespace: &str) -> Self {
+        let group = reference["apiGroup"].as_str().unwrap_or(split_api_version(text(&reference["apiVersion"])).0);
+        Self::new(group, text(&reference["kind"]), namespace, text(&reference["name"]))
+    }
+
     /// Whether this is an object of one of Cluster API's own kinds.
     pub fn is(&self, kind: &str) -> bool {
         self.group == keys::GROUP && self.kind == kind
@@ -59,7 +65,7 @@ pub trait Objects: Sync {
     /// newest that the CRD's contract labels name is used.
     fn get(&self, key: &Key, version: Option<&str>) -> Result<Option<Arc<Value>>, ReadError>;
 
-    /// The MachineDeployments, MachinePools or Machines (`kind`) that carry a Cluster's name label.
+    /// The MachineDeployments, MachinePools, MachineSets or Machines (`kind`) that carry a Cluster's name label.
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError>;
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError>;

@@ -5,8 +5,10 @@ use std::{
     fmt,
 };
 
+use serde_json::{Value, json};
+
 use crate::{
-    Class, Cluster, Current, Diagnostic, Group, WorkerKind, admission, json, keys,
+    Class, Cluster, Code, Current, Diagnostic, Group, WorkerKind, admission, is_paused, json, keys,
     version::{self, Version},
 };
 
@@ -25,6 +27,26 @@ pub struct Progress {
     pub step: Option<String>,
     /// Whether the control plane needs more than one step.
     pub is_chained: bool,
+    /// Those that get a new version, each with the number of turns for which it waits first.
+    pub(crate) turns: BTreeMap<Group, usize>,
+    /// Upgrading, and never to finish unless someone acts.
+    pub(crate) stuck: BTreeSet<Group>,
+}
+
+/// How many of the workers' turns one step takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    OneTurn,
+    /// A forecast need not wait for machines, and a topology for each turn would make it quadratic.
+    AllTurns,
+}
+
+/// Where the control plane stands, as its workers see it.
+struct Lead<'a> {
+    next: Option<&'a str>,
+    wait_to_create: Option<Wait>,
+    wait_to_upgrade: Option<Wait>,
+    pace: Pace,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +82,10 @@ impl fmt::Display for Wait {
 
 impl Progress {
     pub fn compute(class: &Class, cluster: &Cluster, current: &Current) -> Result<Self, Diagnostic> {
+        Self::at_pace(class, cluster, current, Pace::OneTurn)
+    }
+
+    pub(crate) fn at_pace(class: &Class, cluster: &Cluster, current: &Current, pace: Pace) -> Result<Self, Diagnostic> {
         let target = cluster.version();
         let mut progress = Self { upgrading: current.upgrading.clone(), ..Self::default() };
         let groups = cluster.workers().map(|(group, _)| group).chain([Group::ControlPlane]);
@@ -70,7 +96,8 @@ impl Progress {
         let Some(at) = current.version(&Group::ControlPlane) else { return Ok(progress) };
 
         let steps = Steps::compute(class, target, at, current);
-        let steps = steps.map_err(|cause| Diagnostic::error(cause).at(cluster.key(), "/spec/topology/version"))?;
+        let steps =
+            steps.map_err(|cause| Code::ImpossibleUpgrade.error(cause).at(cluster.key(), "/spec/topology/version"))?;
         progress.is_chained = steps.control_plane.len() > 1;
         let workers_go_next = steps.workers.as_deref().is_some_and(|next| version::parse(next) == version::parse(at));
         let busy = match (current.provisioning, current.upgrading.contains(&Group::ControlPlane)) {
@@ -84,13 +111,15 @@ impl Progress {
             progress.advance(
                 Group::ControlPlane,
                 next,
+                0,
                 busy.clone().or(workers_first).or_else(|| blocking_hooks(cluster)),
             );
         }
-        let unsettled = busy.clone().or((!steps.control_plane.is_empty()).then_some(Wait::ControlPlane));
-        let not_their_turn = busy.or(unsettled.clone().filter(|_| !workers_go_next));
+        let wait_to_create = busy.clone().or((!steps.control_plane.is_empty()).then_some(Wait::ControlPlane));
+        let wait_to_upgrade = busy.or(wait_to_create.clone().filter(|_| !workers_go_next));
+        let lead = Lead { next: steps.workers.as_deref(), wait_to_create, wait_to_upgrade, pace };
         for kind in WorkerKind::ALL {
-            progress.order_workers(kind, cluster, current, steps.workers.as_deref(), &unsettled, &not_their_turn);
+            progress.order_workers(kind, class, cluster, current, &lead);
         }
 
         let has_started =
@@ -102,13 +131,17 @@ impl Progress {
     fn order_workers(
         &mut self,
         kind: WorkerKind,
+        class: &Class,
         cluster: &Cluster,
         current: &Current,
-        next: Option<&str>,
-        wait_to_create: &Option<Wait>,
-        wait_to_upgrade: &Option<Wait>,
+        lead: &Lead<'_>,
     ) {
-        let mut is_held = false;
+        let of_kind = |group: &&Group| matches!(group, Group::Worker(of, _) if *of == kind);
+        let never_finishes = |group: &Group| keeps_old_machines(group, class, cluster, current);
+        self.stuck.extend(self.upgrading.iter().filter(of_kind).filter(|group| never_finishes(group)).cloned());
+        let [mut busy, mut stuck] = [&self.upgrading, &self.stuck].map(|groups| groups.iter().filter(of_kind).count());
+        let (limit, mut turn, mut is_held) = (cluster.upgrade_concurrency().unwrap_or(1), 0, false);
+
         for worker in cluster.spec.topology.workers.of(kind) {
             let (group, annotations) =
                 (Group::Worker(kind, worker.name.clone()), &worker.settings.metadata.annotations);
@@ -117,29 +150,35 @@ impl Progress {
                 continue;
             }
             let Some(at) = current.version(&group) else {
-                self.waiting.extend(wait_to_create.clone().map(|wait| (group, wait)));
+                self.waiting.extend(lead.wait_to_create.clone().map(|wait| (group, wait)));
                 continue;
             };
             if at == cluster.version() {
                 continue;
             }
-            let next = next.unwrap_or(cluster.version());
-            let upgrading =
-                self.upgrading.iter().filter(|group| matches!(group, Group::Worker(of, _) if *of == kind)).count();
+            if lead.pace == Pace::AllTurns && busy >= limit && stuck < limit {
+                (turn, busy) = (turn + 1, stuck);
+            }
+            let next = lead.next.unwrap_or(cluster.version());
             let wait = (is_held || annotations.contains_key(keys::DEFER_UPGRADE))
                 .then_some(Wait::Deferred)
-                .or(wait_to_upgrade.clone())
+                .or(lead.wait_to_upgrade.clone())
                 .or((at == next).then_some(Wait::ControlPlane))
-                .or((upgrading >= cluster.upgrade_concurrency().unwrap_or(1)).then_some(Wait::Concurrency));
-            self.advance(group, next, wait);
+                .or((busy >= limit).then_some(Wait::Concurrency));
+            if wait.is_none() {
+                busy += usize::from(!self.upgrading.contains(&group));
+                stuck += usize::from(never_finishes(&group) && self.stuck.insert(group.clone()));
+            }
+            self.advance(group, next, turn, wait);
         }
     }
 
-    fn advance(&mut self, group: Group, next: &str, wait: Option<Wait>) {
+    fn advance(&mut self, group: Group, next: &str, turn: usize, wait: Option<Wait>) {
         if let Some(wait) = wait {
             self.waiting.insert(group, wait);
         } else {
             self.versions.insert(group.clone(), next.to_owned());
+            self.turns.insert(group.clone(), turn);
             self.upgrading.insert(group);
         }
     }
@@ -149,10 +188,26 @@ impl Progress {
     }
 }
 
+/// Whether a deployment has machines, and is paused or is to replace them only when they are deleted.
+fn keeps_old_machines(group: &Group, class: &Class, cluster: &Cluster, current: &Current) -> bool {
+    let (Group::Worker(kind @ WorkerKind::Deployment, _), Some(worker), Some(existing)) =
+        (group, cluster.topology_of(group), current.objects.get(&group.main()))
+    else {
+        return false;
+    };
+    let settings = class.spec.worker_class(*kind, &worker.class).map(|class| worker.settings.over(&class.settings));
+    let is_on_delete = settings.is_some_and(|settings| json!(settings.rollout.strategy)["type"] == "OnDelete");
+    (is_on_delete || is_paused(existing)) && existing["spec"]["replicas"] != 0
+}
+
+pub(crate) fn before_upgrade_annotations(cluster: &Value) -> Vec<String> {
+    let annotations = json::strings(&cluster["metadata"]["annotations"]).into_keys();
+    annotations.filter(|key| key.starts_with(keys::BEFORE_UPGRADE_PREFIX)).collect()
+}
+
 /// They block only the start of an upgrade.
 fn blocking_hooks(cluster: &Cluster) -> Option<Wait> {
-    let annotations = json::strings(&cluster.object()["metadata"]["annotations"]).into_keys();
-    let hooks: Vec<String> = annotations.filter(|key| key.starts_with(keys::BEFORE_UPGRADE_PREFIX)).collect();
+    let hooks = before_upgrade_annotations(cluster.object());
     (!hooks.is_empty() && !cluster.is_hook_pending(AFTER_CLUSTER_UPGRADE)).then_some(Wait::Hooks(hooks))
 }
 

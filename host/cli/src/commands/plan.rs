@@ -1,13 +1,13 @@
 //! `host plan`: what a change does to a fleet, before it is applied.
 
-use std::{collections::BTreeSet, io::Write, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{collections::BTreeSet, io::Write, mem::take, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::ensure;
 use capi_extension::Router;
-use capi_management::Live;
+use capi_fleet::{Comparison, Examples, Outcome, Outcomes, Selection, Subject};
+use capi_management::{Collection, Live};
 use capi_topology::{
-    Comparer, Controller, Diagnostic, Key, Objects, Overlay, Severity, class_of, is_deleting, json::text,
-    split_api_version,
+    Circumstances, Code, Comparer, Controller, Key, ObjectSet, Objects, Overlay, Severity, class_of, json::items,
 };
 use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
@@ -15,11 +15,11 @@ use serde_json::Value;
 use super::{CONDITION_MET, render::TopologyFlags};
 use crate::{
     flags::{KubeFlags, label_selector},
-    fleet::{Classes, omissions},
     input::Input,
     parallel,
-    plan::{Comparison, Detail, Report, Subject, json, markdown, text as text_format},
+    plan::{Report, json, markdown, text},
     print::{self, Reporter},
+    renderer::{check_patch_names, compile, omissions},
 };
 
 const EXAMPLES: &str = "\
@@ -47,10 +47,13 @@ pub(crate) struct Args {
     /// Whose behaviour to predict
     #[arg(long, value_enum, default_value = "stock")]
     controller: Whose,
+    /// With --from: the name webhook of `host serve` is installed; --live finds that out
+    #[arg(long, conflicts_with = "live")]
+    name_webhook: bool,
     /// Format; markdown is for pull requests
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
-    /// Exit with 3 if this is found (repeatable); a rollout counts even where it is up to the provider
+    /// Exit with 3 if this is found (repeatable); what may happen counts
     #[arg(long, value_enum, value_name = "CONDITION", value_delimiter = ',')]
     fail_on: Vec<Condition>,
     /// Folder of the modules before the change [default: --module-dir]
@@ -77,8 +80,13 @@ enum Format {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Condition {
+    /// Anything changes
     Change,
+    /// Machines are replaced, or go with their deployment or pool
     Rollout,
+    /// Machines are removed, also by scaling down
+    Delete,
+    /// There is a warning
     Warning,
 }
 
@@ -88,31 +96,37 @@ struct Base<'a> {
     /// Empty for an API server.
     files: &'a Input,
     clusters: Vec<Arc<Value>>,
+    extension_configs: &'a ObjectSet,
     dry_run: Option<&'a (dyn Comparer + Sync)>,
     client: Option<kube::Client>,
 }
 
+/// With each Cluster's changes as JSON, if that is the format.
+type Planned = (Report, Vec<Value>);
+
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let mut reporter = Reporter::default();
-        let mut report = if self.live { self.plan_live(&mut reporter)? } else { self.plan_files(&mut reporter)? };
+        let (report, changes) =
+            if self.live { self.plan_live(&mut reporter)? } else { self.plan_files(&mut reporter)? };
         reporter.print();
         match self.output {
-            Format::Text => print::styled(&text_format::write(&report))?,
-            Format::Json => print::json(&json::write(&mut report))?,
+            Format::Text => print::styled(&text::write(&report))?,
+            Format::Json => print::json(&json::write(&report, changes))?,
             Format::Markdown => std::io::stdout().write_all(markdown::write(&report).as_bytes())?,
         }
         reporter.check()?;
         let is_met = |condition: &Condition| match condition {
-            Condition::Change => report.outcomes().any(|(_, outcome)| outcome.changes()),
-            Condition::Rollout => report.outcomes().any(|(_, outcome)| outcome.rolls()),
+            Condition::Change => report.outcomes.any(Outcome::changes),
+            Condition::Rollout => report.outcomes.any(Outcome::rolls),
+            Condition::Delete => report.outcomes.any(Outcome::deletes),
             Condition::Warning => reporter.has(Severity::Warning),
         };
         let is_met = self.fail_on.iter().any(is_met);
         Ok(if is_met { CONDITION_MET.into() } else { ExitCode::SUCCESS })
     }
 
-    fn plan_files(&self, reporter: &mut Reporter) -> anyhow::Result<Report> {
+    fn plan_files(&self, reporter: &mut Reporter) -> anyhow::Result<Planned> {
         let flags = &self.topology.input;
         ensure!(
             flags.paths.iter().chain(&self.from).filter(|path| path.as_os_str() == "-").count() < 2,
@@ -125,85 +139,109 @@ impl Args {
         let (old, new) = (old?, new?);
         let clusters =
             old.objects.iter().filter(|(key, _)| key.is("Cluster")).map(|(_, cluster)| cluster.clone()).collect();
-        let report = self.plan(
-            &new,
-            Base { objects: &old.objects, files: &old, clusters, dry_run: None, client: None },
-            reporter,
-        )?;
-        ensure!(
-            !report.clusters.is_empty() || self.selector.is_some(),
-            "neither side has a Cluster with spec.topology"
-        );
-        Ok(report)
+        let objects = &old.objects;
+        let base = Base { objects, files: &old, clusters, extension_configs: objects, dry_run: None, client: None };
+        let planned = self.plan(&new, base, reporter)?;
+        let has_clusters = !planned.0.outcomes.0.is_empty();
+        ensure!(has_clusters || self.selector.is_some(), "neither side has a Cluster with spec.topology");
+        Ok(planned)
     }
 
-    fn plan_live(&self, reporter: &mut Reporter) -> anyhow::Result<Report> {
+    fn plan_live(&self, reporter: &mut Reporter) -> anyhow::Result<Planned> {
         let flags = &self.topology.input;
         let client = self.kube.client()?;
         let new = flags.loader(client.default_namespace()).load(&flags.paths, reporter)?;
         let live = Live::new(client.clone(), self.only_namespace().map(Into::into));
-        let (clusters, dry_run) = (live.clusters()?, live.dry_run());
-        self.plan(
-            &new,
-            Base { objects: &live, files: &Input::default(), clusters, dry_run: Some(&dry_run), client: Some(client) },
-            reporter,
-        )
+        let base = Base {
+            objects: &live,
+            files: &Input::default(),
+            clusters: live.clusters()?,
+            // They can only turn "rolls" into "may roll", so whoever may not list them gets the graver answer.
+            extension_configs: &live.list(Collection::extension_configs()).unwrap_or_default(),
+            dry_run: Some(&live.dry_run()),
+            client: Some(client),
+        };
+        self.plan(&new, base, reporter)
     }
 
     fn only_namespace(&self) -> Option<&str> {
         self.topology.input.namespace.as_deref().filter(|_| self.live && !self.all_namespaces)
     }
 
-    fn plan(&self, new: &Input, base: Base<'_>, reporter: &mut Reporter) -> anyhow::Result<Report> {
+    fn plan(&self, new: &Input, base: Base<'_>, reporter: &mut Reporter) -> anyhow::Result<Planned> {
         let TopologyFlags { input, skipped_patches, modules } = &self.topology;
         let (old_router, new_router) = self.routers(new, &base)?;
         let overlay = Overlay { over: &new.objects, under: base.objects };
-        let subjects = self.subjects(new, &base, &overlay);
+        let subjects = self.subjects(&base, &overlay);
 
         let options = input.rules.options(skipped_patches);
         let old_keys = subjects.iter().flat_map(|subject| &subject.old).map(|old| class_of(old)).collect();
         let mut new_keys: BTreeSet<Key> = subjects.iter().map(|subject| class_of(&subject.new)).collect();
         new_keys.extend(new.objects.iter().map(|(key, _)| key).filter(|key| key.is("ClusterClass")).cloned());
         let comparison = Comparison {
-            old: Classes::compile(old_keys, base.objects, &old_router, &options),
-            new: Classes::compile(new_keys, &overlay, &new_router, &options),
-            stored: base.objects,
+            old: compile(old_keys, base.objects, &old_router, &options),
+            new: compile(new_keys, &overlay, &new_router, &options),
             dry_run: base.dry_run,
             controller: if matches!(self.controller, Whose::Stock) { Controller::Stock } else { Controller::Host },
-            detail: if matches!(self.output, Format::Json) {
-                Detail::Fields
-            } else {
-                Detail::Examples(Default::default())
-            },
+            circumstances: self.circumstances(&base),
         };
         let sources = [&new.sources, &base.files.sources];
-        reporter.add(comparison.new.diagnostics(), &sources, None);
-        comparison.new.check_patch_names("--module", modules.swapped_patches())?;
-        comparison.new.check_patch_names("--skip-patch", skipped_patches.iter().map(String::as_str))?;
+        reporter.add(comparison.diagnostics(), &sources);
+        check_patch_names(&comparison.new, &modules.swapped_patches().collect::<Vec<_>>(), &options)?;
 
-        let outcomes = parallel::map(&subjects, Some("planning"), |subject| {
-            match [subject.key.clone(), class_of(&subject.new)].into_iter().find(|key| new.sources.is_flawed(key)) {
-                Some(key) => Err(Diagnostic::error(format!("the API server would refuse {key}")).into()),
+        let examples = Examples::default();
+        let forecast = |subject: &Subject| {
+            let flawed =
+                [subject.key.clone(), class_of(&subject.new)].into_iter().find(|key| new.sources.is_flawed(key));
+            let mut outcome = match flawed {
+                Some(key) => Err(Code::Refused.error(format!("the API server would refuse {key}")).into()),
                 None => comparison.forecast(subject),
-            }
-        });
-        for (subject, outcome) in subjects.iter().zip(&outcomes) {
-            reporter.add(
-                outcome.as_ref().map_or_else(Clone::clone, |outcome| outcome.forecast.warnings.clone()),
-                &sources,
-                Some(&subject.key),
-            );
+            };
+            let changes = outcome.as_mut().map(|outcome| self.trim(&subject.key, outcome, &examples));
+            let changes = changes.unwrap_or_default();
+            ((subject.key.clone(), outcome), changes)
+        };
+        let (outcomes, changes): (Vec<_>, _) = parallel::map(&subjects, Some("planning"), forecast).into_iter().unzip();
+        for (key, outcome) in &outcomes {
+            let diagnostics = outcome.as_ref().map_or_else(Clone::clone, |outcome| outcome.forecast.warnings.clone());
+            reporter.add(diagnostics.of_cluster(key), &sources);
         }
         let warnings = reporter.all(Severity::Warning).map(|warning| warning.message.clone()).collect();
         let omissions = omissions(skipped_patches, &new_router);
-        reporter.add(omissions.clone(), &[], None);
-        Ok(Report {
+        reporter.add(omissions.clone(), &[]);
+        let report = Report {
             controller: comparison.controller,
             release: options.release,
-            clusters: subjects.into_iter().map(|subject| subject.key).zip(outcomes).collect(),
+            outcomes: Outcomes(outcomes),
             omissions: omissions.into_iter().map(|omission| omission.message).collect(),
             warnings,
-        })
+        };
+        Ok((report, changes))
+    }
+
+    /// Whole, the diffs would be most of a large plan's memory. JSON needs the changed fields of every Cluster, and
+    /// the other formats the diffs of the first with each change.
+    fn trim(&self, cluster: &Key, outcome: &mut Outcome, examples: &Examples) -> Value {
+        if matches!(self.output, Format::Json) {
+            return take(&mut outcome.forecast.changes).iter().map(json::change).collect();
+        }
+        if examples.has_earlier(cluster, outcome) {
+            outcome.forecast.changes = Vec::new();
+        }
+        Value::Null
+    }
+
+    fn circumstances(&self, base: &Base<'_>) -> Circumstances<'static> {
+        let configs = base.extension_configs.iter().filter(|(key, _)| key.kind == "ExtensionConfig");
+        let handlers: Vec<&Value> = configs.flat_map(|(_, config)| items(&config["status"]["handlers"])).collect();
+        let is_handled = |hook: &str| handlers.iter().any(|handler| handler["requestHook"]["hook"] == hook);
+        Circumstances {
+            now: jiff::Timestamp::now(),
+            previous: None,
+            has_name_webhook: self.name_webhook,
+            may_update_machines: is_handled("CanUpdateMachine"),
+            may_update_machine_sets: is_handled("CanUpdateMachineSet"),
+        }
     }
 
     /// `--module` is part of the change, so the old side does without it.
@@ -212,7 +250,9 @@ impl Args {
         let replaced = |old: &&Value| new.objects.find(&Key::of(old)).is_some();
         let new_maps = old_maps.iter().filter(|old| !replaced(old)).cloned().chain(new.config_maps()).collect();
         let new_router = modules.router(new_maps, base.client.clone())?;
-        let old_router = match self.from_module_dir.is_some() || old_maps.iter().any(|old| replaced(&old)) {
+        // Live, any ConfigMap of the change may replace one in the cluster.
+        let replaces_map = old_maps.iter().any(|old| replaced(&old)) || self.live && !new.config_maps().is_empty();
+        let old_router = match self.from_module_dir.is_some() || replaces_map {
             true => modules.router_without_swaps(self.from_module_dir.as_deref(), old_maps, base.client.clone())?,
             false => new_router.without_swaps(),
         };
@@ -220,57 +260,18 @@ impl Args {
     }
 
     /// Offline, every Cluster of either side. Live, those that the new files can affect.
-    fn subjects(&self, new: &Input, base: &Base<'_>, overlay: &Overlay<'_>) -> Vec<Subject> {
-        let mut subjects = std::collections::BTreeMap::new();
-        for cluster in &base.clusters {
-            subjects.insert(Key::of(cluster), (Some(cluster.clone()), cluster.clone()));
-        }
-        for (key, cluster) in new.objects.clusters() {
-            subjects.entry(key.clone()).or_insert((None, cluster.clone())).1 = cluster.clone();
-        }
-        let subjects = subjects.into_iter().map(|(key, (old, new))| Subject { key, old, new });
-        let is_selected = |cluster: &Value| {
-            let labels = serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
-            self.selector.as_ref().is_none_or(|selector| selector.matches(&labels))
+    fn subjects(&self, base: &Base<'_>, change: &Overlay<'_>) -> Vec<Subject> {
+        let has_labels = |cluster: &Value| {
+            let labels = || serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
+            self.selector.as_ref().is_none_or(|selector| selector.matches(&labels()))
         };
-        let is_wanted = |subject: &Subject| {
-            subject.new["spec"]["topology"].is_object()
-                && subject.old.iter().all(|old| !is_deleting(old))
-                && self.only_namespace().is_none_or(|namespace| namespace == subject.key.namespace)
-                && subject.old.iter().chain([&subject.new]).any(|cluster| is_selected(cluster))
-                && (!self.live
-                    || new.objects.find(&subject.key).is_some()
-                    || self.touches_class(&class_of(&subject.new), overlay))
+        let selection = Selection {
+            namespace: self.only_namespace(),
+            has_labels: &has_labels,
+            only_affected: self.live,
+            swapped_patches: self.topology.modules.swapped_patches().collect(),
+            has_other_module_files: self.from_module_dir.is_some(),
         };
-        subjects.filter(is_wanted).collect()
-    }
-
-    /// Whether the change is to a class, one of its templates or one of its modules. A failed read counts, to be told.
-    fn touches_class(&self, key: &Key, overlay: &Overlay<'_>) -> bool {
-        let class = match overlay.get(key, Some("v1beta2")) {
-            Ok(Some(class)) if overlay.over.find(key).is_none() => class,
-            read => return !matches!(read, Ok(None)),
-        };
-        let is_swapped = |patch: &Value| self.topology.modules.swapped_patches().any(|name| patch["name"] == name);
-        let runs_other_files = |patch: &Value| self.from_module_dir.is_some() && patch.get("external").is_some();
-        let spec = &class["spec"];
-        let workers = ["machineDeployments", "machinePools"]
-            .into_iter()
-            .flat_map(|list| spec["workers"][list].as_array())
-            .flatten();
-        let holders = [&spec["infrastructure"], &spec["controlPlane"], &spec["controlPlane"]["machineInfrastructure"]];
-        let mut references = holders
-            .into_iter()
-            .chain(workers.flat_map(|w| [&w["bootstrap"], &w["infrastructure"]]))
-            .map(|holder| &holder["templateRef"]);
-        let template = |r: &Value| {
-            Key::new(split_api_version(text(&r["apiVersion"])).0, text(&r["kind"]), &key.namespace, text(&r["name"]))
-        };
-        references.any(|reference| overlay.over.find(&template(reference)).is_some())
-            || spec["patches"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .any(|patch| is_swapped(patch) || runs_other_files(patch))
+        selection.subjects(&base.clusters, change)
     }
 }

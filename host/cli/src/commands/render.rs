@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::CONDITION_MET;
 use crate::{
     flags::ModuleFlags,
-    fleet::{Rendered, Renderer, omissions},
     input::InputFlags,
     print::{self, Reporter, tree},
+    renderer::{Rendered, Renderer, omissions},
 };
 
 const EXAMPLES: &str = "\
@@ -71,7 +71,7 @@ impl TopologyFlags {
         let renderer =
             Renderer { input: &input, extensions: &router, options, swapped: self.modules.swapped_patches().collect() };
         let finished = renderer.render(reporter, |rendered| finish(rendered, &input))?;
-        reporter.add(omissions(&self.skipped_patches, &router), &[], None);
+        reporter.add(omissions(&self.skipped_patches, &router), &[]);
         reporter.check().map(|()| finished)
     }
 }

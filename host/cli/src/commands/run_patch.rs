@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use capi_hooks::{GeneratePatchesResponse, Status, TopologyRequest, ValidateTopologyResponse};
 use capi_sandbox::{Module, Outcome};
-use capi_topology::{Diagnostic, json::text};
+use capi_topology::{Code, Diagnostic, json::text};
 use indicatif::{HumanBytes, HumanCount};
 use serde::Deserialize;
 
@@ -91,7 +91,7 @@ impl Args {
 
     fn replay(&self, module: &Module, path: &Path, reporter: &mut Reporter) -> anyhow::Result<()> {
         let documents = File::read(&path.into())?.documents().map_err(|problem| {
-            reporter.add_at(problem.0, Some(problem.1), None);
+            reporter.add_at(problem.0, Some(problem.1));
             reporter.refuse()
         })?;
         let [document] = documents.as_slice() else {
@@ -103,7 +103,7 @@ impl Args {
         request.settings.extend(self.settings.iter().cloned());
 
         let mut failed = |error: capi_sandbox::Error| {
-            reporter.add_at(Diagnostic { log: error.log, ..Diagnostic::error(error.message) }, None, None);
+            reporter.add_at(Diagnostic { log: error.log, ..Code::PatchFailed.error(error.message) }, None);
             reporter.refuse()
         };
         if document.value["kind"] != "ValidateTopologyRequest" {

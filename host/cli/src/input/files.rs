@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use capi_topology::{Diagnostic, Key, json::text, keys};
+use capi_topology::{Code, Diagnostic, Key, json::text, keys};
 use serde_json::Value;
 use walkdir::WalkDir;
 
@@ -87,7 +87,7 @@ impl File {
     pub(crate) fn documents(self: &Arc<Self>) -> Result<Vec<capi_yaml::Document>, Box<Problem>> {
         capi_yaml::documents(&self.text).map_err(|error| {
             let place = Place { file: self.clone(), bytes: error.offset..error.offset };
-            let problem = Diagnostic::error(format!("invalid YAML or JSON: {}", error.message));
+            let problem = Code::Unreadable.error(format!("invalid YAML or JSON: {}", error.message));
             Box::new((problem.help(invisible_cause(&self.text, place.line())), place))
         })
     }
@@ -127,7 +127,7 @@ impl File {
             objects.push((value, source));
         } else if missing.len() == 1 || !self.is_from_folder {
             let message = format!("this is not a Kubernetes object: it has no {}", missing.join(" and no "));
-            problems.push((Diagnostic::error(message), source.place("")));
+            problems.push((Code::Unreadable.error(message), source.place("")));
         }
     }
 }
@@ -147,11 +147,11 @@ fn mistaken_identity(object: &Value) -> Option<(Diagnostic, &'static str)> {
     let Key { group, kind, name, .. } = Key::of(object);
     if group == keys::GROUP && !KINDS.contains(&kind.as_str()) {
         let nearest = capi_schema::nearest(&kind, KINDS)?;
-        let error = Diagnostic::error(format!("Cluster API has no kind {kind:?}"));
+        let error = Code::Unreadable.error(format!("Cluster API has no kind {kind:?}"));
         return Some((error.help(format!("did you mean {nearest:?}?")), "/kind"));
     }
     let is_looked_up = group == keys::GROUP || group.ends_with(keys::GROUP) && kind.ends_with("Template");
-    let error = || Diagnostic::error(format!("this {kind} needs a metadata.name, as text"));
+    let error = || Code::Unreadable.error(format!("this {kind} needs a metadata.name, as text"));
     (is_looked_up && name.is_empty()).then(|| (error(), "/metadata/name"))
 }
 

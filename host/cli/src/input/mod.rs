@@ -5,9 +5,10 @@ mod sources;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
+use capi_fleet::carry_over;
 use capi_schema::ViolationKind;
 use capi_topology::{
-    Diagnostic, Key, ObjectSet, Release, Severity, carry_over,
+    Code, Diagnostic, Key, ObjectSet, Release, Severity,
     json::{field_path, text},
 };
 pub(crate) use files::{File, expand, is_manifest};
@@ -103,7 +104,7 @@ impl Loader<'_> {
         for file in parsed {
             let (objects, problems) = file?;
             is_whole &= problems.is_empty();
-            problems.into_iter().for_each(|(problem, place)| reporter.add_at(problem, Some(place), None));
+            problems.into_iter().for_each(|(problem, place)| reporter.add_at(problem, Some(place)));
             for (mut object, source) in objects {
                 self.default_namespace(&mut object);
                 written.entry(Key::of(&object)).or_default().push((object, source));
@@ -118,7 +119,7 @@ impl Loader<'_> {
             parallel::map(written.into_iter().collect::<Vec<_>>(), None, |(key, versions)| self.admit(key, versions))
         {
             for (problem, pointer) in problems {
-                reporter.add_at(problem, Some(source.place(&pointer)), None);
+                reporter.add_at(problem, Some(source.place(&pointer)));
             }
             input.objects.insert(Arc::new(object));
             input.sources.insert(key, source);
@@ -144,7 +145,7 @@ impl Loader<'_> {
             .rfind(|(earlier, _)| *earlier != object && self.warns_of_duplicates && !key.name.is_empty())
         {
             let message = format!("{key} is also written, differently, at {}; this later one wins", earlier.place(""));
-            problems.push((Diagnostic::warning(message), "/metadata/name".to_owned()));
+            problems.push((Code::Duplicate.warning(message), "/metadata/name".to_owned()));
         }
 
         if key.is("Cluster") || key.is("ClusterClass") {
@@ -153,12 +154,13 @@ impl Loader<'_> {
             for violation in admitted.violations {
                 let is_tolerated =
                     violation.kind == ViolationKind::UnknownField && self.rules.validate == Validation::Warn;
-                let error = Diagnostic::error(format!(
-                    "{}: {}: {}",
-                    key.kind,
-                    field_path(&violation.pointer),
-                    violation.message
-                ));
+                let code = match violation.kind {
+                    ViolationKind::UnknownField => Code::UnknownField,
+                    _ if key.is("Cluster") => Code::InvalidCluster,
+                    _ => Code::InvalidClass,
+                };
+                let error =
+                    code.error(format!("{}: {}: {}", key.kind, field_path(&violation.pointer), violation.message));
                 if !is_tolerated {
                     source.flaws.push(violation.pointer.clone());
                 }

@@ -2,25 +2,29 @@
 
 use std::collections::HashMap;
 
-use capi_topology::{Change, Controller, ObjectChange, json::field_path};
+use capi_fleet::Outcome;
+use capi_topology::{Change, Controller, Count, Group, ObjectChange, Resize, json::field_path};
 use serde_json::{Value, json};
 
-use super::{Outcome, Report, report::may_be_immutable};
+use super::{Report, report::may_be_immutable};
 use crate::print::name;
 
-/// Takes each Cluster's changes out of the report. They are most of the plan, and `json!` would copy them.
-pub(crate) fn write(report: &mut Report) -> Value {
-    let groups = report.groups().into_iter().map(|group| group.iter().map(|(key, _)| name(key)).collect::<Vec<_>>());
+/// `changes` has those of each Cluster in turn. They are most of the plan, and `json!` would copy them.
+pub(crate) fn write(report: &Report, changes: Vec<Value>) -> Value {
+    let groups = report.outcomes.groups();
+    let groups = groups.iter().map(|group| group.iter().map(|(key, _)| name(key)).collect::<Vec<_>>());
     let mut plan = json!({
-        "summary": report.summary(),
+        "summary": report.outcomes.summary(),
         "controller": if report.controller == Controller::Stock { "stock" } else { "host" },
         "clusterAPI": report.release.to_string(),
         "warnings": report.omissions.iter().chain(&report.warnings).collect::<Vec<_>>(),
         "groups": groups.collect::<Vec<_>>(),
     });
+    plan["summary"]["complete"] = report.is_complete().into();
     let mut errors: HashMap<String, Vec<String>> = report.failures().collect();
-    let clusters = report.clusters.iter_mut().map(|(key, outcome)| {
-        let mut cluster = outcome.as_mut().map_or_else(|_| json!({"errors": errors.remove(&name(key))}), cluster);
+    let clusters = report.outcomes.0.iter().zip(changes).map(|((key, outcome), changes)| {
+        let failure = |_| json!({"errors": errors.remove(&name(key))});
+        let mut cluster = outcome.as_ref().map_or_else(failure, |outcome| cluster(outcome, changes));
         cluster["namespace"] = key.namespace.as_str().into();
         cluster["name"] = key.name.as_str().into();
         cluster
@@ -29,18 +33,30 @@ pub(crate) fn write(report: &mut Report) -> Value {
     plan
 }
 
-fn cluster(outcome: &mut Outcome) -> Value {
-    let forecast = &outcome.forecast;
-    let rollouts = forecast.rollouts.iter().map(|rollout| {
-        json!({
-            "group": rollout.group.to_string(),
-            "certain": rollout.is_certain,
-            "machines": rollout.machines,
+fn cluster(outcome: &Outcome, changes: Value) -> Value {
+    let (forecast, machines) = (&outcome.forecast, &outcome.forecast.machines);
+    let counted = |group: &Group, count: Count, mut entry: Value| {
+        entry["group"] = group.to_string().into();
+        (entry["machines"], entry["machinesAtLeast"]) = (count.most.into(), count.least.into());
+        entry
+    };
+    let rollouts = machines.rollouts.iter().map(|rollout| {
+        let details = json!({
+            "certain": rollout.is_certain(),
+            "doubt": rollout.doubt,
+            "notBefore": rollout.not_before.map(|time| time.to_string()),
             "reasons": rollout.reasons,
+            "rounds": rollout.rounds,
+            "spareMachines": rollout.spare,
             "step": rollout.wave,
             "times": rollout.times,
-        })
+        });
+        counted(&rollout.group, rollout.machines, details)
     });
+    let outdated = machines.outdated.iter();
+    let outdated =
+        outdated.map(|it| counted(&it.group, it.machines, json!({"reasons": it.reasons, "until": it.until})));
+    let resize = |it: &Resize| counted(&it.group, it.machines, json!({"whole": it.is_whole}));
     let waiting =
         forecast.blocked.iter().map(|(group, wait)| json!({"group": group.to_string(), "reason": wait.to_string()}));
     let endpoint =
@@ -49,16 +65,19 @@ fn cluster(outcome: &mut Outcome) -> Value {
         "affected": outcome.changes(),
         "paused": outcome.is_paused,
         "upgrade": outcome.upgrade.as_ref().map(|(from, to)| json!({"from": from, "to": to})),
-        "machines": forecast.machines,
+        "machines": machines.total,
         "endpoint": endpoint,
-        "rollouts": rollouts.collect::<Vec<_>>(),
-        "waiting": waiting.collect::<Vec<_>>(),
+        "rollouts": rollouts.collect::<Value>(),
+        "outdated": outdated.collect::<Value>(),
+        "additions": machines.additions.iter().map(resize).collect::<Value>(),
+        "removals": machines.removals.iter().map(resize).collect::<Value>(),
+        "waiting": waiting.collect::<Value>(),
     });
-    cluster["changes"] = std::mem::take(&mut outcome.changes_as_json).into();
+    cluster["changes"] = changes;
     cluster
 }
 
-pub(super) fn change(change: &ObjectChange) -> Value {
+pub(crate) fn change(change: &ObjectChange) -> Value {
     let field = |pointer: &String| {
         let mut field = json!({"path": field_path(pointer)});
         // A side is left out where the field is absent, which differs from false and from null.

@@ -1,33 +1,17 @@
 //! A fleet's plan in words, for the formats to lay out.
 
-use std::collections::HashMap;
+use capi_fleet::{Outcome, Outcomes};
+use capi_topology::{Change, Controller, Group, ObjectChange, Outdated, Release, Resize, Rollout, Severity};
 
-use capi_topology::{Change, Controller, Diagnostics, Group, Key, ObjectChange, Release, Rollout, Severity};
-use serde::Serialize;
-
-use super::Outcome;
 use crate::print::{count, diff, name};
 
 pub(crate) struct Report {
     pub(crate) controller: Controller,
     pub(crate) release: Release,
-    pub(crate) clusters: Vec<(Key, Result<Outcome, Diagnostics>)>,
+    pub(crate) outcomes: Outcomes,
     /// Why the plan is not the whole truth, if it is not.
     pub(crate) omissions: Vec<String>,
     pub(crate) warnings: Vec<String>,
-}
-
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Summary {
-    clusters: usize,
-    clusters_affected: usize,
-    clusters_failed: usize,
-    machines: u64,
-    machines_replaced: u64,
-    machines_possibly_replaced: u64,
-    machines_removed: u64,
-    complete: bool,
 }
 
 /// Clusters that undergo the same change, told for the first of them.
@@ -40,39 +24,20 @@ pub(super) struct Section {
 }
 
 impl Report {
-    pub(crate) fn outcomes(&self) -> impl Iterator<Item = (&Key, &Outcome)> {
-        self.clusters.iter().filter_map(|(key, outcome)| Some((key, outcome.as_ref().ok()?)))
-    }
-
     /// Each Cluster that could not be planned, with why.
-    pub(crate) fn failures(&self) -> impl Iterator<Item = (String, Vec<String>)> {
-        self.clusters.iter().filter_map(|(key, outcome)| {
-            let errors = outcome.as_ref().err()?.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
-            Some((name(key), errors.map(|error| error.message.clone()).collect()))
+    pub(super) fn failures(&self) -> impl Iterator<Item = (String, Vec<String>)> {
+        self.outcomes.failed().map(|(key, diagnostics)| {
+            let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+            (name(key), errors.map(|error| error.message.clone()).collect())
         })
     }
 
-    pub(super) fn summary(&self) -> Summary {
-        let clusters_failed = self.failures().count();
-        let complete = clusters_failed == 0 && self.omissions.is_empty();
-        let mut summary = Summary { clusters: self.clusters.len(), clusters_failed, complete, ..Summary::default() };
-        for (_, outcome) in self.outcomes() {
-            summary.clusters_affected += usize::from(outcome.changes());
-            summary.machines += outcome.forecast.machines;
-            summary.machines_removed += outcome.forecast.machines_removed;
-            for rollout in &outcome.forecast.rollouts {
-                *if rollout.is_certain {
-                    &mut summary.machines_replaced
-                } else {
-                    &mut summary.machines_possibly_replaced
-                } += rollout.machines;
-            }
-        }
-        summary
+    pub(super) fn is_complete(&self) -> bool {
+        self.outcomes.failed().next().is_none() && self.omissions.is_empty()
     }
 
     pub(super) fn headline(&self) -> String {
-        let summary = self.summary();
+        let summary = self.outcomes.summary();
         let (clusters, machines) = (count(summary.clusters, "Cluster"), count(summary.machines, "machine"));
         let mut headline = match (summary.clusters_affected, summary.clusters_failed) {
             (0, 0) => format!("No changes to {clusters} with {machines}"),
@@ -81,15 +46,17 @@ impl Report {
             }
         };
         let extras = [
-            (summary.machines_possibly_replaced, "more if the provider decides so"),
+            (summary.machines_possibly_replaced, "more may be"),
+            (summary.machines_added, "added"),
             (summary.machines_removed, "removed"),
+            (summary.control_plane_machines_removed, "of them from a control plane"),
         ];
         headline
             .extend(extras.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(", {number} {what}")));
         if summary.clusters_failed > 0 {
             headline += &format!("; {} could not be planned", count(summary.clusters_failed, "Cluster"));
         }
-        headline + if summary.complete { "." } else { ". This plan is incomplete." }
+        headline + if self.is_complete() { "." } else { ". This plan is incomplete." }
     }
 
     pub(super) fn premise(&self) -> String {
@@ -99,21 +66,8 @@ impl Report {
         }
     }
 
-    /// The Clusters with something to tell, grouped by their change.
-    pub(super) fn groups(&self) -> Vec<Vec<(&Key, &Outcome)>> {
-        let (mut groups, mut index): (Vec<Vec<_>>, HashMap<&str, usize>) = Default::default();
-        for (key, outcome) in
-            self.outcomes().filter(|(_, outcome)| outcome.changes() || !outcome.forecast.blocked.is_empty())
-        {
-            let position = *index.entry(&outcome.signature).or_insert(groups.len());
-            groups.resize_with(groups.len().max(position + 1), Vec::new);
-            groups[position].push((key, outcome));
-        }
-        groups
-    }
-
     pub(super) fn sections(&self) -> impl Iterator<Item = Section> {
-        self.groups().into_iter().map(|group| {
+        self.outcomes.groups().into_iter().map(|group| {
             let outcome = group[0].1;
             let diff = |change: &ObjectChange| match change.change {
                 Change::Delete => Vec::new(),
@@ -137,9 +91,15 @@ fn notes(outcome: &Outcome) -> Vec<(String, bool)> {
     let mut notes = Vec::new();
     notes.extend(outcome.is_paused.then(|| ("paused: nothing happens until it is unpaused".to_owned(), true)));
     notes.extend(outcome.upgrade.iter().map(|(from, to)| (format!("upgrade from {from} to {to}"), false)));
-    let is_staged = forecast.rollouts.iter().any(|rollout| rollout.wave > 1);
-    notes.extend(forecast.rollouts.iter().map(|rollout| (rollout_note(rollout, is_staged), true)));
-    if forecast.rollouts.is_empty() && forecast.blocked.is_empty() {
+    let machines = &forecast.machines;
+    notes.extend(machines.removals.iter().map(|removal| (removal_note(removal), true)));
+    let is_staged = machines.rollouts.iter().any(|rollout| rollout.wave > 1);
+    notes.extend(machines.rollouts.iter().map(|rollout| (rollout_note(rollout, is_staged), true)));
+    notes.extend(machines.outdated.iter().map(|Outdated { group, machines, reasons, until }| {
+        (format!("{group} keeps {machines} outdated ({}) until {until}", reasons.join(", ")), true)
+    }));
+    notes.extend(machines.additions.iter().map(|added| (format!("{} gains {}", added.group, added.machines), false)));
+    if !outcome.rolls() && forecast.blocked.is_empty() {
         notes.push(("no rollout".to_owned(), false));
     }
     notes.extend(
@@ -158,16 +118,28 @@ fn notes(outcome: &Outcome) -> Vec<(String, bool)> {
     notes
 }
 
+fn removal_note(Resize { group, machines, is_whole }: &Resize) -> String {
+    match (group, is_whole) {
+        (Group::ControlPlane, _) => {
+            format!("CONTROL PLANE SHRINKS: the control plane loses {machines}, and their etcd members")
+        }
+        (_, true) => format!("{group} is deleted, and {machines} with it, all at once"),
+        (_, false) => format!("{group} loses {machines}"),
+    }
+}
+
 fn rollout_note(rollout: &Rollout, is_staged: bool) -> String {
-    let step = if is_staged { format!("step {}: ", rollout.wave) } else { String::new() };
-    let verdict = if rollout.is_certain { "rolls" } else { "may roll, as its provider decides" };
-    let times = if rollout.times > 1 { format!(", started {} times", rollout.times) } else { String::new() };
-    format!(
-        "{step}{} {verdict}: {} ({}){times}",
-        rollout.group,
-        count(rollout.machines, "machine"),
-        rollout.reasons.join(", ")
-    )
+    let Rollout { group, machines, doubt, reasons, times, spare, wave, not_before, .. } = rollout;
+    let mut note = if is_staged && not_before.is_none() { format!("step {wave}: {group}") } else { group.to_string() };
+    note += &match doubt.filter(|_| !rollout.is_certain()) {
+        Some(doubt) => format!(" may roll, {doubt}"),
+        None => " rolls".to_owned(),
+    };
+    note.extend(not_before.map(|time| format!(" at {time}")));
+    note += &format!(": {machines} ({})", reasons.join(", "));
+    note.extend((*times > 1).then(|| format!(", started {times} times")));
+    note.extend((*spare > 0).then(|| format!(", with up to {}", count(spare, "spare machine"))));
+    note
 }
 
 fn heading(change: &ObjectChange) -> String {

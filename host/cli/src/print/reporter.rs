@@ -38,12 +38,7 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     /// The first of `sources` that has the object gives the place.
-    pub(crate) fn add(
-        &mut self,
-        diagnostics: impl IntoIterator<Item = Diagnostic>,
-        sources: &[&Sources],
-        cluster: Option<&Key>,
-    ) {
+    pub(crate) fn add(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>, sources: &[&Sources]) {
         for diagnostic in diagnostics {
             let location = diagnostic.location.as_ref();
             if location.is_some_and(|location| sources.iter().any(|sources| sources.has_flaw_at(location))) {
@@ -54,19 +49,19 @@ impl Reporter {
                 .cloned()
                 .map(|at| if at.object.is("Cluster") { Location { object: Key::default(), ..at } } else { at });
             match self.known.get(&(diagnostic.message.clone(), shared.clone())) {
-                Some(&index) => self.entries[index].clusters.extend(cluster.map(name)),
+                Some(&index) => self.entries[index].clusters.extend(diagnostic.cluster.as_ref().map(name)),
                 None => {
                     self.known.insert((diagnostic.message.clone(), shared), self.entries.len());
                     let place =
                         location.and_then(|location| sources.iter().find_map(|sources| sources.place(location)));
-                    self.add_at(diagnostic, place, cluster);
+                    self.add_at(diagnostic, place);
                 }
             }
         }
     }
 
-    pub(crate) fn add_at(&mut self, diagnostic: Diagnostic, place: Option<Place>, cluster: Option<&Key>) {
-        self.entries.push(Entry { diagnostic, place, clusters: cluster.map(name).into_iter().collect() });
+    pub(crate) fn add_at(&mut self, diagnostic: Diagnostic, place: Option<Place>) {
+        self.entries.push(Entry { clusters: diagnostic.cluster.iter().map(name).collect(), diagnostic, place });
     }
 
     pub(crate) fn all(&self, severity: Severity) -> impl Iterator<Item = &Diagnostic> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use capi_topology::{Key, json::text, keys};
+use capi_topology::{Key, keys};
 use serde_json::{Value, json};
 
 use crate::object::revision;
@@ -161,7 +161,8 @@ fn essentials(key: &Key, mut object: Value) -> Value {
     object["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
     if key.is("Machine") {
         let (labels, kubelet) = (&object["metadata"]["labels"], &object["status"]["nodeInfo"]["kubeletVersion"]);
-        let labels = [keys::CLUSTER_NAME, keys::DEPLOYMENT_NAME, keys::POOL_NAME].map(|key| (key, text(&labels[key])));
+        let wanted = [keys::CLUSTER_NAME, keys::DEPLOYMENT_NAME, keys::POOL_NAME].into_iter();
+        let labels = wanted.filter_map(|key| Some((key, labels.get(key)?.clone())));
         return json!({
             "apiVersion": object["apiVersion"], "kind": key.kind,
             "metadata": {"namespace": key.namespace, "name": key.name, "labels": Value::from_iter(labels)},

@@ -20,7 +20,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
-use super::calls::Calls;
+use super::{calls::Calls, name_webhook};
 use crate::{Operations, hook::Hook};
 
 /// Cluster API's default and maximum for a handler.
@@ -50,6 +50,8 @@ pub(super) fn routes(calls: Arc<Calls>, body_bytes: usize, operations: &Operatio
         let call = async move |State(hooks): State<Hooks>, request| hooks.respond(hooks.call(hook, request).await);
         routes = routes.route(&hook.path(hook.our_handler()), post(call));
     }
+    let review = async |State(hooks): State<Hooks>, request| hooks.respond(hooks.review(request).await);
+    routes = routes.route(name_webhook::PATH, post(review));
     let unknown = async || (StatusCode::NOT_FOUND, "no such handler; ours are generate, validate and discover\n");
     let close_when_stopping = map_response_with_state(operations.clone(), close_when_stopping);
     routes.with_state(hooks).merge(operations.routes()).fallback(unknown).layer(close_when_stopping)
@@ -95,6 +97,12 @@ impl Hooks {
             tokio::task::block_in_place(|| parse(hook, &body))?
         };
         Ok(self.calls.answer(hook, request, body, deadline).await)
+    }
+
+    async fn review(&self, request: Request) -> Result<Vec<u8>, Refusal> {
+        let deadline = deadline(&request)?;
+        let body = self.read(request.into_body(), deadline).await?;
+        Ok(parse_object::<name_webhook::Review>(&body, "Admission")?.answer().to_string().into_bytes())
     }
 
     async fn read(&self, body: Body, deadline: Instant) -> Result<Bytes, Refusal> {

@@ -2,12 +2,14 @@
 //!
 //! `listener` accepts connections with the certificate that `certificates` keeps current, `http` turns requests into
 //! calls, and `calls` loads the module, waits for its share of the slots and runs it on one of the `workers`.
+//! `name_webhook` answers the API server on the same port.
 
 mod caller;
 mod calls;
 mod certificates;
 mod http;
 mod listener;
+mod name_webhook;
 mod record;
 mod shares;
 mod workers;

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Desired, Key, ReadError,
-    json::{is_hollow, items},
+    json::{self, is_hollow, items, text, without_hollow_fields},
+    machines::kubeadm,
 };
 
 const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
@@ -71,17 +72,31 @@ impl Comparer for FieldComparer<'_> {
         let applied = self.applied.get(&Key::of(current)).copied();
         // Fields cannot be compared across API versions, so a dump at another one gives way to what was applied.
         let current = applied.filter(|applied| applied["apiVersion"] != current["apiVersion"]).unwrap_or(current);
-        if applied.is_some_and(|applied| std::ptr::eq(applied, current)) {
-            return Ok(Difference::between(current, desired));
+        let Some(Difference { before, mut after }) = Difference::between(current, desired) else { return Ok(None) };
+        if !applied.is_some_and(|applied| std::ptr::eq(applied, current)) {
+            after = merge(&before, &applied.map(content).unwrap_or_default(), &after);
         }
-        let Some(Difference { before, after }) = Difference::between(current, desired) else { return Ok(None) };
-        let after = merge(&before, &applied.map(content).unwrap_or_default(), &after);
+        if is_same_template(text(&desired["kind"]), &before, &after) {
+            after["spec"] = before["spec"].clone();
+        }
         Ok(Difference::between(&before, &after))
     }
 }
 
+/// Whether two templates have the same spec. The kubeadm providers' webhooks do not mind defaults that are written out.
+pub fn is_same_template(kind: &str, a: &Value, b: &Value) -> bool {
+    let path: &[&str] = match kind {
+        "KubeadmConfigTemplate" => &["template", "spec"],
+        "KubeadmControlPlaneTemplate" => &["template", "spec", "kubeadmConfigSpec"],
+        _ => return a["spec"] == b["spec"],
+    };
+    let [mut a, mut b] = [a, b].map(|template| template["spec"].clone());
+    let [config_a, config_b] = [&mut a, &mut b].map(|spec| json::remove(spec, path).unwrap_or_default());
+    without_hollow_fields(a) == without_hollow_fields(b) && kubeadm::is_same_in_template(&config_a, &config_b)
+}
+
 /// What `current` becomes when its owner, who last applied `applied`, applies `desired`.
-fn merge(current: &Value, applied: &Value, desired: &Value) -> Value {
+pub(super) fn merge(current: &Value, applied: &Value, desired: &Value) -> Value {
     match (current, desired) {
         (Value::Object(current), Value::Object(desired)) => {
             let mut merged = Map::new();

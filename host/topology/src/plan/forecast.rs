@@ -1,29 +1,47 @@
 //! Plays reconciliations forward, with providers that finish each step, and sums up what happened.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem::{replace, take},
+    sync::Arc,
+};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Action, Change, Comparer, Difference, FieldComparer, Planner, Rollout, compare::content, history::History, rollout,
+    Action, Change, Comparer, Controller, Difference, FieldComparer, Plan, Planner, compare::content, history::History,
+    holds,
 };
 use crate::{
-    Current, Desired, Diagnostic, Diagnostics, Endpoint, Group, Key, Part, Slot, Wait,
+    Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, Part, Slot, Turnover, Wait,
+    carry_template_name, is_paused,
     json::{self, text},
+    machines,
+    upgrade::Pace,
 };
+
+/// What bears on a forecast besides the topology.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Circumstances<'a> {
+    pub now: Timestamp,
+    /// What was desired before the change. It tells which patch used to set a field, and what was held back.
+    pub previous: Option<&'a Desired>,
+    /// That of `host serve`. A comparer that asks an API server finds this out by itself.
+    pub has_name_webhook: bool,
+    /// An extension handles CanUpdateMachine.
+    pub may_update_machines: bool,
+    /// An extension handles CanUpdateMachineSet.
+    pub may_update_machine_sets: bool,
+}
 
 /// Everything that will happen to one Cluster.
 #[derive(Clone, Debug)]
 pub struct Forecast {
     pub changes: Vec<ObjectChange>,
-    /// In the order in which they start.
-    pub rollouts: Vec<Rollout>,
+    pub machines: Turnover,
     /// Groups whose changes will not happen until someone acts.
     pub blocked: BTreeMap<Group, Wait>,
-    /// How many the Cluster has now.
-    pub machines: u64,
-    /// Those of workers that are deleted.
-    pub machines_removed: u64,
     pub endpoint: Option<Endpoint>,
     pub warnings: Diagnostics,
 }
@@ -45,55 +63,65 @@ pub struct ObjectChange {
 }
 
 impl Planner<'_> {
-    /// `previous` is what was desired before the change, if known. It tells which patch used to set a field.
-    pub fn forecast(mut self, start: &Current, previous: Option<&Desired>) -> Result<Forecast, Diagnostics> {
+    pub fn forecast(mut self, start: &Current, circumstances: &Circumstances<'_>) -> Result<Forecast, Diagnostics> {
         let (mut state, mut history) = (start.clone(), History::default());
         let mut warnings = Diagnostics::default();
         let last = loop {
-            let mut plan = self.plan_groups(&state, |group| *group != Group::Cluster)?;
+            let mut plan = self.plan_at(&state, Pace::AllTurns)?;
             warnings.extend(plan.desired.warnings.clone());
-            let is_endless = |group: &Group| history.endless.keys().any(|slot| slot.group == *group);
-            plan.actions.retain(|action| !is_endless(&action.slot.group));
-            let was_busy = std::mem::take(&mut state.provisioning) | !std::mem::take(&mut state.upgrading).is_empty();
+            plan.actions
+                .retain(|action| action.slot.group != Group::Cluster && !history.is_endless(&action.slot.group));
+            let were_upgrading = replace(&mut state.upgrading, plan.progress.stuck.clone());
+            let was_busy = take(&mut state.provisioning) || !were_upgrading.is_subset(&state.upgrading);
             if plan.actions.is_empty() && !was_busy {
                 break plan;
             }
-            history.record(&plan, start, &state, &self.pretended);
+            plan.actions.iter_mut().for_each(|action| pass_name_webhook(action, circumstances.has_name_webhook));
+            history.record(&plan, &state, &self.pretended);
             plan.actions.into_iter().for_each(|action| self.pretend(action, &mut state));
         };
 
         let mut changes = Vec::new();
-        let mut slots: Vec<&Slot> = start.objects.keys().chain(state.objects.keys()).collect();
-        slots.sort();
-        slots.dedup();
-        for slot in slots {
-            let Some(mut change) = self.net_change(slot, start, &state, history.is_chained, &mut warnings)? else {
-                continue;
-            };
-            change.patches = [Some(&*last.desired), previous]
-                .into_iter()
-                .flatten()
-                .flat_map(|d| d.patches_behind(slot, &change.fields))
-                .collect();
-            change.patches.sort();
-            change.patches.dedup();
+        for slot in start.objects.keys().chain(state.objects.keys()).collect::<BTreeSet<_>>() {
+            let Some(mut change) = self.net_change(slot, start, &state, history.is_chained)? else { continue };
+            let sides = [Some(&*last.desired), circumstances.previous].into_iter().flatten();
+            let patches: BTreeSet<_> = sides.flat_map(|side| side.patches_behind(slot, &change.fields)).collect();
+            change.patches.extend(patches);
             changes.push(change);
         }
-        warnings.extend(history.warnings().map(|warning| warning.at(self.topology.cluster.key(), "")));
 
-        let groups = || start.objects.keys().filter(|slot| slot.part == Part::Main);
-        let machines = |slot: &Slot| rollout::machines(&slot.group, start);
-        let cluster = self.topology.cluster.object();
+        let (cluster, key) = (self.topology.cluster.object(), self.topology.cluster.key());
+        if circumstances.previous.is_some_and(|old| is_paused(&old.objects[&Group::Cluster.main()])) {
+            history.resume(start);
+        }
+        let mut machines =
+            Turnover::compute([start, &state], &history.writes, self.objects, key, circumstances, &mut warnings);
+        if let Some(previous) = circumstances.previous.filter(|_| start.is_assumed) {
+            holds::allow_for(previous, &last.desired, &mut machines);
+        }
+        self.allow_for_gate(&last, &mut machines);
+        warnings.extend(allow_for_conversion(start, &state, &mut machines));
+        warnings.extend(history.warnings(&machines.rollouts).into_iter().map(|warning| warning.at(key, "")));
         Ok(Forecast {
             changes,
-            rollouts: history.rollouts,
+            machines,
             blocked: last.progress.waiting,
-            machines: groups().map(machines).sum(),
-            machines_removed: groups().filter(|slot| !state.objects.contains_key(slot)).map(machines).sum(),
             endpoint: Endpoint::find(cluster, &start.objects)
                 .or_else(|| Endpoint::find(cluster, &last.desired.objects)),
-            warnings,
+            warnings: warnings.of_cluster(key),
         })
+    }
+
+    /// Stock reads before-upgrade annotations only with a gate, of which nothing tells but a class that needs it too.
+    fn allow_for_gate(&self, last: &Plan, machines: &mut Turnover) {
+        let waiting = &last.progress.waiting;
+        if self.controller == Controller::Stock
+            && matches!(waiting.get(&Group::ControlPlane), Some(Wait::Hooks(_)))
+            && self.topology.blueprint.class.spec.patches.iter().all(|patch| patch.external.is_none())
+        {
+            let next = waiting.iter().filter(|(_, wait)| !matches!(wait, Wait::Deferred | Wait::Refused(_)));
+            machines.allow_for(next.map(|(group, _)| (group.clone(), machines::VERSION)).collect(), Doubt::Gate);
+        }
     }
 
     fn pretend(&mut self, action: Action, state: &mut Current) {
@@ -112,7 +140,6 @@ impl Planner<'_> {
         start: &Current,
         end: &Current,
         is_chained: bool,
-        warnings: &mut Diagnostics,
     ) -> Result<Option<ObjectChange>, Diagnostic> {
         let change = |change, object: &Value, difference: Arc<Difference>| ObjectChange {
             slot: slot.clone(),
@@ -136,8 +163,12 @@ impl Planner<'_> {
             (Some(old), Some(new)) if !Arc::ptr_eq(old, new) => (old, new),
             (Some(old), None) => return Ok(Some(change(Change::Delete, old, whole(Some(old), None)))),
             (None, Some(new)) => {
-                let refused =
-                    |error| self.error(format!("the {} of the {slot} cannot be created: {error}", text(&new["kind"])));
+                let refused = |error| {
+                    self.error(
+                        Code::Refused,
+                        format!("the {} of the {slot} cannot be created: {error}", text(&new["kind"])),
+                    )
+                };
                 self.comparer.check_create(new).map_err(refused)?;
                 return Ok(Some(change(Change::Create, new, whole(None, Some(new)))));
             }
@@ -157,16 +188,47 @@ impl Planner<'_> {
         } else {
             self.ask(old, &renamed)?
         };
-        if was.kind == is.kind && old["apiVersion"] != new["apiVersion"] {
-            let message = format!(
-                "{} moves from {} to {}; without its provider's conversion, equal content can look changed",
-                is.kind, old["apiVersion"], new["apiVersion"]
-            );
-            warnings.push(Diagnostic::warning(message).help("plan against the API server with --live".to_owned()));
-        }
         Ok(match was == is {
             true => difference.map(|difference| change(Change::Update, old, difference)),
             false => Some(change(Change::Rotate, old, difference.unwrap_or_else(|| whole(Some(old), Some(old))))),
         })
     }
+}
+
+/// Does to a write of the control plane what the name webhook would, if it is there.
+fn pass_name_webhook(action: &mut Action, is_installed: bool) {
+    let (true, Some(current), Some(desired), Some(difference)) =
+        (action.slot == Group::ControlPlane.main(), &action.current, &mut action.desired, &mut action.difference)
+    else {
+        return;
+    };
+    let [in_body, in_result] = [&**desired, &difference.after].map(|new| carry_template_name(current, new));
+    // With nothing left to carry in the result, the comparer's dry run has passed the webhook.
+    if !in_body.is_empty() && (is_installed || in_result.is_empty()) {
+        for (object, edits) in [(Arc::make_mut(desired), in_body), (&mut Arc::make_mut(difference).after, in_result)] {
+            for (pointer, value) in edits {
+                object.pointer_mut(&pointer).into_iter().for_each(|field| *field = value.clone());
+            }
+        }
+    }
+}
+
+fn allow_for_conversion(start: &Current, end: &Current, machines: &mut Turnover) -> Vec<Diagnostic> {
+    let (mut groups, mut warnings) = (BTreeSet::new(), Vec::new());
+    for (slot, old, new) in start.objects.iter().filter_map(|(slot, old)| Some((slot, old, end.objects.get(slot)?))) {
+        if old["kind"] == new["kind"] && old["apiVersion"] != new["apiVersion"] {
+            let message = format!(
+                "{} moves from {} to {}; without its provider's conversion, equal content can look changed",
+                text(&new["kind"]),
+                old["apiVersion"],
+                new["apiVersion"]
+            );
+            warnings.push(
+                Code::ApiVersionMoves.warning(message).help("plan against the API server with --live".to_owned()),
+            );
+            groups.insert(&slot.group);
+        }
+    }
+    machines.doubt(Doubt::Conversion, |rollout| groups.contains(&rollout.group) && !rollout.is_upgrade());
+    warnings
 }

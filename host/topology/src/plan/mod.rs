@@ -3,15 +3,14 @@
 mod compare;
 mod forecast;
 mod history;
+mod holds;
 mod pass;
-mod rollout;
 
 use std::sync::Arc;
 
-pub use compare::{Comparer, Difference, FieldComparer};
-pub use forecast::{Forecast, ObjectChange};
+pub use compare::{Comparer, Difference, FieldComparer, is_same_template};
+pub use forecast::{Circumstances, Forecast, ObjectChange};
 pub use pass::Planner;
-pub use rollout::Rollout;
 use serde_json::Value;
 
 use crate::{Desired, Progress, Slot};

@@ -6,13 +6,14 @@ use serde_json::Value;
 
 use super::{Action, Change, Comparer, Controller, Difference, Plan};
 use crate::{
-    Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, Topology, base,
+    Code, Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, Topology, base,
     current::is_deleting,
     diagnostic::some_of,
     json::{self, items, text},
     keys,
     names::Names,
     split_api_version,
+    upgrade::Pace,
 };
 
 /// Each template rotates at most once, so only a long run of taken names can use these up.
@@ -23,11 +24,11 @@ pub struct Planner<'a> {
     pub(super) topology: Topology<'a>,
     pub(super) controller: Controller,
     /// To see whether a new name is taken.
-    objects: &'a dyn Objects,
+    pub(super) objects: &'a dyn Objects,
     pub(super) comparer: &'a dyn Comparer,
     named_slots: Vec<Slot>,
     computed: Option<(Names, Progress, Arc<Desired>)>,
-    answers: Vec<Answer>,
+    answers: BTreeMap<Key, Vec<Answer>>,
     /// Bodies that a forecast pretends to have applied. No API server has them, and nobody else has touched them.
     pub(super) pretended: BTreeMap<Slot, Arc<Value>>,
 }
@@ -52,26 +53,20 @@ impl<'a> Planner<'a> {
             comparer,
             named_slots: base::named_slots(topology.blueprint, topology.cluster),
             computed: None,
-            answers: Vec::new(),
+            answers: BTreeMap::new(),
             pretended: BTreeMap::new(),
         }
     }
 
     pub fn plan(&mut self, current: &Current) -> Result<Plan, Diagnostics> {
-        self.plan_groups(current, |_| true)
+        self.plan_at(current, Pace::OneTurn)
     }
 
-    /// A plan with the actions of the wanted groups only.
-    pub(super) fn plan_groups(
-        &mut self,
-        current: &Current,
-        is_wanted: fn(&Group) -> bool,
-    ) -> Result<Plan, Diagnostics> {
-        let progress = Progress::compute(self.topology.blueprint.class(), self.topology.cluster, current)?;
+    pub(super) fn plan_at(&mut self, current: &Current, pace: Pace) -> Result<Plan, Diagnostics> {
+        let progress = Progress::at_pace(self.topology.blueprint.class(), self.topology.cluster, current, pace)?;
         let desired = self.settle_names(current, &progress)?;
 
-        let mut slots: Vec<&Slot> =
-            desired.objects.keys().chain(current.objects.keys()).filter(|slot| is_wanted(&slot.group)).collect();
+        let mut slots: Vec<&Slot> = desired.objects.keys().chain(current.objects.keys()).collect();
         slots.sort_by_cached_key(|slot| (order(slot, &desired), *slot));
         slots.dedup();
         let mut actions = Vec::new();
@@ -99,9 +94,7 @@ impl<'a> Planner<'a> {
                 }
                 return Ok(desired);
             }
-            for slot in &outdated {
-                self.topology.rename(&mut names, slot.clone())?;
-            }
+            self.topology.rename(&mut names, &outdated)?;
             if self.controller == Controller::Stock && outdated.iter().all(is_rotation) {
                 for slot in &outdated {
                     let objects = &mut Arc::make_mut(&mut desired).objects;
@@ -110,7 +103,7 @@ impl<'a> Planner<'a> {
                 return Ok(desired);
             }
         }
-        Err(self.error(format!("no free names were found in {MAX_NAMING_ROUNDS} tries")).into())
+        Err(self.error(Code::CannotName, format!("no free names were found in {MAX_NAMING_ROUNDS} tries")).into())
     }
 
     fn desired(&mut self, current: &Current, progress: &Progress, names: &Names) -> Result<Arc<Desired>, Diagnostics> {
@@ -140,7 +133,10 @@ impl<'a> Planner<'a> {
         };
         let patches = again.patches_behind(slot, &json::differences(&desired.objects[slot], object, ""));
         Err(self
-            .error(format!("the {slot} never settles: patch {} gives a different result each time", some_of(&patches)))
+            .error(
+                Code::Unrepeatable,
+                format!("the {slot} never settles: patch {} gives a different result each time", some_of(&patches)),
+            )
             .into())
     }
 
@@ -155,15 +151,20 @@ impl<'a> Planner<'a> {
         if let Some(was) = existing.map(|existing| Key::of(existing)) {
             return match slot.rotates() && slot.part == Part::Bootstrap {
                 true => Ok(true),
-                false => Err(self.error(format!(
-                    "the {slot} cannot change its kind from {}.{} to {}.{}",
-                    was.kind, was.group, key.kind, key.group
-                ))),
+                false => Err(self.error(
+                    Code::ForbiddenChange,
+                    format!(
+                        "the {slot} cannot change its kind from {}.{} to {}.{}",
+                        was.kind, was.group, key.kind, key.group
+                    ),
+                )),
             };
         }
         let version = split_api_version(text(&desired["apiVersion"])).1;
-        let taken =
-            self.objects.get(&key, Some(version)).map_err(|error| self.error(format!("cannot read {key}: {error}")))?;
+        let taken = self
+            .objects
+            .get(&key, Some(version))
+            .map_err(|error| self.error(Code::Unreadable, format!("cannot read {key}: {error}")))?;
         match taken {
             None => Ok(false),
             // Any other object of ours can be brought up to date in place, which leaves no orphan.
@@ -265,16 +266,17 @@ impl<'a> Planner<'a> {
         current: &Arc<Value>,
         desired: &Arc<Value>,
     ) -> Result<Option<Arc<Difference>>, Diagnostic> {
-        if let Some(answer) =
-            self.answers.iter().find(|answer| Arc::ptr_eq(&answer.current, current) && answer.desired == *desired)
+        let key = Key::of(current);
+        let mut answers = self.answers.get(&key).into_iter().flatten();
+        if let Some(answer) = answers.find(|answer| Arc::ptr_eq(&answer.current, current) && answer.desired == *desired)
         {
             return Ok(answer.difference.clone());
         }
         let difference = self.comparer.compare(current, desired);
         let difference = difference
-            .map_err(|error| self.error(format!("{} cannot be updated: {error}", Key::of(current))))?
+            .map_err(|error| self.error(Code::Refused, format!("{key} cannot be updated: {error}")))?
             .map(Arc::new);
-        self.answers.push(Answer {
+        self.answers.entry(key).or_default().push(Answer {
             current: current.clone(),
             desired: desired.clone(),
             difference: difference.clone(),
@@ -282,8 +284,8 @@ impl<'a> Planner<'a> {
         Ok(difference)
     }
 
-    pub(super) fn error(&self, message: String) -> Diagnostic {
-        Diagnostic::error(message).at(self.topology.cluster.key(), "")
+    pub(super) fn error(&self, code: Code, message: String) -> Diagnostic {
+        code.error(message).at(self.topology.cluster.key(), "")
     }
 }
 

@@ -101,6 +101,15 @@ impl Definitions {
         self.by_name.get(name)
     }
 
+    pub fn defaults(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.iter().filter_map(|(name, variable)| Some((name, variable.schema.as_ref()?.default_value()?)))
+    }
+
+    /// Whether it is certain that no such variable is defined.
+    pub fn lacks(&self, name: &str) -> bool {
+        !self.incomplete && self.get(name).is_none()
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Variable)> {
         self.by_name.iter().map(|(name, variable)| (name.as_str(), variable))
     }

@@ -1,5 +1,7 @@
 //! Defaults and validates the values that a Cluster gives its variables.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::Definitions;
@@ -24,17 +26,18 @@ pub(crate) fn default_and_validate(
     add_missing(topology, definitions, report);
     // `holder` is at `at` in the topology, and has its values at `list`.
     let mut check = |holder: &mut Value, old: Option<&Value>, at: &str, list: &str| {
-        let old = old.and_then(|old| old.pointer(list));
+        let old = by_name(old, list);
         for (index, entry) in entries_mut(holder, list) {
-            let old = counterpart(old, entry).and_then(|old| old.get("value"));
+            let old = old.get(text(&entry["name"])).and_then(|old| old.get("value"));
             check_entry(entry, old, definitions, &format!("/spec/topology{at}{list}/{index}"), report);
         }
     };
     check(topology, old, "", "/variables");
     check(topology, old, "", "/controlPlane/variables/overrides");
     for list in WorkerKind::ALL.map(|kind| format!("/workers/{}", kind.plural())) {
+        let old = by_name(old, &list);
         for (index, worker) in entries_mut(topology, &list) {
-            let old = counterpart(old.and_then(|old| old.pointer(&list)), worker);
+            let old = old.get(text(&worker["name"])).copied();
             check(worker, old, &format!("{list}/{index}"), "/variables/overrides");
         }
     }
@@ -44,9 +47,9 @@ fn entries_mut<'a>(holder: &'a mut Value, list: &str) -> impl Iterator<Item = (u
     holder.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten().enumerate()
 }
 
-/// The entry of the same name in an old list.
-fn counterpart<'a>(old: Option<&'a Value>, entry: &Value) -> Option<&'a Value> {
-    items(old?).iter().find(|old| old["name"] == entry["name"])
+fn by_name<'a>(holder: Option<&'a Value>, list: &str) -> BTreeMap<&'a str, &'a Value> {
+    let entries = items(holder.and_then(|holder| holder.pointer(list)).unwrap_or_default());
+    entries.iter().map(|entry| (text(&entry["name"]), entry)).collect()
 }
 
 /// Only the Cluster's own list gains defaults, and only there must a required variable be set.

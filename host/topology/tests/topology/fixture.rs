@@ -6,8 +6,8 @@ use capi_hooks::{
     Answer, Call, Extensions, Failure, Patch, PatchType, Provenance, Settings, TopologyRequest, VariableDefinition,
 };
 use capi_topology::{
-    Blueprint, Class, Cluster, Controller, Current, Desired, Diagnostics, FieldComparer, Forecast, Group, Missing,
-    ObjectSet, Options, Part, Plan, Planner, Release, Slot, Topology, WorkerKind, class_of, json,
+    Blueprint, Circumstances, Class, Cluster, Controller, Current, Desired, Diagnostics, FieldComparer, Forecast,
+    Group, Missing, ObjectSet, Options, Part, Plan, Planner, Release, Slot, Topology, WorkerKind, class_of, json,
 };
 use serde_json::{Value, json};
 
@@ -252,9 +252,20 @@ impl Fixture {
     /// What happens when this settled fixture is edited.
     #[track_caller]
     pub(crate) fn forecast(&self, controller: Controller, edit: impl FnOnce(Self) -> Self) -> Forecast {
+        self.forecast_in(Circumstances::default(), controller, edit)
+    }
+
+    #[track_caller]
+    pub(crate) fn forecast_in(
+        &self,
+        circumstances: Circumstances<'_>,
+        controller: Controller,
+        edit: impl FnOnce(Self) -> Self,
+    ) -> Forecast {
         let before = self.render();
+        let circumstances = Circumstances { previous: Some(&before), ..circumstances };
         let forecast = edit(self.clone()).run(|topology, current, objects| {
-            Planner::new(topology, controller, objects, &FieldComparer::new(&before)).forecast(current, Some(&before))
+            Planner::new(topology, controller, objects, &FieldComparer::new(&before)).forecast(current, &circumstances)
         });
         forecast.unwrap_or_else(|errors| panic!("{errors}"))
     }

@@ -17,9 +17,10 @@ fn changes(forecast: &Forecast) -> Vec<String> {
 pub(crate) fn rollouts(forecast: &Forecast) -> Vec<String> {
     let certainty = |is_certain| if is_certain { "" } else { "?" };
     forecast
+        .machines
         .rollouts
         .iter()
-        .map(|r| format!("{}. {} x{}{}", r.wave, r.group, r.times, certainty(r.is_certain)))
+        .map(|r| format!("{}. {} x{}{}", r.wave, r.group, r.times, certainty(r.is_certain())))
         .collect()
 }
 
@@ -79,14 +80,17 @@ fn replicas_and_labels_change_in_place_and_roll_nothing() {
     };
     let forecast = Fixture::new().settled().forecast(Controller::Stock, edit);
     assert_eq!(changes(&forecast), ["Update control plane", "Update deployment web", "Update deployment web machine"]);
-    assert_eq!((rollouts(&forecast), forecast.machines), (vec![], 16));
+    assert_eq!((rollouts(&forecast), forecast.machines.total), (vec![], 16));
 }
 
 #[test]
 fn a_machine_size_rolls_that_classs_deployments_and_nothing_else() {
     let forecast = Fixture::new().settled().forecast(Controller::Stock, resize("general-machine"));
     assert_eq!(changes(&forecast), ["Update deployment web", "Rotate deployment web machine"]);
-    assert_eq!((rollouts(&forecast), forecast.rollouts[0].machines), (vec!["1. deployment web x1".to_owned()], 4));
+    assert_eq!(
+        (rollouts(&forecast), forecast.machines.rollouts[0].machines.most),
+        (vec!["1. deployment web x1".to_owned()], 4)
+    );
 }
 
 #[test]
@@ -118,7 +122,7 @@ fn a_removed_worker_is_deleted_before_its_templates_and_its_machines_are_counted
         actions(&remove(settled.clone()).plan()),
         ["Delete pool batch", "Delete pool batch machine", "Delete pool batch bootstrap"]
     );
-    assert_eq!(settled.forecast(Controller::Host, remove).machines_removed, 7);
+    assert_eq!(settled.forecast(Controller::Host, remove).machines.removals[0].machines.most, 7);
 }
 
 #[test]
@@ -128,7 +132,8 @@ fn stock_writes_twice_where_a_patch_reads_a_rotated_name_and_the_host_writes_onc
     assert_eq!(rollouts(&stock), ["1. control plane x2", "1. deployment web x2"]);
     let warnings: Vec<_> = stock.warnings.iter().map(|warning| warning.message.as_str()).collect();
     assert!(
-        warnings[0].contains("control plane twice: patch p0") && warnings[1].contains("MachineSet: patch p1"),
+        warnings[0].contains("twice, and its rollout can hang: patch p0")
+            && warnings[1].contains("MachineSet: patch p1"),
         "{warnings:?}"
     );
 

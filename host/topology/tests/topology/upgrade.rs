@@ -33,7 +33,13 @@ fn the_control_plane_goes_first_then_deployments_one_by_one_in_the_clusters_orde
 fn the_concurrency_annotation_lets_deployments_go_together() {
     let edit = |fixture| annotated(to("v1.34.0")(fixture), keys::UPGRADE_CONCURRENCY, "2");
     assert!(
-        Fixture::new().settled().forecast(Controller::Stock, edit).rollouts.iter().all(|rollout| rollout.wave <= 2)
+        Fixture::new()
+            .settled()
+            .forecast(Controller::Stock, edit)
+            .machines
+            .rollouts
+            .iter()
+            .all(|rollout| rollout.wave <= 2)
     );
 }
 
@@ -41,8 +47,8 @@ fn the_concurrency_annotation_lets_deployments_go_together() {
 fn a_version_and_a_failure_domain_together_roll_each_worker_once() {
     let edit = |fixture| to("v1.34.0")(fixture).with_web("failureDomain: west");
     let forecast = Fixture::new().settled().forecast(Controller::Stock, edit);
-    assert!(forecast.rollouts.iter().all(|rollout| rollout.times == 1));
-    assert_eq!(forecast.rollouts[1].reasons, ["failure domain", "version"]);
+    assert!(forecast.machines.rollouts.iter().all(|rollout| rollout.times == 1));
+    assert_eq!(forecast.machines.rollouts[1].reasons, ["version", "failure domain"]);
     assert_eq!(actions(&edit(Fixture::new().settled()).plan()), ["Update control plane", "Update Cluster"]);
 }
 
@@ -104,8 +110,13 @@ fn a_chain_takes_the_control_plane_through_each_minor_and_workers_only_where_the
         .settled();
     let plan = to("v1.37.0")(settled.clone()).plan();
     assert_eq!((plan.progress.is_chained, plan.progress.step.as_deref()), (true, Some("v1.34.5")));
-    let times: Vec<_> =
-        settled.forecast(Controller::Stock, to("v1.37.0")).rollouts.iter().map(|rollout| rollout.times).collect();
+    let times: Vec<_> = settled
+        .forecast(Controller::Stock, to("v1.37.0"))
+        .machines
+        .rollouts
+        .iter()
+        .map(|rollout| rollout.times)
+        .collect();
     assert_eq!(times, [4, 2, 2, 2]);
 }
 

@@ -9,13 +9,16 @@ use std::{
 use capi_topology::{Current, Forecast, Key, json::text};
 use serde_json::Value;
 
+use crate::Outcome;
+
 /// For each signature, the first Cluster so far that has it. A report shows only that one's diffs.
 #[derive(Default)]
-pub(crate) struct Examples(Mutex<HashMap<String, Key>>);
+pub struct Examples(Mutex<HashMap<String, Key>>);
 
 impl Examples {
     /// Clusters are planned in any order, and reported in that of their keys.
-    pub(super) fn has_earlier(&self, signature: &str, cluster: &Key) -> bool {
+    pub fn has_earlier(&self, cluster: &Key, outcome: &Outcome) -> bool {
+        let signature = &outcome.signature;
         let mut firsts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let has_earlier = firsts.get(signature).is_some_and(|first| first < cluster);
         if !has_earlier {
@@ -25,23 +28,26 @@ impl Examples {
     }
 }
 
-pub(super) fn signature(cluster: &Key, current: &Current, forecast: &Forecast) -> String {
+pub(crate) fn signature(cluster: &Key, current: &Current, forecast: &Forecast) -> String {
     let old = current.objects.iter().map(|(slot, object)| (text(&object["metadata"]["name"]), format!("<{slot}>")));
     let new = forecast
         .changes
         .iter()
         .map(|change| (change.new_name.as_deref().unwrap_or(&change.key.name), format!("<new {}>", change.slot)));
-    let mut names: Vec<(&str, String)> = old.chain(new).collect();
-    names.extend([(cluster.name.as_str(), "<cluster>".to_owned()), (&cluster.namespace, "<namespace>".to_owned())]);
-    names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+    let own = [(cluster.name.as_str(), "<cluster>".to_owned()), (&cluster.namespace, "<namespace>".to_owned())];
+    // Of slots with one name, the first gives the placeholder.
+    let names: HashMap<&str, String> = old.chain(new).chain(own).rev().collect();
 
     let mut signature = format!("{:?}", forecast.blocked);
-    for rollout in &forecast.rollouts {
-        let _ = write!(
-            signature,
-            "{:?}",
-            (&rollout.group, rollout.is_certain, &rollout.reasons, rollout.times, rollout.wave)
-        );
+    let machines = &forecast.machines;
+    for it in &machines.rollouts {
+        let _ = write!(signature, "{:?}", (&it.group, it.doubt, &it.reasons, it.times, it.wave, it.not_before));
+    }
+    for outdated in &machines.outdated {
+        let _ = write!(signature, "{:?}", (&outdated.group, outdated.until));
+    }
+    for removal in &machines.removals {
+        let _ = write!(signature, "{removal:?}");
     }
     for change in &forecast.changes {
         let _ =
@@ -58,14 +64,13 @@ pub(super) fn signature(cluster: &Key, current: &Current, forecast: &Forecast) -
 }
 
 /// Replaces each name that stands as a word of its own, or starts a longer name such as `NAME-azure-json`.
-fn without_names(text: &str, names: &[(&str, String)]) -> String {
-    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '-';
+fn without_names(text: &str, names: &HashMap<&str, String>) -> String {
+    let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
     let replace = |word: &str| {
-        let starts_word = |name: &str| {
-            word.strip_prefix(name).is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_alphanumeric()))
-        };
-        let found = names.iter().find(|(name, _)| !name.is_empty() && starts_word(name));
-        found.map_or_else(|| word.to_owned(), |(name, placeholder)| format!("{placeholder}{}", &word[name.len()..]))
+        let ends = word.rmatch_indices(|c: char| !c.is_ascii_alphanumeric()).map(|(end, _)| end);
+        let mut ends = [word.len()].into_iter().chain(ends).filter(|end| *end > 0);
+        let replaced = ends.find_map(|end| Some(format!("{}{}", names.get(&word[..end])?, &word[end..])));
+        replaced.unwrap_or_else(|| word.to_owned())
     };
-    text.split_inclusive(|c| !is_in_name(c) && c != '.').map(replace).collect()
+    text.split_inclusive(|c| !is_in_name(c)).map(replace).collect()
 }

@@ -1,0 +1,145 @@
+//! Forecasts a change for one Cluster, from both sides of it.
+
+use std::collections::BTreeSet;
+
+use capi_topology::{
+    Blueprint, Circumstances, Class, Cluster, Code, Comparer, Controller, Current, Desired, Diagnostic, Diagnostics,
+    Doubt, FieldComparer, Forecast, Missing, Planner, Severity, Topology, check_class_update, check_cluster_update,
+    class_of, is_paused,
+    json::{self, text},
+};
+use serde_json::{Value, json};
+
+use crate::{
+    Classes, Subject, apply, carry_over,
+    cautions::{self, VARIABLES},
+    grouping,
+};
+
+pub struct Outcome {
+    pub forecast: Forecast,
+    /// The old and the new version, if they differ.
+    pub upgrade: Option<(String, String)>,
+    pub is_paused: bool,
+    /// Callers may take the forecast's changes away, to save memory.
+    pub(crate) has_changed_objects: bool,
+    /// Equal for Clusters that undergo the same change.
+    pub(crate) signature: String,
+}
+
+pub struct Comparison<'a> {
+    /// Over what is stored.
+    pub old: Classes<'a>,
+    pub new: Classes<'a>,
+    /// `None` for files.
+    pub dry_run: Option<&'a (dyn Comparer + Sync)>,
+    pub controller: Controller,
+    pub circumstances: Circumstances<'a>,
+}
+
+impl Comparison<'_> {
+    /// About the new classes and their templates, whatever the Cluster.
+    pub fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
+        let edits = |class| cautions::edited_templates(class, self.old.objects, self.new.objects);
+        self.new.diagnostics().chain(self.new.iter().flat_map(edits))
+    }
+
+    pub fn forecast(&self, subject: &Subject) -> Result<Outcome, Diagnostics> {
+        let old = subject.old.as_deref().filter(|old| old["spec"]["topology"].is_object());
+        let before = old.map(|old| self.old.admit(old.clone(), None));
+        let stored = before.iter().flatten().map(|(_, cluster)| cluster.object()).next().or(old);
+        let mut object = Value::clone(&subject.new);
+        subject.old.iter().filter(|_| subject.is_in_change).for_each(|old| carry_over(old, &mut object));
+
+        let (mut warnings, mut refusals, mut with_old_defaults) = (Vec::new(), Diagnostics::default(), None);
+        let classes = old.and_then(|old| self.old.class(&class_of(old))).zip(self.new.class(&class_of(&object)));
+        if let Some((old, (old_class, new_class))) = old.zip(classes) {
+            let written = subject.is_in_change.then_some(&*subject.new);
+            refusals = check_class_update(old_class, new_class);
+            warnings = cautions::take_orphaned_defaults([old_class, new_class], old, written, &mut object);
+            with_old_defaults = keeping_defaults([old_class, new_class], old, &object);
+        }
+        let (blueprint, cluster) = match self.new.admit(object, stored) {
+            Ok(admitted) if refusals.is_empty() => admitted,
+            admitted => {
+                refusals.extend(admitted.err().into_iter().flatten());
+                return Err(refusals);
+            }
+        };
+
+        let mut current = Current::read(blueprint, &cluster, self.old.objects, Missing::Fail)?;
+        let previous = before.as_ref().map(|before| self.previous(before, &mut current, &mut warnings));
+        let previous = previous.transpose()?.flatten();
+        let refusal = old.map(|old| check_cluster_update(old, &cluster, blueprint.class(), &current));
+        refusal.filter(Diagnostics::has_errors).map_or(Ok(()), Err)?;
+
+        let play = |cluster: &Cluster| {
+            let fields = previous.as_ref().map(FieldComparer::new).unwrap_or_default();
+            let comparer = self.dry_run.map_or(&fields as &dyn Comparer, |dry_run| dry_run);
+            let topology = Topology { blueprint, cluster, extensions: self.new.extensions };
+            let circumstances = Circumstances { previous: previous.as_ref(), ..self.circumstances };
+            Planner::new(topology, self.controller, self.old.objects, comparer).forecast(&current, &circumstances)
+        };
+        let mut forecast = play(&cluster)?;
+        forecast.warnings.extend(warnings);
+        if let Some(Ok(other)) = with_old_defaults.map(|object| play(&self.new.admit(object, stored)?.1)) {
+            let rolls_anyway: BTreeSet<_> = other.machines.rollouts.iter().map(|rollout| &rollout.group).collect();
+            forecast.machines.doubt(Doubt::StoredDefault, |rollout| !rolls_anyway.contains(&rollout.group));
+        }
+
+        let was = stored.map(|old| text(&old["spec"]["topology"]["version"])).filter(|was| *was != cluster.version());
+        let upgrade = was.map(|was| (was.to_owned(), cluster.version().to_owned()));
+        let is_paused = is_paused(cluster.object());
+        let signature = format!("{upgrade:?} {is_paused} {}", grouping::signature(&subject.key, &current, &forecast));
+        Ok(Outcome { has_changed_objects: !forecast.changes.is_empty(), forecast, upgrade, is_paused, signature })
+    }
+
+    /// What the old side desires. Files that hold no current state stand for a Cluster that has settled on that.
+    fn previous(
+        &self,
+        before: &Result<(&Blueprint, Cluster), Diagnostics>,
+        current: &mut Current,
+        warnings: &mut Vec<Diagnostic>,
+    ) -> Result<Option<Desired>, Diagnostics> {
+        let previous = before.as_ref().map_err(Clone::clone).and_then(|(blueprint, cluster)| {
+            Topology { blueprint, cluster, extensions: self.old.extensions }.desired(current)
+        });
+        // Against an API server the old side only helps to name patches.
+        if self.dry_run.is_some() {
+            return Ok(previous.ok());
+        }
+        match &previous {
+            Ok(previous) if current.objects.is_empty() => *current = Current::settled(previous),
+            Ok(_) => {}
+            Err(errors) if current.objects.is_empty() => {
+                let errors = errors.iter().filter(|error| error.severity == Severity::Error);
+                let reword = |error: &Diagnostic| error.code.error(format!("the old side does not render: {error}"));
+                return Err(errors.map(reword).collect());
+            }
+            Err(errors) => warnings.push(Code::Incomplete.warning(format!(
+                "the old side does not render, so fields that the change removes are not found: {errors}"
+            ))),
+        }
+        Ok(previous.ok())
+    }
+}
+
+/// The new Cluster with the defaults that the class has changed, if nothing tells whether an apply would keep them.
+fn keeping_defaults([old_class, new_class]: [&Class; 2], old: &Value, new: &Value) -> Option<Value> {
+    let is_kept = |(name, default): &(&str, &Value)| {
+        let stored = cautions::variables(old).iter().find(|entry| entry["name"] == *name);
+        !cautions::sets(new, name)
+            && stored.is_none_or(|stored| stored["value"] == **default)
+            && !new_class.variables().lacks(name)
+            && !new_class.variables().defaults().any(|same| same == (*name, *default))
+    };
+    let kept =
+        old_class.variables().defaults().filter(is_kept).map(|(name, value)| json!({"name": name, "value": value}));
+    let kept: Vec<Value> = kept.collect();
+    (!kept.is_empty() && apply::applied_before(old).is_none()).then(|| {
+        let mut new = new.clone();
+        let variables = [cautions::variables(&new), &kept].concat();
+        json::set(&mut new, VARIABLES, variables);
+        new
+    })
+}
