@@ -201,7 +201,7 @@ impl Management {
 
     fn install_crds(&self, manager: &str, webhook_port: u16) {
         let folder = self.built(manager).join("config/crd");
-        let contracts = manifests(&folder.join("kustomization.yaml"))[0]["labels"][0]["pairs"].take();
+        let contracts = manifests(&folder.join("kustomization.yaml"))[0]["labels"][0]["pairs"].clone();
         let mut crds = crds_in(&folder.join("bases"));
         for crd in &mut crds {
             let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": self.client_config(webhook_port, "/convert")});

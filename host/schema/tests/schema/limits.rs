@@ -22,7 +22,7 @@ fn outcome(rule: &str) -> Vec<ViolationKind> {
 #[test]
 fn the_deepest_rule_and_pattern_fit_in_the_deepest_schema() {
     on_a_small_stack(|| {
-        let pattern = format!("{}a{}", "(c|d".repeat(64), ")".repeat(64));
+        let pattern = format!("{}a{}", "(a|d".repeat(64), ")".repeat(64));
         let rule = format!("{}self.matches('{pattern}'){}", "[1].all(n, ".repeat(60), ")".repeat(60));
         let core = with_rule(json!({"type": "string", "maxLength": 1, "default": "a"}), &rule);
         let schema = variable(nest(125, core, |items| json!({"type": "array", "maxItems": 1, "items": items})));

@@ -31,7 +31,7 @@ fn endless_recursion_is_refused() {
 
 #[test]
 fn all_the_depth_limits_together_fit_the_stack() {
-    let pattern = format!("{}a{}", "(b|c".repeat(64), ")".repeat(64));
+    let pattern = format!("{}a{}", "(a|c".repeat(64), ")".repeat(64));
     for innermost in
         ["toJson $a", "print $a", "deepCopy $a", "merge $a $b", &format!("regexFind `{pattern}` `a` | fail")]
     {
