@@ -7,7 +7,7 @@ MODULES := azure-json node-settings openstack-api-server policy
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 ARCHIVE := capi-wasm-$(VERSION)-$(shell uname -sm | tr 'A-Z ' a-z-)
 
-.PHONY: demo test test-shared lint dist modules wasm-target bench bench-call bench-fleet
+.PHONY: demo test test-shared lint dist modules wasm-target bench bench-call bench-fleet bench-serve bench-controller
 
 demo: modules
 	$(CARGO) build --workspace --bin host
@@ -17,10 +17,12 @@ test: wasm-target
 	$(CARGO) test --workspace
 
 # Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
+FIXED_FAULTS := forecast
 test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
 test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
 test-shared: dist
 	$(SHARED)/tools/check-conformance --dist $(DIST)
+	$(SHARED)/tools/check-faults --dist $(DIST) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
 	$(CARGO) test --workspace -- --include-ignored
 
 .PHONY: e2e e2e-full
@@ -61,12 +63,23 @@ wasm-target:
 
 bench: bench-call bench-fleet bench-serve bench-controller bench-languages
 
-bench-call: dist
-	$(CARGO) bench --workspace --bench call -- $(abspath $(DIST)/modules/azure_json.wasm) \
-		$(abspath $(SHARED)/conformance/wire/generate-patches-10-deployments.request.json)
+# They replay recordings of Cluster API where there are any, and otherwise make up their input.
+RECORDINGS := $(if $(wildcard $(SHARED)/conformance),CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)")
+BENCH = $(RECORDINGS) $(CARGO) bench --workspace --bench
 
-bench-fleet: dist
-	$(CARGO) bench --workspace --bench fleet
+bench-call: wasm-target
+	$(BENCH) call
+
+bench-fleet: wasm-target
+	$(BENCH) fleet
+
+# BASELINE=PATH adds another build of host to the same run.
+bench-serve: wasm-target
+	scripts/with-toolchains go -C tests/serve/peer build -gcflags=all=-dwarf=false -o "$(CURDIR)/target/peer"
+	PEER="$(CURDIR)/target/peer" $(BENCH) serve-load
+
+bench-controller: wasm-target
+	$(BENCH) controller-load
 
 .PHONY: test-languages lint-languages bench-languages
 
@@ -82,15 +95,4 @@ lint-languages:
 
 bench-languages: wasm-target
 	scripts/with-toolchains $(MAKE) -f guest-examples/Makefile
-	$(CARGO) bench --workspace --bench language-costs
-
-.PHONY: bench-serve
-
-# PEER=URL adds another extension that makes the azure-json patch.
-bench-serve: wasm-target
-	PEER="$(PEER)" CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)" $(CARGO) bench --workspace --bench serve-load
-
-.PHONY: bench-controller
-
-bench-controller: wasm-target
-	CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)" $(CARGO) bench --workspace --bench controller-load
+	$(BENCH) language-costs

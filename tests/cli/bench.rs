@@ -48,6 +48,21 @@ fn main() {
             println!("{clusters:>8}  {name:28}{:>7} ms{:>10}{ratio:>14.1}", time.as_millis(), peak >> 10);
         }
     }
+    one_wide_cluster(&session);
+}
+
+/// The time for each deployment stays level if planning an upgrade is linear.
+fn one_wide_cluster(session: &Session) {
+    println!("\n{:>11}{:>18}{:>16}", "deployments", "plan an upgrade", "for each");
+    for deployments in [100, 400, 1600] {
+        let more: String = (1..deployments).map(|n| format!("      - {{class: worker, name: d{n}}}\n")).collect();
+        session.write("cluster.yaml", cluster("wide", &more));
+        session.write("upgraded.yaml", edit(&cluster("wide", &more), "v1.33.1", "v1.34.0"));
+        let mut runs =
+            [(); 5].map(|()| measure(session, "plan -f upgraded.yaml --from class.yaml --from cluster.yaml").0);
+        runs.sort();
+        println!("{deployments:>11}{:>18.0?}{:>16.0?}", runs[2], runs[2] / deployments);
+    }
 }
 
 /// The time, and the peak resident size in KiB as last seen in /proc.

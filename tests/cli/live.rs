@@ -119,3 +119,18 @@ fn a_fleet_is_read_with_as_many_requests_as_one_cluster() {
     });
     assert!(reads[0] > 0 && reads[0] == reads[1], "{reads:?}");
 }
+
+#[test]
+fn a_change_to_a_modules_config_map_finds_the_clusters_that_run_it() {
+    let settled = settle("packed", 1);
+    let (server, namespace) = (ApiServer::shared(), &settled.namespace);
+    let pack = |module: &str| {
+        let mut packed = yaml_objects(&settled.session.run(&format!("pack {module} -n {namespace}")).ok()).remove(0);
+        packed["metadata"]["name"] = "patch".into();
+        packed
+    };
+    server.apply(&pack("azure_json.wasm"));
+    let reference = format!("module: configmap://{namespace}/patch");
+    server.apply_yaml(namespace, &edit(&settled.class, "module: azure_json.wasm", &reference));
+    assert_has(&settled.plan(&pack("test_guest.wasm").to_string(), "").ok(), &["1 of 1 Cluster affected; 8 of 8"]);
+}

@@ -1,5 +1,6 @@
 //! The `host` binary as a user runs it, with real modules and, for `plan --live`, a real API server.
 
+mod applying;
 mod explain;
 mod files;
 mod golden;

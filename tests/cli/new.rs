@@ -1,7 +1,5 @@
 //! `host new`, the tutorial that starts with it, and the examples' golden cases. tests/languages has the other languages.
 
-#[path = "../languages/fleet.rs"]
-mod fleet;
 #[path = "../languages/project.rs"]
 mod project;
 

@@ -33,12 +33,13 @@ fn a_new_default_affects_only_clusters_without_a_value_and_those_are_grouped() {
     let session = fleet().with("new.yaml", edit(CLASS, "default: Standard_D2s_v5", "default: Bigger"));
     let plan = session.run(&format!("plan -f new.yaml {FROM} -o json")).json();
     assert_eq!((affected(&plan), &plan["groups"]), (vec!["a", "b"], &json!([["default/a", "default/b"]])));
-    assert_eq!((&plan["summary"]["machinesReplaced"], &plan["summary"]["machines"]), (&json!(10), &json!(24)));
+    assert_eq!((&plan["summary"]["machinesPossiblyReplaced"], &plan["summary"]["machines"]), (&json!(10), &json!(24)));
 
     let run = session.run(&format!("plan -f new.yaml {FROM}"));
     assert_has(&run.stderr, &["write the deployment web twice", "patch azure-json"]);
     let wanted = [
-        "2 of 3 Clusters affected; 10 of 24 machines replaced.",
+        "2 of 3 Clusters affected; 0 of 24 machines replaced, 10 more may be.",
+        "unless the stored Cluster keeps a variable's old default",
         "2 Clusters with the same change",
         "by patch worker-size",
         "vmSize: Bigger",
@@ -86,13 +87,16 @@ fn clusters_with_different_changes_are_not_grouped_and_a_selector_narrows_the_fl
 }
 
 #[test]
-fn fail_on_tells_a_change_in_place_from_a_rollout() {
+fn fail_on_tells_a_change_in_place_from_a_rollout_and_from_a_removal() {
     let codes = |from: &str, to: &str| {
         let session = Session::new().with("new.yaml", edit(CLUSTER, from, to));
-        ["change", "rollout"]
+        ["change", "rollout", "delete"]
             .map(|condition| session.run(&format!("plan -f new.yaml {FROM} --fail-on {condition}")).code)
     };
-    assert_eq!((codes("replicas: 5", "replicas: 6"), codes("v1.33.1", "v1.33.2")), ([3, 0], [3, 3]));
+    assert_eq!(codes("replicas: 5", "replicas: 6"), [3, 0, 0]);
+    assert_eq!(codes("v1.33.1", "v1.33.2"), [3, 3, 0]);
+    assert_eq!(codes("replicas: 5", "replicas: 4"), [3, 0, 3]);
+    assert_eq!(codes("name: web", "name: www"), [3, 3, 3]);
 }
 
 #[test]
@@ -114,7 +118,7 @@ fn a_new_module_changes_nothing_if_its_output_is_the_same() {
 fn a_change_to_the_infrastructure_cluster_is_flagged() {
     let session =
         Session::new().with("new.yaml", edit(CLASS, "location: westeurope", "{location: westeurope, private: false}"));
-    assert_has(&session.run(&format!("plan -f new.yaml {FROM}")).quiet(), &["immutable", "no rollout"]);
+    assert_has(&session.run(&format!("plan -f new.yaml {FROM}")).ok(), &["immutable", "no rollout"]);
     let plan = session.run(&format!("plan -f new.yaml {FROM} -o json")).json();
     assert_eq!(plan["clusters"][0]["changes"][0]["fields"], json!([{"path": "spec.private", "after": false}]));
 }

@@ -3,18 +3,18 @@
 
 use std::{
     env, fs,
-    path::PathBuf,
+    path::Path,
     process::ExitCode,
     thread,
     time::{Duration, Instant},
 };
 
-use capi_testkit::{ApiServer, Audit, Process, module, yaml_objects};
+use capi_testkit::{ApiServer, Audit, Process, module, provider_crds, yaml_objects};
 use capi_topology::{json::text, keys};
 use serde_json::{Value, json};
 
 const FLEETS: [usize; 2] = [30, 300];
-/// Applies for each Cluster, dry runs included, by stock Cluster API v1.13.4 on the same case.
+/// Applies for each Cluster, dry runs included, by stock Cluster API v1.13.4 on the recorded case.
 const STOCK_CREATED: f64 = 44.0;
 const STOCK_RESTARTED: f64 = 20.0;
 const MAX_MIB: f64 = 150.0;
@@ -110,18 +110,34 @@ impl Fleet<'_> {
     }
 }
 
-fn main() -> ExitCode {
-    let cases = PathBuf::from(env::var_os("CAPI_CONFORMANCE").expect("set CAPI_CONFORMANCE to the recorded cases"));
-    let read =
-        |file: &str| yaml_objects(&fs::read_to_string(cases.join("own/wasm-between-inline").join(file)).unwrap());
-    let api = ApiServer::start(Audit::On);
-    api.install_crds(&read("crds.yaml"));
+/// A class with its templates and a Cluster, and the providers' CRDs.
+fn case(recordings: Option<&Path>) -> [Vec<Value>; 2] {
+    if let Some(folder) = recordings {
+        let read = |file| fs::read_to_string(folder.join("own/wasm-between-inline").join(file)).unwrap();
+        return ["input.yaml", "crds.yaml"].map(|file| yaml_objects(&read(file)));
+    }
+    let example = [include_str!("../../examples/azure/class.yaml"), include_str!("../../examples/azure/cluster.yaml")];
+    let objects = example.map(yaml_objects).concat();
+    let crds = objects.iter().filter_map(|object| {
+        let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]).strip_suffix("Template")?);
+        Some(provider_crds(api_version, kind, api_version.split_once('/')?.1))
+    });
+    let crds = crds.flatten().collect();
+    [objects, crds]
+}
 
-    println!("Applies for each Cluster of nine objects, dry runs included\n");
+fn main() -> ExitCode {
+    let recordings = env::var_os("CAPI_CONFORMANCE");
+    let ([input, crds], api) = (case(recordings.as_deref().map(Path::new)), ApiServer::start(Audit::On));
+    api.install_crds(&crds);
+
+    println!("Applies for each Cluster, dry runs included\n");
     println!("{:<20} created  settled  restarted  all requests  peak MiB  seconds to create", "");
-    println!("{:<20} {STOCK_CREATED:7.1} {:>8} {STOCK_RESTARTED:10.1}", "stock (recorded)", "");
+    if recordings.is_some() {
+        println!("{:<20} {STOCK_CREATED:7.1} {:>8} {STOCK_RESTARTED:10.1}", "stock (recorded)", "");
+    }
     let [small, large] = FLEETS.map(|size| {
-        let figures = Fleet { api: &api, namespace: api.namespace("fleet"), size }.measure(&read("input.yaml"));
+        let figures = Fleet { api: &api, namespace: api.namespace("fleet"), size }.measure(&input);
         let Figures { created, settled, restarted, requests, mebibytes, seconds } = figures;
         let label = format!("host, {size} Clusters");
         println!(

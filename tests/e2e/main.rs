@@ -6,6 +6,7 @@
 
 mod files;
 mod forecasts;
+mod generated;
 mod handover;
 mod ledger;
 mod main_job;

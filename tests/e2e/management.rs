@@ -191,7 +191,7 @@ impl Management {
         process
     }
 
-    fn built(&self, manager: &str) -> PathBuf {
+    pub(crate) fn built(&self, manager: &str) -> PathBuf {
         project("target/test-tools/cluster-api").join(&self.release).join(manager)
     }
 
@@ -201,7 +201,7 @@ impl Management {
 
     fn install_crds(&self, manager: &str, webhook_port: u16) {
         let folder = self.built(manager).join("config/crd");
-        let contracts = manifests(&folder.join("kustomization.yaml"))[0]["labels"][0]["pairs"].clone();
+        let contracts = manifests(&folder.join("kustomization.yaml")).remove(0)["labels"][0]["pairs"].take();
         let mut crds = crds_in(&folder.join("bases"));
         for crd in &mut crds {
             let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": self.client_config(webhook_port, "/convert")});

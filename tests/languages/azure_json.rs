@@ -9,10 +9,7 @@ use std::{
 use capi_testkit::{Scratch, host};
 use serde_json::Value;
 
-use crate::{
-    fleet,
-    project::{HOST, patches, succeed},
-};
+use crate::project::{HOST, patches, succeed};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
@@ -47,7 +44,7 @@ fn every_language_gives_the_same_topology() {
 
 #[test]
 fn every_language_gives_the_same_patches_for_100_deployments() {
-    let (request, scratch) = (fleet::request("azure_json.wasm", 100), Scratch::default());
+    let (request, scratch) = (capi_testkit::fleet_request("azure_json.wasm", 100), Scratch::default());
     let [rust, others @ ..] = MODULES
         .each_ref()
         .map(|module| patches(serde_json::from_str(&succeed(&mut replay(module, &request, &scratch))).unwrap()));
@@ -59,7 +56,7 @@ fn every_language_gives_the_same_patches_for_100_deployments() {
 
 #[test]
 fn every_language_refuses_a_deployment_without_a_machine_template_in_the_same_words() {
-    let (mut request, scratch) = (fleet::request("azure_json.wasm", 1), Scratch::default());
+    let (mut request, scratch) = (capi_testkit::fleet_request("azure_json.wasm", 1), Scratch::default());
     let deployment = &mut request["items"][1]["variables"][0]["value"]["machineDeployment"];
     deployment.as_object_mut().unwrap().remove("infrastructureRef");
     for module in &*MODULES {

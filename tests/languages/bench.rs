@@ -1,8 +1,6 @@
 //! Prints what azure-json costs in each language. `make bench-languages` builds the modules and runs this.
 #![expect(clippy::print_stdout, reason = "a benchmark's result is its table")]
 
-mod fleet;
-
 use std::{fs, path::PathBuf, time::Instant};
 
 use capi_hooks::TopologyRequest;
@@ -14,7 +12,7 @@ fn main() -> anyhow::Result<()> {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
     let built = |language| PathBuf::from(format!("{root}/target/languages/azure_json_{language}.wasm"));
     let rust = capi_testkit::module("azure_json");
-    let sandbox = Sandbox::new(Options::default())?;
+    let sandbox = Sandbox::new(Options { answer_cache_bytes: 0, ..Options::default() })?;
 
     println!("| Language | Size | Compile | Call, 10 deployments | Call, 100 | Fuel, 100 | Memory, 100 |");
     println!("|---|--:|--:|--:|--:|--:|--:|");
@@ -40,7 +38,8 @@ fn main() -> anyhow::Result<()> {
 
 /// Each call has a fresh instance, and its time includes making it.
 fn median_call(module: &Module, deployments: usize) -> anyhow::Result<Usage> {
-    let request: TopologyRequest = serde_json::from_str(&fleet::request("azure_json.wasm", deployments).to_string())?;
+    let request: TopologyRequest =
+        serde_json::from_str(&capi_testkit::fleet_request("azure_json.wasm", deployments).to_string())?;
     let mut calls = Vec::new();
     for _ in 0..CALLS {
         let started = Instant::now();

@@ -1,6 +1,5 @@
 //! Modules in Go, JavaScript and Python, built with their real toolchains. `make test-languages` runs this.
 
 mod azure_json;
-mod fleet;
 mod project;
 mod scaffolds;

@@ -6,8 +6,6 @@ use capi_hooks::{GeneratePatchesResponse, Status};
 use capi_testkit::{Registry, Scratch, Serve};
 use serde_json::{Value, json};
 
-use super::fleet;
-
 pub(crate) const HOST: &str = env!("CARGO_BIN_EXE_host");
 
 /// Runs a command that must succeed, and returns its stdout.
@@ -66,7 +64,7 @@ impl Project {
         let discovered = serve.call("discovervariables/discover", &json!({"settings": {"module": reference}}));
         assert_eq!(discovered["variables"][0]["schema"]["openAPIV3Schema"]["default"], "Welcome", "{discovered}");
 
-        let request = fleet::request(reference, 100);
+        let request = capi_testkit::fleet_request(reference, 100);
         let patches = patches(serve.call("generatepatches/generate", &request));
         assert_eq!(patches.len(), 101);
         for (uid, patch) in patches {

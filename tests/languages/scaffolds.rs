@@ -5,10 +5,7 @@ use std::fs;
 use capi_testkit::Serve;
 use serde_json::{Value, json};
 
-use crate::{
-    fleet,
-    project::{Project, patches, succeed},
-};
+use crate::project::{Project, patches, succeed};
 
 #[test]
 fn a_new_go_module_goes_from_an_empty_folder_to_serve() {
@@ -17,7 +14,7 @@ fn a_new_go_module_goes_from_an_empty_folder_to_serve() {
     let serve = probe(&project, "main.go", include_str!("probes/main.go"));
 
     // The arguments alone are past the heap size at which Go would start its collector.
-    let mut request = fleet::request("say_hello.wasm", 1);
+    let mut request = capi_testkit::fleet_request("say_hello.wasm", 1);
     request["settings"]["padding"] = "x".repeat(12 << 20).into();
     assert_eq!(patches(serve.call("generatepatches/generate", &request)).len(), 3);
 }
@@ -41,7 +38,7 @@ fn probe(project: &Project, file: &str, source: &str) -> Serve {
     fs::write(project.folder().join(file), source).unwrap();
     succeed(&mut project.command("make"));
 
-    let mut request = fleet::request("say_hello.wasm", 1);
+    let mut request = capi_testkit::fleet_request("say_hello.wasm", 1);
     request["settings"]["crash"] = "yes".into();
     fs::write(project.folder().join("request.json"), request.to_string()).unwrap();
     let crash = project.host().args(["run-patch", "say_hello.wasm", "--request", "request.json"]).output().unwrap();

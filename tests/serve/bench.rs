@@ -1,27 +1,57 @@
 //! `make bench-serve`: latency, memory and fairness of `host serve`, over HTTPS and HTTP/2 as Cluster API calls it.
 //!
-//! `PEER=URL` adds another extension that makes the azure-json patch; `CALLS=N` shortens the memory run.
+//! `PEER` is the program built from `peer/`, `BASELINE` another build of `host`, and `CALLS=N` shortens the memory run.
 #![expect(clippy::print_stdout, reason = "the figures are the result")]
 
 use std::{
     cell::Cell,
     env, fs,
-    path::{Path, PathBuf},
+    net::TcpStream,
+    process::Command,
+    sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
 
 use capi_hooks::{API_VERSION, GeneratePatchesResponse, PatchType, Status, TopologyRequest};
-use capi_testkit::{Scratch, Serve, module, reqwest};
+use capi_testkit::{Process, Scratch, Serve, bench_request, free_port, module, reqwest};
 use futures::future::{join, join_all};
 use serde_json::{Value, json};
 
-/// Deployments in the request, timed calls, and how many times lower than the peer's our median should be.
-const SIZES: [(usize, usize, u32); 3] = [(2, 2000, 3), (10, 1000, 5), (100, 200, 5)];
-/// The two extensions take turns, so that a change in the machine's load hits both.
+/// Deployments in the request, and timed calls.
+const SIZES: [(usize, usize); 3] = [(2, 2000), (10, 1000), (100, 200)];
+/// The extensions take turns, so that a change in the machine's load hits all.
 const ROUNDS: usize = 10;
 const MODULES: usize = 10;
 const CALLERS: usize = 50;
 const MIB: f64 = (1 << 20) as f64;
+
+/// The text before and after the Cluster's uid.
+struct Request {
+    around_uid: (String, String),
+    is_repeated: bool,
+}
+
+impl Request {
+    fn first_time(deployments: usize, settings: Value) -> Self {
+        let mut request = bench_request(deployments);
+        request["settings"] = settings;
+        let builtin = request["variables"].as_array_mut().unwrap().iter_mut().find(|it| it["name"] == "builtin");
+        builtin.unwrap()["value"]["cluster"]["uid"] = "$UID".into();
+        let around_uid = request.to_string().split_once("$UID").map(|(a, b)| (a.into(), b.into())).unwrap();
+        Self { around_uid, is_repeated: false }
+    }
+
+    fn azure_json(deployments: usize) -> Self {
+        Self::first_time(deployments, json!({"module": "azure_json.wasm"}))
+    }
+
+    /// A new uid makes it a question that no cache has seen.
+    fn body(&self) -> String {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let uid = if self.is_repeated { 0 } else { NEXT.fetch_add(1, Ordering::Relaxed) };
+        format!("{}{uid}{}", self.around_uid.0, self.around_uid.1)
+    }
+}
 
 struct Extension {
     client: reqwest::Client,
@@ -36,7 +66,7 @@ impl Extension {
         let client = reqwest::Client::builder().danger_accept_invalid_certs(true).no_proxy().build().unwrap();
         let mut extension =
             Self { client, base: format!("{}/{API_VERSION}", url.trim_end_matches('/')), handler: String::new() };
-        let found: Value = serde_json::from_slice(&extension.post("discovery", b"{}").await.1).unwrap();
+        let found: Value = serde_json::from_slice(&extension.post("discovery", "{}".into()).await.1).unwrap();
         let mut handlers = found["handlers"].as_array().into_iter().flatten();
         let handler = handlers.find(|handler| handler["requestHook"]["hook"] == "GeneratePatches");
         extension.handler =
@@ -44,29 +74,29 @@ impl Extension {
         extension
     }
 
-    async fn post(&self, path: &str, body: &'static [u8]) -> (Duration, Vec<u8>) {
+    async fn post(&self, path: &str, body: String) -> (Duration, Vec<u8>) {
         let request = self.client.post(format!("{}/{path}?timeout=10s", self.base)).body(body);
         let started = Instant::now();
         let answer = request.send().await.and_then(reqwest::Response::error_for_status).unwrap().bytes().await.unwrap();
         (started.elapsed(), answer.into())
     }
 
-    async fn generate(&self, body: &'static [u8]) -> (Duration, GeneratePatchesResponse) {
-        let (took, answer) = self.post(&self.handler, body).await;
+    async fn generate(&self, request: &Request) -> (Duration, GeneratePatchesResponse) {
+        let (took, answer) = self.post(&self.handler, request.body()).await;
         (took, serde_json::from_slice(&answer).unwrap())
     }
 
     /// The time of a call that must succeed.
-    async fn time(&self, body: &'static [u8]) -> Duration {
-        let (took, answer) = self.generate(body).await;
+    async fn time(&self, request: &Request) -> Duration {
+        let (took, answer) = self.generate(request).await;
         assert!(answer.status == Status::Success && !answer.items.is_empty(), "no patches: {}", answer.message);
         took
     }
 
     /// The `spec` of each template once this extension's patches are applied.
-    async fn patched(&self, body: &'static [u8]) -> Vec<Value> {
-        let (request, (_, answer)) =
-            (serde_json::from_slice::<TopologyRequest>(body).unwrap(), self.generate(body).await);
+    async fn patched(&self, request: &Request) -> Vec<Value> {
+        let (_, answer) = self.generate(request).await;
+        let request: TopologyRequest = serde_json::from_str(&request.body()).unwrap();
         let patched = request.items.iter().map(|item| {
             let mut object: Value = serde_json::from_str(item.object.get()).unwrap();
             for patch in answer.items.iter().filter(|patch| patch.uid == item.uid) {
@@ -85,30 +115,27 @@ impl Extension {
 }
 
 fn main() {
-    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/conformance");
-    let wire = env::var_os("CAPI_CONFORMANCE").map_or_else(beside, PathBuf::from).join("wire");
-    let read = |(deployments, ..): (usize, usize, u32)| {
-        fs::read(wire.join(format!("generate-patches-{deployments}-deployments.request.json")))
-    };
-    let Ok(requests) = SIZES.into_iter().map(read).collect::<Result<Vec<_>, _>>() else {
-        println!("The serve benchmark was not run. It needs requests recorded from Cluster API, as");
-        return println!("{}/generate-patches-{{2,10,100}}-deployments.request.json", wire.display());
-    };
-    let requests: Vec<&'static [u8]> = requests.into_iter().map(|request| &*request.leak()).collect();
-
     let folder = modules();
-    let mut command = capi_testkit::host(env!("CARGO_BIN_EXE_host"));
-    let server = Serve::start(command.args(["serve", "--no-cache", "--module-dir"]).arg(folder.path()));
+    let serve = |binary: &str| {
+        Serve::start(capi_testkit::host(binary).args(["serve", "--no-cache", "--module-dir"]).arg(folder.path()))
+    };
+    let (server, baseline) = (serve(env!("CARGO_BIN_EXE_host")), env::var("BASELINE").ok().map(|it| serve(&it)));
+    let port = free_port();
+    let mut command = Command::new(env::var("PEER").expect("`make bench-serve` sets PEER"));
+    let mut peer = Process::start(command.arg(format!("--port={port}")).arg("--cert-dir").arg(server.cert_dir()));
+    peer.wait_until("it listens", |_| TcpStream::connect(("127.0.0.1", port)).ok());
+
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let ours = Extension::discover(&server.url()).await;
-        let peer = match env::var("PEER").ok().filter(|url| !url.is_empty()) {
-            Some(url) => Some(Extension::discover(&url).await),
-            None => None,
-        };
-        latency(&ours, peer.as_ref(), &requests).await;
-        memory(&ours, &server, requests[0]).await;
-        concurrency(&ours, peer.as_ref(), requests[1]).await;
-        fairness(&ours, requests[1]).await;
+        let urls = [("host", server.url()), ("peer", format!("https://127.0.0.1:{port}"))];
+        let mut extensions = Vec::new();
+        for (name, url) in urls.into_iter().chain(baseline.as_ref().map(|it| ("baseline", it.url()))) {
+            extensions.push((name, Extension::discover(&url).await));
+        }
+        latency(&extensions).await;
+        concurrency(&extensions).await;
+        memory(&extensions[0].1, &server).await;
+        println!("  {:20}{:5.1} MiB", "peer", peer.resident_bytes() as f64 / MIB);
+        fairness(&extensions[0].1).await;
     });
 }
 
@@ -124,12 +151,6 @@ fn modules() -> Scratch {
     folder
 }
 
-fn with_settings(request: &[u8], settings: Value) -> &'static [u8] {
-    let mut request: Value = serde_json::from_slice(request).unwrap();
-    request["settings"] = settings;
-    request.to_string().leak().as_bytes()
-}
-
 /// Milliseconds at a percentile.
 fn percentile(times: &mut [Duration], percent: usize) -> f64 {
     times.sort();
@@ -141,37 +162,36 @@ fn summary(times: &mut [Duration]) -> String {
     format!("median {median:7.2} ms   p99 {high:7.2} ms   max {longest:7.2} ms")
 }
 
-async fn latency(ours: &Extension, peer: Option<&Extension>, requests: &[&'static [u8]]) {
-    println!("\nLatency of GeneratePatches: one caller, a fresh instance for each call");
-    for ((deployments, calls, target), request) in SIZES.into_iter().zip(requests) {
-        let expected = ours.patched(request).await;
-        if let Some(peer) = peer {
-            assert!(peer.patched(request).await == expected, "the peer does not make the same patch");
+async fn latency(extensions: &[(&str, Extension)]) {
+    println!("\nLatency of GeneratePatches, with one caller; calls are first-time unless it says repeated");
+    for (deployments, calls) in SIZES {
+        let (ours, request) = (&extensions[0].1, Request::azure_json(deployments));
+        let repeated = Request { is_repeated: true, ..Request::azure_json(deployments) };
+        let series = extensions.iter().map(|(name, extension)| (*name, extension, &request, Vec::new()));
+        let mut series: Vec<_> = series.chain([("host, repeated", ours, &repeated, Vec::new())]).collect();
+        for (name, extension, ..) in &series {
+            assert!(extension.patched(&request).await == ours.patched(&request).await, "{name} makes another patch");
         }
-        let mut times = [Vec::new(), Vec::new()];
         // Round 0 warms up.
         for round in 0..=ROUNDS {
-            for (extension, times) in [Some(ours), peer].into_iter().flatten().zip(&mut times) {
-                for _ in 0..calls / ROUNDS {
-                    times.extend(Some(extension.time(request).await).filter(|_| round > 0));
-                }
+            for (_, extension, request, times) in &mut series {
+                times.extend(repeat(extension, request, calls / ROUNDS).await.into_iter().filter(|_| round > 0));
             }
         }
-        let [ours, peers] = &mut times;
-        println!("  {deployments:3} deployments   host  {}", summary(ours));
-        if peer.is_some() {
-            let ratio = percentile(peers, 50) / percentile(ours, 50);
-            println!("{:20}peer  {}   {ratio:.1}x ours (target {target}x)", "", summary(peers));
+        let first_time = percentile(&mut series[0].3, 50);
+        for (name, .., times) in &mut series {
+            let ratio = percentile(times, 50) / first_time;
+            println!("  {deployments:3} deployments   {name:16}{}   {ratio:.2} times host", summary(times));
         }
     }
 }
 
-async fn memory(ours: &Extension, server: &Serve, request: &'static [u8]) {
+async fn memory(ours: &Extension, server: &Serve) {
     let calls =
         env::var("CALLS").ok().filter(|calls| !calls.is_empty()).map_or(100_000, |calls| calls.parse().unwrap());
-    println!("\nResident memory with {MODULES} Rust modules, one caller each (target: flat, under 100 MiB)");
-    let copies = (1..MODULES).map(|copy| with_settings(request, json!({"module": format!("{copy}.wasm")})));
-    let requests: Vec<_> = copies.chain([request]).collect();
+    println!("\nResident memory with {MODULES} Rust modules, one caller each");
+    let copies = (1..MODULES).map(|copy| Request::first_time(2, json!({"module": format!("{copy}.wasm")})));
+    let requests: Vec<_> = copies.chain([Request::azure_json(2)]).collect();
     let show = |when: String| println!("  {when:20}{:5.1} MiB", server.process.resident_bytes() as f64 / MIB);
     for request in &requests {
         ours.time(request).await;
@@ -184,7 +204,7 @@ async fn memory(ours: &Extension, server: &Serve, request: &'static [u8]) {
     }
 }
 
-async fn repeat(extension: &Extension, request: &'static [u8], calls: usize) -> Vec<Duration> {
+async fn repeat(extension: &Extension, request: &Request, calls: usize) -> Vec<Duration> {
     let mut times = Vec::with_capacity(calls);
     for _ in 0..calls {
         times.push(extension.time(request).await);
@@ -192,20 +212,22 @@ async fn repeat(extension: &Extension, request: &'static [u8], calls: usize) -> 
     times
 }
 
-async fn concurrency(ours: &Extension, peer: Option<&Extension>, request: &'static [u8]) {
+async fn concurrency(extensions: &[(&str, Extension)]) {
+    let request = &Request::azure_json(10);
     println!("\n{CALLERS} concurrent callers, 10 deployments; any error ends the run");
-    for (name, extension) in [("host", ours)].into_iter().chain(peer.map(|peer| ("peer", peer))) {
+    for (name, extension) in extensions {
         let started = Instant::now();
         let mut times = join_all((0..CALLERS).map(|_| repeat(extension, request, 40))).await.concat();
         let rate = times.len() as f64 / started.elapsed().as_secs_f64();
-        println!("  {name}  {}   {rate:.0} calls/s", summary(&mut times));
+        println!("  {name:10}{}   {rate:.0} calls/s", summary(&mut times));
     }
 }
 
-async fn fairness(ours: &Extension, request: &'static [u8]) {
-    println!("\nFor 10 s beside 8 callers of a looping module and 2 of a corrupt one (target: max under 200 ms)");
-    let looping = with_settings(request, json!({"module": "test_guest.wasm", "do": "loop"}));
-    let corrupt = with_settings(request, json!({"module": "corrupt.wasm"}));
+async fn fairness(ours: &Extension) {
+    let request = &Request::azure_json(10);
+    println!("\nFor 10 s beside 8 callers of a looping module and 2 of a corrupt one");
+    let looping = &Request::first_time(10, json!({"module": "test_guest.wasm", "do": "loop"}));
+    let corrupt = &Request::first_time(10, json!({"module": "corrupt.wasm"}));
     let done = Cell::new(false);
     let harass = async |request| {
         while !done.get() {
@@ -216,7 +238,7 @@ async fn fairness(ours: &Extension, request: &'static [u8]) {
         let (started, mut healthy, mut discovery) = (Instant::now(), Vec::new(), Vec::new());
         while started.elapsed() < Duration::from_secs(10) {
             healthy.push(ours.time(request).await);
-            discovery.push(ours.post("discovery", b"{}").await.0);
+            discovery.push(ours.post("discovery", "{}".into()).await.0);
         }
         done.set(true);
         println!("  healthy module  {}   {} calls", summary(&mut healthy), healthy.len());

@@ -1,9 +1,12 @@
 //! Conditions, written both as v1beta2 has them and where v1beta1 clients still look.
 
+use std::fmt::Display;
+
+use capi_topology::json::items;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::object::items;
+use crate::effect::Effect;
 
 /// The limit of a v1beta1 condition, which is the lower one.
 const MESSAGE_BYTES: usize = 10_240;
@@ -21,13 +24,16 @@ impl Condition {
         Self { kind, status: "True", reason, message: String::new() }
     }
 
-    pub(crate) fn fails(kind: &'static str, reason: &'static str, message: &str) -> Self {
-        Self {
-            kind,
-            status: "False",
-            reason,
-            message: message[..message.floor_char_boundary(MESSAGE_BYTES)].to_owned(),
-        }
+    pub(crate) fn fails(kind: &'static str, reason: &'static str, message: impl Display) -> Self {
+        let mut message = message.to_string();
+        message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
+        Self { kind, status: "False", reason, message }
+    }
+
+    /// As a judgement of the object's generation.
+    pub(crate) fn set_on(self, object: &Value) -> Effect<'_> {
+        let generation = &object["metadata"]["generation"];
+        Effect::annotate(object, move |latest| status_patch(latest, |status| self.set_in(status, generation)))
     }
 
     /// Whether the object already says this, of whichever generation.

@@ -1,21 +1,20 @@
 //! The controller's life: check that it may run, wait for the lease, work until it is lost or told to stop.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
-use capi_extension::{Operations, Router};
-use capi_topology::{Release, keys};
+use capi_hooks::Extensions;
+use capi_management::{Api, ApiError, Collection, ExtensionConfigs};
+use capi_topology::Release;
 use kube::{Client, api::ListParams};
-use tokio::{runtime::Handle, sync::mpsc};
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    api::{Api, ApiError, Collection},
+    Failure, Metrics,
     cache::Cache,
-    class::Classes,
+    classes::Classes,
     lease::{Elector, LeaseOptions, Mandate},
-    lifecycle,
-    metrics::Metrics,
-    queue,
-    term::Term,
+    lifecycle, queue,
 };
 
 #[derive(Clone, Debug)]
@@ -33,87 +32,88 @@ pub struct Options {
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot use the management cluster: {0}")]
-    Api(String),
-    #[error("{0}")]
-    LifecycleHooks(String),
+    Api(ApiError),
+    #[error(transparent)]
+    Unfit(Failure),
     #[error("cannot take the lease: {0}")]
-    Lease(String),
+    Lease(ApiError),
 }
 
-impl From<ApiError> for StartError {
-    fn from(error: ApiError) -> Self {
-        Self::Api(error.message)
-    }
-}
-
-struct Controller {
+pub struct Controller {
     api: Api,
-    router: Router,
+    extensions: Arc<dyn Extensions + Send>,
     options: Options,
     metrics: Metrics,
-    operations: Operations,
 }
 
-/// Reconciles managed topologies until [`Operations::stop`] is called.
-pub async fn run(client: Client, router: Router, options: Options, operations: Operations) -> Result<(), StartError> {
-    let (api, metrics) = (Api::new(client.clone()), Metrics::register(&operations));
-    let controller = Controller { api, router, options, metrics, operations };
-    let Controller { options, operations, .. } = &controller;
-    controller.check().await?;
-    // A replica that waits for the lease is ready too, or a rolling update could never finish.
-    operations.set_ready();
-
-    let Some(lease) = options.lease.clone() else {
-        controller.lead(Mandate::default()).await;
-        return Ok(());
-    };
-    let mut elector = Elector::new(client, lease);
-    while !operations.stop.is_cancelled() {
-        let mandate = tokio::select! {
-            mandate = elector.campaign() => mandate.map_err(|error| StartError::Lease(error.message))?,
-            () = operations.stop.cancelled() => break,
-        };
-        tokio::select! {
-            () = controller.lead(mandate.clone()) => {}
-            () = elector.hold(&mandate) => tracing::warn!("the lease is lost"),
-        }
-        // Jobs run on threads, which nothing can stop; this keeps them from writing.
-        mandate.end_at(Instant::now());
-        controller.metrics.leader.set(0);
-        controller.metrics.failing.set(0);
-    }
-    elector.release().await;
-    Ok(())
+/// What the jobs of one term share.
+pub(crate) struct Term {
+    pub(crate) api: Api,
+    pub(crate) cache: Cache,
+    pub(crate) classes: Classes,
+    pub(crate) configs: ExtensionConfigs,
+    pub(crate) extensions: Arc<dyn Extensions + Send>,
+    pub(crate) mandate: Mandate,
+    pub(crate) metrics: Metrics,
+    pub(crate) options: Options,
 }
 
 impl Controller {
-    async fn check(&self) -> Result<(), StartError> {
-        let namespace = self.options.namespace.as_deref();
-        let nothing = ListParams::default().fields("metadata.name=-");
-        self.api.list(&Collection::new(keys::API_VERSION, "ClusterClass", namespace), nothing).await?;
-        let configs = match self.api.list(&lifecycle::extension_configs(), ListParams::default()).await {
-            Err(error) if error.is_not_found() => Vec::new(),
-            listed => listed?.0,
+    /// Blocks while it checks that the management cluster is one that it can serve.
+    pub fn new(
+        client: Client,
+        extensions: Arc<dyn Extensions + Send>,
+        options: Options,
+        metrics: Metrics,
+    ) -> Result<Self, StartError> {
+        let (api, namespace) = (Api::new(client), options.namespace.as_deref());
+        let list = |of: Collection, params| api.list(&of, params).map_err(StartError::Api);
+        list(Collection::core("ClusterClass", namespace), ListParams::default().fields("metadata.name=-"))?;
+        let (configs, _) = list(Collection::extension_configs(), ListParams::default())?;
+        lifecycle::refuse_handlers(configs, &ExtensionConfigs::new(api.clone()), namespace)
+            .map_err(StartError::Unfit)?;
+        Ok(Self { api, extensions, options, metrics })
+    }
+
+    /// Reconciles managed topologies until `stop` is cancelled.
+    pub async fn run(self, stop: CancellationToken) -> Result<(), StartError> {
+        let Some(lease) = self.options.lease.clone() else {
+            self.lead(Mandate::default(), &stop).await;
+            return Ok(());
         };
-        let objection = lifecycle::objection(&self.api, &configs, namespace).await?;
-        objection.map_or(Ok(()), |why| Err(StartError::LifecycleHooks(why)))
+        let mut elector = Elector::new(self.api.client.clone(), lease);
+        while !stop.is_cancelled() {
+            let Some(mandate) = stop.run_until_cancelled(elector.campaign()).await else { break };
+            let mandate = mandate.map_err(StartError::Lease)?;
+            tokio::select! {
+                () = self.lead(mandate.clone(), &stop) => {}
+                () = elector.hold(&mandate) => tracing::warn!("the lease is lost"),
+            }
+            // Jobs run on threads, which nothing can stop; this keeps them from writing.
+            mandate.end_at(Instant::now());
+            self.metrics.leader.set(0);
+            self.metrics.failing.set(0);
+        }
+        elector.release().await;
+        Ok(())
     }
 
     /// Each term starts with empty caches, so it sees all that the last leader wrote.
-    async fn lead(&self, mandate: Mandate) {
-        let Options { release, namespace, concurrency, .. } = self.options.clone();
-        tracing::info!(cluster_api = %release, namespace, "leading");
-        self.metrics.leader.set(1);
+    async fn lead(&self, mandate: Mandate, stop: &CancellationToken) {
+        let Self { api, extensions, options, metrics } = self;
+        tracing::info!(cluster_api = %options.release, namespace = options.namespace, "leading");
+        metrics.leader.set(1);
         let (notify, notices) = mpsc::unbounded_channel();
         let term = Term {
-            api: self.api.clone(),
-            runtime: Handle::current(),
-            cache: Cache::new(self.api.clone(), namespace.clone(), notify),
-            classes: Classes::new(release),
-            router: self.router.clone(),
+            api: api.clone(),
+            cache: Cache::new(api.clone(), options.namespace.clone(), notify),
+            classes: Classes::default(),
+            configs: ExtensionConfigs::new(api.clone()),
+            extensions: extensions.clone(),
             mandate,
-            metrics: self.metrics.clone(),
+            metrics: metrics.clone(),
+            options: options.clone(),
         };
-        queue::work(term, notices, namespace, concurrency, self.operations.stop.cancelled()).await;
+        queue::work(term, notices, stop).await;
     }
 }

@@ -6,11 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use capi_management::{ApiError, within};
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 use kube::{Client, api::PostParams};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
-use crate::{api::ApiError, lock};
+use crate::lock;
 
 /// How often within a lease's duration it is renewed, or looked at by those who wait.
 const TRIES_PER_DURATION: u32 = 6;
@@ -59,8 +60,8 @@ impl Elector {
         loop {
             match self.claim(&mandate, true).await {
                 Ok(true) => return Ok(mandate),
-                Err(error) if is_first_try && matches!(error.code, Some(403 | 404 | 422)) => return Err(error),
-                Err(error) if !error.is_conflict() => tracing::warn!(%error, "cannot take the lease"),
+                Err(error) if is_first_try && matches!(error.code(), Some(403 | 404 | 422)) => return Err(error),
+                Err(error) if error.code() != Some(409) => tracing::warn!(%error, "cannot take the lease"),
                 _ => {}
             }
             is_first_try = false;
@@ -126,7 +127,6 @@ impl Elector {
     }
 
     async fn within_time<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-        let answer = timeout(self.options.duration / 2, request).await;
-        Ok(answer.map_err(|_| ApiError::unanswered("the API server did not answer in time"))??)
+        within(self.options.duration / 2, request).await
     }
 }

@@ -1,33 +1,38 @@
 //! Reads Clusters' current state from an API server, and applies what `capi_topology` plans for them.
 //!
 //! ```text
-//! API server ─ watches ─ Cache ─ notices ─ queue ─┬─ Cluster job: decide, confirm, execute, sweep, report
-//!      ▲                   ▲                      └─ class job: status, owners of templates
-//!      └───── writes ──────┴───── Term ◀──────────────┘
+//! API server ─ watches ─ Cache ─ notices ─ queue ─ job: read ─ decide ─ [Effect, …] ─ execute
+//!      ▲                   ▲                                                             │
+//!      └───── writes ──────┴─────────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! - [`run`] is the topology controller. A *term* is one spell as the leader: it owns the cache and the compiled
-//!   classes, and every write goes through it. Nothing is remembered that cannot be read again.
+//! A job is one Cluster or one ClusterClass. A *term* is one spell as the leader: it owns the cache and the compiled
+//! classes. Nothing is remembered that cannot be read again.
 
-mod api;
 mod cache;
 mod class;
+mod classes;
 mod cluster;
 mod condition;
 mod controller;
-mod dry_run;
+mod effect;
+mod execute;
+mod failure;
 mod lease;
 mod lifecycle;
 mod metrics;
 mod object;
 mod once;
 mod queue;
-mod term;
+mod routes;
+mod settled;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use controller::{Options, StartError, run};
+pub use controller::{Controller, Options, StartError};
+pub use failure::Failure;
 pub use lease::LeaseOptions;
+pub use metrics::Metrics;
 
 /// One job's panic must not stop the others, and nothing is left half changed under these locks.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -2,12 +2,9 @@
 
 use std::time::Duration;
 
-use capi_extension::{
-    Operations,
-    prometheus_client::{
-        metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
-        registry::Unit,
-    },
+use prometheus_client::{
+    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
+    registry::{Registry, Unit},
 };
 
 const BUCKET_SECONDS: [f64; 9] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0];
@@ -15,7 +12,7 @@ const BUCKET_SECONDS: [f64; 9] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
 #[derive(Clone)]
-pub(crate) struct Metrics {
+pub struct Metrics {
     reconciles: Family<Labels<2>, Counter>,
     seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
     writes: Family<Labels<1>, Counter>,
@@ -24,7 +21,7 @@ pub(crate) struct Metrics {
 }
 
 impl Metrics {
-    pub(crate) fn register(operations: &Operations) -> Self {
+    pub fn register(registry: &mut Registry) -> Self {
         let metrics = Self {
             reconciles: Family::default(),
             seconds: Family::new_with_constructor(|| Histogram::new(BUCKET_SECONDS)),
@@ -33,13 +30,11 @@ impl Metrics {
             leader: Gauge::default(),
         };
         let Self { reconciles, seconds, writes, failing, leader } = metrics.clone();
-        operations.register(|registry| {
-            registry.register("reconciles", "Reconciliations, by how they ended", reconciles);
-            registry.register_with_unit("reconcile_duration", "Time taken by reconciliations", Unit::Seconds, seconds);
-            registry.register("writes", "Writes sent to the API server, without dry runs and Events", writes);
-            registry.register("failing", "Clusters and ClusterClasses whose last reconciliation failed", failing);
-            registry.register("leader", "Whether this replica is the one that reconciles", leader);
-        });
+        registry.register("reconciles", "Reconciliations, by how they ended", reconciles);
+        registry.register_with_unit("reconcile_duration", "Time taken by reconciliations", Unit::Seconds, seconds);
+        registry.register("writes", "Writes sent to the API server, without dry runs and Events", writes);
+        registry.register("failing", "Clusters and ClusterClasses whose last reconciliation failed", failing);
+        registry.register("leader", "Whether this replica is the one that reconciles", leader);
         metrics
     }
 

@@ -10,11 +10,13 @@ use crate::lock;
 
 pub(crate) struct Once<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
 
-impl<K: Eq + Hash, V: Clone> Once<K, V> {
-    pub(crate) fn new() -> Self {
+impl<K, V> Default for Once<K, V> {
+    fn default() -> Self {
         Self(Mutex::default())
     }
+}
 
+impl<K: Eq + Hash, V: Clone> Once<K, V> {
     pub(crate) fn get(&self, key: K, read: impl FnOnce() -> V) -> V {
         let answer = lock(&self.0).entry(key).or_default().clone();
         answer.get_or_init(read).clone()

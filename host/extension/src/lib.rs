@@ -18,7 +18,6 @@ mod server;
 mod warm_up;
 
 pub use operations::Operations;
-pub use prometheus_client;
 pub use remote::{RemoteOptions, Remotes};
 pub use reqwest::Url;
 pub use router::Router;

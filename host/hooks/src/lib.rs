@@ -16,3 +16,5 @@ pub use messages::{
 
 /// The patch setting that names a module.
 pub const MODULE_SETTING: &str = "module";
+/// A ConfigMap without this label is never read as a module.
+pub const MODULE_LABEL: &str = "capi-wasm/module";

@@ -27,16 +27,19 @@ impl Collection {
         Self::new("runtime.cluster.x-k8s.io/v1beta2", "ExtensionConfig", None)
     }
 
+    pub fn at(key: &Key, version: &str) -> Self {
+        Self::new(&format!("{}/{version}", key.group), &key.kind, Some(&key.namespace))
+    }
+
     /// Without a version, at the one that the kind's contract names.
     pub fn holding(key: &Key, version: Option<&str>, objects: &dyn Objects) -> Result<Self, ReadError> {
-        let at = |version: &str| Self::new(&format!("{}/{version}", key.group), &key.kind, Some(&key.namespace));
         let kind = || format!("{}.{}", key.kind, key.group);
         match version {
-            Some(version) => Ok(at(version)),
+            Some(version) => Ok(Self::at(key, version)),
             None if key.group == keys::GROUP => Ok(Self::core(&key.kind, Some(&key.namespace))),
             None => {
                 let crd = objects.crd(&key.group, &key.kind)?.ok_or_else(|| ApiError::Unserved(kind()))?;
-                Ok(at(crd.preferred_version().ok_or_else(|| ApiError::NoContract(kind()))?))
+                Ok(Self::at(key, crd.preferred_version().ok_or_else(|| ApiError::NoContract(kind()))?))
             }
         }
     }

@@ -24,6 +24,6 @@ pub use collection::Collection;
 pub use dry_run::{DryRun, update_of};
 pub use error::{ApiError, with_causes};
 pub use events::Event;
-pub use extension_config::{ConfigError, ExtensionConfig, ExtensionConfigs};
+pub use extension_config::{ConfigError, ExtensionConfig, ExtensionConfigs, Handler};
 pub use live::Live;
 pub use watch::follow;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, io::Write, sync::Arc};
 
+use capi_hooks::MODULE_LABEL;
 use capi_management::{ApiError, follow, spawn};
 use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
@@ -19,8 +20,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::read_within;
 
-/// A ConfigMap without this label is never read.
-pub const LABEL: &str = "capi-wasm/module";
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 const KEY: &str = "module.wasm.gz";
 /// The API server's limit on a ConfigMap's values.
@@ -39,7 +38,7 @@ pub fn pack(module: &[u8], stem: &str, namespace: &str, moves: bool) -> Result<C
     if compressed.len() > CAPACITY {
         return Err(TooLarge { compressed: compressed.len() });
     }
-    let mut labels = BTreeMap::from([(LABEL.to_owned(), "true".to_owned())]);
+    let mut labels = BTreeMap::from([(MODULE_LABEL.to_owned(), "true".to_owned())]);
     if moves {
         labels.insert(MOVE_LABEL.to_owned(), String::new());
     }
@@ -103,18 +102,19 @@ impl ConfigMaps {
     pub fn watched(cluster: Client, changed: impl Fn(String) + Send + 'static) -> Self {
         let ((seen, mut writer), mut is_listed) = (reflector::store(), false);
         let api = Api::<PartialObjectMeta<ConfigMap>>::all(cluster.clone());
-        let task = spawn(follow("module ConfigMaps", api, watcher::Config::default().labels(LABEL), move |event| {
-            let Ok(mut event) = event else { return };
-            let mut reference = None;
-            if let Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) = &mut event {
-                (object.metadata.annotations, object.metadata.managed_fields) = (None, None);
-                reference =
-                    object.namespace().map(|namespace| format!("configmap://{namespace}/{}", object.name_any()));
-            }
-            writer.apply_watcher_event(&event);
-            is_listed |= matches!(event, Event::InitDone);
-            reference.filter(|_| is_listed).map(&changed);
-        }));
+        let task =
+            spawn(follow("module ConfigMaps", api, watcher::Config::default().labels(MODULE_LABEL), move |event| {
+                let Ok(mut event) = event else { return };
+                let mut reference = None;
+                if let Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) = &mut event {
+                    (object.metadata.annotations, object.metadata.managed_fields) = (None, None);
+                    reference =
+                        object.namespace().map(|namespace| format!("configmap://{namespace}/{}", object.name_any()));
+                }
+                writer.apply_watcher_event(&event);
+                is_listed |= matches!(event, Event::InitDone);
+                reference.filter(|_| is_listed).map(&changed);
+            }));
         let watch = Watch { seen, _task: AbortOnDropHandle::new(task) };
         Self { given: Arc::default(), cluster: Some(cluster), watch: Some(Arc::new(watch)) }
     }
@@ -139,8 +139,8 @@ impl ConfigMaps {
             metadata["name"] == name && metadata["namespace"].as_str().is_none_or(|own| own == namespace)
         };
         if let Some(object) = self.given.iter().rfind(is_wanted) {
-            if object["metadata"]["labels"].get(LABEL).is_none() {
-                return Err(format!("the ConfigMap lacks the label {LABEL}, which `host pack` sets"));
+            if object["metadata"]["labels"].get(MODULE_LABEL).is_none() {
+                return Err(format!("the ConfigMap lacks the label {MODULE_LABEL}, which `host pack` sets"));
             }
             return ConfigMap::deserialize(object).map_err(|error| format!("the ConfigMap is malformed: {error}"));
         }
@@ -148,9 +148,13 @@ impl ConfigMaps {
             return Err("the ConfigMap is not in the input files, and there is no API server to ask".to_owned());
         };
         // A list, unlike a get, lets the API server withhold a ConfigMap that lacks the label.
-        let only_ours = ListParams::default().labels(LABEL).fields(&format!("metadata.name={name}"));
+        let only_ours = ListParams::default().labels(MODULE_LABEL).fields(&format!("metadata.name={name}"));
         let found = Api::<ConfigMap>::namespaced(cluster.clone(), namespace).list(&only_ours).await;
         let found = found.map_err(|error| format!("cannot read the ConfigMap: {}", ApiError::from(error)))?;
-        found.items.into_iter().next().ok_or_else(|| format!("there is no such ConfigMap with the label {LABEL}"))
+        found
+            .items
+            .into_iter()
+            .next()
+            .ok_or_else(|| format!("there is no such ConfigMap with the label {MODULE_LABEL}"))
     }
 }

@@ -31,7 +31,7 @@ impl Key {
     }
 
     /// From a reference of either contract.
-    pub(crate) fn referred_to(reference: &Value, namespace: &str) -> Self {
+    pub fn referred_to(reference: &Value, namespace: &str) -> Self {
         let group = reference["apiGroup"].as_str().unwrap_or(split_api_version(text(&reference["apiVersion"])).0);
         Self::new(group, text(&reference["kind"]), namespace, text(&reference["name"]))
     }

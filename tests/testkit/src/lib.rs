@@ -9,6 +9,7 @@ mod host;
 mod objects;
 mod process;
 mod registry;
+mod requests;
 mod tls;
 mod tools;
 
@@ -19,6 +20,7 @@ pub use host::{Serve, host, logged_address};
 pub use objects::named;
 pub use process::{Process, Scratch, eventually, free_port};
 pub use registry::Registry;
+pub use requests::{bench_request, fleet_request};
 pub use reqwest;
 pub use tls::{Authority, Identity, client_trusting};
 pub use tools::tool;

@@ -47,7 +47,16 @@ impl ApiServer {
 
     /// The error is the API server's `Status`.
     pub fn try_apply_as(&self, manager: &str, object: &Value) -> Result<Value, Value> {
-        let path = format!("{}?fieldManager={manager}&force=true&fieldValidation=Strict", self.path(object));
+        self.apply_with(&format!("fieldManager={manager}&fieldValidation=Strict"), object)
+    }
+
+    /// What the object would be after that manager's apply.
+    pub fn preview_as(&self, manager: &str, object: &Value) -> Result<Value, Value> {
+        self.apply_with(&format!("fieldManager={manager}&dryRun=All"), object)
+    }
+
+    fn apply_with(&self, query: &str, object: &Value) -> Result<Value, Value> {
+        let path = format!("{}?force=true&{query}", self.path(object));
         self.send(Method::PATCH, &path, "application/apply-patch+yaml", Some(object))
     }
 

@@ -1,8 +1,8 @@
 //! `host controller`: the topology controller, with modules in process.
 
-use std::{process::ExitCode, time::Duration};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use capi_controller::{LeaseOptions, Options};
+use capi_controller::{Controller, LeaseOptions, Metrics, Options};
 use capi_extension::Router;
 use capi_management::wait;
 use capi_modules::ConfigMaps;
@@ -73,7 +73,10 @@ impl Args {
         });
         let options =
             Options { release: self.cluster_api, namespace: self.namespace, concurrency: self.concurrency, lease };
-        wait(capi_controller::run(client, router, options, operations))?;
+        let controller = Controller::new(client, Arc::new(router), options, operations.register(Metrics::register))?;
+        // A replica that waits for the lease is ready too, or a rolling update could never finish.
+        operations.set_ready();
+        wait(controller.run(operations.stop))?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -7,31 +7,31 @@ mod watch;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    fmt::Debug,
     sync::{Arc, Mutex},
 };
 
-use capi_topology::{Crd, Key, Objects, ReadError, keys};
+use capi_hooks::MODULE_LABEL;
+use capi_management::{Api, ApiError, Collection, follow, revision, spawn};
+use capi_topology::{Crd, Key, Objects, ReadError, json::text, keys, split_api_version};
 use k8s_openapi::{
     api::core::v1::ConfigMap, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::{
-    api::{ListParams, ObjectMeta, PartialObjectMeta},
-    runtime::watcher,
+    Resource, ResourceExt,
+    api::{ListParams, PartialObjectMeta},
+    runtime::watcher::{Config, Event},
 };
 use serde_json::Value;
-use tokio::{runtime::Handle, sync::mpsc::UnboundedSender, task::JoinSet};
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::table::Notice;
 use self::{
     table::{Entry, Table},
-    watch::{Watched, follow_metadata},
+    watch::Watched,
 };
-use crate::{
-    api::{Api, ApiError, Collection, contract_version},
-    lock,
-    object::revision,
-    once::Once,
-};
+use crate::{lock, once::Once};
 
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 pub(crate) const CONFIG_MAP: &str = "ConfigMap";
@@ -41,32 +41,42 @@ type CrdRead = Result<Option<Arc<Crd>>, ReadError>;
 /// Its reading methods block. Dropping it ends its watches.
 pub(crate) struct Cache {
     api: Api,
-    runtime: Handle,
     scope: Option<String>,
     watched: Mutex<HashMap<Collection, Arc<Watched>>>,
     crds: Once<(String, String), CrdRead>,
-    tasks: Mutex<JoinSet<()>>,
+    tasks: Mutex<Vec<AbortOnDropHandle<()>>>,
     notices: UnboundedSender<Notice>,
 }
 
 impl Cache {
     /// CRDs and module ConfigMaps are not kept here, but there are notices of them too.
     pub(crate) fn new(api: Api, scope: Option<String>, notices: UnboundedSender<Notice>) -> Self {
-        let notify = |kind: &'static str| {
-            let notices = notices.clone();
-            move |object: &ObjectMeta| {
-                let [namespace, name] = [&object.namespace, &object.name].map(|text| text.as_deref().unwrap_or(""));
-                drop(notices.send(Notice { key: Key::new("", kind, namespace, name), clusters: BTreeSet::new() }));
+        let (watched, crds, tasks) = Default::default();
+        let cache = Self { api, scope, watched, crds, tasks, notices };
+        cache.pass_on::<CustomResourceDefinition>(CRD, Config::default());
+        cache.pass_on::<ConfigMap>(CONFIG_MAP, Config::default().labels(MODULE_LABEL));
+        cache
+    }
+
+    /// Gives notice of each object that comes, changes or goes after the first list.
+    fn pass_on<K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static>(
+        &self,
+        kind: &'static str,
+        only: Config,
+    ) {
+        let (notices, mut is_listed) = (self.notices.clone(), false);
+        let objects = kube::Api::<PartialObjectMeta<K>>::all(self.api.client.clone());
+        self.start(follow(kind, objects, only, move |event| match event {
+            Ok(Event::InitApply(object) | Event::Apply(object) | Event::Delete(object)) if is_listed => {
+                let key = Key::new("", kind, &object.namespace().unwrap_or_default(), &object.name_any());
+                drop(notices.send(Notice { key, clusters: BTreeSet::new() }));
             }
-        };
-        let mut tasks = JoinSet::new();
-        let crds = kube::Api::<PartialObjectMeta<CustomResourceDefinition>>::all(api.client.clone());
-        tasks.spawn(follow_metadata(crds, watcher::Config::default(), notify(CRD)));
-        let config_maps = kube::Api::<PartialObjectMeta<ConfigMap>>::all(api.client.clone());
-        let modules = watcher::Config::default().labels(capi_modules::config_map::LABEL);
-        tasks.spawn(follow_metadata(config_maps, modules, notify(CONFIG_MAP)));
-        let (runtime, tasks) = (Handle::current(), Mutex::new(tasks));
-        Self { api, runtime, scope, watched: Mutex::default(), crds: Once::new(), tasks, notices }
+            event => is_listed |= matches!(event, Ok(Event::InitDone)),
+        }));
+    }
+
+    fn start(&self, watch: impl Future<Output = ()> + Send + 'static) {
+        lock(&self.tasks).push(AbortOnDropHandle::new(spawn(watch)));
     }
 
     /// Starts to watch, and does not wait.
@@ -78,8 +88,18 @@ impl Cache {
         self.crds.forget(|(of, _)| of == group);
     }
 
-    pub(crate) fn revision(&self, key: &Key, version: &str) -> Option<u64> {
-        self.read(Collection::holding(key, version), |table| table.get(key).map(|entry| entry.revision)).ok()?
+    pub(crate) fn find(&self, collection: Collection, key: &Key) -> Result<Option<Arc<Value>>, ApiError> {
+        Ok(self.read(collection, |table| table.get(key).map(Entry::object))?.map(Arc::new))
+    }
+
+    /// This very object as it is now, and not a namesake.
+    pub(crate) fn latest(&self, object: &Value) -> Result<Option<Arc<Value>>, ApiError> {
+        let found = self.find(Collection::of(object), &Key::of(object))?;
+        Ok(found.filter(|found| found["metadata"]["uid"] == object["metadata"]["uid"]))
+    }
+
+    pub(crate) fn revision(&self, collection: Collection, key: &Key) -> Result<Option<u64>, ApiError> {
+        self.read(collection, |table| table.get(key).map(|entry| entry.revision))
     }
 
     /// The objects whose JSON holds `word`. Those without a namespace count as being in `""`.
@@ -92,21 +112,21 @@ impl Cache {
 
     /// The providers' objects, of every kind met so far, that carry a Cluster's name label.
     pub(crate) fn provider_objects(&self, cluster: &Key) -> BTreeMap<Key, Value> {
-        let watched: Vec<_> = lock(&self.watched).values().cloned().collect();
-        let providers = watched.iter().filter(|watched| watched.collection.group != keys::GROUP);
-        let objects = providers
-            .flat_map(|watched| watched.with(|table| table.of_cluster(cluster).map(Entry::object).collect::<Vec<_>>()));
-        objects.map(|object| (Key::of(&object), object)).collect()
+        let is_providers = |collection: &Collection| collection.api_version != keys::API_VERSION;
+        let watched: Vec<_> =
+            lock(&self.watched).iter().filter(|(it, _)| is_providers(it)).map(|(_, it)| it.clone()).collect();
+        let members = |table: &mut Table| table.of_cluster(cluster).map(Entry::object).collect::<Vec<_>>();
+        watched.iter().flat_map(|watched| watched.with(members)).map(|object| (Key::of(&object), object)).collect()
     }
 
-    /// The version at which a kind's contract says to read it, unless it is being watched at another.
-    pub(crate) fn any_version(&self, key: &Key) -> Result<String, ReadError> {
-        let is_kind = |collection: &Collection| collection.group == key.group && collection.kind == key.kind;
-        let watched = lock(&self.watched);
-        let versions = watched.iter().filter(|(collection, watched)| is_kind(collection) && watched.is_listed());
-        let version = versions.map(|(collection, _)| collection.version.clone()).max();
-        drop(watched);
-        version.map_or_else(|| contract_version(key, || self.crd(&key.group, &key.kind)), Ok)
+    /// At the version that a kind's contract names, unless it is being watched at another.
+    pub(crate) fn any_collection(&self, key: &Key) -> Result<Collection, ReadError> {
+        let version_of = |(collection, watched): (&Collection, &Arc<Watched>)| {
+            let (group, version) = split_api_version(&collection.api_version);
+            (group == key.group && collection.kind == key.kind && watched.is_listed()).then(|| version.to_owned())
+        };
+        let version = lock(&self.watched).iter().filter_map(version_of).max();
+        Collection::holding(key, version.as_deref(), self)
     }
 
     /// Takes in the answer to a write.
@@ -120,40 +140,24 @@ impl Cache {
     }
 
     /// Brings one object up to date from the API server.
-    pub(crate) fn refresh(&self, key: &Key, version: &str) -> Result<(), ApiError> {
-        let params = ListParams::default().fields(&format!("metadata.name={}", key.name));
-        self.refresh_some(Collection::holding(key, version), params, |_| vec![key.clone()])
+    pub(crate) fn refresh(&self, object: &Value) -> Result<(), ApiError> {
+        let params = ListParams::default().fields(&format!("metadata.name={}", text(&object["metadata"]["name"])));
+        let (listed, revision) = self.api.list(&Collection::of(object), params)?;
+        self.read(Collection::of(object), |table| table.learn_list(vec![Key::of(object)], listed, revision))
     }
 
     /// Brings the objects with a Cluster's name label up to date from the API server.
-    pub(crate) fn refresh_members(&self, api_version: &str, kind: &str, cluster: &Key) -> Result<(), ApiError> {
+    pub(crate) fn refresh_members(&self, collection: Collection, cluster: &Key) -> Result<(), ApiError> {
         let params = ListParams::default().labels(&format!("{}={}", keys::CLUSTER_NAME, cluster.name));
-        let collection = Collection::new(api_version, kind, Some(&cluster.namespace));
-        self.refresh_some(collection, params, |table| {
-            table.of_cluster(cluster).map(|entry| entry.key.clone()).collect()
+        let (listed, revision) = self.api.list(&collection, params)?;
+        self.read(collection, |table| {
+            table.learn_list(table.of_cluster(cluster).map(|entry| entry.key.clone()).collect(), listed, revision);
         })
-    }
-
-    fn refresh_some(
-        &self,
-        collection: Collection,
-        params: ListParams,
-        expected: impl FnOnce(&Table) -> Vec<Key>,
-    ) -> Result<(), ApiError> {
-        match self.runtime.block_on(self.api.list(&collection, params)) {
-            Ok((listed, revision)) => {
-                self.read(collection, |table| table.learn_list(expected(table), listed, revision))
-            }
-            Err(error) if error.is_not_found() && collection.is_optional() => Ok(()),
-            Err(error) => Err(error),
-        }
     }
 
     fn read<T>(&self, collection: Collection, visit: impl FnOnce(&mut Table) -> T) -> Result<T, ApiError> {
         let watched = self.watched(collection);
-        if !watched.is_listed() {
-            self.runtime.block_on(watched.wait_until_listed())?;
-        }
+        watched.wait_until_listed()?;
         Ok(watched.with(visit))
     }
 
@@ -161,7 +165,7 @@ impl Cache {
         let mut all = lock(&self.watched);
         let watched = all.entry(collection.within(self.scope.as_deref())).or_insert_with_key(|collection| {
             let watched = Arc::new(Watched::new(collection.clone(), self.notices.clone()));
-            lock(&self.tasks).spawn_on(watched.clone().follow(self.api.clone()), &self.runtime);
+            self.start(watched.clone().follow(self.api.clone()));
             watched
         });
         watched.clone()
@@ -170,19 +174,17 @@ impl Cache {
 
 impl Objects for Cache {
     fn get(&self, key: &Key, version: Option<&str>) -> Result<Option<Arc<Value>>, ReadError> {
-        let by_contract = || contract_version(key, || self.crd(&key.group, &key.kind));
-        let version = version.map_or_else(by_contract, |version| Ok(version.to_owned()))?;
-        Ok(self.read(Collection::holding(key, &version), |table| table.get(key).map(Entry::object))?.map(Arc::new))
+        Ok(self.find(Collection::holding(key, version, self)?, key)?)
     }
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
-        let collection = Collection::new(keys::API_VERSION, kind, Some(&cluster.namespace));
+        let collection = Collection::core(kind, Some(&cluster.namespace));
         Ok(self.read(collection, |table| table.of_cluster(cluster).map(|entry| Arc::new(entry.object())).collect())?)
     }
 
     fn crd(&self, group: &str, kind: &str) -> CrdRead {
         let key = (group.to_owned(), kind.to_owned());
-        let crd = self.crds.get(key.clone(), || Ok(self.runtime.block_on(self.api.crd(group, kind))?));
+        let crd = self.crds.get(key.clone(), || Ok(self.api.crd(group, kind)?));
         // Discovery lags behind a new CRD, so its absence cannot be kept until the next notice.
         if !matches!(crd, Ok(Some(_))) {
             self.crds.forget(|known| *known == key);

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use capi_management::revision;
 use capi_topology::{Key, keys};
 use serde_json::{Value, json};
-
-use crate::object::revision;
 
 /// A namespace and a name.
 pub(super) type Id = (String, String);

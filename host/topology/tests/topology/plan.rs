@@ -29,7 +29,7 @@ pub(crate) fn resize(template: &'static str) -> impl Fn(Fixture) -> Fixture {
 }
 
 /// As azure-json does, the control plane and bootstrap templates hold their machine template's name.
-fn naming_machine_templates() -> Fixture {
+pub(crate) fn naming_machine_templates() -> Fixture {
     Fixture::new()
         .with_patch("plane", "[{op: add, path: /spec/template/spec/kubeadmConfigSpec/x, valueFrom: {variable: builtin.controlPlane.machineTemplate.infrastructureRef.name}}]")
         .with_template_patch("boot", "{{ (.builtin.machineDeployment | default .builtin.machinePool).infrastructureRef.name }}")

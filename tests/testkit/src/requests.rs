@@ -1,8 +1,18 @@
-//! A GeneratePatches request for a Cluster with many deployments, about as large as Cluster API's own: 4 KB for each.
+//! GeneratePatches requests for a Cluster with many deployments.
+
+use std::{env, fs, path::Path};
 
 use serde_json::{Map, Value, json};
 
-pub(crate) fn request(module: &str, deployments: usize) -> Value {
+/// For azure-json: as recorded from Cluster API if `CAPI_CONFORMANCE` names such recordings, and else made up.
+pub fn bench_request(deployments: usize) -> Value {
+    let Some(folder) = env::var_os("CAPI_CONFORMANCE") else { return fleet_request("azure_json.wasm", deployments) };
+    let file = Path::new(&folder).join(format!("wire/generate-patches-{deployments}-deployments.request.json"));
+    serde_json::from_slice(&fs::read(file).expect("a recorded request")).expect("a JSON request")
+}
+
+/// About as large as Cluster API's own: 4 KB for each deployment.
+pub fn fleet_request(module: &str, deployments: usize) -> Value {
     let control_plane = json!({"controlPlane": {
         "name": "fleet", "version": "v1.33.1", "replicas": 3, "metadata": metadata(),
         "machineTemplate": {"infrastructureRef": {"name": "fleet-machine"}},
@@ -31,7 +41,7 @@ pub(crate) fn request(module: &str, deployments: usize) -> Value {
 
     let cluster = json!({"cluster": {"name": "fleet", "namespace": "default", "metadata": metadata()}});
     json!({
-        "apiVersion": capi_hooks::API_VERSION,
+        "apiVersion": "hooks.runtime.cluster.x-k8s.io/v1alpha1",
         "kind": "GeneratePatchesRequest",
         "settings": {"module": module},
         "variables": [{"name": "builtin", "value": cluster}, {"name": "greeting", "value": "Grüß dich"}],

@@ -1,33 +1,24 @@
 //! ClusterClasses, each compiled once for all its Clusters.
 
-mod status;
-
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use capi_modules::MODULE_SETTING;
-use capi_topology::{Blueprint, Class, Key, Options, Release, json::text};
+use capi_management::{Collection, managers::digest};
+use capi_topology::{Blueprint, Class, Key, Options, module_config_maps};
 use serde_json::Value;
 
-pub(crate) use self::status::reconcile;
-use crate::{
-    cache::CONFIG_MAP,
-    lock,
-    object::{digest, items},
-    once::Once,
-    term::{Failure, Term},
-};
+use crate::{Failure, controller::Term, lock, once::Once};
 
 /// No watch tells when a module file or another extension changes the variables that it declares.
 const KEEP_SOUND: Duration = Duration::from_secs(300);
 /// Long enough for a fleet to share one failure.
 const KEEP_FAILED: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
 pub(crate) struct Classes {
-    options: Options,
     compiled: Once<Key, Arc<Mutex<Option<Compiled>>>>,
     /// The templates and module ConfigMaps of each class.
     inputs: Mutex<HashMap<Key, Vec<Key>>>,
@@ -43,14 +34,6 @@ pub(crate) struct Compiled {
 }
 
 impl Classes {
-    pub(crate) fn new(release: Release) -> Self {
-        Self { options: Options::new(release), compiled: Once::new(), inputs: Mutex::default() }
-    }
-
-    pub(crate) fn release(&self) -> Release {
-        self.options.release
-    }
-
     /// The class with its templates as the cache has them now.
     pub(crate) fn get(&self, object: &Value, term: &Term) -> Compiled {
         let key = Key::of(object);
@@ -65,8 +48,8 @@ impl Classes {
 
         // Taken before the templates are read, so that a change in between is noticed next time.
         let templates = class.as_ref().map(|class| class.templates()).unwrap_or_default();
-        let revisions: Vec<_> = templates.iter().map(|(key, version)| term.cache.revision(key, version)).collect();
-        let from = (generation, digest(revisions));
+        let revision = |(key, version): &(Key, String)| term.cache.revision(Collection::at(key, version), key).ok();
+        let from = (generation, digest(templates.iter().map(revision).collect::<Vec<_>>()));
         if let Some(known) = known.filter(|known| known.from == from) {
             return known.clone();
         }
@@ -76,9 +59,9 @@ impl Classes {
     }
 
     fn compile(&self, object: &Value, term: &Term) -> Result<Arc<Class>, Failure> {
-        let mut inputs: Vec<Key> = items(&object["spec"]["patches"]).iter().filter_map(module_config_map).collect();
+        let mut inputs: Vec<Key> = module_config_maps(object).collect();
         lock(&self.inputs).insert(Key::of(object), inputs.clone());
-        let class = Class::compile(object, &term.router, &self.options)?;
+        let class = Class::compile(object, &*term.extensions, &Options::new(term.options.release))?;
         inputs.extend(class.templates().into_iter().map(|(key, _)| key));
         lock(&self.inputs).insert(Key::of(object), inputs);
         Ok(Arc::new(class))
@@ -90,17 +73,15 @@ impl Classes {
         inputs.iter().filter(|(_, inputs)| inputs.iter().any(&is_input)).map(|(class, _)| class.clone()).collect()
     }
 
-    pub(crate) fn recompile(&self, classes: &[Key]) {
+    /// [`Self::using`], and those are compiled afresh when they are next asked for.
+    pub(crate) fn recompile(&self, is_input: impl Fn(&Key) -> bool) -> Vec<Key> {
+        let classes = self.using(is_input);
         self.compiled.forget(|class| classes.contains(class));
+        classes
     }
 
-    fn forget(&self, class: &Key) {
+    pub(crate) fn forget(&self, class: &Key) {
         self.compiled.forget(|known| known == class);
         lock(&self.inputs).remove(class);
     }
-}
-
-fn module_config_map(patch: &Value) -> Option<Key> {
-    let reference = text(&patch["external"]["settings"][MODULE_SETTING]).strip_prefix("configmap://")?;
-    reference.split_once('/').map(|(namespace, name)| Key::new("", CONFIG_MAP, namespace, name))
 }

@@ -1,32 +1,31 @@
 //! The Cluster's fields that are written by plain patches, so that no later apply can drop them.
 
-use capi_topology::{Endpoint, Group, json::text, keys};
+use capi_topology::{
+    Endpoint, Group,
+    json::{items, text},
+    keys,
+};
 use serde_json::{Value, json};
 
-use super::{Pass, Work, execute::CREATING};
+use super::{CREATING, Work};
 use crate::{
     lifecycle::{AFTER_CONTROL_PLANE_INITIALIZED, PENDING_IN_UPGRADE},
-    object::{items, without_finalizer},
-    term::Failure,
+    object::without_finalizer,
 };
 
-impl Pass<'_> {
-    /// For when the plan has been carried out. Says whether anything changed.
-    pub(super) fn keep_books(&self, work: &Work) -> Result<bool, Failure> {
-        self.term.edit(&self.stored, |latest| {
-            let mut patch = Value::Null;
-            if let Some(endpoint) = missing_endpoint(latest, work) {
-                patch["spec"]["controlPlaneEndpoint"] = json!(endpoint);
-            }
-            // The rest follows from the topology that was planned for. A newer one gets a pass of its own.
-            if latest["spec"]["topology"] == self.stored["spec"]["topology"] {
-                add_defaults(latest, work, &mut patch);
-                clear_finished_hooks(latest, work, &mut patch);
-                clear_what_applies_left(latest, work, &mut patch);
-            }
-            (!patch.is_null()).then_some(patch)
-        })
+/// For the `latest` Cluster, once the plan that was made for the `planned` one has been carried out.
+pub(super) fn patch(latest: &Value, planned: &Value, work: &Work) -> Option<Value> {
+    let mut patch = Value::Null;
+    if let Some(endpoint) = missing_endpoint(latest, work) {
+        patch["spec"]["controlPlaneEndpoint"] = json!(endpoint);
     }
+    // The rest follows from the topology that was planned for. A newer one gets a pass of its own.
+    if latest["spec"]["topology"] == planned["spec"]["topology"] {
+        add_defaults(latest, work, &mut patch);
+        clear_finished_hooks(latest, work, &mut patch);
+        clear_what_applies_left(latest, work, &mut patch);
+    }
+    (!patch.is_null()).then_some(patch)
 }
 
 fn missing_endpoint(cluster: &Value, work: &Work) -> Option<Endpoint> {

@@ -1,0 +1,76 @@
+//! From what was seen to what must happen, in order. Pure.
+
+use capi_topology::{Action, Change, Group, Part, Release, Slot};
+use serde_json::{Value, json};
+
+use super::{CREATING, Seen, Situation, Work, books, report};
+use crate::{
+    effect::{Effect, RESYNC},
+    object::{has_finalizer, without_finalizer},
+};
+
+pub(super) fn decide(seen: &Seen, release: Release) -> Vec<Effect<'_>> {
+    let Seen { stored, situation, held_by_stock, unused } = seen;
+    let release_from = |object, finalizer| Effect::annotate(object, move |latest| without_finalizer(latest, finalizer));
+    let mut effects: Vec<_> = held_by_stock.iter().map(|(worker, finalizer)| release_from(worker, finalizer)).collect();
+    match situation {
+        Situation::Unmanaged => return effects,
+        Situation::Failed(failure) => effects.push(Effect::Fail(failure.clone())),
+        Situation::Paused(cause) => effects.push(report::not_reconciled(stored, "Paused", cause)),
+        Situation::ClassPaused(class) => {
+            let message = format!("{class} changed while paused");
+            effects.push(report::not_reconciled(stored, "ClusterClassNotReconciled", &message));
+        }
+        Situation::Deleting => {
+            effects.extend(unused.iter().map(Effect::Delete));
+            effects.push(release_from(stored, CREATING));
+            effects.push(report::not_reconciled(stored, "Deleting", "Cluster is deleting"));
+        }
+        Situation::Planned(work) => {
+            effects.extend(unused.iter().map(Effect::Sweep));
+            effects.extend(writes(stored, work));
+            effects.push(Effect::annotate(stored, |latest| books::patch(latest, stored, work)));
+            effects.push(Effect::StartOverIfChanged);
+            effects.extend((release >= Release::V1_14).then(|| report::upgrade_plan(stored, work)));
+            effects.push(report::progress(stored, work));
+        }
+    }
+    effects.push(Effect::ComeBack(RESYNC));
+    effects
+}
+
+fn writes<'a>(stored: &Value, work: &'a Work) -> Vec<Effect<'a>> {
+    let actions = &work.plan.actions;
+    let creates = |slot: Slot| actions.iter().any(|action| action.slot == slot && action.change == Change::Create);
+    let is_creation = creates(Group::Infrastructure.main()) || creates(Group::ControlPlane.main());
+    let on_cluster = actions.iter().find(|action| is_creation && action.slot.group == Group::Cluster);
+
+    let hold = on_cluster.filter(|_| !has_finalizer(stored, CREATING)).map(held);
+    let effects = actions.iter().filter_map(|action| match (action.desired.as_deref(), action.current.as_deref()) {
+        (Some(desired), _) => {
+            let otherwise = on_cluster.filter(|_| action.slot.group == Group::ControlPlane).and_then(half_made);
+            Some(Effect::Write { action, desired, otherwise })
+        }
+        // What these refer to is swept once nothing uses it.
+        (None, current) => {
+            current.filter(|_| matches!(action.slot.part, Part::Main | Part::HealthCheck)).map(Effect::Delete)
+        }
+    });
+    hold.map(Effect::Apply).into_iter().chain(effects).collect()
+}
+
+/// The Cluster's fields as they are, with [`CREATING`].
+fn held(on_cluster: &Action) -> Value {
+    let mut body = on_cluster.current.as_deref().cloned().unwrap_or_default();
+    body["metadata"]["finalizers"] = json!([CREATING]);
+    body
+}
+
+/// The stock controller would not know the infrastructure cluster by its name, and would make another.
+fn half_made(on_cluster: &Action) -> Option<Value> {
+    let (mut body, reference) = (held(on_cluster), &on_cluster.desired.as_ref()?["spec"]["infrastructureRef"]);
+    (body["spec"]["infrastructureRef"] != *reference).then(|| {
+        body["spec"]["infrastructureRef"] = reference.clone();
+        body
+    })
+}

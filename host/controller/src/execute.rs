@@ -1,0 +1,142 @@
+//! Carries out effects. Nothing else in this crate writes, the lease aside.
+
+use capi_management::{ApiError, Collection, Event, managers::Managers, revision, update_of, wait};
+use capi_topology::{Action, Change, Key};
+use kube::runtime::events::EventType;
+use serde_json::Value;
+
+use crate::{
+    Failure,
+    controller::Term,
+    effect::{Effect, Outcome, PatchFor},
+    settled::Settled,
+};
+
+/// Other controllers write a new Cluster's status several times a second.
+const PATCH_TRIES: usize = 5;
+
+/// One reconciliation of a Cluster or ClusterClass. Its methods block.
+pub(crate) struct Job<'a> {
+    pub(crate) term: &'a Term,
+    pub(crate) key: &'a Key,
+    pub(crate) settled: &'a Settled,
+}
+
+impl Job<'_> {
+    /// Events are about `subject`.
+    pub(crate) fn execute(&self, subject: &Value, effects: Vec<Effect<'_>>) -> Result<Outcome, Failure> {
+        let (mut outcome, mut has_changed, mut swept) = (Outcome::Gone, false, Ok(()));
+        for effect in effects {
+            match effect {
+                Effect::Write { action, desired, otherwise } => match (self.write(subject, action, desired), otherwise)
+                {
+                    (Err(failure), Some(body)) => return self.apply(&body).and(Err(failure)),
+                    (is_change, _) => has_changed |= is_change?,
+                },
+                Effect::Apply(body) => drop(self.apply(&body).map_err(|why| why.to("update", &Key::of(&body), None))?),
+                Effect::Delete(object) => has_changed |= self.delete(subject, object).map(|()| true)?,
+                Effect::Sweep(object) => swept = swept.and(self.delete(subject, object)),
+                Effect::Annotate(object, patch_for) => {
+                    has_changed |=
+                        self.patch(object, &patch_for).map_err(|why| why.to("patch", &Key::of(object), None))?;
+                }
+                Effect::Warn(failure) => {
+                    self.record(subject, EventType::Warning, "ReconcileFailed", failure.to_string())
+                }
+                Effect::Fail(failure) => return Err(failure),
+                Effect::StartOverIfChanged if has_changed || swept.is_err() => return swept.map(|()| Outcome::Changed),
+                Effect::StartOverIfChanged => {}
+                Effect::ComeBack(delay) => outcome = Outcome::Settled(delay),
+            }
+        }
+        swept.map(|()| outcome)
+    }
+
+    /// Says whether anything changed: an earlier attempt may have done the same.
+    fn write(&self, subject: &Value, action: &Action, desired: &Value) -> Result<bool, Failure> {
+        let key = Key::of(desired);
+        let before = self.term.cache.revision(Collection::of(desired), &key)?;
+        let (verb, applied) = match action.current.as_deref().filter(|_| action.change == Change::Update) {
+            Some(current) => ("update", self.mend(current).and_then(|()| self.apply(&update_of(current, desired)))),
+            None => ("create", self.apply(desired)),
+        };
+        let applied = applied.map_err(|why| why.to(verb, &key, Some(&action.slot)))?;
+        self.settled.note(&applied, desired);
+        if before == Some(revision(&applied)) {
+            return Ok(false);
+        }
+        let object = format!("{} {:?}", key.kind, key.name);
+        let (reason, note) = match (action.change, action.current.as_deref().map(Key::of)) {
+            (Change::Update, _) => ("TopologyUpdate", format!("Updated {object}")),
+            (_, Some(old)) => ("TopologyCreate", format!("Created {object} to replace {:?}", old.name)),
+            (_, None) => ("TopologyCreate", format!("Created {object}")),
+        };
+        self.announce(subject, reason, note);
+        Ok(true)
+    }
+
+    fn apply(&self, body: &Value) -> Result<Value, Failure> {
+        let applied = self.send("apply", || self.term.api.apply(body, false))?;
+        self.term.cache.learn(applied.clone());
+        Ok(applied)
+    }
+
+    fn mend(&self, object: &Value) -> Result<(), Failure> {
+        if Managers::of(object) == Some(Managers::Lost) {
+            self.term.cache.learn(self.send("patch", || self.term.api.mend_managers(object))?);
+        }
+        Ok(())
+    }
+
+    fn delete(&self, subject: &Value, object: &Value) -> Result<(), Failure> {
+        let key = Key::of(object);
+        match self.send("delete", || self.term.api.delete(object)).map_err(|why| why.to("delete", &key, None))? {
+            Some(held_back) => self.term.cache.learn(held_back),
+            None => self.term.cache.learn_deletion(object),
+        }
+        self.announce(subject, "TopologyDelete", format!("Deleted {} {:?}", key.kind, key.name));
+        Ok(())
+    }
+
+    /// Says whether there was a patch. It is asked for again if someone else writes first, but not of a namesake.
+    fn patch(&self, object: &Value, patch_for: &PatchFor<'_>) -> Result<bool, Failure> {
+        let Term { api, cache, .. } = self.term;
+        for _ in 0..PATCH_TRIES {
+            let Some(latest) = cache.latest(object)? else { return Ok(false) };
+            let Some(patch) = patch_for(&latest) else { return Ok(false) };
+            match self.send("patch", || api.patch(&latest, patch)) {
+                Ok(patched) => {
+                    cache.learn(patched);
+                    return Ok(true);
+                }
+                Err(Failure::Api(error)) if matches!(error.code(), Some(404 | 409)) => cache.refresh(object)?,
+                Err(failure) => {
+                    tracing::warn!(object = %Key::of(object), "a patch failed");
+                    return Err(failure);
+                }
+            }
+        }
+        Err(Failure::Contended)
+    }
+
+    fn send<T>(&self, verb: &'static str, request: impl FnOnce() -> Result<T, ApiError>) -> Result<T, Failure> {
+        if !self.term.mandate.is_valid() {
+            return Err(Failure::NotLeader);
+        }
+        self.term.metrics.wrote(verb);
+        Ok(request()?)
+    }
+
+    fn announce(&self, subject: &Value, reason: &'static str, note: String) {
+        tracing::info!(namespace = self.key.namespace, cluster = self.key.name, "{note}");
+        self.record(subject, EventType::Normal, reason, note);
+    }
+
+    fn record(&self, subject: &Value, type_: EventType, reason: &'static str, note: String) {
+        let uid = subject["metadata"]["uid"].as_str().map(str::to_owned);
+        let event = Event { about: self.key.clone(), uid, type_, reason, action: "Reconcile", note };
+        if self.term.mandate.is_valid() {
+            wait(event.publish(self.term.api.client.clone()));
+        }
+    }
+}
