@@ -201,12 +201,12 @@ impl Management {
 
     fn install_crds(&self, manager: &str, webhook_port: u16) {
         let folder = self.built(manager).join("config/crd");
-        let contracts = manifests(&folder.join("kustomization.yaml")).remove(0)["labels"][0]["pairs"].take();
+        let kustomization = manifests(&folder.join("kustomization.yaml")).remove(0);
         let mut crds = crds_in(&folder.join("bases"));
         for crd in &mut crds {
             let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": self.client_config(webhook_port, "/convert")});
             crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
-            crd["metadata"]["labels"] = contracts.clone();
+            crd["metadata"]["labels"] = kustomization["labels"][0]["pairs"].clone();
         }
         self.api.install_crds(&crds);
     }

@@ -98,7 +98,9 @@ impl ApiServer {
     pub fn watch(&self, api_version: &str, kind: &str) -> impl Iterator<Item = Value> + Send + use<> {
         const DAY: Duration = Duration::from_secs(86_400);
         let url = format!("{}{}", self.url, self.collection(api_version, kind, ""));
-        let request = self.client.get(url).query(&[("watch", 1), ("timeoutSeconds", DAY.as_secs())]).timeout(DAY);
+        // Without a resource version, the API server needs a feature that older etcd lacks.
+        let query = [("watch", 1), ("resourceVersion", 0), ("timeoutSeconds", DAY.as_secs())];
+        let request = self.client.get(url).query(&query).timeout(DAY);
         let response = request.bearer_auth(ADMIN_TOKEN).send().expect("the API server answers");
         let lines = BufReader::new(response.error_for_status().expect("a watch")).lines();
         lines.map_while(|line| serde_json::from_str(&line.ok()?).ok())

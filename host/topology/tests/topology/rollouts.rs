@@ -71,8 +71,8 @@ fn a_version_rolls_every_owner_and_a_pool_only_if_its_provider_wants() {
     let wanted = [
         "control plane: 3 machines (version)",
         "deployment web: 4 machines (version)",
-        "deployment train: 2 machines (version)",
         "pool batch: up to 7 machines (version)",
+        "deployment train: 2 machines (version)",
     ];
     assert_eq!(rolls(&Fixture::new().settled(), upgrade), wanted);
     assert_eq!(rolls(&another_control_plane(), upgrade), wanted[..1]);
