@@ -54,8 +54,8 @@
         $KUBEADM/initConfiguration/timeouts/controlPlaneComponentHealthCheckSeconds: 100
         $KUBEADM/joinConfiguration/timeouts/controlPlaneComponentHealthCheckSeconds: 100
     machines: [0, 0]
-  - name: an empty list of environment variables
-    set: {plane: {$KUBEADM/clusterConfiguration/apiServer/extraEnvs: []}}
+  - name: an empty map in place of an absent one
+    set: {plane: {$KUBEADM/joinConfiguration/controlPlane: {}}}
     machines: [0, 0]
   - name: the control plane's remediation
     set: {plane: {$SPEC/remediation/maxRetry: 3}}
@@ -69,13 +69,18 @@
     machines: [2, 2]
 
 - name: first-machine
-  given: {shop: {/spec/topology/controlPlane/replicas: 3, /spec/topology/workers: null}}
+  given:
+    shop: {/spec/topology/controlPlane/replicas: 3, /spec/topology/workers: null}
+    # The control plane's webhook does not let either configuration be removed whole.
+    plane:
+      $KUBEADM/initConfiguration/nodeRegistration/ignorePreflightErrors: [NumCPU]
+      $KUBEADM/joinConfiguration/nodeRegistration/ignorePreflightErrors: [NumCPU]
   edits:
   - name: initConfiguration alone, while the first machine also matches joinConfiguration
     set: {plane: {$KUBEADM/initConfiguration/skipPhases: [addon/kube-proxy]}}
     machines: [0, 0]
   - name: that edit, undone
-    set: {plane: {$KUBEADM/initConfiguration: null}}
+    set: {plane: {$KUBEADM/initConfiguration/skipPhases: null}}
     machines: [0, 0]
     files: may
   - name: joinConfiguration alone, which spares the first machine

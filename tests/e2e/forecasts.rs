@@ -1,6 +1,6 @@
 //! Forecast against fact: each edit of `edits.yaml` is planned from files and live, and then applied.
 
-use std::thread;
+use std::{env, thread};
 
 use capi_testkit::yaml_objects;
 use serde_json::{Value, json};
@@ -34,13 +34,18 @@ pub(crate) fn judge(tenant: &mut Tenant, edit: &Value) -> Result<(), String> {
     Err(format!("{}: the Machines created and deleted were {facts:?}, but {wrong}", text(&edit["name"])))
 }
 
+/// `STORIES=time,sizes` tells only those.
 fn tell_every_story(controller: Controller) {
     let management = Management::under(controller);
     let stories = yaml_objects(include_str!("edits.yaml")).remove(0);
-    let is_possible = |story: &&Value| story.get("only").is_none_or(|only| *only == format!("{controller:?}"));
+    let is_possible = |story: &&Value| {
+        story.get("only").is_none_or(|only| *only == format!("{controller:?}"))
+            && env::var("STORIES").ok().is_none_or(|names| names.split(',').any(|name| story["name"] == name))
+    };
     let tell = |story: &Value| {
         let mut tenant = Tenant::new(management, text(&story["name"]), &story["given"]);
-        items(&story["edits"]).iter().map(|edit| judge(&mut tenant, edit)).collect::<Vec<_>>()
+        let verdicts = items(&story["edits"]).iter().map(|edit| judge(&mut tenant, edit));
+        verdicts.map(|verdict| verdict.inspect_err(|wrong| println!("{wrong}"))).collect::<Vec<_>>()
     };
     let verdicts: Vec<_> = thread::scope(|scope| {
         let stories = items(&stories).iter().filter(is_possible);

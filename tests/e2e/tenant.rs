@@ -16,7 +16,7 @@ use crate::{
 
 /// The controllers reconcile an object at most once a second, and a change passes through several of them.
 const QUIET: Duration = Duration::from_secs(5);
-const PATIENCE: Duration = Duration::from_secs(400);
+const PATIENCE: Duration = Duration::from_secs(240);
 
 pub(crate) struct Tenant {
     pub(crate) management: &'static Management,
@@ -108,6 +108,9 @@ impl Tenant {
                 if left["paused"] == true || items(&left["changes"]).is_empty() {
                     return ledger::take(&self.namespace);
                 }
+                // Stock does not watch a class's templates, and would take ten minutes to see one edited in place.
+                let nudge = json!({"example.com/nudged": format!("{:?}", Instant::now())});
+                self.management.api.patch(&self.cluster(), &json!({"metadata": {"annotations": nudge}}));
                 seen = Err(format!("changes are left: {}", left["changes"]));
             }
             let logs = || self.management.logs(&self.namespace);
