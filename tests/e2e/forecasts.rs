@@ -6,7 +6,7 @@ use capi_testkit::yaml_objects;
 use serde_json::{Value, json};
 
 use crate::{
-    management::{Controller, Management, items, text},
+    management::{Controller, Management, items, release, text},
     tenant::Tenant,
     verdict::Promises,
 };
@@ -54,7 +54,7 @@ fn tell_every_story(controller: Controller) {
     });
     let wrong: Vec<String> = verdicts.iter().cloned().filter_map(Result::err).collect();
     let right = verdicts.len() - wrong.len();
-    println!("{controller:?} on {}: {right} of {} edits planned right", management.release, verdicts.len());
+    println!("{controller:?} on {}: {right} of {} edits planned right", release(), verdicts.len());
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 

@@ -8,6 +8,7 @@ mod files;
 mod forecasts;
 mod generated;
 mod handover;
+mod kubeadm;
 mod ledger;
 mod main_job;
 mod management;

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 pub(crate) const CLUSTER_API: &str = "cluster.x-k8s.io/v1beta2";
 const PROVIDERS: [&str; 3] = ["bootstrap", "control-plane", "infrastructure"];
-const GATES: &str = "RuntimeSDK=true,MachineTaintPropagation=true";
+const GATES: &str = "KubeadmBootstrapFormatIgnition=true,RuntimeSDK=true,MachineTaintPropagation=true";
 
 /// Who reconciles topologies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +27,6 @@ pub(crate) enum Controller {
 
 pub(crate) struct Management {
     pub(crate) api: ApiServer,
-    /// Such as `1.14`.
-    pub(crate) release: String,
     serve: Serve,
     authority: Authority,
     certificates: Scratch,
@@ -61,8 +59,18 @@ pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     conditions.find(|condition| condition["type"] == kind).unwrap_or_default()
 }
 
-fn project(path: &str) -> PathBuf {
+pub(crate) fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Such as `1.14`.
+pub(crate) fn release() -> String {
+    env::var("CAPI_RELEASE").expect("`make e2e` sets CAPI_RELEASE")
+}
+
+/// The folder of one of Cluster API's managers.
+pub(crate) fn built(manager: &str) -> PathBuf {
+    project("target/test-tools/cluster-api").join(release()).join(manager)
 }
 
 fn manifests(path: &Path) -> Vec<Value> {
@@ -86,7 +94,6 @@ impl Management {
         authority.issue_for_loopback().write(certificates.path());
         let mut this = Self {
             serve: Serve::start(host().args(["serve", "--module-dir"]).arg(module_dir())),
-            release: env::var("CAPI_RELEASE").expect("`make e2e` sets CAPI_RELEASE"),
             core_webhook_port: free_port(),
             topology: Mutex::default(),
             providers: Vec::new(),
@@ -163,7 +170,7 @@ impl Management {
     fn start_host_controller(&self) -> Process {
         let mut command = host();
         command.args(["controller", "--no-leader-election", "--health-listen=127.0.0.1:0", "--cluster-api"]);
-        command.arg(&self.release).arg("--module-dir").arg(module_dir()).arg("--kubeconfig").arg(self.api.kubeconfig());
+        command.arg(release()).arg("--module-dir").arg(module_dir()).arg("--kubeconfig").arg(self.api.kubeconfig());
         let mut process = Process::start(&mut command);
         process.wait_for_line("\"ready\"");
         process
@@ -171,7 +178,7 @@ impl Management {
 
     fn start_manager(&self, name: &str, webhook_port: u16, has_topology: bool, flags: &[&str]) -> Process {
         let health = format!("127.0.0.1:{}", free_port());
-        let mut command = Command::new(self.built(name).join("manager"));
+        let mut command = Command::new(built(name).join("manager"));
         command.args(flags).arg("--kubeconfig").arg(self.api.kubeconfig());
         command.arg("--webhook-cert-dir").arg(self.certificates.path()).args([
             &format!("--webhook-port={webhook_port}"),
@@ -191,16 +198,12 @@ impl Management {
         process
     }
 
-    pub(crate) fn built(&self, manager: &str) -> PathBuf {
-        project("target/test-tools/cluster-api").join(&self.release).join(manager)
-    }
-
     fn client_config(&self, port: u16, path: &str) -> Value {
         json!({"url": format!("https://127.0.0.1:{port}{path}"), "caBundle": self.authority.bundle()})
     }
 
     fn install_crds(&self, manager: &str, webhook_port: u16) {
-        let folder = self.built(manager).join("config/crd");
+        let folder = built(manager).join("config/crd");
         let kustomization = manifests(&folder.join("kustomization.yaml")).remove(0);
         let mut crds = crds_in(&folder.join("bases"));
         for crd in &mut crds {
@@ -212,7 +215,7 @@ impl Management {
     }
 
     fn install_webhooks(&self, manager: &str, port: u16) {
-        for mut configuration in manifests(&self.built(manager).join("config/webhook/manifests.yaml")) {
+        for mut configuration in manifests(&built(manager).join("config/webhook/manifests.yaml")) {
             configuration["metadata"]["name"] = manager.into();
             for webhook in configuration["webhooks"].as_array_mut().unwrap() {
                 webhook["clientConfig"] = self.client_config(port, text(&webhook["clientConfig"]["service"]["path"]));

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     files::Files,
     ledger::{self, Counts},
-    management::{CLUSTER_API, Controller, Management, condition, host, items, module_dir, text},
+    management::{CLUSTER_API, Controller, Management, condition, host, items, module_dir, release, text},
 };
 
 /// The controllers reconcile an object at most once a second, and a change passes through several of them.
@@ -82,7 +82,7 @@ impl Tenant {
     fn plan(&self, new: &Files, side: &[&str]) -> Value {
         let controller = format!("{:?}", self.management.controller()).to_lowercase();
         let mut command = host();
-        command.args(["plan", "-o", "json", "--controller", &controller, "--cluster-api", &self.management.release]);
+        command.args(["plan", "-o", "json", "--controller", &controller, "--cluster-api", &release()]);
         command.args(side).args(["-f", &self.write("new.json", new), "--module-dir"]).arg(module_dir());
         let output = command.output().expect("host runs");
         assert!(output.status.success(), "{}: {}", self.namespace, String::from_utf8_lossy(&output.stderr));

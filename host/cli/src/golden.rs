@@ -1,26 +1,39 @@
 //! One golden case: a folder of manifests, with what the module should change or the error that it should give.
 
 use std::{
+    collections::BTreeSet,
     fs, io,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail};
-use capi_extension::{RemoteOptions, Remotes, Router};
+use capi_extension::Router;
 use capi_modules::ConfigMaps;
 use capi_sandbox::Module;
-use capi_topology::Severity;
+use capi_topology::{Key, Severity, class_of, json::text, keys, module_config_maps, templates_of};
 use serde_json::{Map, Value, json, value::to_raw_value};
 
 use crate::{
-    flags::{RegistryFlags, SandboxFlags},
-    input::{Loader, RuleFlags, is_manifest},
+    flags::{ClusterFlags, RegistryFlags, RemoteFlags, SandboxFlags},
+    input::{Input, Loader, RuleFlags, is_manifest},
     print::{Reporter, diff, plain},
     trial::{Run, Trial},
 };
 
 const EXPECTED: &str = "expected.yaml";
 const EXPECTED_ERROR: &str = "expected-error.txt";
+
+/// What an export has, and a case does without.
+const STORED_ONLY: [&[&str]; 8] = [
+    &["status"],
+    &["metadata", "annotations", keys::LAST_APPLIED],
+    &["metadata", "managedFields"],
+    &["metadata", "ownerReferences"],
+    &["metadata", "resourceVersion"],
+    &["metadata", "generation"],
+    &["spec", "controlPlaneRef"],
+    &["spec", "infrastructureRef"],
+];
 
 pub(crate) struct Case<'a> {
     pub(crate) folder: &'a Path,
@@ -29,6 +42,8 @@ pub(crate) struct Case<'a> {
     pub(crate) module_dir: &'a Path,
     pub(crate) rules: &'a RuleFlags,
     pub(crate) sandbox: &'a SandboxFlags,
+    pub(crate) remotes: &'a RemoteFlags,
+    pub(crate) skipped_patches: &'a [String],
 }
 
 pub(crate) enum Verdict {
@@ -48,10 +63,33 @@ pub(crate) fn entries(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
 }
 
 impl Case<'_> {
+    /// Makes the folder, with a Cluster of the input, all that it needs, and what the module does to it now.
+    pub(crate) fn save(&self, input: &Input, cluster: &Value) -> anyhow::Result<Verdict> {
+        let class = input.objects.find(&class_of(cluster)).context("the Cluster's class is not in the input")?;
+        let (mut keys, mut manifests) = (templates_of(class), vec![cluster.clone(), Value::clone(class)]);
+        let is_kinds = |crd: &Value| keys.iter().any(|key| key.kind.starts_with(text(&crd["spec"]["names"]["kind"])));
+        let crds = input.objects.iter().filter(|(key, crd)| key.kind == "CustomResourceDefinition" && is_kinds(crd));
+        let crds: Vec<Key> = crds.map(|(key, _)| key.clone()).collect();
+        keys.extend(module_config_maps(class).chain(crds));
+        let needed = BTreeSet::from_iter(keys);
+        manifests.extend(needed.iter().filter_map(|key| input.objects.find(key)).map(|object| Value::clone(object)));
+        for manifest in &mut manifests {
+            STORED_ONLY.iter().for_each(|path| drop(capi_topology::json::remove(manifest, path)));
+        }
+
+        let failed = || format!("cannot make the case {}", self.folder.display());
+        fs::create_dir_all(self.folder.parent().unwrap_or(self.folder))
+            .and_then(|()| fs::create_dir(self.folder))
+            .with_context(failed)?;
+        let text = manifests.iter().map(capi_yaml::to_string).collect::<Vec<_>>().join("---\n");
+        fs::write(self.folder.join("manifests.yaml"), text).with_context(failed)?;
+        self.check(true)
+    }
+
     pub(crate) fn check(&self, update: bool) -> anyhow::Result<Verdict> {
         let mut reporter = Reporter::default();
         let runs = self.run(&mut reporter)?;
-        let errors: Vec<&str> = reporter.all(Severity::Error).map(|error| error.message.as_str()).collect();
+        let errors: Vec<&str> = reporter.all(Severity::Error).map(|error| error.diagnostic.message.as_str()).collect();
         let (errors, phrase) = (errors.join("\n"), self.read(EXPECTED_ERROR)?);
         if !errors.is_empty() {
             let is_expected =
@@ -103,11 +141,11 @@ impl Case<'_> {
         let config_maps = ConfigMaps::once(input.config_maps(), None);
         let store =
             RegistryFlags::default().workstation_store(self.sandbox.sandbox()?, self.module_dir.into(), config_maps)?;
-        let router = Router::new("wasm", store, Remotes::new(RemoteOptions::default()));
-        Trial { module: self.module, file: self.file, patch: None, settings: &[] }.run(
+        let router = Router::new("wasm", store, self.remotes.remotes(None)?);
+        Trial { module: self.module, file: self.file, patch: None, settings: &[], only: &ClusterFlags::default() }.run(
             &mut input,
             router,
-            self.rules.options(&[]),
+            self.rules.options(self.skipped_patches),
             reporter,
         )
     }

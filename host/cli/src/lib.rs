@@ -2,9 +2,11 @@
 
 mod commands;
 mod flags;
+mod git;
 mod golden;
 mod input;
 mod parallel;
+mod pin;
 mod plan;
 mod print;
 mod renderer;
@@ -22,9 +24,10 @@ const EXAMPLES: &str = "\
 Examples:
   host new my-patch --lang go
   host run-patch my_patch.wasm -f class.yaml -f cluster.yaml
+  host check -f class.yaml
   host plan -f class.yaml --live --cluster-api 1.14
 
-Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 a --fail-on condition was met.";
+Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 a --fail-on condition or a budget was met.";
 
 /// Patch Cluster API topologies with WebAssembly modules.
 #[derive(Parser)]
@@ -44,7 +47,9 @@ fn report(error: &anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     if !error.is::<print::Refused>() {
-        anstream::eprintln!("{} {}", print::paint(print::RED.bold(), "error:"), print::plain(&format!("{error:#}")));
+        let text = format!("{error:#}");
+        print::aside(&format!("{} {}", print::paint(print::RED.bold(), "error:"), print::plain(&text)));
+        print::github::annotate("error", &[], &text);
     }
     ExitCode::FAILURE
 }

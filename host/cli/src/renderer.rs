@@ -6,12 +6,10 @@ use anyhow::bail;
 use capi_extension::Router;
 use capi_fleet::{Classes, Compiled};
 use capi_hooks::Extensions;
-use capi_topology::{
-    Cluster, Code, Current, Desired, Diagnostic, Diagnostics, Key, Missing, Objects, Options, Topology,
-};
+use capi_topology::{Cluster, Code, Current, Desired, Diagnostic, Diagnostics, Key, Missing, Objects, Options};
 use serde_json::Value;
 
-use crate::{input::Input, parallel, print::Reporter};
+use crate::{flags::ClusterFlags, input::Input, parallel, print::Reporter};
 
 pub(crate) fn compile<'a>(
     keys: BTreeSet<Key>,
@@ -46,36 +44,53 @@ pub(crate) struct Renderer<'a> {
     pub(crate) options: Options,
     /// The patches that `--module` names.
     pub(crate) swapped: Vec<&'a str>,
+    pub(crate) only: &'a ClusterFlags,
 }
 
-impl Renderer<'_> {
+impl<'a> Renderer<'a> {
     /// Renders every Cluster and keeps what `finish` makes of it. Problems go to the reporter, and are not printed.
     pub(crate) fn render<T: Send>(
         &self,
         reporter: &mut Reporter,
         finish: impl Fn(Rendered) -> T + Sync,
     ) -> anyhow::Result<Vec<T>> {
-        let Self { input, extensions, options, swapped } = self;
+        let classes = self.classes(reporter)?;
+        if self.input.objects.clusters().next().is_none() {
+            let error = Code::NotFound.error("the input has no Cluster with spec.topology");
+            let help =
+                "give a Cluster, its ClusterClass and the class's templates with -f; `host check` takes a class alone";
+            reporter.add_at(error.help(help.to_owned()), || None);
+        }
+        self.clusters(&classes, reporter, finish)
+    }
+
+    pub(crate) fn classes(&self, reporter: &mut Reporter) -> anyhow::Result<Classes<'a>> {
+        let Self { input, extensions, options, swapped, .. } = self;
         let keys = input.objects.iter().map(|(key, _)| key).filter(|key| key.is("ClusterClass")).cloned().collect();
         let classes = compile(keys, &input.objects, *extensions, options);
         reporter.add(classes.diagnostics(), &[&input.sources]);
-        check_patch_names(&classes, swapped, options)?;
+        check_patch_names(&classes, swapped, options).map(|()| classes)
+    }
 
-        let clusters: Vec<_> = input.objects.clusters().collect();
-        if clusters.is_empty() {
-            let error = Code::NotFound.error("the input has no Cluster with spec.topology");
-            reporter.add_at(
-                error.help("give a Cluster, its ClusterClass and the class's templates with -f".to_owned()),
-                None,
-            );
-        }
+    pub(crate) fn clusters<T: Send>(
+        &self,
+        classes: &Classes<'_>,
+        reporter: &mut Reporter,
+        finish: impl Fn(Rendered) -> T + Sync,
+    ) -> anyhow::Result<Vec<T>> {
+        let (input, mut clusters) = (self.input, Vec::from_iter(self.input.objects.clusters()));
+        self.only.check(clusters.iter().map(|(_, cluster)| &***cluster))?;
+        clusters.retain(|(_, cluster)| self.only.select(cluster));
         let results = parallel::map(&clusters, Some("rendering"), |(key, object)| {
             let (blueprint, cluster) = classes.admit(Value::clone(object), None)?;
             if input.sources.is_flawed(key) || input.sources.is_flawed(blueprint.class().key()) {
                 return Err(Diagnostics::default());
             }
             let current = Current::read(blueprint, &cluster, &input.objects, Missing::KeepName)?;
-            let mut desired = Topology { blueprint, cluster: &cluster, extensions: *extensions }.desired(&current)?;
+            let mut desired = classes.topology(blueprint, &cluster).desired(&current);
+            let diagnostics = desired.as_mut().map_or_else(|errors| errors, |desired| &mut desired.warnings);
+            diagnostics.retain(|diagnostic| !blueprint.class().allows(diagnostic));
+            let mut desired = desired?;
             Ok((std::mem::take(&mut desired.warnings), finish(Rendered { cluster, current, desired })))
         });
 

@@ -15,7 +15,7 @@ use capi_sandbox::{Module, Outcome, Role};
 use capi_topology::{Operation, Options, apply_patch, json::text};
 use serde_json::{Value, json};
 
-use crate::{input::Input, print::Reporter, renderer::Renderer};
+use crate::{flags::ClusterFlags, input::Input, print::Reporter, renderer::Renderer};
 
 pub(crate) struct Trial<'a> {
     pub(crate) module: &'a Module,
@@ -23,6 +23,7 @@ pub(crate) struct Trial<'a> {
     /// The patch to stand in for, where the module's file name does not tell.
     pub(crate) patch: Option<&'a str>,
     pub(crate) settings: &'a [(String, String)],
+    pub(crate) only: &'a ClusterFlags,
 }
 
 /// One call of `generate`.
@@ -58,7 +59,7 @@ impl Trial<'_> {
         patches.iter().for_each(|patch| router.swap(patch, self.module.clone()));
 
         let recorder = Recorder { router, module: self.module, patches, runs: Mutex::default() };
-        Renderer { input, extensions: &recorder, options, swapped: self.patch.into_iter().collect() }
+        Renderer { input, extensions: &recorder, options, swapped: self.patch.into_iter().collect(), only: self.only }
             .render(reporter, drop)?;
         let mut runs = recorder.runs.into_inner().map_err(|_| anyhow!("a render thread panicked"))?;
         runs.sort_by_cached_key(Run::cluster);
@@ -88,19 +89,24 @@ impl Trial<'_> {
         ours.map(configure).collect()
     }
 
-    /// `azure_json.wasm` stands in for `azure_json.wasm`, `oci://…/azure-json@…` and `configmap://…/azure-json-HASH`.
     fn stands_in_for(&self, patch: &Value) -> bool {
-        if let Some(name) = self.patch {
-            return patch["name"] == name && patch["external"].is_object();
-        }
-        let Some(reference) = patch["external"]["settings"][MODULE_SETTING].as_str() else { return false };
-        let simplify = |name: &str| name.trim_end_matches(".wasm").replace('_', "-").to_lowercase();
-        let last =
-            reference.split('@').next().and_then(|path| path.rsplit('/').next()?.split(':').next()).unwrap_or_default();
-        let unhashed = last.rsplit_once('-').filter(|_| reference.starts_with("configmap://")).map(|(name, _)| name);
-        let own = simplify(&self.file.file_name().unwrap_or_default().to_string_lossy());
-        [Some(last), unhashed].into_iter().flatten().any(|name| simplify(name) == own)
+        stands_in_for(self.file, self.patch, patch)
     }
+}
+
+/// Unless the patch is named, `azure_json.wasm` stands in for `azure_json.wasm`, `oci://…/azure-json@…` and
+/// `configmap://…/azure-json-HASH`.
+pub(crate) fn stands_in_for(file: &Path, name: Option<&str>, patch: &Value) -> bool {
+    if let Some(name) = name {
+        return patch["name"] == name && patch["external"].is_object();
+    }
+    let Some(reference) = patch["external"]["settings"][MODULE_SETTING].as_str() else { return false };
+    let simplify = |name: &str| name.trim_end_matches(".wasm").replace('_', "-").to_lowercase();
+    let last =
+        reference.split('@').next().and_then(|path| path.rsplit('/').next()?.split(':').next()).unwrap_or_default();
+    let unhashed = last.rsplit_once('-').filter(|_| reference.starts_with("configmap://")).map(|(name, _)| name);
+    let own = simplify(&file.file_name().unwrap_or_default().to_string_lossy());
+    [Some(last), unhashed].into_iter().flatten().any(|name| simplify(name) == own)
 }
 
 impl Run {

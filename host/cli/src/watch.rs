@@ -37,5 +37,10 @@ pub(crate) fn forever(paths: &[PathBuf], run: impl Fn() -> anyhow::Result<()>) -
 
 fn snapshot(paths: &[PathBuf]) -> Vec<(PathBuf, Option<(SystemTime, u64)>)> {
     let stamp = |path: &PathBuf| path.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok();
-    expand(paths).unwrap_or_default().into_iter().map(|found| (found.path.clone(), stamp(&found.path))).collect()
+    expand(paths, true)
+        .unwrap_or_default()
+        .0
+        .into_iter()
+        .map(|found| (found.path.clone(), stamp(&found.path)))
+        .collect()
 }

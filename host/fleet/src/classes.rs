@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use capi_hooks::Extensions;
 use capi_topology::{
-    Blueprint, Class, Cluster, Code, Diagnostic, Diagnostics, Key, Objects, Options, class_of, suggestion,
+    Blueprint, Class, Cluster, Code, Diagnostic, Diagnostics, Key, Objects, Options, Topology, class_of, suggestion,
 };
 use serde_json::Value;
 
@@ -36,11 +36,21 @@ impl Classes<'_> {
         self.compiled.values().filter_map(|compiled| compiled.class.as_deref())
     }
 
-    /// The errors and warnings of every class and its templates.
+    /// The errors and warnings of every class and its templates, less those that it allows.
     pub fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
-        self.compiled.values().flat_map(|compiled| {
-            compiled.blueprint.as_ref().map_or_else(Clone::clone, |sound| sound.warnings().clone())
+        self.compiled.values().flat_map(|Compiled { class, blueprint }| {
+            let all = blueprint.as_ref().map_or_else(Clone::clone, |sound| sound.warnings().clone());
+            all.into_iter().filter(|diagnostic| !class.as_ref().is_some_and(|class| class.allows(diagnostic)))
         })
+    }
+
+    /// Those of the classes that are sound.
+    pub fn blueprints(&self) -> impl Iterator<Item = &Blueprint> {
+        self.compiled.values().filter_map(|compiled| compiled.blueprint.as_ref().ok())
+    }
+
+    pub fn topology<'t>(&'t self, blueprint: &'t Blueprint, cluster: &'t Cluster) -> Topology<'t> {
+        Topology { blueprint, cluster, extensions: self.extensions }
     }
 
     pub fn class(&self, key: &Key) -> Option<&Class> {

@@ -1,19 +1,22 @@
 //! Forecasts a change for one Cluster, from both sides of it.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use capi_topology::{
     Blueprint, Circumstances, Class, Cluster, Code, Comparer, Controller, Current, Desired, Diagnostic, Diagnostics,
-    Doubt, FieldComparer, Forecast, Missing, Planner, Severity, Topology, check_class_update, check_cluster_update,
+    Doubt, FieldComparer, Forecast, Key, Missing, Planner, Severity, check_class_update, check_cluster_update,
     class_of, is_paused,
     json::{self, text},
 };
 use serde_json::{Value, json};
 
 use crate::{
-    Classes, Subject, apply, carry_over,
+    Classes, Subject, Trial, Trials, apply, carry_over,
     cautions::{self, VARIABLES},
-    grouping,
+    grouping, masking,
 };
 
 pub struct Outcome {
@@ -21,6 +24,9 @@ pub struct Outcome {
     /// The old and the new version, if they differ.
     pub upgrade: Option<(String, String)>,
     pub is_paused: bool,
+    pub is_deleted: bool,
+    /// Those that the Cluster had before the change.
+    pub old_warnings: Diagnostics,
     /// Callers may take the forecast's changes away, to save memory.
     pub(crate) has_changed_objects: bool,
     /// Equal for Clusters that undergo the same change.
@@ -40,11 +46,76 @@ pub struct Comparison<'a> {
 impl Comparison<'_> {
     /// About the new classes and their templates, whatever the Cluster.
     pub fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
-        let edits = |class| cautions::edited_templates(class, self.old.objects, self.new.objects);
+        let edits = |class| {
+            let warnings = cautions::edited_templates(class, self.old.objects, self.new.objects);
+            warnings.into_iter().filter(|warning| !class.allows(warning))
+        };
         self.new.diagnostics().chain(self.new.iter().flat_map(edits))
     }
 
+    /// The trial Clusters of a class, from either side, that the old side renders. Any that the new one refuses is
+    /// thus a Cluster that could exist and would break.
+    pub fn trial_subjects(&self, key: &Key) -> Vec<Subject> {
+        let Some((old, new)) = self.old.class(key).zip(self.new.class(key)) else { return Vec::new() };
+        let mut seen = HashSet::new();
+        let trials =
+            [old, new].into_iter().flat_map(|class| Trials::of(class).trials).filter(|it| seen.insert(it.clone()));
+        let working = trials.filter(|trial| trial.run(old, &self.old).is_some_and(|run| run.has_rendered()));
+        let subject = |(number, trial): (usize, Trial)| {
+            let cluster =
+                Arc::new(trial.cluster(
+                    old,
+                    format!("trial-{number:03}-{:.40}", key.name).replace('.', "-").trim_end_matches('-'),
+                ));
+            Subject {
+                key: Key::of(&cluster),
+                old: Some(cluster.clone()),
+                new: cluster,
+                is_in_change: false,
+                is_deleted: false,
+            }
+        };
+        (1..).zip(working).map(subject).collect()
+    }
+
+    /// The values, on either side, of what either side's class marks as sensitive.
+    pub fn secrets(&self, subjects: &[Subject]) -> BTreeSet<String> {
+        let mut secrets = BTreeSet::new();
+        for cluster in subjects.iter().flat_map(|subject| subject.old.iter().chain([&subject.new])) {
+            for class in [&self.old, &self.new].into_iter().filter_map(|side| side.class(&class_of(cluster))) {
+                masking::marked_values(class, cluster, &mut secrets);
+            }
+        }
+        secrets
+    }
+
+    /// A Cluster that no longer renders can still be deleted, though nothing tells what goes with it.
+    fn deletion(&self, subject: &Subject) -> Outcome {
+        let state = self.old.admit(Value::clone(&subject.new), None).and_then(|(blueprint, cluster)| {
+            let current = Current::read(blueprint, &cluster, self.old.objects, Missing::KeepName)?;
+            let desired = || self.old.topology(blueprint, &cluster).desired(&current);
+            Ok(if current.objects.is_empty() { Current::settled(&desired()?) } else { current })
+        });
+        let mut forecast = Forecast::of_deletion(&subject.key, state.as_ref().unwrap_or(&Current::default()));
+        let uncounted = "a deleted Cluster's machines are not counted, as it has no topology that renders";
+        forecast.warnings.extend(state.is_err().then(|| Code::Incomplete.warning(uncounted)));
+        let signature = format!("deleted {:?}", forecast.machines.removals);
+        let (upgrade, old_warnings) = Default::default();
+        Outcome {
+            forecast,
+            upgrade,
+            is_paused: false,
+            is_deleted: true,
+            old_warnings,
+            has_changed_objects: true,
+            signature,
+        }
+    }
+
     pub fn forecast(&self, subject: &Subject) -> Result<Outcome, Diagnostics> {
+        if subject.is_deleted {
+            return Ok(self.deletion(subject));
+        }
         let old = subject.old.as_deref().filter(|old| old["spec"]["topology"].is_object());
         let before = old.map(|old| self.old.admit(old.clone(), None));
         let stored = before.iter().flatten().map(|(_, cluster)| cluster.object()).next().or(old);
@@ -76,7 +147,7 @@ impl Comparison<'_> {
         let play = |cluster: &Cluster| {
             let fields = previous.as_ref().map(FieldComparer::new).unwrap_or_default();
             let comparer = self.dry_run.map_or(&fields as &dyn Comparer, |dry_run| dry_run);
-            let topology = Topology { blueprint, cluster, extensions: self.new.extensions };
+            let topology = self.new.topology(blueprint, cluster);
             let circumstances = Circumstances { previous: previous.as_ref(), ..self.circumstances };
             Planner::new(topology, self.controller, self.old.objects, comparer).forecast(&current, &circumstances)
         };
@@ -87,11 +158,15 @@ impl Comparison<'_> {
             forecast.machines.doubt(Doubt::StoredDefault, |rollout| !rolls_anyway.contains(&rollout.group));
         }
 
+        forecast.warnings.retain(|warning| !blueprint.class().allows(warning));
+        let old_warnings = previous.map(|previous| previous.warnings).unwrap_or_default();
+
         let was = stored.map(|old| text(&old["spec"]["topology"]["version"])).filter(|was| *was != cluster.version());
         let upgrade = was.map(|was| (was.to_owned(), cluster.version().to_owned()));
         let is_paused = is_paused(cluster.object());
         let signature = format!("{upgrade:?} {is_paused} {}", grouping::signature(&subject.key, &current, &forecast));
-        Ok(Outcome { has_changed_objects: !forecast.changes.is_empty(), forecast, upgrade, is_paused, signature })
+        let has_changed_objects = !forecast.changes.is_empty();
+        Ok(Outcome { forecast, upgrade, is_paused, is_deleted: false, old_warnings, has_changed_objects, signature })
     }
 
     /// What the old side desires. Files that hold no current state stand for a Cluster that has settled on that.
@@ -101,9 +176,10 @@ impl Comparison<'_> {
         current: &mut Current,
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Option<Desired>, Diagnostics> {
-        let previous = before.as_ref().map_err(Clone::clone).and_then(|(blueprint, cluster)| {
-            Topology { blueprint, cluster, extensions: self.old.extensions }.desired(current)
-        });
+        let previous = before
+            .as_ref()
+            .map_err(Clone::clone)
+            .and_then(|(blueprint, cluster)| self.old.topology(blueprint, cluster).desired(current));
         // Against an API server the old side only helps to name patches.
         if self.dry_run.is_some() {
             return Ok(previous.ok());

@@ -2,21 +2,25 @@
 //!
 //! A change is a set of objects laid over the stored ones. A [`Selection`] finds its [`Subject`]s, the Clusters that it
 //! can affect. A [`Comparison`] of the two sides' [`Classes`] gives an [`Outcome`] for each, and [`Outcomes`] groups
-//! those, sums them up and gives the verdict.
-
-#![expect(clippy::result_large_err, reason = "a diagnostic ends the work, and is returned far too seldom to box")]
+//! those, sums them up and gives the verdict. [`Trials`] are Clusters made up from a class alone.
 
 mod apply;
 mod cautions;
 mod classes;
 mod comparison;
 mod grouping;
+mod masking;
+mod pruning;
 mod selection;
+mod trials;
 mod verdict;
 
 pub use apply::carry_over;
 pub use classes::{Classes, Compiled};
 pub use comparison::{Comparison, Outcome};
 pub use grouping::Examples;
+pub use masking::Mask;
+pub use pruning::{only_on_old_side, still_used};
 pub use selection::{Selection, Subject};
-pub use verdict::{Outcomes, Summary};
+pub use trials::{Coverage, MAX_TRIALS, Trial, Trials, Tried};
+pub use verdict::{Budget, Outcomes, Summary};

@@ -1,6 +1,9 @@
 //! Which Clusters a change can affect.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use capi_topology::{
     Key, Objects, Overlay, class_of, is_deleting,
@@ -17,14 +20,17 @@ pub struct Subject {
     pub new: Arc<Value>,
     /// Otherwise `new` is `old`.
     pub is_in_change: bool,
+    pub is_deleted: bool,
 }
 
 pub struct Selection<'a> {
     pub namespace: Option<&'a str>,
     /// Asked of the Cluster on either side.
-    pub has_labels: &'a dyn Fn(&Value) -> bool,
+    pub is_wanted: &'a dyn Fn(&Value) -> bool,
     /// Leaves out the Clusters that the change cannot reach.
     pub only_affected: bool,
+    /// What the change deletes.
+    pub deleted: &'a BTreeSet<Key>,
     /// The patches whose module the change replaces.
     pub swapped_patches: Vec<&'a str>,
     /// Any module that is a file may have changed.
@@ -40,16 +46,17 @@ impl Selection<'_> {
         }
         let mut touched = BTreeMap::new();
         let is_wanted = |subject: &Subject| {
-            subject.new["spec"]["topology"].is_object()
+            (subject.new["spec"]["topology"].is_object() || subject.is_deleted)
                 && subject.old.iter().all(|old| !is_deleting(old))
                 && self.namespace.is_none_or(|namespace| namespace == subject.key.namespace)
-                && subject.old.iter().chain([&subject.new]).any(|cluster| (self.has_labels)(cluster))
+                && subject.old.iter().chain([&subject.new]).any(|cluster| (self.is_wanted)(cluster))
                 && (!self.only_affected
                     || subject.is_in_change
                     || *touched.entry(class_of(&subject.new)).or_insert_with_key(|key| self.touches_class(key, change)))
         };
         let subjects = sides.into_iter().map(|(key, (old, new))| Subject {
             is_in_change: change.over.find(&key).is_some(),
+            is_deleted: self.deleted.contains(&key),
             key,
             old: old.cloned(),
             new: new.clone(),

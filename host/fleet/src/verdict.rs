@@ -1,6 +1,9 @@
 //! A whole fleet's outcomes, grouped and summed up.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    str::FromStr,
+};
 
 use capi_topology::{Count, Diagnostics, Key};
 use serde::Serialize;
@@ -16,13 +19,47 @@ pub struct Summary {
     pub clusters: usize,
     pub clusters_affected: usize,
     pub clusters_failed: usize,
+    pub clusters_deleted: usize,
     pub machines: u64,
     pub machines_replaced: u64,
     pub machines_possibly_replaced: u64,
     pub machines_added: u64,
     pub machines_removed: u64,
-    /// Of those removed.
+    /// Of those removed, from Clusters that stay.
     pub control_plane_machines_removed: u64,
+}
+
+/// The most machines that a change may replace or remove: `N`, or `P%` of all.
+#[derive(Clone, Copy, Debug)]
+pub enum Budget {
+    Machines(u64),
+    Percent(f64),
+}
+
+impl FromStr for Budget {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let budget = match text.strip_suffix('%') {
+            Some(percent) => percent.parse().ok().filter(|it| (0.0..=100.0).contains(it)).map(Self::Percent),
+            None => text.parse().ok().map(Self::Machines),
+        };
+        budget.ok_or("write a number of machines, such as 20, or a share of up to 100%, such as 2.5%")
+    }
+}
+
+impl Summary {
+    /// What may happen counts.
+    pub fn machines_lost(&self) -> u64 {
+        self.machines_replaced + self.machines_possibly_replaced + self.machines_removed
+    }
+
+    pub fn exceeds(&self, budget: Budget) -> bool {
+        match budget {
+            Budget::Machines(most) => self.machines_lost() > most,
+            Budget::Percent(most) => self.machines_lost() as f64 * 100.0 > most * self.machines as f64,
+        }
+    }
 }
 
 impl Outcomes {
@@ -51,13 +88,14 @@ impl Outcomes {
             }
             let replaced: Count = replaced.into_values().sum();
             summary.clusters_affected += usize::from(outcome.changes());
+            summary.clusters_deleted += usize::from(outcome.is_deleted);
             summary.machines += machines.total;
             summary.machines_replaced += replaced.least;
             summary.machines_possibly_replaced += replaced.most - replaced.least;
             summary.machines_added += machines.additions.iter().map(|added| added.machines.most).sum::<u64>();
             for removed in &machines.removals {
                 summary.machines_removed += removed.machines.most;
-                if removed.group == capi_topology::Group::ControlPlane {
+                if removed.group == capi_topology::Group::ControlPlane && !outcome.is_deleted {
                     summary.control_plane_machines_removed += removed.machines.most;
                 }
             }
@@ -73,6 +111,8 @@ impl Outcomes {
             groups.resize_with(groups.len().max(position + 1), Vec::new);
             groups[position].push((key, outcome));
         }
+        // Whoever stops reading has seen the gravest.
+        groups.sort_by_key(|group| (!group[0].1.is_deleted, !group[0].1.deletes(), !group[0].1.rolls()));
         groups
     }
 }
@@ -87,13 +127,16 @@ impl Outcome {
         self.has_changed_objects || self.rolls()
     }
 
-    /// Machines may be replaced, or go with their deployment or pool.
+    /// Machines may be replaced, or go with their deployment, pool or Cluster.
     pub fn rolls(&self) -> bool {
         let machines = &self.forecast.machines;
-        !machines.rollouts.is_empty() || machines.removals.iter().any(|it| it.is_whole) || self.has_blocked_upgrade()
+        self.is_deleted
+            || !machines.rollouts.is_empty()
+            || machines.removals.iter().any(|it| it.is_whole)
+            || self.has_blocked_upgrade()
     }
 
     pub fn deletes(&self) -> bool {
-        !self.forecast.machines.removals.is_empty()
+        self.is_deleted || !self.forecast.machines.removals.is_empty()
     }
 }

@@ -7,7 +7,9 @@
 mod catalog;
 mod check;
 mod convert;
+pub mod kubeadm;
 mod metadata;
+mod old_fields;
 mod release;
 mod shape;
 
@@ -46,7 +48,9 @@ pub fn admit(mut object: Value, release: Release) -> Admitted {
         let violations = vec![Violation { pointer: pointer.into(), kind: ViolationKind::Constraint, message }];
         return Admitted { object, violations };
     };
+    let written = object.clone();
     let mut violations = check::check(definition, &mut object);
+    old_fields::explain(written, &mut violations);
     violations.retain(|violation| {
         !is_settled_by_defaulting(violation, &object) && !is_lost_in_conversion(violation, &object)
     });

@@ -121,7 +121,7 @@ fn check_size(limits: Limits, size: usize, noun: &str, at: &Path<'_>, report: &m
         report.constraint(at, message);
     }
     if let Some(max) = limits.max.filter(|max| size > *max) {
-        report.constraint(at, format!("must have at most {}, not {size}", count(max, noun)));
+        report.add(at, ViolationKind::TooLarge, format!("must have at most {}, not {size}", count(max, noun)));
     }
 }
 

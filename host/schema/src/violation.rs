@@ -22,6 +22,8 @@ pub enum ViolationKind {
     Type,
     /// The value breaks a keyword such as `maximum`, `enum`, `pattern` or `format`.
     Constraint,
+    /// The value has more characters, items or fields than the schema allows.
+    TooLarge,
     /// A CEL rule is false, fails or does not compile.
     Rule,
     /// The check could not be made, or a limit was passed. Kubernetes might accept the value.

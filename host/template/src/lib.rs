@@ -23,6 +23,7 @@ mod exec;
 mod functions;
 mod go;
 mod limits;
+mod reads;
 mod syntax;
 mod value;
 
@@ -64,6 +65,11 @@ impl Template {
     /// Parses a naming template, which may call only Go's builtins.
     pub fn parse_without_sprig(source: &str) -> Result<Template, Error> {
         Ok(Template { tree: syntax::parse(source, Library::Builtins)? })
+    }
+
+    /// The paths into the data that it names, as far as that shows without running it.
+    pub fn reads(&self) -> Vec<Vec<String>> {
+        reads::reads(&self.tree)
     }
 
     /// Renders with `data` as the dot. Every number in it is a `float64`.

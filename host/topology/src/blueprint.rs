@@ -1,7 +1,11 @@
 //! A sound class together with its templates: everything that is the same for all its Clusters.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
+use capi_kinds::kubeadm;
 use capi_schema::{Schema, Violation, ViolationKind};
 use serde_json::Value;
 
@@ -29,6 +33,8 @@ pub(crate) struct Template {
     pub(crate) crd: Option<Arc<Crd>>,
     /// That of the kind which the template makes.
     object_crd: Option<Arc<Crd>>,
+    /// What is wrong with it as one of kubeadm's kinds, before any patch.
+    pub(crate) kubeadm_violations: Vec<Violation>,
 }
 
 impl Blueprint {
@@ -65,6 +71,14 @@ impl Blueprint {
     /// About the class and its templates, whatever the Cluster.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
+    }
+
+    /// The kinds of its templates that nothing here can validate, for want of their CRDs.
+    pub fn unvalidated_kinds(&self) -> BTreeSet<&str> {
+        let is_known = |it: &Template| {
+            it.schema().is_some() || kubeadm::structure_violations(&it.stored, self.class.release).is_some()
+        };
+        self.templates.values().filter(|template| !is_known(template)).map(|it| it.key.kind.as_str()).collect()
     }
 
     /// The template from which a slot's object is made, if it is made from one.
@@ -137,7 +151,19 @@ impl Template {
                 .warning(format!("{reference}: {} {cause}", field_path(&pointer)))
                 .at(&key, pointer)
         }));
-        Ok(Self { key, reference: reference.clone(), written, stored, crd, object_crd })
+        let has_schema = crd.as_ref().is_some_and(|crd| crd.schema(reference.version()).is_some());
+        let mut kubeadm_violations = kubeadm_violations(&stored, has_schema, class);
+        // The API server drops a null when it stores a template.
+        kubeadm_violations.retain(|it| stored.pointer(&it.pointer).is_none_or(|value| !value.is_null()));
+        diagnostics.extend(kubeadm_violations.iter().map(|violation| {
+            kubeadm_warning(violation).led_by(format_args!("{reference}: ")).at(&key, &violation.pointer)
+        }));
+        Ok(Self { key, reference: reference.clone(), written, stored, crd, object_crd, kubeadm_violations })
+    }
+
+    /// The provider's schema for the template itself.
+    pub(crate) fn schema(&self) -> Option<&Schema> {
+        self.crd.as_ref()?.schema(self.reference.version())?.ok()
     }
 
     /// The provider's schema for the object in `slot`.
@@ -145,6 +171,17 @@ impl Template {
         let crd = if slot.rotates() { &self.crd } else { &self.object_crd };
         crd.as_ref()?.schema(self.reference.version())?.ok()
     }
+}
+
+/// By its webhook's rules and, unless a CRD was given, by the structure that we ship. Empty for other providers' kinds.
+pub(crate) fn kubeadm_violations(object: &Value, has_schema: bool, class: &Class) -> Vec<Violation> {
+    let structure = (!has_schema).then(|| kubeadm::structure_violations(object, class.release)).flatten();
+    structure.into_iter().flatten().chain(kubeadm::webhook_violations(object)).collect()
+}
+
+pub(crate) fn kubeadm_warning(violation: &Violation) -> Diagnostic {
+    let path = field_path(&violation.pointer);
+    Code::Kubeadm.warning(format!("{path}: {}", violation.message)).on(format!("{path} {:?}", violation.kind))
 }
 
 /// What Cluster API passes over in silence when it generates an object from a template, by pointer.

@@ -5,9 +5,9 @@ use capi_kinds::Release;
 use serde_json::Value;
 
 use crate::{
-    Code, Diagnostic, Diagnostics, Key, admission,
+    Allowance, Code, Diagnostic, Diagnostics, Key, WorkerKind, admission, allowance,
     api::{self, ClassSpec},
-    json::{items, text},
+    json::{self, items, text},
     names::NamingTemplates,
     patch::{self, Body, Patch},
     variables::Definitions,
@@ -38,6 +38,7 @@ pub struct Class {
     pub(crate) patches: Vec<Patch>,
     pub(crate) naming: NamingTemplates,
     variables: Definitions,
+    allowed: Vec<Allowance>,
     diagnostics: Diagnostics,
 }
 
@@ -73,8 +74,15 @@ impl Class {
             }
         }
 
+        let mut allowed = Vec::new();
+        let annotation = text(&object["metadata"]["annotations"][allowance::ANNOTATION]);
+        for entry in annotation.split([',', '\n']).filter(|entry| !entry.trim().is_empty()) {
+            let at = json::child("/metadata/annotations", allowance::ANNOTATION);
+            allowed.extend(entry.parse().map_err(|why: String| report.add(at, Code::UnknownCode.warning(why))));
+        }
+
         let (release, tolerate_unknown_fields) = (options.release, options.tolerate_unknown_fields);
-        Ok(Self { key, spec, release, tolerate_unknown_fields, patches, naming, variables, diagnostics })
+        Ok(Self { key, spec, release, tolerate_unknown_fields, patches, naming, variables, allowed, diagnostics })
     }
 
     pub fn key(&self) -> &Key {
@@ -91,6 +99,20 @@ impl Class {
 
     pub fn diagnostics(&self) -> &Diagnostics {
         &self.diagnostics
+    }
+
+    /// Whether the class's annotation accepts this warning.
+    pub fn allows(&self, diagnostic: &Diagnostic) -> bool {
+        self.allowed.iter().any(|allowance| allowance.covers(diagnostic))
+    }
+
+    pub fn worker_classes(&self, kind: WorkerKind) -> impl Iterator<Item = &str> {
+        self.spec.workers.of(kind).iter().map(|worker| worker.class.as_str())
+    }
+
+    /// The only versions that its Clusters may have, if it lists any.
+    pub fn kubernetes_versions(&self) -> &[String] {
+        &self.spec.kubernetes_versions
     }
 
     /// Each template that the class refers to, with the API version that it asks for.

@@ -1,12 +1,15 @@
 //! The kinds of errors and warnings.
 
 use serde::Serialize;
+use strum::{Display, EnumString, VariantNames};
 
 use crate::{Diagnostic, Severity};
 
 /// What a [`Diagnostic`] is about, whatever its wording. A code is written in kebab case, and is never renamed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+/// docs/diagnostics.md explains each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Code {
     Unreadable,
     NotFound,
@@ -16,17 +19,12 @@ pub enum Code {
     InvalidDefinition,
     InvalidCluster,
     InvalidVariable,
-    /// Sound by itself, but not as an update.
     ForbiddenChange,
-    /// An external patch cannot declare its variables.
     DiscoveryFailed,
     PatchFailed,
-    /// An external patch's validation says no.
     TopologyRefused,
-    /// What the patches leave cannot be applied.
     InvalidObject,
     UnknownField,
-    /// A provider's schema asks for a check that only an API server can make.
     Unchecked,
     IgnoredTemplatePart,
     IgnoredCondition,
@@ -36,27 +34,34 @@ pub enum Code {
     ListInList,
     DroppedValues,
     OwnedField,
-    /// A worker's own webhook would refuse it.
     WorkerRefused,
     CannotName,
     ImpossibleUpgrade,
-    /// An extension answers differently each time.
     Unrepeatable,
-    /// The API server refuses a dry run.
     Refused,
     DoubleWrite,
     ControlPlaneCanHang,
     EndlessRotation,
     ApiVersionMoves,
     ImmutableTemplate,
-    /// A class drops a variable whose default Clusters have stored.
     StoredDefault,
     Duplicate,
-    /// A patch was left out, or a side of a change does not render.
     Incomplete,
+    NeverSet,
+    IgnoredEdit,
+    Kubeadm,
+    TooLarge,
+    UnknownCode,
+    HelmChart,
+    StillUsed,
+    SameModule,
+    FailsForSome,
+    NoTrials,
 }
 
 impl Code {
+    pub const ALL: &[&str] = Self::VARIANTS;
+
     pub fn error(self, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(Severity::Error, self, message.into())
     }

@@ -4,7 +4,8 @@ use std::fmt;
 
 use crate::{Code, Group, Key, json};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
     Warning,
@@ -31,14 +32,21 @@ pub struct Diagnostic {
     pub cluster: Option<Key>,
     /// The first part of that Cluster in which the problem showed.
     pub part: Option<Group>,
+    /// Tells it from others at its place, where the message would not do as it quotes one Cluster's values.
+    pub subject: Option<String>,
+    /// How to make it show, if no given Cluster does.
+    pub example: Option<String>,
     /// What a failing module printed. It may hold variable values, so `Display` leaves it out.
     pub log: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cause(Severity, Code, Option<String>, Option<Key>, String);
+
 impl Diagnostic {
     pub(crate) fn new(severity: Severity, code: Code, message: String) -> Self {
-        let (location, help, patch, cluster, part, log) = Default::default();
-        Self { severity, code, message, location, help, patch, cluster, part, log }
+        let (location, help, patch, cluster, part, subject, example, log) = Default::default();
+        Self { severity, code, message, location, help, patch, cluster, part, subject, example, log }
     }
 
     pub fn at(self, object: &Key, pointer: impl Into<String>) -> Self {
@@ -47,6 +55,17 @@ impl Diagnostic {
 
     pub fn help(self, help: impl Into<Option<String>>) -> Self {
         Self { help: help.into(), ..self }
+    }
+
+    pub(crate) fn on(self, subject: impl Into<String>) -> Self {
+        Self { subject: Some(subject.into()), ..self }
+    }
+
+    /// Equal for the same mistake in different Clusters, and after an edit that moves it in its file.
+    pub fn cause(&self) -> Cause {
+        let text = self.subject.as_ref().unwrap_or(&self.message).clone();
+        let object = self.location.as_ref().map(|location| location.object.clone()).filter(|key| !key.is("Cluster"));
+        Cause(self.severity, self.code, self.patch.clone(), object, text)
     }
 
     /// Puts words before the message.
@@ -97,6 +116,10 @@ impl Diagnostics {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn retain(&mut self, is_kept: impl FnMut(&Diagnostic) -> bool) {
+        self.0.retain(is_kept);
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {

@@ -12,6 +12,7 @@
 #![expect(clippy::result_large_err, reason = "a diagnostic ends the work, and is returned far too seldom to box")]
 
 mod admission;
+mod allowance;
 mod api;
 mod base;
 mod blueprint;
@@ -37,6 +38,7 @@ mod variables;
 mod version;
 
 pub use admission::update::{check_class_update, check_cluster_update};
+pub use allowance::Allowance;
 pub use blueprint::Blueprint;
 pub use capi_kinds::Release;
 pub use class::{Class, Options, module_config_maps, templates_of};
@@ -45,7 +47,7 @@ pub use code::Code;
 pub use crd::{Contract, Crd};
 pub use current::{Current, Missing, is_deleting, is_paused};
 pub use desired::{Desired, Topology};
-pub use diagnostic::{Diagnostic, Diagnostics, Location, Severity, some_of, suggestion};
+pub use diagnostic::{Cause, Diagnostic, Diagnostics, Location, Severity, some_of, suggestion};
 pub use endpoint::Endpoint;
 pub use machines::{Count, Doubt, Outdated, Resize, Rollout, Turnover};
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
@@ -57,7 +59,7 @@ pub use plan::{
 pub use slot::{Group, Part, Slot, WorkerKind};
 pub use template_name::carry_template_name;
 pub use upgrade::{AFTER_CLUSTER_UPGRADE, Progress, Wait};
-pub use variables::Definitions;
+pub use variables::{Definitions, Variable};
 
 /// The objects of one topology.
 pub type State = std::collections::BTreeMap<Slot, std::sync::Arc<serde_json::Value>>;

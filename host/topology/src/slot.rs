@@ -28,7 +28,7 @@ impl WorkerKind {
     }
 
     /// Its list under `workers`.
-    pub(crate) fn plural(self) -> &'static str {
+    pub fn plural(self) -> &'static str {
         self.pick("machineDeployments", "machinePools")
     }
 

@@ -14,7 +14,7 @@ use capi_testkit::{Scratch, eventually, yaml_objects};
 use capi_topology::{json::differences, keys};
 use serde_json::{Value, json};
 
-use crate::management::{CLUSTER_API, Controller, Management, condition, host, items, text};
+use crate::management::{CLUSTER_API, Controller, Management, condition, host, items, release, text};
 
 const AT_ONCE: usize = 12;
 /// Stock reconciles a Cluster at most once a second.
@@ -49,10 +49,10 @@ impl Case {
         let scratch = Scratch::default();
         let file = scratch.write("all.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
         let mut command = host();
-        command.args(["render", "--cluster-api", &self.management.release, "-f", &file]);
+        command.args(["render", "--cluster-api", &release(), "-f", &file]);
         for plural in ["kubeadmconfigs", "kubeadmconfigtemplates"] {
             let crd = format!("config/crd/bases/bootstrap.cluster.x-k8s.io_{plural}.yaml");
-            command.arg("-f").arg(self.management.built("bootstrap").join(crd));
+            command.arg("-f").arg(crate::management::built("bootstrap").join(crd));
         }
         let output = command.output().expect("host runs");
         let [objects, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
@@ -170,11 +170,7 @@ fn agree_on(seeds: Range<u64>) {
     });
 
     let [same, refused] = [true, false].map(|verdict| verdicts.iter().filter(|it| **it == Ok(verdict)).count());
-    println!(
-        "{}: of {} cases, {same} give the same objects and both refuse {refused}",
-        management.release,
-        verdicts.len()
-    );
+    println!("{}: of {} cases, {same} give the same objects and both refuse {refused}", release(), verdicts.len());
     let wrong: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(is_chosen || same > refused / 2 && refused > 0, "the generator has lost its balance");

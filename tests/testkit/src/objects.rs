@@ -50,6 +50,11 @@ impl ApiServer {
         self.apply_with(&format!("fieldManager={manager}&fieldValidation=Strict"), object)
     }
 
+    /// A dry run that refuses unknown fields.
+    pub fn check_apply(&self, object: &Value) -> Result<Value, Value> {
+        self.apply_with("fieldManager=test&dryRun=All&fieldValidation=Strict", object)
+    }
+
     /// What the object would be after that manager's apply.
     pub fn preview_as(&self, manager: &str, object: &Value) -> Result<Value, Value> {
         self.apply_with(&format!("fieldManager={manager}&dryRun=All"), object)

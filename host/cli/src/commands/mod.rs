@@ -1,5 +1,6 @@
 //! The subcommands.
 
+mod check;
 mod completions;
 mod controller;
 mod explain;
@@ -23,6 +24,7 @@ pub(crate) enum Command {
     RunPatch(run_patch::Args),
     Render(render::Args),
     Explain(explain::Args),
+    Check(check::Args),
     Plan(plan::Args),
     New(new::Args),
     Test(test::Args),
@@ -40,6 +42,7 @@ impl Command {
             Self::RunPatch(args) => args.run(),
             Self::Render(args) => args.run(),
             Self::Explain(args) => args.run(),
+            Self::Check(args) => args.run(),
             Self::Plan(args) => args.run(),
             Self::Test(args) => args.run(),
             Self::Completions(args) => args.run(),

@@ -10,7 +10,10 @@ use anyhow::anyhow;
 use capi_modules::config_map;
 use serde_json::Value;
 
-use crate::flags::{ExtensionNameFlag, SandboxFlags};
+use crate::{
+    flags::{ExtensionNameFlag, SandboxFlags},
+    pin::PinFlag,
+};
 
 /// Leaves room for the digest within the 63 characters that every tool accepts in a name.
 const LONGEST_NAME: usize = 50;
@@ -19,7 +22,7 @@ The ConfigMap goes to stdout, and the patch for the ClusterClass to stderr.
 
 Examples:
   host pack azure_json.wasm -n team-a | kubectl apply --server-side -f -
-  host pack azure_json.wasm -n team-a --move > module.yaml";
+  host pack azure_json.wasm -n team-a --move --update class.yaml > module.yaml";
 
 /// Print a module as an immutable ConfigMap, and the pinned patch that uses it
 #[derive(clap::Args)]
@@ -40,6 +43,8 @@ pub(crate) struct Args {
     #[arg(short, long, value_enum, default_value = "yaml")]
     output: Format,
     #[command(flatten)]
+    pin: PinFlag,
+    #[command(flatten)]
     extension: ExtensionNameFlag,
     #[command(flatten)]
     sandbox: SandboxFlags,
@@ -54,7 +59,7 @@ enum Format {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let bytes = self.sandbox.read_file(&self.module)?;
-        let name = self.name.unwrap_or_else(|| name_after(&self.module));
+        let name = self.name.clone().unwrap_or_else(|| name_after(&self.module));
         let packed = config_map::pack(&bytes, &name, &self.namespace, self.moves).map_err(|error| {
             anyhow!("{} is too large for a ConfigMap: {error}. Use `host push` and a registry", self.module.display())
         })?;
@@ -66,9 +71,11 @@ impl Args {
             Format::Yaml => capi_yaml::to_string(&packed),
             Format::Json => format!("{packed:#}\n"),
         };
+        if !self.pin.update(&self.module, self.name.as_deref(), &reference, module.digest())? {
+            let stanza = stanza(&name, &self.extension, &reference, module.digest());
+            anstream::eprint!("# Add this to the ClusterClass's spec.patches:\n{stanza}");
+        }
         io::stdout().write_all(text.as_bytes())?;
-        let stanza = stanza(&name, &self.extension, &reference, module.digest());
-        anstream::eprint!("# Add this to the ClusterClass's spec.patches:\n{stanza}");
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -9,7 +9,10 @@ use std::{
 use anyhow::anyhow;
 
 use super::pack::{name_after, stanza};
-use crate::flags::{ExtensionNameFlag, RegistryFlags, SandboxFlags};
+use crate::{
+    flags::{ExtensionNameFlag, RegistryFlags, SandboxFlags},
+    pin::PinFlag,
+};
 
 const EXAMPLES: &str = "\
 Credentials come from Docker's config.json, in $DOCKER_CONFIG or ~/.docker, as `docker login` saves them.
@@ -30,6 +33,8 @@ pub(crate) struct Args {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
+    pin: PinFlag,
+    #[command(flatten)]
     extension: ExtensionNameFlag,
     #[command(flatten)]
     registries: RegistryFlags,
@@ -43,7 +48,10 @@ impl Args {
         let module = self.sandbox.compile(&self.module, &bytes)?;
         let pushed = capi_management::wait(self.registries.registries()?.push(&self.repository, bytes));
         let reference = pushed.map_err(|why| anyhow!("cannot push to {}: {why}", self.repository))?;
-        let name = self.name.unwrap_or_else(|| name_after(&self.module));
+        if self.pin.update(&self.module, self.name.as_deref(), &reference, module.digest())? {
+            return Ok(ExitCode::SUCCESS);
+        }
+        let name = self.name.clone().unwrap_or_else(|| name_after(&self.module));
         anstream::eprintln!("# Pushed. Add this to the ClusterClass's spec.patches:");
         io::stdout().write_all(stanza(&name, &self.extension, &reference, module.digest()).as_bytes())?;
         Ok(ExitCode::SUCCESS)

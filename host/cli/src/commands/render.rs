@@ -2,13 +2,14 @@
 
 use std::{io::Write, process::ExitCode};
 
+use capi_extension::Router;
 use capi_topology::{Desired, Group, Severity};
 use serde_json::Value;
 
 use super::CONDITION_MET;
 use crate::{
-    flags::ModuleFlags,
-    input::InputFlags,
+    flags::{ClusterFlags, DiagnosticFlags, ModuleFlags},
+    input::{Input, InputFlags},
     print::{self, Reporter, tree},
     renderer::{Rendered, Renderer, omissions},
 };
@@ -31,6 +32,8 @@ pub(crate) struct Args {
     /// Exit with 3 if there is a warning
     #[arg(long, value_enum, value_name = "CONDITION")]
     fail_on: Option<Condition>,
+    #[command(flatten)]
+    diagnostics: DiagnosticFlags,
 }
 
 /// What it takes to compute topologies from files.
@@ -43,6 +46,8 @@ pub(super) struct TopologyFlags {
     #[arg(long = "skip-patch", value_name = "NAME")]
     pub(super) skipped_patches: Vec<String>,
     #[command(flatten)]
+    pub(super) only: ClusterFlags,
+    #[command(flatten)]
     pub(super) modules: ModuleFlags,
 }
 
@@ -54,23 +59,32 @@ enum Format {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Condition {
+pub(super) enum Condition {
     Warning,
 }
 
+impl Condition {
+    pub(super) fn exit_code(wanted: Option<Self>, reporter: &Reporter) -> ExitCode {
+        if wanted.is_some() && reporter.has(Severity::Warning) { CONDITION_MET.into() } else { ExitCode::SUCCESS }
+    }
+}
+
 impl TopologyFlags {
+    pub(super) fn renderer<'a>(&'a self, input: &'a Input, router: &'a Router) -> Renderer<'a> {
+        let (options, swapped) =
+            (self.input.rules.options(&self.skipped_patches), self.modules.swapped_patches().collect());
+        Renderer { input, extensions: router, options, swapped, only: &self.only }
+    }
+
     /// Prints every problem, and returns nothing at all if one is an error.
     pub(super) fn render<T: Send>(
         &self,
         reporter: &mut Reporter,
-        finish: impl Fn(Rendered, &crate::input::Input) -> T + Sync,
+        finish: impl Fn(Rendered, &Input) -> T + Sync,
     ) -> anyhow::Result<Vec<T>> {
         let input = self.input.load(reporter)?;
         let router = self.modules.router(input.config_maps(), None)?;
-        let options = self.input.rules.options(&self.skipped_patches);
-        let renderer =
-            Renderer { input: &input, extensions: &router, options, swapped: self.modules.swapped_patches().collect() };
-        let finished = renderer.render(reporter, |rendered| finish(rendered, &input))?;
+        let finished = self.renderer(&input, &router).render(reporter, |rendered| finish(rendered, &input))?;
         reporter.add(omissions(&self.skipped_patches, &router), &[]);
         reporter.check().map(|()| finished)
     }
@@ -78,7 +92,7 @@ impl TopologyFlags {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let mut reporter = Reporter::default();
+        let mut reporter = self.diagnostics.reporter();
         let parts =
             self.topology.render(&mut reporter, |Rendered { cluster, current, desired }, _| match self.output {
                 Format::Tree => tree::draw(&cluster, &current, &desired),
@@ -97,11 +111,7 @@ impl Args {
             Format::Tree => print::styled(&output)?,
             Format::Yaml | Format::Json => std::io::stdout().write_all(output.as_bytes())?,
         }
-        Ok(if self.fail_on.is_some() && reporter.has(Severity::Warning) {
-            CONDITION_MET.into()
-        } else {
-            ExitCode::SUCCESS
-        })
+        Ok(Condition::exit_code(self.fail_on, &reporter))
     }
 }
 

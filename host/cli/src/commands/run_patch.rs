@@ -13,8 +13,9 @@ use indicatif::{HumanBytes, HumanCount};
 use serde::Deserialize;
 
 use crate::{
-    flags::{ModuleFlags, pair},
-    input::{File, InputFlags},
+    flags::{ClusterFlags, ModuleFlags, pair},
+    golden::{Case, Verdict},
+    input::{File, Input, InputFlags},
     print::{self, BOLD, DIM, Reporter, diff, paint, plain},
     trial::{Run, Trial},
     watch,
@@ -48,8 +49,13 @@ pub(crate) struct Args {
     /// Run again whenever the module or an input changes
     #[arg(long)]
     watch: bool,
+    /// Save the one Cluster, with its class and the result, as a new golden case in this folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["request", "patch", "watch"])]
+    save_case: Option<PathBuf>,
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    only: ClusterFlags,
     /// Leave another patch out (repeatable)
     #[arg(long = "skip-patch", value_name = "NAME", conflicts_with = "request")]
     skipped_patches: Vec<String>,
@@ -82,16 +88,32 @@ impl Args {
         }
         let mut input = self.input.load(&mut reporter)?;
         let router = self.modules.router(input.config_maps(), None)?;
-        let trial = Trial { module: &module, file: &self.file, patch: self.patch.as_deref(), settings: &self.settings };
+        let Self { file, settings, only, .. } = self;
+        let trial = Trial { module: &module, file, patch: self.patch.as_deref(), settings, only };
         let runs = trial.run(&mut input, router, self.input.rules.options(&self.skipped_patches), &mut reporter)?;
         reporter.check()?;
         ensure!(!runs.is_empty(), "the module was not called: no Cluster's class has an external patch of that name");
+        self.save_case.iter().try_for_each(|folder| self.save(folder, &module, &input))?;
         runs.iter().try_for_each(|run| self.show(run))
+    }
+
+    fn save(&self, folder: &Path, module: &Module, input: &Input) -> anyhow::Result<()> {
+        let Self { file, skipped_patches, modules: ModuleFlags { module_dir, sandbox, remotes, .. }, .. } = self;
+        let clusters: Vec<_> = input.objects.clusters().filter(|(_, cluster)| self.only.select(cluster)).collect();
+        let [(_, cluster)] = clusters[..] else { bail!("--save-case takes one Cluster; name it with --cluster") };
+        let case =
+            Case { folder, module, file, module_dir, rules: &self.input.rules, sandbox, remotes, skipped_patches };
+        if let Verdict::Failed(why) = case.save(input, cluster)? {
+            bail!("the case is saved in {}, but it fails:\n{why}", folder.display());
+        }
+        print::aside(&plain(&format!("saved the case {}; it holds the Cluster's variables", folder.display())));
+        Ok(())
     }
 
     fn replay(&self, module: &Module, path: &Path, reporter: &mut Reporter) -> anyhow::Result<()> {
         let documents = File::read(&path.into())?.documents().map_err(|problem| {
-            reporter.add_at(problem.0, Some(problem.1));
+            let (problem, place) = *problem;
+            reporter.add_at(problem, || Some(place));
             reporter.refuse()
         })?;
         let [document] = documents.as_slice() else {
@@ -103,7 +125,7 @@ impl Args {
         request.settings.extend(self.settings.iter().cloned());
 
         let mut failed = |error: capi_sandbox::Error| {
-            reporter.add_at(Diagnostic { log: error.log, ..Code::PatchFailed.error(error.message) }, None);
+            reporter.add_at(Diagnostic { log: error.log, ..Code::PatchFailed.error(error.message) }, || None);
             reporter.refuse()
         };
         if document.value["kind"] != "ValidateTopologyRequest" {

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 
 use crate::{
-    flags::SandboxFlags,
+    flags::{RemoteFlags, SandboxFlags},
     golden::{Case, Verdict, entries},
     input::RuleFlags,
     print::{self, GREEN, RED, YELLOW, paint, plain},
@@ -40,6 +40,11 @@ pub(crate) struct Args {
     /// Folder of the other modules that the classes name [default: the module's]
     #[arg(long, value_name = "DIR")]
     module_dir: Option<PathBuf>,
+    /// Leave another patch out (repeatable)
+    #[arg(long = "skip-patch", value_name = "NAME")]
+    skipped_patches: Vec<String>,
+    #[command(flatten)]
+    remotes: RemoteFlags,
     #[command(flatten)]
     rules: RuleFlags,
     #[command(flatten)]
@@ -68,6 +73,8 @@ impl Args {
                 module_dir: &module_dir,
                 rules: &self.rules,
                 sandbox: &self.sandbox,
+                remotes: &self.remotes,
+                skipped_patches: &self.skipped_patches,
             };
             let verdict = case
                 .check(self.update)

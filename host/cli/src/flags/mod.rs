@@ -1,6 +1,7 @@
 //! Groups of flags that several subcommands share, each with the code that acts on it.
 
 mod daemon;
+mod diagnostics;
 mod extensions;
 mod kube;
 mod modules;
@@ -12,11 +13,12 @@ use std::{num::NonZero, thread};
 
 pub(crate) use self::{
     daemon::DaemonFlags,
+    diagnostics::DiagnosticFlags,
     extensions::{ExtensionNameFlag, RemoteFlags},
     kube::KubeFlags,
     modules::{ClusterModuleFlags, ModuleFlags, RegistryFlags},
     sandbox::SandboxFlags,
-    selector::label_selector,
+    selector::ClusterFlags,
     values::{duration, listen_address, pair, size},
 };
 

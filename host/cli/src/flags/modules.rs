@@ -17,7 +17,7 @@ const MODULES: &str = "Modules";
 pub(crate) struct ModuleFlags {
     /// Folder that holds the modules that classes name as files
     #[arg(long, value_name = "DIR", default_value = ".", help_heading = MODULES)]
-    module_dir: PathBuf,
+    pub(crate) module_dir: PathBuf,
     /// Run this file for the patch, in place of the module and pin in its class (repeatable)
     #[arg(long = "module", value_name = "PATCH=FILE", value_parser = pair::<PathBuf>, help_heading = MODULES)]
     swaps: Vec<(String, PathBuf)>,
@@ -28,7 +28,7 @@ pub(crate) struct ModuleFlags {
     #[command(flatten)]
     name: ExtensionNameFlag,
     #[command(flatten)]
-    remotes: RemoteFlags,
+    pub(crate) remotes: RemoteFlags,
 }
 
 impl ModuleFlags {

@@ -14,44 +14,57 @@ use walkdir::WalkDir;
 
 use super::{Place, Source};
 
+const CHART: &str = "Chart.yaml";
+
 pub(crate) struct File {
     pub(crate) name: String,
     pub(crate) text: String,
+    /// Whether its name leads to it, unlike that of a pipe or of an earlier revision.
+    pub(crate) is_on_disk: bool,
     /// A folder may hold other YAML beside manifests; a file named by itself may not.
     is_from_folder: bool,
 }
 
 pub(crate) struct Found {
     pub(crate) path: PathBuf,
+    /// In place of the path.
+    pub(crate) alias: Option<String>,
     is_from_folder: bool,
 }
 
 impl From<&Path> for Found {
     fn from(path: &Path) -> Self {
-        Self { path: path.to_owned(), is_from_folder: false }
+        Self { path: path.to_owned(), alias: None, is_from_folder: false }
     }
 }
 
-/// Replaces each folder by the manifests below it, in the order of their names. Hidden ones are left out.
-pub(crate) fn expand(paths: &[PathBuf]) -> anyhow::Result<Vec<Found>> {
-    let mut files = Vec::new();
+/// Replaces each folder by the manifests below it, in the order of their names. Hidden ones are left out, and so are
+/// Helm charts, whose folders come second.
+pub(crate) fn expand(paths: &[PathBuf], may_be_empty: bool) -> anyhow::Result<(Vec<Found>, Vec<PathBuf>)> {
+    let (mut files, mut charts) = (Vec::new(), Vec::new());
     for path in paths {
         if !path.is_dir() {
             files.push(path.as_path().into());
             continue;
         }
-        let before = files.len();
-        let is_shown =
-            |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let before = (files.len(), charts.len());
+        let is_shown = |entry: &walkdir::DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_charts = ["templates", "charts", "ci"].contains(&&*name) || name.starts_with("values");
+            entry.depth() == 0 || !(name.starts_with('.') || is_charts && entry.path().with_file_name(CHART).is_file())
+        };
         for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
             let entry = entry.with_context(|| format!("cannot read the folder {}", path.display()))?;
-            if entry.file_type().is_file() && is_manifest(entry.path()) {
-                files.push(Found { path: entry.into_path(), is_from_folder: true });
+            if entry.file_name() == CHART {
+                charts.extend(entry.path().parent().map(Path::to_owned));
+            } else if entry.file_type().is_file() && is_manifest(entry.path()) {
+                files.push(Found { path: entry.into_path(), alias: None, is_from_folder: true });
             }
         }
-        ensure!(files.len() > before, "the folder {} holds no .yaml, .yml or .json file", path.display());
+        let has_any = may_be_empty || (files.len(), charts.len()) != before;
+        ensure!(has_any, "the folder {} holds no .yaml, .yml or .json file", path.display());
     }
-    Ok(files)
+    Ok((files, charts))
 }
 
 pub(crate) fn is_manifest(path: &Path) -> bool {
@@ -65,6 +78,7 @@ impl File {
     pub(crate) fn read(found: &Found) -> anyhow::Result<Arc<Self>> {
         let is_stdin = found.path == Path::new("-");
         let name = if is_stdin { "stdin".to_owned() } else { found.path.display().to_string() };
+        let (name, is_on_disk) = (found.alias.clone().unwrap_or(name), found.alias.is_none() && found.path.is_file());
         let (limit, unreadable) = (capi_yaml::MAX_BYTES as u64, || format!("cannot read {name}"));
         let too_large = || format!("{name} is larger than the limit of {} MiB for one file", limit >> 20);
         let reader: Box<dyn Read> = if is_stdin {
@@ -81,12 +95,12 @@ impl File {
             read => read.with_context(unreadable)?,
         };
         ensure!(text.len() as u64 <= limit, too_large());
-        Ok(Arc::new(Self { name, text, is_from_folder: found.is_from_folder }))
+        Ok(Arc::new(Self { name, text, is_on_disk, is_from_folder: found.is_from_folder }))
     }
 
     pub(crate) fn documents(self: &Arc<Self>) -> Result<Vec<capi_yaml::Document>, Box<Problem>> {
         capi_yaml::documents(&self.text).map_err(|error| {
-            let place = Place { file: self.clone(), bytes: error.offset..error.offset };
+            let place = Place { file: self.clone(), bytes: error.offset..error.offset, field: None };
             let problem = Code::Unreadable.error(format!("invalid YAML or JSON: {}", error.message));
             Box::new((problem.help(invisible_cause(&self.text, place.line())), place))
         })

@@ -11,7 +11,7 @@ use capi_topology::{
     Code, Diagnostic, Key, ObjectSet, Release, Severity,
     json::{field_path, text},
 };
-pub(crate) use files::{File, expand, is_manifest};
+pub(crate) use files::{File, Found, expand, is_manifest};
 use serde_json::Value;
 pub(crate) use sources::{Place, Source, Sources};
 
@@ -34,7 +34,7 @@ pub(crate) struct RuleFlags {
     /// The release of Cluster API to agree with: 1.13 or 1.14 [default: 1.14]
     #[arg(long, value_name = "RELEASE")]
     pub(crate) cluster_api: Option<Release>,
-    /// What an unknown field is
+    /// What an unknown field is, or a value above a size limit of Cluster API's CRDs
     #[arg(long, value_enum, value_name = "MODE", default_value = "strict")]
     validate: Validation,
 }
@@ -44,7 +44,7 @@ enum Validation {
     /// An error
     #[value(alias = "true")]
     Strict,
-    /// A warning; the field is dropped
+    /// A warning; an unknown field is dropped
     Warn,
 }
 
@@ -97,14 +97,36 @@ pub(crate) struct Loader<'a> {
 impl Loader<'_> {
     /// Fails if a file cannot be read or parsed. Objects that the API server would refuse are reported and marked.
     pub(crate) fn load(&self, paths: &[PathBuf], reporter: &mut Reporter) -> anyhow::Result<Input> {
-        let files = expand(paths)?;
-        let parsed = parallel::map(&files, None, |path| File::read(path).map(File::objects));
+        let (files, charts) = expand(paths, false)?;
+        self.load_found(&files, &charts, reporter)
+    }
+
+    pub(crate) fn load_found(
+        &self,
+        files: &[Found],
+        charts: &[PathBuf],
+        reporter: &mut Reporter,
+    ) -> anyhow::Result<Input> {
+        for chart in charts {
+            let warning = Code::HelmChart.warning(format!("the Helm chart in {} is passed over", chart.display()));
+            let warning = Diagnostic { subject: Some(format!("{:?}", chart.file_name())), ..warning };
+            reporter.add_at(
+                warning.help("if it holds Clusters or classes, pipe `helm template` into `-f -`".to_owned()),
+                || None,
+            );
+        }
+        let parsed = parallel::map(files, None, |path| File::read(path).map(File::objects));
         let mut written: BTreeMap<Key, Vec<(Value, Source)>> = BTreeMap::new();
         let mut is_whole = true;
         for file in parsed {
             let (objects, problems) = file?;
             is_whole &= problems.is_empty();
-            problems.into_iter().for_each(|(problem, place)| reporter.add_at(problem, Some(place)));
+            for (problem, place) in problems {
+                reporter
+                    .add_at(Diagnostic { subject: Some(format!("{place} {}", problem.message)), ..problem }, || {
+                        Some(place)
+                    });
+            }
             for (mut object, source) in objects {
                 self.default_namespace(&mut object);
                 written.entry(Key::of(&object)).or_default().push((object, source));
@@ -119,7 +141,9 @@ impl Loader<'_> {
             parallel::map(written.into_iter().collect::<Vec<_>>(), None, |(key, versions)| self.admit(key, versions))
         {
             for (problem, pointer) in problems {
-                reporter.add_at(problem, Some(source.place(&pointer)));
+                let problem =
+                    Diagnostic { cluster: key.is("Cluster").then(|| key.clone()), ..problem.at(&key, &pointer) };
+                reporter.add_at(problem, || Some(source.place(&pointer)));
             }
             input.objects.insert(Arc::new(object));
             input.sources.insert(key, source);
@@ -138,29 +162,35 @@ impl Loader<'_> {
 
     /// Does to the last of an object's documents what an API server would. Problems come with a pointer into it.
     fn admit(&self, key: Key, mut documents: Vec<(Value, Source)>) -> (Key, Value, Source, Vec<(Diagnostic, String)>) {
-        let (mut object, mut source) = documents.pop().expect("a key comes from a document");
-        let mut problems = Vec::new();
+        let (mut object, source) = documents.pop().expect("a key comes from a document");
+        let (mut source, mut problems) = (source.of(&key), Vec::new());
         if let Some((_, earlier)) = documents
             .iter()
             .rfind(|(earlier, _)| *earlier != object && self.warns_of_duplicates && !key.name.is_empty())
         {
             let message = format!("{key} is also written, differently, at {}; this later one wins", earlier.place(""));
-            problems.push((Code::Duplicate.warning(message), "/metadata/name".to_owned()));
+            problems.push((
+                Diagnostic { subject: Some(key.to_string()), ..Code::Duplicate.warning(message) },
+                "/metadata/name".to_owned(),
+            ));
         }
 
         if key.is("Cluster") || key.is("ClusterClass") {
             let admitted = capi_kinds::admit(object, self.rules.release());
             object = admitted.object;
             for violation in admitted.violations {
-                let is_tolerated =
-                    violation.kind == ViolationKind::UnknownField && self.rules.validate == Validation::Warn;
+                let is_tolerated = matches!(violation.kind, ViolationKind::UnknownField | ViolationKind::TooLarge)
+                    && self.rules.validate == Validation::Warn;
                 let code = match violation.kind {
                     ViolationKind::UnknownField => Code::UnknownField,
+                    ViolationKind::TooLarge => Code::TooLarge,
                     _ if key.is("Cluster") => Code::InvalidCluster,
                     _ => Code::InvalidClass,
                 };
                 let error =
                     code.error(format!("{}: {}: {}", key.kind, field_path(&violation.pointer), violation.message));
+                let way_through = "if your cluster's CRD has a higher limit, use --validate warn";
+                let error = error.help((code == Code::TooLarge && !is_tolerated).then(|| way_through.to_owned()));
                 if !is_tolerated {
                     source.flaws.push(violation.pointer.clone());
                 }

@@ -15,9 +15,18 @@ use super::File;
 pub(crate) struct Place {
     pub(crate) file: Arc<File>,
     pub(crate) bytes: Range<usize>,
+    /// With the pointer as it is written.
+    pub(crate) field: Option<Location>,
 }
 
 impl Place {
+    /// The chart's file from which `helm template` says that this document came.
+    pub(crate) fn helm_source(&self) -> Option<&str> {
+        let before = &self.file.text[..self.file.text.floor_char_boundary(self.bytes.start)];
+        let mut in_document = before.lines().rev().take_while(|line| !line.starts_with("---"));
+        in_document.find_map(|line| line.strip_prefix("# Source: ")).map(str::trim)
+    }
+
     pub(crate) fn line(&self) -> usize {
         1 + self.file.text.bytes().take(self.bytes.start).filter(|&byte| byte == b'\n').count()
     }
@@ -41,6 +50,7 @@ pub(crate) struct Source {
     document: Arc<Document>,
     /// The object's pointer in the document, if that is a List.
     prefix: String,
+    key: Option<Key>,
     is_v1beta1: bool,
     /// Pointers, as written, to what its schema refuses.
     pub(super) flaws: Vec<String>,
@@ -49,13 +59,14 @@ pub(crate) struct Source {
 impl Source {
     pub(super) fn new(file: Arc<File>, bytes: Range<usize>) -> Self {
         let document = Arc::new(Document { file, bytes, index: OnceLock::new() });
-        Self { document, prefix: String::new(), is_v1beta1: false, flaws: Vec::new() }
+        Self { document, prefix: String::new(), key: None, is_v1beta1: false, flaws: Vec::new() }
     }
 
     pub(super) fn item(&self, index: usize) -> Self {
         Self {
             document: self.document.clone(),
             prefix: format!("{}/items/{index}", self.prefix),
+            key: None,
             is_v1beta1: false,
             flaws: Vec::new(),
         }
@@ -65,10 +76,15 @@ impl Source {
         Self { is_v1beta1: api_version == "cluster.x-k8s.io/v1beta1", ..self }
     }
 
+    pub(super) fn of(self, key: &Key) -> Self {
+        Self { key: Some(key.clone()), ..self }
+    }
+
     pub(super) fn place(&self, pointer_as_written: &str) -> Place {
         let Document { file, bytes, index } = &*self.document;
         let index = index.get_or_init(|| capi_yaml::Index::new(&file.text, bytes.clone()));
-        Place { file: file.clone(), bytes: index.locate(&format!("{}{pointer_as_written}", self.prefix)) }
+        let field = self.key.clone().map(|object| Location { object, pointer: pointer_as_written.to_owned() });
+        Place { field, file: file.clone(), bytes: index.locate(&format!("{}{pointer_as_written}", self.prefix)) }
     }
 
     fn as_written(&self, location: &Location) -> String {

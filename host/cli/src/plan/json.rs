@@ -1,30 +1,38 @@
-//! A plan for programs.
-
-use std::collections::HashMap;
+//! A plan for programs. docs/plan.schema.json describes it.
 
 use capi_fleet::Outcome;
-use capi_topology::{Change, Controller, Count, Group, ObjectChange, Resize, json::field_path};
+use capi_topology::{Change, Controller, Count, Group, ObjectChange, Resize, Severity, class_of, json::field_path};
 use serde_json::{Value, json};
 
-use super::{Report, report::may_be_immutable};
-use crate::print::name;
+use super::{
+    Report,
+    report::{errors, may_be_immutable},
+};
+use crate::print::{Reporter, name};
 
-/// `changes` has those of each Cluster in turn. They are most of the plan, and `json!` would copy them.
-pub(crate) fn write(report: &Report, changes: Vec<Value>) -> Value {
+/// It changes only if a field goes or changes its meaning.
+const VERSION: u32 = 1;
+
+/// `details` has those of each Cluster in turn. They are most of the plan, and `json!` would copy them.
+pub(crate) fn write(report: &Report, details: Vec<Value>, reporter: &Reporter) -> Value {
     let groups = report.outcomes.groups();
     let groups = groups.iter().map(|group| group.iter().map(|(key, _)| name(key)).collect::<Vec<_>>());
     let mut plan = json!({
+        "version": VERSION,
         "summary": report.outcomes.summary(),
         "controller": if report.controller == Controller::Stock { "stock" } else { "host" },
         "clusterAPI": report.release.to_string(),
-        "warnings": report.omissions.iter().chain(&report.warnings).collect::<Vec<_>>(),
+        "warnings": reporter.all(Severity::Warning).map(|entry| &entry.diagnostic.message).collect::<Vec<_>>(),
+        "diagnostics": reporter.json(),
+        "notes": report.notes,
         "groups": groups.collect::<Vec<_>>(),
     });
     plan["summary"]["complete"] = report.is_complete().into();
-    let mut errors: HashMap<String, Vec<String>> = report.failures().collect();
-    let clusters = report.outcomes.0.iter().zip(changes).map(|((key, outcome), changes)| {
-        let failure = |_| json!({"errors": errors.remove(&name(key))});
-        let mut cluster = outcome.as_ref().map_or_else(failure, |outcome| cluster(outcome, changes));
+    plan["summary"]["oldWarnings"] = report.old_warnings.into();
+    let clusters = report.outcomes.0.iter().zip(details).map(|((key, outcome), mut cluster)| {
+        let verdict =
+            outcome.as_ref().map_or_else(|failure| json!({"errors": errors(failure).collect::<Vec<_>>()}), verdict);
+        verdict.as_object().into_iter().flatten().for_each(|(field, value)| cluster[field] = value.clone());
         cluster["namespace"] = key.namespace.as_str().into();
         cluster["name"] = key.name.as_str().into();
         cluster
@@ -33,7 +41,18 @@ pub(crate) fn write(report: &Report, changes: Vec<Value>) -> Value {
     plan
 }
 
-fn cluster(outcome: &Outcome, changes: Value) -> Value {
+pub(crate) fn details(cluster: &Value, changes: Option<Vec<ObjectChange>>) -> Value {
+    let topology = &cluster["spec"]["topology"];
+    let mut details = json!({
+        "class": topology.is_object().then(|| name(&class_of(cluster))),
+        "labels": cluster["metadata"]["labels"].as_object().cloned().unwrap_or_default(),
+        "version": topology["version"].as_str(),
+    });
+    changes.iter().for_each(|changes| details["changes"] = changes.iter().map(change).collect());
+    details
+}
+
+fn verdict(outcome: &Outcome) -> Value {
     let (forecast, machines) = (&outcome.forecast, &outcome.forecast.machines);
     let counted = |group: &Group, count: Count, mut entry: Value| {
         entry["group"] = group.to_string().into();
@@ -61,8 +80,9 @@ fn cluster(outcome: &Outcome, changes: Value) -> Value {
         forecast.blocked.iter().map(|(group, wait)| json!({"group": group.to_string(), "reason": wait.to_string()}));
     let endpoint =
         forecast.endpoint.as_ref().map(|e| json!({"host": e.host, "port": e.port, "source": e.source.to_string()}));
-    let mut cluster = json!({
+    json!({
         "affected": outcome.changes(),
+        "deleted": outcome.is_deleted,
         "paused": outcome.is_paused,
         "upgrade": outcome.upgrade.as_ref().map(|(from, to)| json!({"from": from, "to": to})),
         "machines": machines.total,
@@ -72,12 +92,10 @@ fn cluster(outcome: &Outcome, changes: Value) -> Value {
         "additions": machines.additions.iter().map(resize).collect::<Value>(),
         "removals": machines.removals.iter().map(resize).collect::<Value>(),
         "waiting": waiting.collect::<Value>(),
-    });
-    cluster["changes"] = changes;
-    cluster
+    })
 }
 
-pub(crate) fn change(change: &ObjectChange) -> Value {
+fn change(change: &ObjectChange) -> Value {
     let field = |pointer: &String| {
         let mut field = json!({"path": field_path(pointer)});
         // A side is left out where the field is absent, which differs from false and from null.

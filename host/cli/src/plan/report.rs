@@ -1,7 +1,11 @@
 //! A fleet's plan in words, for the formats to lay out.
 
-use capi_fleet::{Outcome, Outcomes};
-use capi_topology::{Change, Controller, Group, ObjectChange, Outdated, Release, Resize, Rollout, Severity};
+use std::collections::{BTreeMap, BTreeSet};
+
+use capi_fleet::{Mask, Outcome, Outcomes};
+use capi_topology::{
+    Change, Controller, Diagnostics, Group, ObjectChange, Outdated, Release, Resize, Rollout, Severity,
+};
 
 use crate::print::{count, diff, name};
 
@@ -11,7 +15,12 @@ pub(crate) struct Report {
     pub(crate) outcomes: Outcomes,
     /// Why the plan is not the whole truth, if it is not.
     pub(crate) omissions: Vec<String>,
-    pub(crate) warnings: Vec<String>,
+    /// How many the old side has too.
+    pub(crate) old_warnings: usize,
+    /// Sentences about the change as a whole.
+    pub(crate) notes: Vec<String>,
+    /// The values of sensitive variables, unless nothing is to be masked.
+    pub(crate) secrets: Option<BTreeSet<String>>,
 }
 
 /// Clusters that undergo the same change, told for the first of them.
@@ -24,12 +33,28 @@ pub(super) struct Section {
 }
 
 impl Report {
-    /// Each Cluster that could not be planned, with why.
-    pub(super) fn failures(&self) -> impl Iterator<Item = (String, Vec<String>)> {
-        self.outcomes.failed().map(|(key, diagnostics)| {
-            let errors = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
-            (name(key), errors.map(|error| error.message.clone()).collect())
-        })
+    /// The Clusters that could not be planned, grouped by why.
+    pub(super) fn failures(&self) -> BTreeMap<Vec<String>, Vec<String>> {
+        let mut failures = BTreeMap::<_, Vec<_>>::new();
+        for (key, diagnostics) in self.outcomes.failed() {
+            failures.entry(errors(diagnostics).map(|error| self.masked(error)).collect()).or_default().push(name(key));
+        }
+        failures
+    }
+
+    pub(super) fn masked(&self, text: &str) -> String {
+        self.secrets.as_ref().map_or_else(|| text.to_owned(), |secrets| Mask::new(secrets).text(text))
+    }
+
+    /// What follows the headline and its premise.
+    pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
+        let old = (self.old_warnings > 0).then(|| {
+            format!(
+                "Not shown: {} that the old side has too; `host check` lists all.",
+                count(self.old_warnings, "warning")
+            )
+        });
+        self.notes.iter().cloned().chain(old)
     }
 
     pub(super) fn is_complete(&self) -> bool {
@@ -53,6 +78,9 @@ impl Report {
         ];
         headline
             .extend(extras.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(", {number} {what}")));
+        if summary.clusters_deleted > 0 {
+            headline += &format!("; {} deleted", count(summary.clusters_deleted, "Cluster"));
+        }
         if summary.clusters_failed > 0 {
             headline += &format!("; {} could not be planned", count(summary.clusters_failed, "Cluster"));
         }
@@ -69,9 +97,11 @@ impl Report {
     pub(super) fn sections(&self) -> impl Iterator<Item = Section> {
         self.outcomes.groups().into_iter().map(|group| {
             let outcome = group[0].1;
-            let diff = |change: &ObjectChange| match change.change {
-                Change::Delete => Vec::new(),
-                _ => diff::lines(&change.difference.before, &change.difference.after),
+            let mut mask = self.secrets.as_ref().map(Mask::new);
+            let mut diff = |change: &ObjectChange| match (&mut mask, &*change.difference) {
+                _ if change.change == Change::Delete => Vec::new(),
+                (Some(mask), sides) => diff::lines(&mask.value(&sides.before), &mask.value(&sides.after)),
+                (None, sides) => diff::lines(&sides.before, &sides.after),
             };
             Section {
                 clusters: group.iter().map(|(key, _)| name(key)).collect(),
@@ -82,12 +112,22 @@ impl Report {
     }
 }
 
+pub(super) fn errors(diagnostics: &Diagnostics) -> impl Iterator<Item = &str> {
+    diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).map(|error| error.message.as_str())
+}
+
 pub(super) fn may_be_immutable(change: &ObjectChange) -> bool {
     change.slot.group == Group::Infrastructure && change.change == Change::Update && change.difference.changes_spec()
 }
 
 fn notes(outcome: &Outcome) -> Vec<(String, bool)> {
     let forecast = &outcome.forecast;
+    if outcome.is_deleted {
+        return vec![(
+            format!("THE CLUSTER IS DELETED, and {} with it", count(forecast.machines.total, "machine")),
+            true,
+        )];
+    }
     let mut notes = Vec::new();
     notes.extend(outcome.is_paused.then(|| ("paused: nothing happens until it is unpaused".to_owned(), true)));
     notes.extend(outcome.upgrade.iter().map(|(from, to)| (format!("upgrade from {from} to {to}"), false)));

@@ -6,8 +6,9 @@ use crate::print::{BOLD, DIM, RED, YELLOW, diff, paint, plain};
 pub(crate) fn write(report: &Report) -> String {
     let mut text = format!("{}\n{}\n", paint(BOLD, report.headline()), paint(DIM, report.premise()));
     text.extend(report.omissions.iter().map(|omission| format!("{}\n", paint(YELLOW, omission))));
-    for (cluster, errors) in report.failures() {
-        text += &format!("\n{}\n", paint(RED, format!("Cluster {cluster} could not be planned")));
+    text.extend(report.remarks().map(|remark| plain(&remark) + "\n"));
+    for (errors, clusters) in report.failures() {
+        text += &format!("\n{}\n", paint(RED, format!("Cluster {} could not be planned", clusters.join(", "))));
         text.extend(errors.iter().map(|error| format!("  {}\n", plain(error))));
     }
     for section in report.sections() {

@@ -2,13 +2,15 @@
 
 pub(crate) mod diff;
 pub(crate) mod explain;
+pub(crate) mod github;
 mod reporter;
+mod snippet;
 pub(crate) mod tree;
 
 use std::{fmt::Display, io::Write};
 
 use anstyle::{AnsiColor, Style};
-pub(crate) use reporter::{Refused, Reporter};
+pub(crate) use reporter::{Entry, Refused, Reporter};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -34,11 +36,16 @@ pub(crate) fn plain(text: &str) -> String {
 
 /// Writes a result. Styles are dropped unless stdout is a terminal.
 pub(crate) fn styled(text: &str) -> std::io::Result<()> {
-    anstream::stdout().write_all(text.as_bytes())
+    anstream::stdout().write_all(github::defused(text).as_bytes())
+}
+
+/// Writes a line that is not part of the result.
+pub(crate) fn aside(text: &str) {
+    anstream::eprintln!("{}", github::defused(text));
 }
 
 pub(crate) fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+    Ok(writeln!(std::io::stdout(), "{}", github::defused_json(serde_json::to_string_pretty(value)?))?)
 }
 
 /// `3 machines`, `1 machine`.

@@ -1,15 +1,12 @@
-//! Collects errors and warnings, and prints each once with its file, line and snippet.
+//! Collects errors and warnings, and tells each cause once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use capi_topology::{Diagnostic, Key, Location, Severity, some_of};
+use capi_topology::{Allowance, Cause, Diagnostic, Key, Location, Severity, json::field_path};
+use serde_json::{Value, json};
 
-use super::{name, plain};
+use super::{aside, github, name};
 use crate::input::{Place, Sources};
-
-/// Of a longer line, as minified JSON has, only this much is shown on each side.
-const SNIPPET_BYTES: usize = 300;
 
 /// The reasons have been printed; only the exit code is left.
 #[derive(Debug)]
@@ -23,53 +20,87 @@ impl std::fmt::Display for Refused {
 
 impl std::error::Error for Refused {}
 
-struct Entry {
-    diagnostic: Diagnostic,
-    place: Option<Place>,
-    clusters: Vec<String>,
+pub(crate) struct Entry {
+    /// As it first showed.
+    pub(crate) diagnostic: Diagnostic,
+    pub(crate) place: Option<Place>,
+    pub(crate) clusters: BTreeSet<Key>,
 }
 
 #[derive(Default)]
 pub(crate) struct Reporter {
+    allowed: Vec<Allowance>,
     entries: Vec<Entry>,
-    known: HashMap<(String, Option<Location>), usize>,
+    /// By cause and, unless that is in a Cluster, by pointer.
+    known: HashMap<(Cause, Option<String>), usize>,
     printed: usize,
 }
 
 impl Reporter {
+    pub(crate) fn allowing(allowed: &[Allowance]) -> Self {
+        Self { allowed: allowed.to_vec(), ..Self::default() }
+    }
+
     /// The first of `sources` that has the object gives the place.
     pub(crate) fn add(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>, sources: &[&Sources]) {
         for diagnostic in diagnostics {
-            let location = diagnostic.location.as_ref();
-            if location.is_some_and(|location| sources.iter().any(|sources| sources.has_flaw_at(location))) {
-                continue;
-            }
-            // The same mistake in many Clusters is told once, with their names.
-            let shared = location
-                .cloned()
-                .map(|at| if at.object.is("Cluster") { Location { object: Key::default(), ..at } } else { at });
-            match self.known.get(&(diagnostic.message.clone(), shared.clone())) {
-                Some(&index) => self.entries[index].clusters.extend(diagnostic.cluster.as_ref().map(name)),
-                None => {
-                    self.known.insert((diagnostic.message.clone(), shared), self.entries.len());
-                    let place =
-                        location.and_then(|location| sources.iter().find_map(|sources| sources.place(location)));
-                    self.add_at(diagnostic, place);
-                }
+            let location = diagnostic.location.clone();
+            if location.iter().all(|location| !sources.iter().any(|sources| sources.has_flaw_at(location))) {
+                self.add_at(diagnostic, || sources.iter().find_map(|sources| sources.place(location.as_ref()?)));
             }
         }
     }
 
-    pub(crate) fn add_at(&mut self, diagnostic: Diagnostic, place: Option<Place>) {
-        self.entries.push(Entry { clusters: diagnostic.cluster.iter().map(name).collect(), diagnostic, place });
+    /// Finding a place means indexing its document, so that is done only for what is told.
+    pub(crate) fn add_at(&mut self, diagnostic: Diagnostic, place: impl FnOnce() -> Option<Place>) {
+        if self.allowed.iter().any(|allowance| allowance.covers(&diagnostic)) {
+            return;
+        }
+        let pointer = diagnostic.location.as_ref().filter(|at| !at.object.is("Cluster")).map(|at| at.pointer.clone());
+        // A module's words may name the Cluster.
+        let nameless = diagnostic.cluster.as_ref().filter(|_| diagnostic.patch.is_some()).map(|cluster| {
+            Diagnostic { message: diagnostic.message.replace(&cluster.name, ""), ..diagnostic.clone() }.cause()
+        });
+        let keys: Vec<_> = nameless.into_iter().chain([diagnostic.cause()]).map(|it| (it, pointer.clone())).collect();
+        match keys.iter().find_map(|key| self.known.get(key)) {
+            Some(&index) => self.entries[index].clusters.extend(diagnostic.cluster),
+            None => {
+                self.known.extend(keys.into_iter().map(|key| (key, self.entries.len())));
+                self.entries.push(Entry {
+                    clusters: diagnostic.cluster.iter().cloned().collect(),
+                    diagnostic,
+                    place: place(),
+                });
+            }
+        }
     }
 
-    pub(crate) fn all(&self, severity: Severity) -> impl Iterator<Item = &Diagnostic> {
-        self.entries.iter().map(|entry| &entry.diagnostic).filter(move |diagnostic| diagnostic.severity == severity)
+    /// Drops the warnings that `old` has for the same Clusters, and counts those that go whole. Nothing follows it.
+    pub(crate) fn keep_new(&mut self, old: &Self) -> usize {
+        let mut before = HashMap::<_, BTreeSet<&Key>>::new();
+        for ((cause, _), index) in &old.known {
+            before.entry(cause).or_default().extend(&old.entries[*index].clusters);
+        }
+        let count = self.entries.len();
+        self.entries.retain_mut(|Entry { diagnostic, clusters, .. }| {
+            let old = before.get(&diagnostic.cause()).filter(|_| diagnostic.severity == Severity::Warning);
+            clusters.retain(|cluster| old.is_none_or(|old| !old.contains(cluster)));
+            old.is_none() || !clusters.is_empty()
+        });
+        self.known.clear();
+        count - self.entries.len()
+    }
+
+    pub(crate) fn all(&self, severity: Severity) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(move |entry| entry.diagnostic.severity == severity)
     }
 
     pub(crate) fn has(&self, severity: Severity) -> bool {
         self.all(severity).next().is_some()
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        self.entries.iter().map(Entry::json).collect()
     }
 
     /// Prints what has not been printed yet, and fails if any of it all is an error.
@@ -85,41 +116,45 @@ impl Reporter {
 
     pub(crate) fn print(&mut self) {
         for entry in &self.entries[self.printed..] {
-            anstream::eprintln!("{}\n", entry.render());
+            aside(&(entry.render() + "\n"));
+            entry.annotate();
         }
         self.printed = self.entries.len();
     }
 }
 
 impl Entry {
-    fn render(&self) -> String {
-        let Self { diagnostic, place, clusters } = self;
-        let level = if diagnostic.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-        let mut group = Group::with_title(level.primary_title(plain(&diagnostic.message)));
-        if let Some(place) = place {
-            group = group.element(snippet(place));
-        }
-
-        let part = diagnostic.part.as_ref().map_or_else(String::new, |part| format!("the {part} of "));
-        let notes = [
-            diagnostic.location.as_ref().filter(|_| place.is_none()).map(|location| format!("in {location}")),
-            (!clusters.is_empty()).then(|| format!("for {part}Cluster {}", some_of(clusters))),
-            (!diagnostic.log.is_empty()).then(|| format!("the module printed:\n{}", diagnostic.log.trim_end())),
-        ];
-        group = group.elements(notes.into_iter().flatten().map(|note| Level::NOTE.message(plain(&note))));
-        group = group.elements(diagnostic.help.iter().map(|help| Level::HELP.message(plain(help))));
-        Renderer::styled().render(&[group])
+    /// As it is written, if it is in a file.
+    pub(super) fn field(&self) -> Option<&Location> {
+        self.place.as_ref().and_then(|place| place.field.as_ref()).or(self.diagnostic.location.as_ref())
     }
-}
 
-fn snippet(place: &Place) -> Snippet<'_, annotate_snippets::Annotation<'_>> {
-    let text = place.file.text.as_str();
-    let start = text.floor_char_boundary(place.bytes.start);
-    let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-    let line_end = text[start..].find(['\r', '\n']).map_or(text.len(), |newline| start + newline);
-    let from = line_start.max(text.floor_char_boundary(start.saturating_sub(SNIPPET_BYTES)));
-    let to = line_end.min(text.floor_char_boundary(start + SNIPPET_BYTES));
-    let end = text.floor_char_boundary(place.bytes.end.clamp(start, to));
-    let annotation = AnnotationKind::Primary.span(start - from..end - from);
-    Snippet::source(&text[from..to]).path(&place.file.name).line_start(place.line()).annotation(annotation)
+    fn annotate(&self) {
+        let Diagnostic { severity, code, message, help, .. } = &self.diagnostic;
+        let mut properties = vec![("title", code.to_string())];
+        if let Some(place) = self.place.as_ref().filter(|place| place.file.is_on_disk) {
+            let file = place.file.name.trim_start_matches("./").to_owned();
+            properties.extend([("file", file), ("line", place.line().to_string())]);
+        }
+        let lines: Vec<String> = [message.clone()].into_iter().chain(self.notes()).chain(help.clone()).collect();
+        github::annotate(
+            if *severity == Severity::Error { "error" } else { "warning" },
+            &properties,
+            &lines.join("\n"),
+        );
+    }
+
+    fn json(&self) -> Value {
+        let Diagnostic { severity, code, message, help, patch, example, .. } = &self.diagnostic;
+        let (place, field) = (self.place.as_ref(), self.field());
+        json!({
+            "severity": severity, "code": code, "message": message, "help": help, "patch": patch, "example": example,
+            "clusters": self.clusters.iter().map(name).collect::<Value>(),
+            "file": place.map(|place| &place.file.name),
+            "line": place.map(Place::line),
+            "helmSource": place.and_then(Place::helm_source),
+            "object": field.map(|field| field.object.to_string()),
+            "field": field.map(|field| field_path(&field.pointer)),
+        })
+    }
 }

@@ -1,5 +1,6 @@
 mod admission;
 mod conversion;
+mod kubeadm;
 
 use serde_json::Value;
 

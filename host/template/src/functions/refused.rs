@@ -40,6 +40,9 @@ pub(super) fn why_undefined(name: &str) -> Option<String> {
         "randAlpha" | "randAlphaNum" | "randAscii" | "randNumeric" | "randBytes" | "uuidv4" => "random numbers",
         "env" | "expandenv" => "the environment",
         "getHostByName" => "DNS",
+        "ds" | "v1" | "local_hostname" | "instance_id" | "availability_zone" => {
+            return Some(format!("it is cloud-init's; to pass its braces on, write {{{{ `{{{{ {name}… }}}}` }}}}"));
+        }
         _ => return helm_alternative(name).map(|advice| format!("it belongs to Helm, not to Cluster API{advice}")),
     };
     Some(format!("Cluster API leaves it out because it depends on {source} and so is not repeatable"))

@@ -105,3 +105,12 @@ fn variables_that_a_template_does_not_use_are_not_converted() {
     assert_eq!(Template::parse("{{ len $.zones }}").unwrap().render(&data).unwrap().text, "3");
     assert!(Template::parse("{{ len .huge }}").unwrap().render(&data).unwrap_err().message.contains("limit"));
 }
+
+#[test]
+fn the_fields_that_a_template_reads_are_found_through_with_variables_and_look_ups() {
+    let reads = |source| Vec::from_iter(Template::parse(source).unwrap().reads().iter().map(|path| path.join(".")));
+    assert_eq!(reads("{{ with .a }}{{ .b.c }}{{ $.d }}{{ else }}{{ .e }}{{ end }}"), ["a", "a.b.c", "d", "e"]);
+    assert_eq!(reads(r#"{{ $x := .a }}{{ ($x.b).c }}{{ index . "d-e" "f" }}"#), ["a", "a.b", "a.b.c", "d-e", "d-e.f"]);
+    assert_eq!(reads("{{ range $i, $v := .a }}{{ .b }}{{ $v.c }}{{ end }}{{ (.d | first).e }}"), ["a", "d"]);
+    assert_eq!(reads(r#"{{ $_ := set . "made" 1 }}{{ .made }}"#), [""; 0]);
+}

@@ -7,7 +7,7 @@ use crate::{
     Code, Diagnostic, WorkerKind,
     api::{self, ClassSpec, External, JsonPatch, PatchSpec, Selector, TemplateRef},
     diagnostic::{Report, some_of, suggestion},
-    variables::{INLINE, builtins, path},
+    variables::{INLINE, builtins, path, unset::never_set},
 };
 
 pub(crate) struct Patch {
@@ -70,7 +70,7 @@ pub(crate) fn compile(spec: &ClassSpec, skipped: &[String], report: &mut Report<
     let mut patches = Vec::new();
     for (index, written) in spec.patches.iter().enumerate() {
         let (name, pointer) = (written.name.clone(), format!("/spec/patches/{index}"));
-        let mut compiler = Compiler { spec, name: &name, report };
+        let mut compiler = Compiler { spec, name: &name, scopes: Vec::new(), report };
         if name == INLINE {
             compiler.error(format!("{pointer}/name"), "this name is reserved for the class's own variables");
         }
@@ -86,6 +86,8 @@ pub(crate) fn compile(spec: &ClassSpec, skipped: &[String], report: &mut Report<
 struct Compiler<'a, 'r> {
     spec: &'a ClassSpec,
     name: &'a str,
+    /// The keys of `builtin` that the template at hand can see.
+    scopes: Vec<&'static str>,
     report: &'a mut Report<'r>,
 }
 
@@ -99,6 +101,7 @@ impl Compiler<'_, '_> {
     }
 
     fn body(&mut self, patch: &PatchSpec, at: &str) -> Body {
+        self.scopes = patch.definitions.iter().flat_map(|definition| scopes(&definition.selector)).collect();
         let enabled_if = patch.enabled_if.as_ref().and_then(|source| self.template(source, format!("{at}/enabledIf")));
         if patch.definitions.is_empty() == patch.external.is_none() {
             self.error(at.to_owned(), "it needs exactly one of definitions and external");
@@ -122,6 +125,7 @@ impl Compiler<'_, '_> {
     }
 
     fn definition(&mut self, written: &api::Definition, at: &str) -> Definition {
+        self.scopes = scopes(&written.selector).collect();
         self.check_selector(&written.selector, &format!("{at}/selector/matchResources"));
         let steps = written.json_patches.iter().enumerate();
         let steps = steps.filter_map(|(index, step)| self.step(step, format!("{at}/jsonPatches/{index}")));
@@ -184,7 +188,13 @@ impl Compiler<'_, '_> {
     }
 
     fn template(&mut self, source: &str, at: String) -> Option<Template> {
-        Template::parse(source).map_err(|error| self.error(at, format!("invalid template: {error}"))).ok()
+        let template =
+            Template::parse(source).map_err(|error| self.error(at.clone(), format!("invalid template: {error}")));
+        // An external patch has no scopes, and its condition is never read.
+        for path in template.iter().filter(|_| !self.scopes.is_empty()).flat_map(Template::reads).collect::<Vec<_>>() {
+            never_set(&path, &self.spec.variables, &self.scopes).into_iter().for_each(|it| self.add(at.clone(), it));
+        }
+        template.ok()
     }
 
     fn check_selector(&mut self, selector: &Selector, at: &str) {
@@ -222,6 +232,12 @@ impl Compiler<'_, '_> {
             self.add(at, Code::InvalidPatch.error(message).help(format!("there is: {}", some_of(&types))));
         }
     }
+}
+
+fn scopes(selector: &Selector) -> impl Iterator<Item = &'static str> {
+    let workers = WorkerKind::ALL.into_iter().filter(|kind| !selector.class_patterns(*kind).is_empty());
+    let control_plane = selector.match_resources.control_plane.then_some("controlPlane");
+    workers.map(WorkerKind::singular).chain(control_plane).chain(["cluster"])
 }
 
 fn worker_templates<'a>(

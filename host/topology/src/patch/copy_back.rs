@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Class, Code, Desired, Diagnostic, Diagnostics, Group, Part, Slot,
     base::{self, Obstacle},
-    blueprint::judge,
+    blueprint::{judge, kubeadm_violations, kubeadm_warning},
     desired::Lineage,
     json::{self, field_path},
     keys,
@@ -149,6 +149,15 @@ fn check_against_provider(
         let problem = judge(&violation, Code::InvalidObject, class, object).help(help);
         let problem = problem.led_by(format_args!("the {} would be invalid: ", json::text(&object["kind"])));
         diagnostics.push(place(problem, &violation.pointer, item, lineage));
+    }
+    for violation in kubeadm_violations(object, item.source.schema_for(&item.slot).is_some(), class) {
+        let is_unpatched = lineage.authors(&violation.pointer).is_empty();
+        let is_told = item.source.kubeadm_violations.iter().any(|told| told.message == violation.message);
+        if !(is_unpatched && (is_told || object.pointer(&violation.pointer).is_some_and(Value::is_null))) {
+            let problem = kubeadm_warning(&violation)
+                .led_by(format_args!("the {} would be refused: ", json::text(&object["kind"])));
+            diagnostics.push(place(problem, &violation.pointer, item, lineage));
+        }
     }
 }
 

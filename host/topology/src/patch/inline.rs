@@ -114,7 +114,8 @@ fn reason_to_skip(condition: &Template, variables: &Variables) -> (Option<String
         return (Some("enabledIf gave nothing".into()), None);
     }
     let reason = format!("enabledIf gave {}", excerpt(&value));
-    let warning = Code::ConditionNotBoolean.warning(format!("{reason}, which is not a boolean, so the patch is off"));
+    let warning =
+        Code::ConditionNotBoolean.warning(format!("{reason}, which is not a boolean, so the patch is off")).on("");
     let help = "to test whether a variable is set, write `{{ if .name }}true{{ end }}`";
     (Some(reason), (!value.is_boolean()).then(|| warning.help(help.to_owned())))
 }
@@ -169,5 +170,6 @@ fn warning(note: &Note, value: &Value, path: &str) -> Option<Diagnostic> {
             "give the variable a default, or guard it with `if` or enabledIf",
         ),
     };
-    Some(code.warning(message).help(help.to_owned()))
+    let (Note::CollectionPrinted { expression } | Note::NoValue { expression }) = note;
+    Some(code.warning(message).help(help.to_owned()).on(format!("{expression} {path}")))
 }

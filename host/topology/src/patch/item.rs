@@ -48,11 +48,13 @@ impl<'a> Item<'a> {
     pub(super) fn apply(&mut self, operations: Vec<(Arc<Author>, Operation)>, diagnostics: &mut Diagnostics) {
         let strays = operations.iter().any(|(_, operation)| !operation.stays_inside_spec());
         let before = strays.then(|| self.template.clone());
+        let last_author = operations.last().map(|(author, _)| author.clone());
         for (author, operation) in operations {
+            let replaces_sample = author.provenance.is_none() && matches!(operation, Operation::Replace { .. });
             match self.editor.apply(&mut self.template, operation) {
                 Ok(edits) => {
                     self.trace.edits.extend(edits.into_iter().map(|edit| (author.clone(), edit)));
-                    let warning = warnings::about_last_edit(&self.template, &self.trace, &author);
+                    let warning = warnings::about_last_edit(self, &author, replaces_sample);
                     diagnostics.extend(warning.map(|warning| self.blame(&author, warning)));
                 }
                 Err(error) => {
@@ -64,7 +66,8 @@ impl<'a> Item<'a> {
                 }
             }
         }
-        if let Some(before) = before {
+        if let Some((before, author)) = before.zip(last_author) {
+            diagnostics.extend(warnings::about_root(&before, &self.template).map(|it| self.blame(&author, it)));
             let patched = std::mem::replace(&mut self.template, before);
             let open: &[&[&str]] = match self.release {
                 Release::V1_13 => &[&["spec"]],
@@ -76,6 +79,13 @@ impl<'a> Item<'a> {
                 }
             }
         }
+    }
+
+    /// Whether the provider's CRD would fill this field in again.
+    pub(super) fn gets_default_at(&self, pointer: &str) -> bool {
+        let mut stored = self.template.clone();
+        self.source.schema().inspect(|schema| schema.apply_defaults(&mut stored));
+        stored.pointer(pointer).is_some()
     }
 
     /// A class may rely on a field that an API server would have filled in. Only such errors come with advice.

@@ -2,39 +2,75 @@
 
 use serde_json::Value;
 
-use super::{Author, Origin, Trace, operation::Effect};
+use super::{Author, Origin, item::Item, operation::Effect};
 use crate::{
     Code, Diagnostic,
     diagnostic::some_of,
     json::{self, excerpt, field_path, is_hollow, text},
+    keys,
 };
 
-pub(super) fn about_last_edit(template: &Value, trace: &Trace, author: &Author) -> Option<Diagnostic> {
-    let ((_, edit), earlier) = trace.edits.split_last()?;
+/// The topology writes these again after every patch.
+const RESTORED: [&str; 6] = [
+    keys::CLUSTER_NAME,
+    keys::OWNED,
+    keys::DEPLOYMENT_NAME,
+    keys::POOL_NAME,
+    keys::CLONED_FROM_NAME,
+    keys::CLONED_FROM_GROUP_KIND,
+];
+
+/// With `replaces_sample`, the template's own value is there only to be replaced.
+pub(super) fn about_last_edit(item: &Item<'_>, author: &Author, replaces_sample: bool) -> Option<Diagnostic> {
+    let (template, ((_, edit), earlier)) = (&item.template, item.trace.edits.split_last()?);
     match (edit.effect, &edit.previous) {
         (Effect::Insert, _) => list_inside_list(template, &edit.pointer),
         (Effect::Set, Some(previous @ (Value::Array(_) | Value::Object(_)))) => {
             let mut dropped = Vec::new();
-            let is_entry = template.pointer(edit.pointer.rsplit_once('/')?.0)?.is_array();
+            let parent = edit.pointer.rsplit_once('/').and_then(|(parent, _)| template.pointer(parent));
             let value = template.pointer(&edit.pointer)?;
-            if !(is_entry && is_same_entry(previous, value)) {
+            if !(parent.is_some_and(Value::is_array) && is_same_entry(previous, value)) {
                 find_dropped(previous, value, &edit.pointer, &mut dropped);
             }
-            let lost =
-                dropped.into_iter().filter_map(|(pointer, what)| match trace.origin_before(earlier.len(), pointer) {
-                    Origin::Template(_) => Some(format!("{what} from the template")),
-                    Origin::Patch(earlier, _) if earlier.patch != author.patch => {
-                        Some(format!("{what} from {earlier}"))
-                    }
-                    _ => None,
-                });
-            let lost: Vec<String> = lost.collect();
-            let warning = Code::DroppedValues.warning(format!("setting {} drops {}", edit.pointer, some_of(&lost)));
+            let describe = |(pointer, what): (String, String)| {
+                let origin = match item.trace.origin_before(earlier.len(), pointer.clone()) {
+                    _ if !pointer.starts_with("/spec/") && !pointer.starts_with("/metadata/") => return None,
+                    Origin::Template(_) if replaces_sample => return None,
+                    Origin::Template(_) => "the template".to_owned(),
+                    Origin::Patch(earlier, _) if earlier.patch == author.patch => "an earlier operation".to_owned(),
+                    Origin::Patch(earlier, _) => earlier.to_string(),
+                    Origin::Default if item.gets_default_at(&pointer) => return None,
+                    Origin::Default => "the provider's defaults".to_owned(),
+                    Origin::Topology => "the Cluster or its class".to_owned(),
+                };
+                Some(format!("{what} from {origin}"))
+            };
+            let lost: Vec<String> = dropped.into_iter().filter_map(describe).collect();
+            let place = if edit.pointer.is_empty() { "the whole template" } else { &edit.pointer };
+            let warning = Code::DroppedValues.warning(format!("setting {place} drops {}", some_of(&lost))).on(place);
             (!lost.is_empty())
                 .then(|| warning.help("to keep them, add each entry or key by a path of its own".to_owned()))
         }
         _ => None,
     }
+}
+
+/// Cluster API reads a patched template as an object, and takes nothing from it but its spec and metadata.
+pub(super) fn about_root(before: &Value, after: &Value) -> Option<Diagnostic> {
+    if ["apiVersion", "kind"].iter().any(|field| text(&after[field]).is_empty()) {
+        return Some(
+            Code::PatchFailed
+                .error(format!("it leaves no object with an apiVersion and a kind, but {}", excerpt(after))),
+        );
+    }
+    let ignored = if after["kind"] != before["kind"] {
+        format!("the kind {}", after["kind"])
+    } else if after.get("spec").is_none() && before.get("spec").is_some() {
+        "no spec".to_owned()
+    } else {
+        return None;
+    };
+    Some(Code::IgnoredEdit.warning(format!("it leaves a template with {ignored}, which Cluster API passes over")))
 }
 
 fn list_inside_list(template: &Value, pointer: &str) -> Option<Diagnostic> {
@@ -50,20 +86,25 @@ fn list_inside_list(template: &Value, pointer: &str) -> Option<Diagnostic> {
 
 /// Collects the pointer and a description of each list entry and map key that `new` lacks.
 fn find_dropped(old: &Value, new: &Value, pointer: &str, dropped: &mut Vec<(String, String)>) {
-    let has_content = |value: &Value| !is_hollow(value) && value != "" && !is_placeholder(text(identity(value)));
-    match (old, new) {
-        (Value::Object(old), Value::Object(new)) => {
-            for (key, field) in old.iter().filter(|(key, field)| has_content(field) && !is_placeholder(key)) {
+    let has_content = |value: &Value| !is_hollow(value) && !is_placeholder(text(identity(value)));
+    match old {
+        Value::Object(old) => {
+            let counts = |key: &str| !is_placeholder(key) && !RESTORED.contains(&key);
+            for (key, field) in old.iter().filter(|(key, field)| has_content(field) && counts(key)) {
                 let pointer = json::child(pointer, key);
                 match new.get(key) {
                     Some(kept) => find_dropped(field, kept, &pointer, dropped),
+                    // Of a map that only holds others, it is those that are lost.
+                    None if ["metadata", "labels", "annotations"].contains(&key.as_str()) => {
+                        find_dropped(field, &Value::Null, &pointer, dropped);
+                    }
                     None => dropped.push((pointer, format!("the key {}", field_path(&json::child("", key))))),
                 }
             }
         }
-        (Value::Array(old), Value::Array(new)) => {
-            for (index, entry) in old.iter().enumerate() {
-                if has_content(entry) && !new.iter().any(|kept| is_same_entry(entry, kept)) {
+        Value::Array(old) => {
+            for (index, entry) in old.iter().enumerate().filter(|(_, entry)| has_content(entry) && *entry != "") {
+                if !json::items(new).iter().any(|kept| is_same_entry(entry, kept)) {
                     dropped.push((format!("{pointer}/{index}"), format!("the entry {}", excerpt(identity(entry)))));
                 }
             }

@@ -14,8 +14,8 @@ use super::{
     holds,
 };
 use crate::{
-    Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, Part, Slot, Turnover, Wait,
-    carry_template_name, is_paused,
+    Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, ObjectSet, Part, Slot, Turnover,
+    Wait, carry_template_name, is_paused,
     json::{self, text},
     machines,
     upgrade::Pace,
@@ -60,6 +60,31 @@ pub struct ObjectChange {
     pub fields: Vec<String>,
     /// The patches that write those fields.
     pub patches: Vec<String>,
+}
+
+impl Forecast {
+    /// The Cluster is deleted, and all that it has with it.
+    pub fn of_deletion(cluster: &Key, start: &Current) -> Self {
+        let delete = |(slot, object): (&Slot, &Arc<Value>)| ObjectChange {
+            slot: slot.clone(),
+            change: Change::Delete,
+            key: Key::of(object),
+            new_name: None,
+            difference: Arc::new(Difference { before: content(object), after: Value::Null }),
+            fields: Vec::new(),
+            patches: Vec::new(),
+        };
+        let (states, mut warnings) = ([start, &Current::default()], Diagnostics::default());
+        let (objects, circumstances) = (ObjectSet::default(), Circumstances::default());
+        let machines = Turnover::compute(states, &BTreeMap::new(), &objects, cluster, &circumstances, &mut warnings);
+        Self {
+            changes: start.objects.iter().map(delete).collect(),
+            machines,
+            blocked: BTreeMap::new(),
+            endpoint: None,
+            warnings,
+        }
+    }
 }
 
 impl Planner<'_> {

@@ -22,7 +22,7 @@ pub struct Definitions {
     pub(crate) incomplete: bool,
 }
 
-pub(crate) struct Variable {
+pub struct Variable {
     /// Each with its origin: [`INLINE`] or a patch's name. All must agree, so the first one speaks for them.
     declarations: Vec<(String, VariableDefinition)>,
     /// `None` if the schema is unsound, which has been reported.
@@ -30,6 +30,10 @@ pub(crate) struct Variable {
 }
 
 impl Variable {
+    pub fn definition(&self) -> &VariableDefinition {
+        &self.declarations[0].1
+    }
+
     pub(crate) fn is_required(&self) -> bool {
         self.declarations[0].1.required
     }
@@ -97,7 +101,7 @@ impl Definitions {
         problems
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<&Variable> {
+    pub fn get(&self, name: &str) -> Option<&Variable> {
         self.by_name.get(name)
     }
 
@@ -110,7 +114,7 @@ impl Definitions {
         !self.incomplete && self.get(name).is_none()
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Variable)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Variable)> {
         self.by_name.iter().map(|(name, variable)| (name.as_str(), variable))
     }
 

@@ -3,8 +3,9 @@
 pub(crate) mod builtins;
 mod definitions;
 pub(crate) mod path;
+pub(crate) mod unset;
 mod values;
 
-pub use definitions::Definitions;
 pub(crate) use definitions::INLINE;
+pub use definitions::{Definitions, Variable};
 pub(crate) use values::default_and_validate;

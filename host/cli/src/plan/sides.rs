@@ -1,0 +1,116 @@
+//! The files before and after a change, and where each side's modules are.
+
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::ensure;
+use capi_hooks::MODULE_SETTING;
+use capi_topology::{Code, Diagnostic, json::items, some_of};
+use walkdir::WalkDir;
+
+use crate::{
+    git::Checkout,
+    input::{Input, InputFlags, expand},
+    parallel,
+    print::Reporter,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct OldSideFlags {
+    /// The manifests before the change, or an export of the management cluster (repeatable)
+    #[arg(long, value_name = "PATH")]
+    from: Vec<PathBuf>,
+    /// Take the old side, modules too, from the paths of -f at this git revision, and prune
+    #[arg(long, value_name = "REV")]
+    from_ref: Option<String>,
+    /// Delete the Clusters, classes, templates and module ConfigMaps that only the old side has
+    #[arg(long, conflicts_with = "live")]
+    prune: bool,
+    /// Folder of the modules before the change [default: --module-dir]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) from_module_dir: Option<PathBuf>,
+}
+
+pub(crate) struct Sides {
+    pub(crate) old: Input,
+    pub(crate) new: Input,
+    pub(crate) prunes: bool,
+    /// `None` if it is the new side's.
+    pub(crate) old_module_dir: Option<PathBuf>,
+    /// Says that a change to a module cannot show, if so. It is a warning if there are signs of such a change.
+    pub(crate) shared_modules: Option<(Diagnostic, bool)>,
+    _checkout: Option<Checkout>,
+}
+
+impl OldSideFlags {
+    pub(crate) fn load(
+        &self,
+        flags: &InputFlags,
+        module_dir: &Path,
+        [of_old, of_new]: [&mut Reporter; 2],
+    ) -> anyhow::Result<Sides> {
+        let stdin_count = flags.paths.iter().chain(&self.from).filter(|path| *path == "-").count();
+        ensure!(stdin_count < 2, "only one side can come from stdin");
+        let checkout = self.from_ref.as_ref().map(|revision| Checkout::new(revision, &flags.paths[0])).transpose()?;
+        let (mut old_paths, mut new_paths) = (self.from.clone(), flags.paths.clone());
+        if let Some(checkout) = &checkout {
+            // A path may be new, or gone.
+            let pairs = flags.paths.iter().map(|path| Ok((checkout.counterpart(path)?, path.clone())));
+            (old_paths, new_paths) = (Vec::new(), Vec::new());
+            for (old, new) in pairs.collect::<anyhow::Result<Vec<_>>>()? {
+                new_paths.extend((new.exists() || !old.exists()).then_some(new));
+                old_paths.extend(old.exists().then_some(old));
+            }
+        }
+        let ((mut old_files, old_charts), (new_files, new_charts)) =
+            (expand(&old_paths, checkout.is_some())?, expand(&new_paths, checkout.is_some())?);
+        old_files.iter_mut().for_each(|file| file.alias = checkout.as_ref().map(|it| it.name_of(&file.path)));
+
+        let loader = flags.loader("default");
+        let (old, new) = parallel::join(
+            || loader.load_found(&old_files, &old_charts, of_old),
+            || loader.load_found(&new_files, &new_charts, of_new),
+        );
+        let (old, new) = (old?, new?);
+
+        let modules = module_files(&old);
+        let in_git = checkout.as_ref().and_then(|checkout| checkout.counterpart(module_dir).ok());
+        let in_git = in_git.filter(|folder| folder.is_dir() && modules.iter().all(|name| folder.join(name).exists()));
+        let old_module_dir = self.from_module_dir.clone().or(in_git);
+        let shared_modules = (old_module_dir.is_none() && !modules.is_empty()).then(|| {
+            let message = format!(
+                "both sides read {} from {}, so a change there does not show; give the old folder with --from-module-dir",
+                some_of(&Vec::from_iter(&modules)),
+                module_dir.display()
+            );
+            let differs = |name: &&str| copy_of(name, &old_paths).zip(copy_of(name, &new_paths)).is_some_and(|(a, b)| a != b);
+            (Code::SameModule.warning(message), checkout.is_some() || modules.iter().any(differs))
+        });
+        Ok(Sides {
+            prunes: self.prune || checkout.is_some(),
+            old,
+            new,
+            old_module_dir,
+            shared_modules,
+            _checkout: checkout,
+        })
+    }
+}
+
+/// Those that classes name as files.
+fn module_files(input: &Input) -> BTreeSet<&str> {
+    let classes = input.objects.iter().filter(|(key, _)| key.is("ClusterClass"));
+    let patches = classes.flat_map(|(_, class)| items(&class["spec"]["patches"]));
+    let references = patches.filter_map(|patch| patch["external"]["settings"][MODULE_SETTING].as_str());
+    references.filter(|reference| !reference.contains("://")).collect()
+}
+
+/// The bytes of a module that lies below these folders, or beside these files.
+fn copy_of(name: &str, paths: &[PathBuf]) -> Option<Vec<u8>> {
+    let below = paths.iter().flat_map(|path| WalkDir::new(path).sort_by_file_name()).flatten().map(|it| it.into_path());
+    let beside = paths.iter().filter(|path| path.is_file()).map(|path| path.with_file_name(name));
+    below.filter(|path| path.ends_with(name)).chain(beside).find_map(|path| fs::read(path).ok())
+}
