@@ -17,7 +17,7 @@ test: wasm-target
 	$(CARGO) test --workspace
 
 # Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
-FIXED_FAULTS := forecast
+FIXED_FAULTS := forecast review checks
 test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
 test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
 test-shared: dist

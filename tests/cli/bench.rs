@@ -21,6 +21,7 @@ fn main() {
     session.write("plane.yaml", edit(CLASS, "Standard_D4s_v5", "Larger"));
     let commands = [
         ("render", "render -f class.yaml -f cluster.yaml"),
+        ("check", "check -f class.yaml -f cluster.yaml"),
         ("plan, no change", "plan -f class.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
         ("plan, control planes roll", "plan -f plane.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
         ("plan, all workers roll", "plan -f new.yaml -f cluster.yaml --from class.yaml --from cluster.yaml"),
@@ -49,6 +50,25 @@ fn main() {
         }
     }
     one_wide_cluster(&session);
+    published_classes(&session);
+}
+
+/// Those among the recordings, if there are any, each beside its `render`.
+fn published_classes(session: &Session) {
+    let Ok(folder) = std::env::var("CAPI_CONFORMANCE") else { return };
+    let time = |command: &str, case: &str| {
+        let mut runs = [(); 3].map(|()| measure(session, &format!("{command} -f {folder}/public/{case}/input.yaml")).0);
+        runs.sort();
+        runs[1]
+    };
+    let cases =
+        fs::read_dir(format!("{folder}/public")).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap());
+    let mut times: Vec<_> = cases.map(|case| (time("check", &case), time("render", &case), case)).collect();
+    times.sort();
+    println!("\ncheck on {} published classes", times.len());
+    for (label, (check, render, case)) in [("median", &times[times.len() / 2]), ("slowest", &times[times.len() - 1])] {
+        println!("  {label:8}{check:>8.0?}   render {render:.0?}   {case}");
+    }
 }
 
 /// The time for each deployment stays level if planning an upgrade is linear.

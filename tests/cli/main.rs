@@ -1,14 +1,19 @@
 //! The `host` binary as a user runs it, with real modules and, for `plan --live`, a real API server.
 
 mod applying;
+mod check;
+mod diagnostics;
 mod explain;
 mod files;
+mod git;
 mod golden;
 mod live;
 mod new;
+mod pins;
 mod plan;
 mod recorded;
 mod render;
+mod review;
 mod run_patch;
 mod session;
 mod usage;

@@ -75,7 +75,7 @@ fn clusters_with_different_changes_are_not_grouped_and_a_selector_narrows_the_fl
         session.run(&format!("plan -f new.yaml {FROM} -o json")).json()["groups"],
         json!([["default/a"], ["default/b"]])
     );
-    for (selector, wanted) in [("is=a", vec!["a"]), ("is,is!=a", vec!["b"]), ("is==c", vec![])] {
+    for (selector, wanted) in [("is=a", vec!["a"]), ("is,is!=a", vec!["b"]), ("is==b", vec!["b"])] {
         assert_eq!(affected(&session.run(&format!("plan -f new.yaml {FROM} -o json -l {selector}")).json()), wanted);
     }
     let set = session

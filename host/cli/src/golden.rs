@@ -17,7 +17,7 @@ use crate::{
     flags::{ClusterFlags, RegistryFlags, RemoteFlags, SandboxFlags},
     input::{Input, Loader, RuleFlags, is_manifest},
     print::{Reporter, diff, plain},
-    trial::{Run, Trial},
+    stand_in::{Run, StandIn},
 };
 
 const EXPECTED: &str = "expected.yaml";
@@ -142,12 +142,8 @@ impl Case<'_> {
         let store =
             RegistryFlags::default().workstation_store(self.sandbox.sandbox()?, self.module_dir.into(), config_maps)?;
         let router = Router::new("wasm", store, self.remotes.remotes(None)?);
-        Trial { module: self.module, file: self.file, patch: None, settings: &[], only: &ClusterFlags::default() }.run(
-            &mut input,
-            router,
-            self.rules.options(self.skipped_patches),
-            reporter,
-        )
+        StandIn { module: self.module, file: self.file, patch: None, settings: &[], only: &ClusterFlags::default() }
+            .run(&mut input, router, self.rules.options(self.skipped_patches), reporter)
     }
 
     /// Why the module is not idempotent, if it is not. One that is can be added to a class whose templates already

@@ -10,7 +10,7 @@ mod pin;
 mod plan;
 mod print;
 mod renderer;
-mod trial;
+mod stand_in;
 mod watch;
 
 use std::{io, process::ExitCode};

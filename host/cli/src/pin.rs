@@ -13,7 +13,7 @@ use capi_topology::json::items;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::{input::File, print, trial::stands_in_for};
+use crate::{input::File, print, stand_in::stands_in_for};
 
 const PIN_SETTING: &str = "sha256";
 

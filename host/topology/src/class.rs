@@ -106,6 +106,11 @@ impl Class {
         self.allowed.iter().any(|allowance| allowance.covers(diagnostic))
     }
 
+    /// Each `enabledIf`, as it is written.
+    pub fn conditions(&self) -> impl Iterator<Item = &str> {
+        self.spec.patches.iter().filter_map(|patch| patch.enabled_if.as_deref())
+    }
+
     pub fn worker_classes(&self, kind: WorkerKind) -> impl Iterator<Item = &str> {
         self.spec.workers.of(kind).iter().map(|worker| worker.class.as_str())
     }

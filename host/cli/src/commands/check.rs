@@ -130,8 +130,10 @@ impl Checked {
     fn text(&self) -> String {
         let (trials, given) = (count(self.trials, "trial Cluster"), self.clusters);
         let mut text = format!("{}: {trials} and {given} given\n", paint(BOLD, format!("ClusterClass {}", self.class)));
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        self.unreached.iter().for_each(|(patch, why)| by_reason.entry(why).or_default().push(patch.as_str()));
         text.extend(
-            self.unreached.iter().map(|(patch, why)| plain(&format!("  not reached: patch {patch:?}: {why}\n"))),
+            by_reason.iter().map(|(why, all)| plain(&format!("  not reached, as {why}: patch {}\n", all.join(", ")))),
         );
         let notes = [
             (self.trials_left_out > 0)

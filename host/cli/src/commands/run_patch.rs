@@ -17,7 +17,7 @@ use crate::{
     golden::{Case, Verdict},
     input::{File, Input, InputFlags},
     print::{self, BOLD, DIM, Reporter, diff, paint, plain},
-    trial::{Run, Trial},
+    stand_in::{Run, StandIn},
     watch,
 };
 
@@ -89,8 +89,8 @@ impl Args {
         let mut input = self.input.load(&mut reporter)?;
         let router = self.modules.router(input.config_maps(), None)?;
         let Self { file, settings, only, .. } = self;
-        let trial = Trial { module: &module, file, patch: self.patch.as_deref(), settings, only };
-        let runs = trial.run(&mut input, router, self.input.rules.options(&self.skipped_patches), &mut reporter)?;
+        let stand_in = StandIn { module: &module, file, patch: self.patch.as_deref(), settings, only };
+        let runs = stand_in.run(&mut input, router, self.input.rules.options(&self.skipped_patches), &mut reporter)?;
         reporter.check()?;
         ensure!(!runs.is_empty(), "the module was not called: no Cluster's class has an external patch of that name");
         self.save_case.iter().try_for_each(|folder| self.save(folder, &module, &input))?;

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_topology::{Class, Code, Desired, Diagnostic, Diagnostics, Location, Severity, some_of};
-use serde_json::json;
 
 use super::{Trial, Trials};
 use crate::Classes;
@@ -45,7 +44,7 @@ impl Coverage {
     /// In the class's order, each with the reason.
     pub fn unreached<'a>(&'a self, class: &'a Class) -> impl Iterator<Item = (&'a str, &'a str)> {
         class.patch_names().filter(|name| !self.reached.contains(*name)).map(|name| match self.skipped.get(name) {
-            Some((true, _)) => (name, "its condition was never true"),
+            Some((true, _)) => (name, "its condition was true for no Cluster that renders"),
             Some((false, reason)) => (name, reason.as_str()),
             None => (name, if self.has_rendered { "it changed nothing" } else { "no Cluster rendered" }),
         })
@@ -74,14 +73,16 @@ impl Trial {
     }
 }
 
-/// A trial, after its number, and what it showed.
-type Sighting<'a> = (usize, &'a Trial, Diagnostic);
+type Sighting<'a> = (&'a Trial, &'a Diagnostic);
 
-/// The same whatever values a message quotes.
-fn spot(diagnostic: &Diagnostic) -> (Severity, Code, Option<Location>, Option<String>) {
-    let subject =
-        diagnostic.subject.clone().or((diagnostic.severity == Severity::Warning).then(|| diagnostic.message.clone()));
-    (diagnostic.severity, diagnostic.code, diagnostic.location.clone(), subject)
+/// A patch is told once however it fails, and an operation once however many values it lacks.
+fn spot(diagnostic: &Diagnostic) -> (Severity, Code, Option<&Location>, &str) {
+    let Diagnostic { severity, code, location, patch, subject, message, .. } = diagnostic;
+    match (severity, code, patch) {
+        (Severity::Error, _, Some(patch)) => (*severity, Code::PatchFailed, None, patch),
+        (Severity::Error, ..) | (_, Code::NoValue, _) => (*severity, *code, location.as_ref(), ""),
+        _ => (*severity, *code, location.as_ref(), subject.as_ref().unwrap_or(message)),
+    }
 }
 
 impl Trials {
@@ -103,45 +104,42 @@ impl Trials {
         runs: Vec<Option<Tried>>,
         coverage: &mut Coverage,
     ) -> Vec<Diagnostic> {
-        let (mut spots, mut failures, mut admitted) =
-            (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new(), 0);
+        let (mut admitted, mut spots) = (Vec::new(), BTreeMap::<_, Vec<Sighting<'_>>>::new());
         for (trial, run) in self.trials.iter().zip(runs).filter_map(|(trial, run)| Some((trial, run?))) {
-            admitted += 1;
             coverage.add(run.coverage);
-            for diagnostic in run.diagnostics.into_iter().filter(|it| !class.allows(it)) {
-                if diagnostic.severity == Severity::Error {
-                    failures.entry(diagnostic.patch.clone()).or_default().insert(admitted);
-                }
-                spots.entry(spot(&diagnostic)).or_default().push((admitted, trial, diagnostic));
+            admitted.push((trial, run.diagnostics));
+        }
+        for (trial, diagnostics) in &admitted {
+            let mut told = BTreeSet::new();
+            for diagnostic in diagnostics.iter().filter(|it| !class.allows(it) && told.insert(spot(it))) {
+                spots.entry(spot(diagnostic)).or_default().push((trial, diagnostic));
             }
         }
         // One failure hides those after it, so where nothing renders, the most frequent stands for "always".
-        let always = failures.values().map(BTreeSet::len).max().filter(|_| !coverage.has_rendered);
+        let failures = spots.iter().filter(|(spot, _)| spot.0 == Severity::Error).map(|(_, shown)| shown.len());
+        let (always, admitted) =
+            (failures.max().filter(|_| !coverage.has_rendered && self.unsampled.is_empty()), admitted.len());
 
-        let finding = |(index, (place, mut shown)): (usize, (_, Vec<Sighting<'_>>))| {
-            shown.dedup_by_key(|(number, ..)| *number);
-            let (count, (_, trial, diagnostic)) = (shown.len(), shown.into_iter().min_by_key(|it| it.1.size())?);
-            let mut diagnostic = Diagnostic { cluster: None, part: None, ..diagnostic };
-            let is_failure = diagnostic.severity == Severity::Error;
-            let is_certain = is_failure && Some(failures[&diagnostic.patch].len()) == always;
-            if is_failure && !is_certain {
+        let found = spots.iter().enumerate().filter_map(|(index, (_, shown))| {
+            let (trial, first) = shown.iter().min_by_key(|(trial, _)| trial.size())?;
+            let mut diagnostic = Diagnostic { cluster: None, part: None, ..Diagnostic::clone(first) };
+            let is_occasional = first.severity == Severity::Error && Some(shown.len()) != always;
+            if is_occasional {
                 (diagnostic.severity, diagnostic.code) = (Severity::Warning, Code::FailsForSome);
             }
-            if count < admitted || is_failure && !is_certain {
+            if shown.len() < admitted || is_occasional {
+                let is_same = |it: &Diagnostic| (&it.location, &it.message) == (&first.location, &first.message);
                 let shows = |it: &Trial| {
-                    index < MOST_SHRUNK
-                        && it.run(class, classes).is_some_and(|run| run.diagnostics.iter().any(|it| spot(it) == place))
+                    index < MOST_SHRUNK && it.run(class, classes).is_some_and(|run| run.diagnostics.iter().any(is_same))
                 };
-                let topology = trial.clone().shrunk(shows).cluster(class, "")["spec"]["topology"].take();
-                let parts =
-                    ["variables", "workers"].into_iter().filter_map(|part| Some((part, topology.get(part)?.clone())));
-                let smallest = capi_yaml::to_string(&json!(BTreeMap::from_iter(parts)));
+                let mut topology = Trial::clone(trial).shrunk(shows).cluster(class, "")["spec"]["topology"].take();
+                topology.as_object_mut()?.retain(|field, _| !["classRef", "controlPlane"].contains(&field.as_str()));
+                let (count, smallest) = (shown.len(), capi_yaml::to_string(&topology));
                 diagnostic.example =
                     Some(format!("in {count} of {admitted} trial Clusters; the smallest has\n{smallest}"));
             }
             Some(diagnostic)
-        };
-        let found = spots.into_iter().enumerate().filter_map(finding);
+        });
         found.chain(self.shortfall(admitted).map(|it| it.at(class.key(), ""))).filter(|it| !class.allows(it)).collect()
     }
 
@@ -150,9 +148,9 @@ impl Trials {
             (1.., []) => return None,
             (_, []) => "the class admits none of its trial Clusters".to_owned(),
             (_, names) => {
-                format!("no value was found for the variable {}, so no trial Cluster sets it", some_of(names))
+                format!("no value was found for {}, so no trial Cluster sets it", some_of(names))
             }
         };
-        Some(Code::NoTrials.warning(message).help("give the variable's schema an example".to_owned()))
+        Some(Code::NoTrials.warning(message).help("give its schema an example".to_owned()))
     }
 }

@@ -12,14 +12,15 @@ pub use self::findings::{Coverage, Tried};
 
 /// For one class.
 pub const MAX_TRIALS: usize = 400;
-/// Unless the class lists its versions.
-const VERSION: &str = "v1.34.0";
+/// Unless the class lists its own: that of most trials, and two for conditions that compare versions.
+const VERSIONS: [&str; 3] = ["v1.34.0", "v1.30.0", "v1.36.0"];
 
 /// What sets one trial Cluster apart.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Trial {
     variables: BTreeMap<String, Value>,
     workers: Vec<(WorkerKind, String)>,
+    version: String,
 }
 
 pub struct Trials {
@@ -27,20 +28,21 @@ pub struct Trials {
     pub trials: Vec<Trial>,
     /// Past [`MAX_TRIALS`].
     pub left_out: usize,
-    /// The variables for whose schema no value was found.
+    /// The variables and fields for whose schema no value was found.
     pub unsampled: Vec<String>,
 }
 
 impl Trials {
     /// Each variable is varied alone: once where the others are as few as can be, and once where they are all set.
     pub fn of(class: &Class) -> Self {
-        let (mut least, mut most, mut variables, mut unsampled) = (BTreeMap::new(), BTreeMap::new(), vec![], vec![]);
+        let (mut least, mut most, mut variables) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let conditions = class.conditions().map(|text| text.replace([')', '}', '|'], " ")).collect();
+        let mut search = samples::Search { conditions, unsampled: Vec::new() };
         for (name, variable) in class.variables().iter() {
             let definition = variable.definition();
             let schema = &definition.schema.open_api_v3_schema;
-            let values = samples::samples(name, schema);
-            let (Some(first), Some(last)) = (values.first(), values.last()) else {
-                unsampled.push(name.to_owned());
+            let values = samples::samples(name, schema, &mut search);
+            let (Some(first), Some(last)) = (values.first(), samples::fullest(&values)) else {
                 continue;
             };
             let is_needed = definition.required && schema.get("default").is_none();
@@ -66,16 +68,24 @@ impl Trials {
         });
         let workers = WorkerKind::ALL.map(|kind| class.worker_classes(kind).map(move |name| (kind, name.to_owned())));
         let (workers, mut seen): (Vec<_>, _) = (workers.into_iter().flatten().collect(), HashSet::new());
-        let all = [least.clone(), most.clone()].into_iter().chain(varied).filter(|it| seen.insert(it.clone()));
-        let trials = all.take(MAX_TRIALS).map(|variables| Trial { variables, workers: workers.clone() }).collect();
-        Self { trials, left_out: changes.count(), unsampled }
+        let versions = match class.kubernetes_versions() {
+            [first, .., last] => vec![last.as_str(), first],
+            [only] => vec![only.as_str()],
+            [] => VERSIONS.to_vec(),
+        };
+        let trial =
+            |variables, version: &str| Trial { variables, workers: workers.clone(), version: version.to_owned() };
+        let plain =
+            versions.iter().flat_map(|version| [&least, &most].map(|variables| trial(variables.clone(), version)));
+        let all = plain.chain(varied.map(|variables| trial(variables, versions[0])));
+        let trials = all.filter(|trial| seen.insert(trial.clone())).take(MAX_TRIALS).collect();
+        Self { trials, left_out: changes.count(), unsampled: search.unsampled }
     }
 }
 
 impl Trial {
     pub fn cluster(&self, class: &Class, name: &str) -> Value {
-        let (Key { namespace, name: class_name, .. }, versions) = (class.key(), class.kubernetes_versions());
-        let version = versions.last().map_or(VERSION, String::as_str);
+        let (Key { namespace, name: class_name, .. }, version) = (class.key(), &self.version);
         let mut topology =
             json!({"classRef": {"name": class_name}, "version": version, "controlPlane": {"replicas": 3}});
         for kind in WorkerKind::ALL {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 const MOST: usize = 64;
 /// A schema may ask for any length, and no trial needs more.
 const LONGEST: u64 = 256;
-/// Patches parse these as what their name says. The first hint that the name or format holds counts.
+/// Patches parse these as what their name says. A hint is a format, or the end of a name.
 const HINTS: [(&str, &str); 14] = [
     ("cidr", "10.1.0.0/16"),
     ("version", "v1.34.0"),
@@ -27,24 +27,44 @@ const HINTS: [(&str, &str); 14] = [
     ("mac", "00:00:5e:00:53:01"),
 ];
 
-/// The plainest comes first, and the one that sets most comes last. Empty if none was found.
-pub(super) fn samples(name: &str, schema: &Value) -> Vec<Value> {
+pub(super) struct Search {
+    /// The class's, with a space after each name.
+    pub(super) conditions: Vec<String>,
+    /// The names of the variables and fields for which no value was found.
+    pub(super) unsampled: Vec<String>,
+}
+
+/// The plainest comes first, and the [`fullest`] last. Empty if none was found.
+pub(super) fn samples(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
     let mut given: Vec<Value> = ["default", "example"].iter().filter_map(|key| schema.get(key)).cloned().collect();
     given.extend_from_slice(items(&schema["enum"]));
     let made = match text(&schema["type"]) {
         _ if schema.get("enum").is_some() => Vec::new(),
         "boolean" => vec![json!(false), json!(true)],
-        "object" => objects(schema),
-        "array" => lists(name, schema),
+        "object" => objects(schema, search),
+        "array" => lists(name, schema, search),
         // An author's value says more than an invented one.
         _ if given.iter().any(|value| value != "") => Vec::new(),
         _ => admitted(schema, scalars(name, schema)).into_iter().take(1).collect(),
     };
     let mut all = admitted(schema, [given, made].concat());
+    if schema["type"] == "string" && schema.get("enum").is_none() {
+        // A condition tells which words matter, and may be there to let a default be switched off.
+        let conditions: Vec<_> =
+            search.conditions.iter().filter(|condition| condition.contains(&format!(".{name} "))).collect();
+        let words = conditions.iter().flat_map(|condition| condition.split('"').skip(1).step_by(2));
+        let blank = (!conditions.is_empty() && !text(&schema["default"]).is_empty()).then_some("");
+        all = admitted(schema, all.into_iter().chain(words.chain(blank).map(Value::from)).collect());
+    }
+    search.unsampled.extend((all.is_empty() && !name.is_empty()).then(|| name.to_owned()));
     if all.len() > MOST {
         all.drain(MOST - 1..all.len() - 1);
     }
     all
+}
+
+pub(super) fn fullest(values: &[Value]) -> Option<&Value> {
+    values.iter().rfind(|value| *value != "").or(values.last())
 }
 
 /// Without repeats, of which the first and the very last stay.
@@ -68,18 +88,18 @@ fn admitted(schema: &Value, values: Vec<Value>) -> Vec<Value> {
     kept
 }
 
-fn objects(schema: &Value) -> Vec<Value> {
+fn objects(schema: &Value, search: &mut Search) -> Vec<Value> {
     let mut fields: Vec<(&str, Vec<Value>)> = Vec::new();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-        fields.push((name, samples(name, field)));
+        fields.push((name, samples(name, field, search)));
     }
-    fields.extend(schema.get("additionalProperties").map(|entry| ("example", samples("", entry))));
+    fields.extend(schema.get("additionalProperties").map(|entry| ("example", samples("", entry, search))));
     let is_required = |name: &str| items(&schema["required"]).iter().any(|required| required == name);
     let with = |pick: &dyn Fn(&str, &[Value]) -> Option<Value>| -> Map<_, _> {
         fields.iter().filter_map(|(name, values)| Some((name.to_string(), pick(name, values)?))).collect()
     };
     let least = with(&|name, values| values.first().filter(|_| is_required(name)).cloned());
-    let most = with(&|_, values| values.last().cloned());
+    let most = with(&|_, values| fullest(values).cloned());
 
     let mut all = vec![least];
     for (name, values) in &fields {
@@ -97,10 +117,10 @@ fn objects(schema: &Value) -> Vec<Value> {
     all.into_iter().chain([most]).map(Value::Object).collect()
 }
 
-fn lists(name: &str, schema: &Value) -> Vec<Value> {
-    let (entries, least) =
-        (samples(name, &schema["items"]), schema["minItems"].as_u64().unwrap_or(0).clamp(1, LONGEST));
-    let from = |first| entries.iter().cycle().skip(first).take(least as usize).cloned().collect();
+fn lists(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
+    let entries = samples(name, &schema["items"], search);
+    let least = schema["minItems"].as_u64().unwrap_or(0).clamp(1, LONGEST) as usize;
+    let from = |first| entries.iter().cycle().skip(first).take(least).cloned().collect();
     [json!([])].into_iter().chain((0..entries.len()).map(from)).collect()
 }
 
@@ -110,8 +130,10 @@ fn scalars(name: &str, schema: &Value) -> Vec<Value> {
         let bounds = [near("minimum", 1), near("maximum", -1)].into_iter().flatten().flatten();
         return [1].into_iter().chain(bounds).map(Value::from).collect();
     }
-    let purpose = format!("{} {}", text(&schema["format"]), name.to_lowercase());
-    let hinted = HINTS.iter().filter(|(hint, _)| purpose.contains(hint)).map(|(_, value)| value.to_string());
+    let name = name.to_lowercase();
+    let name = name.trim_end_matches('s').trim_end_matches("block");
+    let hinted =
+        HINTS.iter().filter(|(hint, _)| schema["format"] == *hint || name.ends_with(hint)).map(|it| it.1.to_owned());
     let length = schema["minLength"].as_u64().unwrap_or(1).min(LONGEST) as usize;
     let pattern = regex_syntax::parse(text(&schema["pattern"])).ok();
     let matching = pattern.iter().flat_map(|pattern| [1, length, 0].map(|repeats| matching(pattern, repeats)));

@@ -7,7 +7,7 @@ mod rules;
 
 use std::sync::OnceLock;
 
-use capi_schema::{Schema, Violation};
+use capi_schema::{Schema, Violation, ViolationKind};
 use serde_json::{Value, json};
 
 pub use self::rules::webhook_violations;
@@ -35,6 +35,13 @@ fn identify(object: &Value) -> Option<(usize, &str)> {
     Some((KINDS.iter().position(|known| object["kind"] == known.0 && group == known.1)?, version))
 }
 
+/// Whether a schema only misses what the control plane's webhook fills in before the API server looks.
+pub fn is_defaulted(object: &Value, violation: &Violation) -> bool {
+    object["kind"] == "KubeadmControlPlane"
+        && violation.kind == ViolationKind::Required
+        && violation.pointer == "/spec/rollout/strategy/type"
+}
+
 /// `None` if the object's kind and version are not kubeadm's.
 pub fn structure_violations(object: &Value, release: Release) -> Option<Vec<Violation>> {
     static SCHEMAS: [[OnceLock<Schema>; KINDS.len()]; STRUCTURES.len()] =
@@ -52,6 +59,6 @@ pub fn structure_violations(object: &Value, release: Release) -> Option<Vec<Viol
     let mut violations =
         schema.validate(&Value::from_iter(object.get("spec").map(|spec| ("spec", spec.clone()))), None);
     let is_placeholder = |at: &str| object.pointer(at).and_then(Value::as_str).and_then(placeholder).is_some();
-    violations.retain(|violation| !is_placeholder(&violation.pointer));
+    violations.retain(|violation| !is_placeholder(&violation.pointer) && !is_defaulted(object, violation));
     Some(violations)
 }

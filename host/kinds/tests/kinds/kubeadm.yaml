@@ -9,6 +9,7 @@ accepted:
     joinConfiguration: *timeout
 - {replicas: 2, kubeadmConfigSpec: {clusterConfiguration: {etcd: {external: &etcd {endpoints: [a], caFile: b, certFile: c, keyFile: d}}}}}
 - {replicas: 3, rollout: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 0}}}}
+- rollout: {strategy: {rollingUpdate: {maxSurge: 1}}}
 - machineNaming: {template: "cp-{{ .random }}"}
 - {rollout: {before: {certificatesExpiryDays: 30}}, kubeadmConfigSpec: {clusterConfiguration: {certificateValidityPeriodDays: 31}}}
 refused:

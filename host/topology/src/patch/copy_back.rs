@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use capi_kinds::Release;
+use capi_kinds::{Release, kubeadm};
 use serde_json::Value;
 
 use super::{
@@ -141,7 +141,7 @@ fn check_against_provider(
     if let Some(schema) = item.source.schema_for(&item.slot) {
         let mut stored = object.clone();
         schema.apply_defaults_keeping_nulls(&mut stored);
-        violations.extend(schema.validate(&stored, None));
+        violations.extend(schema.validate(&stored, None).into_iter().filter(|it| !kubeadm::is_defaulted(object, it)));
     }
     for violation in violations {
         let help = object.pointer(&violation.pointer).filter(|value| value.is_null());

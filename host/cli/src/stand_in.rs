@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::{flags::ClusterFlags, input::Input, print::Reporter, renderer::Renderer};
 
-pub(crate) struct Trial<'a> {
+pub(crate) struct StandIn<'a> {
     pub(crate) module: &'a Module,
     pub(crate) file: &'a Path,
     /// The patch to stand in for, where the module's file name does not tell.
@@ -41,7 +41,7 @@ pub(crate) struct Edited {
     pub(crate) after: Value,
 }
 
-impl Trial<'_> {
+impl StandIn<'_> {
     /// Renders the input with the module in place. Runs come in the order of their Clusters.
     pub(crate) fn run(
         &self,
