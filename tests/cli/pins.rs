@@ -54,6 +54,6 @@ fn a_saved_case_passes_on_its_own_also_beside_a_patch_that_must_be_skipped() {
     assert_has(&session.read("cases/b/expected.yaml"), &["cluster: default/b", "azure.json"]);
     session.run(&format!("{save} --cluster a")).assert_refused(&["cannot make the case"]);
 
-    assert_has(&session.run("test --module azure_json.wasm").stdout, &["--skip-patch", "1 failed"]);
+    assert_has(&session.run("test --module azure_json.wasm").stdout, &["--extension elsewhere=URL", "1 failed"]);
     assert_has(&session.run("test --module azure_json.wasm --skip-patch other").ok(), &["1 passed"]);
 }

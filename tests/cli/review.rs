@@ -69,8 +69,14 @@ fn markdown_opens_with_the_verdict_fits_a_comment_and_counts_what_it_leaves_out(
     let session = Session::new().with("cluster.yaml", fleet("old")).with("new.yaml", fleet("new"));
     let page = session.run(&format!("{PLAN} -o markdown --skip-patch azure-json")).ok();
     assert!(page.starts_with("## 400 of 400 Clusters affected") && page.len() < 65_536, "{}", page.len());
-    let left_out: usize = page.split("comment: ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
-    assert_eq!(page.matches("\n#### ").count() + left_out, 800);
+    let left_out = |noun: &str| {
+        let notes = page.split("comment: ").skip(1).filter_map(|note| note.split_once(' '));
+        notes
+            .filter(|(_, rest)| rest.starts_with(noun))
+            .map(|(number, _)| number.parse::<usize>().unwrap())
+            .sum::<usize>()
+    };
+    assert_eq!(page.matches("\n#### ").count() + left_out("diff") + 2 * left_out("Cluster"), 800);
     assert_eq!(page.matches("<details>").count(), page.matches("</details>").count());
 }
 

@@ -27,15 +27,27 @@ pub(crate) fn explain(mut written: Value, violations: &mut Vec<Violation>) {
             renames.insert(rename(&old, &new));
         }
     }
-    let Some(pointer) = old_fields.first().cloned() else { return };
-    let count = violations.len() - old_fields.len();
-    violations.retain(|it| {
-        !old_fields.contains(&it.pointer)
-            && (it.kind != ViolationKind::Required || converted.pointer(&it.pointer).is_none())
-    });
+    let parent = |pointer: &str| pointer.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned();
+    let Some(mut pointer) = old_fields.first().map(|first| parent(first)) else { return };
+    // In a manifest that is half converted, the same field can stand where v1beta1 had none.
+    let is_renamed = |it: &&Violation| {
+        let name = it.pointer.rsplit('/').next().unwrap_or_default();
+        it.kind == ViolationKind::UnknownField && renames.iter().any(|rename| rename.starts_with(&format!("{name} ")))
+    };
+    old_fields.extend(violations.iter().filter(is_renamed).map(|it| it.pointer.clone()).collect::<Vec<_>>());
+    while old_fields.iter().any(|field| !field.starts_with(&format!("{pointer}/"))) {
+        pointer = parent(&pointer);
+    }
+
+    let (count, parents) =
+        (violations.len() - old_fields.len(), BTreeSet::from_iter(old_fields.iter().map(|it| parent(it))));
+    let is_replaced =
+        |it: &Violation| converted.pointer(&it.pointer).is_some() || parents.contains(&parent(&it.pointer));
+    violations
+        .retain(|it| !(old_fields.contains(&it.pointer) || it.kind == ViolationKind::Required && is_replaced(it)));
     let kind = if violations.len() == count { ViolationKind::UnknownField } else { ViolationKind::Required };
     let renames = Vec::from_iter(renames).join(", ");
-    let message = format!("is a field of v1beta1, but the apiVersion is v1beta2, in which {renames}");
+    let message = format!("has fields of v1beta1, but the apiVersion is v1beta2, in which {renames}");
     violations.push(Violation { pointer, kind, message });
 }
 

@@ -127,7 +127,10 @@ impl Case {
                     [theirs, &after.map_err(|status| format!("{kind}: {}", status["message"]))?].map(content)
                 }
             };
-            if let Some(at) = differences(&theirs, &ours, "").first() {
+            // Conversion from v1beta1 can leave an empty map in the stored Cluster, which means nothing.
+            let is_leftover =
+                |at: &String| kind == "Cluster" && !at.contains("/value") && theirs.pointer(at) == Some(&json!({}));
+            if let Some(at) = differences(&theirs, &ours, "").iter().find(|at| !is_leftover(at)) {
                 return Err(format!(
                     "{kind} {at}: stock has {:?}, and render {:?}",
                     theirs.pointer(at),

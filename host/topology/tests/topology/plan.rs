@@ -31,8 +31,8 @@ pub(crate) fn resize(template: &'static str) -> impl Fn(Fixture) -> Fixture {
 /// As azure-json does, the control plane and bootstrap templates hold their machine template's name.
 pub(crate) fn naming_machine_templates() -> Fixture {
     Fixture::new()
-        .with_patch("plane", "[{op: add, path: /spec/template/spec/kubeadmConfigSpec/x, valueFrom: {variable: builtin.controlPlane.machineTemplate.infrastructureRef.name}}]")
-        .with_template_patch("boot", "{{ (.builtin.machineDeployment | default .builtin.machinePool).infrastructureRef.name }}")
+        .with_patch("plane", "[{op: add, path: /spec/template/spec/kubeadmConfigSpec/bootCommands, valueFrom: {template: '[{{ .builtin.controlPlane.machineTemplate.infrastructureRef.name }}]'}}]")
+        .with_patch("boot", "[{op: add, path: /spec/template/spec/bootCommands, valueFrom: {template: '[{{ (.builtin.machineDeployment | default .builtin.machinePool).infrastructureRef.name }}]'}}]")
         .settled()
 }
 
@@ -150,7 +150,7 @@ fn the_hosts_one_pass_holds_no_stale_name() {
         ["Rotate deployment web machine", "Rotate deployment web bootstrap", "Update deployment web"]
     );
     let body = |index: usize| plan.actions[index].desired.as_deref().unwrap();
-    assert_eq!(body(1)["spec"]["template"]["spec"]["x"], body(0)["metadata"]["name"]);
+    assert_eq!(body(1)["spec"]["template"]["spec"]["bootCommands"][0], body(0)["metadata"]["name"]);
 }
 
 #[test]

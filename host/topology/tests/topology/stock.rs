@@ -232,10 +232,7 @@ spec:
 fn dropping_a_placeholder_does_not_warn() {
     let replacing = |tags: &str| {
         let fixture = setting("cloud", &["spec", "template", "spec", "tags"], tags);
-        fixture
-            .with_patch("cloud", "[{op: replace, path: /spec/template/spec/tags, value: {team: blue}}]")
-            .warnings()
-            .len()
+        fixture.with_patch("cloud", "[{op: add, path: /spec/template/spec/tags, value: {team: blue}}]").warnings().len()
     };
     assert_eq!([replacing("{replace_me: x}"), replacing("{owner: PLACEHOLDER}"), replacing("{owner: x}")], [0, 0, 1]);
 }
