@@ -73,3 +73,15 @@ fn losing_control_plane_members_is_said_in_the_headline() {
     let plan = session.run(&format!("plan -f new.yaml {FROM}")).ok();
     assert_has(plan.split("\n\n").next().unwrap(), &["2 removed, 2 of them from a control plane"]);
 }
+
+#[test]
+fn a_cluster_without_a_topology_gets_one_only_with_the_unsafe_annotation() {
+    let mut plain = with_metadata(json!({}));
+    plain["spec"] = json!({"paused": false});
+    let forced =
+        with_metadata(json!({"annotations": {"unsafe.topology.cluster.x-k8s.io/disable-update-class-name-check": ""}}));
+    let session = Session::new().with("plain.yaml", plain.to_string()).with("forced.yaml", forced.to_string());
+    let codes = ["cluster", "forced"]
+        .map(|new| session.run(&format!("plan --from class.yaml --from plain.yaml -f {new}.yaml")).code);
+    assert_eq!(codes, [1, 0]);
+}

@@ -101,9 +101,14 @@ fn secrets_are_masked_and_still_show_as_changed() {
         let operation = json!({"op": "add", "path": "/spec/template/spec/x", "valueFrom": {"template": template}});
         class_with(&variables.to_string(), None, &operation.to_string())
     };
-    let session = Session::new().with("class.yaml", side("hunter-old")).with("new.yaml", side("hunter-new"));
+    let printed = "valueFrom:\n          template: 'a {{ list .pin }}'";
+    let new = edit(&side("hunter-new"), "valueFrom:\n          variable: workerSize", printed);
+    let session = Session::new().with("class.yaml", side("hunter-old")).with("new.yaml", new);
     for format in ["text", "markdown"] {
-        let plan = session.run(&format!("{PLAN} -o {format}")).ok();
+        let run = session.run(&format!("{PLAN} -o {format}"));
+        assert_has(&run.stderr, &["collection-printed"]);
+        assert!(!run.stderr.contains("hunter"), "{}", run.stderr);
+        let plan = run.ok();
         assert!(!plan.contains("hunter") && !plan.contains(&STANDARD.encode("x:hunter-new-9")), "{plan}");
         assert_eq!(plan.lines().filter(|line| line.contains("passwd: (sensitive")).count(), 2, "{plan}");
         assert_has(&plan, &["key: public-key", "example.com"]);

@@ -26,19 +26,19 @@ pub(crate) fn reconcile(job: &Job<'_>) -> Result<Outcome, Failure> {
     };
     if let Some(message) = pause(&object) {
         let paused = Condition { message, ..Condition::holds(PAUSED, "Paused") };
-        return job.execute(&object, vec![paused.set_on(&object), Effect::ComeBack(RESYNC)]);
+        return job.execute(Some(&object), vec![paused.set_on(&object), Effect::ComeBack(RESYNC)]);
     }
     let compiled = job.term.classes.get(&object, job.term);
     let outdated = compiled.class.clone().and_then(|class| {
         let own = |(key, version): &(Key, String)| {
             let (template, outdated) = read_template(&job.term.cache, key, version)?;
-            job.execute(&object, vec![adopt(&template, &object)]).map(|_| outdated)
+            job.execute(Some(&object), vec![adopt(&template, &object)]).map(|_| outdated)
         };
         // One missing template does not leave the others without an owner.
         let outcomes: Vec<_> = class.templates().iter().map(own).collect();
         outcomes.into_iter().filter_map(Result::transpose).collect()
     });
-    job.execute(&object, report(&object, &compiled, outdated))
+    job.execute(Some(&object), report(&object, &compiled, outdated))
 }
 
 /// With a line that says so if the reference is outdated.

@@ -23,8 +23,8 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Events are about `subject`.
-    pub(crate) fn execute(&self, subject: &Value, effects: Vec<Effect<'_>>) -> Result<Outcome, Failure> {
+    /// `subject` is the job's object, if it exists.
+    pub(crate) fn execute(&self, subject: Option<&Value>, effects: Vec<Effect<'_>>) -> Result<Outcome, Failure> {
         let (mut outcome, mut has_changed, mut swept) = (Outcome::Gone, false, Ok(()));
         for effect in effects {
             match effect {
@@ -53,7 +53,7 @@ impl Job<'_> {
     }
 
     /// Says whether anything changed: an earlier attempt may have done the same.
-    fn write(&self, subject: &Value, action: &Action, desired: &Value) -> Result<bool, Failure> {
+    fn write(&self, subject: Option<&Value>, action: &Action, desired: &Value) -> Result<bool, Failure> {
         let key = Key::of(desired);
         let before = self.term.cache.revision(Collection::of(desired), &key)?;
         let (verb, applied) = match action.current.as_deref().filter(|_| action.change == Change::Update) {
@@ -88,7 +88,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn delete(&self, subject: &Value, object: &Value) -> Result<(), Failure> {
+    fn delete(&self, subject: Option<&Value>, object: &Value) -> Result<(), Failure> {
         let key = Key::of(object);
         match self.send("delete", || self.term.api.delete(object)).map_err(|why| why.to("delete", &key, None))? {
             Some(held_back) => self.term.cache.learn(held_back),
@@ -127,13 +127,13 @@ impl Job<'_> {
         Ok(request()?)
     }
 
-    fn announce(&self, subject: &Value, reason: &'static str, note: String) {
+    fn announce(&self, subject: Option<&Value>, reason: &'static str, note: String) {
         tracing::info!(namespace = self.key.namespace, cluster = self.key.name, "{note}");
         self.record(subject, EventType::Normal, reason, note);
     }
 
-    fn record(&self, subject: &Value, type_: EventType, reason: &'static str, note: String) {
-        let uid = subject["metadata"]["uid"].as_str().map(str::to_owned);
+    fn record(&self, subject: Option<&Value>, type_: EventType, reason: &'static str, note: String) {
+        let uid = subject.and_then(|subject| subject["metadata"]["uid"].as_str()).map(str::to_owned);
         let event = Event { about: self.key.clone(), uid, type_, reason, action: "Reconcile", note };
         if self.term.mandate.is_valid() {
             wait(event.publish(self.term.api.client.clone()));

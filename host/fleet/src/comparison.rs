@@ -10,6 +10,7 @@ use capi_topology::{
     Doubt, FieldComparer, Forecast, Key, Missing, Planner, Severity, check_class_update, check_cluster_update,
     class_of, is_paused,
     json::{self, text},
+    keys,
 };
 use serde_json::{Value, json};
 
@@ -117,6 +118,12 @@ impl Comparison<'_> {
             return Ok(self.deletion(subject));
         }
         let old = subject.old.as_deref().filter(|old| old["spec"]["topology"].is_object());
+        let is_forced = subject.new["metadata"]["annotations"].get(keys::UNSAFE_UPDATE_CLASS).is_some();
+        if subject.old.is_some() && old.is_none() && !is_forced {
+            let error = Code::ForbiddenChange.error("a Cluster that exists without a topology cannot be given one");
+            let help = format!("to do it all the same, set the annotation {}", keys::UNSAFE_UPDATE_CLASS);
+            return Err(error.help(help).at(&subject.key, "/spec/topology").into());
+        }
         let before = old.map(|old| self.old.admit(old.clone(), None));
         let stored = before.iter().flatten().map(|(_, cluster)| cluster.object()).next().or(old);
         let mut object = Value::clone(&subject.new);

@@ -18,14 +18,14 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
     page.extend(report.remarks().map(|remark| format!("\n{}\n", escape(&remark))));
 
     for (severity, title, noun) in [(Severity::Error, "Errors", "error"), (Severity::Warning, "Warnings", "warning")] {
-        let mut lines: Vec<String> = reporter.all(severity).map(|entry| problem(entry, report)).collect();
+        let mut lines: Vec<String> = reporter.all(severity).map(|entry| problem(entry, reporter)).collect();
         let left_out = keep_within(&mut lines, &mut { BYTES_FOR_PROBLEMS });
         page.extend(
             (!lines.is_empty()).then(|| format!("\n### {title}\n\n{}{}", lines.concat(), leaving_out(left_out, noun))),
         );
     }
 
-    let sections: Vec<Section> = report.sections().collect();
+    let sections: Vec<Section> = report.sections(reporter).collect();
     let mut room = MOST_BYTES.saturating_sub(page.len());
     let mut summaries: Vec<String> = sections.iter().map(summary).collect();
     keep_within(&mut summaries, &mut room);
@@ -58,12 +58,12 @@ fn leaving_out(number: usize, noun: &str) -> String {
     if number == 0 { String::new() } else { line() }
 }
 
-fn problem(Entry { diagnostic, place, clusters }: &Entry, report: &Report) -> String {
+fn problem(Entry { diagnostic, place, clusters }: &Entry, reporter: &Reporter) -> String {
     let place = place.as_ref().map(|place| place.helm_source().map_or_else(|| place.to_string(), str::to_owned));
     let clusters = (!clusters.is_empty()).then(|| format!("for {}", names(&Vec::from_iter(clusters.iter().map(name)))));
     let context: Vec<String> = place.iter().map(|place| escape(place)).chain(clusters).collect();
     let context = if context.is_empty() { String::new() } else { format!(" ({})", context.join(", ")) };
-    format!("- `{}` {}{context}\n", diagnostic.code, escape(&report.masked(&diagnostic.message)))
+    format!("- `{}` {}{context}\n", diagnostic.code, escape(&reporter.masked(&diagnostic.message)))
 }
 
 fn names(clusters: &[String]) -> String {

@@ -3,7 +3,6 @@
 pub(crate) mod json;
 pub(crate) mod markdown;
 mod report;
-pub(crate) mod sides;
 pub(crate) mod text;
 
 pub(crate) use report::Report;

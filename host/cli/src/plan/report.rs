@@ -1,13 +1,13 @@
 //! A fleet's plan in words, for the formats to lay out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use capi_fleet::{Mask, Outcome, Outcomes};
 use capi_topology::{
     Change, Controller, Diagnostics, Group, ObjectChange, Outdated, Release, Resize, Rollout, Severity,
 };
 
-use crate::print::{count, diff, name};
+use crate::print::{Reporter, count, diff, name};
 
 pub(crate) struct Report {
     pub(crate) controller: Controller,
@@ -19,8 +19,6 @@ pub(crate) struct Report {
     pub(crate) old_warnings: usize,
     /// Sentences about the change as a whole.
     pub(crate) notes: Vec<String>,
-    /// The values of sensitive variables, unless nothing is to be masked.
-    pub(crate) secrets: Option<BTreeSet<String>>,
 }
 
 /// Clusters that undergo the same change, told for the first of them.
@@ -34,16 +32,15 @@ pub(super) struct Section {
 
 impl Report {
     /// The Clusters that could not be planned, grouped by why.
-    pub(super) fn failures(&self) -> BTreeMap<Vec<String>, Vec<String>> {
+    pub(super) fn failures(&self, reporter: &Reporter) -> BTreeMap<Vec<String>, Vec<String>> {
         let mut failures = BTreeMap::<_, Vec<_>>::new();
         for (key, diagnostics) in self.outcomes.failed() {
-            failures.entry(errors(diagnostics).map(|error| self.masked(error)).collect()).or_default().push(name(key));
+            failures
+                .entry(errors(diagnostics).map(|error| reporter.masked(error)).collect())
+                .or_default()
+                .push(name(key));
         }
         failures
-    }
-
-    pub(super) fn masked(&self, text: &str) -> String {
-        self.secrets.as_ref().map_or_else(|| text.to_owned(), |secrets| Mask::new(secrets).text(text))
     }
 
     /// What follows the headline and its premise.
@@ -94,10 +91,10 @@ impl Report {
         }
     }
 
-    pub(super) fn sections(&self) -> impl Iterator<Item = Section> {
+    pub(super) fn sections(&self, reporter: &Reporter) -> impl Iterator<Item = Section> {
         self.outcomes.groups().into_iter().map(|group| {
             let outcome = group[0].1;
-            let mut mask = self.secrets.as_ref().map(Mask::new);
+            let mut mask = reporter.secrets.as_ref().map(Mask::new);
             let mut diff = |change: &ObjectChange| match (&mut mask, &*change.difference) {
                 _ if change.change == Change::Delete => Vec::new(),
                 (Some(mask), sides) => diff::lines(&mask.value(&sides.before), &mask.value(&sides.after)),

@@ -1,17 +1,17 @@
 //! A plan for a terminal.
 
 use super::Report;
-use crate::print::{BOLD, DIM, RED, YELLOW, diff, paint, plain};
+use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, diff, paint, plain};
 
-pub(crate) fn write(report: &Report) -> String {
+pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
     let mut text = format!("{}\n{}\n", paint(BOLD, report.headline()), paint(DIM, report.premise()));
     text.extend(report.omissions.iter().map(|omission| format!("{}\n", paint(YELLOW, omission))));
     text.extend(report.remarks().map(|remark| plain(&remark) + "\n"));
-    for (errors, clusters) in report.failures() {
+    for (errors, clusters) in report.failures(reporter) {
         text += &format!("\n{}\n", paint(RED, format!("Cluster {} could not be planned", clusters.join(", "))));
         text.extend(errors.iter().map(|error| format!("  {}\n", plain(error))));
     }
-    for section in report.sections() {
+    for section in report.sections(reporter) {
         text += &match section.clusters.as_slice() {
             [only] => format!("\n{}\n", paint(BOLD, format!("Cluster {only}"))),
             all => format!(

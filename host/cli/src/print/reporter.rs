@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use capi_fleet::Mask;
 use capi_topology::{Allowance, Cause, Diagnostic, Key, Location, Severity, json::field_path};
 use serde_json::{Value, json};
 
@@ -34,6 +35,8 @@ pub(crate) struct Reporter {
     /// By cause and, unless that is in a Cluster, by pointer.
     known: HashMap<(Cause, Option<String>), usize>,
     printed: usize,
+    /// The values of sensitive variables, if secrets are to be masked.
+    pub(crate) secrets: Option<BTreeSet<String>>,
 }
 
 impl Reporter {
@@ -99,6 +102,10 @@ impl Reporter {
         self.all(severity).next().is_some()
     }
 
+    pub(crate) fn masked(&self, text: &str) -> String {
+        self.secrets.as_ref().map_or_else(|| text.to_owned(), |secrets| Mask::new(secrets).text(text))
+    }
+
     pub(crate) fn json(&self) -> Value {
         self.entries.iter().map(Entry::json).collect()
     }
@@ -116,8 +123,8 @@ impl Reporter {
 
     pub(crate) fn print(&mut self) {
         for entry in &self.entries[self.printed..] {
-            aside(&(entry.render() + "\n"));
-            entry.annotate();
+            aside(&self.masked(&(entry.render() + "\n")));
+            entry.annotate(|text| self.masked(text));
         }
         self.printed = self.entries.len();
     }
@@ -129,7 +136,7 @@ impl Entry {
         self.place.as_ref().and_then(|place| place.field.as_ref()).or(self.diagnostic.location.as_ref())
     }
 
-    fn annotate(&self) {
+    fn annotate(&self, masked: impl Fn(&str) -> String) {
         let Diagnostic { severity, code, message, help, .. } = &self.diagnostic;
         let mut properties = vec![("title", code.to_string())];
         if let Some(place) = self.place.as_ref().filter(|place| place.file.is_on_disk) {
@@ -140,7 +147,7 @@ impl Entry {
         github::annotate(
             if *severity == Severity::Error { "error" } else { "warning" },
             &properties,
-            &lines.join("\n"),
+            &masked(&lines.join("\n")),
         );
     }
 

@@ -3,7 +3,7 @@
 use capi_topology::{Action, Change, Group, Part, Release, Slot};
 use serde_json::{Value, json};
 
-use super::{CREATING, Seen, Situation, Work, books, report};
+use super::{CREATING, HeldByStock, Seen, Situation, Work, books, report};
 use crate::{
     effect::{Effect, RESYNC},
     object::{has_finalizer, without_finalizer},
@@ -11,10 +11,8 @@ use crate::{
 
 pub(super) fn decide(seen: &Seen, release: Release) -> Vec<Effect<'_>> {
     let Seen { stored, situation, held_by_stock, unused } = seen;
-    let release_from = |object, finalizer| Effect::annotate(object, move |latest| without_finalizer(latest, finalizer));
-    let mut effects: Vec<_> = held_by_stock.iter().map(|(worker, finalizer)| release_from(worker, finalizer)).collect();
+    let mut effects = self::release(held_by_stock);
     match situation {
-        Situation::Unmanaged => return effects,
         Situation::Failed(failure) => effects.push(Effect::Fail(failure.clone())),
         Situation::Paused(cause) => effects.push(report::not_reconciled(stored, "Paused", cause)),
         Situation::ClassPaused(class) => {
@@ -23,7 +21,7 @@ pub(super) fn decide(seen: &Seen, release: Release) -> Vec<Effect<'_>> {
         }
         Situation::Deleting => {
             effects.extend(unused.iter().map(Effect::Delete));
-            effects.push(release_from(stored, CREATING));
+            effects.push(Effect::annotate(stored, |latest| without_finalizer(latest, CREATING)));
             effects.push(report::not_reconciled(stored, "Deleting", "Cluster is deleting"));
         }
         Situation::Planned(work) => {
@@ -37,6 +35,12 @@ pub(super) fn decide(seen: &Seen, release: Release) -> Vec<Effect<'_>> {
     }
     effects.push(Effect::ComeBack(RESYNC));
     effects
+}
+
+pub(super) fn release(held: &HeldByStock) -> Vec<Effect<'_>> {
+    held.iter()
+        .map(|(worker, finalizer)| Effect::annotate(worker, |latest| without_finalizer(latest, finalizer)))
+        .collect()
 }
 
 fn writes<'a>(stored: &Value, work: &'a Work) -> Vec<Effect<'a>> {

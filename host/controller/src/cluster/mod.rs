@@ -18,19 +18,19 @@ use crate::{Failure, effect::Outcome, execute::Job};
 /// it.
 const CREATING: &str = "capi-wasm/creating";
 
+/// Deleted workers that a finalizer of the stock topology controllers holds back, each with that finalizer.
+type HeldByStock = Vec<(Arc<Value>, &'static str)>;
+
 /// All that a decision rests on.
 struct Seen {
     stored: Arc<Value>,
     situation: Situation,
-    /// Deleted workers that a finalizer of the stock topology controllers holds back, each with that finalizer.
-    held_by_stock: Vec<(Arc<Value>, &'static str)>,
+    held_by_stock: HeldByStock,
     /// What the topology made and nothing uses.
     unused: Vec<Value>,
 }
 
 enum Situation {
-    /// It has no topology, or does not exist.
-    Unmanaged,
     Paused(String),
     /// Its class has changed while paused.
     ClassPaused(Key),
@@ -47,10 +47,10 @@ struct Work {
 
 /// `follow` is told the Cluster's class before that is read, so that no change to it can be missed.
 pub(crate) fn reconcile(job: &Job<'_>, follow: &dyn Fn(Key)) -> Result<Outcome, Failure> {
-    let seen = read::read(job, &|cluster| follow(class_of(cluster)))?;
-    let effects = decide::decide(&seen, job.term.options.release);
-    job.execute(&seen.stored, effects).or_else(|failure| match seen.situation {
-        Situation::Unmanaged => Err(failure),
-        _ => job.execute(&seen.stored, report::failure(&seen.stored, &failure)),
-    })
+    let Some(seen) = read::read(job, &|cluster| follow(class_of(cluster)))? else {
+        return job.execute(None, decide::release(&read::held_by_stock(job)?));
+    };
+    let (cluster, effects) = (&*seen.stored, decide::decide(&seen, job.term.options.release));
+    job.execute(Some(cluster), effects)
+        .or_else(|failure| job.execute(Some(cluster), report::failure(cluster, &failure)))
 }

@@ -10,7 +10,7 @@ use capi_topology::{
 use serde_json::Value;
 
 use super::{
-    CREATING, Seen, Situation, Work,
+    CREATING, HeldByStock, Seen, Situation, Work,
     unused::{WORKER_KINDS, control_plane, unused},
 };
 use crate::{
@@ -29,48 +29,53 @@ const STOCK_FINALIZERS: [(&str, &str); 2] = [
 ];
 
 /// From the caches, and once more from the API server if there is anything to write: a write whose answer was lost
-/// may be in no cache yet, and deciding without it would repeat it.
-pub(super) fn read(job: &Job<'_>, follow: &dyn Fn(&Value)) -> Result<Seen, Failure> {
+/// may be in no cache yet, and deciding without it would repeat it. `None` if there is no such Cluster with a topology.
+pub(super) fn read(job: &Job<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Seen>, Failure> {
     let comparison =
         Comparison { dry_run: DryRun(job.term.api.clone()), settled: job.settled, differences: Default::default() };
     let look = || {
-        let stored = job.term.cache.get(job.key, None)?.unwrap_or_default();
-        let mut seen = Seen { stored, situation: Situation::Unmanaged, held_by_stock: Vec::new(), unused: Vec::new() };
-        if seen.stored["spec"]["topology"].is_object() {
-            follow(&seen.stored);
-            seen.situation = situation(job, &mut seen, &comparison).unwrap_or_else(Situation::Failed);
-        } else {
-            seen.held_by_stock = held_by_stock(job)?;
-        }
-        Ok(seen)
+        let managed = job.term.cache.get(job.key, None)?.filter(|cluster| cluster["spec"]["topology"].is_object());
+        Ok::<_, Failure>(managed.map(|stored| {
+            follow(&stored);
+            let (mut held_by_stock, mut unused) = Default::default();
+            let situation = situation(job, &stored, &comparison, &mut held_by_stock, &mut unused);
+            Seen { situation: situation.unwrap_or_else(Situation::Failed), stored, held_by_stock, unused }
+        }))
     };
-    let seen: Seen = look()?;
+    let Some(seen) = look()? else { return Ok(None) };
     let has_actions = match &seen.situation {
         Situation::Planned(work) => !work.plan.actions.is_empty(),
         Situation::Deleting => has_finalizer(&seen.stored, CREATING),
         _ => false,
     };
     if !has_actions && seen.unused.is_empty() {
-        return Ok(seen);
+        return Ok(Some(seen));
     }
     match refresh(job, &seen) {
         Ok(()) => look(),
-        Err(failure) => Ok(Seen { situation: Situation::Failed(failure), unused: Vec::new(), ..seen }),
+        Err(failure) => Ok(Some(Seen { situation: Situation::Failed(failure), unused: Vec::new(), ..seen })),
     }
 }
 
-fn situation(job: &Job<'_>, seen: &mut Seen, comparison: &Comparison<'_>) -> Result<Situation, Failure> {
-    let (Term { cache, classes, configs, extensions, .. }, stored) = (job.term, &seen.stored);
+/// What it finds before a failure is still acted on.
+fn situation(
+    job: &Job<'_>,
+    stored: &Arc<Value>,
+    comparison: &Comparison<'_>,
+    held: &mut HeldByStock,
+    leftovers: &mut Vec<Value>,
+) -> Result<Situation, Failure> {
+    let Term { cache, classes, configs, extensions, .. } = job.term;
     if let Some(cause) = pause(stored) {
         return Ok(Situation::Paused(cause));
     }
     let with_handlers = cache.mentioning(Collection::extension_configs(), "requestHook")?;
     lifecycle::refuse_handlers(with_handlers, configs, Some(&job.key.namespace))?;
-    seen.held_by_stock = held_by_stock(job)?;
+    *held = held_by_stock(job)?;
     if is_deleting(stored) {
         // Cluster API deletes what a Cluster refers to, and the garbage collector what it owns.
         if has_finalizer(stored, CREATING) {
-            seen.unused = unused(job.term, stored, None)?;
+            *leftovers = unused(job.term, stored, None)?;
         }
         return Ok(Situation::Deleting);
     }
@@ -89,11 +94,11 @@ fn situation(job: &Job<'_>, seen: &mut Seen, comparison: &Comparison<'_>) -> Res
     job.settled.keep_only(&current);
     let topology = Topology { blueprint: &blueprint, cluster: &cluster, extensions: &**extensions };
     let plan = Planner::new(topology, Controller::Host, cache, comparison).plan(&current)?;
-    seen.unused = unused(job.term, stored, Some(&plan.desired))?;
+    *leftovers = unused(job.term, stored, Some(&plan.desired))?;
     Ok(Situation::Planned(Box::new(Work { cluster, current, plan })))
 }
 
-fn held_by_stock(job: &Job<'_>) -> Result<Vec<(Arc<Value>, &'static str)>, Failure> {
+pub(super) fn held_by_stock(job: &Job<'_>) -> Result<HeldByStock, Failure> {
     let mut held = Vec::new();
     for (kind, finalizer) in STOCK_FINALIZERS {
         let workers = job.term.cache.of_cluster(kind, job.key)?.into_iter();

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 const MOST: usize = 64;
 /// A schema may ask for any length, and no trial needs more.
 const LONGEST: u64 = 256;
+const MOST_LIST_BYTES: usize = 16_384;
 /// Patches parse these as what their name says. A hint is a format, or the end of a name.
 const HINTS: [(&str, &str); 14] = [
     ("cidr", "10.1.0.0/16"),
@@ -102,8 +103,8 @@ fn objects(schema: &Value, search: &mut Search) -> Vec<Value> {
     let most = with(&|_, values| fullest(values).cloned());
 
     let mut all = vec![least];
-    for (name, values) in &fields {
-        let others = values.iter().take(MOST).map(Some).chain((!is_required(name)).then_some(None));
+    for (name, values) in fields.iter().take(2 * MOST) {
+        let others = values.iter().map(Some).chain((!is_required(name)).then_some(None));
         all.extend(others.map(|value| {
             let mut varied = most.clone();
             match value {
@@ -112,14 +113,16 @@ fn objects(schema: &Value, search: &mut Search) -> Vec<Value> {
             };
             varied
         }));
+        all.truncate(2 * MOST);
     }
-    all.truncate(2 * MOST);
     all.into_iter().chain([most]).map(Value::Object).collect()
 }
 
 fn lists(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
-    let entries = samples(name, &schema["items"], search);
+    let mut entries = samples(name, &schema["items"], search);
     let least = schema["minItems"].as_u64().unwrap_or(0).clamp(1, LONGEST) as usize;
+    // Lists in lists would multiply.
+    entries.retain(|entry| least == 1 || entry.to_string().len() * least <= MOST_LIST_BYTES);
     let from = |first| entries.iter().cycle().skip(first).take(least).cloned().collect();
     [json!([])].into_iter().chain((0..entries.len()).map(from)).collect()
 }

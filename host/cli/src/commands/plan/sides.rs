@@ -19,7 +19,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-pub(crate) struct OldSideFlags {
+pub(super) struct OldSideFlags {
     /// The manifests before the change, or an export of the management cluster (repeatable)
     #[arg(long, value_name = "PATH")]
     from: Vec<PathBuf>,
@@ -31,22 +31,22 @@ pub(crate) struct OldSideFlags {
     prune: bool,
     /// Folder of the modules before the change [default: --module-dir]
     #[arg(long, value_name = "DIR")]
-    pub(crate) from_module_dir: Option<PathBuf>,
+    pub(super) from_module_dir: Option<PathBuf>,
 }
 
-pub(crate) struct Sides {
-    pub(crate) old: Input,
-    pub(crate) new: Input,
-    pub(crate) prunes: bool,
+pub(super) struct Sides {
+    pub(super) old: Input,
+    pub(super) new: Input,
+    pub(super) prunes: bool,
     /// `None` if it is the new side's.
-    pub(crate) old_module_dir: Option<PathBuf>,
+    pub(super) old_module_dir: Option<PathBuf>,
     /// Says that a change to a module cannot show, if so. It is a warning if there are signs of such a change.
-    pub(crate) shared_modules: Option<(Diagnostic, bool)>,
+    pub(super) shared_modules: Option<(Diagnostic, bool)>,
     _checkout: Option<Checkout>,
 }
 
 impl OldSideFlags {
-    pub(crate) fn load(
+    pub(super) fn load(
         &self,
         flags: &InputFlags,
         module_dir: &Path,
@@ -80,6 +80,7 @@ impl OldSideFlags {
         let in_git = checkout.as_ref().and_then(|checkout| checkout.counterpart(module_dir).ok());
         let in_git = in_git.filter(|folder| folder.is_dir() && modules.iter().all(|name| folder.join(name).exists()));
         let old_module_dir = self.from_module_dir.clone().or(in_git);
+        let modules = &modules & &module_files(&new);
         let shared_modules = (old_module_dir.is_none() && !modules.is_empty()).then(|| {
             let message = format!(
                 "both sides read {} from {}, so a change there does not show; give the old folder with --from-module-dir",
