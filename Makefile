@@ -25,16 +25,18 @@ test-shared: dist
 	$(SHARED)/tools/check-faults --dist $(DIST) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
 	$(CARGO) test --workspace -- --include-ignored
 
-.PHONY: e2e e2e-full
+.PHONY: e2e e2e-full management-cluster peer
 
 # Against the real controllers of one release. E2E takes the test runner's arguments, such as a test's name.
 RELEASE ?= 1.14
-e2e: wasm-target
+ON_LOOPBACK = CAPI_RELEASE=$(RELEASE) scripts/on-loopback $(CARGO) --offline
+e2e: management-cluster
+	$(ON_LOOPBACK) test --workspace --test e2e -- --test-threads 1 --nocapture $(E2E)
+
+management-cluster: wasm-target
 	scripts/cluster-api $(RELEASE)
 	for tool in etcd kube-apiserver kube-controller-manager; do scripts/test-tool $$tool || exit; done
 	$(CARGO) fetch --locked
-	CAPI_RELEASE=$(RELEASE) scripts/on-loopback \
-		$(CARGO) test --offline --workspace --test e2e -- --test-threads 1 --nocapture $(E2E)
 
 e2e-full:
 	for release in $(notdir $(wildcard tests/e2e/releases/*)); do \
@@ -73,13 +75,15 @@ bench-call: wasm-target
 bench-fleet: wasm-target
 	$(BENCH) fleet
 
-# BASELINE=PATH adds another build of host to the same run.
-bench-serve: wasm-target
+peer:
 	scripts/with-toolchains go -C tests/serve/peer build -gcflags=all=-dwarf=false -o "$(CURDIR)/target/peer"
+
+# BASELINE=PATH adds another build of host to the same run.
+bench-serve: wasm-target peer
 	PEER="$(CURDIR)/target/peer" $(BENCH) serve-load
 
-bench-controller: wasm-target
-	$(BENCH) controller-load
+bench-controller: management-cluster peer
+	PEER="$(CURDIR)/target/peer" $(ON_LOOPBACK) bench --workspace --bench controller-load
 
 .PHONY: test-languages lint-languages bench-languages
 

@@ -5,6 +5,9 @@ metadata:
   namespace: capi-wasm-system
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
   selector:
     matchLabels:
       app.kubernetes.io/name: capi-wasm
@@ -35,12 +38,17 @@ spec:
         image: capi-wasm:0.1.0
         args:
         - controller
-        # The release in stock-webhooks.yaml. Changing it can roll machines: run `host plan --live` first.
+        # The stock manager's release. Changing it can roll machines: run `host plan --live` first.
         - --cluster-api=1.13
+        - --listen=:9443
         - --health-listen=:8080
+        - --cert-dir=/var/run/capi-wasm/tls
+        - --shutdown-delay=5s
         - --concurrency=8
         - --shared-namespace=capi-wasm-system
         ports:
+        - name: https
+          containerPort: 9443
         - name: metrics
           containerPort: 8080
         readinessProbe:
@@ -65,3 +73,38 @@ spec:
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
+        volumeMounts:
+        - name: tls
+          mountPath: /var/run/capi-wasm/tls
+          readOnly: true
+      volumes:
+      - name: tls
+        secret:
+          secretName: capi-wasm-controller-tls
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: capi-wasm-controller
+  namespace: capi-wasm-system
+spec:
+  selector:
+    app.kubernetes.io/name: capi-wasm
+    app.kubernetes.io/component: controller
+  ports:
+  - name: https
+    port: 443
+    targetPort: https
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: capi-wasm-controller
+  namespace: capi-wasm-system
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: capi-wasm
+      app.kubernetes.io/component: controller

@@ -4,5 +4,6 @@ kind: Kustomization
 resources:
 - ../base
 - rbac.yaml
+- certificate.yaml
 - deployment.yaml
-- stock-webhooks.yaml
+- webhook.yaml

@@ -33,6 +33,14 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
+# To check that the stock manager leaves topologies alone.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [capi-controller-manager]
+  verbs: [get]
 # For ExtensionConfigs' namespace selectors.
 - apiGroups: [""]
   resources: [namespaces]

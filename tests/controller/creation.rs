@@ -18,7 +18,10 @@ fn a_new_cluster_gets_its_objects_with_stock_labels_owners_and_manager() {
     }
     let cluster = site.cluster();
     assert_eq!(cluster["metadata"]["labels"], json!({keys::CLUSTER_NAME: "demo", keys::OWNED: ""}));
-    assert_eq!(cluster["metadata"]["annotations"], json!({keys::UPGRADE_STEP: ""}));
+    assert_eq!(
+        cluster["metadata"]["annotations"],
+        json!({keys::UPGRADE_STEP: "", keys::PENDING_HOOKS: "AfterControlPlaneInitialized"})
+    );
     assert_eq!(condition(&cluster, "TopologyReconciled")["status"], "True");
     assert_eq!(cluster["status"]["deprecated"]["v1beta1"]["conditions"][0]["status"], "True");
     let events = site.list("Event");
@@ -26,7 +29,7 @@ fn a_new_cluster_gets_its_objects_with_stock_labels_owners_and_manager() {
 }
 
 #[test]
-fn creation_costs_one_apply_an_object_a_restart_one_dry_run_and_rest_nothing() {
+fn creation_costs_one_apply_an_object_and_neither_rest_nor_a_restart_any() {
     let (site, controller) = Site::running();
     // Two for the Cluster: its finalizer, and then its references.
     assert_eq!(site.applies(), OBJECTS + 2);
@@ -38,7 +41,7 @@ fn creation_costs_one_apply_an_object_a_restart_one_dry_run_and_rest_nothing() {
     let (changes, _controller) = (site.changes(), site.start());
     site.reconciled();
     site.reconciled();
-    assert_eq!(site.applies(), 2 * OBJECTS + 2);
+    assert_eq!(site.applies(), OBJECTS + 2);
     assert_eq!(site.changes(), changes);
 }
 

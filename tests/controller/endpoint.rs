@@ -17,9 +17,9 @@ fn own(site: &Site) -> Value {
 #[test]
 fn the_infrastructures_endpoint_is_taken_once_it_is_ready_and_outlives_later_applies() {
     let (site, _controller) = Site::running();
-    let applies = site.applies();
     offer(&site, &site.infrastructure(), "lb.example.com");
-    site.until("the controller has seen the offer", || site.applies() > applies);
+    // The second pass starts after the offer has reached the controller.
+    site.reconciled();
     site.reconciled();
     assert_eq!(own(&site), Value::Null);
 

@@ -1,6 +1,6 @@
 //! Replicas, signals, probes and flags.
 
-use std::path::Path;
+use std::{path::Path, thread, time::Duration};
 
 use capi_testkit::{Authority, Process, logged_address};
 use serde_json::json;
@@ -61,6 +61,34 @@ fn a_leader_that_is_cut_off_gives_way_and_leads_again_when_the_other_dies() {
     drop(second);
     scale(&site, 7);
     first.wait_for_line("Updated KubeadmControlPlane");
+}
+
+#[test]
+fn a_write_that_is_told_to_come_again_is_not_retried_past_the_mandate() {
+    let site = Site::new();
+    let proxy = Proxy::to(site.api);
+    let _first = replica(&site, &proxy.kubeconfig, "4s");
+    site.provision();
+    proxy.throttle_writes_to_control_planes();
+    site.edit_topology(json!({"controlPlane": {"replicas": 5}}));
+    site.until("the write is being retried", || proxy.throttled_writes() > 1);
+    proxy.cut();
+
+    replica(&site, &site.api.kubeconfig(), "4s").wait_for_line("\"leading\"");
+    let tries = proxy.throttled_writes();
+    thread::sleep(Duration::from_secs(8));
+    assert_eq!(proxy.throttled_writes(), tries);
+}
+
+#[test]
+fn a_watch_on_a_dead_connection_is_started_afresh() {
+    let site = Site::new();
+    let proxy = Proxy::to(site.api);
+    let _controller = site.start_with(&proxy.kubeconfig);
+    site.provision();
+    proxy.kill_connections_silently();
+    // A test waits three minutes, and kube's own limit is five.
+    scale(&site, 5);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What happens when a patch, a webhook or a safeguard says no.
 
-use capi_testkit::{Process, eventually};
+use capi_testkit::Process;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -108,31 +108,4 @@ fn a_missing_template_fails_the_cluster_and_is_not_made_anew() {
     site.api.delete(&template);
     assert_has(&site.settles_as("ReconcileFailed"), &[name(&template), "is missing"]);
     assert_eq!(site.changes(), before);
-}
-
-#[test]
-fn a_lifecycle_handler_stops_the_clusters_that_it_selects_and_any_new_controller() {
-    let ((site, _controller), (bystander, _other)) = (Site::running(), Site::running());
-    let config = site.api.create(&json!({
-        "apiVersion": "runtime.cluster.x-k8s.io/v1beta2", "kind": "ExtensionConfig", "metadata": {"name": "backup"},
-        "spec": {
-            "clientConfig": {"url": "https://127.0.0.1:1"},
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}},
-        },
-    }));
-    let hook = json!({"apiVersion": "hooks.runtime.cluster.x-k8s.io/v1alpha1", "hook": "BeforeClusterDelete"});
-    site.api.patch_status(&config, &json!({"handlers": [{"name": "snapshot.backup", "requestHook": hook}]}));
-    let named = ["snapshot.backup", "BeforeClusterDelete"];
-    assert_has(&eventually("the Cluster says why", || site.reports("ReconcileFailed")), &named);
-    site.edit_topology(json!({"controlPlane": {"replicas": 5}}));
-    site.settles_as("ReconcileFailed");
-    assert_eq!(site.control_plane()["spec"]["replicas"], 3);
-    bystander.reconciled();
-
-    let mut refused = site.start();
-    assert_eq!(refused.wait().code(), Some(1));
-    assert_has(&refused.log(), &named);
-
-    site.api.delete(&config);
-    site.until("it scales", || site.control_plane()["spec"]["replicas"] == 5);
 }

@@ -51,7 +51,7 @@ fn a_settled_topology_is_taken_over_without_a_write_to_any_of_its_objects() {
 }
 
 #[test]
-fn an_upgrade_is_taken_over_halfway_and_its_pending_marks_are_cleared_only_at_the_end() {
+fn an_upgrade_is_taken_over_halfway_and_its_pending_marks_are_cleared_in_turn() {
     let (model, _controller) = Site::running();
     model.edit_topology(json!({"version": NEW}));
     stops_at(&model, &[NEW, OLD, OLD]);
@@ -70,10 +70,32 @@ fn an_upgrade_is_taken_over_halfway_and_its_pending_marks_are_cleared_only_at_th
     stops_at(&site, &[NEW, NEW, OLD]);
     site.finish_worker(&site.worker("md-0"));
     stops_at(&site, &[NEW; 3]);
-    assert_eq!(pending(), marks);
+    assert_eq!(pending(), "AfterClusterUpgrade,AfterWorkersUpgrade");
 
     site.play_providers();
     site.reconciled();
     assert_eq!((pending(), step(&site)), (Value::Null, json!("")));
     assert!(site.objects().iter().map(name).eq(before.iter().map(name)), "nothing rotates");
+}
+
+#[test]
+fn a_deployment_of_stocks_that_someone_deletes_takes_its_health_check_along() {
+    let site = as_left_by_stock(&Site::running().0, OLD);
+    site.play_providers();
+    let (_controller, deleted) = (site.start(), site.worker("md-0"));
+    site.reconciled();
+    site.api.delete(&deleted);
+    site.reconciled();
+    assert_ne!(name(&site.worker("md-0")), name(&deleted));
+    site.assert_whole(OBJECTS);
+}
+
+#[test]
+fn stocks_finalizers_are_released_while_the_cluster_fails() {
+    let (site, _controller) = Site::running();
+    let set = site.add_machine_set(&site.worker("md-0"));
+    site.api.delete(&site.class());
+    site.settles_as("ReconcileFailed");
+    site.api.delete(&set);
+    site.until("the set is gone", || site.api.get(&set).is_none());
 }

@@ -78,17 +78,6 @@ fn a_deferred_deployment_keeps_its_version_and_the_condition_says_so() {
 }
 
 #[test]
-fn a_cluster_that_needs_a_chained_upgrade_is_left_untouched() {
-    let (site, _controller) = Site::running();
-    site.api.patch(&site.class(), &json!({"spec": {"kubernetesVersions": [OLD, NEW, "v1.35.0"]}}));
-    site.until("the class is reconciled", || site.class()["status"]["observedGeneration"] == 2);
-    let before = site.changes();
-    site.edit_topology(json!({"version": "v1.35.0", "controlPlane": {"replicas": 5}}));
-    assert_has(&site.settles_as("ReconcileFailed"), &["v1.35.0", "chained upgrade"]);
-    assert_eq!(site.changes(), before);
-}
-
-#[test]
 fn under_release_1_14_the_status_lists_the_version_that_workers_still_need() {
     // `CAPI_CRDS` may name the CRDs of 1.13, which drop the field.
     let api = ApiServer::start(Audit::Off);

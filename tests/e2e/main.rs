@@ -4,12 +4,14 @@
 
 #![expect(clippy::print_stdout, reason = "a run reports how many cases it tried")]
 
+mod admission;
 mod files;
 mod forecasts;
 mod generated;
 mod handover;
 mod kubeadm;
 mod ledger;
+mod lifecycle;
 mod main_job;
 mod management;
 mod tenant;

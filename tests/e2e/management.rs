@@ -31,6 +31,7 @@ pub(crate) struct Management {
     authority: Authority,
     certificates: Scratch,
     core_webhook_port: u16,
+    host_webhook_port: u16,
     /// The processes that differ between the two controllers.
     topology: Mutex<Option<(Controller, Vec<Process>)>>,
     providers: Vec<Process>,
@@ -80,21 +81,22 @@ fn manifests(path: &Path) -> Vec<Value> {
 impl Management {
     /// The one management cluster of this process, with that controller in charge. Tests must run one at a time.
     pub(crate) fn under(controller: Controller) -> &'static Self {
-        static SHARED: LazyLock<Management> = LazyLock::new(Management::start);
+        static SHARED: LazyLock<Management> = LazyLock::new(|| Management::start(Audit::Off));
         SHARED.hand_over_to(controller);
         &SHARED
     }
 
-    fn start() -> Self {
+    pub(crate) fn start(audit: Audit) -> Self {
         let links = Command::new("ip").args(["-oneline", "link", "show", "up"]).output().expect("ip runs").stdout;
         assert_eq!(links.split_inclusive(|&byte| byte == b'\n').count(), 1, "run this with `make e2e`, on loopback");
 
-        let api = ApiServer::without_crds(Audit::Off);
+        let api = ApiServer::without_crds(audit);
         let (authority, certificates) = (Authority::default(), Scratch::default());
         authority.issue_for_loopback().write(certificates.path());
         let mut this = Self {
             serve: Serve::start(host().args(["serve", "--module-dir"]).arg(module_dir())),
             core_webhook_port: free_port(),
+            host_webhook_port: free_port(),
             topology: Mutex::default(),
             providers: Vec::new(),
             api,
@@ -105,10 +107,10 @@ impl Management {
         let ports = PROVIDERS.map(|_| free_port());
         this.install_crds("core", this.core_webhook_port);
         PROVIDERS.iter().zip(ports).for_each(|(name, port)| this.install_crds(name, port));
-        this.hand_over_to(Controller::Stock);
         this.install_webhooks("core", this.core_webhook_port);
+        this.hand_over_to(Controller::Stock);
         for (name, port) in PROVIDERS.into_iter().zip(ports) {
-            this.providers.push(this.start_manager(name, port, true, &[]));
+            this.providers.push(this.start_manager(name, port, true));
             this.install_webhooks(name, port);
         }
         this.providers.push(Process::start(
@@ -128,19 +130,51 @@ impl Management {
         if topology.as_ref().is_some_and(|(in_charge, _)| *in_charge == controller) {
             return;
         }
-        *topology = None;
-        let processes = match controller {
-            Controller::Stock => vec![self.start_manager("core", self.core_webhook_port, true, &[])],
-            Controller::Host => {
-                let idle = [
-                    "--watch-filter=nothing",
-                    "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
-                ];
-                let webhooks = self.start_manager("core", self.core_webhook_port, true, &idle);
-                vec![webhooks, self.start_manager("core", free_port(), false, &[]), self.start_host_controller()]
+        let was_running = topology.take().is_some();
+        let (mut ours, mut exemptions) = (
+            manifests(&project("deploy/controller/webhook.yaml")).remove(0),
+            manifests(&project("deploy/controller/stock-patch.yaml")).remove(0),
+        );
+        let stock = json!({"apiVersion": ours["apiVersion"], "kind": ours["kind"], "metadata": {"name": "core"}});
+        let mut processes = vec![self.start_manager("core", self.core_webhook_port, controller == Controller::Stock)];
+        match controller {
+            Controller::Stock => {
+                exemptions["webhooks"]
+                    .as_array_mut()
+                    .unwrap()
+                    .iter_mut()
+                    .for_each(|it| it["matchConditions"] = Value::Null);
+                self.api.patch_strategically(&stock, &exemptions);
+                was_running.then(|| self.api.delete(&ours));
             }
-        };
+            Controller::Host => {
+                self.point_at(&mut ours, self.host_webhook_port);
+                self.api.apply(&ours);
+                self.api.patch_strategically(&stock, &exemptions);
+                processes.push(self.start_host_controller());
+            }
+        }
         *topology = Some((controller, processes));
+    }
+
+    /// With SIGKILL, and starts it again.
+    pub(crate) fn kill_host_controller(&self) {
+        let mut topology = self.topology.lock().unwrap();
+        let Some((Controller::Host, processes)) = &mut *topology else { panic!("stock is in charge") };
+        processes.pop();
+        processes.push(self.start_host_controller());
+    }
+
+    /// The core manager, and `host controller` if it is in charge.
+    pub(crate) fn topology_process_ids(&self) -> Vec<u32> {
+        self.topology.lock().unwrap().iter().flat_map(|(_, processes)| processes).map(Process::id).collect()
+    }
+
+    /// Kills them, and starts them again.
+    pub(crate) fn restart_topology_processes(&self) {
+        let controller = self.controller();
+        *self.topology.lock().unwrap() = None;
+        self.hand_over_to(controller);
     }
 
     pub(crate) fn controller(&self) -> Controller {
@@ -171,15 +205,19 @@ impl Management {
         let mut command = host();
         command.args(["controller", "--no-leader-election", "--health-listen=127.0.0.1:0", "--cluster-api"]);
         command.arg(release()).arg("--module-dir").arg(module_dir()).arg("--kubeconfig").arg(self.api.kubeconfig());
+        command
+            .arg(format!("--listen=127.0.0.1:{}", self.host_webhook_port))
+            .arg("--cert-dir")
+            .arg(self.certificates.path());
         let mut process = Process::start(&mut command);
         process.wait_for_line("\"ready\"");
         process
     }
 
-    fn start_manager(&self, name: &str, webhook_port: u16, has_topology: bool, flags: &[&str]) -> Process {
+    fn start_manager(&self, name: &str, webhook_port: u16, has_topology: bool) -> Process {
         let health = format!("127.0.0.1:{}", free_port());
         let mut command = Command::new(built(name).join("manager"));
-        command.args(flags).arg("--kubeconfig").arg(self.api.kubeconfig());
+        command.arg("--kubeconfig").arg(self.api.kubeconfig());
         command.arg("--webhook-cert-dir").arg(self.certificates.path()).args([
             &format!("--webhook-port={webhook_port}"),
             &format!("--health-addr={health}"),
@@ -217,10 +255,14 @@ impl Management {
     fn install_webhooks(&self, manager: &str, port: u16) {
         for mut configuration in manifests(&built(manager).join("config/webhook/manifests.yaml")) {
             configuration["metadata"]["name"] = manager.into();
-            for webhook in configuration["webhooks"].as_array_mut().unwrap() {
-                webhook["clientConfig"] = self.client_config(port, text(&webhook["clientConfig"]["service"]["path"]));
-            }
+            self.point_at(&mut configuration, port);
             self.api.apply(&configuration);
+        }
+    }
+
+    fn point_at(&self, configuration: &mut Value, port: u16) {
+        for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+            webhook["clientConfig"] = self.client_config(port, text(&webhook["clientConfig"]["service"]["path"]));
         }
     }
 
@@ -228,10 +270,15 @@ impl Management {
         let mut config = manifests(&project("deploy/base/extension-config.yaml")).remove(0);
         config["metadata"]["annotations"] = json!({});
         config["spec"]["clientConfig"] = json!({"url": self.serve.url(), "caBundle": self.serve.authority.bundle()});
-        self.api.apply(&config);
+        self.register(&config);
+    }
+
+    /// Applies an ExtensionConfig, and waits until its handlers are known.
+    pub(crate) fn register(&self, config: &Value) -> Value {
+        self.api.apply(config);
         eventually("the extension is discovered", || {
-            (condition(&self.api.get(&config)?, "Discovered")["status"] == "True").then_some(())
-        });
+            self.api.get(config).filter(|config| condition(config, "Discovered")["status"] == "True")
+        })
     }
 
     fn point_name_webhook_at(&self, url: &str) {

@@ -28,8 +28,11 @@ pub(crate) struct Tenant {
 impl Tenant {
     /// Makes the Cluster of `shop.yaml` with these edits, and waits until it is Available.
     pub(crate) fn new(management: &'static Management, name: &str, given: &Value) -> Self {
+        Self::in_namespace(management, management.api.namespace(name), given)
+    }
+
+    pub(crate) fn in_namespace(management: &'static Management, namespace: String, given: &Value) -> Self {
         ledger::start(management);
-        let namespace = management.api.namespace(name);
         let files = Files::shop(&namespace).edited(given);
         let mut tenant = Self { management, namespace, files: files.clone(), scratch: Scratch::default() };
         tenant.apply(files);
@@ -150,6 +153,6 @@ impl Tenant {
 /// Frees the cores for the next test.
 impl Drop for Tenant {
     fn drop(&mut self) {
-        self.management.api.delete(&self.cluster());
+        self.list("Cluster").iter().for_each(|cluster| self.management.api.delete(cluster));
     }
 }

@@ -8,7 +8,8 @@ use std::{
 use anyhow::{Context, anyhow};
 use capi_extension::Router;
 use capi_hooks::{
-    Answer, Call, Extensions, Failure, Item, Patch, Provenance, Settings, TopologyRequest, VariableDefinition,
+    Answer, Call, Extensions, Failure, Item, LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, Provenance,
+    Settings, TopologyRequest, VariableDefinition,
 };
 use capi_modules::MODULE_SETTING;
 use capi_sandbox::{Module, Outcome, Role};
@@ -197,5 +198,14 @@ impl Extensions for Recorder<'_> {
 
     fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure> {
         self.router.validate_topology(call, request)
+    }
+
+    fn call_lifecycle(
+        &self,
+        hook: LifecycleHook,
+        handler: &str,
+        request: &LifecycleRequest,
+    ) -> Result<LifecycleResponse, Failure> {
+        self.router.call_lifecycle(hook, handler, request)
     }
 }

@@ -2,18 +2,18 @@
 
 use std::{sync::Arc, time::Instant};
 
-use capi_hooks::Extensions;
-use capi_management::{Api, ApiError, Collection, ExtensionConfigs};
+use capi_hooks::{Extensions, LifecycleHook::BeforeClusterDelete};
+use capi_management::{Api, ApiError, Collection, ExtensionConfigs, Mandate};
 use capi_topology::Release;
 use kube::{Client, api::ListParams};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Failure, Metrics,
+    Failure, Metrics, Webhook, arrangement,
     cache::Cache,
     classes::Classes,
-    lease::{Elector, LeaseOptions, Mandate},
+    lease::{Elector, LeaseOptions},
     lifecycle, queue,
 };
 
@@ -27,6 +27,10 @@ pub struct Options {
     pub concurrency: usize,
     /// `None` to work without leader election.
     pub lease: Option<LeaseOptions>,
+    /// Whether its [`Webhook`] is served. If not, a second stock instance validates, and nothing holds a deletion back.
+    pub has_webhook: bool,
+    /// Whether a pool that does not report its kubelet versions is judged by its workload cluster's Nodes.
+    pub reads_nodes: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +57,6 @@ pub(crate) struct Term {
     pub(crate) classes: Classes,
     pub(crate) configs: ExtensionConfigs,
     pub(crate) extensions: Arc<dyn Extensions + Send>,
-    pub(crate) mandate: Mandate,
     pub(crate) metrics: Metrics,
     pub(crate) options: Options,
 }
@@ -69,10 +72,17 @@ impl Controller {
         let (api, namespace) = (Api::new(client), options.namespace.as_deref());
         let list = |of: Collection, params| api.list(&of, params).map_err(StartError::Api);
         list(Collection::core("ClusterClass", namespace), ListParams::default().fields("metadata.name=-"))?;
-        let (configs, _) = list(Collection::extension_configs(), ListParams::default())?;
-        lifecycle::refuse_handlers(configs, &ExtensionConfigs::new(api.clone()), namespace)
-            .map_err(StartError::Unfit)?;
+        if !options.has_webhook {
+            let (objects, _) = list(Collection::extension_configs(), ListParams::default())?;
+            let handlers =
+                lifecycle::handlers(BeforeClusterDelete, objects, &ExtensionConfigs::new(api.clone()), namespace);
+            handlers.and_then(Failure::unguarded).map_err(StartError::Unfit)?;
+        }
         Ok(Self { api, extensions, options, metrics })
+    }
+
+    pub fn webhook(&self) -> Webhook {
+        Webhook { api: self.api.clone(), extensions: self.extensions.clone(), options: self.options.clone() }
     }
 
     /// Reconciles managed topologies until `stop` is cancelled.
@@ -98,19 +108,34 @@ impl Controller {
         Ok(())
     }
 
-    /// Each term starts with empty caches, so it sees all that the last leader wrote.
     async fn lead(&self, mandate: Mandate, stop: &CancellationToken) {
-        let Self { api, extensions, options, metrics } = self;
+        let Self { api, options, metrics, .. } = self;
         tracing::info!(cluster_api = %options.release, namespace = options.namespace, "leading");
         metrics.leader.set(1);
+        if !options.has_webhook {
+            return self.work(&mandate, stop).await;
+        }
+        while stop.run_until_cancelled(arrangement::complete(&api.client)).await.is_some() {
+            let pause = stop.child_token();
+            let watch = async {
+                pause.run_until_cancelled(arrangement::broken(&api.client)).await;
+                pause.cancel();
+            };
+            tokio::join!(self.work(&mandate, &pause), watch);
+            metrics.failing.set(0);
+        }
+    }
+
+    /// Each term starts with empty caches, so it sees all that the last leader wrote.
+    async fn work(&self, mandate: &Mandate, stop: &CancellationToken) {
+        let Self { api, extensions, options, metrics } = self;
         let (notify, notices) = mpsc::unbounded_channel();
         let term = Term {
-            api: api.clone(),
-            cache: Cache::new(api.clone(), options.namespace.clone(), notify),
+            api: api.under(mandate.clone()),
+            cache: Cache::new(api.clone(), options, notify),
             classes: Classes::default(),
             configs: ExtensionConfigs::new(api.clone()),
             extensions: extensions.clone(),
-            mandate,
             metrics: metrics.clone(),
             options: options.clone(),
         };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use capi_topology::Action;
 use serde_json::Value;
 
-use crate::Failure;
+use crate::{Failure, lifecycle::Round};
 
 /// For changes that no watch shows, in module files and other extensions. Stock Cluster API's period is the same.
 pub(crate) const RESYNC: Duration = Duration::from_secs(600);
@@ -28,6 +28,8 @@ pub(crate) enum Effect<'a> {
     Sweep(&'a Value),
     /// Changes annotations, finalizers, status and whatever else no later apply must drop.
     Annotate(&'a Value, PatchFor<'a>),
+    /// Calls a lifecycle hook, which counts as a change. If it blocks, the effects that follow are skipped.
+    Call(&'a Round),
     /// A Warning Event about the job's object.
     Warn(&'a Failure),
     Fail(Failure),

@@ -9,6 +9,7 @@ use crate::{
     Failure,
     controller::Term,
     effect::{Effect, Outcome, PatchFor},
+    lifecycle::{Answers, Round},
     settled::Settled,
 };
 
@@ -19,7 +20,14 @@ const PATCH_TRIES: usize = 5;
 pub(crate) struct Job<'a> {
     pub(crate) term: &'a Term,
     pub(crate) key: &'a Key,
-    pub(crate) settled: &'a Settled,
+    pub(crate) memory: &'a Memory,
+}
+
+/// What one job hands to the next for the same object. It only saves asking again.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub(crate) settled: Settled,
+    pub(crate) answers: Answers,
 }
 
 impl Job<'_> {
@@ -40,6 +48,8 @@ impl Job<'_> {
                     has_changed |=
                         self.patch(object, &patch_for).map_err(|why| why.to("patch", &Key::of(object), None))?;
                 }
+                Effect::Call(round) if self.call(round)? => has_changed = true,
+                Effect::Call(_) => return Ok(Outcome::Changed),
                 Effect::Warn(failure) => {
                     self.record(subject, EventType::Warning, "ReconcileFailed", failure.to_string())
                 }
@@ -61,7 +71,7 @@ impl Job<'_> {
             None => ("create", self.apply(desired)),
         };
         let applied = applied.map_err(|why| why.to(verb, &key, Some(&action.slot)))?;
-        self.settled.note(&applied, desired);
+        self.memory.settled.note(&applied, desired);
         if before == Some(revision(&applied)) {
             return Ok(false);
         }
@@ -73,6 +83,17 @@ impl Job<'_> {
         };
         self.announce(subject, reason, note);
         Ok(true)
+    }
+
+    /// Says whether the hook has passed. An error ends the round, and a handler that blocks does not.
+    fn call(&self, Round { due, handlers }: &Round) -> Result<bool, Failure> {
+        let ask = |handler: &String| {
+            self.term.api.mandate.check()?;
+            tracing::info!(namespace = self.key.namespace, cluster = self.key.name, handler, "calling {}", due.hook);
+            let answer = self.term.extensions.call_lifecycle(due.hook, handler, &due.request);
+            answer.map_err(|failure| Failure::Hook(due.hook, failure))
+        };
+        Ok(self.memory.answers.note(due, &handlers.iter().map(ask).collect::<Result<Vec<_>, _>>()?))
     }
 
     fn apply(&self, body: &Value) -> Result<Value, Failure> {
@@ -120,9 +141,7 @@ impl Job<'_> {
     }
 
     fn send<T>(&self, verb: &'static str, request: impl FnOnce() -> Result<T, ApiError>) -> Result<T, Failure> {
-        if !self.term.mandate.is_valid() {
-            return Err(Failure::NotLeader);
-        }
+        self.term.api.mandate.check()?;
         self.term.metrics.wrote(verb);
         Ok(request()?)
     }
@@ -135,8 +154,6 @@ impl Job<'_> {
     fn record(&self, subject: Option<&Value>, type_: EventType, reason: &'static str, note: String) {
         let uid = subject.and_then(|subject| subject["metadata"]["uid"].as_str()).map(str::to_owned);
         let event = Event { about: self.key.clone(), uid, type_, reason, action: "Reconcile", note };
-        if self.term.mandate.is_valid() {
-            wait(event.publish(self.term.api.client.clone()));
-        }
+        drop(wait(self.term.api.mandate.bound(event.publish(self.term.api.client.clone()))));
     }
 }

@@ -1,5 +1,6 @@
 //! Why a job failed.
 
+use capi_hooks::LifecycleHook;
 use capi_management::{ApiError, ConfigError};
 use capi_topology::{Diagnostic, Diagnostics, Group, Key, ReadError, Slot};
 
@@ -22,24 +23,23 @@ pub enum Failure {
     Write { verb: &'static str, key: Box<Key>, slot: Option<Slot>, cause: Box<Failure> },
     #[error("others keep changing it")]
     Contended,
-    #[error("this replica does not hold the lease")]
-    NotLeader,
     #[error("the {0} is left as it is: {1}")]
     Left(Group, &'static str),
+    #[error("the hook {0} failed: {1}")]
+    Hook(LifecycleHook, capi_hooks::Failure),
     #[error(
-        "reaching {0} takes a chained upgrade, which this controller does not run; \
-         the stock topology controller can take over"
-    )]
-    Chained(String),
-    #[error(
-        "this controller calls no lifecycle hooks, but handlers are registered for them: {}; \
-         remove their ExtensionConfig or go back to the stock topology controller",
+        "BeforeClusterDelete has the handlers {}, but without --cert-dir this controller serves no webhook that could \
+         hold a deletion back; docs/controller.md has the steps",
         .0.join(", ")
     )]
-    LifecycleHooks(Vec<String>),
+    Unguarded(Vec<String>),
 }
 
 impl Failure {
+    pub(crate) fn unguarded(handlers: Vec<String>) -> Result<(), Self> {
+        if handlers.is_empty() { Ok(()) } else { Err(Self::Unguarded(handlers)) }
+    }
+
     pub(crate) fn to(self, verb: &'static str, key: &Key, slot: Option<&Slot>) -> Self {
         Self::Write { verb, key: Box::new(key.clone()), slot: slot.cloned(), cause: Box::new(self) }
     }

@@ -2,16 +2,13 @@
 
 use std::{
     hash::{BuildHasher, RandomState},
-    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use capi_management::{ApiError, within};
+use capi_management::{ApiError, Mandate, within};
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 use kube::{Client, api::PostParams};
 use tokio::time::sleep;
-
-use crate::lock;
 
 /// How often within a lease's duration it is renewed, or looked at by those who wait.
 const TRIES_PER_DURATION: u32 = 6;
@@ -22,20 +19,6 @@ pub struct LeaseOptions {
     pub name: String,
     /// How long the others wait for a leader that has gone silent.
     pub duration: Duration,
-}
-
-/// The right to write, for one term of leadership. Clones share it.
-#[derive(Clone, Default)]
-pub(crate) struct Mandate(Arc<Mutex<Option<Instant>>>);
-
-impl Mandate {
-    pub(crate) fn is_valid(&self) -> bool {
-        lock(&self.0).is_none_or(|end| Instant::now() < end)
-    }
-
-    pub(crate) fn end_at(&self, end: Instant) {
-        *lock(&self.0) = Some(end);
-    }
 }
 
 pub(crate) struct Elector {

@@ -7,8 +7,9 @@
 //! ```
 //!
 //! A job is one Cluster or one ClusterClass. A *term* is one spell as the leader: it owns the cache and the compiled
-//! classes. Nothing is remembered that cannot be read again.
+//! classes. Nothing is remembered that cannot be read or asked again. The [`Webhook`] needs no lease.
 
+mod arrangement;
 mod cache;
 mod class;
 mod classes;
@@ -26,6 +27,7 @@ mod once;
 mod queue;
 mod routes;
 mod settled;
+mod webhook;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -33,6 +35,7 @@ pub use controller::{Controller, Options, StartError};
 pub use failure::Failure;
 pub use lease::LeaseOptions;
 pub use metrics::Metrics;
+pub use webhook::Webhook;
 
 /// One job's panic must not stop the others, and nothing is left half changed under these locks.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -21,10 +21,9 @@ use crate::{
     class, cluster,
     controller::Term,
     effect::Outcome,
-    execute::Job,
+    execute::{Job, Memory},
     lock,
     routes::{Followers, GATHER, concerned},
-    settled::Settled,
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -38,14 +37,14 @@ const GRACE: Duration = Duration::from_secs(20);
 struct History {
     failing_since: Option<Instant>,
     changes: u32,
-    settled: Settled,
+    memory: Memory,
 }
 
 struct Finished {
     job: Key,
     /// `None` after a failure or a panic.
     outcome: Option<Outcome>,
-    settled: Settled,
+    memory: Memory,
     took: Duration,
 }
 
@@ -107,25 +106,25 @@ impl Queue {
     }
 
     fn start(&mut self, job: Key) -> impl Future<Output = Finished> + use<> {
-        let settled = std::mem::take(&mut self.histories.entry(job.clone()).or_default().settled);
+        let memory = std::mem::take(&mut self.histories.entry(job.clone()).or_default().memory);
         let (term, followers, key, started) = (self.term.clone(), self.followers.clone(), job.clone(), Instant::now());
         let task = on_thread(move || {
-            let job = Job { term: &term, key: &key, settled: &settled };
+            let job = Job { term: &term, key: &key, memory: &memory };
             let outcome = match key.is("Cluster") {
                 true => cluster::reconcile(&job, &|class| drop(lock(&followers).insert(key.clone(), class))),
                 false => class::reconcile(&job),
             };
-            (outcome.ok(), settled)
+            (outcome.ok(), memory)
         });
         async move {
-            let (outcome, settled) = task.await.unwrap_or_default();
-            Finished { job, outcome, settled, took: started.elapsed() }
+            let (outcome, memory) = task.await.unwrap_or_default();
+            Finished { job, outcome, memory, took: started.elapsed() }
         }
     }
 
-    fn finish(&mut self, Finished { job, outcome, settled, took }: Finished) {
+    fn finish(&mut self, Finished { job, outcome, memory, took }: Finished) {
         let old = self.histories.remove(&job).unwrap_or_default();
-        let mut new = History { settled, ..History::default() };
+        let mut new = History { memory, ..History::default() };
         let kind = if job.is("Cluster") { "Cluster" } else { "ClusterClass" };
         let (label, next) = match outcome {
             Some(Outcome::Gone) => ("gone", None),

@@ -1,11 +1,15 @@
-//! Dry runs, each made once: a settled Cluster costs the API server nothing.
+//! Dry runs, where an object does not show the answer by itself, and each made once: a settled Cluster costs the
+//! API server nothing.
 
 use std::{
     cell::RefCell,
     collections::{HashMap, HashSet},
 };
 
-use capi_management::{DryRun, managers::digest};
+use capi_management::{
+    DryRun,
+    managers::{Managers, digest},
+};
 use capi_topology::{Comparer, Current, Difference, ReadError, json::text};
 use serde_json::Value;
 
@@ -35,7 +39,7 @@ pub(crate) struct Comparison<'a> {
 impl Comparer for Comparison<'_> {
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError> {
         let question = question(current, desired);
-        if self.settled.0.borrow().get(uid(current)) == Some(&question) {
+        if self.settled.0.borrow().get(uid(current)) == Some(&question) || Managers::show_applied(current, desired) {
             return Ok(None);
         }
         if let Some(known) = self.differences.borrow().get(&question) {

@@ -28,8 +28,8 @@ impl Hook {
             Self::DiscoverVariables => "discover",
         }
     }
+}
 
-    pub(crate) fn path(self, handler: &str) -> String {
-        format!("/{API_VERSION}/{}/{handler}", self.name()).to_lowercase()
-    }
+pub(crate) fn path(hook: &str, handler: &str) -> String {
+    format!("/{API_VERSION}/{hook}/{handler}").to_lowercase()
 }

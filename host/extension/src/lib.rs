@@ -1,9 +1,9 @@
-//! Both ends of Cluster API's Runtime SDK, for its three topology mutation hooks.
+//! Both ends of Cluster API's Runtime SDK.
 //!
 //! A ClusterClass calls a *handler*, written `HANDLER.EXTENSION`. Our extension has one handler for each hook, and the
 //! patch's settings say which module answers.
 //!
-//! - The [`Server`] is that extension, for stock Cluster API.
+//! - The [`Server`] is that extension, for stock Cluster API, or the controller's admission webhook.
 //! - The [`Router`] is the caller, for our own patch pipeline: it runs our handlers in process, and reaches other
 //!   extensions through [`Remotes`].
 //! - [`Operations`] holds the health, readiness and metrics of a process that keeps running.

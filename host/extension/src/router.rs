@@ -4,7 +4,8 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Instant};
 
 use capi_hooks::{
     Answer, Call, DiscoverVariablesRequest, DiscoverVariablesResponse, Extensions, Failure, GeneratePatchesResponse,
-    Provenance, Settings, TopologyRequest, ValidateTopologyResponse, VariableDefinition,
+    LifecycleHook, LifecycleRequest, LifecycleResponse, Provenance, Settings, TopologyRequest,
+    ValidateTopologyResponse, VariableDefinition,
 };
 use capi_modules::{Store, Wanted};
 use capi_sandbox::Module;
@@ -109,7 +110,7 @@ impl Router {
         settings: &'s Settings,
     ) -> Result<(Target, Cow<'s, Settings>), Failure> {
         if !self.runs_module(call) {
-            let (endpoint, settings) = self.remotes.endpoint(hook, call, settings)?;
+            let (endpoint, settings) = self.remotes.endpoint(hook.name(), call, settings)?;
             return Ok((Target::Extension(endpoint), settings));
         }
         if self.own_handler(call).is_some_and(|handler| handler != hook.our_handler()) {
@@ -186,6 +187,15 @@ impl Extensions for Router {
                 self.remotes.call::<ValidateTopologyResponse>(&endpoint, &*request).map(drop)
             }
         }
+    }
+
+    fn call_lifecycle(
+        &self,
+        hook: LifecycleHook,
+        handler: &str,
+        request: &LifecycleRequest,
+    ) -> Result<LifecycleResponse, Failure> {
+        self.remotes.call_lifecycle(hook, handler, request)
     }
 }
 

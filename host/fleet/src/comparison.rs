@@ -7,10 +7,9 @@ use std::{
 
 use capi_topology::{
     Blueprint, Circumstances, Class, Cluster, Code, Comparer, Controller, Current, Desired, Diagnostic, Diagnostics,
-    Doubt, FieldComparer, Forecast, Key, Missing, Planner, Severity, check_class_update, check_cluster_update,
-    class_of, is_paused,
+    Doubt, FieldComparer, Forecast, Key, Missing, Planner, Severity, check_class_update, check_cluster_links,
+    check_cluster_update, class_of, is_paused,
     json::{self, text},
-    keys,
 };
 use serde_json::{Value, json};
 
@@ -118,16 +117,12 @@ impl Comparison<'_> {
             return Ok(self.deletion(subject));
         }
         let old = subject.old.as_deref().filter(|old| old["spec"]["topology"].is_object());
-        let is_forced = subject.new["metadata"]["annotations"].get(keys::UNSAFE_UPDATE_CLASS).is_some();
-        if subject.old.is_some() && old.is_none() && !is_forced {
-            let error = Code::ForbiddenChange.error("a Cluster that exists without a topology cannot be given one");
-            let help = format!("to do it all the same, set the annotation {}", keys::UNSAFE_UPDATE_CLASS);
-            return Err(error.help(help).at(&subject.key, "/spec/topology").into());
-        }
         let before = old.map(|old| self.old.admit(old.clone(), None));
         let stored = before.iter().flatten().map(|(_, cluster)| cluster.object()).next().or(old);
         let mut object = Value::clone(&subject.new);
         subject.old.iter().filter(|_| subject.is_in_change).for_each(|old| carry_over(old, &mut object));
+        let broken_links = subject.old.as_ref().map(|old| check_cluster_links(old, &object));
+        broken_links.filter(Diagnostics::has_errors).map_or(Ok(()), Err)?;
 
         let (mut warnings, mut refusals, mut with_old_defaults) = (Vec::new(), Diagnostics::default(), None);
         let classes = old.and_then(|old| self.old.class(&class_of(old))).zip(self.new.class(&class_of(&object)));

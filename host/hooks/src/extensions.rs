@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Patch, Settings, TopologyRequest, VariableDefinition};
+use crate::{LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, Settings, TopologyRequest, VariableDefinition};
 
 /// Runs a ClusterClass's external patches: modules in process, other extensions over HTTPS.
 ///
@@ -13,6 +13,14 @@ pub trait Extensions: Sync {
     fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure>;
 
     fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure>;
+
+    /// `handler` is `HANDLER.EXTENSION`.
+    fn call_lifecycle(
+        &self,
+        hook: LifecycleHook,
+        handler: &str,
+        request: &LifecycleRequest,
+    ) -> Result<LifecycleResponse, Failure>;
 }
 
 /// Who is calling, and for which handler.

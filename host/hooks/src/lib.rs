@@ -5,9 +5,11 @@
 //! values stay JSON text, so nobody parses what they do not read.
 
 mod extensions;
+mod lifecycle;
 mod messages;
 
 pub use extensions::{Answer, Call, Extensions, Failure, Provenance};
+pub use lifecycle::{LifecycleHook, LifecycleRequest, LifecycleResponse, UpgradeStep};
 pub use messages::{
     API_VERSION, DiscoverVariablesRequest, DiscoverVariablesResponse, GeneratePatchesResponse, HolderReference, Item,
     Patch, PatchType, Settings, Status, TopologyRequest, ValidateTopologyResponse, Variable, VariableDefinition,

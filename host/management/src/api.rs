@@ -11,7 +11,7 @@ use moka::sync::Cache;
 use serde_json::{Value, json};
 
 use crate::{
-    ApiError, Collection,
+    ApiError, Collection, Mandate,
     managers::{self, slim},
     wait,
 };
@@ -26,18 +26,34 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 #[derive(Clone)]
 pub struct Api {
     pub client: Client,
+    /// No write starts or goes on without it.
+    pub mandate: Mandate,
     /// By group and kind.
     plurals: Cache<(String, String), String>,
 }
 
 impl Api {
     pub fn new(client: Client) -> Self {
-        Self { client, plurals: Cache::builder().build() }
+        Self { client, mandate: Mandate::default(), plurals: Cache::builder().build() }
     }
 
     /// The objects, and the resource version at which they were listed.
     pub fn list(&self, of: &Collection, params: ListParams) -> Result<(Vec<Value>, u64), ApiError> {
         self.list_as(of, params, slim)
+    }
+
+    pub fn under(&self, mandate: Mandate) -> Self {
+        Self { mandate, ..self.clone() }
+    }
+
+    /// [`Self::list`] for one name. It needs no right to `get`.
+    pub fn named(&self, of: &Collection, name: &str) -> Result<(Vec<Value>, u64), ApiError> {
+        self.list(of, ListParams::default().fields(&format!("metadata.name={name}")))
+    }
+
+    /// [`Self::list`] for the objects with a Cluster's name label.
+    pub fn members(&self, of: &Collection, cluster: &str) -> Result<(Vec<Value>, u64), ApiError> {
+        self.list(of, ListParams::default().labels(&format!("{}={cluster}", keys::CLUSTER_NAME)))
     }
 
     pub(crate) fn list_as(
@@ -74,7 +90,7 @@ impl Api {
     /// A forced server-side apply. With a uid in the body it cannot bring a deleted object back.
     pub fn apply(&self, body: &Value, dry_run: bool) -> Result<Value, ApiError> {
         let params = PatchParams { dry_run, ..PatchParams::apply(keys::FIELD_MANAGER).force() };
-        ask(self.objects(&Collection::of(body))?.patch(name(body), &params, &Patch::Apply(body))).map(slim)
+        self.write(self.objects(&Collection::of(body))?.patch(name(body), &params, &Patch::Apply(body))).map(slim)
     }
 
     /// A merge patch that fails with a conflict unless the object is still as it was read.
@@ -83,8 +99,8 @@ impl Api {
         let params = PatchParams { field_manager: Some(PATCH_MANAGER.into()), ..PatchParams::default() };
         let api = self.objects(&Collection::of(object))?;
         match patch.get("status") {
-            Some(_) => ask(api.patch_status(name(object), &params, &Patch::Merge(&patch))).map(slim),
-            None => ask(api.patch(name(object), &params, &Patch::Merge(&patch))).map(slim),
+            Some(_) => self.write(api.patch_status(name(object), &params, &Patch::Merge(&patch))).map(slim),
+            None => self.write(api.patch(name(object), &params, &Patch::Merge(&patch))).map(slim),
         }
     }
 
@@ -98,8 +114,12 @@ impl Api {
     pub fn delete(&self, object: &Value) -> Result<Option<Value>, ApiError> {
         let uid = Some(text(&object["metadata"]["uid"]).to_owned());
         let params = DeleteParams::default().preconditions(Preconditions { uid, resource_version: None });
-        let answer = if_found(ask(self.objects(&Collection::of(object))?.delete(name(object), &params)))?;
+        let answer = if_found(self.write(self.objects(&Collection::of(object))?.delete(name(object), &params)))?;
         Ok(answer.and_then(|answer| answer.left()).filter(|left| left.metadata.finalizers.is_some()).map(slim))
+    }
+
+    fn write<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+        wait(self.mandate.bound(within(REQUEST_TIMEOUT, request)))?
     }
 
     fn objects(&self, of: &Collection) -> Result<kube::Api<DynamicObject>, ApiError> {

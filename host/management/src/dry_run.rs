@@ -16,7 +16,7 @@ impl DryRun {
     pub fn preview(&self, current: &Value, desired: &Value) -> Result<(Option<Difference>, bool), ApiError> {
         let after = self.apply(update_of(current, desired))?;
         let moves_ownership = Managers::of(current) == Some(Managers::Lost)
-            || Managers::of(current) != Managers::of(&after)
+            || Managers::of(current).map(Managers::without_body) != Managers::of(&after).map(Managers::without_body)
             || current["metadata"]["ownerReferences"] != after["metadata"]["ownerReferences"];
         let mut difference = Difference::between(&without_incidentals(current.clone()), &after);
         if difference.is_some() {

@@ -13,6 +13,8 @@ pub enum ApiError {
     Client(Arc<dyn Error + Send + Sync>),
     #[error("the API server did not answer in time")]
     Silent,
+    #[error("this replica does not hold the lease")]
+    NotLeader,
     #[error("the API server does not serve {0}")]
     Unserved(String),
     #[error("the CRD of {0} has no contract label, such as {label}", label = keys::API_VERSION)]
@@ -28,7 +30,7 @@ impl ApiError {
             Self::Refused { code, .. } => Some(*code),
             Self::Unserved(_) => Some(404),
             Self::List { cause, .. } => cause.code(),
-            Self::Client(_) | Self::Silent | Self::NoContract(_) => None,
+            Self::Client(_) | Self::Silent | Self::NotLeader | Self::NoContract(_) => None,
         }
     }
 

@@ -7,6 +7,7 @@
 //! called from an ordinary thread.
 
 mod api;
+mod applied;
 mod bridge;
 mod collection;
 mod dry_run;
@@ -15,6 +16,8 @@ mod events;
 mod extension_config;
 mod live;
 pub mod managers;
+mod mandate;
+mod nodes;
 pub mod tls;
 mod watch;
 
@@ -26,4 +29,5 @@ pub use error::{ApiError, with_causes};
 pub use events::Event;
 pub use extension_config::{ConfigError, ExtensionConfig, ExtensionConfigs, Handler};
 pub use live::Live;
+pub use mandate::Mandate;
 pub use watch::follow;

@@ -11,6 +11,8 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::applied::{digest_of_body, digest_of_owned};
+
 /// The manager to which the API server gives every field when an object without managers is applied.
 const PLACEHOLDER: &str = "before-first-apply";
 /// Tells providers' webhooks not to check immutability.
@@ -20,9 +22,14 @@ pub(crate) const INCIDENTAL: [&str; 2] = [DRY_RUN, keys::CONVERSION_DATA];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Managers {
-    /// The topology applied the object, and owns the fields of which this is the digest. Labels would not tell:
-    /// Cluster API copies them to each Machine's objects, and people copy whole templates.
-    Topology(u64),
+    /// The topology applied the object. Labels would not tell: Cluster API copies them to each Machine's objects, and
+    /// people copy whole templates.
+    Topology {
+        /// A digest of the set of fields that it owns.
+        fields: u64,
+        /// A digest of those fields with their values, if they were applied at the object's API version.
+        body: Option<u64>,
+    },
     /// As after a restore from backup.
     Lost,
 }
@@ -31,6 +38,17 @@ impl Managers {
     /// `None` if the topology never applied the object, and for a Cluster, which is not compared.
     pub fn of(slim: &Value) -> Option<Self> {
         Self::deserialize(&slim["metadata"]["managedFields"]).ok()
+    }
+
+    /// Whether the topology owns exactly the fields of `desired`, with its values, so that applying it changes nothing.
+    /// A field that the API server has defaulted inside an atomic list is enough to make this false.
+    pub fn show_applied(slim: &Value, desired: &Value) -> bool {
+        slim["apiVersion"] == desired["apiVersion"]
+            && matches!(Self::of(slim), Some(Self::Topology { body, .. }) if body == Some(digest_of_body(desired)))
+    }
+
+    pub(crate) fn without_body(self) -> Self {
+        if let Self::Topology { fields, .. } = self { Self::Topology { fields, body: None } } else { self }
     }
 }
 
@@ -43,13 +61,13 @@ pub fn slim(mut object: DynamicObject) -> Value {
         (slim["apiVersion"], slim["kind"]) = (types.api_version.into(), types.kind.into());
     }
     let is_compared = slim["metadata"]["labels"].get(keys::OWNED).is_some() && !Key::of(&slim).is("Cluster");
-    if let Some(summary) = is_compared.then(|| summary(items(&entries))).flatten() {
+    if let Some(summary) = is_compared.then(|| summary(&slim, items(&entries))).flatten() {
         slim["metadata"]["managedFields"] = json!(summary);
     }
     slim
 }
 
-fn summary(entries: &[Value]) -> Option<Managers> {
+fn summary(object: &Value, entries: &[Value]) -> Option<Managers> {
     if entries.is_empty() || entries.iter().any(|entry| entry["manager"] == PLACEHOLDER) {
         return Some(Managers::Lost);
     }
@@ -58,7 +76,8 @@ fn summary(entries: &[Value]) -> Option<Managers> {
     let mut annotations = fields["f:metadata"]["f:annotations"].as_object().cloned().unwrap_or_default();
     annotations.retain(|field, _| !INCIDENTAL.iter().any(|key| field.strip_prefix("f:") == Some(key)));
     fields["f:metadata"]["f:annotations"] = annotations.into();
-    Some(Managers::Topology(digest((&ours["apiVersion"], fields))))
+    let body = (ours["apiVersion"] == object["apiVersion"]).then(|| digest_of_owned(object, &ours["fieldsV1"]));
+    Some(Managers::Topology { fields: digest((&ours["apiVersion"], fields)), body })
 }
 
 fn is_ours(entry: &Value) -> bool {

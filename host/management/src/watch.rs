@@ -14,6 +14,8 @@ use serde::de::DeserializeOwned;
 
 use crate::{Api, ApiError, Collection};
 
+/// The API server ends a watch after this, and kube one that outlives it by five seconds: a dead connection is silent.
+const RENEW_SECONDS: u32 = 45;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 /// Short, so that work resumes soon after an outage.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -25,7 +27,7 @@ pub async fn follow<K>(what: &str, api: kube::Api<K>, config: Config, mut see: i
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let (mut events, mut pause) = (pin!(watcher(api, config)), Pause::default());
+    let (mut events, mut pause) = (pin!(watcher(api, config.timeout(RENEW_SECONDS))), Pause::default());
     while let Some(event) = events.next().await {
         let error = match event {
             Ok(event) => {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use capi_hooks::LifecycleHook;
 use serde_json::Value;
 
 use crate::{
     Class, Code, Diagnostics, Group, Key, WorkerKind, admission,
     api::{self, ClusterSpec, WorkerTopology},
     json::text,
-    keys, variables,
+    keys, lifecycle, variables,
 };
 
 #[derive(Clone, Debug)]
@@ -32,14 +33,19 @@ impl Cluster {
         }
         let mut report = diagnostics.about(&key, Code::InvalidVariable);
         variables::default_and_validate(&mut object, previous, class.variables(), &mut report);
+        let cluster = Self::read(object)?;
+        admission::cluster::check(&cluster, Some(class), &mut diagnostics.about(&key, Code::InvalidCluster));
+        diagnostics.of_cluster(&key).check().map(|_| cluster)
+    }
+
+    /// As it is, for a check that has yet to admit it.
+    pub(crate) fn read(object: Value) -> Result<Self, Diagnostics> {
         let spec: ClusterSpec = api::spec_of(&object)?;
         let positions = WorkerKind::ALL.into_iter().flat_map(|kind| {
             let workers = spec.topology.workers.of(kind).iter().enumerate();
             workers.map(move |(position, worker)| (Group::Worker(kind, worker.name.clone()), position))
         });
-        let cluster = Self { positions: positions.collect(), spec, key, object };
-        admission::cluster::check(&cluster, class, &mut diagnostics.about(&cluster.key, Code::InvalidCluster));
-        diagnostics.of_cluster(&cluster.key).check().map(|_| cluster)
+        Ok(Self { positions: positions.collect(), spec, key: Key::of(&object), object })
     }
 
     pub fn key(&self) -> &Key {
@@ -63,8 +69,8 @@ impl Cluster {
         self.object["metadata"]["annotations"][key].as_str()
     }
 
-    pub fn is_hook_pending(&self, hook: &str) -> bool {
-        self.annotation(keys::PENDING_HOOKS).is_some_and(|hooks| hooks.split(',').any(|pending| pending == hook))
+    pub fn is_hook_pending(&self, hook: LifecycleHook) -> bool {
+        lifecycle::pending_hooks(&self.object).any(|pending| pending == <&str>::from(hook))
     }
 
     /// `None` if the annotation is unusable.

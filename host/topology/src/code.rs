@@ -20,6 +20,7 @@ pub enum Code {
     InvalidCluster,
     InvalidVariable,
     ForbiddenChange,
+    FailsLater,
     DiscoveryFailed,
     PatchFailed,
     TopologyRefused,

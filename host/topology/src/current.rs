@@ -5,15 +5,17 @@ use std::{
     sync::Arc,
 };
 
+use capi_hooks::LifecycleHook::{AfterClusterUpgrade, AfterControlPlaneUpgrade, AfterWorkersUpgrade};
 use serde_json::Value;
 
 use crate::{
-    Blueprint, Cluster, Code, Contract, Desired, Diagnostic, Group, Key, Objects, Part, ReadError, Slot, State,
-    WorkerKind, base,
+    Blueprint, Cluster, Code, Contract, Desired, Diagnostic, Group, Key, Objects, Part, ReadError, Release, Slot,
+    State, WorkerKind, base,
     json::{self, text},
     keys,
     names::Names,
-    split_api_version, version,
+    split_api_version,
+    upgrade::signals::{self, Standing},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +27,8 @@ pub struct Current {
     pub(crate) provisioning: bool,
     /// Those whose machines are not all at the version in their spec.
     pub(crate) upgrading: BTreeSet<Group>,
+    /// Pools that count as upgrading because nothing tells when they have finished.
+    pub unobserved: BTreeSet<Group>,
     /// Not read, but taken from what was desired.
     pub(crate) is_assumed: bool,
 }
@@ -45,11 +49,24 @@ impl Current {
         objects: &dyn Objects,
         missing: Missing,
     ) -> Result<Self, Diagnostic> {
-        let mut reader = Reader { blueprint, cluster, objects, missing, current: Self::default() };
-        let read =
-            reader.read().map_err(|error| format!("cannot read the current state of {}: {error}", cluster.key()));
-        read.map_err(|message| Code::Unreadable.error(message).at(cluster.key(), ""))?;
-        Ok(reader.current)
+        let release = blueprint.class.release;
+        Reader { blueprint: Some(blueprint), cluster, objects, release, missing, current: Self::default() }.read()
+    }
+
+    /// Only the control plane and the workers, for a verdict that must not depend on templates.
+    pub(crate) fn read_versions(
+        cluster: &Cluster,
+        objects: &dyn Objects,
+        release: Release,
+    ) -> Result<Self, Diagnostic> {
+        let reader =
+            Reader { blueprint: None, cluster, objects, release, missing: Missing::Fail, current: Self::default() };
+        let mut current = reader.read()?;
+        // These objects are live, so a control plane without a status, or none at all, is not ready.
+        if current.provisioning || current.version(&Group::ControlPlane).is_none() {
+            current.upgrading.insert(Group::ControlPlane);
+        }
+        Ok(current)
     }
 
     /// The state once `desired` has been applied and every machine has followed.
@@ -76,6 +93,10 @@ impl Current {
         groups.filter(move |group| matches!(group, Group::Worker(of, _) if *of == kind))
     }
 
+    pub(crate) fn worker_versions(&self) -> impl Iterator<Item = &str> {
+        WorkerKind::ALL.into_iter().flat_map(|kind| self.workers(kind)).filter_map(|group| self.version(group))
+    }
+
     /// Known to be provisioning or upgrading. An object saved without its status says nothing either way.
     pub(crate) fn is_busy(&self, group: &Group) -> bool {
         let has_status = self.objects.get(&group.main()).is_some_and(|object| object.get("status").is_some());
@@ -98,17 +119,26 @@ pub fn is_paused(object: &Value) -> bool {
 type Machines = BTreeMap<Option<Group>, Vec<Arc<Value>>>;
 
 struct Reader<'a> {
-    blueprint: &'a Blueprint,
+    /// Without it, no template and no health check is read.
+    blueprint: Option<&'a Blueprint>,
     cluster: &'a Cluster,
     objects: &'a dyn Objects,
+    release: Release,
     missing: Missing,
     current: Current,
 }
 
 impl Reader<'_> {
-    fn read(&mut self) -> Result<(), ReadError> {
-        let cluster = self.cluster.object();
-        if let Some(reference) = cluster["spec"].get("infrastructureRef") {
+    fn read(mut self) -> Result<Current, Diagnostic> {
+        let key = self.cluster.key();
+        let unreadable = |error| Code::Unreadable.error(format!("cannot read the current state of {key}: {error}"));
+        self.read_groups().map_err(|error| unreadable(error).at(key, ""))?;
+        Ok(self.current)
+    }
+
+    fn read_groups(&mut self) -> Result<(), ReadError> {
+        let (cluster, mut silent) = (self.cluster.object(), Vec::new());
+        if let Some(reference) = cluster["spec"].get("infrastructureRef").filter(|_| self.blueprint.is_some()) {
             self.follow(Group::Infrastructure.main(), reference, cluster)?;
         }
         if let Some(reference) = cluster["spec"].get("controlPlaneRef")
@@ -125,31 +155,54 @@ impl Reader<'_> {
                 for machine in self.objects.of_cluster("Machine", self.cluster.key())? {
                     machines.entry(Group::of_machine(&machine)).or_default().push(machine);
                 }
-                workers.into_iter().try_for_each(|worker| self.read_worker(kind, worker, &machines))?;
+                for worker in workers {
+                    let group = self.read_worker(kind, worker.clone())?;
+                    let own = machines.get(&Some(group.clone())).map_or(&[][..], Vec::as_slice);
+                    match signals::of_worker(kind, &worker, own, self.release) {
+                        Standing::Upgrading => drop(self.current.upgrading.insert(group)),
+                        Standing::Silent => silent.push(group),
+                        Standing::Provisioning | Standing::AtRest => {}
+                    }
+                }
             }
+        }
+        self.read_nodes(silent)
+    }
+
+    /// The workload cluster is asked only during an upgrade.
+    fn read_nodes(&mut self, pools: Vec<Group>) -> Result<(), ReadError> {
+        let (cluster, current) = (self.cluster, &mut self.current);
+        let lead = current.version(&Group::ControlPlane).unwrap_or_default().to_owned();
+        let is_workers_turn = current.worker_versions().any(|version| version != lead)
+            || cluster.is_hook_pending(AfterWorkersUpgrade) && !cluster.is_hook_pending(AfterControlPlaneUpgrade);
+        if !is_workers_turn && lead == cluster.version() && !cluster.is_hook_pending(AfterClusterUpgrade) {
+            return Ok(());
+        }
+        for pool in pools {
+            let nodes = signals::node_names(&current.objects[&pool.main()]);
+            let wanted = current.version(&pool).unwrap_or_default();
+            let is_upgrading = match self.objects.kubelet_versions(cluster.key(), &nodes)? {
+                Some(versions) => versions.iter().any(|version| version != wanted),
+                None => is_workers_turn && wanted == lead && current.unobserved.insert(pool.clone()),
+            };
+            current.upgrading.extend(is_upgrading.then_some(pool));
         }
         Ok(())
     }
 
     fn read_control_plane(&mut self, object: &Value) -> Result<(), ReadError> {
-        let group = Group::ControlPlane;
-        let reported = text(&object["status"]["version"]);
-        self.current.provisioning = reported.is_empty();
-        if !reported.is_empty() {
-            let parse =
-                |version| version::parse(version).map_err(|error| ReadError(format!("{}: {error}", Key::of(object))));
-            if version::is_after(&parse(text(&object["spec"]["version"]))?, &parse(reported)?) {
-                self.current.upgrading.insert(group.clone());
-            }
-        }
-        if self.blueprint.class.spec.machine_template().is_some() {
+        let (group, standing) = (Group::ControlPlane, signals::of_control_plane(object, self.release));
+        let standing = standing.map_err(|error| ReadError(format!("{}: {error}", Key::of(object))))?;
+        self.current.provisioning = standing == Standing::Provisioning;
+        self.current.upgrading.extend((standing == Standing::Upgrading).then_some(Group::ControlPlane));
+        if self.blueprint.is_some_and(|blueprint| blueprint.class.spec.machine_template().is_some()) {
             self.follow_part(group.slot(Part::Machine), object)?;
             self.read_health_check(&group, object)?;
         }
         Ok(())
     }
 
-    fn read_worker(&mut self, kind: WorkerKind, worker: Arc<Value>, machines: &Machines) -> Result<(), ReadError> {
+    fn read_worker(&mut self, kind: WorkerKind, worker: Arc<Value>) -> Result<Group, ReadError> {
         let name = text(&worker["metadata"]["labels"][kind.name_label()]);
         if name.is_empty() {
             return Err(ReadError(format!("{} lacks the label {}", Key::of(&worker), kind.name_label())));
@@ -166,15 +219,11 @@ impl Reader<'_> {
             self.follow_part(group.slot(Part::Bootstrap), &worker)?;
             self.follow_part(group.slot(Part::Machine), &worker)?;
         }
-        if kind == WorkerKind::Deployment {
+        if kind == WorkerKind::Deployment && self.blueprint.is_some() {
             self.read_health_check(&group, &worker)?;
         }
-        let own_machines = machines.get(&Some(group.clone())).into_iter().flatten();
-        if is_upgrading(kind, &worker, own_machines.map(|machine| &**machine)) {
-            self.current.upgrading.insert(group.clone());
-        }
         self.current.insert(group.main(), worker);
-        Ok(())
+        Ok(group)
     }
 
     fn read_health_check(&mut self, group: &Group, target: &Value) -> Result<(), ReadError> {
@@ -185,8 +234,9 @@ impl Reader<'_> {
     }
 
     fn follow_part(&mut self, slot: Slot, holder: &Value) -> Result<(), ReadError> {
+        let Some(blueprint) = self.blueprint else { return Ok(()) };
         // A control plane in a file may be at another version, and so another contract, than the class's.
-        let contracts = [self.blueprint.contract, Contract::V1Beta2, Contract::V1Beta1];
+        let contracts = [blueprint.contract, Contract::V1Beta2, Contract::V1Beta1];
         let reference =
             contracts.into_iter().find_map(|contract| json::get(holder, &base::reference_path(&slot, contract)));
         let reference =
@@ -197,7 +247,7 @@ impl Reader<'_> {
     fn follow(&mut self, slot: Slot, reference: &Value, holder: &Value) -> Result<Option<Arc<Value>>, ReadError> {
         let key = Key::referred_to(reference, &self.cluster.key().namespace);
         // Reading at the class's version makes the object comparable with what the class wants.
-        let template = self.blueprint.template(self.cluster, &slot).map(|template| &template.reference);
+        let template = self.blueprint.and_then(|blueprint| Some(&blueprint.template(self.cluster, &slot)?.reference));
         let template =
             template.filter(|t| t.group() == key.group && (t.kind == key.kind || t.object_kind() == key.kind));
         let referenced = |problem| ReadError(format!("{key}, to which {} refers, {problem}", Key::of(holder)));
@@ -220,19 +270,4 @@ impl Reader<'_> {
 
 fn is_owned(object: &Value) -> bool {
     object["metadata"]["labels"].get(keys::OWNED).is_some()
-}
-
-/// For a pool, stock asks the workload cluster's Nodes, which takes its kubeconfig Secret. Machines carry the same
-/// kubelet versions, and a pool without Machines counts its replicas that are up to date.
-fn is_upgrading<'a>(kind: WorkerKind, worker: &Value, machines: impl Iterator<Item = &'a Value>) -> bool {
-    let Some(wanted) = worker["spec"]["template"]["spec"]["version"].as_str() else { return false };
-    let at = |machine: &'a Value| {
-        kind.pick(&machine["spec"]["version"], &machine["status"]["nodeInfo"]["kubeletVersion"]).as_str()
-    };
-    let versions: Vec<&str> = machines.filter_map(at).collect();
-    if kind == WorkerKind::Pool && versions.is_empty() {
-        let count = |field: &str| worker["status"][field].as_u64();
-        return count("upToDateReplicas").zip(count("replicas")).is_some_and(|(up_to_date, all)| up_to_date < all);
-    }
-    versions.iter().any(|version| *version != wanted)
 }

@@ -38,7 +38,7 @@ impl Topology<'_> {
     pub fn desired(&self, current: &Current) -> Result<Desired, Diagnostics> {
         self.desired_with(
             current,
-            &Progress::compute(self.blueprint.class(), self.cluster, current)?,
+            &Progress::compute(self, current)?,
             &self.names(&base::named_slots(self.blueprint, self.cluster), current)?,
         )
     }

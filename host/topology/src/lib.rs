@@ -26,6 +26,7 @@ mod diagnostic;
 mod endpoint;
 pub mod json;
 pub mod keys;
+mod lifecycle;
 mod machines;
 mod names;
 mod objects;
@@ -37,7 +38,10 @@ mod upgrade;
 mod variables;
 mod version;
 
-pub use admission::update::{check_class_update, check_cluster_update};
+pub use admission::{
+    review::Review,
+    update::{check_class_update, check_cluster_links, check_cluster_update},
+};
 pub use allowance::Allowance;
 pub use blueprint::Blueprint;
 pub use capi_kinds::Release;
@@ -49,6 +53,7 @@ pub use current::{Current, Missing, is_deleting, is_paused};
 pub use desired::{Desired, Topology};
 pub use diagnostic::{Cause, Diagnostic, Diagnostics, Location, Severity, some_of, suggestion};
 pub use endpoint::Endpoint;
+pub use lifecycle::Due;
 pub use machines::{Count, Doubt, Outdated, Resize, Rollout, Turnover};
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
 pub use patch::{Author, Operation, Origin, Skip, apply_patch};
@@ -58,7 +63,7 @@ pub use plan::{
 };
 pub use slot::{Group, Part, Slot, WorkerKind};
 pub use template_name::carry_template_name;
-pub use upgrade::{AFTER_CLUSTER_UPGRADE, Progress, Wait};
+pub use upgrade::{Progress, Steps, Wait};
 pub use variables::{Definitions, Variable};
 
 /// The objects of one topology.

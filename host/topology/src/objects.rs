@@ -70,6 +70,11 @@ pub trait Objects: Sync {
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError>;
 
+    /// The kubelet versions of those of a workload cluster's `nodes` that exist. `None` if Nodes cannot be read.
+    fn kubelet_versions(&self, _cluster: &Key, _nodes: &[&str]) -> Result<Option<Vec<String>>, ReadError> {
+        Ok(None)
+    }
+
     /// Advice for someone who named an object that does not exist.
     fn instead_of(&self, _missing: &Key) -> Option<String> {
         None

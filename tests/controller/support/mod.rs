@@ -1,7 +1,6 @@
 //! A namespace with a class and a Cluster, and controllers for it.
 
 mod audit;
-mod http;
 mod providers;
 mod proxy;
 mod webhook;

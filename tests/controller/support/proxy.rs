@@ -7,13 +7,15 @@ use std::{
     net::TcpStream,
     path::PathBuf,
     sync::{Arc, Mutex},
+    thread,
+    time::Instant,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use capi_testkit::{ApiServer, Scratch, client_trusting, reqwest::blocking::Client};
+use capi_testkit::{ApiServer, Scratch, client_trusting, http, reqwest::blocking::Client};
 use serde_json::{Value, json};
 
-use super::{http, text};
+use super::text;
 
 pub(crate) struct Proxy {
     pub(crate) kubeconfig: PathBuf,
@@ -26,6 +28,10 @@ struct State {
     cut_after: Option<&'static str>,
     is_cut: bool,
     silenced: Option<&'static str>,
+    /// How many writes have been turned away, for as long as they are.
+    throttled: Option<usize>,
+    /// Connections from before this stay open and say nothing more.
+    dead_before: Option<Instant>,
     /// The revisions that writes have returned. A write that repeats one changed nothing.
     revisions: HashSet<String>,
 }
@@ -66,6 +72,19 @@ impl Proxy {
         self.state.lock().unwrap().is_cut = false;
     }
 
+    /// They are told to come again in a second, even after a cut.
+    pub(crate) fn throttle_writes_to_control_planes(&self) {
+        self.state.lock().unwrap().throttled = Some(0);
+    }
+
+    pub(crate) fn throttled_writes(&self) -> usize {
+        self.state.lock().unwrap().throttled.unwrap_or_default()
+    }
+
+    pub(crate) fn kill_connections_silently(&self) {
+        self.state.lock().unwrap().dead_before = Some(Instant::now());
+    }
+
     /// Watches of such a path report nothing more.
     pub(crate) fn silence_watches_of(&self, path: &'static str) {
         self.state.lock().unwrap().silenced = Some(path);
@@ -73,6 +92,7 @@ impl Proxy {
 }
 
 fn relay(mut connection: TcpStream, client: &Client, url: &str, state: &Mutex<State>) -> io::Result<()> {
+    let opened = Instant::now();
     let http::Request { method, path, headers, body } = http::read(&connection)?;
     let mut request = client.request(method.parse().unwrap(), format!("{url}{path}")).body(body);
     for (name, value) in
@@ -83,6 +103,10 @@ fn relay(mut connection: TcpStream, client: &Client, url: &str, state: &Mutex<St
     if method != "GET" && !path.contains("dryRun") {
         // The lock keeps a second write from slipping past the cut.
         let mut state = state.lock().unwrap();
+        if let Some(throttled) = state.throttled.as_mut().filter(|_| path.contains("controlplanes")) {
+            *throttled += 1;
+            return write!(connection, "HTTP/1.1 429 -\r\nRetry-After: 1\r\nConnection: close\r\n\r\n");
+        }
         if state.is_cut {
             return Ok(());
         }
@@ -98,10 +122,16 @@ fn relay(mut connection: TcpStream, client: &Client, url: &str, state: &Mutex<St
     }
     let (mut response, mut buffer) = (request.send().map_err(io::Error::other)?, vec![0; 1 << 16]);
     connection.write_all(http::head(response.status().as_u16()).as_bytes())?;
-    while let length @ 1.. = response.read(&mut buffer)? {
+    loop {
+        let length = response.read(&mut buffer)?;
+        while state.lock().unwrap().dead_before.is_some_and(|time| opened < time) {
+            thread::park();
+        }
+        if length == 0 {
+            return Ok(());
+        }
         if !(path.contains("watch=true") && state.lock().unwrap().silenced.is_some_and(|part| path.contains(part))) {
             connection.write_all(&buffer[..length])?;
         }
     }
-    Ok(())
 }

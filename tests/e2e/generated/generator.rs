@@ -15,12 +15,12 @@ const ODD_PER_THOUSAND: u32 = 18;
 static CHOICES: LazyLock<Value> = LazyLock::new(|| yaml_objects(include_str!("choices.yaml")).remove(0));
 
 /// Schemaless, so that whatever a patch writes reaches the object.
-pub(super) fn crds() -> Vec<Value> {
+pub(crate) fn crds() -> Vec<Value> {
     ["Cloud", "Plane", "Metal", "Herd"].into_iter().flat_map(|kind| provider_crds(PROVIDER, kind, "v1beta2")).collect()
 }
 
 /// In the order in which they are applied; the class and the Cluster are last.
-pub(super) fn generate(seed: u64, namespace: &str) -> Vec<Value> {
+pub(crate) fn generate(seed: u64, namespace: &str) -> Vec<Value> {
     let mut generator = Generator { random: fastrand::Rng::with_seed(seed), variables: Vec::new() };
     for _ in 0..generator.random.usize(1..=3) {
         let shape = generator.shape(2);

@@ -1,6 +1,6 @@
 //! Generated classes and Clusters: `host render` gives the objects that the real manager applies, or both refuse.
 
-mod generator;
+pub(crate) mod generator;
 
 use std::{
     env,

@@ -117,6 +117,12 @@ impl ApiServer {
         expect(self.send(Method::PATCH, &self.path(object), MERGE_PATCH, Some(patch)))
     }
 
+    /// As `kubectl patch` does by default.
+    #[track_caller]
+    pub fn patch_strategically(&self, object: &Value, patch: &Value) -> Value {
+        expect(self.send(Method::PATCH, &self.path(object), "application/strategic-merge-patch+json", Some(patch)))
+    }
+
     /// Merges `status` into the object's status.
     #[track_caller]
     pub fn patch_status(&self, object: &Value, status: &Value) -> Value {

@@ -1,10 +1,11 @@
 //! Throwaway certificates, and clients that trust them.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, path::Path, sync::Arc, time::Duration};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use reqwest::blocking::{Client, ClientBuilder};
+use rustls::crypto::CryptoProvider;
 
 /// A certificate authority, which is also valid for loopback itself only if made by [`Authority::self_serving`].
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
@@ -72,11 +73,17 @@ impl Identity {
 
 /// A client that trusts a PEM bundle alone, and uses no proxy.
 pub fn client_trusting(bundle: &str) -> ClientBuilder {
+    provider();
+    let roots = reqwest::Certificate::from_pem_bundle(bundle.as_bytes()).expect("PEM certificates");
+    Client::builder().tls_certs_only(roots).no_proxy().timeout(Duration::from_secs(120))
+}
+
+/// The first call makes it the default, which clients rely on.
+pub(crate) fn provider() -> Arc<CryptoProvider> {
     // Fails only when a provider is installed already.
     #[expect(deprecated, reason = "ring is the provider that the workspace builds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let roots = reqwest::Certificate::from_pem_bundle(bundle.as_bytes()).expect("PEM certificates");
-    Client::builder().tls_certs_only(roots).no_proxy().timeout(Duration::from_secs(120))
+    CryptoProvider::get_default().expect("a provider is installed").clone()
 }
 
 fn parameters(names: &[&str]) -> CertificateParams {

@@ -1,23 +1,24 @@
 //! `host controller`: the topology controller, with modules in process.
 
-use std::{process::ExitCode, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 use capi_controller::{Controller, LeaseOptions, Metrics, Options};
-use capi_extension::Router;
-use capi_management::wait;
+use capi_extension::{Router, Server};
+use capi_management::{spawn, wait};
 use capi_modules::ConfigMaps;
 use capi_topology::Release;
 use clap::builder::RangedU64ValueParser;
 
-use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration};
+use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration, listen_address};
 
 const LEASE_NAME: &str = "capi-wasm-controller";
 const ELECTION: &str = "Leader election";
+const WEBHOOK: &str = "Validating webhook";
 const EXAMPLES: &str = "\
 Stock Cluster API must run with ClusterTopology=false, or two controllers write the same objects.
 
 Examples:
-  host controller --cluster-api 1.13 --module-dir modules
+  host controller --cluster-api 1.13 --module-dir modules --listen :9443 --cert-dir /certs
   host controller --cluster-api 1.14 --namespace team-a --allow-registry registry.example.com/patches";
 
 /// Reconcile managed topologies, in place of the stock topology controller
@@ -34,6 +35,20 @@ pub(crate) struct Args {
     #[arg(long, value_name = "COUNT", default_value = "10")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=256))]
     concurrency: usize,
+    /// Judge the upgrade of a pool that reports no kubelet versions by its Nodes. Needs the kubeconfig Secrets
+    #[arg(long)]
+    read_nodes: bool,
+
+    /// Folder with tls.crt and tls.key. Without it no webhook is served, and a second stock instance must validate
+    #[arg(long, value_name = "DIR", help_heading = WEBHOOK)]
+    cert_dir: Option<PathBuf>,
+    /// Address for HTTPS
+    #[arg(long, value_name = "ADDR", value_parser = listen_address, default_value = "127.0.0.1:9443")]
+    #[arg(requires = "cert_dir", help_heading = WEBHOOK)]
+    listen: SocketAddr,
+    /// After SIGTERM, keep accepting connections for this long, while the Service stops sending them
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s", help_heading = WEBHOOK)]
+    shutdown_delay: Duration,
 
     /// Work at once, without a Lease. Only safe if no other replica runs
     #[arg(long, conflicts_with_all = ["lease_namespace", "lease_duration"], help_heading = ELECTION)]
@@ -71,12 +86,28 @@ impl Args {
                 .map_or(LEASE_NAME.to_owned(), |namespace| format!("{LEASE_NAME}-{namespace}")),
             duration: self.lease_duration,
         });
-        let options =
-            Options { release: self.cluster_api, namespace: self.namespace, concurrency: self.concurrency, lease };
+        let options = Options {
+            release: self.cluster_api,
+            namespace: self.namespace,
+            concurrency: self.concurrency,
+            lease,
+            has_webhook: self.cert_dir.is_some(),
+            reads_nodes: self.read_nodes,
+        };
         let controller = Controller::new(client, Arc::new(router), options, operations.register(Metrics::register))?;
+        let mut serving = None;
+        if let Some(folder) = &self.cert_dir {
+            let webhook = controller.webhook();
+            let review = move |review| webhook.answer(&review);
+            let server =
+                wait(Server::for_admission(self.listen, folder, self.shutdown_delay, operations.clone(), review))?;
+            tracing::info!(address = %server.address()?, "serving");
+            serving = Some(spawn(server.run()));
+        }
         // A replica that waits for the lease is ready too, or a rolling update could never finish.
         operations.set_ready();
         wait(controller.run(operations.stop))?;
+        serving.map(wait).transpose()?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -19,7 +19,7 @@ use k8s_openapi::{
 };
 use kube::{
     Resource, ResourceExt,
-    api::{ListParams, PartialObjectMeta},
+    api::PartialObjectMeta,
     runtime::watcher::{Config, Event},
 };
 use serde_json::Value;
@@ -31,7 +31,7 @@ use self::{
     table::{Entry, Table},
     watch::Watched,
 };
-use crate::{lock, once::Once};
+use crate::{Options, lock, once::Once};
 
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 pub(crate) const CONFIG_MAP: &str = "ConfigMap";
@@ -42,6 +42,7 @@ type CrdRead = Result<Option<Arc<Crd>>, ReadError>;
 pub(crate) struct Cache {
     api: Api,
     scope: Option<String>,
+    reads_nodes: bool,
     watched: Mutex<HashMap<Collection, Arc<Watched>>>,
     crds: Once<(String, String), CrdRead>,
     tasks: Mutex<Vec<AbortOnDropHandle<()>>>,
@@ -50,9 +51,17 @@ pub(crate) struct Cache {
 
 impl Cache {
     /// CRDs and module ConfigMaps are not kept here, but there are notices of them too.
-    pub(crate) fn new(api: Api, scope: Option<String>, notices: UnboundedSender<Notice>) -> Self {
+    pub(crate) fn new(api: Api, options: &Options, notices: UnboundedSender<Notice>) -> Self {
         let (watched, crds, tasks) = Default::default();
-        let cache = Self { api, scope, watched, crds, tasks, notices };
+        let cache = Self {
+            api,
+            scope: options.namespace.clone(),
+            reads_nodes: options.reads_nodes,
+            watched,
+            crds,
+            tasks,
+            notices,
+        };
         cache.pass_on::<CustomResourceDefinition>(CRD, Config::default());
         cache.pass_on::<ConfigMap>(CONFIG_MAP, Config::default().labels(MODULE_LABEL));
         cache
@@ -141,15 +150,13 @@ impl Cache {
 
     /// Brings one object up to date from the API server.
     pub(crate) fn refresh(&self, object: &Value) -> Result<(), ApiError> {
-        let params = ListParams::default().fields(&format!("metadata.name={}", text(&object["metadata"]["name"])));
-        let (listed, revision) = self.api.list(&Collection::of(object), params)?;
+        let (listed, revision) = self.api.named(&Collection::of(object), text(&object["metadata"]["name"]))?;
         self.read(Collection::of(object), |table| table.learn_list(vec![Key::of(object)], listed, revision))
     }
 
     /// Brings the objects with a Cluster's name label up to date from the API server.
     pub(crate) fn refresh_members(&self, collection: Collection, cluster: &Key) -> Result<(), ApiError> {
-        let params = ListParams::default().labels(&format!("{}={}", keys::CLUSTER_NAME, cluster.name));
-        let (listed, revision) = self.api.list(&collection, params)?;
+        let (listed, revision) = self.api.members(&collection, &cluster.name)?;
         self.read(collection, |table| {
             table.learn_list(table.of_cluster(cluster).map(|entry| entry.key.clone()).collect(), listed, revision);
         })
@@ -190,5 +197,9 @@ impl Objects for Cache {
             self.crds.forget(|known| *known == key);
         }
         crd
+    }
+
+    fn kubelet_versions(&self, cluster: &Key, nodes: &[&str]) -> Result<Option<Vec<String>>, ReadError> {
+        self.reads_nodes.then(|| self.api.kubelet_versions(cluster, nodes)).transpose()
     }
 }

@@ -1,6 +1,8 @@
 //! From what was seen to what must happen, in order. Pure.
 
-use capi_topology::{Action, Change, Group, Part, Release, Slot};
+use std::time::Duration;
+
+use capi_topology::{Action, Change, Group, Part, Release, Slot, WorkerKind};
 use serde_json::{Value, json};
 
 use super::{CREATING, HeldByStock, Seen, Situation, Work, books, report};
@@ -8,6 +10,9 @@ use crate::{
     effect::{Effect, RESYNC},
     object::{has_finalizer, without_finalizer},
 };
+
+/// No watch covers the Nodes of a pool.
+const NODE_POLL: Duration = Duration::from_secs(10);
 
 pub(super) fn decide(seen: &Seen, release: Release) -> Vec<Effect<'_>> {
     let Seen { stored, situation, held_by_stock, unused } = seen;
@@ -19,10 +24,17 @@ pub(super) fn decide(seen: &Seen, release: Release) -> Vec<Effect<'_>> {
             let message = format!("{class} changed while paused");
             effects.push(report::not_reconciled(stored, "ClusterClassNotReconciled", &message));
         }
-        Situation::Deleting => {
+        Situation::HookDue(round) => {
+            effects.push(Effect::Call(round));
+            effects.push(Effect::annotate(stored, |latest| books::marks(latest, stored, &round.due)));
+            effects.push(Effect::StartOverIfChanged);
+        }
+        Situation::Creating(block) => effects.push(report::creating(stored, block)),
+        Situation::Deleting(Some(block)) => effects.push(report::deleting(stored, Some(block))),
+        Situation::Deleting(None) => {
             effects.extend(unused.iter().map(Effect::Delete));
             effects.push(Effect::annotate(stored, |latest| without_finalizer(latest, CREATING)));
-            effects.push(report::not_reconciled(stored, "Deleting", "Cluster is deleting"));
+            effects.push(report::deleting(stored, None));
         }
         Situation::Planned(work) => {
             effects.extend(unused.iter().map(Effect::Sweep));
@@ -33,8 +45,21 @@ pub(super) fn decide(seen: &Seen, release: Release) -> Vec<Effect<'_>> {
             effects.push(report::progress(stored, work));
         }
     }
-    effects.push(Effect::ComeBack(RESYNC));
+    effects.push(Effect::ComeBack(next_look(situation)));
     effects
+}
+
+fn next_look(situation: &Situation) -> Duration {
+    let is_pool = |group: &Group| matches!(group, Group::Worker(WorkerKind::Pool, _));
+    let (block, period) = match situation {
+        Situation::Creating(block) | Situation::Deleting(Some(block)) => (Some(block), RESYNC),
+        Situation::Planned(work) if work.plan.progress.upgrading.iter().any(is_pool) => {
+            (work.block.as_ref(), NODE_POLL)
+        }
+        Situation::Planned(work) => (work.block.as_ref(), RESYNC),
+        _ => (None, RESYNC),
+    };
+    block.map_or(period, |block| block.delay.min(period))
 }
 
 pub(super) fn release(held: &HeldByStock) -> Vec<Effect<'_>> {

@@ -11,7 +11,12 @@ use std::sync::Arc;
 use capi_topology::{Cluster, Current, Key, Plan, class_of};
 use serde_json::Value;
 
-use crate::{Failure, effect::Outcome, execute::Job};
+use crate::{
+    Failure,
+    effect::Outcome,
+    execute::Job,
+    lifecycle::{Block, Round},
+};
 
 /// Held by a Cluster while its infrastructure cluster or control plane may exist without a reference, because then
 /// nothing else would delete them with it. `capi-topology` owns it, so the apply that completes the references drops
@@ -34,7 +39,10 @@ enum Situation {
     Paused(String),
     /// Its class has changed while paused.
     ClassPaused(Key),
-    Deleting,
+    /// Nothing else is planned until the hook has answered.
+    HookDue(Box<Round>),
+    Creating(Block),
+    Deleting(Option<Block>),
     Failed(Failure),
     Planned(Box<Work>),
 }
@@ -43,6 +51,7 @@ struct Work {
     cluster: Cluster,
     current: Current,
     plan: Plan,
+    block: Option<Block>,
 }
 
 /// `follow` is told the Cluster's class before that is read, so that no change to it can be missed.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use capi_hooks::LifecycleHook::{self, AfterControlPlaneInitialized, BeforeClusterCreate, BeforeClusterDelete};
 use capi_management::{Collection, DryRun};
 use capi_topology::{
-    Cluster, Controller, Current, Missing, Objects, Planner, Progress, Topology, class_of, is_deleting, is_paused,
+    Cluster, Controller, Current, Due, Missing, Objects, Planner, Progress, Topology, class_of, is_deleting, is_paused,
     json::text,
 };
 use serde_json::Value;
@@ -17,7 +18,7 @@ use crate::{
     Failure,
     controller::Term,
     execute::Job,
-    lifecycle,
+    lifecycle::{self, Round},
     object::{has_finalizer, pause},
     settled::Comparison,
 };
@@ -31,8 +32,11 @@ const STOCK_FINALIZERS: [(&str, &str); 2] = [
 /// From the caches, and once more from the API server if there is anything to write: a write whose answer was lost
 /// may be in no cache yet, and deciding without it would repeat it. `None` if there is no such Cluster with a topology.
 pub(super) fn read(job: &Job<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Seen>, Failure> {
-    let comparison =
-        Comparison { dry_run: DryRun(job.term.api.clone()), settled: job.settled, differences: Default::default() };
+    let comparison = Comparison {
+        dry_run: DryRun(job.term.api.clone()),
+        settled: &job.memory.settled,
+        differences: Default::default(),
+    };
     let look = || {
         let managed = job.term.cache.get(job.key, None)?.filter(|cluster| cluster["spec"]["topology"].is_object());
         Ok::<_, Failure>(managed.map(|stored| {
@@ -45,7 +49,7 @@ pub(super) fn read(job: &Job<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Seen
     let Some(seen) = look()? else { return Ok(None) };
     let has_actions = match &seen.situation {
         Situation::Planned(work) => !work.plan.actions.is_empty(),
-        Situation::Deleting => has_finalizer(&seen.stored, CREATING),
+        Situation::Deleting(None) => has_finalizer(&seen.stored, CREATING),
         _ => false,
     };
     if !has_actions && seen.unused.is_empty() {
@@ -65,19 +69,23 @@ fn situation(
     held: &mut HeldByStock,
     leftovers: &mut Vec<Value>,
 ) -> Result<Situation, Failure> {
-    let Term { cache, classes, configs, extensions, .. } = job.term;
+    let (Term { cache, classes, extensions, options, .. }, answers) = (job.term, &job.memory.answers);
     if let Some(cause) = pause(stored) {
         return Ok(Situation::Paused(cause));
     }
-    let with_handlers = cache.mentioning(Collection::extension_configs(), "requestHook")?;
-    lifecycle::refuse_handlers(with_handlers, configs, Some(&job.key.namespace))?;
     *held = held_by_stock(job)?;
+    if !options.has_webhook {
+        Failure::unguarded(handlers(job, BeforeClusterDelete)?)?;
+    }
     if is_deleting(stored) {
+        if let Some(due) = Due::before_deletion(stored) {
+            return answers.block(&due).map_or_else(|| round(job, due), |block| Ok(Situation::Deleting(Some(block))));
+        }
         // Cluster API deletes what a Cluster refers to, and the garbage collector what it owns.
         if has_finalizer(stored, CREATING) {
             *leftovers = unused(job.term, stored, None)?;
         }
-        return Ok(Situation::Deleting);
+        return Ok(Situation::Deleting(None));
     }
 
     let key = class_of(stored);
@@ -88,14 +96,37 @@ fn situation(
     let blueprint = classes.get(&class, job.term).blueprint?;
     let cluster = Cluster::admit(Value::clone(stored), None, blueprint.class())?;
     let current = Current::read(&blueprint, &cluster, cache, Missing::Fail)?;
-    if Progress::compute(blueprint.class(), &cluster, &current)?.is_chained {
-        return Err(Failure::Chained(cluster.version().to_owned()));
-    }
-    job.settled.keep_only(&current);
     let topology = Topology { blueprint: &blueprint, cluster: &cluster, extensions: &**extensions };
-    let plan = Planner::new(topology, Controller::Host, cache, comparison).plan(&current)?;
+
+    // Hooks come before patches, which may need what a hook prepares.
+    let mut block = None;
+    for due in Due::all(&cluster, &current, &Progress::compute(&topology, &current)?) {
+        let is_creation = due.hook == BeforeClusterCreate;
+        match answers.block(&due) {
+            Some(found) if is_creation => return Ok(Situation::Creating(found)),
+            Some(found) => block = Some(found),
+            // No mark tells of this one: that of the next hook could have come with a copied manifest.
+            None if is_creation
+                && answers.has_passed(&due)
+                && cluster.is_hook_pending(AfterControlPlaneInitialized) => {}
+            None => return round(job, due),
+        }
+    }
+
+    job.memory.settled.keep_only(&current);
+    let mut planner = Planner::new(topology, Controller::Host, cache, comparison);
+    let plan = planner.plan(&current, block.as_ref().map(|block| block.hook))?;
     *leftovers = unused(job.term, stored, Some(&plan.desired))?;
-    Ok(Situation::Planned(Box::new(Work { cluster, current, plan })))
+    Ok(Situation::Planned(Box::new(Work { cluster, current, plan, block })))
+}
+
+fn round(job: &Job<'_>, due: Due) -> Result<Situation, Failure> {
+    Ok(Situation::HookDue(Box::new(Round { handlers: handlers(job, due.hook)?, due })))
+}
+
+fn handlers(job: &Job<'_>, hook: LifecycleHook) -> Result<Vec<String>, Failure> {
+    let candidates = job.term.cache.mentioning(Collection::extension_configs(), hook.into())?;
+    lifecycle::handlers(hook, candidates, &job.term.configs, Some(&job.key.namespace))
 }
 
 pub(super) fn held_by_stock(job: &Job<'_>) -> Result<HeldByStock, Failure> {

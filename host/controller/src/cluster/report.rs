@@ -1,15 +1,29 @@
 //! The Cluster's status: the `TopologyReconciled` condition, with the stock controller's reasons, and the upgrade plan.
 
-use capi_topology::{Group, Part, Wait, WorkerKind};
+use capi_topology::{Group, Wait, WorkerKind};
 use serde_json::{Map, Value, json};
 
 use super::Work;
-use crate::{Failure, condition::Condition, effect::Effect};
+use crate::{Failure, condition::Condition, effect::Effect, lifecycle::Block};
 
 const TOPOLOGY_RECONCILED: &str = "TopologyReconciled";
 
 pub(super) fn not_reconciled<'a>(cluster: &'a Value, reason: &'static str, message: &str) -> Effect<'a> {
     Condition::fails(TOPOLOGY_RECONCILED, reason, message).set_on(cluster)
+}
+
+pub(super) fn creating<'a>(cluster: &'a Value, block: &Block) -> Effect<'a> {
+    not_reconciled(cluster, "ClusterCreating", &blocking("Cluster topology creation", block))
+}
+
+pub(super) fn deleting<'a>(cluster: &'a Value, block: Option<&Block>) -> Effect<'a> {
+    let cause = block.map(|block| format!(". {}", blocking("delete", block))).unwrap_or_default();
+    not_reconciled(cluster, "Deleting", &format!("Cluster is deleting{cause}"))
+}
+
+/// In stock's words, which people and alerts look for.
+fn blocking(action: &str, block: &Block) -> String {
+    format!("Following hooks are blocking {action}: {block}")
 }
 
 /// A failure gets one Event, however often it repeats.
@@ -24,33 +38,34 @@ pub(super) fn progress<'a>(cluster: &'a Value, work: &Work) -> Effect<'a> {
     if let Some((group, Wait::Refused(why))) = waiting.iter().find(|(_, wait)| matches!(wait, Wait::Refused(_))) {
         return Effect::Fail(Failure::Left(group.clone(), why));
     }
-    let is_only_deferred = upgrading.is_empty() && waiting.values().all(|wait| *wait == Wait::Deferred);
+    let is_at_rest = upgrading.is_empty() && work.block.is_none();
+    let is_only_deferred = is_at_rest && waiting.values().all(|wait| *wait == Wait::Deferred);
     let reason = match waiting.keys().next() {
-        None if upgrading.is_empty() => {
+        None if is_at_rest => {
             return Condition::holds(TOPOLOGY_RECONCILED, "ReconcileSucceeded").set_on(cluster);
         }
         Some(Group::Worker(WorkerKind::Deployment, _)) if is_only_deferred => "MachineDeploymentsUpgradeDeferred",
         Some(Group::Worker(WorkerKind::Pool, _)) if is_only_deferred => "MachinePoolsUpgradeDeferred",
         _ => "ClusterUpgrading",
     };
-    let mut lines = vec![format!("Cluster is on its way to {}", work.cluster.version())];
-    lines.extend(upgrading.iter().map(|group| format!("  * {group} is upgrading")));
+    let mut lines = vec![format!("Cluster is upgrading to {}", work.cluster.version())];
+    lines.extend(work.block.iter().map(|block| format!("  * {}", blocking("upgrade", block))));
+    lines.extend(upgrading.iter().map(|group| match work.current.unobserved.contains(group) {
+        true => format!("  * {group} may be upgrading: only its Nodes can tell, and the controller lacks --read-nodes"),
+        false => format!("  * {group} is upgrading"),
+    }));
     lines.extend(waiting.iter().map(|(group, wait)| format!("  * {group} waits: {wait}")));
     not_reconciled(cluster, reason, &lines.join("\n"))
 }
 
-/// Since 1.14 the status lists the versions that are still to be applied. Without chains that is one at most.
+/// Since 1.14 the status lists the versions that are still to be applied.
 pub(super) fn upgrade_plan<'a>(cluster: &'a Value, work: &Work) -> Effect<'a> {
-    let target = work.cluster.version();
-    let plan = |pointer: &str, is_member: fn(&Group) -> bool| {
-        let members = work.current.objects.iter().filter(|(slot, _)| slot.part == Part::Main && is_member(&slot.group));
-        let is_behind = members.filter_map(|(_, object)| object.pointer(pointer)).any(|version| version != target);
-        json!(is_behind.then(|| [json!({"version": target})]))
+    let plan = |steps: &[String]| {
+        let steps: Vec<Value> = steps.iter().map(|version| json!({"version": version})).collect();
+        json!(Some(steps).filter(|steps| !steps.is_empty()))
     };
-    let plans = [
-        ("controlPlane", plan("/spec/version", |group| *group == Group::ControlPlane)),
-        ("workers", plan("/spec/template/spec/version", |group| matches!(group, Group::Worker(..)))),
-    ];
+    let steps = &work.plan.progress.steps;
+    let plans = [("controlPlane", plan(&steps.control_plane)), ("workers", plan(&steps.workers))];
     Effect::annotate(cluster, move |latest| {
         let outdated = plans.iter().filter(|(part, plan)| latest["status"][part]["upgradePlan"] != *plan);
         let status: Map<_, _> = outdated.map(|(part, plan)| (part.to_string(), json!({"upgradePlan": plan}))).collect();

@@ -1,4 +1,4 @@
-//! Finds what the topology made and nothing uses: replaced templates, and the remains of interrupted attempts.
+//! Finds what the topology made and nothing uses: replaced templates, health checks, and interrupted attempts.
 //!
 //! It works from what exists and not from what was just done, so a crash cannot make it forget anything.
 
@@ -40,6 +40,15 @@ pub(super) fn unused(term: &Term, cluster: &Arc<Value>, desired: Option<&Desired
     for (key, object) in cache.provider_objects(&key) {
         if !used.contains(&key) && is_ours_alone(&object, cluster) && !is_used_elsewhere(term, &key)? {
             unused.push(object);
+        }
+    }
+    // One that has outlived its deployment would go on remediating the Machines of the next, which has the same labels.
+    let is_for_a_holder =
+        |check: &Key| holders.iter().map(|it| Key::of(it)).any(|it| it.name == check.name && !it.is("MachineSet"));
+    for check in cache.of_cluster("MachineHealthCheck", &key)? {
+        let key = Key::of(&check);
+        if !used.contains(&key) && !is_for_a_holder(&key) && is_ours_alone(&check, cluster) {
+            unused.push(Arc::unwrap_or_clone(check));
         }
     }
     Ok(unused)
@@ -89,5 +98,5 @@ fn is_ours_alone(object: &Value, cluster: &Value) -> bool {
                 && owners.iter().all(|owner| owner["controller"] != true)
         }
     };
-    is_this_clusters && matches!(Managers::of(object), Some(Managers::Topology(_))) && !is_deleting(object)
+    is_this_clusters && matches!(Managers::of(object), Some(Managers::Topology { .. })) && !is_deleting(object)
 }

@@ -12,13 +12,12 @@ use reqwest::{StatusCode, Url, header::CONTENT_TYPE, redirect};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::error::RemoteError;
-use crate::hook::Hook;
 
 pub(super) const LARGEST_RESPONSE: usize = 64 << 20;
 const QUOTED_CHARACTERS: usize = 300;
 
 pub(crate) struct Endpoint {
-    pub(super) hook: Hook,
+    pub(super) hook: &'static str,
     /// `HANDLER.EXTENSION`.
     pub(super) name: String,
     pub(super) url: Url,
@@ -86,7 +85,7 @@ impl Endpoint {
         client: &reqwest::Client,
         request: &impl Serialize,
     ) -> Result<Response, RemoteError> {
-        let request = Envelope { kind: format!("{}Request", self.hook.name()), api_version: API_VERSION, request };
+        let request = Envelope { kind: format!("{}Request", self.hook), api_version: API_VERSION, request };
         let body = self.exchange(client, serde_json::to_vec(&request).expect("a request is always valid JSON")).await?;
         let Verdict { status, message } =
             serde_json::from_slice(&body).map_err(|cause| RemoteError::NoVerdict(self.hook, cause))?;

@@ -1,10 +1,9 @@
-//! Why another extension gave no patches.
+//! Why another extension gave no answer.
 
 use capi_management::{tls::TlsError, with_causes};
 use reqwest::StatusCode;
 
 use super::endpoint::LARGEST_RESPONSE;
-use crate::hook::Hook;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RemoteError {
@@ -20,10 +19,10 @@ pub(super) enum RemoteError {
     TooLarge,
     #[error("it answered {0}: {1:?}")]
     Http(StatusCode, String),
-    #[error("its answer is no {hook}Response: {1}", hook = .0.name())]
-    NoVerdict(Hook, serde_json::Error),
-    #[error("its answer is no {hook}Response: {1}", hook = .0.name())]
-    Malformed(Hook, serde_json::Error),
+    #[error("its answer is no {0}Response: {1}")]
+    NoVerdict(&'static str, serde_json::Error),
+    #[error("its answer is no {0}Response: {1}")]
+    Malformed(&'static str, serde_json::Error),
     #[error("it failed: {0}")]
     Failed(String),
     #[error("it answered with the unknown status {0:?}")]

@@ -12,20 +12,23 @@ use std::{
     time::Duration,
 };
 
-use capi_hooks::{Call, Failure, Settings};
+use capi_hooks::{Call, Failure, LifecycleHook, LifecycleRequest, LifecycleResponse, Settings};
 use capi_management::{Api, ExtensionConfig, ExtensionConfigs, wait};
+use capi_topology::Key;
 use moka::sync::Cache;
 use reqwest::Url;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use self::endpoint::Endpoint;
 use self::endpoint::Transport;
-use crate::hook::Hook;
+use crate::hook;
 
 /// Cluster API's, for a handler that states none.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Connections are set up afresh this often, which picks up a renewed client certificate.
 const CLIENT_LIFETIME: Duration = Duration::from_secs(600);
+/// As in Cluster API. Every pass of an upgrade needs the plan.
+const PLAN_LIFETIME: Duration = Duration::from_secs(600);
 const REMEMBERED_FAILURES: usize = 100;
 
 #[derive(Clone, Default)]
@@ -45,14 +48,19 @@ pub struct Remotes {
     options: RemoteOptions,
     configs: Option<ExtensionConfigs>,
     clients: Cache<Transport, reqwest::Client>,
+    upgrade_plans: Cache<PlanQuestion, LifecycleResponse>,
     ignored: Mutex<BTreeSet<String>>,
 }
+
+/// A handler, a Cluster and the versions.
+type PlanQuestion = (String, Key, BTreeMap<&'static str, String>);
 
 impl Remotes {
     pub fn new(options: RemoteOptions) -> Self {
         let configs = options.cluster.clone().map(|cluster| ExtensionConfigs::new(Api::new(cluster)));
         let clients = Cache::builder().time_to_live(CLIENT_LIFETIME).build();
-        Self { options, configs, clients, ignored: Mutex::default() }
+        let upgrade_plans = Cache::builder().time_to_live(PLAN_LIFETIME).build();
+        Self { options, configs, clients, upgrade_plans, ignored: Mutex::default() }
     }
 
     pub(crate) fn ignored_failures(&self) -> Vec<String> {
@@ -69,7 +77,7 @@ impl Remotes {
     /// Where the call goes, and with which settings.
     pub(crate) fn endpoint<'s>(
         &self,
-        hook: Hook,
+        hook: &'static str,
         call: &Call<'_>,
         settings: &'s Settings,
     ) -> Result<(Endpoint, Cow<'s, Settings>), Failure> {
@@ -79,15 +87,15 @@ impl Remotes {
         let (handler, extension) = names.ok_or_else(|| fail("write a handler as HANDLER.EXTENSION".to_owned()))?;
         let config = self.config(extension, call)?;
         let (mut url, transport) = self.address(extension, config.as_deref()).map_err(fail)?;
-        url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), hook.path(handler)));
+        url.set_path(&format!("{}{}", url.path().trim_end_matches('/'), hook::path(hook, handler)));
         let mut endpoint =
             Endpoint { hook, name: call.handler.to_owned(), url, transport, timeout: DEFAULT_TIMEOUT, ignore: false };
         let Some(config) = config else { return Ok((endpoint, Cow::Borrowed(settings))) };
 
         let mut handlers = config.status.handlers.iter();
-        let found = handlers.find(|found| found.name == call.handler && found.request_hook.hook == hook.name());
+        let found = handlers.find(|found| found.name == call.handler && found.request_hook.hook == hook);
         let found = found.ok_or_else(|| {
-            fail(format!("the status of the ExtensionConfig {extension} lists no such handler of {}", hook.name()))
+            fail(format!("the status of the ExtensionConfig {extension} lists no such handler of {hook}"))
         })?;
         if found.timeout_seconds > 0 {
             endpoint.timeout = Duration::from_secs(found.timeout_seconds);
@@ -120,6 +128,26 @@ impl Remotes {
                 )),
             },
         }
+    }
+
+    pub(crate) fn call_lifecycle(
+        &self,
+        hook: LifecycleHook,
+        handler: &str,
+        request: &LifecycleRequest,
+    ) -> Result<LifecycleResponse, Failure> {
+        let cluster = Key::of(&request.cluster);
+        let ask = || {
+            let call = Call { patch: "", handler, class_namespace: &cluster.namespace, cluster_namespace: None };
+            let (endpoint, settings) = self.endpoint(hook.into(), &call, &request.settings)?;
+            let request = LifecycleRequest { settings: settings.into_owned(), ..request.clone() };
+            Ok(self.call(&endpoint, &request)?.unwrap_or_default())
+        };
+        if hook != LifecycleHook::GenerateUpgradePlan {
+            return ask();
+        }
+        let question = (handler.to_owned(), cluster.clone(), request.versions.clone());
+        self.upgrade_plans.try_get_with(question, ask).map_err(Arc::unwrap_or_clone)
     }
 
     /// The extension's answer; `None` if it gave none and its failure policy is Ignore.

@@ -21,7 +21,10 @@ use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
 use super::{calls::Calls, name_webhook};
-use crate::{Operations, hook::Hook};
+use crate::{
+    Operations,
+    hook::{self, Hook},
+};
 
 /// Cluster API's default and maximum for a handler.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -48,7 +51,7 @@ pub(super) fn routes(calls: Arc<Calls>, body_bytes: usize, operations: &Operatio
     let mut routes = axum::Router::new().route(&format!("/{API_VERSION}/discovery"), post(discover));
     for hook in Hook::ALL {
         let call = async move |State(hooks): State<Hooks>, request| hooks.respond(hooks.call(hook, request).await);
-        routes = routes.route(&hook.path(hook.our_handler()), post(call));
+        routes = routes.route(&hook::path(hook.name(), hook.our_handler()), post(call));
     }
     let review = async |State(hooks): State<Hooks>, request| hooks.respond(hooks.review(request).await);
     routes = routes.route(name_webhook::PATH, post(review));

@@ -2,8 +2,9 @@
 //!
 //! `listener` accepts connections with the certificate that `certificates` keeps current, `http` turns requests into
 //! calls, and `calls` loads the module, waits for its share of the slots and runs it on one of the `workers`.
-//! `name_webhook` answers the API server on the same port.
+//! `name_webhook` answers the API server on the same port, and `admission` does for the controller.
 
+mod admission;
 mod caller;
 mod calls;
 mod certificates;
@@ -14,9 +15,16 @@ mod record;
 mod shares;
 mod workers;
 
-use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use capi_modules::Store;
+use serde_json::Value;
 use tokio::net::TcpListener;
 
 pub use self::shares::Shares;
@@ -60,10 +68,21 @@ impl Server {
             recorder: options.record.map(Recorder::create).transpose()?,
         };
         let routes = http::routes(Arc::new(calls), options.body_bytes, &operations);
-        let socket = TcpListener::bind(options.listen).await;
-        let socket =
-            socket.map_err(|error| io::Error::other(format!("cannot listen on {}: {error}", options.listen)))?;
+        let socket = listen(options.listen).await?;
         Ok(Self { socket, certificates, routes, operations, shutdown_delay: options.shutdown_delay })
+    }
+
+    /// A server that only turns each AdmissionReview into its answer, on a thread that may block.
+    pub async fn for_admission(
+        address: SocketAddr,
+        cert_dir: &Path,
+        shutdown_delay: Duration,
+        operations: Operations,
+        review: impl Fn(Value) -> Value + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let certificates = Certificates::load(cert_dir, None).map_err(io::Error::other)?;
+        let routes = admission::routes(Arc::new(review));
+        Ok(Self { socket: listen(address).await?, certificates, routes, operations, shutdown_delay })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -79,4 +98,8 @@ impl Server {
         };
         listener::serve(socket, certificates, routes, closing).await;
     }
+}
+
+async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    TcpListener::bind(address).await.map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))
 }

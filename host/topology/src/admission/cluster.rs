@@ -7,13 +7,14 @@ use serde_json::Value;
 use super::settings;
 use crate::{
     Class, Cluster, Code, WorkerKind,
-    api::Settings,
+    api::{Settings, WorkerTopology},
     diagnostic::{Report, some_of, suggestion},
     json::{self, items, text},
     keys, version,
 };
 
-pub(crate) fn check(cluster: &Cluster, class: &Class, report: &mut Report<'_>) {
+/// Without its class, as far as that goes.
+pub(crate) fn check(cluster: &Cluster, class: Option<&Class>, report: &mut Report<'_>) {
     for violation in capi_kinds::label_violations("name", &cluster.key().name) {
         report
             .error("/metadata/name", format!("a Cluster's name must be valid as a label value: {}", violation.message));
@@ -27,12 +28,12 @@ pub(crate) fn check(cluster: &Cluster, class: &Class, report: &mut Report<'_>) {
 
     let (at, control_plane) = ("/spec/topology/controlPlane", &cluster.spec.topology.control_plane.settings);
     settings::check(control_plane, at, report);
-    check_health_check_exists(control_plane, &class.spec.control_plane.settings, at, report);
-    if control_plane.health_check.is_defined() && class.spec.machine_template().is_none() {
-        report.error(
-            format!("{at}/healthCheck"),
-            "the class's control plane has no machineInfrastructure, so no machines to check",
-        );
+    if let Some(class) = class {
+        check_health_check_exists(control_plane, &class.spec.control_plane.settings, at, report);
+        if control_plane.health_check.is_defined() && class.spec.machine_template().is_none() {
+            let message = "the class's control plane has no machineInfrastructure, so no machines to check";
+            report.error(format!("{at}/healthCheck"), message);
+        }
     }
 
     for (kind, pointer, worker) in cluster.spec.topology.workers.iter() {
@@ -41,16 +42,10 @@ pub(crate) fn check(cluster: &Cluster, class: &Class, report: &mut Report<'_>) {
         // v1beta1 admits any name, though it becomes a part of objects' names.
         if !worker.name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.')) {
             let message = format!("the name {:?} may hold only lower-case letters, digits, '-' and '.'", worker.name);
-            report.error(format!("{at}/name"), message);
+            report.add(format!("{at}/name"), Code::FailsLater.error(message));
         }
-        let Some(worker_class) = class.spec.worker_class(kind, &worker.class) else {
-            let help = suggestion(&worker.class, class.spec.workers.of(kind).iter().map(|known| known.class.as_str()));
-            let message =
-                format!("{} has no {} class {:?}, which {:?} uses", class.key, kind.kind(), worker.class, worker.name);
-            report.add(format!("{at}/class"), Code::InvalidCluster.error(message).help(help));
-            continue;
-        };
-        check_health_check_exists(&worker.settings, &worker_class.settings, &at, report);
+        let from_class = class.and_then(|class| settings_of_class(kind, worker, class, &at, report));
+        from_class.iter().for_each(|settings| check_health_check_exists(&worker.settings, settings, &at, report));
         let is_autoscaled = |settings: &Settings| {
             [keys::AUTOSCALER_MIN, keys::AUTOSCALER_MAX]
                 .iter()
@@ -58,12 +53,29 @@ pub(crate) fn check(cluster: &Cluster, class: &Class, report: &mut Report<'_>) {
         };
         if kind == WorkerKind::Deployment
             && worker.replicas.is_some()
-            && (is_autoscaled(&worker.settings) || is_autoscaled(&worker_class.settings))
+            && from_class.into_iter().chain([&worker.settings]).any(is_autoscaled)
         {
             let message = format!("{:?} cannot set replicas: it or its class has autoscaler annotations", worker.name);
             report.error(format!("{at}/replicas"), message);
         }
     }
+}
+
+fn settings_of_class<'a>(
+    kind: WorkerKind,
+    worker: &WorkerTopology,
+    class: &'a Class,
+    at: &str,
+    report: &mut Report<'_>,
+) -> Option<&'a Settings> {
+    let found = class.spec.worker_class(kind, &worker.class);
+    if found.is_none() {
+        let help = suggestion(&worker.class, class.spec.workers.of(kind).iter().map(|known| known.class.as_str()));
+        let message =
+            format!("{} has no {} class {:?}, which {:?} uses", class.key, kind.kind(), worker.class, worker.name);
+        report.add(format!("{at}/class"), Code::InvalidCluster.error(message).help(help));
+    }
+    found.map(|worker_class| &worker_class.settings)
 }
 
 fn check_health_check_exists(own: &Settings, class: &Settings, at: &str, report: &mut Report<'_>) {
@@ -92,14 +104,16 @@ fn is_cidr(block: &str) -> bool {
     !bits.starts_with('+') && length <= if address.is_ipv4() { 32 } else { 128 }
 }
 
-fn check_version(written: &str, class: &Class, report: &mut Report<'_>) {
+fn check_version(written: &str, class: Option<&Class>, report: &mut Report<'_>) {
     const POINTER: &str = "/spec/topology/version";
     // 1.13 admits some other suffixes, but then refuses every update to the Cluster, its own controller's included.
     let is_valid = version::Version::parse(written.strip_prefix('v').unwrap_or(written)).is_ok();
-    let allowed = &class.spec.kubernetes_versions;
     if !is_valid {
         report.error(POINTER, format!("the version {written:?} is not a semantic version such as v1.33.1"));
-    } else if !allowed.is_empty() && !allowed.iter().any(|version| version == written) {
+    } else if let Some(class) = class
+        && let allowed @ [_, ..] = class.kubernetes_versions()
+        && !allowed.iter().any(|version| version == written)
+    {
         let error =
             Code::InvalidCluster.error(format!("{written} is not among the kubernetesVersions of {}", class.key));
         report.add(POINTER, error.help(format!("it has {}", some_of(allowed))));

@@ -2,6 +2,7 @@
 
 pub(crate) mod class;
 pub(crate) mod cluster;
+pub(crate) mod review;
 mod settings;
 pub(crate) mod update;
 pub(crate) mod worker;

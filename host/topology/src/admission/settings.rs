@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
+    Code,
     api::{Metadata, Settings},
     diagnostic::Report,
     json::{items, text},
@@ -63,14 +64,14 @@ fn check_converted(settings: &Settings, at: &str, report: &mut Report<'_>) {
     if let Some(reference) = health.remediation.get("templateRef") {
         for field in ["apiVersion", "kind", "name"].into_iter().filter(|field| reference.get(field).is_none()) {
             let message = format!("the remediation template's {field} is missing");
-            report.error(format!("{at}/healthCheck/remediation/templateRef"), message);
+            report.add(format!("{at}/healthCheck/remediation/templateRef"), Code::FailsLater.error(message));
         }
     }
     for list in ["unhealthyNodeConditions", "unhealthyMachineConditions"] {
         for (index, condition) in health.checks.get(list).into_iter().flat_map(items).enumerate() {
             if condition["timeoutSeconds"].as_i64().is_some_and(i64::is_negative) {
                 let pointer = format!("{at}/healthCheck/checks/{list}/{index}/timeoutSeconds");
-                report.error(pointer, "a timeout cannot be negative");
+                report.add(pointer, Code::FailsLater.error("a timeout cannot be negative"));
             }
         }
     }

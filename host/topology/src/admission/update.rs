@@ -1,10 +1,11 @@
 //! What Cluster API refuses in a change, given what was there before.
 
+use capi_hooks::LifecycleHook;
 use serde_json::Value;
 
 use crate::{
-    Class, Cluster, Code, Current, Diagnostics, Group, WorkerKind, api::TemplateRef, diagnostic::some_of, json::text,
-    keys, upgrade, version,
+    Class, Cluster, Code, Current, Diagnostics, Group, Key, WorkerKind, api::TemplateRef, diagnostic::some_of,
+    json::text, keys, version,
 };
 
 /// Kinds that existing Clusters were made from cannot change. Only a worker's bootstrap provider can.
@@ -38,6 +39,24 @@ pub fn check_class_update(old: &Class, new: &Class) -> Diagnostics {
     diagnostics
 }
 
+/// A Cluster keeps its references, and stays with or without a topology.
+pub fn check_cluster_links(old: &Value, new: &Value) -> Diagnostics {
+    let (key, mut diagnostics) = (Key::of(new), Diagnostics::default());
+    let mut report = diagnostics.about(&key, Code::ForbiddenChange);
+    for field in ["infrastructureRef", "controlPlaneRef", "topology"] {
+        if old["spec"][field].is_object() && !new["spec"][field].is_object() {
+            report.error(format!("/spec/{field}"), format!("a Cluster's {field} cannot be removed"));
+        }
+    }
+    let is_forced = new["metadata"]["annotations"].get(keys::UNSAFE_UPDATE_CLASS).is_some();
+    if new["spec"]["topology"].is_object() && !old["spec"]["topology"].is_object() && !is_forced {
+        let error = Code::ForbiddenChange.error("a Cluster that exists without a topology cannot be given one");
+        let help = format!("to do it all the same, set the annotation {}", keys::UNSAFE_UPDATE_CLASS);
+        report.add("/spec/topology", error.help(help));
+    }
+    diagnostics
+}
+
 /// `old` is the stored Cluster.
 pub fn check_cluster_update(old: &Value, new: &Cluster, class: &Class, current: &Current) -> Diagnostics {
     if new.annotation(keys::UNSAFE_UPDATE_VERSION).is_some() {
@@ -60,7 +79,7 @@ fn version_refusal(old: &Value, new: &Cluster, class: &Class, current: &Current)
     if !is_chained && (to.major, to.minor) > (from.major, from.minor.saturating_add(1)) {
         return Some(format!("the version cannot skip a minor version: v{from} to v{to}; upgrade one at a time"));
     }
-    if new.is_hook_pending(upgrade::AFTER_CLUSTER_UPGRADE) {
+    if new.is_hook_pending(LifecycleHook::AfterClusterUpgrade) {
         return Some("the version cannot change while the AfterClusterUpgrade hook is pending".into());
     }
 

@@ -114,8 +114,10 @@ impl Compiler<'_, '_> {
         };
         if external.generate_patches_extension.is_none() {
             let message = "Cluster API fails on an external patch without generatePatchesExtension";
+            let code =
+                if external.validate_topology_extension.is_some() { Code::FailsLater } else { Code::InvalidPatch };
             let help = "name one, such as generate.wasm, even if it only validates";
-            self.add(format!("{at}/external"), Code::InvalidPatch.error(message).help(help.to_owned()));
+            self.add(format!("{at}/external"), code.error(message).help(help.to_owned()));
         }
         if patch.enabled_if.is_some() {
             let message = "Cluster API ignores enabledIf on an external patch, so it always runs";

@@ -14,12 +14,15 @@ use super::{
     holds,
 };
 use crate::{
-    Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, ObjectSet, Part, Slot, Turnover,
-    Wait, carry_template_name, is_paused,
+    Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, ObjectSet, Part, Progress, Slot,
+    Turnover, Wait, carry_template_name, is_paused,
     json::{self, text},
     machines,
     upgrade::Pace,
 };
+
+/// An extension can send a control plane back and forth between build tags, which have no order.
+const MAX_PASSES: usize = 1000;
 
 /// What bears on a forecast besides the topology.
 #[derive(Clone, Copy, Debug, Default)]
@@ -92,7 +95,12 @@ impl Planner<'_> {
         let (mut state, mut history) = (start.clone(), History::default());
         let mut warnings = Diagnostics::default();
         let last = loop {
-            let mut plan = self.plan_at(&state, Pace::AllTurns)?;
+            if history.passes == MAX_PASSES {
+                return Err(self
+                    .error(Code::ImpossibleUpgrade, "the steps of this upgrade never end".to_owned())
+                    .into());
+            }
+            let mut plan = self.plan_for(&state, Progress::at_pace(&self.topology, &state, Pace::AllTurns, None)?)?;
             warnings.extend(plan.desired.warnings.clone());
             plan.actions
                 .retain(|action| action.slot.group != Group::Cluster && !history.is_endless(&action.slot.group));

@@ -25,7 +25,7 @@ pub(super) struct History {
     /// Since the last change of a version.
     rotations: BTreeMap<Slot, usize>,
     endless: BTreeMap<Group, (Slot, Vec<String>)>,
-    passes: usize,
+    pub(super) passes: usize,
     pub(super) is_chained: bool,
 }
 
@@ -45,7 +45,7 @@ impl History {
     pub(super) fn record(&mut self, plan: &Plan, state: &Current, pretended: &State) {
         self.passes += 1;
         self.rotations.retain(|slot, _| !plan.progress.turns.contains_key(&slot.group));
-        self.is_chained |= plan.progress.is_chained;
+        self.is_chained |= plan.progress.steps.control_plane.len() > 1;
         for actions in plan.actions.chunk_by(|a, b| a.slot.group == b.slot.group) {
             let group = &actions[0].slot.group;
             let Some(main) = state.objects.get(&group.main()) else { continue };

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use capi_hooks::LifecycleHook;
 use serde_json::Value;
 
 use super::{Action, Change, Comparer, Controller, Difference, Plan};
@@ -58,12 +59,12 @@ impl<'a> Planner<'a> {
         }
     }
 
-    pub fn plan(&mut self, current: &Current) -> Result<Plan, Diagnostics> {
-        self.plan_at(current, Pace::OneTurn)
+    /// `blocked_by` is the lifecycle hook that is due and has not passed.
+    pub fn plan(&mut self, current: &Current, blocked_by: Option<LifecycleHook>) -> Result<Plan, Diagnostics> {
+        self.plan_for(current, Progress::at_pace(&self.topology, current, Pace::OneTurn, blocked_by)?)
     }
 
-    pub(super) fn plan_at(&mut self, current: &Current, pace: Pace) -> Result<Plan, Diagnostics> {
-        let progress = Progress::at_pace(self.topology.blueprint.class(), self.topology.cluster, current, pace)?;
+    pub(super) fn plan_for(&mut self, current: &Current, progress: Progress) -> Result<Plan, Diagnostics> {
         let desired = self.settle_names(current, &progress)?;
 
         let mut slots: Vec<&Slot> = desired.objects.keys().chain(current.objects.keys()).collect();

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use capi_hooks::{
-    Answer, Call, Extensions, Failure, Patch, PatchType, Provenance, Settings, TopologyRequest, VariableDefinition,
+    Answer, Call, Extensions, Failure, LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, PatchType,
+    Provenance, Settings, TopologyRequest, VariableDefinition,
 };
 use capi_topology::{
     Blueprint, Circumstances, Class, Cluster, Controller, Current, Desired, Diagnostics, FieldComparer, Forecast,
@@ -51,6 +52,8 @@ pub(crate) struct Extension {
     pub(crate) variables: Vec<VariableDefinition>,
     pub(crate) generate: Option<Box<Generate>>,
     pub(crate) objection: Option<&'static str>,
+    /// The answer to GenerateUpgradePlan, for the versions of the control plane and the oldest worker.
+    pub(crate) upgrade_plan: Option<fn(&str, &str) -> Value>,
     pub(crate) requests: Mutex<Vec<TopologyRequest>>,
 }
 
@@ -78,6 +81,17 @@ impl Extensions for Extension {
     fn validate_topology(&self, _: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure> {
         self.requests.lock().unwrap().push(request.clone());
         self.objection.map_or(Ok(()), |objection| Err(Failure::new(objection)))
+    }
+
+    fn call_lifecycle(
+        &self,
+        _: LifecycleHook,
+        _: &str,
+        request: &LifecycleRequest,
+    ) -> Result<LifecycleResponse, Failure> {
+        let [plane, workers] =
+            ["ControlPlane", "Workers"].map(|of| &request.versions[&*format!("from{of}KubernetesVersion")]);
+        Ok(serde_json::from_value(self.upgrade_plan.ok_or(Failure::new("it is down"))?(plane, workers)).unwrap())
     }
 }
 
@@ -240,7 +254,7 @@ impl Fixture {
 
     pub(crate) fn try_plan(&self) -> Result<Plan, Diagnostics> {
         self.run(|topology, current, objects| {
-            Planner::new(topology, Controller::Host, objects, &FieldComparer::default()).plan(current)
+            Planner::new(topology, Controller::Host, objects, &FieldComparer::default()).plan(current, None)
         })
     }
 

@@ -1,8 +1,10 @@
-use capi_topology::{Controller, Group, Wait, check_cluster_update, keys};
-use serde_json::json;
+use std::sync::Arc;
+
+use capi_topology::{Controller, Group, Release, Wait, check_cluster_update, keys};
+use serde_json::{Value, json};
 
 use crate::{
-    fixture::{Fixture, deployment, pool},
+    fixture::{Extension, Fixture, deployment, pool},
     plan::{actions, rollouts},
 };
 
@@ -109,7 +111,7 @@ fn a_chain_takes_the_control_plane_through_each_minor_and_workers_only_where_the
         .with("class", "/spec", "kubernetesVersions: [v1.33.1, v1.34.0, v1.34.5, v1.35.0, v1.36.0, v1.37.0]")
         .settled();
     let plan = to("v1.37.0")(settled.clone()).plan();
-    assert_eq!((plan.progress.is_chained, plan.progress.step.as_deref()), (true, Some("v1.34.5")));
+    assert_eq!((plan.progress.steps.control_plane.len(), plan.progress.step.as_deref()), (4, Some("v1.34.5")));
     let times: Vec<_> = settled
         .forecast(Controller::Stock, to("v1.37.0"))
         .machines
@@ -133,4 +135,80 @@ fn a_downgrade_a_skipped_minor_and_a_second_upgrade_in_the_middle_of_one_are_ref
     assert!(refusal(Fixture::new().settled(), "v1.35.0").contains("skip a minor"));
     assert!(refusal(half_upgraded(), "v1.34.1").contains("deployment train, deployment web, pool batch"));
     assert_eq!(refusal(Fixture::new().settled(), "v1.34.9"), "");
+}
+
+fn planned_by(upgrade_plan: fn(&str, &str) -> Value) -> Fixture {
+    let fixture =
+        Fixture::new().with("class", "/spec", "upgrade: {external: {generateUpgradePlanExtension: plan.other}}");
+    Fixture { extension: Arc::new(Extension { upgrade_plan: Some(upgrade_plan), ..Extension::default() }), ..fixture }
+        .settled()
+}
+
+fn answer(control_plane: &[&str], workers: &[&str]) -> Value {
+    let steps = |versions: &[&str]| versions.iter().map(|version| json!({"version": version})).collect::<Value>();
+    json!({"controlPlaneUpgrades": steps(control_plane), "workersUpgrades": steps(workers)})
+}
+
+#[test]
+fn a_forecast_follows_an_extension_that_stops_workers_on_the_way() {
+    let fixture = planned_by(|plane, workers| {
+        let after = |at, all: &[&'static str]| all.iter().copied().filter(|step| *step > at).collect::<Vec<_>>();
+        answer(&after(plane, &["v1.33.9", "v1.34.0", "v1.35.0"]), &after(workers, &["v1.34.0", "v1.35.0"]))
+    });
+    let rollouts = fixture.forecast(Controller::Stock, to("v1.35.0")).machines.rollouts;
+    assert_eq!(rollouts.iter().map(|rollout| rollout.times).collect::<Vec<_>>(), [3, 2, 2, 2]);
+}
+
+#[test]
+fn an_extensions_plan_must_rise_one_minor_at_a_time_and_arrive() {
+    let refused = |plan, phrase| to("v1.35.0")(planned_by(plan)).assert_refused(&["plan.other is invalid", phrase]);
+    refused(|_, _| answer(&[], &[]), "would end at v1.33.1");
+    refused(|_, _| answer(&["v1.35.0"], &[]), "from v1.33.1 to v1.35.0");
+    refused(|_, _| answer(&["v1.34.2", "v1.34.1", "v1.35.0"], &[]), "from v1.34.2 to v1.34.1");
+    refused(|_, _| answer(&["v1.34.0", "latest"], &[]), "not a semantic version");
+    refused(|_, _| answer(&["v1.34.0", "v1.35.0"], &["v1.34.0"]), "the workers would end at v1.34.0");
+    refused(|_, _| answer(&["v1.34.0", "v1.35.0"], &["v1.34.1", "v1.35.0"]), "the workers stop at v1.34.1");
+}
+
+#[test]
+fn since_1_14_a_control_plane_may_report_only_a_list_of_versions() {
+    let wait = |release, versions: &str| {
+        let status = format!("status: {{version: null, versions: {versions}}}");
+        let mut fixture = half_upgraded().with_current(&Group::ControlPlane.main(), &status);
+        fixture.options.release = release;
+        fixture.plan().progress.waiting.remove(&deployment("web"))
+    };
+    assert_eq!(wait(Release::V1_14, "[{version: v1.34.0}]"), None);
+    assert_eq!(wait(Release::V1_14, "[{version: v1.33.1}, {version: v1.34.0}]"), Some(Wait::ControlPlane));
+    assert_eq!(wait(Release::V1_13, "[{version: v1.34.0}]"), Some(Wait::Provisioning));
+}
+
+#[test]
+fn since_1_14_a_machine_with_a_new_spec_and_an_old_kubelet_is_still_upgrading() {
+    let machine = json!({
+        "apiVersion": keys::API_VERSION, "kind": "Machine", "spec": {"version": "v1.34.0"},
+        "metadata": {"name": "m", "namespace": "team", "labels": {keys::CLUSTER_NAME: "shop", keys::DEPLOYMENT_NAME: "web"}},
+        "status": {"nodeInfo": {"kubeletVersion": "v1.33.1"}},
+    });
+    let fixture =
+        half_upgraded().with_current(&deployment("web").main(), "spec: {template: {spec: {version: v1.34.0}}}");
+    for (release, wait) in [(Release::V1_13, None), (Release::V1_14, Some(Wait::Concurrency))] {
+        let mut fixture = fixture.clone().with_object(machine.clone());
+        fixture.options.release = release;
+        assert_eq!(fixture.plan().progress.waiting.remove(&deployment("train")), wait);
+    }
+}
+
+#[test]
+fn a_pool_without_machines_is_judged_by_the_versions_in_its_status() {
+    for (kubelet, is_upgrading) in [("v1.33.1", true), ("v1.34.0", false)] {
+        let status = format!(
+            "{{replicas: 1, upToDateReplicas: 1, nodeRefs: [{{name: n}}], versions: [{{version: {kubelet}}}]}}"
+        );
+        let edit = format!("{{spec: {{template: {{spec: {{version: v1.34.0}}}}}}, status: {status}}}");
+        assert_eq!(
+            half_upgraded().with_current(&pool().main(), &edit).plan().progress.upgrading.contains(&pool()),
+            is_upgrading
+        );
+    }
 }

@@ -1,20 +1,18 @@
 //! The order of an upgrade: which version each group gets now, and who waits.
 
+pub(crate) mod signals;
+mod steps;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
 };
 
+use capi_hooks::LifecycleHook::{self, AfterClusterUpgrade, AfterControlPlaneUpgrade, BeforeWorkersUpgrade};
 use serde_json::{Value, json};
 
-use crate::{
-    Class, Cluster, Code, Current, Diagnostic, Group, WorkerKind, admission, is_paused, json, keys,
-    version::{self, Version},
-};
-
-pub const AFTER_CLUSTER_UPGRADE: &str = "AfterClusterUpgrade";
-/// Kubernetes' skew policy: a kubelet may be this many minor versions behind.
-const MAX_WORKER_SKEW: u64 = 3;
+pub use self::steps::Steps;
+use crate::{Class, Cluster, Code, Current, Diagnostic, Group, Topology, WorkerKind, admission, is_paused, json, keys};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
@@ -25,8 +23,7 @@ pub struct Progress {
     pub upgrading: BTreeSet<Group>,
     /// The version that the control plane is at or going to, while an upgrade is under way.
     pub step: Option<String>,
-    /// Whether the control plane needs more than one step.
-    pub is_chained: bool,
+    pub steps: Steps,
     /// Those that get a new version, each with the number of turns for which it waits first.
     pub(crate) turns: BTreeMap<Group, usize>,
     /// Upgrading, and never to finish unless someone acts.
@@ -57,6 +54,7 @@ pub enum Wait {
     Workers,
     /// The before-upgrade annotations on the Cluster.
     Hooks(Vec<String>),
+    Lifecycle(LifecycleHook),
     /// By its own annotation, or by a hold on an earlier worker.
     Deferred,
     Concurrency,
@@ -73,6 +71,7 @@ impl fmt::Display for Wait {
             Self::Hooks(annotations) => {
                 write!(f, "the upgrade is blocked by the annotation {}", annotations.join(", "))
             }
+            Self::Lifecycle(hook) => write!(f, "the hook {hook} has not passed"),
             Self::Deferred => f.write_str("its upgrade is deferred or held by an annotation"),
             Self::Concurrency => f.write_str("the upgrade concurrency is used up"),
             Self::Refused(reason) => f.write_str(reason),
@@ -81,12 +80,18 @@ impl fmt::Display for Wait {
 }
 
 impl Progress {
-    pub fn compute(class: &Class, cluster: &Cluster, current: &Current) -> Result<Self, Diagnostic> {
-        Self::at_pace(class, cluster, current, Pace::OneTurn)
+    /// As if no lifecycle hook blocked.
+    pub fn compute(topology: &Topology<'_>, current: &Current) -> Result<Self, Diagnostic> {
+        Self::at_pace(topology, current, Pace::OneTurn, None)
     }
 
-    pub(crate) fn at_pace(class: &Class, cluster: &Cluster, current: &Current, pace: Pace) -> Result<Self, Diagnostic> {
-        let target = cluster.version();
+    pub(crate) fn at_pace(
+        topology: &Topology<'_>,
+        current: &Current,
+        pace: Pace,
+        blocked_by: Option<LifecycleHook>,
+    ) -> Result<Self, Diagnostic> {
+        let (class, cluster, target) = (topology.blueprint.class(), topology.cluster, topology.cluster.version());
         let mut progress = Self { upgrading: current.upgrading.clone(), ..Self::default() };
         let groups = cluster.workers().map(|(group, _)| group).chain([Group::ControlPlane]);
         progress.versions =
@@ -95,37 +100,34 @@ impl Progress {
             admission::worker::refused(class, cluster).map(|(group, why)| (group, Wait::Refused(why))).collect();
         let Some(at) = current.version(&Group::ControlPlane) else { return Ok(progress) };
 
-        let steps = Steps::compute(class, target, at, current);
+        let steps = Steps::compute(topology, at, current);
         let steps =
             steps.map_err(|cause| Code::ImpossibleUpgrade.error(cause).at(cluster.key(), "/spec/topology/version"))?;
-        progress.is_chained = steps.control_plane.len() > 1;
-        let workers_go_next = steps.workers.as_deref().is_some_and(|next| version::parse(next) == version::parse(at));
+        let workers_go_next = steps.workers_go_to(at);
         let busy = match (current.provisioning, current.upgrading.contains(&Group::ControlPlane)) {
             (true, _) => Some(Wait::Provisioning),
             (_, true) => Some(Wait::ControlPlane),
-            _ => None,
+            _ => blocked_by
+                .filter(|hook| [AfterControlPlaneUpgrade, BeforeWorkersUpgrade].contains(hook))
+                .map(Wait::Lifecycle),
         };
 
         if let Some(next) = steps.control_plane.first() {
             let workers_first = (workers_go_next || !current.upgrading.is_empty()).then_some(Wait::Workers);
-            progress.advance(
-                Group::ControlPlane,
-                next,
-                0,
-                busy.clone().or(workers_first).or_else(|| blocking_hooks(cluster)),
-            );
+            let hooks = blocked_by.map(Wait::Lifecycle).or_else(|| blocking_hooks(cluster));
+            progress.advance(Group::ControlPlane, next, 0, busy.clone().or(workers_first).or(hooks));
         }
         let wait_to_create = busy.clone().or((!steps.control_plane.is_empty()).then_some(Wait::ControlPlane));
         let wait_to_upgrade = busy.or(wait_to_create.clone().filter(|_| !workers_go_next));
-        let lead = Lead { next: steps.workers.as_deref(), wait_to_create, wait_to_upgrade, pace };
+        let lead = Lead { next: steps.workers.first().map(String::as_str), wait_to_create, wait_to_upgrade, pace };
         for kind in WorkerKind::ALL {
             progress.order_workers(kind, class, cluster, current, &lead);
         }
 
         let has_started =
-            !progress.upgrading.is_empty() || workers_go_next || cluster.is_hook_pending(AFTER_CLUSTER_UPGRADE);
+            !progress.upgrading.is_empty() || workers_go_next || cluster.is_hook_pending(AfterClusterUpgrade);
         progress.step = has_started.then(|| progress.version(&Group::ControlPlane).to_owned());
-        Ok(progress)
+        Ok(Self { steps, ..progress })
     }
 
     fn order_workers(
@@ -208,64 +210,5 @@ pub(crate) fn before_upgrade_annotations(cluster: &Value) -> Vec<String> {
 /// They block only the start of an upgrade.
 fn blocking_hooks(cluster: &Cluster) -> Option<Wait> {
     let hooks = before_upgrade_annotations(cluster.object());
-    (!hooks.is_empty() && !cluster.is_hook_pending(AFTER_CLUSTER_UPGRADE)).then_some(Wait::Hooks(hooks))
-}
-
-/// The versions still to go through.
-struct Steps {
-    control_plane: Vec<String>,
-    /// The next for workers, who skip every step that the skew policy lets them.
-    workers: Option<String>,
-}
-
-impl Steps {
-    fn compute(class: &Class, target: &str, control_plane: &str, current: &Current) -> Result<Self, String> {
-        let workers = WorkerKind::ALL
-            .into_iter()
-            .flat_map(|kind| current.workers(kind))
-            .filter_map(|group| current.version(group));
-        let mut behind: Vec<&str> = workers.filter(|at| *at != target).collect();
-        if control_plane == target && behind.is_empty() {
-            return Ok(Self { control_plane: Vec::new(), workers: None });
-        }
-        if let Some(extension) = class.spec.upgrade_plan_extension() {
-            return Err(format!(
-                "the steps of this upgrade come from the extension {extension}, which is not supported"
-            ));
-        }
-
-        let (from, to) = (version::parse(control_plane)?, version::parse(target)?);
-        let steps = if from == to { Vec::new() } else { control_plane_steps(class, &from, &to, target)? };
-        behind.dedup();
-        let oldest = behind.into_iter().map(version::parse).collect::<Result<Vec<_>, _>>()?.into_iter().min();
-        let workers = match oldest {
-            Some(oldest) if !version::is_after(&to, &oldest) => {
-                return Err(format!("workers cannot go back from v{oldest} to {target}"));
-            }
-            Some(oldest) if to.minor.saturating_sub(oldest.minor) > MAX_WORKER_SKEW => {
-                let is_last_allowed =
-                    |step: &&str| version::parse(step).is_ok_and(|step| step.minor == oldest.minor + MAX_WORKER_SKEW);
-                let stop = steps.iter().map(String::as_str).rev().chain([control_plane]).find(is_last_allowed);
-                Some(
-                    stop.ok_or_else(|| format!("workers at v{oldest} are too far behind to reach {target}"))?
-                        .to_owned(),
-                )
-            }
-            other => other.map(|_| target.to_owned()),
-        };
-        Ok(Self { control_plane: steps, workers })
-    }
-}
-
-/// The newest of the class's versions in each minor version on the way, and then the target.
-fn control_plane_steps(class: &Class, from: &Version, to: &Version, target: &str) -> Result<Vec<String>, String> {
-    if !version::is_after(to, from) {
-        return Err(format!("the control plane cannot go back from v{from} to {target}"));
-    }
-    let newest_of = |minor| {
-        class.spec.kubernetes_versions.iter().rfind(|known| version::parse(known).is_ok_and(|v| v.minor == minor))
-    };
-    let steps = (from.minor.saturating_add(1)..to.minor).map(|minor| newest_of(minor).cloned());
-    let steps: Option<Vec<String>> = steps.chain([Some(target.to_owned())]).collect();
-    steps.ok_or_else(|| format!("the control plane cannot skip a minor version from v{from} to {target}"))
+    (!hooks.is_empty() && !cluster.is_hook_pending(AfterClusterUpgrade)).then_some(Wait::Hooks(hooks))
 }
