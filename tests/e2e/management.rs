@@ -166,11 +166,13 @@ impl Management {
     }
 
     /// The core manager, and `host controller` if it is in charge.
+    #[allow(dead_code, reason = "for the benchmark")]
     pub(crate) fn topology_process_ids(&self) -> Vec<u32> {
         self.topology.lock().unwrap().iter().flat_map(|(_, processes)| processes).map(Process::id).collect()
     }
 
     /// Kills them, and starts them again.
+    #[allow(dead_code, reason = "for the benchmark")]
     pub(crate) fn restart_topology_processes(&self) {
         let controller = self.controller();
         *self.topology.lock().unwrap() = None;
