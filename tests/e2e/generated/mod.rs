@@ -25,6 +25,14 @@ const MADE: [(&str, &[&str]); 3] = [
     ("generated.example.com/v1beta2", &["Cloud", "Plane", "MetalTemplate", "Herd"]),
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Agreement {
+    Same,
+    BothRefuse,
+    /// Only stock refuses, as docs/rendering.md says.
+    Lenient,
+}
+
 struct Case {
     management: &'static Management,
     namespace: String,
@@ -32,16 +40,25 @@ struct Case {
 }
 
 impl Case {
-    /// Says whether both accepted it, or else how they differ.
-    fn judge(&self) -> Result<bool, String> {
+    /// The error says how they differ.
+    fn judge(&self) -> Result<Agreement, String> {
         let rendered = self.render(&[]);
         match (self.apply(rendered.is_ok()), rendered) {
-            (Err(_), Err(_)) => Ok(false),
+            (Err(_), Err(_)) => Ok(Agreement::BothRefuse),
+            (Err(theirs), Ok(_)) if self.is_about_an_empty_v1beta1_field(&theirs) => Ok(Agreement::Lenient),
             (Err(theirs), Ok(_)) => Err(format!("only stock refuses: {theirs}")),
             (Ok(_), Err(ours)) => Err(format!("only render refuses: {ours}")),
             // With the objects that exist, render takes over their random names.
-            (Ok(stored), Ok(_)) => self.compare(&stored, &self.render(&stored)?).map(|()| true),
+            (Ok(stored), Ok(_)) => self.compare(&stored, &self.render(&stored)?).map(|()| Agreement::Same),
         }
+    }
+
+    fn is_about_an_empty_v1beta1_field(&self, refusal: &str) -> bool {
+        let is_empty =
+            ["at least 1 chars long", "at least 1 items", "at least 1 properties"].map(|it| refusal.ends_with(it));
+        self.files.last().unwrap()["apiVersion"] != CLUSTER_API
+            && refusal.starts_with("Cluster.")
+            && is_empty.contains(&true)
     }
 
     fn render(&self, stored: &[Value]) -> Result<Vec<Value>, String> {
@@ -127,9 +144,7 @@ impl Case {
                     [theirs, &after.map_err(|status| format!("{kind}: {}", status["message"]))?].map(content)
                 }
             };
-            // Conversion from v1beta1 can leave an empty map in the stored Cluster, which means nothing.
-            let is_leftover =
-                |at: &String| kind == "Cluster" && !at.contains("/value") && theirs.pointer(at) == Some(&json!({}));
+            let is_leftover = |at: &String| kind == "Cluster" && is_storage_artifact(at, &theirs, &ours);
             if let Some(at) = differences(&theirs, &ours, "").iter().find(|at| !is_leftover(at)) {
                 return Err(format!(
                     "{kind} {at}: stock has {:?}, and render {:?}",
@@ -140,6 +155,19 @@ impl Case {
         }
         Ok(())
     }
+}
+
+/// Conversion from v1beta1 can leave empty maps in the stored Cluster, and stock's merge patches drop nulls from inside a
+/// variable's value. If either mattered, the other objects would differ.
+fn is_storage_artifact(at: &str, stored: &Value, rendered: &Value) -> bool {
+    match at.contains("/value/") {
+        true => stored.pointer(at).is_none() && rendered.pointer(at) == Some(&Value::Null),
+        false => !at.ends_with("/value") && rendered.pointer(at).is_none() && stored.pointer(at).is_some_and(is_blank),
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.as_object().is_some_and(|fields| fields.values().all(is_blank))
 }
 
 fn content(object: &Value) -> Value {
@@ -172,8 +200,13 @@ fn agree_on(seeds: Range<u64>) {
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
 
-    let [same, refused] = [true, false].map(|verdict| verdicts.iter().filter(|it| **it == Ok(verdict)).count());
-    println!("{}: of {} cases, {same} give the same objects and both refuse {refused}", release(), verdicts.len());
+    let [same, refused, lenient] = [Agreement::Same, Agreement::BothRefuse, Agreement::Lenient]
+        .map(|verdict| verdicts.iter().filter(|it| **it == Ok(verdict)).count());
+    println!(
+        "{}: of {} cases, {same} are the same, both refuse {refused}, and stock alone {lenient}",
+        release(),
+        verdicts.len()
+    );
     let wrong: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(is_chosen || same > refused / 2 && refused > 0, "the generator has lost its balance");

@@ -28,7 +28,7 @@ pub(crate) fn default_and_validate(
     let mut check = |holder: &mut Value, old: Option<&Value>, at: &str, list: &str| {
         let old = by_name(old, list);
         for (index, entry) in entries_mut(holder, list) {
-            let old = old.get(text(&entry["name"])).and_then(|old| old.get("value"));
+            let old = old.get(text(&entry["name"])).map(|old| &old["value"]);
             check_entry(entry, old, definitions, &format!("/spec/topology{at}{list}/{index}"), report);
         }
     };
@@ -105,5 +105,9 @@ fn check_entry(
         let error = Code::InvalidVariable.error(format!("variable {field}: {}", violation.message)).help(help);
         report.add(format!("{pointer}/value{}", violation.pointer), error);
     }
-    json::set(entry, &["value"], value);
+    // The API server stores no null here, and the controller would write it again and again.
+    match value {
+        Value::Null => drop(json::remove(entry, &["value"])),
+        value => json::set(entry, &["value"], value),
+    }
 }

@@ -53,3 +53,11 @@ fn a_reserved_name_or_an_unsound_schema_refuses_the_class() {
     Fixture::new().with_variable("a.b", "{type: string}").assert_refused(&["\"a.b\""]);
     Fixture::new().with_variable("n", "{type: integer, default: text}").assert_refused(&["variable \"n\"", "default"]);
 }
+
+#[test]
+fn a_null_variable_is_stored_without_a_value_as_the_api_server_stores_it() {
+    let fixture = Fixture::new().with_variable("free", "x-kubernetes-preserve-unknown-fields: true");
+    let desired = fixture.with_value("free", "null").render();
+    let variables = desired.objects[&Group::Cluster.main()]["spec"]["topology"]["variables"].as_array().unwrap();
+    assert!(variables.contains(&json!({"name": "free"})), "{variables:?}");
+}
