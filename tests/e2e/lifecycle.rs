@@ -93,8 +93,10 @@ fn live(management: &'static Management, steps: Steps, is_upgrading: &AtomicBool
     let machines = if steps == Steps::Listed { 4 } else { 5 };
     assert_eq!(promises.kept_by(&tenant.settle()), Some([machines; 2]), "{promises:?}");
 
-    let whole =
-        || [tenant.list("MachineDeployment"), tenant.list("KubeadmControlPlane"), tenant.list("Machine")].concat();
+    let mut binding = named("addons.cluster.x-k8s.io/v1beta2", "ClusterResourceSetBinding", &namespace, "shop");
+    binding["spec"] = json!({"clusterName": "shop"});
+    api.apply(&binding);
+    let whole = || ["MachineDeployment", "KubeadmControlPlane", "Machine"].map(|kind| tenant.list(kind)).concat();
     api.delete(&tenant.cluster());
     eventually("the deletion is blocked", || {
         let message = condition(&tenant.cluster(), "TopologyReconciled")["message"].clone();
@@ -103,6 +105,7 @@ fn live(management: &'static Management, steps: Steps, is_upgrading: &AtomicBool
     });
     thread::sleep(Duration::from_secs(4));
     assert_eq!(whole().iter().filter(|object| object["metadata"]["deletionTimestamp"].is_null()).count(), 4);
+    assert!(api.get(&binding).is_some());
     holds_deletion.store(false, Ordering::SeqCst);
     eventually("the Cluster is gone", || {
         api.get(&named(CLUSTER_API, "Cluster", &namespace, "shop")).is_none().then_some(())

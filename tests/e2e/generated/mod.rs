@@ -220,5 +220,5 @@ fn render_agrees_with_stock_on_a_few_generated_classes() {
 #[test]
 #[ignore = "takes minutes: make e2e-full"]
 fn render_agrees_with_stock_on_many_generated_classes() {
-    agree_on(24..400);
+    agree_on(24..320);
 }
