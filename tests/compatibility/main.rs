@@ -15,12 +15,12 @@ use serde_json::Value;
 const HOST: &str = env!("CARGO_BIN_EXE_host");
 /// Run in a release's folder. Between them they bring out every field that an input can.
 const JSON_COMMANDS: [&str; 7] = [
-    "inspect rust.wasm",
-    "run-patch rust.wasm -f fleet --patch azure-json",
+    "inspect rust/azure_json.wasm",
+    "run-patch rust/azure_json.wasm -f fleet --patch azure-json",
     "render -f fleet",
     "explain -f fleet",
     "explain -f fleet -f change.yaml",
-    "plan -f change.yaml --from fleet",
+    "plan -f change.yaml -f broken.yaml --from fleet",
     "plan -f change.yaml --from fleet --skip-patch azure-json",
 ];
 
@@ -68,7 +68,8 @@ impl Release {
         let commands = commands.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
         for command in commands.filter(|command| !["", "help"].contains(command)) {
             let help = self.run(program, &format!("{command} -h"));
-            let flags = help.lines().flat_map(|line| line.split_whitespace().take_while(|word| word.starts_with('-')));
+            let is_flag = |word: &&str| word.starts_with('-') && !word.contains('`');
+            let flags = help.lines().flat_map(|line| line.split_whitespace().take_while(is_flag));
             lines.extend(flags.map(|flag| format!("{command} {}", flag.trim_end_matches([',', '.']))));
         }
         for arguments in JSON_COMMANDS {
@@ -100,8 +101,8 @@ fn fields(value: &Value, path: String, into: &mut BTreeSet<String>) {
 #[test]
 fn released_modules_pass_their_released_golden_case() {
     for release in releases() {
-        for module in ["rust.wasm", "go.wasm"] {
-            assert!(release.run(HOST, &format!("test --module {module} --module-dir .")).contains("every-role"));
+        for module in ["rust/azure_json.wasm", "go/azure_json.wasm"] {
+            assert!(release.run(HOST, &format!("test --module {module}")).contains("every-role"));
             let described: Value = release.run(HOST, &format!("inspect {module} -o json")).parse().unwrap();
             assert_eq!(described["name"], "azure-json");
         }

@@ -1,0 +1,72 @@
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: AzureClusterTemplate
+metadata:
+  name: azure
+spec:
+  template:
+    spec:
+      location: northeurope
+---
+apiVersion: infrastructure.cluster.x-k8s.io/v1beta1
+kind: AzureMachineTemplate
+metadata:
+  name: control-plane
+spec:
+  template:
+    spec:
+      vmSize: Standard_D8s_v5
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata:
+  name: shop
+spec:
+  controlPlaneEndpoint: {host: shop.example.com, port: 6443}
+  topology:
+    classRef:
+      name: azure
+    version: v1.34.0
+    controlPlane:
+      replicas: 3
+    workers:
+      machineDeployments:
+      - class: worker
+        name: web
+        replicas: 5
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata:
+  name: held
+spec:
+  topology:
+    classRef:
+      name: azure
+    version: v1.34.0
+    controlPlane:
+      replicas: 3
+    workers:
+      machineDeployments:
+      - class: worker
+        name: web
+        replicas: 5
+        metadata:
+          annotations:
+            topology.cluster.x-k8s.io/defer-upgrade: ""
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata:
+  name: new
+spec:
+  topology:
+    classRef:
+      name: azure
+    version: v1.33.1
+    controlPlane:
+      replicas: 3
+    workers:
+      machineDeployments:
+      - class: worker
+        name: web
+        replicas: 5
