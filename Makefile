@@ -4,6 +4,7 @@ SHARED ?= ../shared
 DIST := target/dist
 GUESTS := target/wasm32-wasip2/guest
 MODULES := azure-json node-settings openstack-api-server policy
+MODULE_FILES := $(patsubst %,$(GUESTS)/%.wasm,$(subst -,_,$(MODULES)))
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 ARCHIVE := capi-wasm-$(VERSION)-$(shell uname -sm | tr 'A-Z ' a-z-)
 
@@ -17,13 +18,18 @@ test: wasm-target
 	$(CARGO) test --workspace
 
 # Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
+# It checks the tests' own build of host, as a release build would add a quarter of an hour.
 FIXED_FAULTS := forecast review checks
+CHECKED := target/checked
 test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
 test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
-test-shared: dist
-	$(SHARED)/tools/check-conformance --dist $(DIST)
-	$(SHARED)/tools/check-faults --dist $(DIST) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
-	$(CARGO) test --workspace -- --include-ignored
+test-shared: modules
+	$(CARGO) test --workspace -- --ignored
+	mkdir -p $(CHECKED)/modules
+	cp target/debug/host target/debug/clusterctl-wasm $(CHECKED)
+	cp $(MODULE_FILES) $(CHECKED)/modules
+	$(SHARED)/tools/check-conformance --dist $(CHECKED)
+	$(SHARED)/tools/check-faults --dist $(CHECKED) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
 
 .PHONY: e2e e2e-full management-cluster peer
 
@@ -53,7 +59,7 @@ dist: modules
 	$(CARGO) build --release --workspace --bins
 	rm -rf $(DIST) && mkdir -p $(DIST)/modules $(DIST)/$(ARCHIVE)
 	cp target/release/host target/release/clusterctl-wasm $(DIST)
-	cp $(patsubst %,$(GUESTS)/%.wasm,$(subst -,_,$(MODULES))) $(DIST)/modules
+	cp $(MODULE_FILES) $(DIST)/modules
 	cp -R $(DIST)/host $(DIST)/clusterctl-wasm $(DIST)/modules README.md LICENSE deploy docs examples $(DIST)/$(ARCHIVE)
 	tar -czf $(DIST)/$(ARCHIVE).tar.gz -C $(DIST) $(ARCHIVE) && rm -r $(DIST)/$(ARCHIVE)
 
