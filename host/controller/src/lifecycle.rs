@@ -30,7 +30,9 @@ pub(crate) struct Block {
 
 /// The outcome of each hook's last round, by the Cluster's uid. Forgetting one only repeats a call.
 #[derive(Default)]
-pub(crate) struct Answers(RefCell<HashMap<(String, LifecycleHook), Option<(Instant, Block)>>>);
+pub(crate) struct Answers(RefCell<HashMap<(String, LifecycleHook), Option<DatedBlock>>>);
+
+type DatedBlock = (Instant, Block);
 
 impl Answers {
     /// Says whether the round has passed.
