@@ -108,6 +108,10 @@ impl Tenant {
             } else if seen.is_ok() && since.elapsed() >= QUIET {
                 // Nothing in a Cluster's status tells that a change to its class has reached it.
                 let left = &self.plan_live(&self.files)["clusters"][0];
+                // A write made while the plan ran leaves it nothing to do, though the Machines have yet to follow.
+                if self.state() != seen {
+                    continue;
+                }
                 if left["paused"] == true || items(&left["changes"]).is_empty() {
                     return ledger::take(&self.namespace);
                 }
