@@ -6,7 +6,7 @@ all: $(OUT)/azure_json_go.wasm $(OUT)/azure_json_js.wasm $(OUT)/azure_json_pytho
 
 $(OUT)/azure_json_go.wasm: $(wildcard guest-examples/azure-json-go/* sdk/go/*.go) | $(OUT)
 	GOOS=wasip1 GOARCH=wasm go -C guest-examples/azure-json-go build \
-		-buildmode=c-shared -trimpath -buildvcs=false -ldflags=-s -o "$(CURDIR)/$@"
+		-buildmode=c-shared -trimpath -buildvcs=false -o "$(CURDIR)/$@"
 
 $(OUT)/azure_json_js.wasm: guest-examples/azure-json-js/module.js $(wildcard sdk/js/*.js) $(WIT)/patch.wit | $(OUT)
 	componentize-js $< --wit $(WIT) --out $@ --disable http fetch-event

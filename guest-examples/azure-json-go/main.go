@@ -4,7 +4,7 @@ package main
 import (
 	"fmt"
 
-	"capiwasm"
+	capiwasm "capi-wasm.example/capi-wasm.git/sdk/go"
 )
 
 func describe(capiwasm.Settings) (capiwasm.Description, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -22,7 +23,7 @@ type abiTemplate struct {
 
 type abiPatch struct {
 	template uint32
-	format   uint8 // 0 is json-patch.
+	isMerge  bool
 	body     span
 }
 
@@ -56,7 +57,7 @@ func init() {
 func run(hook func() ([]span, error)) (address unsafe.Pointer) {
 	// Collect only near the host's default limit of 128 MiB. Few calls get there, and their memory is thrown away.
 	debug.SetMemoryLimit(96 << 20)
-	// Go's own report of a panic begins with a sleep, which the sandbox would report in its place.
+	// Go's own report would list every goroutine, and end in an exit that says nothing.
 	defer func() {
 		if cause := recover(); cause != nil {
 			debug.PrintStack()
@@ -104,12 +105,10 @@ func exportDescribe(settings, settingCount uint32) unsafe.Pointer {
 //go:wasmexport generate
 func exportGenerate(a, aLen, b, bLen, c, cLen, d, dLen uint32) unsafe.Pointer {
 	return run(func() ([]span, error) {
-		bodies, err := registered.generate(liftRequest(span{a, aLen}, span{b, bLen}, span{c, cLen}, span{d, dLen}, false))
-		var patches []abiPatch
-		for index, body := range bodies {
-			if body != "" {
-				patches = append(patches, abiPatch{template: uint32(index), body: lowerText(body)})
-			}
+		made, err := registered.generate(liftRequest(span{a, aLen}, span{b, bLen}, span{c, cLen}, span{d, dLen}, false))
+		patches := make([]abiPatch, len(made))
+		for i, patch := range made {
+			patches[i] = abiPatch{uint32(patch.template), patch.isMerge, lowerText(patch.body)}
 		}
 		return []span{lower(patches)}, err
 	})
@@ -134,17 +133,15 @@ func finish(payload []span, err error) unsafe.Pointer {
 }
 
 func liftRequest(settings, variables, builtins, templates span, validating bool) *Request {
-	request := &Request{
-		Settings: liftSettings(settings),
-		scope:    scope{liftText(variables), liftText(builtins), validating},
-	}
+	shared := &call{module: registered, settings: liftSettings(settings), objects: map[string]map[string]any{}}
+	request := &Request{Settings: shared.settings, scope: scope{liftText(variables), liftText(builtins), validating, shared}}
 	for _, template := range lift[abiTemplate](templates) {
 		request.Templates = append(request.Templates, &Template{
 			Role:       roles[template.role],
 			APIVersion: liftText(template.apiVersion),
 			Kind:       liftText(template.kind),
 			text:       liftText(template.object),
-			scope:      scope{liftText(template.variables), liftText(template.builtins), validating},
+			scope:      scope{liftText(template.variables), liftText(template.builtins), validating, shared},
 		})
 	}
 	return request
@@ -174,5 +171,8 @@ func lower[T any](list []T) span {
 
 func lowerText(text string) span {
 	// The host traps on a string that is not UTF-8, which would hide the module's own error.
-	return lower([]byte(strings.ToValidUTF8(text, "\uFFFD")))
+	if !utf8.ValidString(text) {
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	return lower(unsafe.Slice(unsafe.StringData(text), len(text)))
 }

@@ -18,6 +18,10 @@ type Editor struct {
 
 // Get returns the value at path, or nil if there is none.
 func (e Editor) Get(path string) (any, error) {
+	// Changes to what it returns count as edits.
+	if _, err := e.template.Object(); err != nil {
+		return nil, err
+	}
 	return e.find(path, "read")
 }
 
@@ -98,7 +102,7 @@ func (e Editor) Merge(path string, fields any) error {
 // SetArg sets one flag in the extraArgs or kubeletExtraArgs at path, be it a map or a list of names and values.
 // If there is neither, a kubeadm template gets the form of its API version, and any other is an error.
 func (e Editor) SetArg(path, name, value string) error {
-	current, err := e.Get(path)
+	current, err := e.find(path, "read")
 	if err != nil {
 		return err
 	}
@@ -107,13 +111,16 @@ func (e Editor) SetArg(path, name, value string) error {
 		if !e.template.IsKubeadm() {
 			return fmt.Errorf("%s: cannot tell whether %s is a map or a list: set it to {} or [] first", e.template, path)
 		}
-		version := e.template.APIVersion
-		isList = !strings.HasSuffix(version, "/v1beta1") && !strings.Contains(version, "/v1alpha")
+		isList = !isBeforeV1Beta2(e.template.APIVersion)
 	}
 	if isList {
 		return e.Upsert(path, "name", map[string]string{"name": name, "value": value})
 	}
 	return e.Merge(path, map[string]string{name: value})
+}
+
+func isBeforeV1Beta2(apiVersion string) bool {
+	return strings.HasSuffix(apiVersion, "/v1beta1") || strings.Contains(apiVersion, "/v1alpha")
 }
 
 func (e Editor) changeList(path string, argument any, edit func(list []any, argument any) ([]any, error)) error {
@@ -159,6 +166,9 @@ func (e Editor) store(keys []string, value any) error {
 		e.template.edited = object
 		return nil
 	}
+	if !e.template.isGiven {
+		e.template.edited = unshared(e.template.edited, keys).(map[string]any)
+	}
 	return put(e.template.edited, keys, value)
 }
 
@@ -166,11 +176,7 @@ func (e Editor) find(path, purpose string) (any, error) {
 	if path != "" && (!strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/")) {
 		return nil, fmt.Errorf("%s: %q is not a path like /ntp/servers", e.template, path)
 	}
-	object, err := e.template.Object()
-	if err != nil {
-		return nil, err
-	}
-	value, err := find(object, splitPath(e.root+path))
+	value, err := find(e.template.current(), splitPath(e.root+path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: cannot %s %s: %w", e.template, purpose, e.root+path, err)
 	}

@@ -1,3 +1,3 @@
-module capiwasm
+module capi-wasm.example/capi-wasm.git/sdk/go
 
 go 1.24

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
-	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -20,15 +18,6 @@ func decodeInto(text string, into any) error {
 func decode(text string) (value any, err error) {
 	err = decodeInto(text, &value)
 	return value, err
-}
-
-// plain copies any Go value into the maps, slices and scalars that decoding gives.
-func plain(value any) (any, error) {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	return decode(string(text))
 }
 
 func clone(value any) any {
@@ -84,65 +73,4 @@ func merged(target any, patch map[string]any) map[string]any {
 		}
 	}
 	return result
-}
-
-type operation struct {
-	Op   string `json:"op"`
-	Path string `json:"path"`
-	// Value is a pointer so that null can be told from no value.
-	Value *any `json:"value,omitempty"`
-}
-
-// diff appends the RFC 6902 operations that turn before into after.
-func diff(operations []operation, path string, before, after any) []operation {
-	switch before := before.(type) {
-	case map[string]any:
-		if after, ok := after.(map[string]any); ok {
-			return diffMaps(operations, path, before, after)
-		}
-	case []any:
-		if after, ok := after.([]any); ok {
-			return diffLists(operations, path, before, after)
-		}
-	default:
-		if before == after {
-			return operations
-		}
-	}
-	replacement := after
-	return append(operations, operation{"replace", path, &replacement})
-}
-
-func diffMaps(operations []operation, path string, before, after map[string]any) []operation {
-	keys := slices.AppendSeq(make([]string, 0, len(before)+len(after)), maps.Keys(before))
-	keys = slices.AppendSeq(keys, maps.Keys(after))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		child := path + "/" + escape(key)
-		old, had := before[key]
-		switch value, has := after[key]; {
-		case !has:
-			operations = append(operations, operation{Op: "remove", Path: child})
-		case !had:
-			added := value
-			operations = append(operations, operation{"add", child, &added})
-		default:
-			operations = diff(operations, child, old, value)
-		}
-	}
-	return operations
-}
-
-func diffLists(operations []operation, path string, before, after []any) []operation {
-	for i := range after {
-		if child := path + "/" + strconv.Itoa(i); i < len(before) {
-			operations = diff(operations, child, before[i], after[i])
-		} else {
-			operations = append(operations, operation{"add", child, &after[i]})
-		}
-	}
-	for i := len(before) - 1; i >= len(after); i-- {
-		operations = append(operations, operation{Op: "remove", Path: path + "/" + strconv.Itoa(i)})
-	}
-	return operations
 }

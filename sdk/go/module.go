@@ -4,13 +4,14 @@
 // its own variables and [Builtins], and a JSON object that the module changes in place through an [Editor]. The SDK
 // turns the changes into JSON patches. Nothing is parsed until it is asked for.
 //
+// Package typed edits templates as structs, and an [Extension] runs handlers written for Cluster API's own Go SDK.
+//
 // Call [Register] from init, leave main empty, and build with
 //
 //	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared
 package capiwasm
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 )
@@ -36,6 +37,8 @@ type Description struct {
 	// Kinds are the kinds of template to send to the module. Empty means all.
 	Kinds     []string
 	Variables []Variable
+	// definitions, if set, stands for Variables, as Cluster API writes them.
+	definitions string
 }
 
 // Variable defines a variable that Clusters can set.
@@ -53,6 +56,14 @@ type Request struct {
 	// deployments and pools by topology name.
 	Templates []*Template
 	scope     scope
+	// patches are those of an [Extension].
+	patches []patch
+}
+
+type patch struct {
+	template int
+	isMerge  bool
+	body     string
 }
 
 // Variable decodes the Cluster's value of a variable, without overrides, and reports whether it is set.
@@ -63,7 +74,7 @@ func (r *Request) Variable(name string, into any) (bool, error) {
 
 // Builtins returns the builtins that belong to no template: only Cluster.
 func (r *Request) Builtins() (Builtins, error) {
-	return r.scope.typedBuiltins()
+	return parseBuiltins(r.scope.builtins), nil
 }
 
 var registered Module
@@ -84,6 +95,9 @@ func (m Module) describe(settings Settings) (Description, string, error) {
 	if err != nil {
 		return Description{}, "", err
 	}
+	if description.definitions != "" && description.definitions != "null" {
+		return description, description.definitions, nil
+	}
 	definitions := []any{}
 	for _, variable := range description.Variables {
 		schema, err := decode(variable.Schema)
@@ -94,12 +108,11 @@ func (m Module) describe(settings Settings) (Description, string, error) {
 			"name": variable.Name, "required": variable.Required, "schema": map[string]any{"openAPIV3Schema": schema},
 		})
 	}
-	variables, err := json.Marshal(definitions)
+	variables, err := encode(nil, definitions)
 	return description, string(variables), err
 }
 
-// generate returns a JSON patch for each template of the request, or "" for one that did not change.
-func (m Module) generate(request *Request) ([]string, error) {
+func (m Module) generate(request *Request) ([]patch, error) {
 	// The module may reorder or filter its own slice.
 	templates := append([]*Template(nil), request.Templates...)
 	if m.Generate != nil {
@@ -107,45 +120,13 @@ func (m Module) generate(request *Request) ([]string, error) {
 			return nil, err
 		}
 	}
-	patches := make([]string, len(templates))
+	patches := request.patches
 	for i, template := range templates {
-		var err error
-		if patches[i], err = template.patch(); err != nil {
+		if body, err := diff(template.original, template.edited); err != nil {
 			return nil, fmt.Errorf("%s: %w", template, err)
+		} else if body != "" {
+			patches = append(patches, patch{template: i, body: body})
 		}
 	}
 	return patches, nil
-}
-
-// scope is the variables and builtins of a request or a template, still as JSON text.
-type scope struct {
-	variables, builtins string
-	validating          bool
-}
-
-func (s scope) variable(name string, into any) (bool, error) {
-	// "Not set" would let a check pass without having looked.
-	if s.validating {
-		return false, fmt.Errorf("validate is given no variables: check %s in generate or its schema", name)
-	}
-	var all map[string]json.RawMessage
-	if err := decodeInto(s.variables, &all); err != nil {
-		return false, fmt.Errorf("reading variables: %w", err)
-	}
-	value, found := all[name]
-	if !found || string(value) == "null" {
-		return false, nil
-	}
-	if err := decodeInto(string(value), into); err != nil {
-		return false, fmt.Errorf("variable %s: %w", name, err)
-	}
-	return true, nil
-}
-
-func (s scope) typedBuiltins() (Builtins, error) {
-	var builtins Builtins
-	if err := decodeInto(s.builtins, &builtins); err != nil {
-		return Builtins{}, fmt.Errorf("reading builtins: %w", err)
-	}
-	return builtins, nil
 }

@@ -2,6 +2,7 @@ package capiwasm
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,13 +16,18 @@ func escape(key string) string {
 
 func splitPath(path string) []string {
 	keys := strings.Split(path, "/")[1:]
-	for i, key := range keys {
-		keys[i] = strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~")
+	if strings.Contains(path, "~") {
+		for i, key := range keys {
+			keys[i] = strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~")
+		}
 	}
 	return keys
 }
 
 func listIndex(key string) (int, bool) {
+	if key == "" || key[0] > '9' {
+		return 0, false
+	}
 	index, err := strconv.Atoi(key)
 	return index, err == nil && index >= 0 && strconv.Itoa(index) == key
 }
@@ -47,6 +53,28 @@ func find(value any, keys []string) (any, error) {
 		}
 	}
 	return value, nil
+}
+
+// unshared copies the maps and lists that lead to keys, and nothing beside them.
+func unshared(value any, keys []string) any {
+	if len(keys) == 0 {
+		return value
+	}
+	switch parent := value.(type) {
+	case map[string]any:
+		copied := maps.Clone(parent)
+		if child, has := parent[keys[0]]; has {
+			copied[keys[0]] = unshared(child, keys[1:])
+		}
+		return copied
+	case []any:
+		copied := slices.Clone(parent)
+		if index, ok := listIndex(keys[0]); ok && index < len(parent) {
+			copied[index] = unshared(parent[index], keys[1:])
+		}
+		return copied
+	}
+	return value
 }
 
 // put sets the value at keys, creating missing objects; nil removes it. On an error nothing has changed.

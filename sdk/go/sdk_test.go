@@ -2,6 +2,7 @@ package capiwasm
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -91,7 +92,7 @@ func TestThePatchHoldsOnlyWhatChanged(t *testing.T) {
 	want := strings.ReplaceAll(`[{"op":"replace","path":"@/a~1b","value":true},{"op":"remove","path":"@/gone"},`+
 		`{"op":"remove","path":"@/long/2"},{"op":"remove","path":"@/long/1"},`+
 		`{"op":"add","path":"@/short/1","value":null}]`, "@", specPath)
-	if err != nil || !reflect.DeepEqual(got, []string{"", want}) {
+	if err != nil || !reflect.DeepEqual(got, []patch{{template: 1, body: want}}) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -127,5 +128,22 @@ func TestABrokenSchemaNamesItsVariable(t *testing.T) {
 	}}
 	if _, _, err := module.describe(nil); !strings.HasPrefix(fmt.Sprint(err), "the schema of variable size") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTemplatesWithTheSameTextDoNotSeeEachOthersEdits(t *testing.T) {
+	const object = `{"spec":{"template":{"spec":{"list":[{"a":1},{"a":2}],"map":{"a":1}}}}}`
+	shared := scope{call: &call{objects: map[string]map[string]any{}}}
+	first, second := &Template{text: object, scope: shared}, &Template{text: object, scope: shared}
+	editor := first.EditSpec()
+	err := errors.Join(editor.Set("/list/1/a", 3), editor.Remove("/list/0"), editor.Merge("/map", map[string]int{"b": 2}))
+	read, _ := first.Edit().Get("/spec/template")
+	read.(map[string]any)["x"] = true
+	got, _ := first.MarshalJSON()
+	if err != nil || string(got) != `{"spec":{"template":{"spec":{"list":[{"a":3}],"map":{"a":1,"b":2}},"x":true}}}` {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if got, _ := encode(nil, second.current()); string(got) != object {
+		t.Errorf("the other became %s", got)
 	}
 }

@@ -1,6 +1,7 @@
 package capiwasm
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -37,18 +38,22 @@ type Template struct {
 	APIVersion string
 	Kind       string
 
-	scope            scope
-	text             string
+	scope scope
+	text  string
+	// Until the module is given edited itself, that shares with original whatever no edit has reached.
 	original, edited map[string]any
+	isGiven          bool
 }
 
 // NewTemplate makes a template for a unit test. The last three arguments are JSON objects; "" is an empty one.
 func NewTemplate(role Role, object, variables, builtins string) (*Template, error) {
-	template := &Template{Role: role, text: object, scope: scope{variables: variables, builtins: builtins}}
-	parsed, err := template.Object()
-	if err != nil {
-		return nil, err
+	template := &Template{Role: role, text: cmp.Or(object, "{}"), scope: scope{variables: variables, builtins: builtins}}
+	for _, text := range []string{object, variables, builtins} {
+		if err := json.Unmarshal([]byte(cmp.Or(text, "{}")), new(map[string]json.RawMessage)); err != nil {
+			return nil, fmt.Errorf("reading a template: %w", err)
+		}
 	}
+	parsed := template.current()
 	template.APIVersion, _ = parsed["apiVersion"].(string)
 	template.Kind, _ = parsed["kind"].(string)
 	return template, nil
@@ -85,7 +90,7 @@ func (t *Template) Variable(name string, into any) (bool, error) {
 
 // Builtins returns the builtins of the Cluster and of this template's control plane, deployment or pool.
 func (t *Template) Builtins() (Builtins, error) {
-	return t.scope.typedBuiltins()
+	return parseBuiltins(t.scope.builtins), nil
 }
 
 // RawBuiltins returns the builtins as JSON, for those that are newer than this SDK.
@@ -96,13 +101,26 @@ func (t *Template) RawBuiltins() json.RawMessage {
 // Object returns the whole template, with the edits made so far. Changes to it count as edits.
 // Its numbers are of type [json.Number].
 func (t *Template) Object() (map[string]any, error) {
-	if t.edited == nil {
-		if err := decodeInto(t.text, &t.original); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", t, err)
-		}
-		t.edited = clone(t.original).(map[string]any)
+	if !t.isGiven {
+		t.edited, t.isGiven = clone(t.current()).(map[string]any), true
 	}
 	return t.edited, nil
+}
+
+// MarshalJSON writes what [Template.Object] returns.
+func (t *Template) MarshalJSON() ([]byte, error) {
+	if t.edited == nil {
+		return []byte(t.text), nil
+	}
+	return encode(nil, t.edited)
+}
+
+func (t *Template) current() map[string]any {
+	if t.edited == nil {
+		t.original = t.scope.object(t.text)
+		t.edited = t.original
+	}
+	return t.edited
 }
 
 // Edit returns an editor whose paths start at the top of the template, as those of inline patches do.
@@ -125,14 +143,4 @@ func (t *Template) EditKubeadm() (Editor, error) {
 		return t.EditSpec(), nil
 	}
 	return Editor{}, fmt.Errorf("%s has no kubeadm spec", t)
-}
-
-// patch returns the JSON patch from the input to the edited object, or "" if they are the same.
-func (t *Template) patch() (string, error) {
-	operations := diff(nil, "", t.original, t.edited)
-	if len(operations) == 0 {
-		return "", nil
-	}
-	body, err := json.Marshal(operations)
-	return string(body), err
 }

@@ -45,6 +45,11 @@ export function defineModule(module) {
     generate: guarded((/** @type {WireRequest} */ wire) => {
       const request = new Request(wire, false);
       const templates = [...request.templates];
+      accountedFor = undefined;
+      declared = () => [
+        ...(module.describe(request.settings).variables ?? []).map(({ name }) => name),
+        ...(request.settings["capi-wasm/variables"] ?? "").split(","),
+      ];
       refusePromise(module.generate?.(request));
       return templates.flatMap((template, index) => {
         const operations = template.operations();
@@ -78,6 +83,21 @@ function refusePromise(result) {
   if (result instanceof Promise) throw new Error("generate and validate must not be async");
 }
 
+/** The variables that the running module can be given. @type {(() => string[]) | undefined} */
+let declared;
+/** Those, once one was absent, and those that have been warned of. @type {Set<string> | undefined} */
+let accountedFor;
+
+/** @param {string} name */
+function warnIfUndeclared(name) {
+  if (!declared) return;
+  accountedFor ??= new Set(declared());
+  if (accountedFor.has(name)) return;
+  accountedFor.add(name);
+  const advice = "add it to describe, or share the class's with `host share-variables`";
+  console.error(`warning: the variable ${name} is not declared, so it is never set: ${advice}`);
+}
+
 class Scope {
   #wire;
   #validating;
@@ -98,7 +118,9 @@ class Scope {
   /** A variable that the module defines, or undefined. A template has its overrides. @param {string} name */
   variable(name) {
     if (this.#validating) throw new Error(`validate is given no variables: check ${name} in generate or its schema`);
-    return field(JSON.parse(this.#wire.variables), name) ?? undefined;
+    const value = field(JSON.parse(this.#wire.variables), name);
+    if (value == null) warnIfUndeclared(name);
+    return value ?? undefined;
   }
 }
 

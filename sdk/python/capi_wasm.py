@@ -61,6 +61,7 @@ class _Scope:
     def __init__(self, variables: str | None, builtins: str) -> None:
         self._variables = variables
         self._builtins = builtins
+        self.on_absent: Callable[[str], None] | None = None
 
     @cached_property
     def builtins(self) -> Json:
@@ -71,7 +72,10 @@ class _Scope:
         """A variable that the module defines, or None. A template has its overrides."""
         if self._variables is None:
             raise Error(f"validate is given no variables: check {name} in generate or its schema")
-        return json.loads(self._variables).get(name)
+        value = json.loads(self._variables).get(name)
+        if value is None and self.on_absent:
+            self.on_absent(name)
+        return value
 
 
 class Template(_Scope):

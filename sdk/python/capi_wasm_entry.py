@@ -47,6 +47,23 @@ def _request(wire: wit.Request, *, has_variables: bool) -> Request:
     return Request(dict(wire.settings), templates, wire.variables if has_variables else None, wire.builtins)
 
 
+def _warn_of_undeclared(request: Request) -> None:
+    accounted_for: set[str] = set()
+
+    def on_absent(name: str) -> None:
+        if not accounted_for:
+            accounted_for.update(request.settings.get("capi-wasm/variables", "").split(","))
+            accounted_for.update(variable.name for variable in module.describe(request.settings).variables)
+        if name not in accounted_for:
+            accounted_for.add(name)
+            advice = "add it to describe, or share the class's with `host share-variables`"
+            warning = f"warning: the variable {name} is not declared, so it is never set: {advice}"
+            print(warning, file=sys.stderr, flush=True)
+
+    for scope in (request, *request.templates):
+        scope.on_absent = on_absent
+
+
 class WitWorld(wit_world.WitWorld):
     def describe(self, settings: list[tuple[str, str]]) -> wit.Description:
         with _ErrorsAsResults():
@@ -63,6 +80,7 @@ class WitWorld(wit_world.WitWorld):
         with _ErrorsAsResults():
             parsed = _request(request, has_variables=True)
             templates = parsed.templates
+            _warn_of_undeclared(parsed)
             if hook := getattr(module, "generate", None):
                 hook(parsed)
             return [

@@ -47,7 +47,7 @@ fn a_cluster_waits_for_its_class_its_template_and_its_module_config_map() {
     fails_with(&format!("ClusterClass {}/demo does not exist", site.namespace));
 
     let bytes = std::fs::read(module("azure_json")).unwrap();
-    let config_map = json!(capi_modules::config_map::pack(&bytes, "azure", &site.namespace, false).unwrap());
+    let config_map = json!(capi_modules::config_map::pack(&bytes, None, "azure", &site.namespace, false).unwrap());
     let mut patch = azure_json();
     let reference = format!("configmap://{}/{}", site.namespace, name(&config_map));
     patch["external"]["settings"] = json!({"module": reference, "sha256": capi_sandbox::digest(&bytes)});

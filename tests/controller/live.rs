@@ -1,6 +1,6 @@
 //! The read-only view behind `host plan --live`.
 
-use capi_management::{Live, tls::kube_client, wait};
+use capi_management::{Live, kube_client, wait};
 use capi_testkit::{ApiServer, Audit};
 use capi_topology::{Comparer, Key, Objects};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -12,7 +12,7 @@ fn live(site: &Site) -> Live {
     let client = wait(async {
         let kubeconfig = Kubeconfig::read_from(site.api.kubeconfig()).unwrap();
         let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-        kube_client(config.unwrap()).unwrap()
+        kube_client(config.unwrap()).await.unwrap()
     });
     Live::new(client, Some(site.namespace.clone()))
 }

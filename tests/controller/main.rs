@@ -12,6 +12,7 @@ mod operation;
 mod pools;
 mod refusals;
 mod rotation;
+mod stages;
 mod support;
 mod takeover;
 mod updates;

@@ -36,7 +36,8 @@ impl Files {
                 let pointer = SHORTHANDS.iter().fold(pointer.clone(), |text, (short, long)| text.replace(short, long));
                 let now = || json!(format!("{:.0}", jiff::Timestamp::now()));
                 let value = if value == "$NOW" { now() } else { value.clone() };
-                set(object, &pointer.split('/').skip(1).collect::<Vec<_>>(), value);
+                let path: Vec<_> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/")).collect();
+                set(object, &path, value);
             }
             if object["kind"] != "KubeadmConfigTemplate" && text(&object["kind"]).ends_with("Template") {
                 files.rename(name);
@@ -59,7 +60,7 @@ impl Files {
     }
 }
 
-fn set(target: &mut Value, path: &[&str], value: Value) {
+fn set(target: &mut Value, path: &[String], value: Value) {
     let Some((key, rest)) = path.split_first() else { return *target = value };
     let is_removal = rest.is_empty() && value.is_null();
     match (target, key.parse::<usize>()) {
@@ -68,7 +69,7 @@ fn set(target: &mut Value, path: &[&str], value: Value) {
             items.resize(items.len().max(index + 1), Value::Null);
             set(&mut items[index], rest, value);
         }
-        (Value::Object(fields), _) if is_removal => drop(fields.remove(*key)),
-        (target, _) => set(&mut target[*key], rest, value),
+        (Value::Object(fields), _) if is_removal => drop(fields.remove(key)),
+        (target, _) => set(&mut target[key], rest, value),
     }
 }

@@ -14,5 +14,6 @@ mod ledger;
 mod lifecycle;
 mod main_job;
 mod management;
+mod stages;
 mod tenant;
 mod verdict;

@@ -12,7 +12,11 @@ fn main() -> anyhow::Result<()> {
     let root = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
     let built = |language| PathBuf::from(format!("{root}/target/languages/azure_json_{language}.wasm"));
     let rust = capi_testkit::module("azure_json");
-    let sandbox = Sandbox::new(Options { answer_cache_bytes: 0, ..Options::default() })?;
+    let sandbox = Sandbox::new(Options {
+        answer_cache_bytes: 0,
+        compiler: env!("CARGO_BIN_EXE_host").into(),
+        ..Options::default()
+    })?;
 
     println!("| Language | Size | Compile | Call, 10 deployments | Call, 100 | Fuel, 100 | Memory, 100 |");
     println!("|---|--:|--:|--:|--:|--:|--:|");

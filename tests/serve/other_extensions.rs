@@ -4,7 +4,7 @@ use std::{fs, net::TcpListener, path::PathBuf, sync::LazyLock};
 
 use capi_extension::{RemoteOptions, Remotes, Router};
 use capi_hooks::{Answer, Call, Extensions, Failure, Provenance, TopologyRequest};
-use capi_management::{tls::kube_client, wait};
+use capi_management::{kube_client, wait};
 use capi_modules::{ConfigMaps, Policy, Registries, Store};
 use capi_sandbox::Sandbox;
 use capi_testkit::{ApiServer, Authority, Identity, Scratch, Serve, eventually, free_port, module, named};
@@ -14,7 +14,8 @@ use crate::support::*;
 
 static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
     let cache_dir = Some(std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled"));
-    Sandbox::new(capi_sandbox::Options { cache_dir, ..Default::default() }).unwrap()
+    Sandbox::new(capi_sandbox::Options { cache_dir, compiler: env!("CARGO_BIN_EXE_host").into(), ..Default::default() })
+        .unwrap()
 });
 
 fn router(options: RemoteOptions, config_maps: Vec<Value>) -> Router {
@@ -25,6 +26,7 @@ fn router_with_folder(folder: PathBuf, options: RemoteOptions, config_maps: Vec<
     let store = Store::new(capi_modules::Options {
         sandbox: SANDBOX.clone(),
         policy: Policy::Workstation,
+        keys: Default::default(),
         directory: Some(folder),
         config_maps: ConfigMaps::once(config_maps, None),
         registries: Registries::default(),
@@ -41,7 +43,7 @@ fn at(name: &str, url: &str, ca: Option<String>) -> RemoteOptions {
 fn in_cluster(options: RemoteOptions) -> Router {
     let kubeconfig = kube::config::Kubeconfig::read_from(ApiServer::shared().kubeconfig()).unwrap();
     let cluster = wait(async {
-        kube_client(kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap())
+        kube_client(kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap()).await
     });
     router(RemoteOptions { cluster: Some(cluster.unwrap()), ..options }, vec![])
 }
@@ -98,7 +100,7 @@ fn a_module_gives_the_same_answers_in_process_and_over_https() {
     let settings = parsed(&request(json!({"module": "test_guest.wasm", "variables": variables}))).settings;
     for extension in ["ours", "theirs"] {
         let (discover, validate) = (format!("discover.{extension}"), format!("validate.{extension}"));
-        assert_eq!(router.discover_variables(&call(&discover, "a"), &settings).unwrap()[0].name, "zone");
+        assert_eq!(router.discover_variables(&call(&discover, "a"), &settings).unwrap().0[0].name, "zone");
         router.validate_topology(&call(&validate, "a"), &parsed(&azure_json())).unwrap();
         assert_fails(router.validate_topology(&call(&validate, "a"), &parsed(&misbehave("reject", "why"))), &["why"]);
     }
@@ -142,7 +144,7 @@ fn a_certificate_that_is_its_own_ca_is_trusted_only_if_it_is_in_the_bundle() {
         );
         config.root_cert = Some(vec![der.unwrap().to_vec()]);
         let request = kube::core::Request::new("").get("healthz", &Default::default()).unwrap();
-        wait(async { kube_client(config).unwrap().request_text(request).await.ok() })
+        wait(async { kube_client(config).await.unwrap().request_text(request).await.ok() })
     };
     assert_eq!(health(&authority).as_deref(), Some("ok\n"));
     assert_eq!(health(&Authority::self_serving().0), None);

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn push_command(registry: &Registry) -> Command {
+pub(crate) fn push_command(registry: &Registry) -> Command {
     let mut command = host(&["push"]);
     command.arg(module("azure_json")).arg(format!("oci://{}/patches/azure-json:v1", registry.host()));
     command
 }
 
 /// The settings that `host push` prints.
-fn push(command: &mut Command) -> Value {
+pub(crate) fn push(command: &mut Command) -> Value {
     patch_in(&succeed(command).0)["external"]["settings"].take()
 }
 
@@ -76,13 +76,13 @@ fn bytes_that_do_not_match_a_digest_are_refused() {
     let mut bytes = fs::read(&layer).unwrap();
     *bytes.last_mut().unwrap() ^= 1;
     fs::write(&layer, &bytes).unwrap();
-    assert_failure(&call(json!({"module": reference})), &["Invalid digest"]);
+    assert_failure(&call(json!({"module": reference})), &["invalid digest"]);
 
     // Now the manifest vouches for the changed layer, but is no longer the one that the reference names.
     let forged = capi_sandbox::digest(&bytes);
     let text = fs::read_to_string(registry.blob_file(manifest)).unwrap();
     fs::write(registry.blob_file(manifest), text.replace(&digest_of(&module("azure_json")), &forged)).unwrap();
-    assert_failure(&call(json!({"module": reference, "sha256": forged})), &["Invalid digest", manifest]);
+    assert_failure(&call(json!({"module": reference, "sha256": forged})), &["invalid digest", manifest]);
     assert!(!server.process.log().contains("module loaded"));
 }
 

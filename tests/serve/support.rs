@@ -30,6 +30,8 @@ pub(crate) fn host(arguments: &[&str]) -> Command {
     COMPILED.get_or_init(|| {
         for name in ["azure_json", "test_guest"] {
             succeed(host().arg("inspect").arg(module(name)));
+            Serve::start(host().args(["serve", "--module-dir"]).arg(module_dir()))
+                .call(DISCOVER, &json!({"settings": {"module": format!("{name}.wasm")}}));
         }
     });
     let mut command = host();
@@ -129,15 +131,18 @@ pub(crate) fn post_by_hand(
     length: usize,
     body: &str,
 ) -> StreamOwned<ClientConnection, TcpStream> {
+    let (mut stream, url) = (connect_by_hand(server, socket), server.hook_url(GENERATE));
+    write!(stream, "POST {url} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+    stream
+}
+
+pub(crate) fn connect_by_hand(server: &Serve, socket: TcpStream) -> StreamOwned<ClientConnection, TcpStream> {
     let mut roots = RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(server.authority.pem().as_bytes()).unwrap()).unwrap();
     let config =
         ClientConfig::builder_with_provider(capi_management::tls::provider()).with_safe_default_protocol_versions();
     let config = Arc::new(config.unwrap().with_root_certificates(roots).with_no_client_auth());
-    let mut stream = StreamOwned::new(ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(), socket);
-    let url = server.hook_url(GENERATE);
-    write!(stream, "POST {url} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
-    stream
+    StreamOwned::new(ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(), socket)
 }
 
 /// Asserts that this is the azure-json module's answer to [`request`].

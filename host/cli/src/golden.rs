@@ -42,6 +42,7 @@ pub(crate) struct Case<'a> {
     pub(crate) module_dir: &'a Path,
     pub(crate) rules: &'a RuleFlags,
     pub(crate) sandbox: &'a SandboxFlags,
+    pub(crate) registries: &'a RegistryFlags,
     pub(crate) remotes: &'a RemoteFlags,
     pub(crate) skipped_patches: &'a [String],
 }
@@ -139,8 +140,7 @@ impl Case<'_> {
             Loader { rules: self.rules, namespace: "default", warns_of_duplicates: false }.load(&paths, reporter)?;
 
         let config_maps = ConfigMaps::once(input.config_maps(), None);
-        let store =
-            RegistryFlags::default().workstation_store(self.sandbox.sandbox()?, self.module_dir.into(), config_maps)?;
+        let store = self.registries.workstation_store(self.sandbox, self.module_dir.into(), config_maps)?;
         let router = Router::new("wasm", store, self.remotes.remotes(None)?);
         StandIn { module: self.module, file: self.file, patch: None, settings: &[], only: &ClusterFlags::default() }
             .run(&mut input, router, self.rules.options(self.skipped_patches), reporter)

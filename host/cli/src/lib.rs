@@ -38,7 +38,8 @@ struct Cli {
 }
 
 pub fn main() -> ExitCode {
-    Cli::parse().command.run().unwrap_or_else(|error| report(&error))
+    capi_sandbox::compile_if_asked()
+        .unwrap_or_else(|| Cli::parse().command.run().unwrap_or_else(|error| report(&error)))
 }
 
 /// Prints an error, unless it has been printed or is only a reader such as `head` that has seen enough.

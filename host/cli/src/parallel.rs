@@ -11,7 +11,7 @@ const SHOW_PROGRESS_FROM: usize = 200;
 /// Left to itself, rayon hands out batches so long that one thread ends well after the others.
 const LONGEST_BATCH: usize = 4;
 
-/// Not rayon's global pool: wasmtime compiles on that one, while these threads wait for the module.
+/// With stacks as deep as the main thread's.
 static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
     ThreadPoolBuilder::new().stack_size(8 << 20).build().expect("the system lets a process start threads")
 });

@@ -1,4 +1,4 @@
-//! Moves a class's patch to a new module, and leaves every other byte of its file as it is.
+//! Rewrites the settings of a class's patches, and leaves every other byte of its file as it is.
 
 use std::{
     fs,
@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use capi_hooks::MODULE_SETTING;
-use capi_topology::json::items;
+use capi_topology::json::{child, items};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
@@ -33,10 +33,12 @@ impl PinFlag {
         reference: &str,
         digest: &str,
     ) -> anyhow::Result<bool> {
-        let settings = [(MODULE_SETTING, reference), (PIN_SETTING, digest.trim_start_matches("sha256:"))];
+        let settings = vec![(MODULE_SETTING, reference.to_owned()), (PIN_SETTING, digest.replacen("sha256:", "", 1))];
+        let if_ours =
+            |_: &Value, it: &Value| Ok(if stands_in_for(module, patch, it) { settings.clone() } else { Vec::new() });
         let edit = |path: &PathBuf| {
-            let text =
-                repinned(&File::read(&path.as_path().into())?.text, &settings, |it| stands_in_for(module, patch, it));
+            let none = "no patch there names this module; name the patch with --name";
+            let text = with_settings(&File::read(&path.as_path().into())?.text, none, if_ours);
             text.with_context(|| format!("cannot update {}", path.display()))
         };
         for (path, text) in self.files.iter().zip(self.files.iter().map(edit).collect::<anyhow::Result<Vec<_>>>()?) {
@@ -47,7 +49,13 @@ impl PinFlag {
     }
 }
 
-fn repinned(text: &str, settings: &[(&str, &str); 2], is_ours: impl Fn(&Value) -> bool) -> anyhow::Result<String> {
+/// `settings` gets each class with each of its patches, and gives what to set there. `none` is the error if that is
+/// never anything.
+pub(crate) fn with_settings(
+    text: &str,
+    none: &str,
+    settings: impl Fn(&Value, &Value) -> anyhow::Result<Vec<(&'static str, String)>>,
+) -> anyhow::Result<String> {
     let read = |text: &str| capi_yaml::documents(text).map_err(|error| anyhow!("invalid YAML or JSON: {error}"));
     let (mut documents, mut edits) = (read(text)?, Vec::<(Range<usize>, String)>::new());
     for document in &mut documents {
@@ -57,22 +65,26 @@ fn repinned(text: &str, settings: &[(&str, &str); 2], is_ours: impl Fn(&Value) -
             let Some(class) = document.value.pointer_mut(&object).filter(|it| it["kind"] == "ClusterClass") else {
                 continue;
             };
-            let patches = class.pointer_mut("/spec/patches").and_then(Value::as_array_mut).into_iter().flatten();
-            for (at, patch) in patches.enumerate().filter(|(_, patch)| is_ours(patch)) {
-                let place = |key: &str| index.locate(&format!("{object}/spec/patches/{at}/external/settings/{key}"));
-                let (written, module) = (&mut patch["external"]["settings"], place(MODULE_SETTING));
-                ensure!(written[MODULE_SETTING].is_string(), "its patch of that name runs no module");
-                let entry = |key: &str, value: &str, like: &Range<usize>| entry_like(&text[like.clone()], key, value);
-                edits.push((module.clone(), entry(settings[0].0, settings[0].1, &module)));
-                edits.push(match written.get(PIN_SETTING) {
-                    Some(_) => (place(PIN_SETTING), entry(settings[1].0, settings[1].1, &place(PIN_SETTING))),
-                    None => inserted_after(text, &module, &entry(settings[1].0, settings[1].1, &module)),
-                });
-                settings.iter().for_each(|(key, value)| written[key] = (*value).into());
+            let wanted = items(&class["spec"]["patches"]).iter().map(|patch| settings(class, patch));
+            for (at, settings) in wanted.collect::<anyhow::Result<Vec<_>>>()?.into_iter().enumerate() {
+                let place =
+                    |key: &str| index.locate(&child(&format!("{object}/spec/patches/{at}/external/settings"), key));
+                for (key, value) in settings {
+                    let (written, module) =
+                        (&mut class["spec"]["patches"][at]["external"]["settings"], place(MODULE_SETTING));
+                    ensure!(written[MODULE_SETTING].is_string(), "its patch of that name runs no module");
+                    let entry = |like: &Range<usize>| entry_like(&text[like.clone()], key, &value);
+                    edits.push(match written.get(key) {
+                        Some(same) if *same == value => (place(key), text[place(key)].to_owned()),
+                        Some(_) => (place(key), entry(&place(key))),
+                        None => inserted_after(text, &module, &entry(&module)),
+                    });
+                    written[key] = value.into();
+                }
             }
         }
     }
-    ensure!(!edits.is_empty(), "no patch there names this module; name the patch with --name");
+    ensure!(!edits.is_empty(), "{none}");
     edits.sort_by_key(|(range, _)| (range.start, range.end));
     // Patches may share their settings through an alias.
     edits.dedup();
@@ -88,6 +100,14 @@ fn repinned(text: &str, settings: &[(&str, &str); 2], is_ours: impl Fn(&Value) -
 fn entry_like(like: &str, key: &str, value: &str) -> String {
     let quote = |end: Option<char>| end.filter(|it| ['"', '\''].contains(it)).map(String::from).unwrap_or_default();
     let (around_key, mut around_value) = (quote(like.chars().next()), quote(like.chars().last()));
+    if value.contains(['"', '\'']) {
+        let quoted = if around_key == "\"" {
+            Value::from(value).to_string()
+        } else {
+            format!("'{}'", value.replace('\'', "''"))
+        };
+        return format!("{around_key}{key}{around_key}: {quoted}");
+    }
     if around_value.is_empty() && capi_yaml::value(value).is_ok_and(|plain| !plain.is_string()) {
         around_value = "\"".to_owned();
     }
@@ -108,7 +128,7 @@ fn inserted_after(text: &str, sibling: &Range<usize>, entry: &str) -> (Range<usi
 }
 
 /// A reader sees the old file or the new one, and never half of it.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+pub(crate) fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     let path = fs::canonicalize(path)?;
     let mut new = NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
     new.write_all(text.as_bytes())?;

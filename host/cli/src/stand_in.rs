@@ -8,8 +8,8 @@ use std::{
 use anyhow::{Context, anyhow};
 use capi_extension::Router;
 use capi_hooks::{
-    Answer, Call, Extensions, Failure, Item, LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, Provenance,
-    Settings, TopologyRequest, VariableDefinition,
+    Answer, Call, Extensions, Failure, Fuel, Item, LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, Settings,
+    TopologyRequest, VariableDefinition,
 };
 use capi_modules::MODULE_SETTING;
 use capi_sandbox::{Module, Outcome, Role};
@@ -177,7 +177,11 @@ struct Recorder<'a> {
 }
 
 impl Extensions for Recorder<'_> {
-    fn discover_variables(&self, call: &Call<'_>, settings: &Settings) -> Result<Vec<VariableDefinition>, Failure> {
+    fn discover_variables(
+        &self,
+        call: &Call<'_>,
+        settings: &Settings,
+    ) -> Result<(Vec<VariableDefinition>, Fuel), Failure> {
         self.router.discover_variables(call, settings)
     }
 
@@ -186,9 +190,7 @@ impl Extensions for Recorder<'_> {
             return self.router.generate_patches(call, request);
         }
         let outcome = self.module.generate(request, None)?;
-        let provenance =
-            Provenance::Module { reference: self.module.reference().into(), digest: self.module.digest().into() };
-        let answer = Answer { patches: outcome.value.clone(), provenance };
+        let answer = self.module.answer(outcome.clone());
         self.runs
             .lock()
             .map_err(|_| Failure::new("a render thread panicked"))?
@@ -196,7 +198,7 @@ impl Extensions for Recorder<'_> {
         Ok(answer)
     }
 
-    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure> {
+    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Fuel, Failure> {
         self.router.validate_topology(call, request)
     }
 

@@ -1,11 +1,12 @@
 //! ClusterClasses, each compiled once for all its Clusters.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
+use capi_fleet::rollout::{Policy, class_revision};
 use capi_management::{Collection, managers::digest};
 use capi_topology::{Blueprint, Class, Key, Options, module_config_maps};
 use serde_json::Value;
@@ -22,12 +23,17 @@ pub(crate) struct Classes {
     compiled: Once<Key, Arc<Mutex<Option<Compiled>>>>,
     /// The templates and module ConfigMaps of each class.
     inputs: Mutex<HashMap<Key, Vec<Key>>>,
+    weights: Mutex<HashMap<Key, u64>>,
+    /// Those that have asked for stages in this term.
+    staged: Mutex<HashSet<Key>>,
 }
 
 #[derive(Clone)]
 pub(crate) struct Compiled {
     pub(crate) class: Result<Arc<Class>, Failure>,
     pub(crate) blueprint: Result<Arc<Blueprint>, Failure>,
+    /// As staged rollouts name this state of the class and its templates.
+    pub(crate) revision: Result<String, Failure>,
     /// Digests of the class's generation, and of its templates' revisions.
     from: (u64, u64),
     at: Instant,
@@ -37,6 +43,7 @@ impl Classes {
     /// The class with its templates as the cache has them now.
     pub(crate) fn get(&self, object: &Value, term: &Term) -> Compiled {
         let key = Key::of(object);
+        lock(&self.staged).extend(Policy::of(object).map(|_| key.clone()));
         let slot = self.compiled.get(key.clone(), Arc::default);
         let mut slot = lock(&slot);
         let generation = digest((&object["metadata"]["uid"], &object["metadata"]["generation"]));
@@ -55,16 +62,45 @@ impl Classes {
         }
         let blueprint = class.clone().and_then(|class| Ok(Arc::new(Blueprint::assemble(class, &term.cache)?)));
         let at = known.map_or_else(Instant::now, |known| known.at);
-        slot.insert(Compiled { class, blueprint, from, at }).clone()
+        let revision = class_revision(object, &term.cache).map_err(Failure::from);
+        let compiled = slot.insert(Compiled { class, blueprint, revision, from, at }).clone();
+        drop(slot);
+        self.make_room(
+            key,
+            compiled.class.as_ref().map_or(0, |class| class.weight()),
+            term.options.budget.memory_bytes,
+        );
+        compiled
+    }
+
+    /// All compiled classes together keep at most one budget. The heaviest goes first, and is compiled again when needed.
+    fn make_room(&self, key: Key, weight: u64, most: u64) {
+        let mut weights = lock(&self.weights);
+        weights.insert(key, weight);
+        while weights.values().sum::<u64>() > most {
+            let Some(heaviest) = weights.iter().max_by_key(|(_, weight)| **weight).map(|(key, _)| key.clone()) else {
+                break;
+            };
+            self.compiled.forget(|known| *known == heaviest);
+            weights.remove(&heaviest);
+        }
     }
 
     fn compile(&self, object: &Value, term: &Term) -> Result<Arc<Class>, Failure> {
         let mut inputs: Vec<Key> = module_config_maps(object).collect();
         lock(&self.inputs).insert(Key::of(object), inputs.clone());
-        let class = Class::compile(object, &*term.extensions, &Options::new(term.options.release))?;
+        let class = Class::compile(
+            object,
+            &*term.extensions,
+            &Options { budget: term.options.budget, ..Options::new(term.options.release) },
+        )?;
         inputs.extend(class.templates().into_iter().map(|(key, _)| key));
         lock(&self.inputs).insert(Key::of(object), inputs);
         Ok(Arc::new(class))
+    }
+
+    pub(crate) fn is_staged(&self, class: &Key) -> bool {
+        lock(&self.staged).contains(class)
     }
 
     /// The classes that have such an input.
@@ -83,5 +119,6 @@ impl Classes {
     pub(crate) fn forget(&self, class: &Key) {
         self.compiled.forget(|known| known == class);
         lock(&self.inputs).remove(class);
+        lock(&self.weights).remove(class);
     }
 }

@@ -25,6 +25,8 @@ pub struct Options {
     pub namespace: Option<String>,
     /// How many Clusters and classes are reconciled at once.
     pub concurrency: usize,
+    /// What each of them may cost.
+    pub budget: capi_budget::Limits,
     /// `None` to work without leader election.
     pub lease: Option<LeaseOptions>,
     /// Whether its [`Webhook`] is served. If not, a second stock instance validates, and nothing holds a deletion back.
@@ -102,7 +104,7 @@ impl Controller {
             // Jobs run on threads, which nothing can stop; this keeps them from writing.
             mandate.end_at(Instant::now());
             self.metrics.leader.set(0);
-            self.metrics.failing.set(0);
+            self.metrics.end_term();
         }
         elector.release().await;
         Ok(())
@@ -122,7 +124,7 @@ impl Controller {
                 pause.cancel();
             };
             tokio::join!(self.work(&mandate, &pause), watch);
-            metrics.failing.set(0);
+            metrics.end_term();
         }
     }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use capi_topology::Action;
+use kube::runtime::events::EventType;
 use serde_json::Value;
 
 use crate::{Failure, lifecycle::Round};
@@ -32,6 +33,8 @@ pub(crate) enum Effect<'a> {
     Call(&'a Round),
     /// A Warning Event about the job's object.
     Warn(&'a Failure),
+    /// Another Event, with its reason and note.
+    Tell(EventType, &'static str, String),
     Fail(Failure),
     /// If anything has changed by now, the effects that follow rest on old news: skip them and start over.
     StartOverIfChanged,

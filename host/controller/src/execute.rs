@@ -1,5 +1,7 @@
 //! Carries out effects. Nothing else in this crate writes, the lease aside.
 
+use std::cell::RefCell;
+
 use capi_management::{ApiError, Collection, Event, managers::Managers, revision, update_of, wait};
 use capi_topology::{Action, Change, Key};
 use kube::runtime::events::EventType;
@@ -28,6 +30,8 @@ pub(crate) struct Job<'a> {
 pub(crate) struct Memory {
     pub(crate) settled: Settled,
     pub(crate) answers: Answers,
+    /// The Cluster whose stage was being written when the last job failed.
+    pub(crate) unanswered: RefCell<Option<Value>>,
 }
 
 impl Job<'_> {
@@ -53,6 +57,7 @@ impl Job<'_> {
                 Effect::Warn(failure) => {
                     self.record(subject, EventType::Warning, "ReconcileFailed", failure.to_string())
                 }
+                Effect::Tell(type_, reason, note) => self.record(subject, type_, reason, note),
                 Effect::Fail(failure) => return Err(failure),
                 Effect::StartOverIfChanged if has_changed || swept.is_err() => return swept.map(|()| Outcome::Changed),
                 Effect::StartOverIfChanged => {}

@@ -25,6 +25,7 @@ mod metrics;
 mod object;
 mod once;
 mod queue;
+mod rollout;
 mod routes;
 mod settled;
 mod webhook;

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use capi_fleet::rollout::State;
+use capi_topology::Key;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Registry, Unit},
 };
+use strum::VariantArray;
 
 const BUCKET_SECONDS: [f64; 9] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0];
 
@@ -16,6 +19,7 @@ pub struct Metrics {
     reconciles: Family<Labels<2>, Counter>,
     seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
     writes: Family<Labels<1>, Counter>,
+    rollout: Family<[(&'static str, String); 3], Gauge>,
     pub(crate) failing: Gauge,
     pub(crate) leader: Gauge,
 }
@@ -26,13 +30,15 @@ impl Metrics {
             reconciles: Family::default(),
             seconds: Family::new_with_constructor(|| Histogram::new(BUCKET_SECONDS)),
             writes: Family::default(),
+            rollout: Family::default(),
             failing: Gauge::default(),
             leader: Gauge::default(),
         };
-        let Self { reconciles, seconds, writes, failing, leader } = metrics.clone();
+        let Self { reconciles, seconds, writes, rollout, failing, leader } = metrics.clone();
         registry.register("reconciles", "Reconciliations, by how they ended", reconciles);
         registry.register_with_unit("reconcile_duration", "Time taken by reconciliations", Unit::Seconds, seconds);
         registry.register("writes", "Writes sent to the API server, without dry runs and Events", writes);
+        registry.register("rollout_clusters", "Clusters of each class with stages, by where they stand", rollout);
         registry.register("failing", "Clusters and ClusterClasses whose last reconciliation failed", failing);
         registry.register("leader", "Whether this replica is the one that reconciles", leader);
         metrics
@@ -41,6 +47,29 @@ impl Metrics {
     pub(crate) fn reconciled(&self, kind: &'static str, outcome: &'static str, took: Duration) {
         self.reconciles.get_or_create(&[("kind", kind), ("outcome", outcome)]).inc();
         self.seconds.get_or_create(&[("kind", kind)]).observe(took.as_secs_f64());
+    }
+
+    /// `None` if the class has no stages.
+    pub(crate) fn rollout(&self, class: &Key, clusters: Option<Vec<State>>) {
+        for state in State::VARIANTS {
+            let labels = [
+                ("namespace", class.namespace.clone()),
+                ("class", class.name.clone()),
+                ("state", <&str>::from(state).to_owned()),
+            ];
+            match &clusters {
+                Some(all) => {
+                    _ = self.rollout.get_or_create(&labels).set(all.iter().filter(|it| *it == state).count() as i64)
+                }
+                None => _ = self.rollout.remove(&labels),
+            }
+        }
+    }
+
+    /// What only the leader knows.
+    pub(crate) fn end_term(&self) {
+        self.failing.set(0);
+        self.rollout.clear();
     }
 
     pub(crate) fn wrote(&self, verb: &'static str) {

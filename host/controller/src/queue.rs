@@ -1,6 +1,6 @@
 //! Runs a bounded number of jobs, never two for one object, and decides when each runs again.
 //!
-//! A job is the key of a Cluster or ClusterClass. It runs on a thread that may block.
+//! A job is the key of a Cluster, of a ClusterClass or of a class's rollout. It runs on a thread that may block.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -22,8 +22,8 @@ use crate::{
     controller::Term,
     effect::Outcome,
     execute::{Job, Memory},
-    lock,
-    routes::{Followers, GATHER, concerned},
+    lock, rollout,
+    routes::{Followers, GATHER, GATHER_FOR_CLASS, concerned},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -63,10 +63,18 @@ pub(crate) async fn work(term: Term, mut notices: UnboundedReceiver<Notice>, sto
     term.cache.watch(Collection::extension_configs());
 
     let ((requests, requested), concurrency) = (mpsc::unbounded(), term.options.concurrency);
+    let is_alone = term.options.namespace.is_some();
     let mut queue = Queue { term: Arc::new(term), requests, histories: HashMap::new(), followers: Arc::default() };
     let (mut due, mut running, mut busy) = (pin!(scheduler(requested)), FuturesUnordered::new(), HashSet::new());
     loop {
-        let mut startable = due.as_mut().hold_unless(|job| busy.len() < concurrency && !busy.contains(job));
+        // However many costly Clusters a namespace has, it leaves a quarter of the workers to the others.
+        let has_share = |job: &Key| {
+            is_alone
+                || busy.iter().filter(|other: &&Key| other.namespace == job.namespace).count()
+                    < concurrency - concurrency / 4
+        };
+        let mut startable =
+            due.as_mut().hold_unless(|job| busy.len() < concurrency && !busy.contains(job) && has_share(job));
         tokio::select! {
             () = stop.cancelled() => break,
             Some(notice) = notices.recv() => {
@@ -94,7 +102,7 @@ impl Queue {
     /// Of several requests for one job, the earliest holds.
     fn wake(&self, job: Key, after: Duration) {
         // A class in another namespace is read, but left to that namespace's controller.
-        if self.term.options.namespace.as_ref().is_some_and(|scope| *scope != job.namespace) {
+        if self.term.options.namespace.as_ref().is_some_and(|scope| *scope != job.namespace) && !job.is(rollout::KIND) {
             return;
         }
         let excess = self.histories.get(&job).map_or(0, |history| history.changes.saturating_sub(RESTLESS));
@@ -110,9 +118,10 @@ impl Queue {
         let (term, followers, key, started) = (self.term.clone(), self.followers.clone(), job.clone(), Instant::now());
         let task = on_thread(move || {
             let job = Job { term: &term, key: &key, memory: &memory };
-            let outcome = match key.is("Cluster") {
-                true => cluster::reconcile(&job, &|class| drop(lock(&followers).insert(key.clone(), class))),
-                false => class::reconcile(&job),
+            let outcome = match kind_of(&key) {
+                "Cluster" => cluster::reconcile(&job, &|class| drop(lock(&followers).insert(key.clone(), class))),
+                rollout::KIND => rollout::reconcile(&job),
+                _ => class::reconcile(&job),
             };
             (outcome.ok(), memory)
         });
@@ -125,7 +134,7 @@ impl Queue {
     fn finish(&mut self, Finished { job, outcome, memory, took }: Finished) {
         let old = self.histories.remove(&job).unwrap_or_default();
         let mut new = History { memory, ..History::default() };
-        let kind = if job.is("Cluster") { "Cluster" } else { "ClusterClass" };
+        let kind = kind_of(&job);
         let (label, next) = match outcome {
             Some(Outcome::Gone) => ("gone", None),
             Some(Outcome::Settled(delay)) => ("settled", Some(spread(delay, &job))),
@@ -152,6 +161,10 @@ impl Queue {
         let metrics = &self.term.metrics;
         metrics.reconciled(kind, label, took);
         metrics.failing.inc_by(i64::from(new.failing_since.is_some()) - i64::from(old.failing_since.is_some()));
+        // Its record may have changed, or it may have gone and left a place.
+        if let Some(class) = lock(&self.followers).get(&job).filter(|class| self.term.classes.is_staged(class)) {
+            self.wake(rollout::job_for(class), GATHER_FOR_CLASS);
+        }
         match next {
             Some(delay) => {
                 self.histories.insert(job.clone(), new);
@@ -160,6 +173,10 @@ impl Queue {
             None => drop(lock(&self.followers).remove(&job)),
         }
     }
+}
+
+fn kind_of(job: &Key) -> &'static str {
+    ["Cluster", rollout::KIND].into_iter().find(|kind| job.is(kind)).unwrap_or("ClusterClass")
 }
 
 /// Up to a quarter longer, so that a fleet does not come back all at once.

@@ -7,13 +7,13 @@ use capi_topology::{Key, keys};
 use crate::{
     cache::{CONFIG_MAP, CRD, Notice},
     controller::Term,
-    lock,
+    lock, rollout,
 };
 
 /// Lets a burst of notices become one job.
 pub(crate) const GATHER: Duration = Duration::from_millis(10);
 /// Longer, because a class and its templates are often applied together, one request after another.
-const GATHER_FOR_CLASS: Duration = Duration::from_millis(250);
+pub(crate) const GATHER_FOR_CLASS: Duration = Duration::from_millis(250);
 
 /// Each Cluster's class.
 pub(crate) type Followers = Mutex<HashMap<Key, Key>>;
@@ -39,6 +39,8 @@ pub(crate) fn concerned(notice: Notice, term: &Term, followers: &Followers) -> V
     if is_any_extension || !affected.is_empty() {
         let followers = lock(followers);
         let clusters = followers.iter().filter(|(_, class)| is_any_extension || affected.contains(class));
+        let staged = affected.iter().filter(|class| classes.is_staged(class));
+        jobs.extend(staged.map(|class| (rollout::job_for(class), GATHER_FOR_CLASS)));
         jobs.extend(clusters.map(|(cluster, _)| cluster).chain(&affected).map(|job| (job.clone(), GATHER_FOR_CLASS)));
     }
     jobs

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use capi_fleet::rollout::malformed_changes;
 use capi_hooks::Extensions;
 use capi_management::{Api, Collection};
 use capi_topology::{
@@ -41,17 +42,24 @@ impl Webhook {
     }
 
     fn judge(&self, request: &Value) -> Result<Diagnostics, ReadError> {
-        let review = Review { objects: self, extensions: &*self.extensions, release: self.options.release };
+        let review = Review {
+            objects: self,
+            extensions: &*self.extensions,
+            release: self.options.release,
+            budget: self.options.budget,
+        };
         let [old, new] = [&request["oldObject"], &request["object"]].map(|it| it.is_object().then_some(it));
         let key = Key::of(new.or(old).unwrap_or_default());
-        Ok(match (old, new) {
+        let mut found = match (old, new) {
             _ if key.is("ClusterClass") => {
                 review.class(old, new, &old.map(|_| self.users_of(&key)).transpose()?.unwrap_or_default())
             }
             (_, Some(new)) if key.is("Cluster") => review.cluster(old, new),
             (Some(deleted), None) => self.hold_deletion(deleted)?,
             _ => Diagnostics::default(),
-        })
+        };
+        found.extend(new.into_iter().flat_map(|new| malformed_changes(old, new)));
+        Ok(found)
     }
 
     fn users_of(&self, class: &Key) -> Result<Vec<Arc<Value>>, ReadError> {

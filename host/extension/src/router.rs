@@ -3,8 +3,8 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Instant};
 
 use capi_hooks::{
-    Answer, Call, DiscoverVariablesRequest, DiscoverVariablesResponse, Extensions, Failure, GeneratePatchesResponse,
-    LifecycleHook, LifecycleRequest, LifecycleResponse, Provenance, Settings, TopologyRequest,
+    Answer, Call, DiscoverVariablesRequest, DiscoverVariablesResponse, Extensions, Failure, Fuel,
+    GeneratePatchesResponse, LifecycleHook, LifecycleRequest, LifecycleResponse, Provenance, Settings, TopologyRequest,
     ValidateTopologyResponse, VariableDefinition,
 };
 use capi_modules::{Store, Wanted};
@@ -143,14 +143,21 @@ impl Router {
 }
 
 impl Extensions for Router {
-    fn discover_variables(&self, call: &Call<'_>, settings: &Settings) -> Result<Vec<VariableDefinition>, Failure> {
+    fn discover_variables(
+        &self,
+        call: &Call<'_>,
+        settings: &Settings,
+    ) -> Result<(Vec<VariableDefinition>, Fuel), Failure> {
         let hook = Hook::DiscoverVariables;
         match self.route(hook, call, settings)? {
-            (Target::Module(module), settings) => Ok(self.run(hook, &module, || module.describe(&settings))?.variables),
+            (Target::Module(module), settings) => {
+                let description = self.run(hook, &module, || module.describe(&settings))?;
+                Ok((description.variables, description.fuel))
+            }
             (Target::Extension(endpoint), settings) => {
                 let request = DiscoverVariablesRequest { settings: settings.into_owned() };
                 let response: Option<DiscoverVariablesResponse> = self.remotes.call(&endpoint, &request)?;
-                Ok(response.map(|response| response.variables).unwrap_or_default())
+                Ok((response.map(|response| response.variables).unwrap_or_default(), 0))
             }
         }
     }
@@ -160,31 +167,28 @@ impl Extensions for Router {
         let (target, settings) = self.route(hook, call, &request.settings)?;
         let request = with_settings(request, settings);
         Ok(match target {
-            Target::Module(module) => Answer {
-                patches: self.run(hook, &module, || module.generate(&request, None))?.value,
-                provenance: Provenance::Module {
-                    reference: module.reference().to_owned(),
-                    digest: module.digest().to_owned(),
-                },
-            },
+            Target::Module(module) => module.answer(self.run(hook, &module, || module.generate(&request, None))?),
             Target::Extension(endpoint) => {
                 let response: Option<GeneratePatchesResponse> = self.remotes.call(&endpoint, &*request)?;
                 Answer {
                     patches: response.map(|response| response.items).unwrap_or_default(),
                     provenance: Provenance::Extension { handler: call.handler.to_owned() },
+                    fuel: 0,
                 }
             }
         })
     }
 
-    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure> {
+    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Fuel, Failure> {
         let hook = Hook::ValidateTopology;
         let (target, settings) = self.route(hook, call, &request.settings)?;
         let request = with_settings(request, settings);
         match target {
-            Target::Module(module) => self.run(hook, &module, || module.validate(&request, None)).map(drop),
+            Target::Module(module) => {
+                self.run(hook, &module, || module.validate(&request, None)).map(|outcome| outcome.usage.all_fuel())
+            }
             Target::Extension(endpoint) => {
-                self.remotes.call::<ValidateTopologyResponse>(&endpoint, &*request).map(drop)
+                self.remotes.call::<ValidateTopologyResponse>(&endpoint, &*request).map(|_| 0)
             }
         }
     }

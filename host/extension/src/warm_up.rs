@@ -14,19 +14,16 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
 use crate::events::Events;
 
 /// A source that hangs must not keep the host unready: Cluster API cannot start while discovery goes unanswered.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-/// Each holds a module's bytes while it waits to be compiled, and a call's own load would queue behind them all.
-const CONCURRENT_LOADS: usize = 4;
 
 struct Loader {
     store: Store,
-    turns: Semaphore,
     /// While a class's variables cannot be discovered, no call names a Cluster, so only the class can be told why.
     events: Events,
 }
@@ -34,7 +31,7 @@ struct Loader {
 /// Returns when the modules of existing classes are loaded, and goes on following the classes in the background.
 pub async fn warm_up(cluster: Client, store: Store, extension_name: String) {
     let api = Api::new(cluster.clone());
-    let loader = Arc::new(Loader { store, turns: Semaphore::new(CONCURRENT_LOADS), events: Events::new(cluster) });
+    let loader = Arc::new(Loader { store, events: Events::new(cluster) });
     let loads = TaskTracker::new();
     let warmed = loads.clone();
     spawn(async move {
@@ -62,7 +59,6 @@ impl Loader {
     async fn load(self: Arc<Self>, settings: Settings, class: Key, uid: Option<String>) {
         // Without a module of its own, a patch gets the one in the ExtensionConfig's settings, or fails when called.
         let Ok(wanted) = Wanted::from_settings(&settings, Some(&class.namespace)) else { return };
-        let _turn = self.turns.acquire().await;
         if let Err(failure) = self.store.get(wanted).await {
             self.events.report(class.clone(), uid, "Load", wanted.reference, failure.message);
         }

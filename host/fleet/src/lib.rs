@@ -3,6 +3,7 @@
 //! A change is a set of objects laid over the stored ones. A [`Selection`] finds its [`Subject`]s, the Clusters that it
 //! can affect. A [`Comparison`] of the two sides' [`Classes`] gives an [`Outcome`] for each, and [`Outcomes`] groups
 //! those, sums them up and gives the verdict. [`Trials`] are Clusters made up from a class alone.
+//! [`rollout`] decides which Clusters may replace machines now.
 
 mod apply;
 mod cautions;
@@ -11,6 +12,7 @@ mod comparison;
 mod grouping;
 mod masking;
 mod pruning;
+pub mod rollout;
 mod selection;
 mod trials;
 mod verdict;

@@ -80,13 +80,7 @@ impl Outcomes {
             Summary { clusters: self.0.len(), clusters_failed: self.failed().count(), ..Summary::default() };
         for (_, outcome) in self.planned() {
             let machines = &outcome.forecast.machines;
-            // A group that rolls now and again at a set time counts once.
-            let mut replaced = BTreeMap::<_, Count>::new();
-            for rollout in &machines.rollouts {
-                let count = replaced.entry(&rollout.group).or_default();
-                *count = count.with(rollout.machines, u64::max);
-            }
-            let replaced: Count = replaced.into_values().sum();
+            let replaced = outcome.replaced();
             summary.clusters_affected += usize::from(outcome.changes());
             summary.clusters_deleted += usize::from(outcome.is_deleted);
             summary.machines += machines.total;
@@ -118,6 +112,16 @@ impl Outcomes {
 }
 
 impl Outcome {
+    /// A group that rolls now and again at a set time counts once.
+    pub fn replaced(&self) -> Count {
+        let mut replaced = BTreeMap::<_, Count>::new();
+        for rollout in &self.forecast.machines.rollouts {
+            let count = replaced.entry(&rollout.group).or_default();
+            *count = count.with(rollout.machines, u64::max);
+        }
+        replaced.into_values().sum()
+    }
+
     /// An upgrade that is blocked has changed nothing yet, but will as soon as someone unblocks it.
     fn has_blocked_upgrade(&self) -> bool {
         self.upgrade.is_some() && !self.forecast.blocked.is_empty()

@@ -8,11 +8,15 @@ use crate::{LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, Settings,
 ///
 /// Calls block, and may come from many threads at once.
 pub trait Extensions: Sync {
-    fn discover_variables(&self, call: &Call<'_>, settings: &Settings) -> Result<Vec<VariableDefinition>, Failure>;
+    fn discover_variables(
+        &self,
+        call: &Call<'_>,
+        settings: &Settings,
+    ) -> Result<(Vec<VariableDefinition>, Fuel), Failure>;
 
     fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure>;
 
-    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure>;
+    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Fuel, Failure>;
 
     /// `handler` is `HANDLER.EXTENSION`.
     fn call_lifecycle(
@@ -22,6 +26,9 @@ pub trait Extensions: Sync {
         request: &LifecycleRequest,
     ) -> Result<LifecycleResponse, Failure>;
 }
+
+/// The work that a module did for an answer, even if that came from a cache. Another extension's is 0.
+pub type Fuel = u64;
 
 /// Who is calling, and for which handler.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +46,7 @@ pub struct Call<'a> {
 pub struct Answer {
     pub patches: Vec<Patch>,
     pub provenance: Provenance,
+    pub fuel: Fuel,
 }
 
 /// The code that produced an answer.

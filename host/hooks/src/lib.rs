@@ -8,7 +8,7 @@ mod extensions;
 mod lifecycle;
 mod messages;
 
-pub use extensions::{Answer, Call, Extensions, Failure, Provenance};
+pub use extensions::{Answer, Call, Extensions, Failure, Fuel, Provenance};
 pub use lifecycle::{LifecycleHook, LifecycleRequest, LifecycleResponse, UpgradeStep};
 pub use messages::{
     API_VERSION, DiscoverVariablesRequest, DiscoverVariablesResponse, GeneratePatchesResponse, HolderReference, Item,
@@ -18,5 +18,7 @@ pub use messages::{
 
 /// The patch setting that names a module.
 pub const MODULE_SETTING: &str = "module";
+/// The patch setting with copies of the class's variable definitions, which the host declares on a module's behalf.
+pub const VARIABLES_SETTING: &str = "capi-wasm/variables";
 /// A ConfigMap without this label is never read as a module.
 pub const MODULE_LABEL: &str = "capi-wasm/module";

@@ -104,9 +104,18 @@ impl Api {
         }
     }
 
+    /// The topology's own fields of an object, as a body to apply.
+    pub fn last_applied(&self, object: &Value) -> Result<Value, ApiError> {
+        Ok(managers::last_applied(&self.whole(object)?))
+    }
+
+    fn whole(&self, object: &Value) -> Result<Value, ApiError> {
+        Ok(json!(ask(self.objects(&Collection::of(object))?.get(name(object)))?))
+    }
+
     /// For an object whose managers are [lost](managers::Managers::Lost).
     pub fn mend_managers(&self, object: &Value) -> Result<Value, ApiError> {
-        let whole = json!(ask(self.objects(&Collection::of(object))?.get(name(object)))?);
+        let whole = self.whole(object)?;
         self.patch(&whole, json!({"metadata": {"managedFields": managers::mended(&whole)}}))
     }
 

@@ -22,7 +22,7 @@ pub(crate) fn digest_of_body(body: &Value) -> u64 {
 }
 
 /// A member without members is owned whole. The others are `f:NAME`, `k:KEYS`, `v:VALUE`, and `.` for the holder itself.
-fn owned(value: &Value, fields: &Value) -> Value {
+pub(crate) fn owned(value: &Value, fields: &Value) -> Value {
     let Some(members) = fields.as_object().filter(|members| !members.is_empty()) else { return value.clone() };
     match value {
         Value::Object(all) => {

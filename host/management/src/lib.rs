@@ -9,6 +9,7 @@
 mod api;
 mod applied;
 mod bridge;
+mod client;
 mod collection;
 mod dry_run;
 mod error;
@@ -23,6 +24,7 @@ mod watch;
 
 pub use api::{Api, REQUEST_TIMEOUT, revision, within};
 pub use bridge::{on_thread, spawn, wait};
+pub use client::kube_client;
 pub use collection::Collection;
 pub use dry_run::{DryRun, update_of};
 pub use error::{ApiError, with_causes};

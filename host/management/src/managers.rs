@@ -11,7 +11,7 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::applied::{digest_of_body, digest_of_owned};
+use crate::applied::{digest_of_body, digest_of_owned, owned};
 
 /// The manager to which the API server gives every field when an object without managers is applied.
 const PLACEHOLDER: &str = "before-first-apply";
@@ -78,6 +78,21 @@ fn summary(object: &Value, entries: &[Value]) -> Option<Managers> {
     fields["f:metadata"]["f:annotations"] = annotations.into();
     let body = (ours["apiVersion"] == object["apiVersion"]).then(|| digest_of_owned(object, &ours["fieldsV1"]));
     Some(Managers::Topology { fields: digest((&ours["apiVersion"], fields)), body })
+}
+
+/// A body whose apply changes nothing. Where the managers do not tell what was applied, it has the whole spec.
+pub(crate) fn last_applied(whole: &Value) -> Value {
+    let metadata = &whole["metadata"];
+    let is_usable = |entry: &&Value| {
+        is_ours(entry) && entry["apiVersion"] == whole["apiVersion"] && entry["fieldsV1"].get("f:spec").is_some()
+    };
+    let mut body = match items(&metadata["managedFields"]).iter().find(is_usable) {
+        Some(ours) => owned(whole, &ours["fieldsV1"]),
+        None => json!({"metadata": {"labels": metadata["labels"]}, "spec": whole["spec"]}),
+    };
+    (body["apiVersion"], body["kind"]) = (whole["apiVersion"].clone(), whole["kind"].clone());
+    ["name", "namespace"].into_iter().for_each(|field| body["metadata"][field] = metadata[field].clone());
+    body
 }
 
 fn is_ours(entry: &Value) -> bool {

@@ -10,7 +10,7 @@ use kube::{
     config::{AuthInfo, KubeConfigOptions, Kubeconfig},
 };
 
-use crate::{Api, tls::kube_client, wait, with_causes, within};
+use crate::{Api, kube_client, wait, with_causes, within};
 
 /// A workload cluster that is down must not hold a job, or a webhook's caller, for long.
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -36,7 +36,7 @@ impl Api {
         let kubeconfig = value.and_then(|value| Kubeconfig::from_yaml(str::from_utf8(&value.0).ok()?).ok());
         let kubeconfig = kubeconfig.ok_or_else(|| format!("the Secret {name} holds no kubeconfig"))?;
         let config = Config::from_custom_kubeconfig(inline_only(kubeconfig), &KubeConfigOptions::default()).await?;
-        let nodes = kube::Api::<Node>::all(kube_client(config)?);
+        let nodes = kube::Api::<Node>::all(kube_client(config).await?);
         Ok(within(TIMEOUT, nodes.list(&ListParams::default().match_any())).await?.items)
     }
 }

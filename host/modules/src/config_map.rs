@@ -22,6 +22,8 @@ use crate::read_within;
 
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 const KEY: &str = "module.wasm.gz";
+/// In `data`, since a module must be alone in `binaryData`.
+const BUNDLE_KEY: &str = "module.wasm.sigstore.json";
 /// The API server's limit on a ConfigMap's values.
 const CAPACITY: usize = 1 << 20;
 
@@ -32,17 +34,25 @@ pub struct TooLarge {
 }
 
 /// An immutable ConfigMap that holds the module, named after `stem` and the module's digest.
-pub fn pack(module: &[u8], stem: &str, namespace: &str, moves: bool) -> Result<ConfigMap, TooLarge> {
+pub fn pack(
+    module: &[u8],
+    bundle: Option<&[u8]>,
+    stem: &str,
+    namespace: &str,
+    moves: bool,
+) -> Result<ConfigMap, TooLarge> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
     let compressed = encoder.write_all(module).and_then(|()| encoder.finish()).expect("memory takes any write");
-    if compressed.len() > CAPACITY {
-        return Err(TooLarge { compressed: compressed.len() });
+    let size = compressed.len() + bundle.map_or(0, <[u8]>::len);
+    if size > CAPACITY {
+        return Err(TooLarge { compressed: size });
     }
     let mut labels = BTreeMap::from([(MODULE_LABEL.to_owned(), "true".to_owned())]);
     if moves {
         labels.insert(MOVE_LABEL.to_owned(), String::new());
     }
-    let digest = capi_sandbox::digest(module);
+    // It cannot be changed, so the same module needs another name once it is signed.
+    let digest = capi_sandbox::digest(&[module, bundle.unwrap_or_default()].concat());
     Ok(ConfigMap {
         metadata: ObjectMeta {
             name: Some(format!("{stem}-{}", &digest.trim_start_matches("sha256:")[..12])),
@@ -52,8 +62,13 @@ pub fn pack(module: &[u8], stem: &str, namespace: &str, moves: bool) -> Result<C
         },
         immutable: Some(true),
         binary_data: Some(BTreeMap::from([(KEY.to_owned(), ByteString(compressed))])),
-        data: None,
+        data: bundle
+            .map(|bundle| BTreeMap::from([(BUNDLE_KEY.to_owned(), String::from_utf8_lossy(bundle).into_owned())])),
     })
+}
+
+pub(crate) fn bundle(config_map: &ConfigMap) -> Option<&[u8]> {
+    Some(config_map.data.as_ref()?.get(BUNDLE_KEY)?.as_bytes())
 }
 
 /// The module in a ConfigMap: its only binary value, compressed if the key ends in `.gz`.

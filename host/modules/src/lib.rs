@@ -2,7 +2,7 @@
 //!
 //! A patch's settings hold a *reference* (`module`: a file, a ConfigMap or an OCI artifact) and perhaps a *pin*
 //! (`sha256`: the digest of the module's bytes). A [`Store`] checks both against its [`Policy`], fetches the bytes,
-//! compares them with the pin and only then compiles them. Every command gets its modules this way.
+//! compares them with the pin and the [`Keys`], and only then compiles them. Every command gets its modules this way.
 
 pub mod config_map;
 mod directory;
@@ -10,6 +10,7 @@ mod loader;
 mod policy;
 mod reference;
 mod registry;
+mod signature;
 mod store;
 
 pub use capi_hooks::MODULE_SETTING;
@@ -17,6 +18,7 @@ pub use config_map::ConfigMaps;
 pub use policy::Policy;
 pub use reference::{PIN_SETTING, is_object_name};
 pub use registry::{Registries, RegistryOptions};
+pub use signature::{Keys, bundle_beside};
 pub use store::{Options, Store, Wanted};
 
 fn too_large(limit: u64) -> String {

@@ -1,21 +1,32 @@
 //! The slow path: fetch a module's bytes, check the pin, compile.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::Duration,
+};
 
 use capi_management::on_thread;
 use capi_sandbox::{Module, Sandbox};
 use moka::{policy::EvictionPolicy, sync::Cache};
-use tokio::time::timeout;
+use tokio::{sync::Semaphore, time::timeout};
 
 use crate::{
-    ConfigMaps, Options, Policy, Registries, config_map,
+    ConfigMaps, Keys, Options, Policy, Registries, config_map,
     directory::Directory,
     reference::{PIN_SETTING, Reference},
     registry,
+    signature::{BUNDLE_BYTES, BUNDLE_SUFFIX},
 };
 
 /// Bounds a source that trickles. The largest module arrives in this time at 1 Mbit/s.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// The same bytes fail the same way, unless the machine was short of memory.
+pub(crate) const RETRY_COMPILE_AFTER: Duration = Duration::from_secs(300);
+/// Each holds a module's bytes and a thread while it waits for the compiler.
+const LOADS_FOR_AN_OWNER: usize = 4;
+const REMEMBERED_FAILURES: u64 = 10_000;
 
 pub(crate) enum LoadError {
     /// The source may answer differently soon.
@@ -30,8 +41,13 @@ pub(crate) struct Loader {
     pub(crate) config_maps: ConfigMaps,
     registries: Registries,
     pub(crate) policy: Policy,
+    keys: Keys,
     /// By digest, so that copies of a module share their code.
     pub(crate) compiled: Cache<String, Module>,
+    /// And their failure, so that a new name for the same bytes costs no new compilation.
+    failed: Cache<String, String>,
+    /// Those that someone is loading from.
+    owners: Mutex<HashMap<String, Weak<Semaphore>>>,
 }
 
 impl Loader {
@@ -49,7 +65,10 @@ impl Loader {
             config_maps: options.config_maps,
             registries: options.registries,
             policy: options.policy,
+            keys: options.keys,
             compiled,
+            failed: Cache::builder().max_capacity(REMEMBERED_FAILURES).time_to_live(RETRY_COMPILE_AFTER).build(),
+            owners: Mutex::default(),
         })
     }
 
@@ -58,39 +77,69 @@ impl Loader {
     }
 
     pub(crate) async fn load(&self, reference: &str, pin: Option<&str>) -> Result<Module, LoadError> {
+        let owner = Reference::parse(reference).map_err(LoadError::Fetch)?.owner().to_owned();
+        let _turn = self.turns_of(&owner).acquire_owned().await;
         let bytes = timeout(FETCH_TIMEOUT, self.fetch(reference)).await;
         let bytes = bytes.unwrap_or_else(|_| Err("fetching it took too long".to_owned())).map_err(LoadError::Fetch)?;
         let (digest, bytes) = blocking(|| Ok((capi_sandbox::digest(&bytes), bytes))).await.map_err(LoadError::Fetch)?;
         if let Some(pin) = pin.filter(|pin| *pin != digest) {
             return Err(LoadError::Fetch(format!("its digest is {digest}, but the setting {PIN_SETTING} pins {pin}")));
         }
-        let (sandbox, compiled, reference) = (self.sandbox.clone(), self.compiled.clone(), reference.to_owned());
+        let (sandbox, compiled, failed) = (self.sandbox.clone(), self.compiled.clone(), self.failed.clone());
+        let reference = reference.to_owned();
         blocking(move || {
             // Callers with other references may share this compilation, so it goes by the digest.
-            let module = compiled.try_get_with_by_ref(&digest, || sandbox.compile(&digest, &bytes));
+            let compile = || {
+                failed.get(&digest).map_or(Ok(()), Err)?;
+                let module = sandbox.compile_for(&owner, &digest, &bytes).map_err(|error| error.message);
+                module.inspect_err(|message| failed.insert(digest.clone(), message.clone()))
+            };
+            let module = compiled.try_get_with_by_ref(&digest, compile);
             compiled.run_pending_tasks();
-            module.map_err(|error| error.message.replacen(&digest, &reference, 1))
+            module.map_err(|message| message.replacen(&digest, &reference, 1))
         })
         .await
         .map_err(LoadError::Compile)
     }
 
+    fn turns_of(&self, owner: &str) -> Arc<Semaphore> {
+        let mut owners = self.owners.lock().unwrap_or_else(PoisonError::into_inner);
+        owners.retain(|_, turns| turns.strong_count() > 0);
+        owners.get(owner).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let turns = Arc::new(Semaphore::new(LOADS_FOR_AN_OWNER));
+            owners.insert(owner.to_owned(), Arc::downgrade(&turns));
+            turns
+        })
+    }
+
+    /// Only bytes that the keys vouch for.
     async fn fetch(&self, reference: &str) -> Result<Vec<u8>, String> {
-        let limit = self.sandbox.limits().module_bytes;
+        let (limit, keys) = (self.sandbox.limits().module_bytes, self.keys.clone());
         match Reference::parse(reference)? {
             Reference::File(path) => {
                 let (directory, path) = (self.directory()?.clone(), path.to_owned());
-                blocking(move || directory.read(&path, limit)).await
+                blocking(move || {
+                    let module = directory.read(&path, limit)?;
+                    let bundle = keys
+                        .are_required()
+                        .then(|| directory.read(&format!("{path}{BUNDLE_SUFFIX}"), BUNDLE_BYTES).ok());
+                    keys.check(&module, bundle.flatten().as_deref()).map(|()| module)
+                })
+                .await
             }
             Reference::ConfigMap { namespace, name } => {
                 let packed = self.config_maps.get(namespace, name).await?;
-                blocking(move || config_map::unpack(&packed, limit)).await
+                blocking(move || {
+                    let module = config_map::unpack(&packed, limit)?;
+                    keys.check(&module, config_map::bundle(&packed)).map(|()| module)
+                })
+                .await
             }
             Reference::Artifact(artifact) => {
                 let artifact = artifact.to_owned();
                 let artifact = blocking(move || registry::parse(&artifact)).await?;
                 self.policy.check_artifact(&artifact)?;
-                self.registries.pull(&artifact, limit).await
+                self.registries.pull(&artifact, limit, &keys).await
             }
         }
     }

@@ -36,7 +36,7 @@ impl Policy {
         }
     }
 
-    pub(crate) fn check_artifact(&self, artifact: &oci_client::Reference) -> Result<(), String> {
+    pub(crate) fn check_artifact(&self, artifact: &crate::registry::Reference) -> Result<(), String> {
         let Self::Cluster { allowed_registries, .. } = self else { return Ok(()) };
         let repository = format!("{}/{}/", artifact.registry(), artifact.repository());
         let allows = |allowed: &String| {

@@ -30,6 +30,18 @@ impl<'a> Reference<'a> {
             }
         }
     }
+
+    /// Whoever can put modules there: a namespace, the first folder in a registry, or the operator.
+    pub(crate) fn owner(self) -> &'a str {
+        match self {
+            Self::File(_) => "",
+            Self::ConfigMap { namespace, .. } => namespace,
+            Self::Artifact(artifact) => {
+                let repository = artifact.split('@').next().unwrap_or(artifact);
+                repository.match_indices('/').nth(1).map_or(repository, |(end, _)| &repository[..end])
+            }
+        }
+    }
 }
 
 /// Whether the text has the form of a Kubernetes name, and so is safe in a URL or a field selector.

@@ -18,17 +18,15 @@ use futures::{
 use moka::{policy::EvictionPolicy, sync::Cache};
 
 use crate::{
-    ConfigMaps, MODULE_SETTING, Policy, Registries,
+    ConfigMaps, Keys, MODULE_SETTING, Policy, Registries,
     config_map::Revision,
     directory::Stamp,
-    loader::{LoadError, Loader},
+    loader::{LoadError, Loader, RETRY_COMPILE_AFTER},
     reference::{PIN_SETTING, Reference, parse_pin},
 };
 
 /// How long a source's refusal stands. It spares the source a request for every call.
 const RETRY_FETCH_AFTER: Duration = Duration::from_secs(2);
-/// The same bytes fail the same way, unless the machine was short of memory.
-const RETRY_COMPILE_AFTER: Duration = Duration::from_secs(300);
 const REMEMBERED_REFERENCES: u64 = 10_000;
 const LONGEST_REFERENCE: usize = 1024;
 const STOPPED: &str = "loading stopped";
@@ -36,6 +34,7 @@ const STOPPED: &str = "loading stopped";
 pub struct Options {
     pub sandbox: Sandbox,
     pub policy: Policy,
+    pub keys: Keys,
     pub directory: Option<PathBuf>,
     pub config_maps: ConfigMaps,
     pub registries: Registries,

@@ -13,7 +13,11 @@ use capi_sandbox::{Options, Sandbox};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let (file, cache) = (fs::read(capi_testkit::module("azure_json"))?, tempfile::tempdir()?);
-    let options = Options { cache_dir: Some(cache.path().to_owned()), ..Options::default() };
+    let options = Options {
+        cache_dir: Some(cache.path().to_owned()),
+        compiler: env!("CARGO_BIN_EXE_compile-module").into(),
+        ..Options::default()
+    };
     let load = |options: &Options| Sandbox::new(options.clone())?.compile("azure_json.wasm", &file);
     let started = Instant::now();
     let (remembering, cold) = (load(&options)?, started.elapsed());

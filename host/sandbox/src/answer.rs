@@ -17,6 +17,8 @@ pub struct Description {
     pub variables: Vec<VariableDefinition>,
     /// The kinds of template that it is sent. Empty means all.
     pub kinds: Vec<String>,
+    /// What it took to say so.
+    pub fuel: u64,
 }
 
 /// What an export returns when it succeeds.
@@ -64,7 +66,10 @@ fn malformed(problem: String) -> Fault {
     Fault::new(Cause::MalformedAnswer, format!("returned a malformed answer: {problem}"))
 }
 
-pub(crate) fn variables(description: &types::Description) -> Result<Vec<VariableDefinition>, Fault> {
+pub(crate) fn variables(description: &types::Description, limits: &Limits) -> Result<Vec<VariableDefinition>, Fault> {
+    if capi_budget::weight_of_json(description.variables.as_bytes()) as u64 > limits.memory_bytes {
+        return Err(limits.memory_exceeded());
+    }
     serde_json::from_str(&description.variables)
         .map_err(|error| malformed(format!("its variables are not a list of definitions: {error}")))
 }

@@ -4,6 +4,7 @@
 use std::{
     any::Any,
     hash::{Hash, Hasher},
+    io::{BufWriter, Write},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -11,7 +12,6 @@ use std::{
 };
 
 use moka::{policy::EvictionPolicy, sync::Cache};
-use sha2::{Digest, Sha256};
 
 use crate::{Limits, Outcome, answer::Answer, error::Fault, world::types};
 
@@ -85,11 +85,12 @@ impl AnswerCache {
 /// Stands in for an input, which is far larger than its answer. `Hash` delimits strings and lists, so different values
 /// feed it different bytes.
 fn fingerprint(value: impl Hash) -> [u8; 32] {
-    struct Feed(Sha256);
+    /// BLAKE3 hashes many kibibytes at once several times faster than one after another.
+    struct Feed(BufWriter<blake3::Hasher>);
 
     impl Hasher for Feed {
         fn write(&mut self, bytes: &[u8]) {
-            self.0.update(bytes);
+            self.0.write_all(bytes).expect("a hash takes any write");
         }
 
         fn finish(&self) -> u64 {
@@ -97,7 +98,7 @@ fn fingerprint(value: impl Hash) -> [u8; 32] {
         }
     }
 
-    let mut feed = Feed(Sha256::new());
+    let mut feed = Feed(BufWriter::with_capacity(64 << 10, blake3::Hasher::new()));
     value.hash(&mut feed);
-    feed.0.finalize().into()
+    feed.0.into_inner().expect("a hash takes any write").finalize().into()
 }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use wasmtime::{Store, Trap, UpdateDeadline};
+use wasmtime::{Engine, Store, Trap, UpdateDeadline, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     error::{Cause, Fault},
     limits::Size,
     log::{Log, WRITE_BYTES},
-    wasi::{self, Guest},
+    wasi::{Guest, Start},
     world::{Exports, ModulePre},
 };
 
@@ -34,9 +34,21 @@ pub struct Usage {
     pub fuel: u64,
     /// The size that the instance's memories reached.
     pub memory_bytes: u64,
+    /// That of asking the module, before the call, which templates it wants.
+    pub describing_fuel: u64,
+}
+
+impl Usage {
+    pub fn all_fuel(&self) -> u64 {
+        self.fuel.saturating_add(self.describing_fuel)
+    }
 }
 
 impl<T> Outcome<T> {
+    pub(crate) fn after(self, describing_fuel: u64) -> Self {
+        Self { usage: Usage { describing_fuel, ..self.usage }, ..self }
+    }
+
     /// Turns the value into another, or into a fault that keeps the log.
     pub(crate) fn check<U>(self, check: impl FnOnce(T) -> Result<U, Fault>) -> Result<Outcome<U>, Fault> {
         match check(self.value) {
@@ -49,15 +61,20 @@ impl<T> Outcome<T> {
 pub(crate) fn run<T>(
     sandbox: &Sandbox,
     module: &ModulePre<Guest>,
+    start: Start,
     timeout: Option<Duration>,
     export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<T>,
 ) -> Result<Outcome<T>, Fault> {
     // Dropped after the store, so that the instance is back in the pool before the next caller enters.
     let _turn = sandbox.wait_for_turn();
     let (limits, started) = (sandbox.limits(), Instant::now());
-    let mut store = limited_store(module, limits, timeout, started);
+    let mut store = limited_store(module.engine(), limits, start, timeout);
     let result = poll_once(async {
         let exports = module.instantiate_async(&mut store).await?;
+        if start.fuel > 0 {
+            // The same is left as if the runtime had started here.
+            store.set_fuel(limits.fuel.saturating_sub(start.fuel))?;
+        }
         export(&exports, &mut store).await
     });
 
@@ -66,20 +83,21 @@ pub(crate) fn run<T>(
     match result {
         Ok(value) => {
             let fuel = limits.fuel - store.get_fuel().expect("the engine counts fuel");
-            let usage = Usage { time: started.elapsed(), fuel, memory_bytes: guest.meter.memory_bytes };
+            let usage =
+                Usage { time: started.elapsed(), fuel, memory_bytes: guest.meter.memory_bytes, describing_fuel: 0 };
             Ok(Outcome { value, usage, log })
         }
-        Err(error) => Err(diagnose(&error, limits, &guest.log).with_log(log)),
+        Err(error) => {
+            let fault = diagnose(&error, limits, &guest.log);
+            let stack = error.downcast_ref().filter(|_| fault.deserves_stack()).map(stack).unwrap_or_default();
+            let gap = if log.is_empty() || log.ends_with('\n') || stack.is_empty() { "" } else { "\n" };
+            Err(fault.with_log(format!("{log}{gap}{stack}")))
+        }
     }
 }
 
-fn limited_store(
-    module: &ModulePre<Guest>,
-    limits: &Limits,
-    timeout: Option<Duration>,
-    started: Instant,
-) -> Store<Guest> {
-    let mut store = Store::new(module.engine(), Guest::new(limits));
+pub(crate) fn limited_store(engine: &Engine, limits: &Limits, start: Start, timeout: Option<Duration>) -> Store<Guest> {
+    let (mut store, started) = (Store::new(engine, Guest::new(limits, start)), Instant::now());
     store.limiter(|guest| &mut guest.meter);
     store.set_fuel(limits.fuel).expect("the engine counts fuel");
     // This stops a huge answer before it is copied. It covers writes to the log too, hence the slack; the exact
@@ -95,11 +113,20 @@ fn limited_store(
 
 /// Calls are async only to get a stack of their own and to keep wasmtime-wasi from starting or re-entering a tokio
 /// runtime. Nothing in the sandbox ever becomes ready later, so one poll settles them.
-fn poll_once<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
+pub(crate) fn poll_once<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
     match pin!(call).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(result) => result,
-        Poll::Pending => Err(wasi::tried_to_sleep().into()),
+        Poll::Pending => Err(Fault::new(Cause::Sleep, "waited for something that cannot happen in the sandbox").into()),
     }
+}
+
+fn stack(backtrace: &WasmBacktrace) -> String {
+    const LONGEST_NAME: usize = 512;
+    let frames = backtrace.frames().iter().map(|frame| match frame.func_name() {
+        Some(name) => format!("  {:#}\n", rustc_demangle::demangle(&name[..name.floor_char_boundary(LONGEST_NAME)])),
+        None => format!("  function {} (its name was stripped)\n", frame.func_index()),
+    });
+    format!("[the stack, innermost call first]\n{}", frames.collect::<String>())
 }
 
 fn diagnose(error: &wasmtime::Error, limits: &Limits, log: &Log) -> Fault {

@@ -13,10 +13,9 @@ use std::{
     time::SystemTime,
 };
 
-use sha2::{Digest, Sha256};
-use wasmtime::{Engine, component::Component};
+use wasmtime::Engine;
 
-use crate::world;
+use crate::{Effort, world};
 
 /// About ten Python modules, or a thousand in Rust.
 const MAX_BYTES: u64 = 512 << 20;
@@ -41,8 +40,8 @@ impl CodeCache {
         Ok(Self { folder, user, engine_key: hasher.finish() })
     }
 
-    pub(crate) fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
-        let name = self.name(digest);
+    pub(crate) fn load(&self, digest: &str, effort: Effort) -> Option<Vec<u8>> {
+        let name = self.name(digest, effort);
         let mut file = File::open(self.folder.join(&name)).ok()?;
         let metadata = file.metadata().ok()?;
         if metadata.uid() != self.user || metadata.mode() & WRITABLE_BY_OTHERS != 0 || metadata.len() > MAX_BYTES {
@@ -53,19 +52,18 @@ impl CodeCache {
         let (code, _) = entry.split_last_chunk().filter(|(code, sum)| **sum == checksum(&name, code))?;
         // Eviction goes by this time.
         _ = file.set_modified(SystemTime::now());
-        #[expect(unsafe_code, reason = "wasmtime cannot verify native code")]
-        // SAFETY: the owner, mode and checksum show that these are the bytes that `store` wrote for this module.
-        unsafe { Component::deserialize(engine, code) }.ok()
+        entry.truncate(code.len());
+        Some(entry)
     }
 
-    pub(crate) fn store(&self, digest: &str, component: &Component) -> wasmtime::Result<()> {
-        let (name, code) = (self.name(digest), component.serialize()?);
+    pub(crate) fn store(&self, digest: &str, effort: Effort, code: &[u8]) -> io::Result<()> {
+        let name = self.name(digest, effort);
         // Mode 0600. With the prefix, a file that a crash leaves behind is evicted in its turn.
         let mut file = tempfile::NamedTempFile::with_prefix_in(PREFIX, &self.folder)?;
-        file.write_all(&code)?;
-        file.write_all(&checksum(&name, &code))?;
+        file.write_all(code)?;
+        file.write_all(&checksum(&name, code))?;
         file.persist(self.folder.join(name))?;
-        Ok(self.evict()?)
+        self.evict()
     }
 
     /// Removes the entries that were used longest ago, until the rest fit.
@@ -87,11 +85,11 @@ impl CodeCache {
         Ok(())
     }
 
-    fn name(&self, digest: &str) -> String {
-        format!("{}-{:016x}", digest.replace(':', "-"), self.engine_key)
+    fn name(&self, digest: &str, effort: Effort) -> String {
+        format!("{}-{:016x}-{effort:?}", digest.replace(':', "-"), self.engine_key)
     }
 }
 
 fn checksum(name: &str, code: &[u8]) -> [u8; 32] {
-    Sha256::new().chain_update(name).chain_update(code).finalize().into()
+    blake3::Hasher::new().update(name.as_bytes()).update(code).finalize().into()
 }

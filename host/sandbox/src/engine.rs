@@ -1,16 +1,19 @@
 //! The wasmtime settings, and why each has its value.
 
-use std::{thread, time::Duration};
+use std::{num::NonZero, thread, time::Duration};
 
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, Engine, OptLevel, PoolingAllocationConfig, RegallocAlgorithm};
 
-use crate::Limits;
+use crate::{Effort, Limits};
 
 /// How often a running call looks at its deadline.
 const TICK: Duration = Duration::from_millis(10);
 
 /// Twice wasmtime's default, for interpreters.
 pub(crate) const STACK_BYTES: usize = 1 << 20;
+
+/// How much of a stack is shown.
+const FRAMES: usize = 24;
 
 // The shape of one component. Python's is the largest known: a core instance for each shared library, one memory and
 // a few tables. An unused slot costs address space only.
@@ -37,14 +40,23 @@ pub(crate) fn start(limits: &Limits, calls: u32) -> wasmtime::Result<Engine> {
     Ok(engine)
 }
 
+/// An engine whose code loads in one that [`start`] made.
+pub(crate) fn for_compiling(effort: Effort) -> wasmtime::Result<Engine> {
+    let mut config = config();
+    if effort == Effort::Quick {
+        config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+    }
+    Engine::new(&config)
+}
+
 fn config() -> Config {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true);
     config.max_wasm_stack(STACK_BYTES).async_stack_size(2 * STACK_BYTES);
     // The two places where WebAssembly lets processors differ.
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-    // Errors carry no backtrace, so compiled code needs no tables for one and loads faster.
-    config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
+    // A stack shows only names, so compiled code needs no tables of addresses, and loads faster.
+    config.wasm_backtrace_max_frames(NonZero::new(FRAMES)).generate_address_map(false).native_unwind_info(false);
     config
 }
 

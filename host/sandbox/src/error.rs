@@ -1,5 +1,7 @@
 //! Why a module did not load or a call gave no answer.
 
+use serde::{Deserialize, Serialize};
+
 /// Module text ends up in a Cluster's conditions, whose messages are bounded.
 const MAX_TEXT_BYTES: usize = 4096;
 
@@ -19,7 +21,7 @@ impl From<Error> for capi_hooks::Failure {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Cause {
     /// The module returned an error.
     Rejected,
@@ -28,6 +30,8 @@ pub enum Cause {
     InvalidRequest,
     MalformedAnswer,
     ModuleSize,
+    /// Compiling passed a limit.
+    Compile,
     Memory,
     Fuel,
     Deadline,
@@ -51,6 +55,7 @@ impl Cause {
             Self::InvalidRequest => "invalid_request",
             Self::MalformedAnswer => "malformed_answer",
             Self::ModuleSize => "module_size",
+            Self::Compile => "compile",
             Self::Memory => "memory",
             Self::Fuel => "fuel",
             Self::Deadline => "deadline",
@@ -67,7 +72,7 @@ impl Cause {
 }
 
 /// An [`Error`] that lacks its module's name: compiled code is shared between names.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 #[error("{text}")]
 pub(crate) struct Fault {
     cause: Cause,
@@ -83,6 +88,11 @@ impl Fault {
             text = format!("{}...", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
         }
         Self { cause, text, log: String::new() }
+    }
+
+    /// Whether the module was stopped, with no chance to say where it was.
+    pub(crate) fn deserves_stack(&self) -> bool {
+        matches!(self.cause, Cause::Fuel | Cause::Memory | Cause::Deadline | Cause::Stack | Cause::Sleep)
     }
 
     pub(crate) fn with_log(self, log: String) -> Self {

@@ -1,18 +1,19 @@
 //! Runs patch modules in wasmtime, within limits.
 //!
-//! A [`Sandbox`] holds the engine and the [`Limits`]. It compiles a `.wasm` file into a [`Module`], through which every
+//! A [`Sandbox`] holds the engine and the [`Limits`]. It has a child process compile a `.wasm` file into a [`Module`], through which every
 //! mode describes, generates and validates. A call takes a Runtime SDK request and gives an [`Outcome`] or an
 //! [`Error`], never part of an answer:
 //!
 //! 1. `request` removes all that depends on the sender: ids, order, server-set metadata and the spelling of JSON.
 //! 2. `answer_cache` has the answer if the same code was given the same input before.
-//! 3. Otherwise `call` runs a fresh instance, which `wasi` gives a fixed clock, fixed randomness, a log and nothing else.
+//! 3. Otherwise `call` runs a fresh instance, which `wasi` gives a clock of its own, fixed randomness, a log and nothing else.
 //! 4. `answer` checks the result and puts the sender's ids back.
 
 mod answer;
 mod answer_cache;
 mod call;
 mod code_cache;
+mod compiler;
 mod engine;
 mod error;
 mod gate;
@@ -29,6 +30,7 @@ mod world;
 pub use answer::Description;
 pub use answer_cache::AnswerCache;
 pub use call::{Outcome, Usage};
+pub use compiler::{Effort, compile_if_asked};
 pub use error::{Cause, Error};
 pub use limits::Limits;
 pub use module::Module;

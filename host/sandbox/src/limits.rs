@@ -8,10 +8,14 @@ const KIB: u64 = 1024;
 const MIB: u64 = 1024 * KIB;
 
 /// Bounds on a module and on each call to it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     /// The size of the `.wasm` file (`--max-module-size`).
     pub module_bytes: u64,
+    /// The compiler's resident memory (`--max-compile-memory`).
+    pub compile_bytes: u64,
+    /// The compiler's CPU time, on all cores together (`--max-compile-time`).
+    pub compile_time: Duration,
     /// All of an instance's linear memories together (`--max-memory`).
     pub memory_bytes: u64,
     /// About one unit an instruction, so every machine reaches the same verdict (`--max-fuel`).
@@ -31,6 +35,9 @@ impl Default for Limits {
         Self {
             // A Python module, interpreter included, is 18 MB.
             module_bytes: 32 * MIB,
+            // Compiling it takes less than half of each.
+            compile_bytes: 1024 * MIB,
+            compile_time: Duration::from_secs(300),
             memory_bytes: 128 * MIB,
             // Well above what interpreted modules need for 100 deployments.
             fuel: 2_000_000_000,
@@ -47,6 +54,14 @@ impl Default for Limits {
 impl Limits {
     pub(crate) fn module_size_exceeded(&self) -> Fault {
         exceeded(Cause::ModuleSize, "module size", Size(self.module_bytes), "--max-module-size")
+    }
+
+    pub(crate) fn compile_memory_exceeded(&self) -> Fault {
+        exceeded(Cause::Compile, "compiler's memory", Size(self.compile_bytes), "--max-compile-memory")
+    }
+
+    pub(crate) fn compile_time_exceeded(&self) -> Fault {
+        exceeded(Cause::Compile, "compiler's CPU time", format_args!("{:?}", self.compile_time), "--max-compile-time")
     }
 
     pub(crate) fn memory_exceeded(&self) -> Fault {

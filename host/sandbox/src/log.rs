@@ -40,6 +40,11 @@ impl Log {
         Box::new(Writer { log: self.clone(), stream })
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        let buffers = self.buffers();
+        buffers.head.is_empty() && !buffers.truncated
+    }
+
     pub(crate) fn text(&self) -> String {
         let buffers = self.buffers();
         let text = String::from_utf8_lossy(&buffers.head);

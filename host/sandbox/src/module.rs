@@ -1,8 +1,8 @@
 //! A compiled module and the three calls to it.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 
-use capi_hooks::{Patch, Settings, TopologyRequest};
+use capi_hooks::{Patch, Provenance, Settings, TopologyRequest};
 use wasmtime::Store;
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     call,
     error::Fault,
     request::{self, Prepared, Variables},
-    wasi::Guest,
+    wasi::{Guest, Start},
     world::{Exports, ModulePre, types},
 };
 
@@ -26,13 +26,20 @@ pub struct Module {
 struct Code {
     sandbox: Sandbox,
     linked: ModulePre<Guest>,
+    start: Start,
     digest: String,
     size: u64,
 }
 
 impl Module {
-    pub(crate) fn new(sandbox: Sandbox, reference: &str, linked: ModulePre<Guest>, digest: String, size: u64) -> Self {
-        let code = Code { sandbox, linked, digest, size };
+    pub(crate) fn new(
+        sandbox: Sandbox,
+        reference: &str,
+        (linked, start): (ModulePre<Guest>, Start),
+        digest: String,
+        size: u64,
+    ) -> Self {
+        let code = Code { sandbox, linked, start, digest, size };
         Self { reference: reference.into(), code: Arc::new(code) }
     }
 
@@ -62,6 +69,11 @@ impl Module {
         (image.end.addr() - image.start.addr()) as u64
     }
 
+    /// `--max-memory`.
+    pub fn memory_limit(&self) -> u64 {
+        self.code.sandbox.limits().memory_bytes
+    }
+
     /// The same code under another name.
     pub fn named(&self, reference: &str) -> Self {
         Self { reference: reference.into(), code: Arc::clone(&self.code) }
@@ -69,9 +81,18 @@ impl Module {
 
     pub fn describe(&self, settings: &Settings) -> Result<Description, Error> {
         let describe = || {
-            let found = self.description(settings, None)?;
-            let variables = answer::variables(&found)?;
-            Ok(Description { name: found.name, version: found.version, variables, kinds: found.kinds })
+            let Outcome { value: found, usage, .. } = self.description(settings, None)?;
+            let mut variables = answer::variables(&found, self.code.sandbox.limits())?;
+            let own: HashSet<String> = variables.iter().map(|variable| variable.name.clone()).collect();
+            variables
+                .extend(request::shared_variables(settings)?.into_iter().filter(|shared| !own.contains(&shared.name)));
+            Ok(Description {
+                name: found.name,
+                version: found.version,
+                variables,
+                kinds: found.kinds,
+                fuel: usage.fuel,
+            })
         };
         describe().map_err(|fault: Fault| fault.of(&self.reference))
     }
@@ -81,7 +102,7 @@ impl Module {
     /// `timeout` is the caller's; it applies if it is shorter than the deadline.
     pub fn generate(&self, request: &TopologyRequest, timeout: Option<Duration>) -> Result<Outcome<Vec<Patch>>, Error> {
         let generate = || {
-            let Prepared { request, items } = self.prepare(request, Variables::Shown, timeout)?;
+            let (Prepared { request, items }, describing_fuel) = self.prepare(request, Variables::Shown, timeout)?;
             self.ask(
                 Question::Generate(&request),
                 timeout,
@@ -89,20 +110,29 @@ impl Module {
                 |patches| answer::check_patches(patches, items.len()),
             )?
             .check(|patches| Ok(answer::addressed(patches, &items)))
+            .map(|outcome| outcome.after(describing_fuel))
         };
         generate().map_err(|fault: Fault| fault.of(&self.reference))
+    }
+
+    /// What [`Self::generate`] gave, as the patch pipeline takes it.
+    pub fn answer(&self, outcome: Outcome<Vec<Patch>>) -> capi_hooks::Answer {
+        let provenance =
+            Provenance::Module { reference: self.reference().to_owned(), digest: self.digest().to_owned() };
+        capi_hooks::Answer { fuel: outcome.usage.all_fuel(), patches: outcome.value, provenance }
     }
 
     /// Asks whether the topology is acceptable; if not, the error's cause is [`Rejected`](crate::Cause::Rejected).
     pub fn validate(&self, request: &TopologyRequest, timeout: Option<Duration>) -> Result<Outcome<()>, Error> {
         let validate = || {
-            let Prepared { request, .. } = self.prepare(request, Variables::Hidden, timeout)?;
+            let (Prepared { request, .. }, describing_fuel) = self.prepare(request, Variables::Hidden, timeout)?;
             self.ask(
                 Question::Validate(&request),
                 timeout,
                 async |exports, store| exports.call_validate(store, &request).await,
                 |()| Ok(()),
             )
+            .map(|outcome| outcome.after(describing_fuel))
         };
         validate().map_err(|fault| fault.of(&self.reference))
     }
@@ -112,20 +142,26 @@ impl Module {
         request: &'a TopologyRequest,
         variables: Variables,
         timeout: Option<Duration>,
-    ) -> Result<Prepared<'a>, Fault> {
+    ) -> Result<(Prepared<'a>, u64), Fault> {
         let description = self.description(&request.settings, timeout)?;
-        request::prepare(request, &description.kinds, variables, self.code.sandbox.limits())
+        Ok((
+            request::prepare(request, &description.value.kinds, variables, self.code.sandbox.limits())?,
+            description.usage.fuel,
+        ))
     }
 
-    fn description(&self, settings: &Settings, timeout: Option<Duration>) -> Result<types::Description, Fault> {
-        let settings = request::settings(settings);
+    fn description(
+        &self,
+        settings: &Settings,
+        timeout: Option<Duration>,
+    ) -> Result<Outcome<types::Description>, Fault> {
+        let settings = request::settings(settings)?;
         self.ask(
             Question::Describe(&settings),
             timeout,
             async |exports, store| exports.call_describe(store, &settings).await,
-            |description| answer::variables(description).map(drop),
+            |description| answer::variables(description, self.code.sandbox.limits()).map(drop),
         )
-        .map(|outcome| outcome.value)
     }
 
     /// The one way to a module's answer: from the cache, or else from a fresh instance.
@@ -136,9 +172,9 @@ impl Module {
         export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<Result<T, String>>,
         check: impl FnOnce(&T) -> Result<(), Fault>,
     ) -> Result<Outcome<T>, Fault> {
-        let Code { sandbox, linked, digest, .. } = &*self.code;
+        let Code { sandbox, linked, start, digest, .. } = &*self.code;
         sandbox.answers().get_or_call(digest, sandbox.limits(), question, || {
-            call::run(sandbox, linked, timeout, export)?.check(|result| {
+            call::run(sandbox, linked, *start, timeout, export)?.check(|result| {
                 let answer = answer::accept(result, sandbox.limits())?;
                 check(&answer).map(|()| answer)
             })

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use capi_hooks::{Item, Settings, TopologyRequest, Variable};
+use capi_hooks::{Item, Settings, TopologyRequest, VARIABLES_SETTING, Variable, VariableDefinition};
 use serde::Deserialize;
 
 use crate::{
@@ -34,9 +34,18 @@ pub(crate) struct Prepared<'a> {
     pub(crate) items: Vec<&'a Item>,
 }
 
-pub(crate) fn settings(settings: &Settings) -> types::Settings {
+pub(crate) fn settings(settings: &Settings) -> Result<types::Settings, Fault> {
+    // A module is told only the names, so that an edit to a schema is no new input.
+    let names = shared_variables(settings)?.into_iter().map(|variable| variable.name).collect::<Vec<_>>().join(",");
     let own = settings.iter().filter(|(key, _)| !HOST_SETTINGS.contains(&key.as_str()));
-    own.map(|(key, value)| (key.clone(), value.clone())).collect()
+    Ok(own.map(|(key, value)| (key.clone(), if key == VARIABLES_SETTING { &names } else { value }.clone())).collect())
+}
+
+pub(crate) fn shared_variables(settings: &Settings) -> Result<Vec<VariableDefinition>, Fault> {
+    let definitions = settings.get(VARIABLES_SETTING).map(|text| serde_json::from_str(text)).transpose();
+    let malformed =
+        |error| invalid(format!("the setting {VARIABLES_SETTING} is not as `host share-variables` writes it: {error}"));
+    definitions.map(Option::unwrap_or_default).map_err(malformed)
 }
 
 pub(crate) fn prepare<'a>(
@@ -91,7 +100,7 @@ pub(crate) fn prepare<'a>(
     templates.sort_by(|a, b| a.0.cmp(&b.0));
     let (items, templates) = templates.into_iter().map(|(_, item, template)| (item, template)).unzip();
     let request = types::Request {
-        settings: settings(&request.settings),
+        settings: settings(&request.settings)?,
         variables: global_variables,
         builtins: globals.builtins.text(),
         templates,

@@ -1,6 +1,6 @@
 //! The engine that all modules share, and compiling for it.
 
-use std::{fmt, num::NonZero, path::PathBuf, sync::Arc, thread};
+use std::{env, fmt, num::NonZero, path::PathBuf, sync::Arc, thread};
 
 use sha2::{Digest, Sha256};
 use wasmtime::{
@@ -9,17 +9,16 @@ use wasmtime::{
 };
 
 use crate::{
-    AnswerCache, Cause, Error, Limits, Module,
+    AnswerCache, Cause, Effort, Error, Limits, Module,
     code_cache::CodeCache,
+    compiler::Compiler,
     engine,
     error::Fault,
     gate::{Gate, Pass},
-    wasi::{self, Guest},
-    world,
+    wasi::{self, Guest, Start},
+    world::{self, ModulePre},
 };
 
-/// Compiling a large module takes every core and up to 430 MiB. With two, it does not hold up a small one.
-const CONCURRENT_COMPILES: usize = 2;
 /// Each call reserves 16 GiB of address space.
 const MAX_CONCURRENT_CALLS: usize = 1024;
 /// An answer for ten deployments takes a few KiB, so this serves thousands of Clusters.
@@ -30,6 +29,9 @@ pub struct Options {
     pub limits: Limits,
     /// Where to keep compiled code between runs.
     pub cache_dir: Option<PathBuf>,
+    /// A program whose `main` starts with [`compile_if_asked`](crate::compile_if_asked). By default, this one.
+    pub compiler: PathBuf,
+    pub effort: Effort,
     /// How many calls run at once. Further callers wait.
     pub concurrent_calls: usize,
     /// How much of past answers to keep. The one that was used longest ago goes first.
@@ -44,6 +46,13 @@ impl Default for Options {
         Self {
             limits: Limits::default(),
             cache_dir: None,
+            // On Linux this stays the running program when an upgrade replaces its file.
+            compiler: if cfg!(target_os = "linux") {
+                "/proc/self/exe".into()
+            } else {
+                env::current_exe().unwrap_or_default()
+            },
+            effort: Effort::Full,
             concurrent_calls: cores.max(4),
             answer_cache_bytes: ANSWER_CACHE_BYTES,
         }
@@ -60,7 +69,8 @@ struct Shared {
     cache: Option<CodeCache>,
     answers: AnswerCache,
     calls: Gate,
-    compiles: Gate,
+    compiler: Compiler,
+    effort: Effort,
 }
 
 /// `sha256:` and 64 hex digits.
@@ -70,7 +80,7 @@ pub fn digest(bytes: &[u8]) -> String {
 
 impl Sandbox {
     pub fn new(options: Options) -> Result<Self, Error> {
-        let Options { limits, cache_dir, concurrent_calls, answer_cache_bytes } = options;
+        let Options { limits, cache_dir, compiler, effort, concurrent_calls, answer_cache_bytes } = options;
         let calls = concurrent_calls.clamp(1, MAX_CONCURRENT_CALLS);
         let failed = |error| Error {
             message: format!("the sandbox could not start: {error:#}"),
@@ -80,9 +90,9 @@ impl Sandbox {
         let engine = engine::start(&limits, calls as u32).map_err(failed)?;
         let linker = wasi::linker(&engine).map_err(failed)?;
         let cache = cache_dir.and_then(|folder| CodeCache::open(&folder, &engine).ok());
-        let (calls, compiles) = (Gate::new(calls), Gate::new(CONCURRENT_COMPILES));
+        let (calls, compiler) = (Gate::new(calls), Compiler::new(compiler));
         let answers = AnswerCache::new(answer_cache_bytes);
-        Ok(Self(Arc::new(Shared { engine, linker, limits, cache, answers, calls, compiles })))
+        Ok(Self(Arc::new(Shared { engine, linker, limits, cache, answers, calls, compiler, effort })))
     }
 
     pub fn limits(&self) -> &Limits {
@@ -96,12 +106,17 @@ impl Sandbox {
     /// Compiles a component, or a WASI preview 1 reactor that exports the same functions. `reference` is how errors
     /// name it. Without a cached copy this blocks, for seconds if the module is large.
     pub fn compile(&self, reference: &str, bytes: &[u8]) -> Result<Module, Error> {
+        self.compile_for("", reference, bytes)
+    }
+
+    /// Owners take turns at the compiler.
+    pub fn compile_for(&self, owner: &str, reference: &str, bytes: &[u8]) -> Result<Module, Error> {
         let size = bytes.len() as u64;
         if size > self.limits().module_bytes {
             return Err(self.limits().module_size_exceeded().of(reference));
         }
         let digest = digest(bytes);
-        let linked = self.component(&digest, bytes).and_then(|component| world::link(&self.0.linker, &component));
+        let linked = self.code(owner, &digest, bytes).and_then(|code| self.load(&code));
         Ok(Module::new(self.clone(), reference, linked.map_err(|fault| fault.of(reference))?, digest, size))
     }
 
@@ -109,26 +124,26 @@ impl Sandbox {
         self.0.calls.enter()
     }
 
-    fn component(&self, digest: &str, bytes: &[u8]) -> Result<Component, Fault> {
-        let cached = || self.0.cache.as_ref()?.load(&self.0.engine, digest);
-        if let Some(component) = cached() {
-            return Ok(component);
+    fn code(&self, owner: &str, digest: &str, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
+        let Shared { cache, compiler, limits, effort, .. } = &*self.0;
+        if let Some(code) = [Effort::Full, *effort].into_iter().find_map(|effort| cache.as_ref()?.load(digest, effort))
+        {
+            return Ok(code);
         }
-        let _turn = self.0.compiles.enter();
-        // The caller before us may have had the same module.
-        if let Some(component) = cached() {
-            return Ok(component);
-        }
-        let component = on_own_threads(|| self.compile_file(bytes))?;
-        if let Some(cache) = &self.0.cache {
+        let code = compiler.compile(bytes, owner, limits, *effort)?;
+        if let Some(cache) = cache {
             // A cache that cannot be written costs only time.
-            _ = cache.store(digest, &component);
+            _ = cache.store(digest, *effort, &code);
         }
-        Ok(component)
+        Ok(code)
     }
 
-    fn compile_file(&self, bytes: &[u8]) -> Result<Component, Fault> {
-        Component::from_binary(&self.0.engine, &world::as_component(bytes)?).map_err(|error| {
+    fn load(&self, code: &[u8]) -> Result<(ModulePre<Guest>, Start), Fault> {
+        let (code, start) = Start::split_off(code).expect("the compiler appends it");
+        #[expect(unsafe_code, reason = "wasmtime cannot verify native code")]
+        // SAFETY: our own compiler made these bytes. They come whole from its pipe, or from a file whose owner, mode
+        // and checksum show that nobody else wrote it.
+        let component = unsafe { Component::deserialize(&self.0.engine, code) }.map_err(|error| {
             let problem = format!("{error:#}");
             // The pool refuses a table that starts too large before the meter sees it, and only in words.
             if problem.contains("has a minimum element size") {
@@ -136,20 +151,9 @@ impl Sandbox {
             } else {
                 world::invalid(format!("could not be compiled: {problem}"))
             }
-        })
+        })?;
+        Ok((world::link(&self.0.linker, &component)?, start))
     }
-}
-
-/// wasmtime compiles on the current rayon pool. If the caller is a worker of that pool, its other workers may all be
-/// waiting for this very module, and it may itself steal a job that does; so compile in a pool that nobody shares,
-/// entered from a thread that belongs to none.
-fn on_own_threads<T: Send>(compile: impl FnOnce() -> Result<T, Fault> + Send) -> Result<T, Fault> {
-    let failed = |why: &dyn fmt::Display| Fault::new(Cause::Host, format!("could not be compiled: {why}"));
-    let pool = rayon::ThreadPoolBuilder::new().build().map_err(|error| failed(&error))?;
-    thread::scope(|scope| {
-        let thread = thread::Builder::new().spawn_scoped(scope, || pool.install(compile));
-        thread.map_err(|error| failed(&error))?.join().map_err(|_| failed(&"the compiler panicked"))?
-    })
 }
 
 impl fmt::Debug for Sandbox {

@@ -3,6 +3,8 @@
 //! wasmtime-wasi supplies the empty file system, environment and network. Clocks, randomness and output are ours,
 //! so that what a module sees does not change with a dependency.
 
+use std::time::Duration;
+
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime_wasi::{
     WasiCtx, WasiCtxView, WasiView,
@@ -33,27 +35,60 @@ const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// Handles live in the host's memory, outside the memory limit. Real modules hold a handful.
 const MAX_HANDLES: usize = 1024;
 
+/// A sleep costs next to no fuel, so an endless sleeper would otherwise end only at the deadline.
+const MAX_SLEEPS: u64 = 10_000;
+
+/// How far the start of a module's runtime moved everything that the host keeps. All zero if it has yet to start.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Start {
+    pub(crate) fuel: u64,
+    random_state: u64,
+    /// Only sleeping makes time pass.
+    slept_nanoseconds: u64,
+    sleeps: u64,
+}
+
+impl Start {
+    pub(crate) fn to_bytes(self) -> impl Iterator<Item = u8> {
+        [self.fuel, self.random_state, self.slept_nanoseconds, self.sleeps].into_iter().flat_map(u64::to_le_bytes)
+    }
+
+    /// Takes one off the end of `bytes`.
+    pub(crate) fn split_off(bytes: &[u8]) -> Option<(&[u8], Self)> {
+        let (rest, own) = bytes.split_last_chunk::<32>()?;
+        let [fuel, random_state, slept_nanoseconds, sleeps] =
+            std::array::from_fn(|at| u64::from_le_bytes(own.as_chunks().0[at]));
+        Some((rest, Self { fuel, random_state, slept_nanoseconds, sleeps }))
+    }
+}
+
 /// The host's side of one instance.
 pub(crate) struct Guest {
     wasi: WasiCtx,
     handles: ResourceTable,
-    random_state: u64,
+    state: Start,
     pub(crate) log: Log,
     pub(crate) meter: Meter,
 }
 
 impl Guest {
-    pub(crate) fn new(limits: &Limits) -> Self {
+    pub(crate) fn new(limits: &Limits, start: Start) -> Self {
         let wasi = WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build();
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        Self { wasi, handles, random_state: 0, log: Log::new(limits.log_bytes), meter: Meter::new(limits) }
+        Self { wasi, handles, state: start, log: Log::new(limits.log_bytes), meter: Meter::new(limits) }
+    }
+
+    /// Where a later instance would have to take over. `None` if this one has printed, or holds a handle.
+    pub(crate) fn start(&self, fuel: u64) -> Option<Start> {
+        (self.handles.is_empty() && self.log.is_empty()).then_some(Start { fuel, ..self.state })
     }
 
     /// SplitMix64. The sequence is part of the guest interface: it decides the order of a module's hash maps.
     fn next_random(&mut self) -> u64 {
-        self.random_state = self.random_state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.random_state ^ (self.random_state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let state = self.state.random_state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        self.state.random_state = state;
+        let mixed = (state ^ (state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ (mixed >> 31)
     }
@@ -86,11 +121,6 @@ pub(crate) fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest
     Ok(linker)
 }
 
-/// A sleep would escape both fuel and the deadline.
-pub(crate) fn tried_to_sleep() -> Fault {
-    Fault::new(Cause::Sleep, "tried to sleep or wait; time stands still in the sandbox")
-}
-
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.handles }
@@ -99,7 +129,7 @@ impl WasiView for Guest {
 
 impl monotonic_clock::Host for Guest {
     fn now(&mut self) -> wasmtime::Result<u64> {
-        Ok(MONOTONIC_CLOCK_NANOSECONDS)
+        Ok(MONOTONIC_CLOCK_NANOSECONDS.saturating_add(self.state.slept_nanoseconds))
     }
 
     fn resolution(&mut self) -> wasmtime::Result<u64> {
@@ -107,14 +137,21 @@ impl monotonic_clock::Host for Guest {
     }
 
     fn subscribe_instant(&mut self, instant: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        self.subscribe_duration(instant.saturating_sub(MONOTONIC_CLOCK_NANOSECONDS))
+        let now = monotonic_clock::Host::now(self)?;
+        self.subscribe_duration(instant.saturating_sub(now))
     }
 
-    /// Go's collector polls with no wait at all, which is no sleep.
+    /// The time passes at once. Go's collector polls with no wait at all, which is no sleep.
     fn subscribe_duration(&mut self, nanoseconds: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        if nanoseconds > 0 {
-            return Err(tried_to_sleep().into());
+        self.state.sleeps += u64::from(nanoseconds > 0);
+        if self.state.sleeps > MAX_SLEEPS {
+            return Err(Fault::new(
+                Cause::Sleep,
+                format!("slept or waited more often than the limit of {MAX_SLEEPS} times"),
+            )
+            .into());
         }
+        self.state.slept_nanoseconds = self.state.slept_nanoseconds.saturating_add(nanoseconds);
         let timer = self.handles.push(Elapsed)?;
         subscribe(&mut self.handles, timer)
     }
@@ -129,7 +166,8 @@ impl Pollable for Elapsed {
 
 impl wall_clock::Host for Guest {
     fn now(&mut self) -> wasmtime::Result<wall_clock::Datetime> {
-        Ok(wall_clock::Datetime { seconds: WALL_CLOCK_SECONDS, nanoseconds: 0 })
+        let slept = Duration::from_nanos(self.state.slept_nanoseconds);
+        Ok(wall_clock::Datetime { seconds: WALL_CLOCK_SECONDS + slept.as_secs(), nanoseconds: slept.subsec_nanos() })
     }
 
     fn resolution(&mut self) -> wasmtime::Result<wall_clock::Datetime> {

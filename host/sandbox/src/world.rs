@@ -69,6 +69,10 @@ pub(crate) fn as_component(file: &[u8]) -> Result<Cow<'_, [u8]>, Fault> {
     wrap(file).map(Cow::Owned)
 }
 
+pub(crate) fn has_runtime_to_start(file: &[u8]) -> bool {
+    Parser::is_core_wasm(file) && core_exports(file).is_ok_and(|exports| exports.contains(&"_initialize"))
+}
+
 fn core_exports(file: &[u8]) -> wasmparser::Result<Vec<&str>> {
     for payload in Parser::new(0).parse_all(file) {
         if let Payload::ExportSection(section) = payload? {

@@ -1,5 +1,6 @@
 //! Fills in defaults and settles nulls and numbers.
 
+use capi_budget::{Budget, Exceeded, entry_weight};
 use serde_json::Value;
 
 use crate::node::{Dialect, Node, as_integer, whole_float};
@@ -11,36 +12,38 @@ pub(crate) enum Nulls {
     Kept,
 }
 
-pub(crate) fn apply(root: &Node, value: &mut Value, dialect: Dialect, nulls: Nulls) {
-    fill(root, value, nulls);
-    settle_numbers(value, dialect);
+pub(crate) fn apply(root: &Node, value: &mut Value, dialect: Dialect, nulls: Nulls, budget: &Budget) {
+    if fill(root, value, nulls, budget).is_ok() {
+        settle_numbers(value, dialect);
+    }
 }
 
-fn fill(node: &Node, value: &mut Value, nulls: Nulls) {
+fn fill(node: &Node, value: &mut Value, nulls: Nulls, budget: &Budget) -> Result<(), Exceeded> {
     if let (Value::Null, false, Some(default)) = (&*value, node.nullable, &node.default) {
-        *value = default.clone();
+        *value = budget.copy(default)?;
     }
-    match value {
-        Value::Object(fields) => {
+    match (value, &node.items) {
+        (Value::Object(fields), _) => {
+            budget.work(node.properties.len())?;
             for (name, property) in &node.properties {
                 if let Some(default) = &property.default
                     && !fields.contains_key(name)
                 {
-                    fields.insert(name.clone(), default.clone());
+                    budget.keep(entry_weight(fields.len(), name))?;
+                    fields.insert(name.clone(), budget.copy(default)?);
                 }
             }
             fields.retain(|name, field| {
                 let Some(schema) = node.field(name) else { return true };
-                fill(schema, field, nulls);
-                !field.is_null() || schema.nullable || nulls == Nulls::Kept
+                fill(schema, field, nulls, budget).is_err()
+                    || !field.is_null()
+                    || schema.nullable
+                    || nulls == Nulls::Kept
             });
+            budget.check()
         }
-        Value::Array(items) => {
-            if let Some(schema) = &node.items {
-                items.iter_mut().for_each(|item| fill(schema, item, nulls));
-            }
-        }
-        _ => {}
+        (Value::Array(items), Some(schema)) => items.iter_mut().try_for_each(|item| fill(schema, item, nulls, budget)),
+        _ => Ok(()),
     }
 }
 

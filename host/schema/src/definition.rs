@@ -1,5 +1,6 @@
 //! The checks that Cluster API makes of a variable's schema.
 
+use capi_budget::Budget;
 use serde_json::Value;
 
 use crate::node::{JsonType, Node};
@@ -8,14 +9,14 @@ use crate::{keywords, metadata, rules, unknown};
 
 const RULES: &str = "x-kubernetes-validations";
 
-pub(crate) fn check(root: &Node, source: &Value) -> Report {
-    let mut report = Report::default();
+pub(crate) fn check(root: &Node, source: &Value, budget: &Budget) -> Report {
+    let mut report = Report::within(budget);
     check_top_level_sizes(source, &mut report);
     check_structure(root, source, &Path::Root, &mut report);
     // Rules are typed by the structure and samples are tested by the rules, so errors would echo.
-    if report.0.is_empty() {
+    if report.found.is_empty() {
         rules::check_definitions(root, &mut report);
-        let with_rules = report.0.is_empty();
+        let with_rules = report.found.is_empty();
         check_samples(root, true, with_rules, &Path::Root, &mut report);
     }
     report
@@ -94,7 +95,8 @@ fn for_each_branch(node: &Node, at: &Path<'_>, mut visit: impl FnMut(&str, usize
 /// `anyOf: [{type: integer}, {type: string}]` is the one branch that may name types, either on a
 /// structural node or in the first entry of its allOf.
 fn check_branches(node: &Node, structural: bool, may_spell_int_or_string: bool, at: &Path<'_>, report: &mut Report) {
-    if let Some(Err(error)) = node.pattern.as_ref().map(|pattern| pattern.regex()) {
+    let pattern = node.pattern.as_ref().filter(|pattern| pattern.pay_to_compile(&report.budget).is_ok());
+    if let Some(Err(error)) = pattern.map(|pattern| pattern.regex()) {
         report.constraint(&at.key("pattern"), format!("is not a valid regular expression: {error}"));
     }
     let types = node.any_of.iter().map(|branch| branch.json_type.filter(|_| branch.only_type));

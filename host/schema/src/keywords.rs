@@ -9,11 +9,11 @@ use serde_json::{Map, Number, Value};
 use crate::metadata;
 use crate::node::{Additional, Bound, JsonType, Limits, ListType, Node, Resource, as_integer};
 use crate::violation::{Path, Report, ViolationKind};
-use crate::wording::{count, list, quote, shorten, show, suggestion, wrong_type};
+use crate::wording::{STEPS_TO_SUGGEST, count, list, quote, shorten, show, suggestion, wrong_type};
 
 /// What is wrong with a value that equals `old` is forgiven, as by the API server on an update.
 pub(crate) fn check(node: &Node, value: &Value, old: Option<&Value>, at: &Path<'_>, report: &mut Report) {
-    if old == Some(value) {
+    if old == Some(value) || !report.affords(1 + node.allowed.len() + node.required.len() + own_size(value)) {
         return;
     }
     if let Some(expected) = missed_type(node, value) {
@@ -32,6 +32,15 @@ pub(crate) fn check(node: &Node, value: &Value, old: Option<&Value>, at: &Path<'
         check(branch, value, None, at, report);
     }
     check_alternatives(node, value, at, report);
+}
+
+/// The steps that it takes to go over a value's text or keys.
+fn own_size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() / 8,
+        Value::Object(fields) => fields.len(),
+        _ => 0,
+    }
 }
 
 /// The type that `value` should have had.
@@ -55,6 +64,9 @@ fn missed_type(node: &Node, value: &Value) -> Option<&'static str> {
 
 fn check_enum(node: &Node, value: &Value, at: &Path<'_>, report: &mut Report) {
     if node.allowed.is_empty() || node.allowed.iter().any(|allowed| is_member(value, allowed)) {
+        return;
+    }
+    if !report.affords(node.allowed.len().saturating_mul(STEPS_TO_SUGGEST)) {
         return;
     }
     let names = node.allowed.iter().filter_map(Value::as_str);
@@ -127,7 +139,7 @@ fn check_size(limits: Limits, size: usize, noun: &str, at: &Path<'_>, report: &m
 
 fn check_string(node: &Node, text: &str, at: &Path<'_>, report: &mut Report) {
     check_size(node.length, text.chars().count(), "character", at, report);
-    if let Some(pattern) = &node.pattern {
+    if let Some(pattern) = node.pattern.as_ref().filter(|pattern| pattern.pay_to_search(text, &report.budget).is_ok()) {
         let source = || shorten(pattern.source(), 200);
         match pattern.regex() {
             Ok(regex) if regex.is_match(text) => {}
@@ -159,6 +171,7 @@ fn check_list(node: &Node, items: &[Value], old: Option<&Value>, at: &Path<'_>, 
 
 fn check_unique(node: &Node, items: &[Value], at: &Path<'_>, report: &mut Report) {
     if node.unique_items || matches!(node.list_type, ListType::Set) {
+        _ = report.budget.read(items.iter().map(capi_budget::weight).sum());
         for (first, index) in repeats(items.iter()) {
             let item = show(&items[index]);
             let message = format!("repeats item {first} ({item}); the items must be unique");
@@ -201,8 +214,12 @@ fn check_object(node: &Node, fields: &Map<String, Value>, old: Option<&Value>, a
 }
 
 fn check_alternatives(node: &Node, value: &Value, at: &Path<'_>, report: &mut Report) {
+    if node.any_of.is_empty() && node.one_of.is_empty() && node.not.is_none() {
+        return;
+    }
+    let budget = report.budget.clone();
     let first_violation = |branch: &Node| {
-        let mut found = Report::default();
+        let mut found = Report::within(&budget);
         check(branch, value, None, &Path::Root, &mut found);
         found.into_sorted().into_iter().next()
     };

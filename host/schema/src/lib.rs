@@ -32,10 +32,12 @@ mod unknown;
 mod violation;
 mod wording;
 
+use capi_budget::{Budget, nests_within, weight};
 use serde_json::Value;
 
 use crate::defaults::Nulls;
 use crate::node::{Dialect, Node};
+pub use crate::read::{VARIABLE_KEYWORDS, VARIABLE_RULE_KEYWORDS};
 use crate::violation::{Path, Report};
 pub use crate::violation::{Violation, ViolationKind, push_key};
 pub use crate::wording::nearest;
@@ -53,9 +55,12 @@ pub struct Schema {
 impl Schema {
     /// Reads a variable's schema and makes the checks that Cluster API makes of a ClusterClass.
     /// The violations point into the schema.
-    pub fn for_variable(open_api_v3_schema: &Value) -> Result<Schema, Vec<Violation>> {
+    pub fn for_variable(open_api_v3_schema: &Value, budget: &Budget) -> Result<Schema, Vec<Violation>> {
+        // The source, and the nodes that are made of it.
+        _ = budget.keep(2 * weight(open_api_v3_schema));
+        Report::within(budget).into_result(())?;
         let schema = Self::read(open_api_v3_schema, Dialect::Variable)?;
-        definition::check(&schema.root, open_api_v3_schema).into_result(schema)
+        definition::check(&schema.root, open_api_v3_schema, budget).into_result(schema)
     }
 
     /// Reads the schema of a CRD version. Its patterns and rules are compiled when first needed.
@@ -71,13 +76,18 @@ impl Schema {
     /// Fills in defaults, as Cluster API does for a variable and the API server for a resource.
     /// Unknown fields stay, so that [`Schema::validate`] can name them.
     pub fn apply_defaults(&self, value: &mut Value) {
+        self.apply_defaults_within(value, &Budget::default());
+    }
+
+    /// Stops when the budget is spent.
+    pub fn apply_defaults_within(&self, value: &mut Value, budget: &Budget) {
         let nulls = if self.dialect == Dialect::Variable { Nulls::Kept } else { Nulls::Dropped };
-        defaults::apply(&self.root, value, self.dialect, nulls);
+        defaults::apply(&self.root, value, self.dialect, nulls, budget);
     }
 
     /// Fills in defaults as a server-side apply does. It drops no null, so validation refuses those left.
-    pub fn apply_defaults_keeping_nulls(&self, value: &mut Value) {
-        defaults::apply(&self.root, value, self.dialect, Nulls::Kept);
+    pub fn apply_defaults_keeping_nulls(&self, value: &mut Value, budget: &Budget) {
+        defaults::apply(&self.root, value, self.dialect, Nulls::Kept, budget);
     }
 
     /// The top-level default, as written: the defaults of its fields are not filled in.
@@ -88,11 +98,16 @@ impl Schema {
     /// Everything that is wrong with `value`, ordered by pointer. `old` is the value that it
     /// replaces; without one, rules that use `oldSelf` do not apply.
     pub fn validate(&self, value: &Value, old: Option<&Value>) -> Vec<Violation> {
+        self.validate_within(value, old, &Budget::default())
+    }
+
+    /// If the budget is spent, that is the only violation.
+    pub fn validate_within(&self, value: &Value, old: Option<&Value>, budget: &Budget) -> Vec<Violation> {
         if let Err(violations) = check_depth(value).and(old.map_or(Ok(()), check_depth)) {
             return violations;
         }
         let ratchets = self.dialect == Dialect::Resource;
-        let mut report = Report::default();
+        let mut report = Report::within(budget);
         keywords::check(&self.root, value, old.filter(|_| ratchets), &Path::Root, &mut report);
         unknown::check(&self.root, value, &Path::Root, &mut report);
         rules::check(&self.root, value, old, ratchets, &Path::Root, &mut report);
@@ -101,15 +116,8 @@ impl Schema {
 }
 
 fn check_depth(value: &Value) -> Result<(), Vec<Violation>> {
-    fn fits(value: &Value, levels: usize) -> bool {
-        match value {
-            Value::Array(items) => levels > 0 && items.iter().all(|v| fits(v, levels - 1)),
-            Value::Object(fields) => levels > 0 && fields.values().all(|v| fits(v, levels - 1)),
-            _ => true,
-        }
-    }
     let mut report = Report::default();
-    if !fits(value, MAX_DEPTH) {
+    if !nests_within(value, MAX_DEPTH) {
         let message = format!("is nested deeper than the limit of {MAX_DEPTH} levels");
         report.add(&Path::Root, ViolationKind::Unsupported, message);
     }

@@ -2,13 +2,20 @@
 
 use std::sync::OnceLock;
 
-use capi_go::regexp;
+use capi_budget::{Budget, Exceeded};
+use capi_go::regexp::{self, Regexp};
 use regex::Regex;
+
+// What the regex crate takes for any expression, and at most for each state.
+const BYTES_TO_COMPILE: (usize, usize) = (16 << 10, 400);
+const STEPS_TO_COMPILE: (usize, usize) = (5_000, 100);
+/// About where the crate gives up. A pattern that does not compile may have got this far.
+const LARGEST_SIZE: usize = 30_000;
 
 #[derive(Debug)]
 pub(crate) struct Pattern {
     source: String,
-    compiled: OnceLock<Result<Box<Regex>, String>>,
+    compiled: OnceLock<Result<Box<Regexp>, String>>,
 }
 
 impl Pattern {
@@ -21,7 +28,28 @@ impl Pattern {
     }
 
     pub(crate) fn regex(&self) -> Result<&Regex, &str> {
-        let compile = || regexp::compile(&self.source).map(|it| Box::new(it.regex)).map_err(|why| why.to_string());
+        self.compiled().map(|compiled| &compiled.regex)
+    }
+
+    /// Compiles it, unless the budget is spent already.
+    pub(crate) fn pay_to_compile(&self, budget: &Budget) -> Result<(), Exceeded> {
+        budget.work(STEPS_TO_COMPILE.0 + self.source.len())?;
+        budget.work(STEPS_TO_COMPILE.1 * self.size())?;
+        budget.keep(self.compiled().map_or(0, |_| BYTES_TO_COMPILE.0 + BYTES_TO_COMPILE.1 * self.size()))
+    }
+
+    /// At worst, a search visits every state for every byte.
+    pub(crate) fn pay_to_search(&self, text: &str, budget: &Budget) -> Result<(), Exceeded> {
+        budget.check()?;
+        budget.work(text.len().saturating_mul(self.size()) / 8)
+    }
+
+    fn size(&self) -> usize {
+        self.compiled().map_or(LARGEST_SIZE, |compiled| compiled.size)
+    }
+
+    fn compiled(&self) -> Result<&Regexp, &str> {
+        let compile = || regexp::compile(&self.source).map(Box::new).map_err(|why| why.to_string());
         self.compiled.get_or_init(compile).as_deref().map_err(String::as_str)
     }
 }

@@ -10,7 +10,7 @@ use crate::violation::{Path, Report, Violation, ViolationKind};
 use crate::{defaults, wording};
 
 /// The keywords of Cluster API's `JSONSchemaProps`. It drops all others.
-const VARIABLE_KEYWORDS: &[&str] = &[
+pub const VARIABLE_KEYWORDS: &[&str] = &[
     "additionalProperties",
     "allOf",
     "anyOf",
@@ -42,7 +42,7 @@ const VARIABLE_KEYWORDS: &[&str] = &[
     "x-kubernetes-validations",
     "x-metadata",
 ];
-const VARIABLE_RULE_KEYWORDS: &[&str] = &["fieldPath", "message", "messageExpression", "reason", "rule"];
+pub const VARIABLE_RULE_KEYWORDS: &[&str] = &["fieldPath", "message", "messageExpression", "reason", "rule"];
 
 /// Defaults inside defaults multiply, so a small schema could otherwise fill memory.
 const MAX_DEFAULT_SIZE: usize = 50_000;

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::node::{Additional, Node, Resource};
 use crate::violation::{Path, Report, ViolationKind};
-use crate::wording::{list, quote, suggestion};
+use crate::wording::{STEPS_TO_SUGGEST, list, quote, suggestion};
 
 pub(crate) fn check(node: &Node, value: &Value, at: &Path<'_>, report: &mut Report) {
     walk(Some(node), value, false, at, report);
@@ -45,6 +45,9 @@ fn walk(node: Option<&Node>, value: &Value, preserved: bool, at: &Path<'_>, repo
 }
 
 pub(crate) fn report_field(parent: &Node, name: &str, at: &Path<'_>, report: &mut Report) {
+    if !report.affords(parent.properties.len() * STEPS_TO_SUGGEST) {
+        return;
+    }
     let known: Vec<_> = parent.properties.keys().map(String::as_str).collect();
     report_name(name, &known, at, report);
 }

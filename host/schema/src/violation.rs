@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use capi_budget::Budget;
+
 /// One thing that is wrong with a value or a schema.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Violation {
@@ -82,26 +84,53 @@ impl fmt::Display for Path<'_> {
     }
 }
 
-/// The violations found so far.
+/// The violations found so far, and what pays for finding them.
 #[derive(Default)]
-pub(crate) struct Report(pub(crate) Vec<Violation>);
+pub(crate) struct Report {
+    pub(crate) found: Vec<Violation>,
+    pub(crate) budget: Budget,
+}
 
 impl Report {
+    pub(crate) fn within(budget: &Budget) -> Self {
+        Self { found: Vec::new(), budget: budget.clone() }
+    }
+
+    /// Pays for work. If that fails, the caller stops.
+    pub(crate) fn affords(&self, steps: usize) -> bool {
+        self.budget.work(steps).is_ok()
+    }
+
     pub(crate) fn add(&mut self, at: &Path<'_>, kind: ViolationKind, message: impl Into<String>) {
-        self.0.push(Violation { pointer: at.to_string(), kind, message: message.into() });
+        if self.budget.check().is_ok() {
+            self.push(Violation { pointer: at.to_string(), kind, message: message.into() });
+        }
+    }
+
+    pub(crate) fn push(&mut self, violation: Violation) {
+        const RECORD_BYTES: usize = 256;
+        if self.budget.keep(RECORD_BYTES + violation.pointer.len() + violation.message.len()).is_ok() {
+            self.found.push(violation);
+        }
     }
 
     pub(crate) fn constraint(&mut self, at: &Path<'_>, message: impl Into<String>) {
         self.add(at, ViolationKind::Constraint, message);
     }
 
+    /// A check that was cut short has one finding, which says so.
     pub(crate) fn into_sorted(mut self) -> Vec<Violation> {
-        self.0.sort();
-        self.0.dedup();
-        self.0
+        if let Err(limit) = self.budget.check() {
+            let message = format!("checking it passes {limit}");
+            return vec![Violation { pointer: String::new(), kind: ViolationKind::Unsupported, message }];
+        }
+        self.found.sort();
+        self.found.dedup();
+        self.found
     }
 
     pub(crate) fn into_result<T>(self, success: T) -> Result<T, Vec<Violation>> {
-        if self.0.is_empty() { Ok(success) } else { Err(self.into_sorted()) }
+        let found = self.into_sorted();
+        if found.is_empty() { Ok(success) } else { Err(found) }
     }
 }

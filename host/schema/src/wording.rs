@@ -24,6 +24,9 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// About what it takes to compare a name with one candidate.
+pub(crate) const STEPS_TO_SUGGEST: usize = 100;
+
 /// `; did you mean "x"?`, or nothing.
 pub(crate) fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     nearest(name, candidates).map(|likely| format!("; did you mean {}?", quote(likely))).unwrap_or_default()

@@ -1,4 +1,4 @@
-//! What one render owns: its budget, and every list and map that it made.
+//! What one render owns: its limits, and every list and map that it made.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -27,6 +27,11 @@ pub(crate) struct Context {
 }
 
 impl Context {
+    /// All that it has done, in steps. A request that was refused for its size took none.
+    pub(crate) fn cost(&self) -> usize {
+        self.steps.get().min(limits::STEPS) + self.memory.get().min(limits::MEMORY_BYTES) / capi_budget::BYTES_PER_STEP
+    }
+
     pub(crate) fn work(&self, steps: usize) -> Fallible<()> {
         self.steps.set(self.steps.get().saturating_add(steps));
         if self.steps.get() > limits::STEPS {

@@ -2,7 +2,7 @@
 //!
 //! A [`Template`] is a syntax tree whose functions were looked up while parsing. A render walks it over values that
 //! carry Go's types: strings are bytes, `int` is not `int64`, `[]string` is not `[]interface {}`, and maps are shared
-//! and mutable. Each render has its own values and its own budget, so it cannot affect another.
+//! and mutable. Each render has its own values and its own limits, and pays its caller's budget for its work.
 //!
 //! The result is Go's text or an [`Error`], never different text.
 //!
@@ -27,6 +27,7 @@ mod reads;
 mod syntax;
 mod value;
 
+use capi_budget::Budget;
 use serde_json::{Map, Value};
 
 pub use crate::error::Error;
@@ -73,12 +74,12 @@ impl Template {
     }
 
     /// Renders with `data` as the dot. Every number in it is a `float64`.
-    pub fn render(&self, data: &Map<String, Value>) -> Result<Rendered, Error> {
-        exec::render(&self.tree, data, MissingKey::NoValue)
+    pub fn render(&self, data: &Map<String, Value>, budget: &Budget) -> Result<Rendered, Error> {
+        exec::render(&self.tree, data, MissingKey::NoValue, budget)
     }
 
     /// Renders like Go with `missingkey=error`.
-    pub fn render_strict(&self, data: &Map<String, Value>) -> Result<Rendered, Error> {
-        exec::render(&self.tree, data, MissingKey::Error)
+    pub fn render_strict(&self, data: &Map<String, Value>, budget: &Budget) -> Result<Rendered, Error> {
+        exec::render(&self.tree, data, MissingKey::Error, budget)
     }
 }

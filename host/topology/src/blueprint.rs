@@ -30,6 +30,8 @@ pub(crate) struct Template {
     pub(crate) written: Arc<Value>,
     /// With its CRD's defaults.
     pub(crate) stored: Value,
+    /// What a copy of `stored` takes.
+    pub(crate) weight: usize,
     pub(crate) crd: Option<Arc<Crd>>,
     /// That of the kind which the template makes.
     object_crd: Option<Arc<Crd>>,
@@ -158,7 +160,8 @@ impl Template {
         diagnostics.extend(kubeadm_violations.iter().map(|violation| {
             kubeadm_warning(violation).led_by(format_args!("{reference}: ")).at(&key, &violation.pointer)
         }));
-        Ok(Self { key, reference: reference.clone(), written, stored, crd, object_crd, kubeadm_violations })
+        let weight = capi_budget::weight(&stored);
+        Ok(Self { key, reference: reference.clone(), written, stored, weight, crd, object_crd, kubeadm_violations })
     }
 
     /// The provider's schema for the template itself.

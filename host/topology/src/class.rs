@@ -1,5 +1,6 @@
 //! A ClusterClass, checked and compiled once for all its Clusters.
 
+use capi_budget::{Budget, Limits};
 use capi_hooks::{Call, Extensions, MODULE_SETTING};
 use capi_kinds::Release;
 use serde_json::Value;
@@ -7,6 +8,7 @@ use serde_json::Value;
 use crate::{
     Allowance, Code, Diagnostic, Diagnostics, Key, WorkerKind, admission, allowance,
     api::{self, ClassSpec},
+    budget,
     json::{self, items, text},
     names::NamingTemplates,
     patch::{self, Body, Patch},
@@ -20,11 +22,13 @@ pub struct Options {
     pub skipped_patches: Vec<String>,
     /// Whether a field that a provider's CRD does not know is dropped with a warning, not refused.
     pub tolerate_unknown_fields: bool,
+    /// For compiling the class, and again for each admission and each computation of one of its Clusters.
+    pub budget: Limits,
 }
 
 impl Options {
     pub fn new(release: Release) -> Self {
-        Self { release, skipped_patches: Vec::new(), tolerate_unknown_fields: false }
+        Self { release, skipped_patches: Vec::new(), tolerate_unknown_fields: false, budget: Limits::default() }
     }
 }
 
@@ -37,6 +41,8 @@ pub struct Class {
     pub(crate) tolerate_unknown_fields: bool,
     pub(crate) patches: Vec<Patch>,
     pub(crate) naming: NamingTemplates,
+    budget: Limits,
+    weight: u64,
     variables: Definitions,
     allowed: Vec<Allowance>,
     diagnostics: Diagnostics,
@@ -50,11 +56,16 @@ impl Class {
 
         let mut report = diagnostics.about(&key, Code::InvalidClass);
         admission::class::check(&spec, &mut report);
-        let naming = NamingTemplates::compile(&spec, &mut report);
+        let budget = Budget::new(options.budget);
+        let naming = NamingTemplates::compile(&spec, &budget, &mut report);
         let patches = patch::compile(&spec, &options.skipped_patches, &mut report);
 
         let mut variables = Definitions::default();
-        variables.add_inline(&spec.variables, &mut report);
+        variables.add_inline(&spec.variables, &budget, &mut report);
+        let past = |limit| budget::refusal(limit, "class");
+        budget.check().map_err(|limit| {
+            past(limit).led_by("compiling its variables and naming templates").at(&key, "/spec/variables")
+        })?;
         for (patch, written) in patches.iter().zip(&spec.patches) {
             let Some(external) = &written.external else { continue };
             let Some(handler) = &external.discover_variables_extension else { continue };
@@ -64,14 +75,17 @@ impl Class {
             }
             let call = Call { patch: &patch.name, handler, class_namespace: &key.namespace, cluster_namespace: None };
             let at = format!("{}/external/discoverVariablesExtension", patch.pointer);
-            match extensions.discover_variables(&call, &external.settings) {
-                Ok(discovered) => variables.add_external(&patch.name, &at, &discovered, &mut report),
+            let discovered = extensions.discover_variables(&call, &external.settings);
+            _ = budget::pay_for_call(&budget, discovered.as_ref().map(|(_, fuel)| *fuel));
+            match discovered {
+                Ok((discovered, _)) => variables.add_external(&patch.name, &at, &discovered, &budget, &mut report),
                 Err(failure) => {
                     variables.incomplete = true;
                     let error = Code::DiscoveryFailed.error(format!(" cannot declare its variables: {failure}"));
-                    report.add(at, Diagnostic { log: failure.log, ..error.of_patch(&patch.name) });
+                    report.add(&at, Diagnostic { log: failure.log, ..error.of_patch(&patch.name) });
                 }
             }
+            budget.check().map_err(|limit| past(limit).of_patch(&patch.name).at(&key, at))?;
         }
 
         let mut allowed = Vec::new();
@@ -81,12 +95,35 @@ impl Class {
             allowed.extend(entry.parse().map_err(|why: String| report.add(at, Code::UnknownCode.warning(why))));
         }
 
-        let (release, tolerate_unknown_fields) = (options.release, options.tolerate_unknown_fields);
-        Ok(Self { key, spec, release, tolerate_unknown_fields, patches, naming, variables, allowed, diagnostics })
+        let weight = budget.memory_bytes();
+        let Options { release, tolerate_unknown_fields, budget, .. } = *options;
+        Ok(Self {
+            key,
+            spec,
+            release,
+            tolerate_unknown_fields,
+            patches,
+            naming,
+            budget,
+            weight,
+            variables,
+            allowed,
+            diagnostics,
+        })
     }
 
     pub fn key(&self) -> &Key {
         &self.key
+    }
+
+    /// A new budget, for one piece of work on one Cluster.
+    pub(crate) fn budget(&self) -> Budget {
+        Budget::new(self.budget)
+    }
+
+    /// About the memory that its schemas and patterns keep.
+    pub fn weight(&self) -> u64 {
+        self.weight
     }
 
     pub fn patch_names(&self) -> impl Iterator<Item = &str> {
@@ -122,18 +159,25 @@ impl Class {
 
     /// Each template that the class refers to, with the API version that it asks for.
     pub fn templates(&self) -> Vec<(Key, String)> {
-        let refs = self.spec.template_refs().into_iter();
-        let mut templates: Vec<_> = refs.map(|(_, r)| (r.key(&self.key.namespace), r.version().to_owned())).collect();
-        templates.sort();
-        templates.dedup();
-        templates
+        template_versions(&self.spec, &self.key.namespace)
     }
 }
 
-/// The templates that a v1beta2 ClusterClass refers to, without compiling it.
+/// [`Class::templates`] of a v1beta2 ClusterClass, without compiling it.
+pub fn template_versions_of(class: &Value) -> Vec<(Key, String)> {
+    template_versions(&api::spec_of(class).unwrap_or_default(), &Key::of(class).namespace)
+}
+
 pub fn templates_of(class: &Value) -> Vec<Key> {
-    let (spec, namespace): (ClassSpec, _) = (api::spec_of(class).unwrap_or_default(), Key::of(class).namespace);
-    spec.template_refs().into_iter().map(|(_, reference)| reference.key(&namespace)).collect()
+    template_versions_of(class).into_iter().map(|(key, _)| key).collect()
+}
+
+fn template_versions(spec: &ClassSpec, namespace: &str) -> Vec<(Key, String)> {
+    let refs = spec.template_refs().into_iter();
+    let mut templates: Vec<_> = refs.map(|(_, it)| (it.key(namespace), it.version().to_owned())).collect();
+    templates.sort();
+    templates.dedup();
+    templates
 }
 
 /// The ConfigMaps that hold the modules of a ClusterClass.

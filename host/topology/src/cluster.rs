@@ -32,7 +32,7 @@ impl Cluster {
             version.insert(0, 'v');
         }
         let mut report = diagnostics.about(&key, Code::InvalidVariable);
-        variables::default_and_validate(&mut object, previous, class.variables(), &mut report);
+        variables::default_and_validate(&mut object, previous, class.variables(), &class.budget(), &mut report);
         let cluster = Self::read(object)?;
         admission::cluster::check(&cluster, Some(class), &mut diagnostics.about(&key, Code::InvalidCluster));
         diagnostics.of_cluster(&key).check().map(|_| cluster)

@@ -58,6 +58,9 @@ pub enum Code {
     SameModule,
     FailsForSome,
     NoTrials,
+    OverBudget,
+    InvalidStaging,
+    StagingIgnored,
 }
 
 impl Code {

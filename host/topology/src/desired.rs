@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{
     Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Origin, Progress, Skip, Slot, State, Wait,
     base::{self, Base},
-    json,
+    budget, json,
     names::{self, Names},
     patch::{Pipeline, Route, Trace},
 };
@@ -22,6 +22,8 @@ pub struct Desired {
     pub objects: State,
     pub warnings: Diagnostics,
     pub skips: Vec<Skip>,
+    /// The digest of each patch's module.
+    pub modules: BTreeMap<String, String>,
     pub(crate) lineages: BTreeMap<Slot, Lineage>,
 }
 
@@ -50,8 +52,15 @@ impl Topology<'_> {
         names: &Names,
     ) -> Result<Desired, Diagnostics> {
         let Self { blueprint, cluster, extensions } = *self;
+        // Each template is copied for its object, and again for patches to edit.
+        let budget = blueprint.class().budget();
+        let copies = names.keys().filter_map(|slot| blueprint.template(cluster, slot)).map(|it| 2 * it.weight);
+        budget.keep(copies.sum()).map_err(|limit| {
+            let error = budget::refusal(limit, "Cluster").led_by("copying the templates for all its workers");
+            Diagnostics::from(error.at(cluster.key(), "/spec/topology/workers")).of_cluster(cluster.key())
+        })?;
         let base = Base { blueprint, cluster, current, progress, names }.compute()?;
-        let mut desired = Pipeline::new(blueprint, cluster, base).run(extensions)?;
+        let mut desired = Pipeline::new(blueprint, cluster, base, budget).run(extensions)?;
         for (group, wait) in &progress.waiting {
             let Wait::Refused(reason) = wait else { continue };
             let exists = current.objects.contains_key(&group.main());
@@ -77,11 +86,12 @@ impl Topology<'_> {
         for (slot, name) in names.iter().filter(|_| !slots.is_empty()) {
             holders.entry(name.clone()).or_default().push(slot.clone());
         }
+        let budget = self.blueprint.class().budget();
         for slot in slots {
             let mut name = names.get(slot).cloned().unwrap_or_default();
             holders.entry(name.clone()).or_default().retain(|holder| holder != slot);
             loop {
-                let next = names::derive(self.blueprint.class(), self.cluster, slot, &name)?;
+                let next = names::derive(self.blueprint.class(), self.cluster, slot, &name, &budget)?;
                 if next == name {
                     let error = Code::CannotName.error(format!("cannot name the {slot}: {name:?} is taken"));
                     let help = "put {{ .random }} in the class's naming template".to_owned();

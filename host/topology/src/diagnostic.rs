@@ -1,6 +1,10 @@
 //! Errors and warnings that point at a field of an object.
 
-use std::fmt;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use crate::{Code, Group, Key, json};
 
@@ -99,31 +103,79 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+/// So many problems of one sort are told; the rest are counted.
+const TOLD_OF_A_SORT: usize = 10;
+/// And so many in all, whatever their sorts.
+const TOLD_IN_ALL: usize = 500;
+const LEFT_OUT: &str = "left out";
+
 /// Problems in the order found, each once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Diagnostics(Vec<Diagnostic>);
+pub struct Diagnostics {
+    told: Vec<Diagnostic>,
+    /// For each diagnostic that counts others, by its position: a hash of each of those.
+    left_out: BTreeMap<usize, BTreeSet<u64>>,
+}
+
+impl Diagnostic {
+    /// Whether both have one code and one patch, and concern one variable, patch or other top-level entry.
+    fn is_like(&self, other: &Self) -> bool {
+        fn entry(it: &Diagnostic) -> impl Iterator<Item = &str> {
+            let pointer = it.location.as_ref().map_or("", |location| &location.pointer);
+            let first_index = pointer.split('/').position(|token| token.parse::<usize>().is_ok());
+            pointer.split('/').take(first_index.map_or(3, |position| position + 1))
+        }
+        let object = |it: &Self| it.location.as_ref().map(|location| location.object.clone());
+        (self.severity, self.code, &self.patch) == (other.severity, other.code, &other.patch)
+            && entry(self).eq(entry(other))
+            && object(self) == object(other)
+    }
+
+    fn counts_others(&self) -> bool {
+        self.subject.as_deref() == Some(LEFT_OUT)
+    }
+}
 
 impl Diagnostics {
     pub fn push(&mut self, new: Diagnostic) {
-        if !self.0.iter().any(|known| known.message == new.message && known.location == new.location) {
-            self.0.push(new);
+        if self.iter().any(|known| known.message == new.message && known.location == new.location) {
+            return;
         }
+        let is_full = self.told.len() >= TOLD_IN_ALL;
+        if new.counts_others() || !is_full && self.iter().filter(|known| known.is_like(&new)).count() < TOLD_OF_A_SORT {
+            return self.told.push(new);
+        }
+        let mut hasher = DefaultHasher::new();
+        (&new.message, &new.location).hash(&mut hasher);
+        let counts_it = |known: &Diagnostic| {
+            known.is_like(&new) || is_full && (known.severity, known.code) == (new.severity, new.code)
+        };
+        let position = self.left_out.keys().copied().find(|&position| counts_it(&self.told[position]));
+        let position = position.unwrap_or_else(|| {
+            self.told.push(Diagnostic { help: None, log: String::new(), ..new.on(LEFT_OUT) });
+            self.told.len() - 1
+        });
+        let left_out = self.left_out.entry(position).or_default();
+        left_out.insert(hasher.finish());
+        self.told[position].message = format!("and {} more like those, from here on", left_out.len());
     }
 
     pub fn has_errors(&self) -> bool {
-        self.0.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+        self.told.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.told.is_empty()
     }
 
     pub fn retain(&mut self, is_kept: impl FnMut(&Diagnostic) -> bool) {
-        self.0.retain(is_kept);
+        self.told.retain(is_kept);
+        // Positions have moved. What was counted stays in the messages.
+        self.left_out.clear();
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {
-        self.0.iter()
+        self.told.iter()
     }
 
     /// Fails with everything found if any of it is an error, and otherwise hands the warnings back.
@@ -133,7 +185,7 @@ impl Diagnostics {
 
     /// Says which Cluster they all concern.
     pub fn of_cluster(mut self, cluster: &Key) -> Self {
-        self.0.iter_mut().for_each(|diagnostic| diagnostic.cluster = Some(cluster.clone()));
+        self.told.iter_mut().for_each(|diagnostic| diagnostic.cluster = Some(cluster.clone()));
         self
     }
 
@@ -144,7 +196,7 @@ impl Diagnostics {
 
 impl From<Diagnostic> for Diagnostics {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self(vec![diagnostic])
+        Self { told: vec![diagnostic], ..Self::default() }
     }
 }
 
@@ -167,7 +219,7 @@ impl IntoIterator for Diagnostics {
     type IntoIter = std::vec::IntoIter<Diagnostic>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.told.into_iter()
     }
 }
 

@@ -98,6 +98,11 @@ pub fn excerpt(value: &Value) -> String {
     }
 }
 
+/// Null if the object has none of that type.
+pub fn condition<'a>(object: &'a Value, of_type: &str) -> &'a Value {
+    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == of_type).unwrap_or_default()
+}
+
 pub fn child(pointer: &str, key: &str) -> String {
     let mut child = String::with_capacity(pointer.len() + key.len() + 1) + pointer;
     push_key(&mut child, key);
@@ -138,14 +143,31 @@ pub fn field_path(pointer: &str) -> String {
 
 /// Every scalar and every empty map or list, with its pointer.
 pub fn leaves<'a>(value: &'a Value, pointer: &str) -> Vec<(String, &'a Value)> {
+    let mut found = Vec::new();
+    let Ok(()) = each_leaf(value, &mut pointer.to_owned(), &mut |pointer, leaf| {
+        found.push((pointer.to_owned(), leaf));
+        Ok::<_, std::convert::Infallible>(())
+    });
+    found
+}
+
+/// Visits the [`leaves`] without keeping their pointers, until `visit` fails.
+pub(crate) fn each_leaf<'a, E>(
+    value: &'a Value,
+    pointer: &mut String,
+    visit: &mut impl FnMut(&str, &'a Value) -> Result<(), E>,
+) -> Result<(), E> {
+    let parent = pointer.len();
+    let mut descend = |key: &str, child| {
+        push_key(pointer, key);
+        each_leaf(child, pointer, visit).map(|()| pointer.truncate(parent))
+    };
     match value {
-        Value::Object(fields) if !fields.is_empty() => {
-            fields.iter().flat_map(|(key, field)| leaves(field, &child(pointer, key))).collect()
-        }
+        Value::Object(fields) if !fields.is_empty() => fields.iter().try_for_each(|(key, field)| descend(key, field)),
         Value::Array(items) if !items.is_empty() => {
-            items.iter().enumerate().flat_map(|(index, item)| leaves(item, &format!("{pointer}/{index}"))).collect()
+            items.iter().enumerate().try_for_each(|(index, item)| descend(&index.to_string(), item))
         }
-        _ => vec![(pointer.to_owned(), value)],
+        _ => visit(pointer, value),
     }
 }
 

@@ -30,3 +30,11 @@ pub const UNSAFE_UPDATE_CLASS: &str = "unsafe.topology.cluster.x-k8s.io/disable-
 pub const UNSAFE_UPDATE_VERSION: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
 pub const UPGRADE_CONCURRENCY: &str = "topology.cluster.x-k8s.io/upgrade-concurrency";
 pub const UPGRADE_STEP: &str = "topology.internal.cluster.x-k8s.io/upgrade-step";
+
+// Ours, for staged rollouts. The first three are a class's annotations, and the rest a Cluster's label and annotations.
+pub const MAX_ROLLING: &str = "capi-wasm/max-rolling-clusters";
+pub const SOAK: &str = "capi-wasm/soak";
+pub const STALL_AFTER: &str = "capi-wasm/stall-after";
+pub const WAVE: &str = "capi-wasm/wave";
+pub const ROLL_NOW: &str = "capi-wasm/roll-now";
+pub const ROLLOUT: &str = "capi-wasm/rollout";

@@ -16,6 +16,7 @@ mod allowance;
 mod api;
 mod base;
 mod blueprint;
+mod budget;
 mod class;
 mod cluster;
 mod code;
@@ -45,7 +46,7 @@ pub use admission::{
 pub use allowance::Allowance;
 pub use blueprint::Blueprint;
 pub use capi_kinds::Release;
-pub use class::{Class, Options, module_config_maps, templates_of};
+pub use class::{Class, Options, module_config_maps, template_versions_of, templates_of};
 pub use cluster::{Cluster, class_of};
 pub use code::Code;
 pub use crd::{Contract, Crd};
@@ -56,7 +57,7 @@ pub use endpoint::Endpoint;
 pub use lifecycle::Due;
 pub use machines::{Count, Doubt, Outdated, Resize, Rollout, Turnover};
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
-pub use patch::{Author, Operation, Origin, Skip, apply_patch};
+pub use patch::{Author, Operation, Origin, Skip, apply_patch, try_copies};
 pub use plan::{
     Action, Change, Circumstances, Comparer, Controller, Difference, FieldComparer, Forecast, ObjectChange, Plan,
     Planner, is_same_template,

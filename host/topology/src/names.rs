@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use capi_budget::Budget;
 use capi_template::Template;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
@@ -20,7 +21,7 @@ const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 pub(crate) struct NamingTemplates(BTreeMap<String, Template>);
 
 impl NamingTemplates {
-    pub(crate) fn compile(spec: &ClassSpec, report: &mut Report<'_>) -> Self {
+    pub(crate) fn compile(spec: &ClassSpec, budget: &Budget, report: &mut Report<'_>) -> Self {
         let mut namings = vec![
             ("/infrastructure".to_owned(), Group::Infrastructure, &spec.infrastructure.naming),
             ("/controlPlane".to_owned(), Group::ControlPlane, &spec.control_plane.naming),
@@ -33,7 +34,8 @@ impl NamingTemplates {
         for (at, group, naming) in namings {
             let Some(source) = &naming.template else { continue };
             let parsed = Template::parse_without_sprig(source).map_err(|error| error.to_string());
-            let tried = parsed.and_then(|template| render(&template, "cluster", &group, "xxxxx").map(|_| template));
+            let tried =
+                parsed.and_then(|template| render(&template, "cluster", &group, "xxxxx", budget).map(|_| template));
             match tried {
                 Ok(template) => drop(templates.insert(source.clone(), template)),
                 Err(cause) => {
@@ -46,7 +48,13 @@ impl NamingTemplates {
 }
 
 /// The name that follows `replaced` in a slot; `""` gives the first. Content plays no part, as it may hold the name.
-pub(crate) fn derive(class: &Class, cluster: &Cluster, slot: &Slot, replaced: &str) -> Result<String, Diagnostic> {
+pub(crate) fn derive(
+    class: &Class,
+    cluster: &Cluster,
+    slot: &Slot,
+    replaced: &str,
+    budget: &Budget,
+) -> Result<String, Diagnostic> {
     let suffix = suffix(cluster.key(), slot, replaced);
     let naming = match (&slot.group, slot.part) {
         (Group::Infrastructure, Part::Main) => Some(&class.spec.infrastructure.naming),
@@ -59,20 +67,20 @@ pub(crate) fn derive(class: &Class, cluster: &Cluster, slot: &Slot, replaced: &s
     };
     let cluster_name = &cluster.key().name;
     match (naming.and_then(|naming| class.naming.0.get(naming.template.as_ref()?)), &slot.group) {
-        (Some(template), group) => render(template, cluster_name, group, &suffix)
+        (Some(template), group) => render(template, cluster_name, group, &suffix, budget)
             .map_err(|cause| Code::CannotName.error(format!("cannot name the {slot}: {cause}")).at(&class.key, "")),
         (None, Group::Worker(_, name)) => Ok(shorten(format!("{cluster_name}-{name}-{suffix}"), &suffix)),
         (None, _) => Ok(shorten(format!("{cluster_name}-{suffix}"), &suffix)),
     }
 }
 
-fn render(template: &Template, cluster: &str, group: &Group, suffix: &str) -> Result<String, String> {
+fn render(template: &Template, cluster: &str, group: &Group, suffix: &str, budget: &Budget) -> Result<String, String> {
     let mut data =
         Map::from_iter([("cluster".to_owned(), json!({"name": cluster})), ("random".to_owned(), Value::from(suffix))]);
     if let Group::Worker(kind, name) = group {
         data.insert(kind.singular().into(), json!({"topologyName": name}));
     }
-    let name = shorten(template.render_strict(&data).map_err(|error| error.to_string())?.text, suffix);
+    let name = shorten(template.render_strict(&data, budget).map_err(|error| error.to_string())?.text, suffix);
     match capi_kinds::metadata_violations(&json!({"metadata": {"name": name}})).pop() {
         Some(violation) => Err(format!("it gives {name:?}: {}", violation.message)),
         None => Ok(name),

@@ -18,6 +18,7 @@ mod write;
 
 use std::ops::Range;
 
+use capi_budget::Budget;
 use serde_json::Value;
 
 pub use crate::error::{Error, placeholder};
@@ -48,8 +49,13 @@ pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
 /// Reads a text as Cluster API reads the output of a template: null if it is empty, and whatever follows the first
 /// top-level node is ignored.
 pub fn value(text: &str) -> Result<Value, Error> {
+    value_within(text, &Budget::default())
+}
+
+/// [`value`], paying for the reading and for all that it makes.
+pub fn value_within(text: &str, budget: &Budget) -> Result<Value, Error> {
     check_size(text)?;
-    let mut budget = read::AliasBudget::for_text(text);
+    let mut budget = read::Allowance::for_text(text, budget);
     read::first_node(text, &mut budget)
         .or_else(|error| read::first_node(mend::leading_quoted_scalar(text).ok_or(error)?, &mut budget))
         .map(|(value, _)| value)

@@ -20,6 +20,11 @@ pub(crate) fn mended(text: &str) -> Option<String> {
     (mended != text).then_some(mended)
 }
 
+/// The most bytes that [`mended`] parses: each repair is of a tab, a `#` or a backslash.
+pub(crate) fn most_work(text: &str) -> usize {
+    text.len().saturating_mul(2 + text.matches(['\t', '#', '\\']).count()).min(MAX_REPARSED_BYTES + 2 * text.len())
+}
+
 /// Where to write what.
 fn repair(text: &str, error: &ScanError) -> Option<(usize, String)> {
     let offset = error.marker().byte_offset()?;

@@ -3,40 +3,41 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use capi_budget::{Budget, VALUE_BYTES, entry_weight, nests_within, weight};
 use granit_parser::{Event, ScalarStyle};
 use serde_json::{Map, Value};
 
 use crate::events::{Check, Events, Located, read_events, too_deep};
 use crate::scalar::{Scalar, standard_name};
-use crate::{Error, MAX_ALIAS_BYTES, MAX_DEPTH};
+use crate::{Error, MAX_ALIAS_BYTES, MAX_DEPTH, mend};
 
-/// The memory that copies made for anchors and aliases may still take.
-pub(crate) struct AliasBudget(usize);
+/// The memory that reading may still take.
+pub(crate) struct Allowance {
+    /// For the copies that anchors and aliases make.
+    alias_bytes: usize,
+    budget: Budget,
+}
 
-impl AliasBudget {
+impl Allowance {
     /// Grows with the text, so that a long file may use aliases as freely as a short one.
-    pub(crate) fn for_text(text: &str) -> Self {
-        Self(MAX_ALIAS_BYTES + 4 * text.len())
+    pub(crate) fn for_text(text: &str, budget: &Budget) -> Self {
+        Self { alias_bytes: MAX_ALIAS_BYTES + 4 * text.len(), budget: budget.clone() }
+    }
+
+    fn keep(&self, bytes: usize, offset: usize) -> Result<(), Error> {
+        self.budget.keep(bytes).map_err(|limit| Error::new(format!("passes {limit}"), offset))
     }
 
     /// Pays for a copy of `value` that will stand inside `depth` collections.
     fn spend(&mut self, value: &Value, depth: usize, offset: usize) -> Result<(), Error> {
-        /// A map allocates room for eleven entries at once.
-        const MAP_BYTES: usize = 11 * (size_of::<String>() + size_of::<Value>());
-        let own = match value {
-            Value::Array(_) | Value::Object(_) if depth >= MAX_DEPTH => return Err(too_deep(offset)),
-            Value::String(text) => text.len(),
-            Value::Object(entries) => MAP_BYTES + entries.keys().map(String::len).sum::<usize>(),
-            _ => 0,
-        };
-        self.0 = self.0.checked_sub(size_of::<Value>() + own).ok_or_else(|| {
+        if !nests_within(value, MAX_DEPTH.saturating_sub(depth)) {
+            return Err(too_deep(offset));
+        }
+        let bytes = weight(value);
+        self.alias_bytes = self.alias_bytes.checked_sub(bytes).ok_or_else(|| {
             Error::new(format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20), offset)
         })?;
-        match value {
-            Value::Array(items) => items.iter().try_for_each(|item| self.spend(item, depth + 1, offset)),
-            Value::Object(entries) => entries.values().try_for_each(|item| self.spend(item, depth + 1, offset)),
-            _ => Ok(()),
-        }
+        self.keep(bytes, offset)
     }
 }
 
@@ -48,8 +49,12 @@ enum Node<'a> {
 }
 
 /// The first top-level node of `text`, null if there is none, and the offset of any content after it.
-pub(crate) fn first_node(text: &str, budget: &mut AliasBudget) -> Result<(Value, Option<usize>), Error> {
+pub(crate) fn first_node(text: &str, budget: &mut Allowance) -> Result<(Value, Option<usize>), Error> {
+    let mut is_mended = false;
     read_events(text, Check::Dialect, |events| {
+        // Parsing takes about a step a byte, and mending parses many times.
+        let parsed = if std::mem::replace(&mut is_mended, true) { mend::most_work(text) } else { text.len() };
+        budget.budget.work(parsed).map_err(|limit| Error::new(format!("passes {limit}"), 0))?;
         let Some(root) = events.root()? else { return Ok((Value::Null, None)) };
         let value = Reader { events, anchors: HashMap::new(), budget }.value(root, 0)?;
         Ok((value, events.leftover()?))
@@ -59,7 +64,7 @@ pub(crate) fn first_node(text: &str, budget: &mut AliasBudget) -> Result<(Value,
 struct Reader<'a, 'b> {
     events: &'b mut Events<'a>,
     anchors: HashMap<usize, Node<'a>>,
-    budget: &'b mut AliasBudget,
+    budget: &'b mut Allowance,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -83,6 +88,7 @@ impl<'a> Reader<'a, '_> {
 
     fn node(&mut self, (event, Range { start, .. }): Located<'a>, depth: usize) -> Result<Node<'a>, Error> {
         let anchor = event.anchor_id();
+        self.budget.keep(VALUE_BYTES + event.scalar().map_or(0, |(text, _)| text.len()), start)?;
         let node = match event {
             Event::Scalar { value, style, tag, .. } => {
                 Node::Scalar(Scalar::new(value, style, tag.as_deref()).map_err(|message| Error::new(message, start))?)
@@ -117,6 +123,7 @@ impl<'a> Reader<'a, '_> {
             let key = self.key(first, depth)?;
             let value = self.events.value().and_then(|first| self.value(first, depth))?;
             if !merges {
+                self.budget.keep(entry_weight(entries.len(), ""), offset)?;
                 entries.insert(key, value);
                 continue;
             }
@@ -133,7 +140,7 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-fn copy<'a>(node: &Node<'a>, budget: &mut AliasBudget, depth: usize, offset: usize) -> Result<Node<'a>, Error> {
+fn copy<'a>(node: &Node<'a>, budget: &mut Allowance, depth: usize, offset: usize) -> Result<Node<'a>, Error> {
     match node {
         Node::Collection(value) => budget.spend(value, depth, offset)?,
         Node::Scalar(Scalar::Text(text)) => budget.spend(&text.as_ref().into(), depth, offset)?,

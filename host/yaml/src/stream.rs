@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use capi_budget::Budget;
 use serde_json::Value;
 
-use crate::read::{AliasBudget, first_node};
+use crate::read::{Allowance, first_node};
 use crate::{Document, Error, scalar};
 
 pub(crate) fn documents(text: &str) -> Result<Vec<Document>, Error> {
@@ -58,7 +59,7 @@ fn make_whole_floats_integers(value: &mut Value) {
 }
 
 fn yaml_documents(text: &str, mut start: usize, found: &mut Vec<Document>) -> Result<(), Error> {
-    let mut budget = AliasBudget::for_text(text);
+    let mut budget = Allowance::for_text(text, &Budget::default());
     let mut offset = start;
     for line in text[start..].split_inclusive('\n') {
         if let Some(after) = line.strip_prefix("---").map(str::trim) {
@@ -74,7 +75,7 @@ fn yaml_documents(text: &str, mut start: usize, found: &mut Vec<Document>) -> Re
     Ok(())
 }
 
-fn yaml_document(text: &str, range: Range<usize>, budget: &mut AliasBudget) -> Result<Document, Error> {
+fn yaml_document(text: &str, range: Range<usize>, budget: &mut Allowance) -> Result<Document, Error> {
     let mut source = Cow::from(&text[range.clone()]);
     // kubectl ends the last line, which a block scalar there then keeps.
     if !source.ends_with('\n') {

@@ -24,12 +24,12 @@ impl<M: Module> bindings::Guest for Exported<M> {
 
     fn generate(request: wit::Request) -> Result<Vec<wit::Patch>, String> {
         // The instance is thrown away after the call, so freeing its JSON would only burn fuel.
-        let mut request = ManuallyDrop::new(Request::new(request, Hook::Generate));
+        let mut request = ManuallyDrop::new(Request::new::<M>(request, Hook::Generate));
         generate::<M>(&mut request).map_err(with_causes)
     }
 
     fn validate(request: wit::Request) -> Result<(), String> {
-        M::validate(&ManuallyDrop::new(Request::new(request, Hook::Validate))).map_err(with_causes)
+        M::validate(&ManuallyDrop::new(Request::new::<M>(request, Hook::Validate))).map_err(with_causes)
     }
 }
 

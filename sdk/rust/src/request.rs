@@ -1,12 +1,17 @@
 //! One call's input.
 
-use std::{collections::BTreeMap, fmt::Display, str::FromStr};
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    str::FromStr,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::{Builtins, Template, guest::bindings::capi_wasm::patch::types as wit};
+use crate::{Builtins, Description, Module, Template, guest::bindings::capi_wasm::patch::types as wit};
 
 /// One Cluster's templates and the settings of the patch that names the module.
 #[derive(Debug)]
@@ -20,13 +25,12 @@ pub struct Request {
 }
 
 impl Request {
-    pub(crate) fn new(request: wit::Request, hook: Hook) -> Self {
-        let scope = Scope { hook, variables: request.variables, builtins: request.builtins };
-        Self {
-            settings: Settings::new(request.settings),
-            templates: Template::all(request.templates, &scope).into(),
-            scope,
-        }
+    pub(crate) fn new<M: Module>(request: wit::Request, hook: Hook) -> Self {
+        let settings = Settings::new(request.settings);
+        let declared =
+            Arc::new(Declared { describe: M::describe, settings: settings.clone(), names: Mutex::default() });
+        let scope = Scope { hook, declared, variables: request.variables, builtins: request.builtins };
+        Self { settings, templates: Template::all(request.templates, &scope).into(), scope }
     }
 
     /// The Cluster's value of a variable, without overrides. To patch a template, use [`Template::variable`].
@@ -60,6 +64,11 @@ impl Settings {
         self.get(key).map(parse).transpose()
     }
 
+    /// The class's variables that the host declares on the module's behalf.
+    pub(crate) fn shared_variables(&self) -> impl Iterator<Item = &str> {
+        self.get("capi-wasm/variables").into_iter().flat_map(|names| names.split(','))
+    }
+
     /// Every setting, sorted by key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
@@ -76,6 +85,7 @@ pub(crate) enum Hook {
 #[derive(Debug)]
 pub(crate) struct Scope {
     pub(crate) hook: Hook,
+    pub(crate) declared: Arc<Declared>,
     pub(crate) variables: String,
     pub(crate) builtins: String,
 }
@@ -85,11 +95,42 @@ impl Scope {
         // "Not set" would let a check pass without having looked.
         ensure!(self.hook == Hook::Generate, "validate is given no variables: check {name} in generate or its schema");
         let all: BTreeMap<String, &RawValue> = serde_json::from_str(&self.variables).context("reading variables")?;
-        let Some(value) = all.get(name) else { return Ok(None) };
+        let Some(value) = all.get(name) else {
+            self.declared.warn_unless_it_has(name);
+            return Ok(None);
+        };
         serde_json::from_str(value.get()).with_context(|| format!("variable {name}"))
     }
 
     pub(crate) fn builtins<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.builtins).context("reading builtins")
+    }
+}
+
+/// The variables that a module can be given. They are looked up only once one is absent.
+#[derive(Debug)]
+pub(crate) struct Declared {
+    describe: fn(&Settings) -> Result<Description>,
+    settings: Settings,
+    /// With those that have been warned of.
+    names: Mutex<Option<Vec<String>>>,
+}
+
+impl Declared {
+    #[allow(clippy::print_stderr, reason = "that is the module's log")]
+    fn warn_unless_it_has(&self, name: &str) {
+        let mut names = self.names.lock().unwrap_or_else(PoisonError::into_inner);
+        let names = names.get_or_insert_with(|| {
+            let own = (self.describe)(&self.settings).map(|description| description.variables).unwrap_or_default();
+            let shared = self.settings.shared_variables();
+            own.iter().filter_map(|variable| variable["name"].as_str()).chain(shared).map(str::to_owned).collect()
+        });
+        if !names.iter().any(|known| known == name) {
+            names.push(name.to_owned());
+            eprintln!(
+                "warning: the variable {name} is not declared, so it is never set: add it to describe, \
+                or share the class's with `host share-variables`"
+            );
+        }
     }
 }

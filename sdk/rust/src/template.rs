@@ -93,7 +93,12 @@ impl Template {
             role,
             api_version: template.api_version,
             kind: template.kind,
-            scope: Scope { hook: cluster.hook, variables: template.variables, builtins: template.builtins },
+            scope: Scope {
+                hook: cluster.hook,
+                declared: cluster.declared.clone(),
+                variables: template.variables,
+                builtins: template.builtins,
+            },
             input: same.map_or_else(
                 || Rc::new(Input { text: template.object, parsed: OnceCell::new() }),
                 |same| same.input.clone(),

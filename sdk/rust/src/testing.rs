@@ -81,7 +81,7 @@ impl TestRequest {
             builtins: cluster_builtins().to_string(),
             templates: sent.iter().map(|&index| self.templates[index].to_wit(&self.variables)).collect(),
         };
-        Ok((Request::new(request, hook), sent))
+        Ok((Request::new::<M>(request, hook), sent))
     }
 }
 

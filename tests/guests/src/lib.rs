@@ -88,7 +88,7 @@ fn act(action: &str, request: &Request, patches: &mut Vec<Patch>) -> Result<(), 
             black_box(());
         },
         "count" => (0..n).for_each(|step| _ = black_box(step)),
-        "sleep" => std::thread::sleep(Duration::from_secs(3600)),
+        "sleep" => (0..n).for_each(|_| std::thread::sleep(Duration::from_secs(3600))),
         "poll" => std::thread::sleep(Duration::ZERO),
         "recurse" => _ = recurse(n),
         "allocate" => _ = black_box(vec![1_u8; n]),

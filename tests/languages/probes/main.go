@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"capiwasm"
+	capiwasm "capi-wasm.example/capi-wasm.git/sdk/go"
 )
 
 var garbage []byte

@@ -44,3 +44,20 @@ fn cargo(root: &Path, arguments: &[&str]) -> Vec<u8> {
     assert!(output.status.success(), "cargo {} failed:\n{errors}", arguments.join(" "));
     output.stdout
 }
+
+/// A small core module that takes memory and time to compile, by the square of `size`. At 4,000 it takes gigabytes.
+pub fn costly_to_compile(size: usize) -> Vec<u8> {
+    let each = |line: fn(usize) -> String| (0..size).map(line).collect::<String>();
+    let set = each(|n| format!("(local.set {} (i32.load (i32.const {n})))", n + 8));
+    let branches = each(|n| format!("(if (i32.load (i32.const {n})) (then (local.set {} (i32.const 1))))", n + 8));
+    let used = each(|n| format!("(i32.store (i32.const {n}) (local.get {}))", n + 8));
+    let (locals, request) = ("(local i32)".repeat(size), "(param i32 i32 i32 i32 i32 i32 i32 i32) (result i32)");
+    let text = format!(
+        r#"(module (memory (export "memory") 1)
+            (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) unreachable)
+            (func (export "describe") (param i32 i32) (result i32) unreachable)
+            (func (export "validate") {request} unreachable)
+            (func (export "generate") {request} {locals} {set} {branches} {used} i32.const 0))"#
+    );
+    wat::parse_str(text).expect("valid WAT")
+}

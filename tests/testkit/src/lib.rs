@@ -13,11 +13,12 @@ mod process;
 mod registry;
 mod requests;
 mod tls;
+mod token_service;
 mod tools;
 
 pub use api_server::{ApiServer, Audit};
 pub use crds::{crds_in, provider_crds};
-pub use guests::module;
+pub use guests::{costly_to_compile, module};
 pub use host::{Serve, host, logged_address};
 pub use lifecycle::LifecycleExtension;
 pub use objects::named;
@@ -26,6 +27,7 @@ pub use registry::Registry;
 pub use requests::{bench_request, fleet_request};
 pub use reqwest;
 pub use tls::{Authority, Identity, client_trusting};
+pub use token_service::TokenService;
 pub use tools::tool;
 
 /// The documents of a YAML text.

@@ -6,9 +6,9 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use reqwest::blocking::Client;
 use serde_json::json;
 
-use crate::{Authority, Process, Scratch, eventually, free_port, tools::tool};
+use crate::{Authority, Process, Scratch, TokenService, eventually, free_port, tools::tool};
 
-const LOGIN: &str = "tester:open-sesame";
+pub(crate) const LOGIN: &str = "tester:open-sesame";
 /// The same login, hashed with bcrypt.
 const HTPASSWD: &str = "tester:$2b$04$B7PIZq.DJINSYO6bnXV4nuQfrjtEVAW6P4TQO.OCvjtgECDZ4jDZG";
 /// Marks our own requests, which are not counted.
@@ -25,16 +25,21 @@ pub struct Registry {
 impl Registry {
     /// Plain HTTP, open to all.
     pub fn start() -> Self {
-        Self::launch(false)
+        Self::launch(false, None)
     }
 
-    /// HTTPS with [`Self::ca_file`], and the login in [`Self::docker_config`].
+    /// HTTPS with the self-signed certificate in [`Self::ca_file`], and the login in [`Self::docker_config`].
     pub fn start_secured() -> Self {
-        Self::launch(true)
+        Self::launch(true, None)
     }
 
-    fn launch(is_secured: bool) -> Self {
-        let (scratch, authority) = (Scratch::default(), Authority::default());
+    /// Plain HTTP, for those to whom the service gives a token.
+    pub fn start_behind(tokens: &TokenService) -> Self {
+        Self::launch(false, Some(tokens))
+    }
+
+    fn launch(is_secured: bool, tokens: Option<&TokenService>) -> Self {
+        let (scratch, (authority, identity)) = (Scratch::default(), Authority::self_serving());
         let host = format!("127.0.0.1:{}", free_port());
         let mut config = json!({
             "version": "0.1",
@@ -43,19 +48,20 @@ impl Registry {
             "http": {"addr": host},
         });
         if is_secured {
-            let identity = authority.issue_for_loopback();
             let (certificate, key) =
                 (scratch.write("tls.crt", identity.certificate), scratch.write("tls.key", identity.key));
             config["http"]["tls"] = json!({"certificate": certificate, "key": key});
             config["auth"] = json!({"htpasswd": {"realm": "test", "path": scratch.write("htpasswd", HTPASSWD)}});
             scratch.write("ca.crt", authority.pem());
-            scratch
-                .write("docker/config.json", json!({"auths": {&host: {"auth": STANDARD.encode(LOGIN)}}}).to_string());
+        } else if let Some(tokens) = tokens {
+            config["auth"] = tokens.settings(&scratch);
         }
+        scratch.write("docker/config.json", json!({"auths": {&host: {"auth": STANDARD.encode(LOGIN)}}}).to_string());
         scratch.write("config.yaml", config.to_string());
         let url = format!("{}://{host}", if is_secured { "https" } else { "http" });
-        let mut registry =
-            Self { process: None, scratch, host, url, client: authority.client().build().expect("a client") };
+        // It only asks whether the registry is up.
+        let client = authority.client().danger_accept_invalid_certs(true).build().expect("a client");
+        let mut registry = Self { process: None, scratch, host, url, client };
         registry.restart();
         registry
     }

@@ -1,4 +1,4 @@
-//! Finds the servers that tests run, and installs those that are missing.
+//! Finds the programs that tests run, and installs those that are missing.
 
 use std::{
     path::{Path, PathBuf},
@@ -6,7 +6,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
-/// A command for a server that `scripts/test-tool` knows. The script is the one place that knows where to look.
+/// A command for a program that `scripts/test-tool` knows. The script is the one place that knows where to look.
 pub fn tool(name: &str) -> Command {
     static INSTALLING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = INSTALLING.lock().unwrap_or_else(PoisonError::into_inner);

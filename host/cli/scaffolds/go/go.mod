@@ -2,6 +2,6 @@ module example.com/my-module
 
 go 1.24
 
-require capiwasm v0.0.0
+require capi-wasm.example/capi-wasm.git/sdk/go v0.1.0
 
-replace capiwasm => ./capi-wasm/sdk/go
+replace capi-wasm.example/capi-wasm.git/sdk/go => ./capi-wasm/sdk/go

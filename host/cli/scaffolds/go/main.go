@@ -1,7 +1,7 @@
 // This module writes /etc/motd on every machine.
 package main
 
-import "capiwasm"
+import capiwasm "capi-wasm.example/capi-wasm.git/sdk/go"
 
 func describe(capiwasm.Settings) (capiwasm.Description, error) {
 	return capiwasm.Description{

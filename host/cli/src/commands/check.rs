@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::render::{Condition, TopologyFlags};
 use crate::{
-    flags::DiagnosticFlags,
+    flags::{ControllerFlag, DiagnosticFlags},
     input::Input,
     parallel,
     print::{self, BOLD, DIM, Reporter, count, paint, plain},
@@ -29,6 +29,8 @@ Examples:
 pub(crate) struct Args {
     #[command(flatten)]
     topology: TopologyFlags,
+    #[command(flatten)]
+    controller: ControllerFlag,
     /// Print a starter Cluster for each class, in place of the report
     #[arg(long, conflicts_with = "output")]
     emit_cluster: bool,
@@ -79,6 +81,10 @@ impl Args {
             try_class(it, &classes, given.remove(it.class().key()).unwrap_or_default(), &input, &mut reporter)
         };
         let checked: Vec<Checked> = sound.map(check).collect();
+        for (key, object) in input.objects.iter().filter(|(key, _)| key.is("Cluster") || key.is("ClusterClass")) {
+            let is_told = |it: &_| !classes.class(key).is_some_and(|class| class.allows(it));
+            reporter.add(self.controller.judge_staging(object).filter(is_told), &[&input.sources]);
+        }
         reporter.add(omissions(&flags.skipped_patches, &router), &[]);
         reporter.print();
         ensure!(!classes.compiled.is_empty() || reporter.has(Severity::Error), "the input has no ClusterClass");

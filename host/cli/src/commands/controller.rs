@@ -9,7 +9,7 @@ use capi_modules::ConfigMaps;
 use capi_topology::Release;
 use clap::builder::RangedU64ValueParser;
 
-use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration, listen_address};
+use crate::flags::{BudgetFlags, ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration, listen_address};
 
 const LEASE_NAME: &str = "capi-wasm-controller";
 const ELECTION: &str = "Leader election";
@@ -61,6 +61,8 @@ pub(crate) struct Args {
     lease_duration: Duration,
 
     #[command(flatten)]
+    budget: BudgetFlags,
+    #[command(flatten)]
     modules: ClusterModuleFlags,
     #[command(flatten)]
     remotes: RemoteFlags,
@@ -90,6 +92,7 @@ impl Args {
             release: self.cluster_api,
             namespace: self.namespace,
             concurrency: self.concurrency,
+            budget: self.budget.limits(),
             lease,
             has_webhook: self.cert_dir.is_some(),
             reads_nodes: self.read_nodes,

@@ -4,7 +4,7 @@ use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use capi_hooks::{Settings, VariableDefinition};
 use capi_modules::{ConfigMaps, MODULE_SETTING, Wanted};
-use capi_sandbox::{Description, Module};
+use capi_sandbox::{Description, Effort, Module};
 use serde_json::json;
 
 use crate::flags::{KubeFlags, RegistryFlags, SandboxFlags, pair};
@@ -75,13 +75,14 @@ impl Args {
         }
         let cluster = self.module.starts_with("configmap://").then(|| self.kube.client());
         let config_maps = ConfigMaps::once(Vec::new(), cluster.transpose()?);
-        let store = self.registries.workstation_store(self.sandbox.sandbox()?, ".".into(), config_maps)?;
+        self.sandbox.sandbox_for(Effort::Quick)?;
+        let store = self.registries.workstation_store(&self.sandbox, ".".into(), config_maps)?;
         Ok(store.get_blocking(Wanted::from_settings(settings, None)?)?)
     }
 }
 
 fn summary(module: &Module, description: &Description) -> String {
-    let Description { name, version, variables, kinds } = description;
+    let Description { name, version, variables, kinds, .. } = description;
     let mut lines = vec![
         format!("Name:       {name}"),
         format!("Version:    {version}"),

@@ -12,6 +12,8 @@ mod push;
 mod render;
 mod run_patch;
 mod serve;
+mod share;
+mod status;
 mod test;
 
 use std::process::ExitCode;
@@ -26,11 +28,13 @@ pub(crate) enum Command {
     Explain(explain::Args),
     Check(check::Args),
     Plan(plan::Args),
+    Status(status::Args),
     New(new::Args),
     Test(test::Args),
     Inspect(inspect::Args),
     Pack(pack::Args),
     Push(push::Args),
+    ShareVariables(share::Args),
     Serve(serve::Args),
     Controller(controller::Args),
     Completions(completions::Args),
@@ -44,6 +48,8 @@ impl Command {
             Self::Explain(args) => args.run(),
             Self::Check(args) => args.run(),
             Self::Plan(args) => args.run(),
+            Self::Status(args) => args.run(),
+            Self::ShareVariables(args) => args.run(),
             Self::Test(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Inspect(args) => args.run(),

@@ -13,7 +13,7 @@ use anyhow::{Context, bail};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   host new node-labels && cd node-labels && make && host test
-  host new node-labels --lang go")]
+  host new node-labels --lang go --typed")]
 pub(crate) struct Args {
     /// The module's name, and the folder to create
     #[arg(value_parser = module_name)]
@@ -22,6 +22,10 @@ pub(crate) struct Args {
     /// The language to write it in
     #[arg(long, value_enum, default_value = "rust")]
     lang: Language,
+
+    /// With --lang go: edit templates as Cluster API's own structs
+    #[arg(long)]
+    typed: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -53,6 +57,15 @@ macro_rules! vendored {
 
 const COMMON: &[File] = scaffold!("common": "README.md", ".gitignore" + ".in", "cases/class.yaml",
     "cases/greeting/cluster.yaml", "cases/greeting/expected.yaml");
+const GO_SDK: &[File] = vendored!("sdk/go": "go.mod", "abi_wasip1.go", "builtins.go", "builtins_json.go", "codec.go",
+    "diff.go", "edit.go", "extension.go", "json.go", "module.go", "pointer.go", "scope.go", "template.go",
+    "typed/go.mod", "typed/carry.go", "typed/schema.go", "typed/typed.go");
+const TYPED_GO: Project = Project {
+    files: scaffold!("go-typed": "main.go", "greeting.yaml", "go.mod", "Makefile"),
+    sdk: GO_SDK,
+    wit_path: WIT_PATH,
+    needs: "Go 1.26 or later",
+};
 const WIT: &str = include_str!("../../../../wit/1.0.0/patch.wit");
 /// Makefiles of existing projects name this folder, and must work with a newer copy of the SDK.
 const WIT_PATH: &str = "capi-wasm/wit/patch.wit";
@@ -78,8 +91,7 @@ impl Language {
             },
             Self::Go => Project {
                 files: scaffold!("go": "main.go", "go.mod", "Makefile"),
-                sdk: vendored!("sdk/go": "go.mod", "abi_wasip1.go", "builtins.go", "edit.go", "json.go", "module.go",
-                    "pointer.go", "template.go"),
+                sdk: GO_SDK,
                 wit_path: WIT_PATH,
                 needs: "Go 1.24 or later",
             },
@@ -101,7 +113,10 @@ impl Language {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let (name, project) = (&self.name, self.lang.project());
+        if self.typed && !matches!(self.lang, Language::Go) {
+            clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, "--typed needs --lang go\n").exit();
+        }
+        let (name, project) = (&self.name, if self.typed { TYPED_GO } else { self.lang.project() });
         match fs::create_dir(name) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 bail!("{name} already exists: choose another name")

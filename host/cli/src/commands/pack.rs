@@ -18,7 +18,7 @@ use crate::{
 /// Leaves room for the digest within the 63 characters that every tool accepts in a name.
 const LONGEST_NAME: usize = 50;
 const EXAMPLES: &str = "\
-The ConfigMap goes to stdout, and the patch for the ClusterClass to stderr.
+The ConfigMap goes to stdout, and the patch for the ClusterClass to stderr. A signature in MODULE.sigstore.json goes with it.
 
 Examples:
   host pack azure_json.wasm -n team-a | kubectl apply --server-side -f -
@@ -60,9 +60,14 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let bytes = self.sandbox.read_file(&self.module)?;
         let name = self.name.clone().unwrap_or_else(|| name_after(&self.module));
-        let packed = config_map::pack(&bytes, &name, &self.namespace, self.moves).map_err(|error| {
-            anyhow!("{} is too large for a ConfigMap: {error}. Use `host push` and a registry", self.module.display())
-        })?;
+        let bundle = capi_modules::bundle_beside(&self.module).map_err(anyhow::Error::msg)?;
+        let packed =
+            config_map::pack(&bytes, bundle.as_deref(), &name, &self.namespace, self.moves).map_err(|error| {
+                anyhow!(
+                    "{} is too large for a ConfigMap: {error}. Use `host push` and a registry",
+                    self.module.display()
+                )
+            })?;
         let module = self.sandbox.compile(&self.module, &bytes)?;
         let reference =
             format!("configmap://{}/{}", self.namespace, packed.metadata.name.as_deref().unwrap_or_default());

@@ -98,11 +98,22 @@ impl Args {
     }
 
     fn save(&self, folder: &Path, module: &Module, input: &Input) -> anyhow::Result<()> {
-        let Self { file, skipped_patches, modules: ModuleFlags { module_dir, sandbox, remotes, .. }, .. } = self;
+        let Self {
+            file, skipped_patches, modules: ModuleFlags { module_dir, sandbox, registries, remotes, .. }, ..
+        } = self;
         let clusters: Vec<_> = input.objects.clusters().filter(|(_, cluster)| self.only.select(cluster)).collect();
         let [(_, cluster)] = clusters[..] else { bail!("--save-case takes one Cluster; name it with --cluster") };
-        let case =
-            Case { folder, module, file, module_dir, rules: &self.input.rules, sandbox, remotes, skipped_patches };
+        let case = Case {
+            folder,
+            module,
+            file,
+            module_dir,
+            rules: &self.input.rules,
+            sandbox,
+            registries,
+            remotes,
+            skipped_patches,
+        };
         if let Verdict::Failed(why) = case.save(input, cluster)? {
             bail!("the case is saved in {}, but it fails:\n{why}", folder.display());
         }

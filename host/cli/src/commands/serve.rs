@@ -41,6 +41,9 @@ pub(crate) struct Args {
     /// Largest request
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "20MiB", help_heading = LIMITS)]
     max_body: u64,
+    /// Memory for all requests together; past it, the largest is refused
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "256MiB", help_heading = LIMITS)]
+    max_bodies: u64,
     /// Calls that run at once [default: four times --max-calls-per-module]
     #[arg(long, value_name = "COUNT", value_parser = count(1..=1024), help_heading = LIMITS)]
     max_calls: Option<usize>,
@@ -72,6 +75,7 @@ impl Args {
             cert_dir: self.cert_dir,
             client_ca: self.client_ca,
             body_bytes: usize::try_from(self.max_body).unwrap_or(usize::MAX),
+            all_body_bytes: usize::try_from(self.max_bodies).unwrap_or(usize::MAX),
             shares,
             record: self.record,
             shutdown_delay: self.shutdown_delay,

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 
 use crate::{
-    flags::{RemoteFlags, SandboxFlags},
+    flags::{RegistryFlags, RemoteFlags, SandboxFlags},
     golden::{Case, Verdict, entries},
     input::RuleFlags,
     print::{self, GREEN, RED, YELLOW, paint, plain},
@@ -49,6 +49,8 @@ pub(crate) struct Args {
     rules: RuleFlags,
     #[command(flatten)]
     sandbox: SandboxFlags,
+    #[command(flatten)]
+    registries: RegistryFlags,
 }
 
 impl Args {
@@ -73,6 +75,7 @@ impl Args {
                 module_dir: &module_dir,
                 rules: &self.rules,
                 sandbox: &self.sandbox,
+                registries: &self.registries,
                 remotes: &self.remotes,
                 skipped_patches: &self.skipped_patches,
             };

@@ -3,7 +3,7 @@
 use std::{env, path::PathBuf};
 
 use anyhow::{Context, anyhow};
-use capi_management::{tls::kube_client, wait, with_causes};
+use capi_management::{kube_client, wait, with_causes};
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
@@ -22,7 +22,9 @@ pub(crate) struct KubeFlags {
 impl KubeFlags {
     /// Its `default_namespace` is the context's.
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
-        wait(async { kube_client(self.config().await?).map_err(|why| anyhow!("cannot use the kubeconfig: {why}")) })
+        wait(async {
+            kube_client(self.config().await?).await.map_err(|why| anyhow!("cannot use the kubeconfig: {why}"))
+        })
     }
 
     /// Whether a cluster was chosen on purpose, by a flag, by `KUBECONFIG` or by running in a pod.

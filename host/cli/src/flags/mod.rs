@@ -1,5 +1,7 @@
 //! Groups of flags that several subcommands share, each with the code that acts on it.
 
+mod budget;
+mod controller;
 mod daemon;
 mod diagnostics;
 mod extensions;
@@ -12,6 +14,8 @@ mod values;
 use std::{num::NonZero, thread};
 
 pub(crate) use self::{
+    budget::BudgetFlags,
+    controller::ControllerFlag,
     daemon::DaemonFlags,
     diagnostics::DiagnosticFlags,
     extensions::{ExtensionNameFlag, RemoteFlags},

@@ -1,14 +1,13 @@
 //! Where modules come from: on a workstation, and in a cluster.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use capi_extension::Router;
 use capi_modules::{ConfigMaps, Options, Policy, Registries, RegistryOptions, Store};
-use capi_sandbox::Sandbox;
 use serde_json::Value;
 
-use super::{ExtensionNameFlag, RemoteFlags, SandboxFlags, pair, size};
+use super::{ExtensionNameFlag, RemoteFlags, SandboxFlags, duration, pair, size};
 
 const MODULES: &str = "Modules";
 
@@ -22,7 +21,7 @@ pub(crate) struct ModuleFlags {
     #[arg(long = "module", value_name = "PATCH=FILE", value_parser = pair::<PathBuf>, help_heading = MODULES)]
     swaps: Vec<(String, PathBuf)>,
     #[command(flatten)]
-    registries: RegistryFlags,
+    pub(crate) registries: RegistryFlags,
     #[command(flatten)]
     pub(crate) sandbox: SandboxFlags,
     #[command(flatten)]
@@ -32,11 +31,6 @@ pub(crate) struct ModuleFlags {
 }
 
 impl ModuleFlags {
-    /// The sandbox that the routers use.
-    pub(crate) fn sandbox(&self) -> anyhow::Result<Sandbox> {
-        self.sandbox.sandbox()
-    }
-
     /// `config_maps` are those among the input files; they are looked at before the cluster's.
     pub(crate) fn router(&self, config_maps: Vec<Value>, cluster: Option<kube::Client>) -> anyhow::Result<Router> {
         let mut router = self.router_without_swaps(None, config_maps, cluster)?;
@@ -55,7 +49,7 @@ impl ModuleFlags {
     ) -> anyhow::Result<Router> {
         let config_maps = ConfigMaps::once(config_maps, cluster.clone());
         let module_dir = module_dir.unwrap_or(&self.module_dir).to_owned();
-        let store = self.registries.workstation_store(self.sandbox()?, module_dir, config_maps)?;
+        let store = self.registries.workstation_store(&self.sandbox, module_dir, config_maps)?;
         Ok(Router::new(&self.name.extension_name, store, self.remotes.remotes(cluster)?))
     }
 
@@ -97,7 +91,8 @@ impl ClusterModuleFlags {
     /// A store that keeps tenants apart.
     pub(crate) fn store(&self, config_maps: ConfigMaps, concurrent_calls: usize) -> anyhow::Result<Store> {
         Ok(Store::new(Options {
-            sandbox: self.sandbox.start(None, concurrent_calls)?,
+            sandbox: self.sandbox.start(capi_sandbox::Options { concurrent_calls, ..Default::default() })?,
+            keys: self.sandbox.keys()?,
             policy: Policy::Cluster {
                 shared_namespaces: self.shared_namespaces.clone(),
                 allowed_registries: self.allowed_registries.clone(),
@@ -110,7 +105,7 @@ impl ClusterModuleFlags {
     }
 }
 
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
 pub(crate) struct RegistryFlags {
     /// PEM certificates to trust for registries, besides the system's
     #[arg(long, value_name = "FILE", help_heading = MODULES)]
@@ -118,24 +113,32 @@ pub(crate) struct RegistryFlags {
     /// Speak plain HTTP to this registry, as is done on loopback unless --registry-ca is given (repeatable)
     #[arg(long = "insecure-registry", value_name = "HOST", value_parser = registry, help_heading = MODULES)]
     insecure_registries: Vec<String>,
+    /// Give up on a transfer that makes no progress for this long
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "60s", help_heading = MODULES)]
+    registry_timeout: Duration,
 }
 
 impl RegistryFlags {
     pub(crate) fn registries(&self) -> anyhow::Result<Registries> {
         let read = |path: &PathBuf| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
         let ca = self.registry_ca.as_ref().map(read).transpose()?;
-        Ok(Registries::new(RegistryOptions { ca, plain_http: self.insecure_registries.clone() }))
+        Ok(Registries::new(RegistryOptions {
+            ca,
+            plain_http: self.insecure_registries.clone(),
+            patience: self.registry_timeout,
+        }))
     }
 
     /// A store that trusts its user, and keeps every module for the length of the run.
     pub(crate) fn workstation_store(
         &self,
-        sandbox: Sandbox,
+        sandbox: &SandboxFlags,
         module_dir: PathBuf,
         config_maps: ConfigMaps,
     ) -> anyhow::Result<Store> {
         Ok(Store::new(Options {
-            sandbox,
+            sandbox: sandbox.sandbox()?,
+            keys: sandbox.keys()?,
             policy: Policy::Workstation,
             directory: Some(module_dir),
             config_maps,

@@ -8,7 +8,8 @@ use std::{
 };
 
 use anyhow::anyhow;
-use capi_sandbox::{Limits, Module, Options, Sandbox};
+use capi_modules::{Keys, bundle_beside};
+use capi_sandbox::{Effort, Limits, Module, Options, Sandbox};
 
 use super::{duration, size};
 
@@ -22,10 +23,19 @@ pub(crate) struct SandboxFlags {
     /// Compile every module afresh, and keep nothing on disk
     #[arg(long, help_heading = "Modules")]
     no_cache: bool,
+    /// Run only modules that cosign signed with one of these public keys (repeatable)
+    #[arg(long = "verify-key", value_name = "FILE", help_heading = "Modules")]
+    verify_keys: Vec<PathBuf>,
 
     /// Largest .wasm file
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "32MiB", help_heading = LIMITS)]
     max_module_size: u64,
+    /// Memory for compiling one module
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "1GiB", help_heading = LIMITS)]
+    max_compile_memory: u64,
+    /// CPU time for compiling one module
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "5m", help_heading = LIMITS)]
+    max_compile_time: Duration,
     /// Memory for one call
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "128MiB", help_heading = LIMITS)]
     max_memory: u64,
@@ -52,17 +62,27 @@ pub(crate) struct SandboxFlags {
 impl SandboxFlags {
     /// The sandbox of a command that runs once. Every call returns the same one.
     pub(crate) fn sandbox(&self) -> anyhow::Result<Sandbox> {
+        self.sandbox_for(Effort::Full)
+    }
+
+    /// The first call decides the effort.
+    pub(crate) fn sandbox_for(&self, effort: Effort) -> anyhow::Result<Sandbox> {
         if let Some(sandbox) = self.started.get() {
             return Ok(sandbox.clone());
         }
-        let user_cache = dirs::cache_dir().map(|folder| folder.join("capi-wasm"));
-        let sandbox = self.start(user_cache, Options::default().concurrent_calls)?;
+        let cache_dir = dirs::cache_dir().map(|folder| folder.join("capi-wasm"));
+        let sandbox = self.start(Options { cache_dir, effort, ..Options::default() })?;
         Ok(self.started.get_or_init(|| sandbox).clone())
     }
 
-    pub(super) fn start(&self, default_cache: Option<PathBuf>, concurrent_calls: usize) -> anyhow::Result<Sandbox> {
-        let cache_dir = self.cache_dir.clone().or(default_cache).filter(|_| !self.no_cache);
-        Ok(Sandbox::new(Options { limits: self.limits(), cache_dir, concurrent_calls, ..Options::default() })?)
+    /// With these flags laid over `defaults`.
+    pub(super) fn start(&self, defaults: Options) -> anyhow::Result<Sandbox> {
+        let cache_dir = self.cache_dir.clone().or(defaults.cache_dir).filter(|_| !self.no_cache);
+        Ok(Sandbox::new(Options { limits: self.limits(), cache_dir, ..defaults })?)
+    }
+
+    pub(crate) fn keys(&self) -> anyhow::Result<Keys> {
+        Keys::read(&self.verify_keys).map_err(anyhow::Error::msg)
     }
 
     /// The bytes of a module that the user named by its path, wherever that is.
@@ -76,13 +96,21 @@ impl SandboxFlags {
         self.compile(path, &self.read_file(path)?)
     }
 
+    /// Quickly, unless the command has already asked for a sandbox in which to render.
     pub(crate) fn compile(&self, path: &Path, bytes: &[u8]) -> anyhow::Result<Module> {
-        Ok(self.sandbox()?.compile(&path.display().to_string(), bytes)?)
+        let keys = self.keys()?;
+        if keys.are_required() {
+            let verdict = bundle_beside(path).and_then(|bundle| keys.check(bytes, bundle.as_deref()));
+            verdict.map_err(|why| anyhow!("module {}: {why}", path.display()))?;
+        }
+        Ok(self.sandbox_for(Effort::Quick)?.compile(&path.display().to_string(), bytes)?)
     }
 
     fn limits(&self) -> Limits {
         Limits {
             module_bytes: self.max_module_size,
+            compile_bytes: self.max_compile_memory,
+            compile_time: self.max_compile_time,
             memory_bytes: self.max_memory,
             fuel: self.max_fuel,
             deadline: self.deadline,

@@ -37,6 +37,8 @@ pub(crate) struct RuleFlags {
     /// What an unknown field is, or a value above a size limit of Cluster API's CRDs
     #[arg(long, value_enum, value_name = "MODE", default_value = "strict")]
     validate: Validation,
+    #[command(flatten)]
+    budget: crate::flags::BudgetFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -56,7 +58,12 @@ impl RuleFlags {
 
     pub(crate) fn options(&self, skipped_patches: &[String]) -> capi_topology::Options {
         let (release, skipped_patches) = (self.release(), skipped_patches.to_vec());
-        capi_topology::Options { release, skipped_patches, tolerate_unknown_fields: self.validate == Validation::Warn }
+        capi_topology::Options {
+            release,
+            skipped_patches,
+            tolerate_unknown_fields: self.validate == Validation::Warn,
+            budget: self.budget.limits(),
+        }
     }
 }
 

@@ -25,6 +25,7 @@ pub(crate) fn write(report: &Report, details: Vec<Value>, reporter: &Reporter) -
         "warnings": reporter.all(Severity::Warning).map(|entry| &entry.diagnostic.message).collect::<Vec<_>>(),
         "diagnostics": reporter.json(),
         "notes": report.notes,
+        "stages": report.stages,
         "groups": groups.collect::<Vec<_>>(),
     });
     plan["summary"]["complete"] = report.is_complete().into();

@@ -3,6 +3,7 @@
 pub(crate) mod json;
 pub(crate) mod markdown;
 mod report;
+pub(crate) mod stages;
 pub(crate) mod text;
 
 pub(crate) use report::Report;

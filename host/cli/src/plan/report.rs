@@ -19,6 +19,7 @@ pub(crate) struct Report {
     pub(crate) old_warnings: usize,
     /// Sentences about the change as a whole.
     pub(crate) notes: Vec<String>,
+    pub(crate) stages: Vec<capi_fleet::rollout::Outlook>,
 }
 
 /// Clusters that undergo the same change, told for the first of them.
@@ -51,7 +52,7 @@ impl Report {
                 count(self.old_warnings, "warning")
             )
         });
-        self.notes.iter().cloned().chain(old)
+        self.notes.iter().cloned().chain(self.stages.iter().flat_map(super::stages::sentences)).chain(old)
     }
 
     pub(super) fn is_complete(&self) -> bool {

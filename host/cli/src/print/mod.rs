@@ -5,6 +5,7 @@ pub(crate) mod explain;
 pub(crate) mod github;
 mod reporter;
 mod snippet;
+pub(crate) mod status;
 pub(crate) mod tree;
 
 use std::{fmt::Display, io::Write};

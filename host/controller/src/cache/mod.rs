@@ -119,6 +119,11 @@ impl Cache {
         })
     }
 
+    /// [`Self::mentioning`], in every namespace that the collection covers.
+    pub(crate) fn everywhere(&self, collection: Collection, word: &str) -> Result<Vec<Value>, ApiError> {
+        self.read(collection, |table| table.all().filter(|entry| entry.mentions(word)).map(Entry::object).collect())
+    }
+
     /// The providers' objects, of every kind met so far, that carry a Cluster's name label.
     pub(crate) fn provider_objects(&self, cluster: &Key) -> BTreeMap<Key, Value> {
         let is_providers = |collection: &Collection| collection.api_version != keys::API_VERSION;

@@ -58,6 +58,10 @@ impl Table {
         self.entries.get(&id(key))
     }
 
+    pub(super) fn all(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values()
+    }
+
     pub(super) fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Entry> {
         let from = self.entries.range((namespace.to_owned(), String::new())..);
         from.map(|(_, entry)| entry).take_while(move |entry| entry.key.namespace == namespace)

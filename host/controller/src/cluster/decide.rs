@@ -5,7 +5,7 @@ use std::time::Duration;
 use capi_topology::{Action, Change, Group, Part, Release, Slot, WorkerKind};
 use serde_json::{Value, json};
 
-use super::{CREATING, HeldByStock, Seen, Situation, Work, books, report};
+use super::{CREATING, HeldByStock, Seen, Situation, Work, books, report, staging};
 use crate::{
     effect::{Effect, RESYNC},
     object::{has_finalizer, without_finalizer},
@@ -37,6 +37,7 @@ pub(super) fn decide(seen: &Seen, release: Release) -> Vec<Effect<'_>> {
             effects.push(report::deleting(stored, None));
         }
         Situation::Planned(work) => {
+            effects.extend(staging::effects(stored, work.staging.as_ref()));
             effects.extend(unused.iter().map(Effect::Sweep));
             effects.extend(writes(stored, work));
             effects.push(Effect::annotate(stored, |latest| books::patch(latest, stored, work)));
@@ -59,7 +60,9 @@ fn next_look(situation: &Situation) -> Duration {
         Situation::Planned(work) => (work.block.as_ref(), RESYNC),
         _ => (None, RESYNC),
     };
-    block.map_or(period, |block| block.delay.min(period))
+    let stage = if let Situation::Planned(work) = situation { work.staging.as_ref() } else { None };
+    let delays = block.map(|block| block.delay).into_iter().chain(stage.and_then(staging::Staging::time_left));
+    delays.fold(period, Duration::min)
 }
 
 pub(super) fn release(held: &HeldByStock) -> Vec<Effect<'_>> {

@@ -4,6 +4,7 @@ mod books;
 mod decide;
 mod read;
 mod report;
+mod staging;
 mod unused;
 
 use std::sync::Arc;
@@ -52,6 +53,7 @@ struct Work {
     current: Current,
     plan: Plan,
     block: Option<Block>,
+    staging: Option<staging::Staging>,
 }
 
 /// `follow` is told the Cluster's class before that is read, so that no change to it can be missed.

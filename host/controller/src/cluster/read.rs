@@ -11,7 +11,7 @@ use capi_topology::{
 use serde_json::Value;
 
 use super::{
-    CREATING, HeldByStock, Seen, Situation, Work,
+    CREATING, HeldByStock, Seen, Situation, Work, staging,
     unused::{WORKER_KINDS, control_plane, unused},
 };
 use crate::{
@@ -93,7 +93,8 @@ fn situation(
     if is_paused(&class) && class["status"]["observedGeneration"] != class["metadata"]["generation"] {
         return Ok(Situation::ClassPaused(key));
     }
-    let blueprint = classes.get(&class, job.term).blueprint?;
+    let compiled = classes.get(&class, job.term);
+    let blueprint = compiled.blueprint?;
     let cluster = Cluster::admit(Value::clone(stored), None, blueprint.class())?;
     let current = Current::read(&blueprint, &cluster, cache, Missing::Fail)?;
     let topology = Topology { blueprint: &blueprint, cluster: &cluster, extensions: &**extensions };
@@ -115,9 +116,10 @@ fn situation(
 
     job.memory.settled.keep_only(&current);
     let mut planner = Planner::new(topology, Controller::Host, cache, comparison);
-    let plan = planner.plan(&current, block.as_ref().map(|block| block.hook))?;
+    let mut plan = planner.plan(&current, block.as_ref().map(|block| block.hook))?;
+    let staging = staging::read(job, stored, (&class, &compiled.revision?), &current, &mut plan)?;
     *leftovers = unused(job.term, stored, Some(&plan.desired))?;
-    Ok(Situation::Planned(Box::new(Work { cluster, current, plan, block })))
+    Ok(Situation::Planned(Box::new(Work { cluster, current, plan, block, staging })))
 }
 
 fn round(job: &Job<'_>, due: Due) -> Result<Situation, Failure> {

@@ -3,7 +3,7 @@
 use capi_topology::{Group, Wait, WorkerKind};
 use serde_json::{Map, Value, json};
 
-use super::Work;
+use super::{Work, staging::Staging};
 use crate::{Failure, condition::Condition, effect::Effect, lifecycle::Block};
 
 const TOPOLOGY_RECONCILED: &str = "TopologyReconciled";
@@ -38,11 +38,19 @@ pub(super) fn progress<'a>(cluster: &'a Value, work: &Work) -> Effect<'a> {
     if let Some((group, Wait::Refused(why))) = waiting.iter().find(|(_, wait)| matches!(wait, Wait::Refused(_))) {
         return Effect::Fail(Failure::Left(group.clone(), why));
     }
+    let held = work
+        .staging
+        .as_ref()
+        .and_then(Staging::hold)
+        .map(|hold| format!("A change would replace machines, and the Cluster {hold}"));
     let is_at_rest = upgrading.is_empty() && work.block.is_none();
     let is_only_deferred = is_at_rest && waiting.values().all(|wait| *wait == Wait::Deferred);
     let reason = match waiting.keys().next() {
         None if is_at_rest => {
-            return Condition::holds(TOPOLOGY_RECONCILED, "ReconcileSucceeded").set_on(cluster);
+            // Any reason but a failure's leaves the Cluster Available.
+            let waits = held.map(|held| not_reconciled(cluster, "RolloutWaiting", &held));
+            return waits
+                .unwrap_or_else(|| Condition::holds(TOPOLOGY_RECONCILED, "ReconcileSucceeded").set_on(cluster));
         }
         Some(Group::Worker(WorkerKind::Deployment, _)) if is_only_deferred => "MachineDeploymentsUpgradeDeferred",
         Some(Group::Worker(WorkerKind::Pool, _)) if is_only_deferred => "MachinePoolsUpgradeDeferred",
@@ -55,6 +63,7 @@ pub(super) fn progress<'a>(cluster: &'a Value, work: &Work) -> Effect<'a> {
         false => format!("  * {group} is upgrading"),
     }));
     lines.extend(waiting.iter().map(|(group, wait)| format!("  * {group} waits: {wait}")));
+    lines.extend(held);
     not_reconciled(cluster, reason, &lines.join("\n"))
 }
 

@@ -4,7 +4,7 @@ use axum::body::Bytes;
 use capi_hooks::{DiscoverVariablesResponse, GeneratePatchesResponse, Status, TopologyRequest};
 use capi_modules::{Store, Wanted};
 use capi_sandbox::{Cause, Module};
-use capi_topology::{Key, keys};
+use capi_topology::{Key, keys, try_copies};
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
@@ -73,7 +73,7 @@ impl Calls {
     ) -> Result<Vec<u8>, Failed> {
         let module = self.load(hook, &request, caller, deadline).await?;
         let failed = |verdict, why: &str| Failed { verdict, message: format!("module {} {why}", module.reference()) };
-        let Ok(Some(slot)) = timeout_at(deadline, self.slots.take(module.digest())).await else {
+        let Ok(Some(slot)) = timeout_at(deadline, self.slots.take(module.digest(), &caller.namespace)).await else {
             return Err(failed(Verdict::Overloaded, "has more calls waiting than it can answer in time"));
         };
         let running = module.clone();
@@ -120,7 +120,16 @@ fn run(
     let (status, message) = (Status::Success, String::new());
     Ok(match hook {
         Hook::GeneratePatches => {
-            body(&GeneratePatchesResponse { status, message, items: module.generate(request, timeout)?.value })
+            let items = module.generate(request, timeout)?.value;
+            try_copies(request, &items, module.memory_limit()).map_err(|_| capi_sandbox::Error {
+                message: format!(
+                    "module {} returned patches that copy past the limit of --max-memory",
+                    module.reference()
+                ),
+                cause: Cause::Output,
+                log: String::new(),
+            })?;
+            body(&GeneratePatchesResponse { status, message, items })
         }
         Hook::ValidateTopology => module.validate(request, timeout).map(|_| body(&json!({"status": status})))?,
         Hook::DiscoverVariables => body(&DiscoverVariablesResponse {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    body::{Body, Bytes, HttpBody},
+    body::Bytes,
     extract::{Query, Request, State},
     http::{
         HeaderValue, StatusCode, Version,
@@ -14,13 +14,16 @@ use axum::{
     routing::post,
 };
 use capi_hooks::{API_VERSION, DiscoverVariablesRequest, TopologyRequest};
-use futures::StreamExt;
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use serde::Deserialize;
 use serde_json::json;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
-use super::{calls::Calls, name_webhook};
+use super::{
+    bodies::{Bodies, Refusal, bad_request, too_large},
+    calls::Calls,
+    name_webhook,
+};
 use crate::{
     Operations,
     hook::{self, Hook},
@@ -31,19 +34,19 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// Up to this size, parsing takes about a millisecond, and is not worth a change of thread.
 const PARSED_IN_PLACE: usize = 1 << 20;
+/// Real requests have a value for every 30 bytes or more. Each takes several times that once parsed.
+const BODY_BYTES_PER_VALUE: usize = 20;
+const PARSED_BYTES_PER_VALUE: usize = 64;
 
 #[derive(Clone)]
 struct Hooks {
     calls: Arc<Calls>,
-    body_bytes: usize,
+    bodies: Bodies,
     refused: Family<[(&'static str, u16); 1], Counter>,
 }
 
-/// A request that is no call: a 4xx status, and why.
-struct Refusal(StatusCode, String);
-
-pub(super) fn routes(calls: Arc<Calls>, body_bytes: usize, operations: &Operations) -> axum::Router {
-    let hooks = Hooks { calls, body_bytes, refused: Family::default() };
+pub(super) fn routes(calls: Arc<Calls>, bodies: Bodies, operations: &Operations) -> axum::Router {
+    let hooks = Hooks { calls, bodies, refused: Family::default() };
     let help = "Requests refused before a module was looked for";
     operations.register(|registry| registry.register("refused_requests", help, hooks.refused.clone()));
 
@@ -76,10 +79,11 @@ impl Hooks {
     /// Depends on no module, so that none can break it.
     async fn discovery(&self, request: Request) -> Result<Vec<u8>, Refusal> {
         let deadline = deadline(&request)?;
-        let body = self.read(request.into_body(), deadline).await?;
-        if !body.is_empty() {
-            parse_object::<serde::de::IgnoredAny>(&body, "Discovery")?;
-        }
+        let check = async |body: Bytes| match body.is_empty() {
+            true => Ok(()),
+            false => parse_object::<serde::de::IgnoredAny>(&body, "Discovery").map(drop),
+        };
+        self.bodies.handle(request.into_body(), deadline, |_| Ok(0), check).await?;
         let handlers = Hook::ALL.map(|hook| {
             json!({
                 "name": hook.our_handler(),
@@ -92,48 +96,27 @@ impl Hooks {
     }
 
     async fn call(&self, hook: Hook, request: Request) -> Result<Vec<u8>, Refusal> {
-        let deadline = deadline(&request)?;
-        let body = self.read(request.into_body(), deadline).await?;
-        let request = if body.len() <= PARSED_IN_PLACE {
-            parse(hook, &body)?
-        } else {
-            tokio::task::block_in_place(|| parse(hook, &body))?
+        let (deadline, most_values) = (deadline(&request)?, self.bodies.each / BODY_BYTES_PER_VALUE);
+        let parsed_size = |body: &[u8]| match capi_budget::values_in(body) {
+            values if values <= most_values => Ok(body.len() + values * PARSED_BYTES_PER_VALUE),
+            _ => Err(too_large(format!("the body has more values than the limit of {most_values} (--max-body)"))),
         };
-        Ok(self.calls.answer(hook, request, body, deadline).await)
+        let answer = async |body: Bytes| {
+            let request = if body.len() <= PARSED_IN_PLACE {
+                parse(hook, &body)?
+            } else {
+                tokio::task::block_in_place(|| parse(hook, &body))?
+            };
+            Ok(self.calls.answer(hook, request, body, deadline).await)
+        };
+        self.bodies.handle(request.into_body(), deadline, parsed_size, answer).await
     }
 
     async fn review(&self, request: Request) -> Result<Vec<u8>, Refusal> {
-        let deadline = deadline(&request)?;
-        let body = self.read(request.into_body(), deadline).await?;
-        Ok(parse_object::<name_webhook::Review>(&body, "Admission")?.answer().to_string().into_bytes())
-    }
-
-    async fn read(&self, body: Body, deadline: Instant) -> Result<Bytes, Refusal> {
-        let limit = self.body_bytes;
-        let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        let mut chunks = body.into_data_stream();
-        let read = async {
-            if announced > limit {
-                return Ok(None);
-            }
-            let mut bytes = Vec::with_capacity(announced.min(PARSED_IN_PLACE));
-            while let Some(chunk) = chunks.next().await {
-                let chunk = chunk.map_err(|_| bad_request("the body was cut short"))?;
-                if bytes.len() + chunk.len() > limit {
-                    return Ok(None);
-                }
-                bytes.extend_from_slice(&chunk);
-            }
-            Ok(Some(bytes))
-        };
-        let late = |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".to_owned());
-        if let Some(bytes) = timeout_at(deadline, read).await.map_err(late)?? {
-            return Ok(bytes.into());
-        }
-        // A client that is still sending would see a reset, not our answer, if nobody took the rest.
-        tokio::spawn(timeout_at(deadline, async move { while let Some(Ok(_)) = chunks.next().await {} }));
-        let why = format!("the body exceeds the limit of {limit} bytes (--max-body)");
-        Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, why))
+        let (deadline, parsed_size) = (deadline(&request)?, |body: &[u8]| Ok(capi_budget::weight_of_json(body)));
+        let answer =
+            async |body: Bytes| Ok(parse_object::<name_webhook::Review>(&body, "Admission")?.answer().to_string());
+        self.bodies.handle(request.into_body(), deadline, parsed_size, answer).await.map(String::into_bytes)
     }
 
     fn respond(&self, outcome: Result<Vec<u8>, Refusal>) -> Response {
@@ -183,8 +166,4 @@ fn parse_object<'a, T: Deserialize<'a>>(body: &'a [u8], hook: &str) -> Result<T,
         return Err(malformed(&"it must be a JSON object"));
     }
     serde_json::from_str(text).map_err(|error| malformed(&error))
-}
-
-fn bad_request(why: &str) -> Refusal {
-    Refusal(StatusCode::BAD_REQUEST, why.to_owned())
 }

@@ -4,6 +4,7 @@
 
 use std::{io, pin::pin, time::Duration};
 
+use hyper::body::Incoming;
 use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::conn::auto,
@@ -17,7 +18,10 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::certificates::{CHECK_EVERY, Certificates};
+use super::{
+    certificates::{CHECK_EVERY, Certificates},
+    room::Room,
+};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the 90 s for which Go keeps an idle connection, so that the client is the one to close it.
@@ -31,6 +35,8 @@ const HTTP2_WINDOW: u32 = 4 << 20;
 const HTTP2_FRAME: u32 = 256 << 10;
 /// Without a buffer, rustls makes a system call for every 4 KiB.
 const READ_BUFFER: usize = 64 << 10;
+/// Each takes up to 200 KiB of buffers. One more closes the oldest.
+const MOST_CONNECTIONS: usize = 1000;
 
 pub(super) async fn serve(
     socket: TcpListener,
@@ -39,8 +45,11 @@ pub(super) async fn serve(
     closing: impl Future<Output = ()>,
 ) {
     let (connections, closed) = (TaskTracker::new(), CancellationToken::new());
+    let room = Room::new(MOST_CONNECTIONS);
     let start = |stream, tls: &Certificates| {
-        connections.spawn(connection(stream, tls.config.clone().into(), routes.clone(), closed.clone()));
+        let (place, served) =
+            (room.enter(1), connection(stream, tls.config.clone().into(), routes.clone(), closed.clone()));
+        connections.spawn(async move { place.during(served).await });
     };
     let (mut closing, mut checks) = (pin!(closing), interval(CHECK_EVERY));
     loop {
@@ -79,14 +88,22 @@ async fn connection(stream: TcpStream, acceptor: TlsAcceptor, routes: axum::Rout
         stream.set_nodelay(true)?;
         timeout(HANDSHAKE_TIMEOUT, acceptor.accept(BufReader::with_capacity(READ_BUFFER, stream))).await?
     };
-    let stream = match handshake.await {
+    let linger = async |times: u32| {
+        closed.cancelled().await;
+        sleep(LINGER * times).await;
+    };
+    let handshake = tokio::select! {
+        handshake = handshake => handshake,
+        () = linger(4) => return,
+    };
+    let stream = match handshake {
         Ok(stream) => stream,
         // What a TCP probe looks like.
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return,
         Err(error) => return tracing::warn!(%error, "TLS handshake failed"),
     };
     let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(READ_BUFFER);
     http.http2()
         .timer(TokioTimer::new())
         .keep_alive_interval(IDLE_TIMEOUT)
@@ -95,17 +112,32 @@ async fn connection(stream: TcpStream, acceptor: TlsAcceptor, routes: axum::Rout
         .max_frame_size(HTTP2_FRAME);
     // Guessing the version from the first bytes would wait for them without a time limit.
     let http = if stream.get_ref().1.alpn_protocol() == Some(b"h2") { http.http2_only() } else { http.http1_only() };
+    let requests = TaskTracker::new();
+    requests.close();
+    let counted = requests.clone();
+    let routes = tower::ServiceExt::<axum::http::Request<Incoming>>::map_future(routes, move |answer| {
+        counted.track_future(answer)
+    });
     let mut served = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
-    let linger = async {
-        closed.cancelled().await;
-        sleep(LINGER).await;
+    // hyper would wait for the rest of a request that has only begun. The pause lets the last answer out.
+    let idle = async {
+        loop {
+            requests.wait().await;
+            sleep(LINGER).await;
+            if requests.is_empty() {
+                break;
+            }
+        }
     };
     let outcome = tokio::select! {
         biased;
         outcome = &mut served => outcome,
-        () = linger => {
+        () = linger(1) => {
             served.as_mut().graceful_shutdown();
-            served.await
+            tokio::select! {
+                outcome = served => outcome,
+                () = idle => Ok(()),
+            }
         }
     };
     if let Err(error) = outcome {

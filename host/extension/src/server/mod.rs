@@ -1,10 +1,11 @@
 //! Our Runtime Extension.
 //!
-//! `listener` accepts connections with the certificate that `certificates` keeps current, `http` turns requests into
+//! `listener` accepts connections with the certificate that `certificates` keeps current, `http` turns `bodies` into
 //! calls, and `calls` loads the module, waits for its share of the slots and runs it on one of the `workers`.
 //! `name_webhook` answers the API server on the same port, and `admission` does for the controller.
 
 mod admission;
+mod bodies;
 mod caller;
 mod calls;
 mod certificates;
@@ -12,6 +13,7 @@ mod http;
 mod listener;
 mod name_webhook;
 mod record;
+mod room;
 mod shares;
 mod workers;
 
@@ -28,7 +30,9 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 
 pub use self::shares::Shares;
-use self::{calls::Calls, certificates::Certificates, record::Recorder, shares::Slots, workers::Workers};
+use self::{
+    bodies::Bodies, calls::Calls, certificates::Certificates, record::Recorder, shares::Slots, workers::Workers,
+};
 use crate::{Operations, events::Events, metrics::CallMetrics};
 
 pub struct ServerOptions {
@@ -38,6 +42,8 @@ pub struct ServerOptions {
     /// If given, callers need a certificate that this PEM bundle vouches for.
     pub client_ca: Option<PathBuf>,
     pub body_bytes: usize,
+    /// For all requests together, with what they take once parsed.
+    pub all_body_bytes: usize,
     pub shares: Shares,
     /// Where to keep a copy of requests.
     pub record: Option<PathBuf>,
@@ -67,7 +73,8 @@ impl Server {
             events: options.cluster.map(Events::new),
             recorder: options.record.map(Recorder::create).transpose()?,
         };
-        let routes = http::routes(Arc::new(calls), options.body_bytes, &operations);
+        let routes =
+            http::routes(Arc::new(calls), Bodies::new(options.body_bytes, options.all_body_bytes), &operations);
         let socket = listen(options.listen).await?;
         Ok(Self { socket, certificates, routes, operations, shutdown_delay: options.shutdown_delay })
     }

@@ -2,6 +2,7 @@
 //!
 //! A module's first running call may take any slot. Its further calls, and those of all other busy modules, compete
 //! for half of them. So modules that loop cannot keep the next one waiting until they are half as many as the slots.
+//! And however many modules a namespace has, it leaves a quarter of the slots to the others.
 
 use std::{
     collections::HashMap,
@@ -20,12 +21,16 @@ pub struct Shares {
     pub queue: usize,
 }
 
+/// An entry lasts as long as someone uses it.
+type Directory<T> = Mutex<HashMap<String, Weak<T>>>;
+
 pub(super) struct Slots {
     shares: Shares,
     all: Arc<Semaphore>,
     further: Arc<Semaphore>,
     /// By digest, so that naming a module in several ways gains nothing.
-    modules: Mutex<HashMap<String, Weak<Share>>>,
+    modules: Directory<Share>,
+    namespaces: Directory<Semaphore>,
 }
 
 struct Share {
@@ -36,39 +41,48 @@ struct Share {
 
 /// The right to run, until dropped.
 pub(super) struct Slot {
-    _permits: [Option<OwnedSemaphorePermit>; 4],
+    _permits: [Option<OwnedSemaphorePermit>; 5],
     _share: Arc<Share>,
 }
 
 impl Slots {
     pub(super) fn new(shares: Shares) -> Self {
-        Self { shares, all: permits(shares.total), further: permits(shares.total / 2), modules: Mutex::default() }
+        Self {
+            shares,
+            all: permits(shares.total),
+            further: permits(shares.total / 2),
+            modules: Mutex::default(),
+            namespaces: Mutex::default(),
+        }
     }
 
     /// Waits for a slot; `None` if the module's queue is full.
-    pub(super) async fn take(&self, digest: &str) -> Option<Slot> {
-        let share = self.share(digest);
+    pub(super) async fn take(&self, digest: &str, namespace: &str) -> Option<Slot> {
+        let Shares { total, per_module, queue } = self.shares;
+        let share = entry(&self.modules, digest, || Share {
+            admitted: permits(per_module + queue),
+            first: permits(1),
+            further: permits(per_module.saturating_sub(1)),
+        });
         let admitted = share.admitted.clone().try_acquire_owned().ok()?;
         let (own, contested) = tokio::select! {
             biased;
             first = acquire(&share.first) => (first, None),
             further = async { (acquire(&share.further).await, acquire(&self.further).await) } => further,
         };
-        Some(Slot { _permits: [acquire(&self.all).await, contested, own, Some(admitted)], _share: share })
+        let of_namespace = acquire(&entry(&self.namespaces, namespace, || Semaphore::new(total - total / 4))).await;
+        Some(Slot { _permits: [acquire(&self.all).await, of_namespace, contested, own, Some(admitted)], _share: share })
     }
+}
 
-    fn share(&self, digest: &str) -> Arc<Share> {
-        let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(share) = modules.get(digest).and_then(Weak::upgrade) {
-            return share;
-        }
-        modules.retain(|_, share| share.strong_count() > 0);
-        let Shares { per_module, queue, .. } = self.shares;
-        let further = permits(per_module.saturating_sub(1));
-        let share = Arc::new(Share { admitted: permits(per_module + queue), first: permits(1), further });
-        modules.insert(digest.to_owned(), Arc::downgrade(&share));
-        share
-    }
+fn entry<T>(directory: &Directory<T>, name: &str, new: impl FnOnce() -> T) -> Arc<T> {
+    let mut entries = directory.lock().unwrap_or_else(PoisonError::into_inner);
+    entries.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
+        entries.retain(|_, entry| entry.strong_count() > 0);
+        let entry = Arc::new(new());
+        entries.insert(name.to_owned(), Arc::downgrade(&entry));
+        entry
+    })
 }
 
 fn permits(count: usize) -> Arc<Semaphore> {
@@ -88,7 +102,7 @@ mod tests {
 
     /// The slots that a module gets without waiting, however many it asks for.
     fn grab(slots: &Slots, digest: &str) -> Vec<Slot> {
-        std::iter::from_fn(|| slots.take(digest).now_or_never().flatten()).collect()
+        std::iter::from_fn(|| slots.take(digest, digest).now_or_never().flatten()).collect()
     }
 
     #[test]
@@ -99,12 +113,20 @@ mod tests {
     }
 
     #[test]
+    fn a_namespace_with_many_modules_leaves_a_quarter_of_the_slots() {
+        let slots = Slots::new(Shares { total: 8, per_module: 1, queue: 10 });
+        let held: Vec<_> =
+            (0..20).filter_map(|module| slots.take(&module.to_string(), "greedy").now_or_never()).collect();
+        assert_eq!((held.len(), grab(&slots, "other").len()), (6, 1));
+    }
+
+    #[test]
     fn a_full_queue_refuses_its_own_module_only_and_moves_up_when_a_slot_is_freed() {
         let slots = Slots::new(Shares { total: 4, per_module: 1, queue: 1 });
         let running = grab(&slots, "a");
-        let mut waiting = slots.take("a").boxed();
+        let mut waiting = slots.take("a", "a").boxed();
         assert!((&mut waiting).now_or_never().is_none());
-        assert!(matches!(slots.take("a").now_or_never(), Some(None)));
+        assert!(matches!(slots.take("a", "a").now_or_never(), Some(None)));
         assert_eq!(grab(&slots, "b").len(), 1);
         drop(running);
         assert!(matches!(waiting.now_or_never(), Some(Some(_))));

@@ -61,7 +61,7 @@ mod tests {
     #[tokio::test]
     async fn many_calls_share_as_many_threads_as_slots_and_a_panic_costs_only_its_own_call() {
         let (slots, workers) = (Slots::new(Shares { total: 2, per_module: 2, queue: 100 }), Workers::default());
-        let run = async |work: fn() -> thread::ThreadId| workers.run(slots.take("a").await.unwrap(), work).await;
+        let run = async |work: fn() -> thread::ThreadId| workers.run(slots.take("a", "a").await.unwrap(), work).await;
         for _ in 0..3 {
             assert_eq!(run(|| panic!("a fault in the host")).await, None);
         }

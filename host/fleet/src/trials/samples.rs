@@ -70,7 +70,7 @@ pub(super) fn fullest(values: &[Value]) -> Option<&Value> {
 
 /// Without repeats, of which the first and the very last stay.
 fn admitted(schema: &Value, values: Vec<Value>) -> Vec<Value> {
-    let schema = Schema::for_variable(schema).ok();
+    let schema = Schema::for_variable(schema, &Default::default()).ok();
     let is_admitted = |value: &Value| {
         schema.as_ref().is_none_or(|schema| {
             let mut value = value.clone();

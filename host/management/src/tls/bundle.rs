@@ -31,9 +31,13 @@ struct Bundle<Verifier: ?Sized> {
     roots: Certificates,
 }
 
-pub(super) fn for_servers(roots: Certificates) -> Result<Arc<dyn ServerCertVerifier>, Cause> {
-    let chains = WebPkiServerVerifier::builder_with_provider(store(&roots), provider()).build()?;
-    Ok(Arc::new(Bundle { chains, roots }))
+pub(crate) fn for_servers(roots: Certificates) -> Result<Arc<dyn ServerCertVerifier>, Cause> {
+    Ok(beside(WebPkiServerVerifier::builder_with_provider(store(&roots), provider()).build()?, roots))
+}
+
+/// What `chains` accepts, and `roots` themselves.
+pub(super) fn beside(chains: Arc<dyn ServerCertVerifier>, roots: Certificates) -> Arc<dyn ServerCertVerifier> {
+    Arc::new(Bundle { chains, roots })
 }
 
 pub(super) fn for_clients(roots: Certificates) -> Result<Arc<dyn ClientCertVerifier>, Cause> {
@@ -41,7 +45,7 @@ pub(super) fn for_clients(roots: Certificates) -> Result<Arc<dyn ClientCertVerif
     Ok(Arc::new(Bundle { chains, roots }))
 }
 
-pub(super) fn check_name(certificate: &Der<'_>, name: &ServerName<'_>) -> Result<(), Error> {
+pub(crate) fn check_name(certificate: &Der<'_>, name: &ServerName<'_>) -> Result<(), Error> {
     verify_server_name(&ParsedCertificate::try_from(certificate)?, name)
 }
 
@@ -57,7 +61,7 @@ fn is_trusted_as_it_is(error: &Error, presented: &Der<'_>, roots: &[Der<'_>]) ->
     matches!(cause.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)) && roots.contains(presented)
 }
 
-impl ServerCertVerifier for Bundle<WebPkiServerVerifier> {
+impl ServerCertVerifier for Bundle<dyn ServerCertVerifier> {
     fn verify_server_cert(
         &self,
         presented: &Der<'_>,

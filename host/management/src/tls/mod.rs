@@ -1,6 +1,6 @@
 //! TLS that trusts what Cluster API and kubectl trust.
 
-mod bundle;
+pub(crate) mod bundle;
 
 use std::{
     error::Error,
@@ -9,18 +9,15 @@ use std::{
     sync::Arc,
 };
 
-use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
-use hyper_util::{client::legacy, rt::TokioExecutor};
-use kube::client::ConfigExt;
 use rustls::{
     ClientConfig, ServerConfig,
     crypto::CryptoProvider,
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::WebPkiClientVerifier,
 };
-use rustls_platform_verifier::BuilderVerifierExt;
+use rustls_platform_verifier::{BuilderVerifierExt, Verifier};
 
-use self::bundle::{Certificates, check_name};
+use self::bundle::Certificates;
 use crate::with_causes;
 
 const PROTOCOLS: [&[u8]; 2] = [b"h2", b"http/1.1"];
@@ -39,6 +36,14 @@ pub enum TlsError {
     Setup(#[from] rustls::Error),
     #[error("{}", with_causes(.0))]
     Kube(Box<kube::Error>),
+    #[error("{0}")]
+    Plugin(String),
+}
+
+impl From<kube::Error> for TlsError {
+    fn from(error: kube::Error) -> Self {
+        Self::Kube(Box::new(error))
+    }
 }
 
 /// The cryptography of every TLS connection. The first call makes it the default, which HTTP clients rely on.
@@ -51,29 +56,12 @@ pub fn provider() -> Arc<CryptoProvider> {
     CryptoProvider::get_default().expect("a provider is installed").clone()
 }
 
-/// A client for the API server that `config` describes. Call it from async code.
-pub fn kube_client(config: kube::Config) -> Result<kube::Client, TlsError> {
-    provider();
-    let explain = |error| TlsError::Kube(Box::new(error));
-    let roots: Vec<_> = config.root_cert.iter().flatten().cloned().map(CertificateDer::from).collect();
-    let host = config.tls_server_name.as_deref().or(config.cluster_url.host()).unwrap_or_default();
-    let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).ok();
-    let is_direct = config.proxy_url.is_none() && !config.accept_invalid_certs;
-    let Some(name) = name.filter(|name| is_direct && roots.iter().any(|root| check_name(root, name).is_ok())) else {
-        return kube::Client::try_from(config).map_err(explain);
-    };
-
-    let mut tls = config.rustls_client_config().map_err(explain)?;
-    tls.dangerous().set_certificate_verifier(bundle::for_servers(roots).map_err(TlsError::Bundle)?);
-    let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
-    let connector = connector.with_server_name_resolver(FixedServerNameResolver::new(name)).enable_http1().build();
-    let service = tower::ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer().map_err(explain)?)
-        .layer(config.extra_headers_layer().map_err(explain)?)
-        .map_err(tower::BoxError::from)
-        .service(legacy::Client::builder(TokioExecutor::new()).build(connector));
-    Ok(kube::Client::new(service, config.default_namespace))
+/// Trusts the system's roots and the PEM bundle.
+pub fn system_and(ca: Option<&[u8]>) -> Result<ClientConfig, TlsError> {
+    let roots = ca.map(certificates).transpose().map_err(TlsError::Bundle)?.unwrap_or_default();
+    let verifier = bundle::beside(Arc::new(Verifier::new_with_extra_roots(roots.clone(), provider())?), roots);
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
 }
 
 /// Trusts the PEM bundle, or without one the system's roots. `identity` names a certificate and its key.

@@ -152,6 +152,8 @@ fn the_largest_limits_still_make_a_working_sandbox() {
     let most = u64::MAX;
     let limits = Limits {
         module_bytes: most,
+        compile_bytes: most,
+        compile_time: Duration::MAX,
         memory_bytes: most,
         fuel: most,
         deadline: Duration::MAX,

@@ -78,7 +78,7 @@ fn a_file_that_is_not_a_module_of_our_world_says_why() {
 
 #[test]
 fn every_rayon_worker_may_compile_at_once() {
-    let sandbox = Sandbox::new(Options { limits: patient(), ..Options::default() }).unwrap();
+    let sandbox = Sandbox::new(Options { cache_dir: None, ..options(patient()) }).unwrap();
     let file = reactor("", "");
     (0..16).into_par_iter().for_each(|_| assert_eq!(sandbox.compile(NAME, &file).unwrap().digest(), digest(&file)));
 }

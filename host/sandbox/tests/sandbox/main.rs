@@ -3,6 +3,7 @@
 mod answer_cache;
 mod answers;
 mod code_cache;
+mod compiling;
 mod determinism;
 mod input;
 mod limits;

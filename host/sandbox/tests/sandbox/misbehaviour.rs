@@ -9,8 +9,20 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[test]
-fn sleeping_fails_at_once() {
-    assert_fails(guest(), &doing("sleep", 0), Cause::Sleep, "tried to sleep");
+fn a_sleep_moves_the_clock_at_once_and_an_endless_sleeper_ends_by_name() {
+    let seen = |hours| answer(guest(), &doing("sleep,observe", hours));
+    assert_ne!(seen(2), seen(0));
+    assert_eq!(seen(2), seen(2));
+    let text = "slept or waited more often than the limit of 10000 times";
+    assert_fails(guest(), &doing("sleep", 10_001), Cause::Sleep, text);
+}
+
+#[test]
+fn a_call_that_is_stopped_shows_its_stack_with_function_names() {
+    for action in ["loop", "leak"] {
+        let log = guest().generate(&doing(action, 0), None).unwrap_err().log;
+        assert!(log.starts_with("[the stack, innermost call first]") && log.contains("test_guest::act"), "{log}");
+    }
 }
 
 #[test]
@@ -116,5 +128,5 @@ fn random_bytes_come_at_most_a_mebibyte_at_once() {
 
 #[tokio::test]
 async fn printing_and_sleeping_do_not_disturb_a_callers_tokio_runtime() {
-    assert_eq!(assert_fails(guest(), &doing("flood,sleep", 3), Cause::Sleep, "tried to sleep").log, "xxx");
+    assert_eq!(guest().generate(&doing("flood,sleep", 3), None).unwrap().log, "xxx");
 }

@@ -14,7 +14,13 @@ pub(crate) fn patient() -> Limits {
 /// Keeps no answers, so that every call in a test runs the module.
 pub(crate) fn options(limits: Limits) -> Options {
     let cache_dir = Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("sandbox"));
-    Options { limits, cache_dir, answer_cache_bytes: 0, ..Options::default() }
+    Options {
+        limits,
+        cache_dir,
+        compiler: env!("CARGO_BIN_EXE_compile-module").into(),
+        answer_cache_bytes: 0,
+        ..Options::default()
+    }
 }
 
 pub(crate) fn guest_bytes() -> Vec<u8> {

@@ -7,6 +7,8 @@ use super::{Fault, Val};
 pub(crate) struct Budget {
     expression: usize,
     value: usize,
+    /// That of the whole Cluster or class.
+    pub(super) whole: capi_budget::Budget,
 }
 
 impl Budget {
@@ -16,15 +18,17 @@ impl Budget {
     /// Lists and maps that a rule builds are compared and dropped recursively.
     const MAX_NESTING: usize = 160;
 
-    pub(crate) fn new() -> Self {
-        Self { expression: Self::PER_EXPRESSION, value: Self::PER_VALUE }
+    pub(crate) fn new(whole: &capi_budget::Budget) -> Self {
+        Self { expression: Self::PER_EXPRESSION, value: Self::PER_VALUE, whole: whole.clone() }
     }
 
-    pub(crate) fn start_expression(&mut self) {
+    pub(crate) fn start_expression(&mut self) -> Result<(), Fault> {
         self.expression = Self::PER_EXPRESSION;
+        self.whole.work(1).or(Err(Fault::OverBudget))
     }
 
     pub(super) fn spend(&mut self, steps: usize) -> Result<(), Fault> {
+        self.whole.work(steps.min(self.expression)).or(Err(Fault::OverBudget))?;
         self.expression = self.expression.checked_sub(steps).ok_or(Fault::OverBudget)?;
         self.value = self.value.checked_sub(steps).ok_or(Fault::OverBudget)?;
         Ok(())

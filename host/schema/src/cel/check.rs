@@ -285,11 +285,10 @@ fn resolve<'a>(call: &Call, args: &[Typed<'a>]) -> Checked<'a> {
 }
 
 fn check_literal_arguments(call: &Call) -> Result<(), String> {
+    if let Some((pattern, Err(error))) = call.pattern().map(|pattern| (pattern, pattern.regex())) {
+        return Err(format!("{} is not a valid regular expression: {error}", quote(pattern.source())));
+    }
     match (call.name.as_str(), call.args.as_slice()) {
-        ("matches" | "find" | "findAll", [_, Expr::Text(pattern), ..]) => pattern
-            .regex()
-            .map(drop)
-            .map_err(|error| format!("{} is not a valid regular expression: {error}", quote(pattern.source()))),
         ("duration", [Expr::Text(text)]) if capi_go::duration::parse(text.source()).is_none() => {
             Err(format!("{} is not a duration", quote(text.source())))
         }

@@ -166,16 +166,20 @@ impl<'a> Evaluator<'a, '_> {
         self.budget.spend((text.len() / 10 + 1).saturating_mul(source.len() / 4 + 1))?;
         let invalid =
             |error: &str| Fault::Error(format!("{} is not a valid regular expression: {error}", quote(source)));
-        let regex = match call.args.get(1) {
-            Some(Expr::Text(literal)) => literal.regex().map_err(invalid)?,
+        let pattern = match call.args.get(1) {
+            Some(Expr::Text(literal)) => literal,
             _ => {
                 if !self.computed_patterns.contains_key(source) {
                     self.budget.spend(COMPILE_STEPS)?;
-                    self.computed_patterns.insert(source.clone(), Pattern::new(source));
+                    let pattern = Pattern::new(source);
+                    pattern.pay_to_compile(&self.budget.whole).or(Err(Fault::OverBudget))?;
+                    self.computed_patterns.insert(source.clone(), pattern);
                 }
-                self.computed_patterns[source].regex().map_err(invalid)?
+                &self.computed_patterns[source]
             }
         };
+        let regex = pattern.regex().map_err(invalid)?;
+        pattern.pay_to_search(text, &self.budget.whole).or(Err(Fault::OverBudget))?;
         let mut found = regex.find_iter(text).map(|found| Val::text(found.as_str()));
         Ok(match (call.name.as_str(), limit) {
             ("matches", _) => Val::Bool(regex.is_match(text)),

@@ -70,10 +70,26 @@ pub(crate) enum LoopKind {
     OptFlatMap,
 }
 
+impl Call {
+    /// The regular expression that it is given as a literal.
+    pub(super) fn pattern(&self) -> Option<&Pattern> {
+        match (self.name.as_str(), self.args.as_slice()) {
+            ("matches" | "find" | "findAll", [_, Expr::Text(pattern), ..]) => Some(pattern),
+            _ => None,
+        }
+    }
+}
+
 impl Expr {
     /// Whether the expression mentions the variable `name`.
     pub(crate) fn uses(&self, name: &str) -> bool {
         matches!(self, Self::Name(found) if found == name) || self.any_part(|part| part.uses(name))
+    }
+
+    /// Pays for the regular expressions that are written in it, and says whether the budget ran out.
+    pub(crate) fn overspends(&self, budget: &capi_budget::Budget) -> bool {
+        let is_too_costly = |call: &Call| call.pattern().is_some_and(|pattern| pattern.pay_to_compile(budget).is_err());
+        matches!(self, Self::Call(call) if is_too_costly(call)) || self.any_part(|part| part.overspends(budget))
     }
 
     pub(super) fn is_deeper_than(&self, levels: usize) -> bool {

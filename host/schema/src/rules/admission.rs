@@ -15,7 +15,7 @@ const COST_ADVICE: &str = "set maxItems, maxProperties and maxLength on what it 
 pub(crate) fn check_definitions(root: &Node, report: &mut Report) {
     let mut admission = Admission { report, total_cost: 0 };
     admission.walk(root, Place { repeats: Some(1), in_list: false }, &Path::Root);
-    if admission.total_cost > MAX_SCHEMA_COST && report.0.is_empty() {
+    if admission.total_cost > MAX_SCHEMA_COST && report.found.is_empty() {
         let message = format!(
             "the schema's rules together could cost more than Kubernetes' limit of {MAX_SCHEMA_COST}; {COST_ADVICE}"
         );
@@ -74,7 +74,15 @@ impl Admission<'_> {
     }
 
     fn compile(&mut self, expression: &Expression, node: &Node, result: &str, repeats: u64, at: &Path<'_>) {
+        // Its syntax tree, which takes a node for every few bytes, and the work of typing it.
+        let budget = &self.report.budget;
+        if budget.keep(64 * expression.source.len()).and(budget.work(50 * expression.source.len())).is_err() {
+            return;
+        }
         let typed = expression.parsed().and_then(|expr| {
+            if expr.overspends(budget) {
+                return Err(Fault::OverBudget);
+            }
             let self_type = Type::of(node).ok_or_else(|| "rules cannot see a value that has no type".to_owned());
             self_type.and_then(|self_type| cel::check(expr, node, self_type)).map_err(Fault::Error)
         });

@@ -60,7 +60,7 @@ pub(crate) fn check(
     at: &Path<'_>,
     report: &mut Report,
 ) {
-    let mut run = Run { budget: Budget::new(), ratchets, known: report.0.len(), report };
+    let mut run = Run { budget: Budget::new(&report.budget), ratchets, known: report.found.len(), report };
     // Running out of budget is in the report; the error only ends the walk.
     let _ = run.walk(node, value, old, false, at);
 }
@@ -167,7 +167,7 @@ impl Run<'_> {
         old: Option<&'a Value>,
         optional_old: bool,
     ) -> Result<Val<'a>, Fault> {
-        self.budget.start_expression();
+        self.budget.start_expression()?;
         let mut variables = vec![("self", Val::from_json(node, value, &mut self.budget)?)];
         let old = old.filter(|_| expression.uses_old_self());
         let old = old.map(|old| Val::from_json(node, old, &mut self.budget)).transpose()?;
@@ -178,7 +178,7 @@ impl Run<'_> {
     fn report_broken(&mut self, rule: &Rule, node: &Node, message: String, at: &Path<'_>) {
         let below = rule.field_path.as_deref().and_then(|path| field_path::pointer(path, node).ok());
         let pointer = format!("{at}{}", below.unwrap_or_default());
-        self.report.0.push(crate::Violation { pointer, kind: ViolationKind::Rule, message });
+        self.report.push(crate::Violation { pointer, kind: ViolationKind::Rule, message });
     }
 
     fn report_fault(&mut self, rule: &Rule, fault: Fault, at: &Path<'_>) -> Result<(), OutOfBudget> {
@@ -213,7 +213,7 @@ impl Run<'_> {
     fn has_wrong_shape(&self, at: &Path<'_>) -> bool {
         const SEARCHED: usize = 100;
         let pointer = at.to_string();
-        self.report.0[..self.known.min(SEARCHED)].iter().any(|found| {
+        self.report.found[..self.known.min(SEARCHED)].iter().any(|found| {
             found.pointer.strip_prefix(&pointer).is_some_and(|below| below.is_empty() || below.starts_with('/'))
         })
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::{variable, with_rule};
 
 fn refusal(schema: &Value) -> String {
-    let violations = Schema::for_variable(schema).expect_err(&schema.to_string());
+    let violations = Schema::for_variable(schema, &Default::default()).expect_err(&schema.to_string());
     assert_eq!(violations.len(), 1, "{violations:?}");
     violations[0].to_string()
 }
@@ -83,7 +83,10 @@ fn int_or_string_may_be_spelled_out_in_any_of() {
     let either = json!([{"type": "integer"}, {"type": "string"}]);
     variable(json!({"x-kubernetes-int-or-string": true, "anyOf": either}));
     variable(json!({"x-kubernetes-int-or-string": true, "allOf": [{"anyOf": either}]}));
-    assert!(Schema::for_variable(&json!({"x-kubernetes-int-or-string": true, "oneOf": either})).is_err());
+    assert!(
+        Schema::for_variable(&json!({"x-kubernetes-int-or-string": true, "oneOf": either}), &Default::default())
+            .is_err()
+    );
 }
 
 #[test]

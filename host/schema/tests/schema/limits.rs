@@ -35,7 +35,10 @@ fn the_deepest_rule_and_pattern_fit_in_the_deepest_schema() {
 fn a_schema_or_value_nested_too_deep_is_refused() {
     let negations = |levels| json!({"type": "integer", "not": nest(levels, json!({}), |inner| json!({"not": inner}))});
     assert_eq!(variable(negations(125)).validate(&json!(1), None), []);
-    assert_eq!(places(&Schema::for_variable(&negations(127)).unwrap_err()), [("", ViolationKind::Unsupported)]);
+    assert_eq!(
+        places(&Schema::for_variable(&negations(127), &Default::default()).unwrap_err()),
+        [("", ViolationKind::Unsupported)]
+    );
 
     let anything = variable(json!({"x-kubernetes-preserve-unknown-fields": true}));
     let lists = |levels| nest(levels, json!(1), |item| json!([item]));

@@ -12,7 +12,8 @@ use capi_schema::{Schema, Violation, ViolationKind};
 use serde_json::{Value, json};
 
 fn variable(schema: Value) -> Schema {
-    Schema::for_variable(&schema).unwrap_or_else(|violations| panic!("{schema} is refused: {violations:?}"))
+    Schema::for_variable(&schema, &Default::default())
+        .unwrap_or_else(|violations| panic!("{schema} is refused: {violations:?}"))
 }
 
 /// A resource with this schema for its `spec`.

@@ -51,7 +51,9 @@ fn no_schema_or_value_panics_and_defaulting_settles_in_one_pass() {
     let mut read = 0;
     for _ in 0..3_000 {
         let source = schema(&mut rng, 3);
-        for schema in [Schema::for_variable(&source), Schema::for_resource(&source)].into_iter().flatten() {
+        for schema in
+            [Schema::for_variable(&source, &Default::default()), Schema::for_resource(&source)].into_iter().flatten()
+        {
             read += 1;
             for _ in 0..4 {
                 let (new, old) = (defaulted(&schema, value(&mut rng, 3)), value(&mut rng, 3));
@@ -77,7 +79,7 @@ fn no_damaged_rule_panics() {
         let punctuation = pieces[index].trim_start_matches(|c| !" (),'".contains(c));
         pieces.splice(index..=index, [word(&mut rng, PIECES), punctuation]);
         let source = with_rule(pool_schema(), &pieces.concat());
-        compiled += usize::from(Schema::for_variable(&source).is_ok());
+        compiled += usize::from(Schema::for_variable(&source, &Default::default()).is_ok());
         for violation in resource(source).validate(&json!({"spec": pool()}), None) {
             assert!(matches!(violation.kind, ViolationKind::Rule | ViolationKind::Unsupported), "{violation}");
             assert!(!violation.message.contains("failed on these arguments"), "a library panicked: {violation}");

@@ -65,6 +65,9 @@ fn patterns_mean_what_they_mean_in_go() {
 #[test]
 fn patterns_that_go_refuses_are_refused() {
     for pattern in ["a**", "a{1001}", "(a{40}){40}", r"\1", r"\u0041", "(?x)a", "[a", "[[:word :]]"] {
-        assert!(Schema::for_variable(&json!({"type": "string", "pattern": pattern})).is_err(), "{pattern}");
+        assert!(
+            Schema::for_variable(&json!({"type": "string", "pattern": pattern}), &Default::default()).is_err(),
+            "{pattern}"
+        );
     }
 }

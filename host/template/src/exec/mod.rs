@@ -6,6 +6,7 @@ mod notes;
 
 use std::mem;
 
+use capi_budget::Budget;
 use serde_json::{Map as JsonMap, Value as Json};
 
 use self::data::Data;
@@ -46,13 +47,32 @@ struct Renderer<'a> {
     notes: Notes,
 }
 
-pub(crate) fn render(tree: &Tree, data: &JsonMap<String, Json>, missing_key: MissingKey) -> Result<Rendered, Error> {
+pub(crate) fn render(
+    tree: &Tree,
+    data: &JsonMap<String, Json>,
+    missing_key: MissingKey,
+    budget: &Budget,
+) -> Result<Rendered, Error> {
+    let over_budget = |limit| Error::at(&tree.source, 0, format!("passes {limit}"));
+    budget.check().map_err(over_budget)?;
+    // One render is small beside a budget, so it can pay afterwards.
     let context = Context::default();
-    let data = Data::new(data, &context).map_err(|why| Error::at(&tree.source, 0, why))?;
+    let rendered = render_in(&context, tree, data, missing_key);
+    budget.work(context.cost()).map_err(over_budget)?;
+    rendered
+}
+
+fn render_in(
+    context: &Context,
+    tree: &Tree,
+    data: &JsonMap<String, Json>,
+    missing_key: MissingKey,
+) -> Result<Rendered, Error> {
+    let data = Data::new(data, context).map_err(|why| Error::at(&tree.source, 0, why))?;
     let dot = data.root();
     let mut renderer = Renderer {
         tree,
-        context: &context,
+        context,
         data,
         missing_key,
         variables: Vec::new(),

@@ -56,7 +56,9 @@ fn errors_point_at_the_failing_command() {
 
 #[test]
 fn naming_templates_have_only_builtins_and_no_missing_keys() {
-    let strict = |source| Template::parse_without_sprig(source)?.render_strict(&data()).map(|rendered| rendered.text);
+    let strict = |source| {
+        Template::parse_without_sprig(source)?.render_strict(&data(), &Default::default()).map(|rendered| rendered.text)
+    };
     assert_eq!(strict("{{ slice .name 0 4 }}-{{ slice .zones 2 }}").unwrap(), "blue-[z1]");
     assert!(strict("{{ upper .name }}").unwrap_err().message.contains("only Go's builtins"));
     assert!(strict("{{ .nmae }}").unwrap_err().message.ends_with(r#"key "nmae"; did you mean "name"?"#));
@@ -93,7 +95,9 @@ fn mutation_does_not_leak_between_renders_or_threads() {
     let data = data();
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| (0..10).for_each(|_| assert_eq!(template.render(&data).unwrap().text, "9001")));
+            scope.spawn(|| {
+                (0..10).for_each(|_| assert_eq!(template.render(&data, &Default::default()).unwrap().text, "9001"))
+            });
         }
     });
 }
@@ -102,8 +106,15 @@ fn mutation_does_not_leak_between_renders_or_threads() {
 fn variables_that_a_template_does_not_use_are_not_converted() {
     let mut data = data();
     data.insert("huge".into(), "x".repeat(5 << 20).into());
-    assert_eq!(Template::parse("{{ len $.zones }}").unwrap().render(&data).unwrap().text, "3");
-    assert!(Template::parse("{{ len .huge }}").unwrap().render(&data).unwrap_err().message.contains("limit"));
+    assert_eq!(Template::parse("{{ len $.zones }}").unwrap().render(&data, &Default::default()).unwrap().text, "3");
+    assert!(
+        Template::parse("{{ len .huge }}")
+            .unwrap()
+            .render(&data, &Default::default())
+            .unwrap_err()
+            .message
+            .contains("limit")
+    );
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn data() -> Map<String, Value> {
 }
 
 fn render(source: &str) -> Result<Rendered, Error> {
-    Template::parse(source)?.render(&data())
+    Template::parse(source)?.render(&data(), &Default::default())
 }
 
 #[track_caller]

@@ -21,6 +21,7 @@ pub struct Review<'a> {
     pub objects: &'a dyn Objects,
     pub extensions: &'a dyn Extensions,
     pub release: Release,
+    pub budget: capi_budget::Limits,
 }
 
 impl Review<'_> {
@@ -86,7 +87,7 @@ impl Review<'_> {
     /// A verdict must not depend on a module or an extension.
     fn compile(&self, class: &Value) -> Result<Class, Diagnostics> {
         let patches = items(&class["spec"]["patches"]).iter().map(|patch| text(&patch["name"]).to_owned());
-        let options = Options { skipped_patches: patches.collect(), ..Options::new(self.release) };
+        let options = Options { skipped_patches: patches.collect(), budget: self.budget, ..Options::new(self.release) };
         Class::compile(class, self.extensions, &options)
     }
 }

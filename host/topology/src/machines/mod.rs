@@ -9,10 +9,12 @@ pub(crate) mod kubeadm;
 mod play;
 mod replicas;
 mod rules;
+mod settling;
 mod turnover;
 
 use batch::Batch;
 pub use count::Count;
 pub(crate) use rules::{VERSION, keeps_outdated};
+pub(crate) use settling::may_outdate;
 pub(crate) use turnover::Write;
 pub use turnover::{Doubt, Outdated, Resize, Rollout, Turnover};

@@ -3,29 +3,33 @@
 use std::sync::Arc;
 
 use capi_kinds::{Release, kubeadm};
+use capi_schema::Violation;
 use serde_json::Value;
 
 use super::{
-    Origin, Pipeline,
+    Origin, Pipeline, Trace,
     item::{Item, METADATA_FIELDS},
 };
 use crate::{
     Class, Code, Desired, Diagnostic, Diagnostics, Group, Part, Slot,
     base::{self, Obstacle},
     blueprint::{judge, kubeadm_violations, kubeadm_warning},
+    budget,
     desired::Lineage,
     json::{self, field_path},
     keys,
 };
+
+const PLACING_STEPS: usize = 200;
 
 /// Where a part of the patched template goes in the object.
 pub(crate) type Route = (Vec<&'static str>, Vec<&'static str>);
 
 impl Pipeline<'_> {
     pub(super) fn copy_back(self) -> Result<Desired, Diagnostics> {
-        let Self { context, items, skips, mut diagnostics } = self;
+        let Self { mut context, items, skips, modules, mut diagnostics } = self;
         let class = context.blueprint.class();
-        let mut desired = Desired { objects: context.base, skips, ..Desired::default() };
+        let mut desired = Desired { objects: std::mem::take(&mut context.base), skips, modules, ..Desired::default() };
         for mut item in items {
             let Some(object) = desired.objects.get_mut(&item.slot).map(Arc::make_mut) else { continue };
             diagnostics.extend(item.lasting_doubts());
@@ -41,8 +45,14 @@ impl Pipeline<'_> {
                     }
                 }
             }
-            let mut lineage =
-                Lineage { trace: item.trace.clone(), routes, owned: Vec::new(), is_template: item.slot.rotates() };
+            // Moved, since the values that edits overwrote may be large.
+            let edits = std::mem::take(&mut item.trace.edits);
+            let mut lineage = Lineage {
+                trace: Trace { edits, ..item.trace.clone() },
+                routes,
+                owned: Vec::new(),
+                is_template: item.slot.rotates(),
+            };
             let mut obstacles: Vec<_> =
                 Obstacle::in_spec(object).filter(|_| !item.slot.rotates()).into_iter().collect();
             for (value, path) in owned {
@@ -65,8 +75,15 @@ impl Pipeline<'_> {
                 let message = format!("the {} cannot be made: {message}", json::text(&object["kind"]));
                 diagnostics.push(place(Code::InvalidObject.error(message), &pointer, &item, &lineage));
             }
+            if let Some((last, _)) = lineage.trace.edits.last() {
+                context.check_budget(&last.patch)?;
+            }
             desired.lineages.insert(item.slot, lineage);
         }
+        context.budget.check().map_err(|limit| {
+            let error = budget::refusal(limit, "Cluster").led_by("checking its objects").at(context.cluster.key(), "");
+            Diagnostics::from(error).of_cluster(context.cluster.key())
+        })?;
         desired.warnings = diagnostics.of_cluster(context.cluster.key()).check()?;
         Ok(desired)
     }
@@ -102,13 +119,15 @@ fn overruled(
     owned: &Value,
     pointer: &str,
 ) -> Option<Diagnostic> {
-    let lost = json::leaves(patched?, "")
-        .into_iter()
-        .filter(|(at, value)| !json::is_hollow(value) && owned.pointer(at) != Some(value));
-    let author = lost.into_iter().find_map(|(at, _)| match lineage.origin(&format!("{pointer}{at}")) {
-        Origin::Patch(author, _) => Some(author),
-        _ => None,
-    })?;
+    let found = json::each_leaf(patched?, &mut String::new(), &mut |at, value| {
+        item.budget.work(1 + at.len() + lineage.trace.edits.len()).or(Err(None))?;
+        let is_lost = !json::is_hollow(value) && owned.pointer(at) != Some(value);
+        match is_lost.then(|| lineage.origin(&format!("{pointer}{at}"))) {
+            Some(Origin::Patch(author, _)) => Err(Some(author)),
+            _ => Ok(()),
+        }
+    });
+    let author = found.err()??;
     let message = format!("its write to {} has no effect: the topology owns that field", field_path(pointer));
     let help = "set it in the Cluster's topology or in the class";
     Some(item.blame(&author, Code::OwnedField.warning(message).help(help.to_owned())))
@@ -140,17 +159,27 @@ fn check_against_provider(
     let mut violations = capi_kinds::metadata_violations(object);
     if let Some(schema) = item.source.schema_for(&item.slot) {
         let mut stored = object.clone();
-        schema.apply_defaults_keeping_nulls(&mut stored);
-        violations.extend(schema.validate(&stored, None).into_iter().filter(|it| !kubeadm::is_defaulted(object, it)));
+        schema.apply_defaults_keeping_nulls(&mut stored, &item.budget);
+        violations.extend(
+            schema
+                .validate_within(&stored, None, &item.budget)
+                .into_iter()
+                .filter(|it| !kubeadm::is_defaulted(object, it)),
+        );
     }
-    for violation in violations {
+    // Placing a violation goes back through every edit.
+    let is_affordable = |_: &Violation| item.budget.work(PLACING_STEPS + 2 * lineage.trace.edits.len()).is_ok();
+    for violation in violations.into_iter().take_while(is_affordable) {
         let help = object.pointer(&violation.pointer).filter(|value| value.is_null());
         let help = help.map(|_| "a template that prints nothing gives null; guard its patch with enabledIf".to_owned());
         let problem = judge(&violation, Code::InvalidObject, class, object).help(help);
         let problem = problem.led_by(format_args!("the {} would be invalid: ", json::text(&object["kind"])));
         diagnostics.push(place(problem, &violation.pointer, item, lineage));
     }
-    for violation in kubeadm_violations(object, item.source.schema_for(&item.slot).is_some(), class) {
+    for violation in kubeadm_violations(object, item.source.schema_for(&item.slot).is_some(), class)
+        .into_iter()
+        .take_while(is_affordable)
+    {
         let is_unpatched = lineage.authors(&violation.pointer).is_empty();
         let is_told = item.source.kubeadm_violations.iter().any(|told| told.message == violation.message);
         if !(is_unpatched && (is_told || object.pointer(&violation.pointer).is_some_and(Value::is_null))) {

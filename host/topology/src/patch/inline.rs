@@ -1,7 +1,8 @@
 //! Inline patches: selectors, `enabledIf`, and values from variables and templates.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 
+use capi_budget::{Budget, Exceeded};
 use capi_template::{Note, Template};
 use serde_json::{Map, Value};
 
@@ -11,7 +12,7 @@ use super::{
     pipeline::Context,
 };
 use crate::{
-    Cluster, Code, Diagnostic, Group, Severity, Slot,
+    Cluster, Code, Diagnostic, Group, Severity, Slot, WorkerKind,
     api::Selector,
     blueprint,
     json::excerpt,
@@ -19,6 +20,9 @@ use crate::{
 };
 
 const NO_VALUE: &str = "<no value>";
+
+/// The note of who made an edit or skipped a template.
+const RECORD_BYTES: usize = 256;
 
 type Variables = Map<String, Value>;
 
@@ -29,21 +33,36 @@ impl Pipeline<'_> {
         enabled_if: Option<&Template>,
         definitions: &[Definition],
         variables: &mut BTreeMap<Group, Variables>,
-    ) {
+    ) -> Result<(), Exceeded> {
         let (context, mut matched) = (&self.context, false);
+        let budget = &context.budget;
         for item in self.items.iter_mut().filter(|item| !item.is_broken) {
+            budget.work(
+                definitions
+                    .iter()
+                    .map(|definition| {
+                        1 + WorkerKind::ALL
+                            .map(|kind| definition.selector.class_patterns(kind).len())
+                            .iter()
+                            .sum::<usize>()
+                    })
+                    .sum(),
+            )?;
             let matching: Vec<&Definition> =
                 definitions.iter().filter(|d| selects(&d.selector, context.cluster, &item.slot, item.source)).collect();
             if matching.is_empty() {
                 continue;
             }
             matched = true;
-            let variables =
-                variables.entry(item.slot.group.clone()).or_insert_with(|| context.inline_variables(&item.slot.group));
+            let variables = match variables.entry(item.slot.group.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(context.inline_variables(&item.slot.group)?),
+            };
 
             if let Some(condition) = enabled_if {
                 let author = context.author(patch, &format!("{}/enabledIf", patch.pointer));
-                let (reason, problem) = reason_to_skip(condition, variables);
+                let (reason, problem) = reason_to_skip(condition, variables, budget);
+                budget.keep(RECORD_BYTES)?;
                 item.is_broken = problem.as_ref().is_some_and(|problem| problem.severity == Severity::Error);
                 self.diagnostics.extend(problem.map(|problem| item.blame(&author, problem)));
                 if let Some(reason) = reason {
@@ -55,9 +74,10 @@ impl Pipeline<'_> {
             for definition in matching {
                 let mut operations = Vec::new();
                 for step in &definition.steps {
+                    budget.keep(RECORD_BYTES + step.path.len())?;
                     let author = context.author(patch, &step.pointer);
                     let at_source = |problem: Diagnostic| problem.at(&author.location.object, step.source_pointer());
-                    match operation(step, variables) {
+                    match operation(step, variables, budget) {
                         Ok((operation, warnings)) => {
                             let warnings = warnings.into_iter().map(|warning| (author.clone(), at_source(warning)));
                             item.doubts.extend(warnings);
@@ -75,6 +95,7 @@ impl Pipeline<'_> {
         if !matched {
             self.skip(patch, "its selectors match none of this Cluster's templates");
         }
+        Ok(())
     }
 }
 
@@ -94,18 +115,24 @@ fn selects(selector: &Selector, cluster: &Cluster, slot: &Slot, source: &bluepri
 }
 
 impl Context<'_> {
-    fn inline_variables(&self, group: &Group) -> Variables {
+    fn inline_variables(&self, group: &Group) -> Result<Variables, Exceeded> {
         let values = self.values(&Group::Cluster, INLINE).chain(self.values(group, INLINE));
-        let mut variables: Variables = values.map(|value| (value.name.clone(), value.value.clone())).collect();
+        let mut variables: Variables =
+            values.map(|value| Ok((value.name.clone(), self.budget.copy(&value.value)?))).collect::<Result<_, _>>()?;
         let builtins = [&Group::Cluster, group].into_iter().filter_map(|group| self.builtins(group).cloned());
         variables.insert("builtin".into(), builtins.collect());
-        variables
+        self.budget.keep(capi_budget::weight(&variables["builtin"]))?;
+        Ok(variables)
     }
 }
 
 /// Only `true` enables a patch. Also returns what is wrong or suspect about the condition.
-fn reason_to_skip(condition: &Template, variables: &Variables) -> (Option<String>, Option<Diagnostic>) {
-    let value = match evaluate(condition, variables) {
+fn reason_to_skip(
+    condition: &Template,
+    variables: &Variables,
+    budget: &Budget,
+) -> (Option<String>, Option<Diagnostic>) {
+    let value = match evaluate(condition, variables, budget) {
         Ok((Value::Bool(true), _)) => return (None, None),
         Ok((value, _)) => value,
         Err(error) => return (Some("enabledIf failed".into()), Some(error.led_by("enabledIf: "))),
@@ -121,16 +148,22 @@ fn reason_to_skip(condition: &Template, variables: &Variables) -> (Option<String
 }
 
 /// With warnings about what its template printed.
-fn operation(step: &Step, variables: &Variables) -> Result<(Operation, Vec<Diagnostic>), Diagnostic> {
+fn operation(step: &Step, variables: &Variables, budget: &Budget) -> Result<(Operation, Vec<Diagnostic>), Diagnostic> {
     let (path, mut warnings) = (step.path.clone(), Vec::new());
-    let mut value = |source: &Source| match source {
-        Source::Literal(value) => Ok(value.clone()),
-        Source::Variable(variable) => path::look_up(variables, variable).cloned(),
-        Source::Template(template) => {
-            let failed = |error: Diagnostic| error.led_by(format_args!("the template for {} fails: ", step.path));
-            let (value, notes) = evaluate(template, variables).map_err(failed)?;
-            warnings.extend(notes.iter().filter_map(|note| warning(note, &value, &step.path)));
-            Ok(value)
+    let mut value = |source: &Source| -> Result<Value, Diagnostic> {
+        match source {
+            Source::Literal(value) => Ok(budget.copy(value)?),
+            Source::Variable(variable) => Ok(budget.copy(path::look_up(variables, variable)?)?),
+            Source::Template(template) => {
+                let failed = |error: Diagnostic| error.led_by(format_args!("the template for {} fails: ", step.path));
+                let (value, notes) = evaluate(template, variables, budget).map_err(failed)?;
+                // A warning prints the value.
+                notes
+                    .iter()
+                    .try_for_each(|_| budget.keep(RECORD_BYTES).and(budget.read(capi_budget::weight(&value))))?;
+                warnings.extend(notes.iter().filter_map(|note| warning(note, &value, &step.path)));
+                Ok(value)
+            }
         }
     };
     let operation = match &step.verb {
@@ -141,9 +174,9 @@ fn operation(step: &Step, variables: &Variables) -> Result<(Operation, Vec<Diagn
     Ok((operation, warnings))
 }
 
-fn evaluate(template: &Template, variables: &Variables) -> Result<(Value, Vec<Note>), Diagnostic> {
-    let rendered = template.render(variables).map_err(|error| Code::PatchFailed.error(error.to_string()))?;
-    let value = capi_yaml::value(&rendered.text).map_err(|error| {
+fn evaluate(template: &Template, variables: &Variables, budget: &Budget) -> Result<(Value, Vec<Note>), Diagnostic> {
+    let rendered = template.render(variables, budget).map_err(|error| Code::PatchFailed.error(error.to_string()))?;
+    let value = capi_yaml::value_within(&rendered.text, budget).map_err(|error| {
         let line = rendered.text.bytes().take(error.offset).filter(|&byte| byte == b'\n').count();
         let text = excerpt(&rendered.text.lines().nth(line).unwrap_or_default().into());
         let place = format!("in line {} of the output: {text}", line + 1);

@@ -1,15 +1,12 @@
 //! One template on its way through the pipeline.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
+use capi_budget::{Budget, Exceeded, weight};
 use capi_kinds::Release;
 use serde_json::Value;
 
-use super::{
-    Author, Origin, Trace,
-    operation::{Editor, Operation},
-    warnings,
-};
+use super::{Author, Trace, operation::Operation, warnings};
 use crate::{Diagnostic, Diagnostics, Location, Slot, blueprint::Template, json, keys};
 
 pub(super) const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
@@ -24,11 +21,11 @@ pub(super) struct Item<'a> {
     /// A patch failed on it, so the errors of later ones would mostly follow from that.
     pub(super) is_broken: bool,
     release: Release,
-    editor: Editor,
+    pub(super) budget: Budget,
 }
 
 impl<'a> Item<'a> {
-    pub(super) fn new(slot: Slot, source: &'a Template, base: &Value, release: Release) -> Self {
+    pub(super) fn new(slot: Slot, source: &'a Template, base: &Value, release: Release, budget: &Budget) -> Self {
         let mut template = source.stored.clone();
         // From 1.14 a patch sees the labels and annotations that the object will have, and may edit them.
         if release >= Release::V1_14 {
@@ -41,17 +38,20 @@ impl<'a> Item<'a> {
         json::remove(&mut template, &["metadata", "annotations", keys::LAST_APPLIED]);
         json::remove(&mut template, &["metadata", "annotations", keys::CONVERSION_DATA]);
         let trace = Trace { source: source.key.clone(), written: source.written.clone(), edits: Vec::new() };
-        Self { slot, source, template, trace, doubts: Vec::new(), is_broken: false, release, editor: Editor::default() }
+        Self { slot, source, template, trace, doubts: Vec::new(), is_broken: false, release, budget: budget.clone() }
     }
 
     /// Applies one patch document. Whatever it does outside the fields that patches may change is undone.
     pub(super) fn apply(&mut self, operations: Vec<(Arc<Author>, Operation)>, diagnostics: &mut Diagnostics) {
         let strays = operations.iter().any(|(_, operation)| !operation.stays_inside_spec());
+        if strays && self.pay_to_copy().is_err() {
+            return;
+        }
         let before = strays.then(|| self.template.clone());
         let last_author = operations.last().map(|(author, _)| author.clone());
         for (author, operation) in operations {
             let replaces_sample = author.provenance.is_none() && matches!(operation, Operation::Replace { .. });
-            match self.editor.apply(&mut self.template, operation) {
+            match operation.apply(&mut self.template, &self.budget) {
                 Ok(edits) => {
                     self.trace.edits.extend(edits.into_iter().map(|edit| (author.clone(), edit)));
                     let warning = warnings::about_last_edit(self, &author, replaces_sample);
@@ -81,10 +81,24 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// For a copy that is soon dropped.
+    pub(super) fn pay_to_copy(&self) -> Result<(), Exceeded> {
+        self.budget.check()?;
+        self.budget.read(2 * weight(&self.template))
+    }
+
+    /// For finding out who wrote so many fields, which goes back through every edit.
+    pub(super) fn pay_to_trace(&self, fields: usize) -> Result<(), Exceeded> {
+        self.budget.work(fields.saturating_mul(1 + self.trace.edits.len()))
+    }
+
     /// Whether the provider's CRD would fill this field in again.
     pub(super) fn gets_default_at(&self, pointer: &str) -> bool {
+        if self.pay_to_copy().is_err() {
+            return false;
+        }
         let mut stored = self.template.clone();
-        self.source.schema().inspect(|schema| schema.apply_defaults(&mut stored));
+        self.source.schema().inspect(|schema| schema.apply_defaults_within(&mut stored, &self.budget));
         stored.pointer(pointer).is_some()
     }
 
@@ -98,11 +112,17 @@ impl<'a> Item<'a> {
 
     /// The doubts about values that are still in the template.
     pub(super) fn lasting_doubts(&self) -> impl Iterator<Item = Diagnostic> {
-        let is_by = |pointer: &str, author: &Arc<Author>| matches!(self.trace.origin(pointer), Origin::Patch(by, _) if by == *author);
-        let lasts = move |author| json::leaves(&self.template, "").iter().any(|(pointer, _)| is_by(pointer, author));
+        let mut writers = HashSet::new();
+        if !self.doubts.is_empty() {
+            _ = json::each_leaf(&self.template, &mut String::new(), &mut |pointer, _| {
+                self.budget.read(pointer.len()).and(self.pay_to_trace(1))?;
+                writers.extend(self.trace.writer(pointer).map(|author| &author.location.pointer));
+                Ok::<_, Exceeded>(())
+            });
+        }
         self.doubts
             .iter()
-            .filter(move |(author, _)| lasts(author))
+            .filter(move |(author, _)| writers.contains(&author.location.pointer))
             .map(|(author, doubt)| self.blame(author, doubt.clone()))
     }
 

@@ -1,6 +1,7 @@
 //! The patch pipeline. Patches edit the class's templates, in order; the result is then copied onto the base objects.
 
 mod compile;
+mod copies;
 mod copy_back;
 mod external;
 mod inline;
@@ -11,6 +12,7 @@ mod trace;
 mod warnings;
 
 pub(crate) use compile::{Body, Patch, compile};
+pub use copies::try_copies;
 pub(crate) use copy_back::Route;
 pub use operation::{Operation, apply_patch};
 pub(crate) use pipeline::Pipeline;

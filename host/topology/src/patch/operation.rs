@@ -3,6 +3,7 @@
 //! That library departs from RFC 6902: indexes may be negative or have leading zeros, an absent field equals null,
 //! and a field with an empty name can be replaced before it exists.
 
+use capi_budget::{Budget, nests_within, weight_of_json};
 use capi_hooks::PatchType;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,8 +16,8 @@ use crate::{
 
 /// Well above any real object, and below what the JSON reader and the stack can take.
 const MAX_DEPTH: usize = 120;
-/// A run of `copy` operations doubles an object each time. An API server stores no object of this many values.
-const MAX_COPIED_VALUES: usize = 1_000_000;
+/// The record of an edit, besides its pointer.
+const EDIT_BYTES: usize = 96;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
@@ -67,15 +68,16 @@ pub(super) struct Edit {
 
 /// Applies one patch of a GeneratePatches response, and returns it as operations.
 pub fn apply_patch(object: &mut Value, patch: &capi_hooks::Patch) -> Result<Vec<Operation>, Diagnostic> {
-    let operations = Operation::decode(patch, object)?;
-    let mut editor = Editor::default();
-    operations.iter().try_for_each(|operation| editor.apply(object, operation.clone()).map(drop))?;
+    let budget = Budget::new(Default::default());
+    let operations = Operation::decode(patch, object, &budget)?;
+    operations.iter().try_for_each(|operation| operation.clone().apply(object, &budget).map(drop))?;
     Ok(operations)
 }
 
 impl Operation {
     /// A merge patch becomes the operations that it amounts to on `target`.
-    pub(super) fn decode(patch: &capi_hooks::Patch, target: &Value) -> Result<Vec<Self>, Diagnostic> {
+    pub(super) fn decode(patch: &capi_hooks::Patch, target: &Value, budget: &Budget) -> Result<Vec<Self>, Diagnostic> {
+        budget.keep(weight_of_json(&patch.patch))?;
         let malformed = |error| failure(format!("its answer is not a valid patch: {error}"));
         match patch.patch_type {
             PatchType::Json => {
@@ -84,7 +86,9 @@ impl Operation {
             PatchType::Merge if patch.patch.is_empty() => Ok(Vec::new()),
             PatchType::Merge => {
                 let fields = serde_json::from_slice(&patch.patch).map_err(malformed)?;
-                Ok(merge_operations(Some(target), Value::Object(fields), String::new()))
+                let mut operations = Vec::new();
+                merge_operations(Some(target), Value::Object(fields), String::new(), budget, &mut operations)?;
+                Ok(operations)
             }
         }
     }
@@ -115,21 +119,30 @@ impl Operation {
     }
 }
 
-fn merge_operations(current: Option<&Value>, patch: Value, path: String) -> Vec<Operation> {
+fn merge_operations(
+    current: Option<&Value>,
+    patch: Value,
+    path: String,
+    budget: &Budget,
+    operations: &mut Vec<Operation>,
+) -> Result<(), Diagnostic> {
+    // A long key is repeated in the path of everything below it.
+    budget.keep(path.len())?;
     match (current, patch) {
-        (None, Value::Null) => Vec::new(),
-        (Some(_), Value::Null) => vec![Operation::Remove { path }],
+        (None, Value::Null) => {}
+        (Some(_), Value::Null) => operations.push(Operation::Remove { path }),
         (Some(Value::Object(current)), Value::Object(fields)) => {
-            let merge =
-                |(key, field): (String, Value)| merge_operations(current.get(&key), field, json::child(&path, &key));
-            fields.into_iter().flat_map(merge).collect()
+            for (key, field) in fields {
+                merge_operations(current.get(&key), field, json::child(&path, &key), budget, operations)?;
+            }
         }
-        (Some(Value::Object(_)), value) => vec![Operation::Add { path, value }],
+        (Some(Value::Object(_)), value) => operations.push(Operation::Add { path, value }),
         (_, mut value) => {
             drop_null_fields(&mut value);
-            vec![Operation::Add { path, value }]
+            operations.push(Operation::Add { path, value });
         }
     }
+    Ok(())
 }
 
 fn drop_null_fields(value: &mut Value) {
@@ -143,68 +156,43 @@ fn drop_null_fields(value: &mut Value) {
     }
 }
 
-/// Applies operations to one object, and keeps count of what they copy.
-#[derive(Default)]
-pub(super) struct Editor {
-    copied: usize,
-}
-
-impl Editor {
-    pub(super) fn apply(&mut self, object: &mut Value, operation: Operation) -> Result<Vec<Edit>, Diagnostic> {
-        let (verb, target) = (operation.verb(), operation.path().to_owned());
-        self.edit(object, operation).map_err(|error| error.led_by(format_args!("cannot {verb} {target}: ")))
+impl Operation {
+    /// Its own value has been paid for.
+    pub(super) fn apply(self, object: &mut Value, budget: &Budget) -> Result<Vec<Edit>, Diagnostic> {
+        let (verb, target) = (self.verb(), self.path().to_owned());
+        self.edit(object, budget).map_err(|error| error.led_by(format_args!("cannot {verb} {target}: ")))
     }
 
-    fn edit(&mut self, object: &mut Value, operation: Operation) -> Result<Vec<Edit>, Diagnostic> {
-        Ok(match operation {
-            Operation::Add { path, value } => vec![put(object, &path, value, false)?],
-            Operation::Replace { path, value } => vec![put(object, &path, value, true)?],
-            Operation::Remove { path } => vec![remove(object, &path)?],
-            Operation::Move { from, path } => {
-                let removal = remove(object, &from)?;
-                let value = removal.previous.clone().unwrap_or_default();
-                self.count_copy(&value)?;
-                vec![removal, put(object, &path, value, false)?]
+    fn edit(self, object: &mut Value, budget: &Budget) -> Result<Vec<Edit>, Diagnostic> {
+        budget.keep(EDIT_BYTES + self.path().len())?;
+        Ok(match self {
+            Self::Add { path, value } => vec![put(object, &path, value, false, budget)?],
+            Self::Replace { path, value } => vec![put(object, &path, value, true, budget)?],
+            Self::Remove { path } => vec![remove(object, &path, budget)?],
+            Self::Move { from, path } => {
+                let removal = remove(object, &from, budget)?;
+                let value = budget.copy(removal.previous.as_ref().unwrap_or_default())?;
+                vec![removal, put(object, &path, value, false, budget)?]
             }
-            Operation::Copy { from, path } => {
-                let value = read(object, &from)?.ok_or_else(|| failure(format!("{from} does not exist")))?.clone();
-                self.count_copy(&value)?;
-                vec![put(object, &path, value, false)?]
+            Self::Copy { from, path } => {
+                let value =
+                    budget.copy(read(object, &from)?.ok_or_else(|| failure(format!("{from} does not exist")))?)?;
+                vec![put(object, &path, value, false, budget)?]
             }
-            Operation::Test { path, value } if read(object, &path)?.unwrap_or_default() == &value => Vec::new(),
-            Operation::Test { .. } => return Err(failure("the value there is a different one")),
+            Self::Test { path, value } if read(object, &path)?.unwrap_or_default() == &value => Vec::new(),
+            Self::Test { .. } => return Err(failure("the value there is a different one")),
         })
     }
-
-    fn count_copy(&mut self, value: &Value) -> Result<(), Diagnostic> {
-        self.copied += weight(value);
-        match self.copied > MAX_COPIED_VALUES {
-            true => Err(failure(format!("patches copy more than the limit of {MAX_COPIED_VALUES} values"))),
-            false => Ok(()),
-        }
-    }
 }
 
-/// The number of values, with long text counting as several.
-fn weight(value: &Value) -> usize {
-    1 + match value {
-        Value::String(text) => text.len() / 16,
-        Value::Array(items) => items.iter().map(weight).sum(),
-        Value::Object(fields) => fields.iter().map(|(key, field)| key.len() / 16 + weight(field)).sum(),
-        _ => 0,
-    }
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
-}
-
-fn put(object: &mut Value, path: &str, mut value: Value, must_exist: bool) -> Result<Edit, Diagnostic> {
-    if path.matches('/').count() + depth(&value) > MAX_DEPTH {
+fn put(
+    object: &mut Value,
+    path: &str,
+    mut value: Value,
+    must_exist: bool,
+    budget: &Budget,
+) -> Result<Edit, Diagnostic> {
+    if !MAX_DEPTH.checked_sub(path.matches('/').count()).is_some_and(|levels| nests_within(&value, levels)) {
         return Err(failure(format!("the result would nest deeper than the limit of {MAX_DEPTH} levels")));
     }
     json::normalise_numbers(&mut value);
@@ -226,6 +214,8 @@ fn put(object: &mut Value, path: &str, mut value: Value, must_exist: bool) -> Re
         }
         Value::Array(items) => {
             let index = if key == "-" { items.len() } else { index(&key, items.len() + 1, &at)? };
+            // Later entries move up, and the warning about a list in a list looks at them all.
+            budget.work(if value.is_array() { items.len() } else { (items.len() - index) / 8 })?;
             items.insert(index, value);
             (format!("{at}/{index}"), Effect::Insert, None)
         }
@@ -234,7 +224,7 @@ fn put(object: &mut Value, path: &str, mut value: Value, must_exist: bool) -> Re
     Ok(Edit { pointer, effect, previous })
 }
 
-fn remove(object: &mut Value, path: &str) -> Result<Edit, Diagnostic> {
+fn remove(object: &mut Value, path: &str, budget: &Budget) -> Result<Edit, Diagnostic> {
     let (parent, at, key) = parent_of(object, path)?;
     match parent {
         Value::Object(fields) if fields.contains_key(&key) => {
@@ -242,6 +232,7 @@ fn remove(object: &mut Value, path: &str) -> Result<Edit, Diagnostic> {
         }
         Value::Array(items) => {
             let index = index(&key, items.len(), &at)?;
+            budget.work((items.len() - index) / 8)?;
             Ok(Edit {
                 pointer: format!("{at}/{index}"),
                 effect: Effect::RemoveEntry,

@@ -2,18 +2,21 @@
 
 use std::{cell::OnceCell, collections::BTreeMap, sync::Arc};
 
+use capi_budget::Budget;
 use capi_hooks::Extensions;
 use serde_json::Value;
 
 use super::{Author, Body, Patch, Skip, item::Item};
 use crate::{
-    Blueprint, Cluster, Desired, Diagnostics, Group, Location, Slot, State, api::VariableValue, variables::builtins,
+    Blueprint, Cluster, Desired, Diagnostics, Group, Location, Slot, State, api::VariableValue, budget,
+    variables::builtins,
 };
 
 pub(crate) struct Pipeline<'a> {
     pub(super) context: Context<'a>,
     pub(super) items: Vec<Item<'a>>,
     pub(super) skips: Vec<Skip>,
+    pub(super) modules: BTreeMap<String, String>,
     pub(super) diagnostics: Diagnostics,
 }
 
@@ -22,19 +25,21 @@ pub(super) struct Context<'a> {
     pub(super) blueprint: &'a Blueprint,
     pub(super) cluster: &'a Cluster,
     pub(super) base: State,
+    pub(super) budget: Budget,
     builtins: BTreeMap<Group, OnceCell<Option<(&'static str, Value)>>>,
 }
 
 impl<'a> Pipeline<'a> {
-    pub(crate) fn new(blueprint: &'a Blueprint, cluster: &'a Cluster, base: State) -> Self {
+    pub(crate) fn new(blueprint: &'a Blueprint, cluster: &'a Cluster, base: State, budget: Budget) -> Self {
         let item = |(slot, object): (&Slot, &Arc<Value>)| {
-            Some(Item::new(slot.clone(), blueprint.template(cluster, slot)?, object, blueprint.class.release))
+            Some(Item::new(slot.clone(), blueprint.template(cluster, slot)?, object, blueprint.class.release, &budget))
         };
         let builtins = base.keys().map(|slot| (slot.group.clone(), OnceCell::new())).collect();
         Self {
             items: base.iter().filter_map(item).collect(),
-            context: Context { blueprint, cluster, base, builtins },
+            context: Context { blueprint, cluster, base, budget, builtins },
             skips: Vec::new(),
+            modules: BTreeMap::new(),
             diagnostics: Diagnostics::default(),
         }
     }
@@ -47,19 +52,22 @@ impl<'a> Pipeline<'a> {
         for patch in patches {
             match &patch.body {
                 Body::Inline { enabled_if, definitions } => {
-                    self.run_inline(patch, enabled_if.as_ref(), definitions, &mut inline_variables)
+                    _ = self.run_inline(patch, enabled_if.as_ref(), definitions, &mut inline_variables);
                 }
                 Body::External(external) => {
                     self.check()?;
-                    self.run_external(patch, external, extensions);
+                    _ = self.run_external(patch, external, extensions);
+                    self.context.check_budget(&patch.name)?;
                     self.check()?;
                 }
                 Body::Skipped => self.skip(patch, "it was left out with --skip-patch"),
             }
+            self.context.check_budget(&patch.name)?;
         }
         self.check()?;
         for patch in patches {
-            self.validate(patch, extensions);
+            _ = self.validate(patch, extensions);
+            self.context.check_budget(&patch.name)?;
         }
         self.check()?;
         self.copy_back()
@@ -77,6 +85,16 @@ impl<'a> Pipeline<'a> {
 }
 
 impl Context<'_> {
+    /// Stands in for every other problem, since those may only be work that was cut short.
+    pub(super) fn check_budget(&self, patch: &str) -> Result<(), Diagnostics> {
+        self.budget.check().map_err(|limit| {
+            let class = &self.blueprint.class;
+            let pointer = class.patches.iter().find(|it| it.name == patch).map_or("", |it| &it.pointer);
+            let error = budget::refusal(limit, "Cluster").of_patch(patch).at(&class.key, pointer);
+            Diagnostics::from(error).of_cluster(self.cluster.key())
+        })
+    }
+
     pub(super) fn author(&self, patch: &Patch, pointer: &str) -> Arc<Author> {
         let location = Location { object: self.blueprint.class.key.clone(), pointer: pointer.to_owned() };
         Arc::new(Author { patch: patch.name.clone(), location, provenance: None })

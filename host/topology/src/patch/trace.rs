@@ -62,6 +62,11 @@ impl Trace {
         )
     }
 
+    /// The patch that wrote the value now at `pointer`, if one did.
+    pub(super) fn writer(&self, pointer: &str) -> Option<&Arc<Author>> {
+        self.last_write(self.edits.len(), pointer.to_owned()).0.map(|position| &self.edits[position].0)
+    }
+
     /// The origin as it stood after the first `count` edits, without what that in turn overwrote.
     pub(super) fn origin_before(&self, count: usize, pointer: String) -> Origin {
         match self.last_write(count, pointer) {

@@ -1,5 +1,8 @@
 //! Edits that Cluster API accepts in silence but that are seldom what their author meant.
 
+use std::collections::HashSet;
+
+use capi_budget::{Budget, Exceeded};
 use serde_json::Value;
 
 use super::{Author, Origin, item::Item, operation::Effect};
@@ -20,6 +23,8 @@ const RESTORED: [&str; 6] = [
     keys::CLONED_FROM_GROUP_KIND,
 ];
 
+const DESCRIPTION_BYTES: usize = 256;
+
 /// With `replaces_sample`, the template's own value is there only to be replaced.
 pub(super) fn about_last_edit(item: &Item<'_>, author: &Author, replaces_sample: bool) -> Option<Diagnostic> {
     let (template, ((_, edit), earlier)) = (&item.template, item.trace.edits.split_last()?);
@@ -30,8 +35,9 @@ pub(super) fn about_last_edit(item: &Item<'_>, author: &Author, replaces_sample:
             let parent = edit.pointer.rsplit_once('/').and_then(|(parent, _)| template.pointer(parent));
             let value = template.pointer(&edit.pointer)?;
             if !(parent.is_some_and(Value::is_array) && is_same_entry(previous, value)) {
-                find_dropped(previous, value, &edit.pointer, &mut dropped);
+                find_dropped(previous, value, &edit.pointer, &item.budget, &mut dropped).ok()?;
             }
+            item.pay_to_trace(dropped.len()).ok()?;
             let describe = |(pointer, what): (String, String)| {
                 let origin = match item.trace.origin_before(earlier.len(), pointer.clone()) {
                     _ if !pointer.starts_with("/spec/") && !pointer.starts_with("/metadata/") => return None,
@@ -85,32 +91,42 @@ fn list_inside_list(template: &Value, pointer: &str) -> Option<Diagnostic> {
 }
 
 /// Collects the pointer and a description of each list entry and map key that `new` lacks.
-fn find_dropped(old: &Value, new: &Value, pointer: &str, dropped: &mut Vec<(String, String)>) {
+fn find_dropped(
+    old: &Value,
+    new: &Value,
+    pointer: &str,
+    budget: &Budget,
+    dropped: &mut Vec<(String, String)>,
+) -> Result<(), Exceeded> {
     let has_content = |value: &Value| !is_hollow(value) && !is_placeholder(text(identity(value)));
     match old {
         Value::Object(old) => {
             let counts = |key: &str| !is_placeholder(key) && !RESTORED.contains(&key);
             for (key, field) in old.iter().filter(|(key, field)| has_content(field) && counts(key)) {
+                budget.keep(pointer.len() + key.len())?;
                 let pointer = json::child(pointer, key);
                 match new.get(key) {
-                    Some(kept) => find_dropped(field, kept, &pointer, dropped),
+                    Some(kept) => find_dropped(field, kept, &pointer, budget, dropped)?,
                     // Of a map that only holds others, it is those that are lost.
                     None if ["metadata", "labels", "annotations"].contains(&key.as_str()) => {
-                        find_dropped(field, &Value::Null, &pointer, dropped);
+                        find_dropped(field, &Value::Null, &pointer, budget, dropped)?;
                     }
                     None => dropped.push((pointer, format!("the key {}", field_path(&json::child("", key))))),
                 }
             }
         }
         Value::Array(old) => {
+            let kept: HashSet<&Value> = json::items(new).iter().map(identity).collect();
             for (index, entry) in old.iter().enumerate().filter(|(_, entry)| has_content(entry) && *entry != "") {
-                if !json::items(new).iter().any(|kept| is_same_entry(entry, kept)) {
+                if !kept.contains(identity(entry)) {
+                    budget.keep(pointer.len() + DESCRIPTION_BYTES)?;
                     dropped.push((format!("{pointer}/{index}"), format!("the entry {}", excerpt(identity(entry)))));
                 }
             }
         }
         _ => {}
     }
+    Ok(())
 }
 
 /// Templates hold such words, as in `REPLACE_ME`, where a schema demands something until a patch has run.

@@ -3,6 +3,7 @@
 mod compare;
 mod forecast;
 mod history;
+mod holding;
 mod holds;
 mod pass;
 

@@ -94,7 +94,9 @@ pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option
 fn metadata(object: &Value) -> Value {
     let mut metadata =
         Value::from_iter(["labels", "annotations"].map(|field| (field, object["metadata"][field].clone())));
-    json::remove(&mut metadata, &["annotations", keys::LAST_APPLIED]);
-    json::remove(&mut metadata, &["annotations", keys::CONVERSION_DATA]);
+    // A patch that saw the state of a staged rollout would change with it, and never finish.
+    for key in [keys::LAST_APPLIED, keys::CONVERSION_DATA, keys::ROLLOUT, keys::ROLL_NOW] {
+        json::remove(&mut metadata, &["annotations", key]);
+    }
     metadata
 }

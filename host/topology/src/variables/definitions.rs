@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use capi_budget::{Budget, weight};
 use capi_hooks::VariableDefinition;
-use capi_schema::Schema;
+use capi_schema::{Schema, VARIABLE_KEYWORDS, VARIABLE_RULE_KEYWORDS};
 use serde_json::{Value, json};
 
 use crate::{
     Code,
-    diagnostic::Report,
-    json::{field_path, is_hollow, without_hollow_fields},
+    diagnostic::{Report, some_of},
+    json::{differences, field_path, is_hollow, without_hollow_fields},
 };
 
 /// The origin of a variable declared in `spec.variables`.
@@ -44,9 +45,9 @@ impl Variable {
 }
 
 impl Definitions {
-    pub(crate) fn add_inline(&mut self, definitions: &[VariableDefinition], report: &mut Report<'_>) {
+    pub(crate) fn add_inline(&mut self, definitions: &[VariableDefinition], budget: &Budget, report: &mut Report<'_>) {
         for (index, definition) in definitions.iter().enumerate() {
-            for (pointer, problem) in self.add(INLINE, definition) {
+            for (pointer, problem) in self.add(INLINE, definition, budget) {
                 let error = Code::InvalidDefinition.error(format!("variable {:?}: {problem}", definition.name));
                 report.add(format!("/spec/variables/{index}{pointer}"), error);
             }
@@ -58,10 +59,11 @@ impl Definitions {
         patch: &str,
         at: &str,
         definitions: &[VariableDefinition],
+        budget: &Budget,
         report: &mut Report<'_>,
     ) {
         for definition in definitions {
-            for (pointer, problem) in self.add(patch, definition) {
+            for (pointer, problem) in self.add(patch, definition, budget) {
                 let message = format!(" declares variable {:?}: {}: {problem}", definition.name, field_path(&pointer));
                 report.add(at, Code::InvalidDefinition.error(message).of_patch(patch));
             }
@@ -69,8 +71,13 @@ impl Definitions {
     }
 
     /// Returns what is wrong with the definition, by pointer into it.
-    fn add(&mut self, origin: &str, definition: &VariableDefinition) -> Vec<(String, String)> {
+    fn add(&mut self, origin: &str, definition: &VariableDefinition, budget: &Budget) -> Vec<(String, String)> {
+        const VARIABLE_BYTES: usize = 2048;
         let mut problems = Vec::new();
+        // It is kept here, and again in the class's status.
+        if budget.keep(VARIABLE_BYTES + 2 * weight(&definition.schema.open_api_v3_schema)).is_err() {
+            return problems;
+        }
         let name = definition.name.as_str();
         if name.is_empty() || name == "builtin" || name.contains('.') {
             problems.push(("/name".into(), "a name must not be empty, contain \".\" or be \"builtin\"".into()));
@@ -80,7 +87,7 @@ impl Definitions {
         problems.extend(metadata.into_iter().map(|violation| ("/deprecatedV1Beta1Metadata".into(), violation.message)));
 
         let variable = self.by_name.entry(name.to_owned()).or_insert_with(|| {
-            let schema = Schema::for_variable(&definition.schema.open_api_v3_schema).map_err(|violations| {
+            let schema = Schema::for_variable(&definition.schema.open_api_v3_schema, budget).map_err(|violations| {
                 problems.extend(
                     violations.into_iter().map(|v| (format!("/schema/openAPIV3Schema{}", v.pointer), v.message)),
                 );
@@ -91,10 +98,15 @@ impl Definitions {
             problems.push(("/name".into(), "it is declared more than once".into()));
             return problems;
         }
-        if let Some((first, _)) = variable.declarations.first().filter(|(_, first)| !agree(first, definition)) {
-            let other = if first == INLINE { "the class's own".to_owned() } else { format!("that of patch {first:?}") };
-            let problem =
-                format!("this definition conflicts with {other}; schema, required and metadata must all be the same");
+        if let Some((source, first)) = variable.declarations.first().filter(|(_, first)| !agree(first, definition)) {
+            let other =
+                if source == INLINE { "the class's own".to_owned() } else { format!("that of patch {source:?}") };
+            let paths: Vec<_> =
+                differences(&essence(first), &essence(definition), "").iter().map(|it| field_path(it)).collect();
+            let problem = format!(
+                "this definition conflicts with {other} at {}; schema, required and metadata must all be the same",
+                some_of(&paths)
+            );
             problems.push(("/schema".into(), problem));
         }
         variable.declarations.push((origin.to_owned(), definition.clone()));
@@ -142,18 +154,33 @@ impl Definitions {
 }
 
 fn agree(a: &VariableDefinition, b: &VariableDefinition) -> bool {
-    let essence = |definition: &VariableDefinition| {
-        let metadata = without_hollow_fields(definition.metadata.clone().into());
-        (definition.required, metadata, without_zero_keywords(&definition.schema.open_api_v3_schema))
-    };
     essence(a) == essence(b)
 }
 
+fn essence(definition: &VariableDefinition) -> Value {
+    json!({
+        "required": definition.required,
+        "deprecatedV1Beta1Metadata": without_hollow_fields(definition.metadata.clone().into()),
+        "schema": {"openAPIV3Schema": without_zero_keywords(&definition.schema.open_api_v3_schema)},
+    })
+}
+
 /// A keyword set to `false`, `""` or nothing says the same as its absence, unless it holds one of the user's values.
+/// So does one that Cluster API does not know, such as controller-gen's `x-kubernetes-list-type`.
 fn without_zero_keywords(schema: &Value) -> Value {
     let Value::Object(keywords) = schema else { return schema.clone() };
     let kept = keywords.iter().filter_map(|(keyword, value)| {
         let value = match (keyword.as_str(), value) {
+            _ if !VARIABLE_KEYWORDS.contains(&keyword.as_str()) => return None,
+            ("x-kubernetes-validations", Value::Array(rules)) if !rules.is_empty() => {
+                let known = |rule: &Value| {
+                    VARIABLE_RULE_KEYWORDS
+                        .iter()
+                        .filter_map(|key| Some((*key, rule.get(key).filter(|it| *it != "")?.clone())))
+                        .collect::<Value>()
+                };
+                rules.iter().map(known).collect()
+            }
             ("default" | "example", _) => value.clone(),
             ("properties", Value::Object(fields)) if !fields.is_empty() => {
                 fields.iter().map(|(name, field)| (name.clone(), without_zero_keywords(field))).collect()

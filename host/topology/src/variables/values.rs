@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use capi_budget::Budget;
 use serde_json::Value;
 
 use super::Definitions;
 use crate::{
-    Code, WorkerKind,
+    Code, WorkerKind, budget,
     diagnostic::{Report, suggestion},
     json::{self, field_path, items, text},
 };
@@ -18,6 +19,7 @@ pub(crate) fn default_and_validate(
     cluster: &mut Value,
     previous: Option<&Value>,
     definitions: &Definitions,
+    budget: &Budget,
     report: &mut Report<'_>,
 ) {
     let old = previous.and_then(|previous| previous.pointer("/spec/topology"));
@@ -29,7 +31,7 @@ pub(crate) fn default_and_validate(
         let old = by_name(old, list);
         for (index, entry) in entries_mut(holder, list) {
             let old = old.get(text(&entry["name"])).map(|old| &old["value"]);
-            check_entry(entry, old, definitions, &format!("/spec/topology{at}{list}/{index}"), report);
+            check_entry(entry, old, definitions, &format!("/spec/topology{at}{list}/{index}"), budget, report);
         }
     };
     check(topology, old, "", "/variables");
@@ -55,10 +57,8 @@ fn by_name<'a>(holder: Option<&'a Value>, list: &str) -> BTreeMap<&'a str, &'a V
 /// Only the Cluster's own list gains defaults, and only there must a required variable be set.
 fn add_missing(topology: &mut Value, definitions: &Definitions, report: &mut Report<'_>) {
     let mut values = items(&topology["variables"]).to_vec();
-    for (name, variable) in definitions.iter() {
-        if values.iter().any(|entry| entry["name"] == name) {
-            continue;
-        }
+    let given = by_name(Some(topology), "/variables");
+    for (name, variable) in definitions.iter().filter(|(name, _)| !given.contains_key(name)) {
         match variable.schema.as_ref().map(|schema| schema.default_value()) {
             Some(Some(default)) => values.push(serde_json::json!({"name": name, "value": default})),
             Some(None) if variable.is_required() => {
@@ -79,8 +79,12 @@ fn check_entry(
     old: Option<&Value>,
     definitions: &Definitions,
     pointer: &str,
+    budget: &Budget,
     report: &mut Report<'_>,
 ) {
+    if budget.check().is_err() {
+        return;
+    }
     let name = text(&entry["name"]).to_owned();
     let Some(variable) = definitions.get(&name) else {
         if !definitions.incomplete {
@@ -94,10 +98,14 @@ fn check_entry(
 
     let mut value = entry["value"].clone();
     if let (Value::Null, Some(default)) = (&value, schema.default_value()) {
-        value = default.clone();
+        value = budget.copy(default).unwrap_or_default();
     }
-    schema.apply_defaults(&mut value);
-    for violation in schema.validate(&value, old) {
+    schema.apply_defaults_within(&mut value, budget);
+    let violations = schema.validate_within(&value, old, budget);
+    if let Err(limit) = budget.check() {
+        return report.add(pointer, budget::refusal(limit, "Cluster").led_by(format_args!("variable {name}")));
+    }
+    for violation in violations {
         let field = field_path(&format!("{}{}", json::child("", &name), violation.pointer));
         let placeholder = value.pointer(&violation.pointer).and_then(|value| capi_kinds::placeholder(text(value)));
         let help = placeholder

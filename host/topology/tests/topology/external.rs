@@ -121,7 +121,7 @@ fn an_answer_that_copies_or_nests_without_end_is_refused() {
         };
         Fixture::new().with_extension(Extension::answering(PatchType::Json, operations))
     };
-    copying(|n| format!("/spec/template/spec/tags/{n}x")).assert_refused(&["limit of 1000000 values"]);
+    copying(|n| format!("/spec/template/spec/tags/{n}x")).assert_refused(&["memory limit of 320 MiB"]);
     copying(|_| "/spec/template/spec/tags/inner".into()).assert_refused(&["limit of 120 levels"]);
 }
 

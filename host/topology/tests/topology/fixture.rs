@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use capi_hooks::{
-    Answer, Call, Extensions, Failure, LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, PatchType,
+    Answer, Call, Extensions, Failure, Fuel, LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, PatchType,
     Provenance, Settings, TopologyRequest, VariableDefinition,
 };
 use capi_topology::{
@@ -49,6 +49,7 @@ type Generate = dyn Fn(&TopologyRequest) -> Result<Vec<Patch>, Failure> + Send +
 /// Stands for another Runtime Extension, and keeps the requests that it gets.
 #[derive(Default)]
 pub(crate) struct Extension {
+    pub(crate) fuel: Fuel,
     pub(crate) variables: Vec<VariableDefinition>,
     pub(crate) generate: Option<Box<Generate>>,
     pub(crate) objection: Option<&'static str>,
@@ -68,19 +69,19 @@ impl Extension {
 }
 
 impl Extensions for Extension {
-    fn discover_variables(&self, _: &Call<'_>, _: &Settings) -> Result<Vec<VariableDefinition>, Failure> {
-        Ok(self.variables.clone())
+    fn discover_variables(&self, _: &Call<'_>, _: &Settings) -> Result<(Vec<VariableDefinition>, Fuel), Failure> {
+        Ok((self.variables.clone(), 0))
     }
 
     fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure> {
         self.requests.lock().unwrap().push(request.clone());
         let patches = self.generate.as_ref().map_or(Ok(Vec::new()), |generate| generate(request))?;
-        Ok(Answer { patches, provenance: Provenance::Extension { handler: call.handler.into() } })
+        Ok(Answer { patches, provenance: Provenance::Extension { handler: call.handler.into() }, fuel: self.fuel })
     }
 
-    fn validate_topology(&self, _: &Call<'_>, request: &TopologyRequest) -> Result<(), Failure> {
+    fn validate_topology(&self, _: &Call<'_>, request: &TopologyRequest) -> Result<Fuel, Failure> {
         self.requests.lock().unwrap().push(request.clone());
-        self.objection.map_or(Ok(()), |objection| Err(Failure::new(objection)))
+        self.objection.map_or(Ok(0), |objection| Err(Failure::new(objection)))
     }
 
     fn call_lifecycle(

@@ -2,6 +2,7 @@
 
 mod admission;
 mod base;
+mod budget;
 mod current;
 mod external;
 mod fixture;

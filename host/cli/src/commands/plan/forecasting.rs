@@ -9,11 +9,11 @@ use capi_topology::{
 };
 use serde_json::Value;
 
-use super::{Args, Format, TopologyFlags, Whose};
+use super::{Args, Format, TopologyFlags};
 use crate::{
     input::Input,
     parallel,
-    plan::{Report, json},
+    plan::{Report, json, stages},
     print::Reporter,
     renderer::{check_patch_names, compile, omissions},
 };
@@ -59,7 +59,7 @@ impl Args {
             old: compile(old_keys, base.objects, &old_router, &options),
             new: compile(new_keys, &overlay, &new_router, &options),
             dry_run: base.dry_run,
-            controller: if matches!(self.controller, Whose::Stock) { Controller::Stock } else { Controller::Host },
+            controller: self.controller.controller(),
             circumstances: self.circumstances(&base),
         };
         reporter.secrets = (!self.show_sensitive).then(|| comparison.secrets(&subjects));
@@ -70,6 +70,11 @@ impl Args {
         base.reporter.add(comparison.old.diagnostics(), &[]);
         let sources = [&new.sources, &base.files.sources];
         reporter.add(comparison.diagnostics(), &sources);
+        for class in comparison.new.iter() {
+            let object = overlay.get(class.key(), None)?.unwrap_or_default();
+            reporter.add(self.controller.judge_staging(&object).filter(|it| !class.allows(it)), &sources);
+        }
+        reporter.add(subjects.iter().flat_map(|subject| self.controller.judge_staging(&subject.new)), &sources);
         check_patch_names(&comparison.new, &modules.swapped_patches().collect::<Vec<_>>(), &options)?;
 
         let examples = Examples::default();
@@ -95,10 +100,16 @@ impl Args {
         let omissions = omissions(skipped_patches, &new_router);
         reporter.add(omissions.clone(), &[]);
         let old_warnings = reporter.keep_new(&base.reporter);
+        let (outcomes, planned) =
+            (Outcomes(outcomes), BTreeSet::from_iter(subjects.iter().map(|subject| &subject.key)));
+        let others = base.clusters.iter().map(Arc::as_ref).filter(|cluster| !planned.contains(&Key::of(cluster)));
+        let stages = (comparison.controller == Controller::Host)
+            .then(|| stages::outlooks(&subjects, others, &outcomes, &overlay));
         let report = Report {
+            stages: stages.unwrap_or_default(),
             controller: comparison.controller,
             release: options.release,
-            outcomes: Outcomes(outcomes),
+            outcomes,
             omissions: omissions.into_iter().map(|omission| omission.message).collect(),
             old_warnings,
             notes: Vec::new(),

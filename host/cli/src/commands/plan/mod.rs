@@ -16,7 +16,7 @@ use self::{
 };
 use super::{CONDITION_MET, render::TopologyFlags};
 use crate::{
-    flags::{DiagnosticFlags, KubeFlags},
+    flags::{ControllerFlag, DiagnosticFlags, KubeFlags},
     input::Input,
     plan::{json, markdown, text},
     print::{self, Reporter, count},
@@ -44,9 +44,8 @@ pub(crate) struct Args {
     /// Also plan made-up Clusters of each class that both sides have, as `host check` makes them
     #[arg(long, conflicts_with = "live")]
     trial_clusters: bool,
-    /// Whose behaviour to predict
-    #[arg(long, value_enum, default_value = "stock")]
-    controller: Whose,
+    #[command(flatten)]
+    controller: ControllerFlag,
     /// With --from: the name webhook of `host serve` is installed; --live finds that out
     #[arg(long, conflicts_with = "live")]
     name_webhook: bool,
@@ -68,12 +67,6 @@ pub(crate) struct Args {
     topology: TopologyFlags,
     #[command(flatten)]
     kube: KubeFlags,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Whose {
-    Stock,
-    Host,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -1,23 +1,19 @@
-// The azure-json patch as a native Runtime Extension on Cluster API's Go SDK, for `make bench-serve` to compare with.
+//go:build !testextension
+
 package main
 
 import (
 	"context"
-	"flag"
-	"log"
 	"slices"
 
-	"github.com/go-logr/logr"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	hooks "sigs.k8s.io/cluster-api/api/runtime/hooks/v1alpha1"
-	"sigs.k8s.io/cluster-api/exp/runtime/catalog"
-	"sigs.k8s.io/cluster-api/exp/runtime/server"
 	"sigs.k8s.io/cluster-api/exp/runtime/topologymutation"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 const path = "/etc/kubernetes/azure.json"
@@ -53,30 +49,23 @@ func upsert(config *bootstrapv1.KubeadmConfigSpec, machine, key string) {
 	}
 }
 
-func must(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
+type azureJSON struct{ decoder runtime.Decoder }
+
+var handlers = func() azureJSON {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(bootstrapv1.AddToScheme(scheme))
+	utilruntime.Must(controlplanev1.AddToScheme(scheme))
+	return azureJSON{serializer.NewCodecFactory(scheme).UniversalDecoder(bootstrapv1.GroupVersion, controlplanev1.GroupVersion)}
+}()
+
+func (h azureJSON) GeneratePatches(ctx context.Context, request *hooks.GeneratePatchesRequest, response *hooks.GeneratePatchesResponse) {
+	topologymutation.WalkTemplates(ctx, h.decoder, request, response, addSecret)
 }
 
-func main() {
-	options := server.Options{Catalog: catalog.New(), Host: "127.0.0.1"}
-	flag.IntVar(&options.Port, "port", 9443, "where to listen, on loopback")
-	flag.StringVar(&options.CertDir, "cert-dir", ".", "the folder of tls.crt and tls.key")
-	flag.Parse()
-	ctrllog.SetLogger(logr.Discard())
+func (azureJSON) ValidateTopology(_ context.Context, _ *hooks.ValidateTopologyRequest, response *hooks.ValidateTopologyResponse) {
+	response.Status = hooks.ResponseStatusSuccess
+}
 
-	scheme := runtime.NewScheme()
-	must(bootstrapv1.AddToScheme(scheme))
-	must(controlplanev1.AddToScheme(scheme))
-	decoder := serializer.NewCodecFactory(scheme).UniversalDecoder(bootstrapv1.GroupVersion, controlplanev1.GroupVersion)
-	generate := func(ctx context.Context, request *hooks.GeneratePatchesRequest, response *hooks.GeneratePatchesResponse) {
-		topologymutation.WalkTemplates(ctx, decoder, request, response, addSecret)
-	}
-
-	must(hooks.AddToCatalog(options.Catalog))
-	extension, err := server.New(options)
-	must(err)
-	must(extension.AddExtensionHandler(server.ExtensionHandler{Hook: hooks.GeneratePatches, Name: "generate", HandlerFunc: generate}))
-	must(extension.Start(context.Background()))
+func (azureJSON) DiscoverVariables(_ context.Context, _ *hooks.DiscoverVariablesRequest, response *hooks.DiscoverVariablesResponse) {
+	response.Status = hooks.ResponseStatusSuccess
 }
