@@ -1,14 +1,18 @@
 # Every host build says --workspace. Naming one package would change the features, and compile wasmtime again.
 CARGO ?= cargo
+GO := scripts/with-toolchains go
+# Debug information would add minutes to a cold build.
+NO_DWARF := -gcflags=all=-dwarf=false
 SHARED ?= ../shared
 DIST := target/dist
 GUESTS := target/wasm32-wasip2/guest
 MODULES := azure-json node-settings openstack-api-server policy
 MODULE_FILES := $(patsubst %,$(GUESTS)/%.wasm,$(subst -,_,$(MODULES)))
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE ?= registry.example.com/capi-wasm
 ARCHIVE := capi-wasm-$(VERSION)-$(shell uname -sm | tr 'A-Z ' a-z-)
 
-.PHONY: demo test test-shared lint dist modules wasm-target bench bench-call bench-fleet bench-serve bench-controller
+.PHONY: demo test test-shared lint dist image components modules wasm-target bench bench-call bench-fleet bench-rollout bench-serve bench-controller
 
 demo: modules
 	$(CARGO) build --workspace --bin host
@@ -19,7 +23,7 @@ test: wasm-target
 
 # Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
 # It checks the tests' own build of host, as a release build would add a quarter of an hour.
-FIXED_FAULTS := forecast review checks
+FIXED_FAULTS := forecast review checks limits
 CHECKED := target/checked
 test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
 test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
@@ -31,7 +35,7 @@ test-shared: modules
 	$(SHARED)/tools/check-conformance --dist $(CHECKED)
 	$(SHARED)/tools/check-faults --dist $(CHECKED) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
 
-.PHONY: e2e e2e-full management-cluster peer
+.PHONY: e2e e2e-full e2e-extras management-cluster peer peer-modules
 
 # Against the real controllers of one release. E2E takes the test runner's arguments, such as a test's name.
 RELEASE ?= 1.14
@@ -44,7 +48,12 @@ management-cluster: wasm-target
 	for tool in etcd kube-apiserver kube-controller-manager; do scripts/test-tool $$tool || exit; done
 	$(CARGO) fetch --locked
 
-e2e-full:
+# What the long tests need besides. The typed project's test leaves its dependencies in Go's cache.
+e2e-extras: image components peer peer-modules
+	$(GO) -C tests/e2e/clusterctl build $(NO_DWARF) -o "$(CURDIR)/target/test-tools/" tool
+	scripts/with-toolchains $(CARGO) test --workspace --test languages typed_go
+
+e2e-full: e2e-extras
 	for release in $(notdir $(wildcard tests/e2e/releases/*)); do \
 		$(MAKE) e2e RELEASE=$$release E2E=--include-ignored || exit; \
 	done
@@ -57,11 +66,17 @@ lint: wasm-target lint-languages
 
 dist: modules
 	$(CARGO) build --release --workspace --bins
-	rm -rf $(DIST) && mkdir -p $(DIST)/modules $(DIST)/$(ARCHIVE)
+	rm -rf $(DIST) && mkdir -p $(DIST)/modules
 	cp target/release/host target/release/clusterctl-wasm $(DIST)
 	cp $(MODULE_FILES) $(DIST)/modules
-	cp -R $(DIST)/host $(DIST)/clusterctl-wasm $(DIST)/modules README.md LICENSE deploy docs examples $(DIST)/$(ARCHIVE)
-	tar -czf $(DIST)/$(ARCHIVE).tar.gz -C $(DIST) $(ARCHIVE) && rm -r $(DIST)/$(ARCHIVE)
+	scripts/archive $(DIST) $(ARCHIVE)
+
+image:
+	$(CARGO) build --release --workspace --bin host
+	scripts/image target/release/host target/image $(VERSION)
+
+components:
+	scripts/components $(IMAGE):$(VERSION) target/components/runtime-extension-wasm/v$(VERSION)
 
 modules: wasm-target
 	$(CARGO) build --profile guest --target wasm32-wasip2 $(MODULES:%=-p %)
@@ -69,7 +84,7 @@ modules: wasm-target
 wasm-target:
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
 
-bench: bench-call bench-fleet bench-serve bench-controller bench-languages
+bench: bench-call bench-fleet bench-rollout bench-serve bench-controller bench-languages
 
 # They replay recordings of Cluster API where there are any, and otherwise make up their input.
 RECORDINGS := $(if $(wildcard $(SHARED)/conformance),CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)")
@@ -81,21 +96,34 @@ bench-call: wasm-target
 bench-fleet: wasm-target
 	$(BENCH) fleet
 
+bench-rollout:
+	$(BENCH) rollout
+
+# Each handler of tests/serve/peer, as a server and as a module.
+PEER := $(CURDIR)/target/peer
 peer:
-	scripts/with-toolchains go -C tests/serve/peer build -gcflags=all=-dwarf=false -o "$(CURDIR)/target/peer"
+	$(GO) -C tests/serve/peer build $(NO_DWARF) -o "$(PEER)"
+	$(GO) -C tests/serve/peer build $(NO_DWARF) -o "$(PEER)-client" ./client
+
+AS_MODULE := GOOS=wasip1 GOARCH=wasm $(GO) -C tests/serve/peer build $(NO_DWARF) -buildmode=c-shared -trimpath -buildvcs=false
+peer-modules:
+	$(GO) -C tests/serve/peer build $(NO_DWARF) -tags testextension -o "$(PEER)-test-extension"
+	$(AS_MODULE) -o "$(PEER).wasm"
+	$(AS_MODULE) -tags testextension -o "$(PEER)-test-extension.wasm"
 
 # BASELINE=PATH adds another build of host to the same run.
-bench-serve: wasm-target peer
-	PEER="$(CURDIR)/target/peer" $(BENCH) serve-load
+bench-serve: language-modules peer
+	PEER="$(PEER)" $(BENCH) serve-load
 
 bench-controller: management-cluster peer
-	PEER="$(CURDIR)/target/peer" $(ON_LOOPBACK) bench --workspace --bench controller-load
+	PEER="$(PEER)" $(ON_LOOPBACK) bench --workspace --bench controller-load
 
-.PHONY: test-languages lint-languages bench-languages
+.PHONY: test-languages lint-languages language-modules bench-languages
 
 # One test at a time: compiling a JavaScript or Python module takes every core, and calls have a deadline.
 test-languages: wasm-target
-	scripts/with-toolchains go -C sdk/go test .
+	$(GO) -C sdk/go test .
+	$(GO) -C sdk/go/typed test .
 	scripts/with-toolchains node --test sdk/js/sdk.test.js
 	scripts/with-toolchains python3 -m unittest discover -s sdk/python
 	scripts/with-toolchains $(CARGO) test --workspace --test languages -- --test-threads 1
@@ -103,6 +131,8 @@ test-languages: wasm-target
 lint-languages:
 	scripts/with-toolchains scripts/lint-languages
 
-bench-languages: wasm-target
+language-modules: wasm-target
 	scripts/with-toolchains $(MAKE) -f guest-examples/Makefile
-	$(BENCH) language-costs
+
+bench-languages: language-modules peer-modules
+	scripts/with-toolchains env $(BENCH) language-costs

@@ -27,6 +27,10 @@ spec:
         runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
+      # A self-hosted cluster that has lost its workers needs this to get new ones.
+      tolerations:
+      - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+      - {key: node-role.kubernetes.io/master, effect: NoSchedule}
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
@@ -66,10 +70,10 @@ spec:
           requests:
             cpu: 100m
             memory: 128Mi
-          # Eight calls at the memory limit, two large compilations and a full cache. There is no CPU limit,
-          # because one looping module would then get every other call throttled.
+          # The sum in docs/deploying.md. There is no CPU limit, because one looping module would then get every other
+          # call throttled.
           limits:
-            memory: 2560Mi
+            memory: 4608Mi
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -25,6 +25,10 @@ spec:
         runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
+      # A self-hosted cluster that has lost its workers needs this to get new ones.
+      tolerations:
+      - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+      - {key: node-role.kubernetes.io/master, effect: NoSchedule}
       topologySpreadConstraints:
       - topologyKey: kubernetes.io/hostname
         maxSkew: 1
@@ -65,9 +69,9 @@ spec:
           requests:
             cpu: 100m
             memory: 192Mi
-          # Eight calls at the memory limit, two large compilations and a full cache.
+          # The sum in docs/deploying.md.
           limits:
-            memory: 2560Mi
+            memory: 8704Mi
         securityContext:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true

@@ -1,4 +1,6 @@
 //! `make bench-fleet`: `render` and `plan` on 1, 100 and 1,000 Clusters of the Azure example, as whole processes.
+//!
+//! `BASELINE` is another build of `host`, such as one from before a change, to compare `render` with.
 #![expect(clippy::print_stdout, reason = "a benchmark's result is its output")]
 
 #[expect(dead_code, reason = "shared with the tests")]
@@ -49,8 +51,34 @@ fn main() {
             println!("{clusters:>8}  {name:28}{:>7} ms{:>10}{ratio:>14.1}", time.as_millis(), peak >> 10);
         }
     }
+    beside_baseline(&session);
     one_wide_cluster(&session);
     published_classes(&session);
+}
+
+/// The 1,000 Clusters, and each recorded class. The two builds take turns.
+fn beside_baseline(session: &Session) {
+    let Ok(baseline) = std::env::var("BASELINE") else { return };
+    let ratio = |arguments: &str| {
+        let time = |binary: &str| {
+            let (mut command, start) = (capi_testkit::host(binary), Instant::now());
+            assert!(command.args(arguments.split(' ')).current_dir(session.path()).output().unwrap().status.success());
+            start.elapsed()
+        };
+        let mut ratios = [(); 21].map(|()| time(env!("CARGO_BIN_EXE_host")).div_duration_f64(time(&baseline)));
+        ratios.sort_by(f64::total_cmp);
+        ratios[10]
+    };
+    println!("\nrender, times the baseline's\n  1,000 Clusters{:>12.3}", ratio("render -f class.yaml -f cluster.yaml"));
+    let Ok(folder) = std::env::var("CAPI_CONFORMANCE") else { return };
+    let cases = fs::read_dir(format!("{folder}/public")).unwrap().map(|it| it.unwrap().path());
+    let mut ratios: Vec<_> = cases.map(|case| ratio(&format!("render -f {}/input.yaml", case.display()))).collect();
+    ratios.sort_by(f64::total_cmp);
+    println!(
+        "  published classes{:>9.3} at the median, {:.3} at most",
+        ratios[ratios.len() / 2],
+        ratios[ratios.len() - 1]
+    );
 }
 
 /// Those among the recordings, if there are any, each beside its `render`.

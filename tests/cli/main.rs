@@ -1,6 +1,7 @@
 //! The `host` binary as a user runs it, with real modules and, for `plan --live`, a real API server.
 
 mod applying;
+mod archive;
 mod check;
 mod diagnostics;
 mod explain;

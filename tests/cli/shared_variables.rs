@@ -12,16 +12,23 @@ fn session() -> Session {
     # A comment that must stay.
     schema: {openAPIV3Schema: {type: array, x-kubernetes-list-type: set, items: {type: string}, default: [far-north]}}
 ";
-    let class = edit(&class_with_guest("do: 'echo,abort'"), "  patches:\n", &format!("{variables}  patches:\n"));
-    Session::new().with("class.yaml", class)
+    let class = edit(&class_with_guest("do: echo"), "  patches:\n", &format!("{variables}  patches:\n"));
+    let asked = "generate.wasm\n      discoverVariablesExtension: discover.wasm";
+    Session::new().with("class.yaml", edit(&class, "generate.wasm", asked))
+}
+
+/// The request, as the module prints it.
+fn echo(session: &Session) -> String {
+    let run = session.run("run-patch test_guest.wasm -f class.yaml -f cluster.yaml");
+    run.stderr.clone() + &run.ok()
 }
 
 #[test]
 fn a_module_gets_a_classs_variable_once_it_is_shared_and_the_copy_is_kept_in_step() {
     let session = session();
-    assert!(!session.run(RENDER).stderr.contains("far-north"));
+    assert!(!echo(&session).contains("far-north"));
     session.run(&format!("{SHARE} --patch azure-json zones")).ok();
-    assert_has(&session.run(RENDER).stderr, &["far-north"]);
+    assert_has(&echo(&session), &["far-north"]);
     assert_has(&session.read("class.yaml"), &["# A comment that must stay."]);
     session.run(&format!("{SHARE} --check")).ok();
 
@@ -33,7 +40,7 @@ fn a_module_gets_a_classs_variable_once_it_is_shared_and_the_copy_is_kept_in_ste
     let outdated = session.read("class.yaml");
     assert_eq!((session.run(&format!("{SHARE} --check")).code, session.read("class.yaml")), (3, outdated));
     session.run(SHARE).ok();
-    assert_has(&session.run(RENDER).stderr, &["far-north"]);
+    assert_has(&echo(&session), &["far-north"]);
 }
 
 #[test]

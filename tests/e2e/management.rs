@@ -9,7 +9,8 @@ use std::{
 };
 
 use capi_testkit::{
-    ApiServer, Audit, Authority, Process, Scratch, Serve, crds_in, eventually, free_port, module, tool, yaml_objects,
+    ApiServer, Audit, Authority, Process, Registry, Scratch, Serve, crds_in, eventually, free_port, module, tool,
+    yaml_objects,
 };
 use serde_json::{Value, json};
 
@@ -27,8 +28,10 @@ pub(crate) enum Controller {
 
 pub(crate) struct Management {
     pub(crate) api: ApiServer,
+    /// Modules may come from here.
+    pub(crate) registry: Registry,
     serve: Serve,
-    authority: Authority,
+    pub(crate) authority: Authority,
     certificates: Scratch,
     core_webhook_port: u16,
     host_webhook_port: u16,
@@ -43,6 +46,12 @@ pub(crate) fn host() -> Command {
 
 pub(crate) fn module_dir() -> PathBuf {
     module("azure_json").parent().unwrap().to_owned()
+}
+
+/// A module with all of Cluster API's Go SDK in it needs more than the defaults.
+pub(crate) fn module_flags() -> [String; 3] {
+    let folder = format!("--module-dir={}", module_dir().display());
+    [folder, "--max-module-size=128MiB".into(), "--max-compile-memory=4GiB".into()]
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -74,7 +83,7 @@ pub(crate) fn built(manager: &str) -> PathBuf {
     project("target/test-tools/cluster-api").join(release()).join(manager)
 }
 
-fn manifests(path: &Path) -> Vec<Value> {
+pub(crate) fn manifests(path: &Path) -> Vec<Value> {
     yaml_objects(&fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display())))
 }
 
@@ -91,10 +100,11 @@ impl Management {
         assert_eq!(links.split_inclusive(|&byte| byte == b'\n').count(), 1, "run this with `make e2e`, on loopback");
 
         let api = ApiServer::without_crds(audit);
-        let (authority, certificates) = (Authority::default(), Scratch::default());
+        let (authority, certificates, registry) = (Authority::default(), Scratch::default(), Registry::start());
         authority.issue_for_loopback().write(certificates.path());
         let mut this = Self {
-            serve: Serve::start(host().args(["serve", "--module-dir"]).arg(module_dir())),
+            serve: Serve::start(host().args(["serve", "--allow-registry", registry.host()]).args(module_flags())),
+            registry,
             core_webhook_port: free_port(),
             host_webhook_port: free_port(),
             topology: Mutex::default(),
@@ -119,7 +129,7 @@ impl Management {
                 .arg("--kubeconfig")
                 .arg(this.api.kubeconfig()),
         ));
-        this.install_extension();
+        this.install_own_extension();
         this.point_name_webhook_at(&this.serve.url());
         this
     }
@@ -165,6 +175,33 @@ impl Management {
         processes.push(self.start_host_controller());
     }
 
+    /// Runs `work` while a process that it starts, with its HTTPS on `port`, stands in for `host serve` or, if that is in
+    /// charge, for `host controller`.
+    pub(crate) fn with_host_replaced(&self, port: u16, start: impl FnOnce() -> Process, work: impl FnOnce(&Process)) {
+        let is_controller = self.controller() == Controller::Host;
+        let point_webhook_at = |port| {
+            let mut ours = manifests(&project("deploy/controller/webhook.yaml")).remove(0);
+            self.point_at(&mut ours, port);
+            self.api.apply(&ours);
+        };
+        is_controller.then(|| self.topology.lock().unwrap().as_mut().unwrap().1.pop());
+        let process = start();
+        if is_controller {
+            point_webhook_at(port);
+        } else {
+            self.install_extension(self.client_config(port, ""));
+        }
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&process)));
+        if is_controller {
+            drop(process);
+            self.topology.lock().unwrap().as_mut().unwrap().1.push(self.start_host_controller());
+            point_webhook_at(self.host_webhook_port);
+        } else {
+            self.install_own_extension();
+        }
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    }
+
     /// The core manager, and `host controller` if it is in charge.
     #[allow(dead_code, reason = "for the benchmark")]
     pub(crate) fn topology_process_ids(&self) -> Vec<u32> {
@@ -206,7 +243,7 @@ impl Management {
     fn start_host_controller(&self) -> Process {
         let mut command = host();
         command.args(["controller", "--no-leader-election", "--health-listen=127.0.0.1:0", "--cluster-api"]);
-        command.arg(release()).arg("--module-dir").arg(module_dir()).arg("--kubeconfig").arg(self.api.kubeconfig());
+        command.arg(release()).args(module_flags()).arg("--kubeconfig").arg(self.api.kubeconfig());
         command
             .arg(format!("--listen=127.0.0.1:{}", self.host_webhook_port))
             .arg("--cert-dir")
@@ -268,10 +305,14 @@ impl Management {
         }
     }
 
-    fn install_extension(&self) {
+    pub(crate) fn install_own_extension(&self) {
+        self.install_extension(json!({"url": self.serve.url(), "caBundle": self.serve.authority.bundle()}));
+    }
+
+    fn install_extension(&self, client_config: Value) {
         let mut config = manifests(&project("deploy/base/extension-config.yaml")).remove(0);
         config["metadata"]["annotations"] = json!({});
-        config["spec"]["clientConfig"] = json!({"url": self.serve.url(), "caBundle": self.serve.authority.bundle()});
+        config["spec"]["clientConfig"] = client_config;
         self.register(&config);
     }
 

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::{
     files::Files,
     ledger::{self, Counts},
-    management::{CLUSTER_API, Controller, Management, condition, host, items, module_dir, release, text},
+    management::{CLUSTER_API, Controller, Management, condition, host, items, module_flags, release, text},
 };
 
 /// The controllers reconcile an object at most once a second, and a change passes through several of them.
@@ -82,17 +82,17 @@ impl Tenant {
         self.plan(new, &["--live", "-n", &self.namespace, "--kubeconfig", kubeconfig.to_str().unwrap()])
     }
 
-    fn plan(&self, new: &Files, side: &[&str]) -> Value {
+    pub(crate) fn plan(&self, new: &Files, side: &[&str]) -> Value {
         let controller = format!("{:?}", self.management.controller()).to_lowercase();
         let mut command = host();
         command.args(["plan", "-o", "json", "--controller", &controller, "--cluster-api", &release()]);
-        command.args(side).args(["-f", &self.write("new.json", new), "--module-dir"]).arg(module_dir());
+        command.args(side).args(["-f", &self.write("new.json", new)]).args(module_flags());
         let output = command.output().expect("host runs");
         assert!(output.status.success(), "{}: {}", self.namespace, String::from_utf8_lossy(&output.stderr));
         serde_json::from_slice(&output.stdout).expect("a JSON plan")
     }
 
-    fn write(&self, name: &str, files: &Files) -> String {
+    pub(crate) fn write(&self, name: &str, files: &Files) -> String {
         let list = json!({"apiVersion": "v1", "kind": "List", "items": files.objects().collect::<Vec<_>>()});
         self.scratch.write(name, list.to_string())
     }

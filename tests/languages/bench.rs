@@ -1,10 +1,21 @@
 //! Prints what azure-json costs in each language. `make bench-languages` builds the modules and runs this.
+//!
+//! `BASELINE` is another build of `host`, to compare the edit loop with.
 #![expect(clippy::print_stdout, reason = "a benchmark's result is its table")]
 
-use std::{fs, path::PathBuf, time::Instant};
+#[expect(dead_code, reason = "shared with the tests")]
+mod project;
+
+use std::{
+    env, fs,
+    path::PathBuf,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use capi_hooks::TopologyRequest;
-use capi_sandbox::{Module, Options, Sandbox, Usage};
+use capi_sandbox::{Limits, Module, Options, Sandbox, Usage};
+use project::{HOST, Project, succeed};
 
 const CALLS: usize = 21;
 
@@ -13,6 +24,15 @@ fn main() -> anyhow::Result<()> {
     let built = |language| PathBuf::from(format!("{root}/target/languages/azure_json_{language}.wasm"));
     let rust = capi_testkit::module("azure_json");
     let sandbox = Sandbox::new(Options {
+        limits: Limits {
+            module_bytes: 128 << 20,
+            compile_bytes: 8 << 30,
+            compile_time: Duration::from_secs(900),
+            memory_bytes: 512 << 20,
+            fuel: u64::MAX,
+            deadline: Duration::from_secs(60),
+            ..Limits::default()
+        },
         answer_cache_bytes: 0,
         compiler: env!("CARGO_BIN_EXE_host").into(),
         ..Options::default()
@@ -20,9 +40,13 @@ fn main() -> anyhow::Result<()> {
 
     println!("| Language | Size | Compile | Call, 10 deployments | Call, 100 | Fuel, 100 | Memory, 100 |");
     println!("|---|--:|--:|--:|--:|--:|--:|");
-    for (language, path) in
-        [("Rust", rust), ("Go", built("go")), ("JavaScript", built("js")), ("Python", built("python"))]
-    {
+    for (language, path) in [
+        ("Rust", rust),
+        ("Go", built("go")),
+        ("Go, an existing handler", format!("{root}/target/peer.wasm").into()),
+        ("JavaScript", built("js")),
+        ("Python", built("python")),
+    ] {
         let bytes = fs::read(path)?;
         let started = Instant::now();
         let module = sandbox.compile(language, &bytes)?;
@@ -37,7 +61,24 @@ fn main() -> anyhow::Result<()> {
             large.memory_bytes.div_ceil(1 << 20),
         );
     }
+    edit_loop();
     Ok(())
+}
+
+/// What `host test` takes for a module that it has not seen, as after an edit.
+fn edit_loop() {
+    println!("\n| `host test` after an edit | CPU | Baseline's CPU |\n|---|--:|--:|");
+    for language in ["go", "go --typed", "js", "python"] {
+        let project = Project::new(language);
+        succeed(&mut project.command("make"));
+        let seconds = |binary: String| {
+            let mut timed = Command::new("bash");
+            timed.args(["-c", "TIMEFORMAT='%U %S'; { time \"$0\" test --no-cache >/dev/null; } 2>&1", &binary]);
+            let times = succeed(timed.current_dir(project.folder()));
+            format!("{:.1} s", times.split_whitespace().map(|part| part.parse::<f64>().unwrap()).sum::<f64>())
+        };
+        println!("| {language} | {} | {} |", seconds(HOST.into()), env::var("BASELINE").map_or("-".into(), seconds));
+    }
 }
 
 /// Each call has a fresh instance, and its time includes making it.

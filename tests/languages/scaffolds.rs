@@ -20,9 +20,18 @@ fn a_new_go_module_goes_from_an_empty_folder_to_serve() {
 }
 
 #[test]
+fn a_new_typed_go_module_passes_its_case_and_the_tutorials() {
+    let project = Project::new("go --typed");
+    succeed(&mut project.command("make"));
+    succeed(project.host().arg("test"));
+    project.follow_the_tutorial("main.go");
+}
+
+#[test]
 fn a_new_javascript_module_goes_from_an_empty_folder_to_serve() {
     let project = Project::new("js");
     project.build_test_push_and_serve();
+    project.follow_the_tutorial("module.js");
     probe(&project, "module.js", include_str!("probes/module.js"));
 }
 
@@ -30,6 +39,7 @@ fn a_new_javascript_module_goes_from_an_empty_folder_to_serve() {
 fn a_new_python_module_goes_from_an_empty_folder_to_serve() {
     let project = Project::new("python");
     project.build_test_push_and_serve();
+    project.follow_the_tutorial("module.py");
     probe(&project, "module.py", include_str!("probes/module.py"));
 }
 

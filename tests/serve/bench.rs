@@ -1,13 +1,14 @@
 //! `make bench-serve`: latency, memory and fairness of `host serve`, over HTTPS and HTTP/2 as Cluster API calls it.
 //!
-//! `PEER` is the program built from `peer/`, `BASELINE` another build of `host`, and `CALLS=N` shortens the memory run.
+//! `PEER` is the program built from `peer/`, with its client beside it, `BASELINE` another build of `host`, and `CALLS=N` shortens the memory run.
 #![expect(clippy::print_stdout, reason = "the figures are the result")]
 
 use std::{
     cell::Cell,
     env, fs,
+    io::{BufRead, BufReader, Write},
     net::TcpStream,
-    process::Command,
+    process::{Child, Command, Stdio},
     sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
@@ -21,6 +22,8 @@ use serde_json::{Value, json};
 const SIZES: [(usize, usize); 3] = [(2, 2000), (10, 1000), (100, 200)];
 /// The extensions take turns, so that a change in the machine's load hits all.
 const ROUNDS: usize = 10;
+/// With how many times fewer calls each gets.
+const LANGUAGES: [(&str, usize); 3] = [("go", 1), ("js", 10), ("python", 10)];
 const MODULES: usize = 10;
 const CALLERS: usize = 50;
 const MIB: f64 = (1 << 20) as f64;
@@ -114,6 +117,25 @@ impl Extension {
     }
 }
 
+/// Go's HTTP client, which is what Cluster API calls with.
+struct GoClient(Child);
+
+impl GoClient {
+    fn start() -> Self {
+        let mut command = Command::new(env::var("PEER").unwrap() + "-client");
+        Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap())
+    }
+
+    fn time(&mut self, extension: &Extension, request: &Request, calls: usize) -> Vec<Duration> {
+        let url = format!("{}/{}?timeout=10s", extension.base, extension.handler);
+        let bodies: Vec<_> = (0..calls).map(|_| request.body()).collect();
+        let job = format!("{}\n", json!({"URL": url, "Bodies": bodies}));
+        self.0.stdin.as_mut().unwrap().write_all(job.as_bytes()).unwrap();
+        let line = BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().expect("the calls succeed").unwrap();
+        serde_json::from_str::<Vec<u64>>(&line).unwrap().into_iter().map(Duration::from_nanos).collect()
+    }
+}
+
 fn main() {
     let folder = modules();
     let serve = |binary: &str| {
@@ -131,7 +153,10 @@ fn main() {
         for (name, url) in urls.into_iter().chain(baseline.as_ref().map(|it| ("baseline", it.url()))) {
             extensions.push((name, Extension::discover(&url).await));
         }
-        latency(&extensions).await;
+        // Large modules get a server of their own, so that they are not in the figures for memory.
+        let other = serve(env!("CARGO_BIN_EXE_host"));
+        latency(&extensions, &Extension::discover(&other.url()).await).await;
+        drop(other);
         concurrency(&extensions).await;
         memory(&extensions[0].1, &server).await;
         println!("  {:20}{:5.1} MiB", "peer", peer.resident_bytes() as f64 / MIB);
@@ -144,6 +169,10 @@ fn modules() -> Scratch {
     // A custom section gives each copy a digest, and so compiled code, of its own.
     for copy in 1..MODULES {
         folder.write(&format!("{copy}.wasm"), [&healthy[..], &[0, 3, 1, b'n', copy as u8]].concat());
+    }
+    for (language, _) in LANGUAGES {
+        let built = format!("{}/../../target/languages/azure_json_{language}.wasm", env!("CARGO_MANIFEST_DIR"));
+        folder.write(&format!("{language}.wasm"), fs::read(built).unwrap());
     }
     folder.write("corrupt.wasm", &healthy[..healthy.len() / 2]);
     folder.write("azure_json.wasm", healthy);
@@ -162,26 +191,32 @@ fn summary(times: &mut [Duration]) -> String {
     format!("median {median:7.2} ms   p99 {high:7.2} ms   max {longest:7.2} ms")
 }
 
-async fn latency(extensions: &[(&str, Extension)]) {
+async fn latency(extensions: &[(&str, Extension)], for_languages: &Extension) {
     println!("\nLatency of GeneratePatches, with one caller; calls are first-time unless it says repeated");
+    let mut client = GoClient::start();
     for (deployments, calls) in SIZES {
-        let (ours, request) = (&extensions[0].1, Request::azure_json(deployments));
-        let repeated = Request { is_repeated: true, ..Request::azure_json(deployments) };
-        let series = extensions.iter().map(|(name, extension)| (*name, extension, &request, Vec::new()));
-        let mut series: Vec<_> = series.chain([("host, repeated", ours, &repeated, Vec::new())]).collect();
-        for (name, extension, ..) in &series {
-            assert!(extension.patched(&request).await == ours.patched(&request).await, "{name} makes another patch");
+        let (ours, rust) = (&extensions[0].1, || Request::azure_json(deployments));
+        let mut series: Vec<_> = extensions.iter().map(|(name, it)| (name.to_string(), it, rust(), calls)).collect();
+        series.push(("host, repeated".into(), ours, Request { is_repeated: true, ..rust() }, calls));
+        series.extend(LANGUAGES.map(|(language, fewer)| {
+            let request = Request::first_time(deployments, json!({"module": format!("{language}.wasm")}));
+            (format!("host, {language}"), for_languages, request, calls / fewer)
+        }));
+        for (name, extension, request, _) in &series {
+            while extension.generate(request).await.1.message.contains("still being fetched or compiled") {}
+            assert!(extension.patched(request).await == ours.patched(&rust()).await, "{name} makes another patch");
         }
+        let mut times = vec![Vec::new(); series.len()];
         // Round 0 warms up.
         for round in 0..=ROUNDS {
-            for (_, extension, request, times) in &mut series {
-                times.extend(repeat(extension, request, calls / ROUNDS).await.into_iter().filter(|_| round > 0));
+            for ((_, extension, request, calls), times) in series.iter().zip(&mut times) {
+                times.extend(client.time(extension, request, calls / ROUNDS).into_iter().filter(|_| round > 0));
             }
         }
-        let first_time = percentile(&mut series[0].3, 50);
-        for (name, .., times) in &mut series {
-            let ratio = percentile(times, 50) / first_time;
-            println!("  {deployments:3} deployments   {name:16}{}   {ratio:.2} times host", summary(times));
+        let peer = percentile(&mut times[1], 50);
+        for ((name, ..), times) in series.iter().zip(&mut times) {
+            let ratio = peer / percentile(times, 50);
+            println!("  {deployments:3} deployments   {name:16}{}   peer takes {ratio:.2} times that", summary(times));
         }
     }
 }

@@ -55,7 +55,8 @@ fn discovered_variables_are_those_that_the_module_declares() {
 #[test]
 fn every_way_of_failing_names_the_module_in_the_same_words_each_time() {
     for action in ["reject", "panic", "abort", "exit", "sleep", "leak", "loop", "json-patch"] {
-        let request = misbehave(action, "no good");
+        let mut request = misbehave(action, "no good");
+        request["settings"]["n"] = if action == "sleep" { "20000" } else { "0" }.into();
         let response = shared().call(GENERATE, &request);
         assert_failure(&response, &["module test_guest.wasm"]);
         // Whether fuel or the deadline stops a loop depends on the machine's load.

@@ -67,10 +67,15 @@ impl TestRequest {
     /// The request, and the place in `self.templates` of each of its templates.
     fn request<M: Module>(&self, hook: Hook) -> Result<(Request, Vec<usize>)> {
         let settings: wit::Settings = self.settings.clone().into_iter().collect();
-        let description = M::describe(&Settings::new(settings.clone()))?;
+        let parsed = Settings::new(settings.clone());
+        let description = M::describe(&parsed)?;
         for name in self.variables.keys().chain(self.templates.iter().flat_map(|template| template.overrides.keys())) {
             let is_defined = description.variables.iter().any(|variable| variable["name"] == **name);
-            ensure!(is_defined, "the module does not define the variable {name}, so it would never see it");
+            let is_shared = parsed.shared_variables().any(|shared| shared == name);
+            ensure!(
+                is_defined || is_shared,
+                "the module does not define the variable {name}, so it would never see it"
+            );
         }
 
         let is_wanted = |kind| description.kinds.is_empty() || description.kinds.contains(kind);

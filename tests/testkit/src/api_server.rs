@@ -119,6 +119,11 @@ impl ApiServer {
         &self.url
     }
 
+    /// As PEM.
+    pub fn ca(&self) -> String {
+        self.authority.pem()
+    }
+
     /// A kubeconfig for the user `host`, who may do anything.
     pub fn kubeconfig(&self) -> PathBuf {
         self.scratch.path().join("kubeconfig")

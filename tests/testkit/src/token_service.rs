@@ -14,7 +14,7 @@ use base64::{
 };
 use ring::{
     rand::SystemRandom,
-    signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair},
+    signature::{ECDSA_P384_SHA384_FIXED_SIGNING, EcdsaKeyPair},
 };
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, pem::PemObject};
 use serde_json::{Value, json};
@@ -61,11 +61,11 @@ fn token(identity: &Identity) -> String {
     let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap();
     let access = json!([{"type": "repository", "name": "patches/azure-json", "actions": ["pull", "push"]}]);
     let parts = [
-        json!({"typ": "JWT", "alg": "ES256", "x5c": [STANDARD.encode(certificate)]}),
+        json!({"typ": "JWT", "alg": "ES384", "x5c": [STANDARD.encode(certificate)]}),
         json!({"iss": "test", "sub": "tester", "aud": "registry", "nbf": 0, "exp": u32::MAX, "access": access}),
     ];
     let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     let (key, random) = (PrivatePkcs8KeyDer::from_pem_slice(identity.key.as_bytes()).unwrap(), SystemRandom::new());
-    let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, key.secret_pkcs8_der(), &random).unwrap();
+    let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P384_SHA384_FIXED_SIGNING, key.secret_pkcs8_der(), &random).unwrap();
     format!("{signed}.{}", URL_SAFE_NO_PAD.encode(key.sign(&random, signed.as_bytes()).unwrap()))
 }

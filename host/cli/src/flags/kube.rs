@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use capi_management::{kube_client, wait, with_causes};
 use kube::{
     Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 
 #[derive(clap::Args)]
@@ -45,8 +45,23 @@ impl KubeFlags {
             None => Kubeconfig::read(),
         };
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = async { Config::from_custom_kubeconfig(kubeconfig?, &options).await }.await;
+        let config = async {
+            let kubeconfig = kubeconfig?;
+            let proxy = self.proxy_in(&kubeconfig);
+            let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
+            config.proxy_url = proxy.or(config.proxy_url);
+            Ok::<_, KubeconfigError>(config)
+        };
+        let config = config.await;
         config.map_err(|error| anyhow!("cannot use the kubeconfig: {}", with_causes(&error)))
+    }
+
+    /// kube lets `NO_PROXY` overrule this, and kubectl does not.
+    fn proxy_in(&self, kubeconfig: &Kubeconfig) -> Option<http::Uri> {
+        let name = self.context.as_ref().or(kubeconfig.current_context.as_ref())?;
+        let context = kubeconfig.contexts.iter().find(|it| it.name == *name)?.context.as_ref()?;
+        let cluster = kubeconfig.clusters.iter().find(|it| it.name == context.cluster)?.cluster.as_ref()?;
+        cluster.proxy_url.as_ref()?.parse().ok()
     }
 }
 

@@ -36,6 +36,8 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(30);
 const PARSED_IN_PLACE: usize = 1 << 20;
 /// Real requests have a value for every 30 bytes or more. Each takes several times that once parsed.
 const BODY_BYTES_PER_VALUE: usize = 20;
+/// So many values are allowed however low `--max-body` is.
+const FEW_VALUES: usize = 100_000;
 const PARSED_BYTES_PER_VALUE: usize = 64;
 
 #[derive(Clone)]
@@ -96,7 +98,7 @@ impl Hooks {
     }
 
     async fn call(&self, hook: Hook, request: Request) -> Result<Vec<u8>, Refusal> {
-        let (deadline, most_values) = (deadline(&request)?, self.bodies.each / BODY_BYTES_PER_VALUE);
+        let (deadline, most_values) = (deadline(&request)?, FEW_VALUES.max(self.bodies.each / BODY_BYTES_PER_VALUE));
         let parsed_size = |body: &[u8]| match capi_budget::values_in(body) {
             values if values <= most_values => Ok(body.len() + values * PARSED_BYTES_PER_VALUE),
             _ => Err(too_large(format!("the body has more values than the limit of {most_values} (--max-body)"))),

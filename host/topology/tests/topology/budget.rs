@@ -85,7 +85,7 @@ fn declared_patterns_and_defaults_that_multiply_count() {
 
     let multiply = |inner, _| json!({"type": "array", "default": vec![json!({}); 10], "items": {"type": "object", "properties": {"a": inner}}});
     let defaults = (0..9).fold(yaml("{type: string, default: x}"), multiply);
-    small().with_extension(declaring(defaults)).assert_refused(&["(--budget-"]);
+    small().with_extension(declaring(defaults)).assert_refused(&["outside", "limit of"]);
 }
 
 #[test]
