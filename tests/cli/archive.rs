@@ -23,7 +23,7 @@ fn the_archives_first_commands_run_and_every_link_in_it_leads_somewhere() {
 
     let pages = fs::read_dir(folder.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     for page in pages.chain([folder.join("README.md")]) {
-        let text = fs::read_to_string(&page).unwrap();
+        let text: String = fs::read_to_string(&page).unwrap().split('`').step_by(2).collect();
         for link in text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next()) {
             assert!(link.starts_with("https:") || page.with_file_name(link).exists(), "{}: {link}", page.display());
         }

@@ -10,9 +10,9 @@ fn session() -> Session {
   - name: zones
     required: false
     # A comment that must stay.
-    schema: {openAPIV3Schema: {type: array, x-kubernetes-list-type: set, items: {type: string}, default: [far-north]}}
+    schema: {openAPIV3Schema: {type: array, items: {type: string}, default: [far-north]}}
 ";
-    let class = edit(&class_with_guest("do: echo"), "  patches:\n", &format!("{variables}  patches:\n"));
+    let class = edit(&class_with_guest("do: echo"), "  variables:\n", variables);
     let asked = "generate.wasm\n      discoverVariablesExtension: discover.wasm";
     Session::new().with("class.yaml", edit(&class, "generate.wasm", asked))
 }

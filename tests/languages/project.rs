@@ -1,13 +1,12 @@
 //! A project made by `host new` in an empty folder outside the checkout, and the steps that its author takes.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{path::PathBuf, process::Command};
 
 use capi_hooks::{GeneratePatchesResponse, Status};
 use capi_testkit::{Registry, Scratch, Serve};
 use serde_json::{Value, json};
 
 pub(crate) const HOST: &str = env!("CARGO_BIN_EXE_host");
-const TUTORIAL: &str = include_str!("../../docs/writing-a-module.md");
 
 /// Runs a command that must succeed, and returns its stdout.
 #[track_caller]
@@ -50,25 +49,6 @@ impl Project {
         let mut command = capi_testkit::host(HOST);
         command.current_dir(self.folder());
         command
-    }
-
-    /// Puts in the tutorial's version of this file, which must do as the tutorial says.
-    pub(crate) fn follow_the_tutorial(&self, file: &str) {
-        let block = |title: &str| {
-            let (_, rest) = TUTORIAL.split_once(&format!("title=\"{title}\"\n")).unwrap();
-            rest.split_once("```").unwrap().0
-        };
-        fs::write(self.folder().join(file), block(file)).unwrap();
-        succeed(&mut self.command("make"));
-        succeed(self.host().args(["test", "--update"]));
-        let expected = fs::read_to_string(self.folder().join("cases/greeting/expected.yaml")).unwrap();
-        assert_eq!([expected.matches("/etc/motd").count(), expected.matches("max-pods").count()], [2, 1], "{expected}");
-
-        let refused = self.folder().join("cases/too-many-pods");
-        fs::create_dir(&refused).unwrap();
-        fs::write(refused.join("cluster.yaml"), block("cases/too-many-pods/cluster.yaml")).unwrap();
-        fs::write(refused.join("expected-error.txt"), "500 pods do not fit").unwrap();
-        assert!(succeed(self.host().arg("test")).contains("2 passed"));
     }
 
     /// Builds, tests and pushes the module as it was generated, then calls it from the registry through `serve`.

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::project::{Project, patches, succeed};
 
+const TUTORIAL: &str = include_str!("../../docs/writing-a-module.md");
+
 #[test]
 fn a_new_go_module_goes_from_an_empty_folder_to_serve() {
     let project = Project::new("go");
@@ -24,14 +26,14 @@ fn a_new_typed_go_module_passes_its_case_and_the_tutorials() {
     let project = Project::new("go --typed");
     succeed(&mut project.command("make"));
     succeed(project.host().arg("test"));
-    project.follow_the_tutorial("main.go");
+    follow_the_tutorial(&project, "main.go");
 }
 
 #[test]
 fn a_new_javascript_module_goes_from_an_empty_folder_to_serve() {
     let project = Project::new("js");
     project.build_test_push_and_serve();
-    project.follow_the_tutorial("module.js");
+    follow_the_tutorial(&project, "module.js");
     probe(&project, "module.js", include_str!("probes/module.js"));
 }
 
@@ -39,8 +41,27 @@ fn a_new_javascript_module_goes_from_an_empty_folder_to_serve() {
 fn a_new_python_module_goes_from_an_empty_folder_to_serve() {
     let project = Project::new("python");
     project.build_test_push_and_serve();
-    project.follow_the_tutorial("module.py");
+    follow_the_tutorial(&project, "module.py");
     probe(&project, "module.py", include_str!("probes/module.py"));
+}
+
+/// Puts in the tutorial's version of this file, which must do as the tutorial says.
+fn follow_the_tutorial(project: &Project, file: &str) {
+    let block = |title: &str| {
+        let (_, rest) = TUTORIAL.split_once(&format!("title=\"{title}\"\n")).unwrap();
+        rest.split_once("```").unwrap().0
+    };
+    fs::write(project.folder().join(file), block(file)).unwrap();
+    succeed(&mut project.command("make"));
+    succeed(project.host().args(["test", "--update"]));
+    let expected = fs::read_to_string(project.folder().join("cases/greeting/expected.yaml")).unwrap();
+    assert_eq!([expected.matches("/etc/motd").count(), expected.matches("max-pods").count()], [2, 1], "{expected}");
+
+    let refused = project.folder().join("cases/too-many-pods");
+    fs::create_dir(&refused).unwrap();
+    fs::write(refused.join("cluster.yaml"), block("cases/too-many-pods/cluster.yaml")).unwrap();
+    fs::write(refused.join("expected-error.txt"), "500 pods do not fit").unwrap();
+    assert!(succeed(project.host().arg("test")).contains("2 passed"));
 }
 
 /// Rebuilds the project from a source that reports what it is given, and checks the report.

@@ -43,6 +43,14 @@ fn a_declared_variable_is_validated_and_must_agree_with_the_classs_own() {
 }
 
 #[test]
+fn a_keyword_that_cluster_api_drops_is_no_conflict_and_a_conflict_names_its_path() {
+    let theirs = "{type: array, x-kubernetes-list-type: set, items: {type: string, maxLength: 9}}";
+    let beside = |ours| Fixture::new().with_extension(declaring(theirs)).with_variable("theirs", ours);
+    beside("{type: array, items: {type: string, maxLength: 9}}").render();
+    beside("{type: array, items: {type: string}}").assert_refused(&["conflicts", "items.maxLength"]);
+}
+
+#[test]
 fn holders_name_the_field_that_refers_to_each_template() {
     let fixture = Fixture::new().with_extension(Extension::default());
     fixture.render();
