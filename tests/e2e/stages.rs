@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use capi_testkit::{eventually, named};
+use capi_testkit::eventually;
 use serde_json::{Value, json};
 
 use crate::{
@@ -107,7 +107,7 @@ fn a_good_change_goes_in_order_and_a_bad_one_stops_at_the_first_cluster() {
     let given = json!({"class": {"/metadata/annotations": budget}, "shop": {"$WEB/replicas": 1}});
     let first = Files::shop(&namespace).edited(&given);
     let fleet = Fleet::new(management, namespace, &first);
-    let mut class = named(CLUSTER_API, "ClusterClass", &fleet.namespace, "class");
+    let mut class = first.objects().find(|it| it["kind"] == "ClusterClass").unwrap().clone();
     class["metadata"]["annotations"] = json!({"capi-wasm/soak": "soon"});
     let refusal = management.api.check_apply(&class).expect_err("the webhook refuses it");
     assert!(text(&refusal["message"]).contains("capi-wasm/soak must be a duration"), "{refusal}");

@@ -2,7 +2,6 @@
 
 #![expect(clippy::print_stdout, reason = "a benchmark reports")]
 
-#[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/rollout/world.rs"]
 mod world;
 
