@@ -62,7 +62,7 @@ impl Project {
         let reference = stanza.lines().find_map(|line| line.trim().strip_prefix("module: ")).unwrap().trim_matches('"');
         let serve = Serve::start(self.host().args(["serve", "--allow-registry", registry.host()]));
 
-        let discovered = serve.call("discovervariables/discover", &json!({"settings": {"module": reference}}));
+        let discovered = serve.discover(&json!({"module": reference}));
         assert_eq!(discovered["variables"][0]["schema"]["openAPIV3Schema"]["default"], "Welcome", "{discovered}");
 
         let request = capi_testkit::fleet_request(reference, 100);

@@ -24,15 +24,12 @@ fn a_new_go_module_goes_from_an_empty_folder_to_serve() {
 #[test]
 fn a_new_typed_go_module_passes_its_case_and_the_tutorials() {
     let project = Project::new("go --typed");
-    succeed(&mut project.command("make"));
-    succeed(project.host().arg("test"));
     follow_the_tutorial(&project, "main.go");
 }
 
 #[test]
 fn a_new_javascript_module_goes_from_an_empty_folder_to_serve() {
     let project = Project::new("js");
-    project.build_test_push_and_serve();
     follow_the_tutorial(&project, "module.js");
     probe(&project, "module.js", include_str!("probes/module.js"));
 }
@@ -40,13 +37,14 @@ fn a_new_javascript_module_goes_from_an_empty_folder_to_serve() {
 #[test]
 fn a_new_python_module_goes_from_an_empty_folder_to_serve() {
     let project = Project::new("python");
-    project.build_test_push_and_serve();
     follow_the_tutorial(&project, "module.py");
     probe(&project, "module.py", include_str!("probes/module.py"));
 }
 
-/// Puts in the tutorial's version of this file, which must do as the tutorial says.
+/// Tests the project as it was generated, and then with the tutorial's version of this file.
 fn follow_the_tutorial(project: &Project, file: &str) {
+    succeed(&mut project.command("make"));
+    succeed(project.host().arg("test"));
     let block = |title: &str| {
         let (_, rest) = TUTORIAL.split_once(&format!("title=\"{title}\"\n")).unwrap();
         rest.split_once("```").unwrap().0
@@ -78,7 +76,7 @@ fn probe(project: &Project, file: &str, source: &str) -> Serve {
 
     let serve = Serve::start(project.host().args(["serve", "--module-dir", "."]));
     request["settings"] = json!({"module": "say_hello.wasm", "note": "ü😀"});
-    let discovered = serve.call("discovervariables/discover", &json!({"settings": request["settings"]}));
+    let discovered = serve.discover(&request["settings"]);
     let variable = &discovered["variables"][0];
     assert_eq!((&variable["name"], &variable["required"]), (&json!("greeting"), &json!(true)), "{discovered}");
 

@@ -31,7 +31,7 @@ pub(crate) fn host(arguments: &[&str]) -> Command {
         for name in ["azure_json", "test_guest"] {
             succeed(host().arg("inspect").arg(module(name)));
             Serve::start(host().args(["serve", "--module-dir"]).arg(module_dir()))
-                .call(DISCOVER, &json!({"settings": {"module": format!("{name}.wasm")}}));
+                .discover(&json!({"module": format!("{name}.wasm")}));
         }
     });
     let mut command = host();

@@ -11,6 +11,8 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// Twice wasmtime's default, for interpreters.
 pub(crate) const STACK_BYTES: usize = 1 << 20;
+/// Code that was compiled quickly keeps every value on the stack, and its frames are about this much larger.
+const QUICK_FRAMES: usize = 64;
 
 /// How much of a stack is shown.
 const FRAMES: usize = 24;
@@ -28,9 +30,10 @@ const RESIDENT_TABLE_BYTES: usize = 64 << 10;
 const WARM_SLOTS: u32 = 16;
 
 /// An engine with room for `calls` instances at once, whose epoch advances for as long as it lives.
-pub(crate) fn start(limits: &Limits, calls: u32) -> wasmtime::Result<Engine> {
+pub(crate) fn start(limits: &Limits, calls: u32, effort: Effort) -> wasmtime::Result<Engine> {
     // Where address space is restricted (ulimit -v, some ARM kernels), calls are slower but work.
-    let engine = Engine::new(config().allocation_strategy(pool(limits, calls))).or_else(|_| Engine::new(&config()))?;
+    let engine = Engine::new(config(effort).allocation_strategy(pool(limits, calls)))
+        .or_else(|_| Engine::new(&config(effort)))?;
     let weak = engine.weak();
     thread::Builder::new().name("sandbox-ticker".into()).spawn(move || {
         while weak.upgrade().inspect(Engine::increment_epoch).is_some() {
@@ -42,17 +45,18 @@ pub(crate) fn start(limits: &Limits, calls: u32) -> wasmtime::Result<Engine> {
 
 /// An engine whose code loads in one that [`start`] made.
 pub(crate) fn for_compiling(effort: Effort) -> wasmtime::Result<Engine> {
-    let mut config = config();
+    let mut config = config(effort);
     if effort == Effort::Quick {
         config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
     }
     Engine::new(&config)
 }
 
-fn config() -> Config {
+fn config(effort: Effort) -> Config {
     let mut config = Config::new();
     config.consume_fuel(true).epoch_interruption(true);
-    config.max_wasm_stack(STACK_BYTES).async_stack_size(2 * STACK_BYTES);
+    let stack = STACK_BYTES * if effort == Effort::Quick { QUICK_FRAMES } else { 1 };
+    config.max_wasm_stack(stack).async_stack_size(stack + STACK_BYTES);
     // The two places where WebAssembly lets processors differ.
     config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
     // A stack shows only names, so compiled code needs no tables of addresses, and loads faster.

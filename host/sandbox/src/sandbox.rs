@@ -87,7 +87,7 @@ impl Sandbox {
             cause: Cause::Host,
             log: String::new(),
         };
-        let engine = engine::start(&limits, calls as u32).map_err(failed)?;
+        let engine = engine::start(&limits, calls as u32, effort).map_err(failed)?;
         let linker = wasi::linker(&engine).map_err(failed)?;
         let cache = cache_dir.and_then(|folder| CodeCache::open(&folder, &engine).ok());
         let (calls, compiler) = (Gate::new(calls), Compiler::new(compiler));

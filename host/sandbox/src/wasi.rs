@@ -38,7 +38,7 @@ const MAX_HANDLES: usize = 1024;
 /// A sleep costs next to no fuel, so an endless sleeper would otherwise end only at the deadline.
 const MAX_SLEEPS: u64 = 10_000;
 
-/// How far the start of a module's runtime moved everything that the host keeps. All zero if it has yet to start.
+/// How the host's side of an instance begins: as the start of the module's runtime left it, if that has happened.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Start {
     pub(crate) fuel: u64,
@@ -46,19 +46,26 @@ pub(crate) struct Start {
     /// Only sleeping makes time pass.
     slept_nanoseconds: u64,
     sleeps: u64,
+    has_program_name: bool,
 }
 
 impl Start {
+    pub(crate) fn new(has_program_name: bool) -> Self {
+        Self { has_program_name, ..Self::default() }
+    }
+
     pub(crate) fn to_bytes(self) -> impl Iterator<Item = u8> {
-        [self.fuel, self.random_state, self.slept_nanoseconds, self.sleeps].into_iter().flat_map(u64::to_le_bytes)
+        [self.fuel, self.random_state, self.slept_nanoseconds, self.sleeps, self.has_program_name.into()]
+            .into_iter()
+            .flat_map(u64::to_le_bytes)
     }
 
     /// Takes one off the end of `bytes`.
     pub(crate) fn split_off(bytes: &[u8]) -> Option<(&[u8], Self)> {
-        let (rest, own) = bytes.split_last_chunk::<32>()?;
-        let [fuel, random_state, slept_nanoseconds, sleeps] =
+        let (rest, own) = bytes.split_last_chunk::<40>()?;
+        let [fuel, random_state, slept_nanoseconds, sleeps, is_named] =
             std::array::from_fn(|at| u64::from_le_bytes(own.as_chunks().0[at]));
-        Some((rest, Self { fuel, random_state, slept_nanoseconds, sleeps }))
+        Some((rest, Self { fuel, random_state, slept_nanoseconds, sleeps, has_program_name: is_named != 0 }))
     }
 }
 
@@ -73,7 +80,9 @@ pub(crate) struct Guest {
 
 impl Guest {
     pub(crate) fn new(limits: &Limits, start: Start) -> Self {
-        let wasi = WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build();
+        let arguments: &[&str] = if start.has_program_name { &["module"] } else { &[] };
+        let wasi =
+            WasiCtx::builder().args(arguments).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build();
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
         Self { wasi, handles, state: start, log: Log::new(limits.log_bytes), meter: Meter::new(limits) }

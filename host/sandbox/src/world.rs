@@ -73,6 +73,13 @@ pub(crate) fn has_runtime_to_start(file: &[u8]) -> bool {
     Parser::is_core_wasm(file) && core_exports(file).is_ok_and(|exports| exports.contains(&"_initialize"))
 }
 
+/// klog, and so every Kubernetes library for Go, panics without one. Modules that were built before core modules named
+/// their version have always run with no arguments, and their output must not change.
+pub(crate) fn gets_program_name(file: &[u8]) -> bool {
+    Parser::is_core_wasm(file)
+        && core_exports(file).is_ok_and(|all| all.iter().any(|it| it.starts_with(VERSION_EXPORT)))
+}
+
 fn core_exports(file: &[u8]) -> wasmparser::Result<Vec<&str>> {
     for payload in Parser::new(0).parse_all(file) {
         if let Payload::ExportSection(section) = payload? {

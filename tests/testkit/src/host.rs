@@ -8,7 +8,7 @@ use std::{
 use reqwest::blocking::{Client, Response};
 use serde_json::Value;
 
-use crate::{Authority, Process, Scratch};
+use crate::{Authority, Process, Scratch, eventually};
 
 /// A command for `env!("CARGO_BIN_EXE_host")` that cannot reach the developer's own cluster, credentials or cache.
 pub fn host(binary: &str) -> Command {
@@ -78,6 +78,13 @@ impl Serve {
         let response = self.client.post(url).json(request).send().expect("the server answers");
         assert_eq!(response.status(), 200, "{:?}", response.text());
         response.json().expect("a JSON answer")
+    }
+
+    /// The answer to DiscoverVariables, however long the module takes to compile.
+    pub fn discover(&self, settings: &Value) -> Value {
+        let is_final = |answer: &Value| !answer["message"].to_string().contains("still being fetched or compiled");
+        let ask = || self.call("discovervariables/discover", &serde_json::json!({"settings": settings}));
+        eventually("the module is loaded", || Some(ask()).filter(is_final))
     }
 
     /// Gets `/healthz`, `/readyz` or `/metrics`.

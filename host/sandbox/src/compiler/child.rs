@@ -67,10 +67,11 @@ pub(super) fn read_answer(mut answer: Vec<u8>) -> Option<Result<Vec<u8>, Fault>>
 /// Native code, followed by its [`Start`].
 fn compile(file: &[u8], job: &Job) -> Result<Vec<u8>, Fault> {
     let component = world::as_component(file)?;
+    let fresh = Start::new(world::gets_program_name(file));
     // Toolchains that make components start their runtime while building.
     let started = (job.effort == Effort::Full && world::has_runtime_to_start(file))
-        .then(|| snapshot::take(&component, &job.limits));
-    let (component, start) = started.flatten().map_or((component, Start::default()), |(it, start)| (it.into(), start));
+        .then(|| snapshot::take(&component, fresh, &job.limits));
+    let (component, start) = started.flatten().map_or((component, fresh), |(it, start)| (it.into(), start));
     let compiled = engine::for_compiling(job.effort).and_then(|engine| engine.precompile_component(&component));
     let mut code = compiled.map_err(|error| invalid(format!("could not be compiled: {error:#}")))?;
     if code.len() > GROWTH * file.len() + SPARE_BYTES {

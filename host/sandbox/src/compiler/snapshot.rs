@@ -17,12 +17,12 @@ const SPARE_BYTES: u64 = 16 << 20;
 
 /// `None` if the start fails, or leaves anything on the host's side that a [`Start`] cannot hold. Each call then goes
 /// through the start itself, with the same result.
-pub(super) fn take(component: &[u8], limits: &Limits) -> Option<(Vec<u8>, Start)> {
+pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(Vec<u8>, Start)> {
     let wizer = Wizer::new();
     let (context, instrumented) = wizer.instrument_component(component).ok()?;
     let engine = engine::for_compiling(Effort::Quick).ok()?;
     let instrumented = Component::from_binary(&engine, &instrumented).ok()?;
-    let mut store = call::limited_store(&engine, limits, Start::default(), None);
+    let mut store = call::limited_store(&engine, limits, fresh, None);
     let instance = call::poll_once(wasi::linker(&engine).ok()?.instantiate_async(&mut store, &instrumented)).ok()?;
     let start = store.data().start(limits.fuel - store.get_fuel().ok()?)?;
     if store.data().meter.memory_bytes > 2 * component.len() as u64 + SPARE_BYTES {

@@ -41,6 +41,17 @@ fn a_small_module_does_not_wait_for_a_long_compilation() {
 }
 
 #[test]
+fn recursion_that_fits_the_stack_also_fits_when_compiled_quickly() {
+    let steps = "(i32.store (i32.const 256) (i32.add (i32.load (i32.const 260)) (local.get 0)))".repeat(300);
+    let deeper = "(if (local.get 0) (then (call $deep (i32.sub (local.get 0) (i32.const 1)))))";
+    let file = reactor(&format!("(func $deep (param i32) {steps} {deeper})"), "(call $deep (i32.const 2000))");
+    for effort in [Effort::Quick, Effort::Full] {
+        let module = Sandbox::new(Options { effort, ..options(patient()) }).unwrap().compile(NAME, &file).unwrap();
+        module.generate(&doing("", 0), None).unwrap();
+    }
+}
+
+#[test]
 fn a_runtime_that_was_started_ahead_gives_the_same_answer_for_the_same_fuel() {
     let items = r#"
         (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))

@@ -35,6 +35,18 @@ fn a_preview_1_reactor_is_initialised_can_print_and_keeps_its_digest() {
 }
 
 #[test]
+fn only_a_core_module_that_names_its_version_gets_a_program_name() {
+    let count = r#"(import "wasi_snapshot_preview1" "args_sizes_get" (func $sizes (param i32 i32) (result i32)))"#;
+    let trap_if_any =
+        "(drop (call $sizes (i32.const 128) (i32.const 132))) (if (i32.load (i32.const 128)) (then unreachable))";
+    let has_arguments = |version: &str| {
+        let module = compile(patient(), &reactor(&format!("{count} {version}"), trap_if_any)).unwrap();
+        module.generate(&doing("", 0), None).is_err()
+    };
+    assert_eq!([has_arguments(""), has_arguments(r#"(func (export "capi-wasm:patch@1.0.0"))"#)], [false, true]);
+}
+
+#[test]
 fn a_file_that_is_not_a_module_of_our_world_says_why() {
     let wat = |text: &str| wat::parse_str(text).unwrap();
     let wrong_types = r#"(component
