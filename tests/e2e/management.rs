@@ -49,9 +49,9 @@ pub(crate) fn module_dir() -> PathBuf {
 }
 
 /// A module with all of Cluster API's Go SDK in it needs more than the defaults.
-pub(crate) fn module_flags() -> [String; 3] {
+pub(crate) fn module_flags() -> [String; 4] {
     let folder = format!("--module-dir={}", module_dir().display());
-    [folder, "--max-module-size=128MiB".into(), "--max-compile-memory=4GiB".into()]
+    [folder, "--max-module-size=128MiB".into(), "--max-compile-memory=4GiB".into(), "--max-compile-time=30m".into()]
 }
 
 pub(crate) fn text(value: &Value) -> &str {

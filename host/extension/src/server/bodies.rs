@@ -52,7 +52,7 @@ impl Bodies {
     async fn read(&self, body: Body, holding: &Holding) -> Result<Bytes, Refusal> {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-        while announced <= self.each {
+        while announced.max(bytes.len()) <= self.each {
             let Some(chunk) = chunks.next().await else { return Ok(bytes.into()) };
             let chunk = chunk.map_err(|_| bad_request("the body was cut short"))?;
             let needed = bytes.len() + chunk.len();
