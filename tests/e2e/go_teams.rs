@@ -76,10 +76,7 @@ fn hand_over(peer: &str) {
     management.api.delete(&config);
     drop(server);
     // Only the module can have made this pass.
-    management.api.patch(
-        &tenant.cluster(),
-        &json!({"spec": {"topology": {"controlPlane": {"metadata": {"labels": {"a": "b"}}}}}}),
-    );
+    tenant.apply(tenant.files.edited(&json!({"shop": {"/spec/topology/controlPlane/metadata/labels/a": "b"}})));
     assert_eq!(tenant.settle(), Default::default(), "no Machine comes or goes");
     assert_eq!(tenant.list("KubeadmControlPlane")[0]["metadata"]["labels"]["a"], "b");
     assert_eq!(tenant.list("Machine").len(), machines.len());

@@ -41,13 +41,16 @@ fn run_pod(management: &Management, pod: &Value, bundle: &Scratch) -> Process {
     bundle.write(&format!("{account}/ca.crt"), management.api.ca());
     bundle.write(&format!("{account}/namespace"), NAMESPACE);
 
+    // The shell stays as the first process: one that has changed its user would not be told of its parent's end.
     let enter = format!(
-        "mkdir dev proc && mount --rbind /dev dev && exec unshare --pid --kill-child --mount-proc --root=. --setgid={} --setuid={} \"$@\"",
+        "mkdir dev proc && mount --rbind /dev dev && mount -t proc proc proc && unshare -R . -G {} -S {} \"$@\"; exit",
         process["user"]["gid"], process["user"]["uid"]
     );
     let arguments = items(&process["args"]).iter().chain(items(&container["args"]));
     let mut command = Command::new("unshare");
-    command.args(["--mount", "sh", "-ec", &enter, "sh"]).args(arguments.map(|it| text(it).replace("1.13", &release())));
+    command
+        .args(["--mount", "--pid", "--kill-child", "sh", "-ec", &enter, "sh"])
+        .args(arguments.map(|it| text(it).replace("1.13", &release())));
     command.current_dir(bundle.path().join("rootfs")).env_clear().env("PATH", "/usr/bin:/bin");
     command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
     let mut process =

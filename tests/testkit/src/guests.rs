@@ -49,7 +49,7 @@ fn cargo(root: &Path, arguments: &[&str]) -> Vec<u8> {
 pub fn costly_to_compile(size: usize) -> Vec<u8> {
     let each = |line: fn(usize) -> String| (0..size).map(line).collect::<String>();
     let set = each(|n| format!("(local.set {} (i32.load (i32.const {n})))", n + 8));
-    let branches = each(|n| format!("(if (i32.load (i32.const {n})) (then (local.set {} (i32.const 1))))", n + 8));
+    let branches = each(|n| format!("(loop (br_if 0 (i32.load (i32.const {n}))))"));
     let used = each(|n| format!("(i32.store (i32.const {n}) (local.get {}))", n + 8));
     let (locals, request) = ("(local i32)".repeat(size), "(param i32 i32 i32 i32 i32 i32 i32 i32) (result i32)");
     let text = format!(
