@@ -104,3 +104,18 @@ fn trial_clusters_show_what_a_class_change_rolls_where_no_given_cluster_would() 
     plan("").assert_refused(&["--trial-clusters"]);
     assert_eq!(session.run("plan -f class.yaml --from class.yaml --trial-clusters --fail-on change").code, 0);
 }
+
+#[test]
+fn a_budget_is_a_warning_under_stock_and_an_error_when_malformed() {
+    let with_budget = |most: &str| {
+        let annotated = format!(
+            "  name: azure\n  annotations: {{capi-wasm/max-rolling-clusters: '{most}'}}\nspec:\n  infrastructure"
+        );
+        Session::new().with("class.yaml", edit(CLASS, "  name: azure\nspec:\n  infrastructure", &annotated))
+    };
+    let session = with_budget("10%");
+    assert_has(&session.run("check -f class.yaml").stderr, &["staging-ignored"]);
+    session.run("check -f class.yaml --controller host --fail-on warning").ok();
+    let refused = with_budget("few").run("check -f class.yaml --controller host");
+    assert_eq!((refused.code, refused.stderr.contains("invalid-staging")), (1, true), "{refused:?}");
+}

@@ -12,7 +12,7 @@ fn replica(site: &Site, kubeconfig: &Path, lease: &str) -> Process {
     Process::start(site.command(kubeconfig).args(flags).arg(&site.namespace))
 }
 
-fn probe(replica: &mut Process, path: &str) -> String {
+pub(crate) fn probe(replica: &mut Process, path: &str) -> String {
     let url = format!("http://{}{path}", logged_address(replica, "serving health and metrics"));
     let client = Authority::default().client().build().unwrap();
     client.get(url).send().unwrap().error_for_status().unwrap().text().unwrap()

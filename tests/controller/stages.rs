@@ -3,7 +3,7 @@
 use capi_testkit::{Process, Scratch, eventually};
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{operation::probe, support::*};
 
 const CLUSTERS: [&str; 3] = ["a", "b", "c"];
 
@@ -111,14 +111,24 @@ impl Fleet {
         self.site.until(&format!("{cluster} has the Event {reason}"), || self.site.list("Event").iter().any(is_it));
     }
 
+    /// One that takes part in the election, once it has logged this.
+    fn replica(&self, line: &str) -> Process {
+        let (mut command, module) =
+            (self.site.command(&self.site.api.kubeconfig()), capi_testkit::module("azure_json"));
+        command.args(["--cluster-api=1.13", "--health-listen=127.0.0.1:0", "--lease-namespace", &self.site.namespace]);
+        let mut replica = Process::start(command.arg("--module-dir").arg(module.parent().unwrap()));
+        replica.wait_for_line(line);
+        replica
+    }
+
     fn edit(&self, cluster: &str, spec: Value) {
         self.site.api.patch(&self.site.named("Cluster", cluster), &json!({"spec": spec}));
     }
 }
 
 #[test]
-fn a_change_goes_wave_by_wave_across_a_kill_and_status_follows_it() {
-    let mut fleet = Fleet::new();
+fn a_change_goes_wave_by_wave_across_a_kill_and_a_change_of_leader_and_status_follows_it() {
+    let fleet = Fleet::new();
     fleet.site.resize_machines("large");
     fleet.takes("c", "large");
     fleet.waits("a", "waits for wave 1");
@@ -132,7 +142,12 @@ fn a_change_goes_wave_by_wave_across_a_kill_and_status_follows_it() {
     assert_eq!((code, said.contains("did not finish")), (Some(1), true), "{said}");
 
     fleet.controller.signal("KILL");
-    fleet.controller = fleet.site.start_with_modules();
+    let [mut leader, mut standby] = ["\"leading\"", "waiting for the lease"].map(|line| fleet.replica(line));
+    let waiting =
+        format!("rollout_clusters{{namespace=\"{}\",class=\"demo\",state=\"waiting\"}} 2", fleet.site.namespace);
+    fleet.site.until("the metric counts them", || probe(&mut leader, "/metrics").contains(&waiting));
+    leader.signal("TERM");
+    standby.wait_for_line("\"leading\"");
     fleet.finish_machines("c");
     fleet.takes("b", "large");
     fleet.waits("a", "waits for wave 2");

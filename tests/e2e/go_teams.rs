@@ -45,7 +45,7 @@ fn a_typed_module_goes_from_an_empty_folder_into_a_machines_bootstrap_data() {
 
 /// Makes a Cluster with a server of tests/serve/peer, and hands it to the same handlers as a module, as
 /// docs/migrating.md says.
-fn hand_over(peer: &str) {
+fn hand_over(peer: &str, variables: Value) {
     let (management, certificates, port) = (Management::under(Controller::Stock), Scratch::default(), free_port());
     management.authority.issue_for_loopback().write(certificates.path());
     let mut server = Command::new(project(&format!("target/{peer}")));
@@ -61,7 +61,8 @@ fn hand_over(peer: &str) {
         "generatePatchesExtension": "generate.native", "validateTopologyExtension": "validate.native",
         "discoverVariablesExtension": "discover.native",
     });
-    let given = json!({"class": {"/spec/patches/0": {"name": module["name"], "external": handlers}}});
+    let patch = json!({"name": module["name"], "external": handlers});
+    let given = json!({"class": {"/spec/patches/0": patch}, "shop": {"/spec/topology/variables": variables}});
     let mut tenant = Tenant::new(management, "native", &given);
     let machines = tenant.list("Machine");
 
@@ -85,11 +86,11 @@ fn hand_over(peer: &str) {
 #[test]
 #[ignore = "takes minutes: make e2e-full"]
 fn a_native_extensions_cluster_is_handed_to_its_handlers_as_a_module_with_no_machine_replaced() {
-    hand_over("peer");
+    hand_over("peer", Value::Null);
 }
 
 #[test]
 #[ignore = "takes minutes: make e2e-full"]
 fn so_is_one_of_cluster_apis_own_test_extension() {
-    hand_over("peer-test-extension");
+    hand_over("peer-test-extension", json!([{"name": "imageRepository", "value": "kindest"}]));
 }

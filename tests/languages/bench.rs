@@ -74,9 +74,11 @@ fn edit_loop() {
         succeed(&mut project.command("make"));
         let seconds = |binary: String| {
             let mut timed = Command::new("bash");
-            timed.args(["-c", "TIMEFORMAT='%U %S'; { time \"$0\" test --no-cache >/dev/null; } 2>&1", &binary]);
-            let times = succeed(timed.current_dir(project.folder()));
-            format!("{:.1} s", times.split_whitespace().map(|part| part.parse::<f64>().unwrap()).sum::<f64>())
+            timed.args(["-c", "TIMEFORMAT='%U %S'; time \"$0\" test --no-cache &>/dev/null", &binary]);
+            let output = timed.current_dir(project.folder()).output().unwrap();
+            let times = String::from_utf8(output.stderr).unwrap();
+            let seconds: f64 = times.split_whitespace().map(|part| part.parse::<f64>().unwrap()).sum();
+            format!("{seconds:.1} s{}", if output.status.success() { "" } else { ", and fails" })
         };
         println!("| {language} | {} | {} |", seconds(HOST.into()), env::var("BASELINE").map_or("-".into(), seconds));
     }
