@@ -6,6 +6,7 @@
 
 pub mod config_map;
 mod directory;
+mod in_use;
 mod loader;
 mod policy;
 mod reference;
@@ -15,6 +16,7 @@ mod store;
 
 pub use capi_hooks::MODULE_SETTING;
 pub use config_map::ConfigMaps;
+pub use in_use::InUse;
 pub use policy::Policy;
 pub use reference::{PIN_SETTING, is_object_name};
 pub use registry::{Registries, RegistryOptions};

@@ -1,10 +1,6 @@
 //! The slow path: fetch a module's bytes, check the pin, compile.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use capi_management::on_thread;
 use capi_sandbox::{Module, Sandbox};
@@ -12,7 +8,7 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 use tokio::{sync::Semaphore, time::timeout};
 
 use crate::{
-    ConfigMaps, Keys, Options, Policy, Registries, config_map,
+    ConfigMaps, InUse, Keys, Options, Policy, Registries, config_map,
     directory::Directory,
     reference::{PIN_SETTING, Reference},
     registry,
@@ -47,7 +43,7 @@ pub(crate) struct Loader {
     /// And their failure, so that a new name for the same bytes costs no new compilation.
     failed: Cache<String, String>,
     /// Those that someone is loading from.
-    owners: Mutex<HashMap<String, Weak<Semaphore>>>,
+    owners: InUse<Semaphore>,
 }
 
 impl Loader {
@@ -68,7 +64,7 @@ impl Loader {
             keys: options.keys,
             compiled,
             failed: Cache::builder().max_capacity(REMEMBERED_FAILURES).time_to_live(RETRY_COMPILE_AFTER).build(),
-            owners: Mutex::default(),
+            owners: InUse::default(),
         })
     }
 
@@ -78,7 +74,7 @@ impl Loader {
 
     pub(crate) async fn load(&self, reference: &str, pin: Option<&str>) -> Result<Module, LoadError> {
         let owner = Reference::parse(reference).map_err(LoadError::Fetch)?.owner().to_owned();
-        let _turn = self.turns_of(&owner).acquire_owned().await;
+        let _turn = self.owners.entry(&owner, || Semaphore::new(LOADS_FOR_AN_OWNER)).acquire_owned().await;
         let bytes = timeout(FETCH_TIMEOUT, self.fetch(reference)).await;
         let bytes = bytes.unwrap_or_else(|_| Err("fetching it took too long".to_owned())).map_err(LoadError::Fetch)?;
         let (digest, bytes) = blocking(|| Ok((capi_sandbox::digest(&bytes), bytes))).await.map_err(LoadError::Fetch)?;
@@ -100,16 +96,6 @@ impl Loader {
         })
         .await
         .map_err(LoadError::Compile)
-    }
-
-    fn turns_of(&self, owner: &str) -> Arc<Semaphore> {
-        let mut owners = self.owners.lock().unwrap_or_else(PoisonError::into_inner);
-        owners.retain(|_, turns| turns.strong_count() > 0);
-        owners.get(owner).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let turns = Arc::new(Semaphore::new(LOADS_FOR_AN_OWNER));
-            owners.insert(owner.to_owned(), Arc::downgrade(&turns));
-            turns
-        })
     }
 
     /// Only bytes that the keys vouch for.

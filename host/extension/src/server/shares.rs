@@ -4,11 +4,9 @@
 //! for half of them. So modules that loop cannot keep the next one waiting until they are half as many as the slots.
 //! And however many modules a namespace has, it leaves a quarter of the slots to the others.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
-};
+use std::sync::Arc;
 
+use capi_modules::InUse;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 #[derive(Clone, Copy, Debug)]
@@ -21,16 +19,13 @@ pub struct Shares {
     pub queue: usize,
 }
 
-/// An entry lasts as long as someone uses it.
-type Directory<T> = Mutex<HashMap<String, Weak<T>>>;
-
 pub(super) struct Slots {
     shares: Shares,
     all: Arc<Semaphore>,
     further: Arc<Semaphore>,
     /// By digest, so that naming a module in several ways gains nothing.
-    modules: Directory<Share>,
-    namespaces: Directory<Semaphore>,
+    modules: InUse<Share>,
+    namespaces: InUse<Semaphore>,
 }
 
 struct Share {
@@ -51,15 +46,15 @@ impl Slots {
             shares,
             all: permits(shares.total),
             further: permits(shares.total / 2),
-            modules: Mutex::default(),
-            namespaces: Mutex::default(),
+            modules: InUse::default(),
+            namespaces: InUse::default(),
         }
     }
 
     /// Waits for a slot; `None` if the module's queue is full.
     pub(super) async fn take(&self, digest: &str, namespace: &str) -> Option<Slot> {
         let Shares { total, per_module, queue } = self.shares;
-        let share = entry(&self.modules, digest, || Share {
+        let share = self.modules.entry(digest, || Share {
             admitted: permits(per_module + queue),
             first: permits(1),
             further: permits(per_module.saturating_sub(1)),
@@ -70,19 +65,9 @@ impl Slots {
             first = acquire(&share.first) => (first, None),
             further = async { (acquire(&share.further).await, acquire(&self.further).await) } => further,
         };
-        let of_namespace = acquire(&entry(&self.namespaces, namespace, || Semaphore::new(total - total / 4))).await;
+        let of_namespace = acquire(&self.namespaces.entry(namespace, || Semaphore::new(total - total / 4))).await;
         Some(Slot { _permits: [acquire(&self.all).await, of_namespace, contested, own, Some(admitted)], _share: share })
     }
-}
-
-fn entry<T>(directory: &Directory<T>, name: &str, new: impl FnOnce() -> T) -> Arc<T> {
-    let mut entries = directory.lock().unwrap_or_else(PoisonError::into_inner);
-    entries.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
-        entries.retain(|_, entry| entry.strong_count() > 0);
-        let entry = Arc::new(new());
-        entries.insert(name.to_owned(), Arc::downgrade(&entry));
-        entry
-    })
 }
 
 fn permits(count: usize) -> Arc<Semaphore> {
