@@ -133,7 +133,7 @@ func finish(payload []span, err error) unsafe.Pointer {
 }
 
 func liftRequest(settings, variables, builtins, templates span, validating bool) *Request {
-	shared := &call{module: registered, settings: liftSettings(settings), objects: map[string]map[string]any{}}
+	shared := &call{module: registered, settings: liftSettings(settings)}
 	request := &Request{Settings: shared.settings, scope: scope{liftText(variables), liftText(builtins), validating, shared}}
 	for _, template := range lift[abiTemplate](templates) {
 		request.Templates = append(request.Templates, &Template{

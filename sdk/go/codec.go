@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 )
 
 // In a fresh instance, encoding/json's reflection costs more than all else that a usual module does. So the maps,
@@ -58,11 +59,9 @@ func skipSeparators(text string, at int) int {
 }
 
 func parseString(text string, start int) (string, int) {
-	end, isEscaped := start+1, false
-	for ; text[end] != '"'; end++ {
-		if text[end] == '\\' {
-			end, isEscaped = end+1, true
-		}
+	end, isEscaped := nextQuoteOrBackslash(text, start+1), false
+	for text[end] == '\\' {
+		end, isEscaped = nextQuoteOrBackslash(text, end+2), true
 	}
 	if !isEscaped {
 		return text[start+1 : end], end + 1
@@ -124,7 +123,34 @@ func sortedKeys[V any](fields map[string]V) []string {
 
 // plain copies any Go value into the maps, slices and scalars that decoding gives.
 func plain(value any) (any, error) {
-	text, err := encode(make([]byte, 0, 256), value)
+	var err error
+	switch typed := value.(type) {
+	case nil, bool:
+		return value, nil
+	case string:
+		if utf8.ValidString(typed) {
+			return value, nil
+		}
+	case []any:
+		if len(typed) > 0 {
+			items := make([]any, len(typed))
+			for i := 0; i < len(typed) && err == nil; i++ {
+				items[i], err = plain(typed[i])
+			}
+			return items, err
+		}
+	case map[string]any:
+		if len(typed) > 0 {
+			fields := make(map[string]any, len(typed))
+			for key, field := range typed {
+				if fields[key], err = plain(field); err != nil {
+					break
+				}
+			}
+			return fields, err
+		}
+	}
+	text, err := json.Marshal(value)
 	if err != nil {
 		return nil, err
 	}

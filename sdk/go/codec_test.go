@@ -4,11 +4,12 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"reflect"
+	"strings"
 	"testing"
 )
 
 func randomValue(random *rand.Rand, depth int) any {
-	texts := []string{"", "plain", `"`, `\`, "a\nb", "<&>", "ü😀", "\xff", "\x7f", ",:]}"}
+	texts := []string{"", "plain", `"`, `\`, "a\nb", "<&>", "ü😀", "\xff", "\x7f", ",:]}", "a longer text, with üü and a \" late"}
 	scalars := []any{nil, true, false, 0, -1.5e300, uint64(1) << 63, []any(nil), map[string]any(nil), []string{"x"}}
 	switch random.IntN(2 + min(depth, 1)*2) {
 	case 0:
@@ -41,6 +42,10 @@ func TestTheCodecAgreesWithEncodingJSON(t *testing.T) {
 		decoded, _ := decode(string(want))
 		if !reflect.DeepEqual(parse(string(want)), decoded) || !reflect.DeepEqual(parse(string(spaced)), decoded) {
 			t.Fatalf("parsed %s as %v", want, parse(string(want)))
+		}
+		copied, _ := plain(value)
+		if again, _ := encode(nil, copied); !reflect.DeepEqual(parse(string(again)), decoded) {
+			t.Fatalf("copied %s as %s", want, again)
 		}
 	}
 }
@@ -77,5 +82,23 @@ func TestBuiltinsAreReadAsTheirTagsSay(t *testing.T) {
 	}
 	if got := parseBuiltins("{}"); !reflect.DeepEqual(got, Builtins{}) {
 		t.Errorf("got %+v from nothing", got)
+	}
+}
+
+func TestWordsFindWhatBytesWould(t *testing.T) {
+	for length := range 20 {
+		for filler := range 256 {
+			for _, end := range []string{`"`, `\ and more than a word"`} {
+				text := strings.Repeat(string([]byte{byte(filler)}), length) + end
+				if got, want := nextQuoteOrBackslash(text, 0), strings.IndexAny(text, `"\`); got != want {
+					t.Fatalf("found %d in %q, not %d", got, text, want)
+				}
+			}
+		}
+		text := strings.Repeat("a", 20)
+		if !isSameText(text[:length], strings.Clone(text[:length])) || isSameText(text, text[:length]) ||
+			isSameText(text, text[:length]+"b"+text[length+1:]) {
+			t.Fatalf("texts that differ at %d are told apart wrongly", length)
+		}
 	}
 }

@@ -24,6 +24,9 @@ func diff(before, after any) (string, error) {
 }
 
 func (d *differ) values(before, after any) {
+	if isUntouched(before, after) {
+		return
+	}
 	switch before := before.(type) {
 	case map[string]any:
 		if after, ok := after.(map[string]any); ok {
@@ -35,30 +38,46 @@ func (d *differ) values(before, after any) {
 			d.lists(before, after)
 			return
 		}
-	default:
-		if before == after {
-			return
-		}
 	}
 	d.write("replace", after)
 }
 
 func (d *differ) maps(before, after map[string]any) {
-	// What no edit has reached is still the very same map.
-	if reflect.ValueOf(before).UnsafePointer() == reflect.ValueOf(after).UnsafePointer() {
-		return
-	}
-	keys := sortedKeys(after)
-	for key := range before {
-		if at, has := slices.BinarySearch(keys, key); !has {
-			keys = slices.Insert(keys, at, key)
+	keys, kept := make([]string, 0, 8), 0
+	for key, value := range after {
+		old, had := before[key]
+		if had {
+			kept++
+		}
+		if !had || !isUntouched(old, value) {
+			keys = append(keys, key)
 		}
 	}
+	if kept < len(before) {
+		for key := range before {
+			if _, has := after[key]; !has {
+				keys = append(keys, key)
+			}
+		}
+	}
+	slices.Sort(keys)
 	for _, key := range keys {
 		old, had := before[key]
 		value, has := after[key]
 		d.child(escape(key), old, had, value, has)
 	}
+}
+
+// isUntouched is quick to tell: what no edit has reached is still the very same map.
+func isUntouched(before, after any) bool {
+	switch before.(type) {
+	case map[string]any:
+		_, isMap := after.(map[string]any)
+		return isMap && reflect.ValueOf(before).UnsafePointer() == reflect.ValueOf(after).UnsafePointer()
+	case []any:
+		return false
+	}
+	return before == after
 }
 
 func (d *differ) lists(before, after []any) {

@@ -22,7 +22,8 @@ func (e Editor) Get(path string) (any, error) {
 	if _, err := e.template.Object(); err != nil {
 		return nil, err
 	}
-	return e.find(path, "read")
+	value, _, err := e.find(path, "read")
+	return value, err
 }
 
 // Set replaces or adds the value at path. Nil removes it.
@@ -102,7 +103,7 @@ func (e Editor) Merge(path string, fields any) error {
 // SetArg sets one flag in the extraArgs or kubeletExtraArgs at path, be it a map or a list of names and values.
 // If there is neither, a kubeadm template gets the form of its API version, and any other is an error.
 func (e Editor) SetArg(path, name, value string) error {
-	current, err := e.find(path, "read")
+	current, _, err := e.find(path, "read")
 	if err != nil {
 		return err
 	}
@@ -114,9 +115,9 @@ func (e Editor) SetArg(path, name, value string) error {
 		isList = !isBeforeV1Beta2(e.template.APIVersion)
 	}
 	if isList {
-		return e.Upsert(path, "name", map[string]string{"name": name, "value": value})
+		return e.Upsert(path, "name", map[string]any{"name": name, "value": value})
 	}
-	return e.Merge(path, map[string]string{name: value})
+	return e.Merge(path, map[string]any{name: value})
 }
 
 func isBeforeV1Beta2(apiVersion string) bool {
@@ -144,7 +145,7 @@ func (e Editor) changeList(path string, argument any, edit func(list []any, argu
 
 // change replaces the value at path with what edit makes of it and of a plain copy of argument.
 func (e Editor) change(path string, argument any, edit func(current, argument any) (any, error)) error {
-	current, err := e.find(path, "edit")
+	current, keys, err := e.find(path, "edit")
 	if err != nil {
 		return err
 	}
@@ -153,7 +154,7 @@ func (e Editor) change(path string, argument any, edit func(current, argument an
 		value, err = edit(current, value)
 	}
 	if err == nil {
-		err = e.store(splitPath(e.root+path), value)
+		err = e.store(keys, value)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: cannot edit %s: %w", e.template, e.root+path, err)
@@ -172,15 +173,17 @@ func (e Editor) store(keys []string, value any) error {
 	return put(e.template.edited, keys, value)
 }
 
-func (e Editor) find(path, purpose string) (any, error) {
+// find also returns the keys that lead to the value.
+func (e Editor) find(path, purpose string) (any, []string, error) {
 	if path != "" && (!strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/")) {
-		return nil, fmt.Errorf("%s: %q is not a path like /ntp/servers", e.template, path)
+		return nil, nil, fmt.Errorf("%s: %q is not a path like /ntp/servers", e.template, path)
 	}
-	value, err := find(e.template.current(), splitPath(e.root+path))
+	keys := splitPath(e.root + path)
+	value, err := find(e.template.current(), keys)
 	if err != nil {
-		return nil, fmt.Errorf("%s: cannot %s %s: %w", e.template, purpose, e.root+path, err)
+		return nil, nil, fmt.Errorf("%s: cannot %s %s: %w", e.template, purpose, e.root+path, err)
 	}
-	return value, nil
+	return value, keys, nil
 }
 
 func asList(value any) ([]any, error) {

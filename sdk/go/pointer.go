@@ -77,13 +77,11 @@ func unshared(value any, keys []string) any {
 	return value
 }
 
-// put sets the value at keys, creating missing objects; nil removes it. On an error nothing has changed.
+// put sets the value at keys that find accepts, creating missing objects; nil removes it.
+// On an error nothing has changed.
 func put(root any, keys []string, value any) error {
 	if len(keys) == 0 {
 		return fmt.Errorf("a template cannot be replaced or removed")
-	}
-	if _, err := find(root, keys); err != nil {
-		return err
 	}
 	above, key := keys[:len(keys)-1], keys[len(keys)-1]
 	index, isIndex := listIndex(key)

@@ -23,11 +23,19 @@ type scope struct {
 type call struct {
 	module   Module
 	settings Settings
-	// objects holds each text as it was parsed: the workers of one class start from the same template.
-	objects map[string]map[string]any
+	// parsed holds the templates so far: the workers of one class start from the same one.
+	parsed []parsedText
 	// accountedFor are the variables that may be absent without a warning. It is nil until one is absent.
 	accountedFor []string
 }
+
+type parsedText struct {
+	text   string
+	object map[string]any
+}
+
+// neighbours is how far back to look for a template with the same text.
+const neighbours = 8
 
 func (s scope) variable(name string, into any) (bool, error) {
 	// "Not set" would let a check pass without having looked.
@@ -68,12 +76,16 @@ func (c *call) warnIfUndeclared(name string) {
 
 // object returns a template that must not be changed.
 func (s scope) object(text string) map[string]any {
-	if s.call != nil && s.call.objects[text] != nil {
-		return s.call.objects[text]
+	shared := s.call
+	if shared == nil {
+		shared = &call{}
+	}
+	for _, known := range shared.parsed[max(0, len(shared.parsed)-neighbours):] {
+		if isSameText(known.text, text) {
+			return known.object
+		}
 	}
 	object, _ := parse(text).(map[string]any)
-	if s.call != nil {
-		s.call.objects[text] = object
-	}
+	shared.parsed = append(shared.parsed, parsedText{text, object})
 	return object
 }

@@ -133,7 +133,7 @@ func TestABrokenSchemaNamesItsVariable(t *testing.T) {
 
 func TestTemplatesWithTheSameTextDoNotSeeEachOthersEdits(t *testing.T) {
 	const object = `{"spec":{"template":{"spec":{"list":[{"a":1},{"a":2}],"map":{"a":1}}}}}`
-	shared := scope{call: &call{objects: map[string]map[string]any{}}}
+	shared := scope{call: &call{}}
 	first, second := &Template{text: object, scope: shared}, &Template{text: object, scope: shared}
 	editor := first.EditSpec()
 	err := errors.Join(editor.Set("/list/1/a", 3), editor.Remove("/list/0"), editor.Merge("/map", map[string]int{"b": 2}))

@@ -11,10 +11,10 @@ use std::{
     process::Command,
 };
 
-use capi_testkit::{ApiServer, Audit, Scratch, crds_in, host, reqwest::Method};
+use capi_testkit::{ApiServer, Audit, Scratch, crds_in, host, reqwest::Method, succeed};
 use serde_json::Value;
 
-use self::project::{HOST, Project, succeed};
+use self::project::{HOST, Project};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 

@@ -2,20 +2,13 @@
 
 use std::{net::TcpStream, path::Path, process::Command};
 
-use capi_testkit::{Process, Scratch, free_port, named};
+use capi_testkit::{Process, Scratch, free_port, named, succeed};
 use serde_json::{Value, json};
 
 use crate::{
     management::{Controller, Management, host, items, module_flags, project},
     tenant::Tenant,
 };
-
-#[track_caller]
-pub(crate) fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
 
 /// The patch that `host push` prints.
 fn push(management: &Management, module: &Path) -> Value {

@@ -9,12 +9,11 @@ use std::{
     time::Duration,
 };
 
-use capi_testkit::{Process, Scratch, costly_to_compile, eventually, module, tool};
+use capi_testkit::{Process, Scratch, costly_to_compile, eventually, module, succeed, tool};
 use serde_json::{Value, json};
 
 use crate::{
     files::Files,
-    go_teams::succeed,
     management::{CLUSTER_API, Controller, Management, items, manifests, project, release, text},
     tenant::Tenant,
 };

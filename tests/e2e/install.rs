@@ -2,13 +2,10 @@
 
 use std::{fs, process::Command};
 
-use capi_testkit::{ApiServer, Audit, Scratch, crds_in, named, provider_crds};
+use capi_testkit::{ApiServer, Audit, Scratch, crds_in, named, provider_crds, succeed};
 use serde_json::json;
 
-use crate::{
-    go_teams::succeed,
-    management::{built, project},
-};
+use crate::management::{built, project};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

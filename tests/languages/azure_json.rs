@@ -6,10 +6,10 @@ use std::{
     sync::LazyLock,
 };
 
-use capi_testkit::{Scratch, host};
+use capi_testkit::{Scratch, host, succeed};
 use serde_json::Value;
 
-use crate::project::{HOST, patches, succeed};
+use crate::project::{HOST, patches};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 

@@ -15,7 +15,8 @@ use std::{
 
 use capi_hooks::TopologyRequest;
 use capi_sandbox::{Limits, Module, Options, Sandbox, Usage};
-use project::{HOST, Project, succeed};
+use capi_testkit::succeed;
+use project::{HOST, Project};
 
 const CALLS: usize = 21;
 

@@ -2,9 +2,9 @@
 
 use std::{fs, process::Command};
 
-use capi_testkit::Scratch;
+use capi_testkit::{Scratch, succeed};
 
-use crate::project::{Project, succeed};
+use crate::project::Project;
 
 const SDK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../sdk");
 

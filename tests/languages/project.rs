@@ -3,19 +3,10 @@
 use std::{path::PathBuf, process::Command};
 
 use capi_hooks::{GeneratePatchesResponse, Status};
-use capi_testkit::{Registry, Scratch, Serve};
+use capi_testkit::{Registry, Scratch, Serve, succeed};
 use serde_json::{Value, json};
 
 pub(crate) const HOST: &str = env!("CARGO_BIN_EXE_host");
-
-/// Runs a command that must succeed, and returns its stdout.
-#[track_caller]
-pub(crate) fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{command:?} failed:\n{stdout}{stderr}");
-    stdout.into_owned()
-}
 
 /// The JSON patches in a successful GeneratePatches answer, each with its item's uid.
 #[track_caller]

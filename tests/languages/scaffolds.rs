@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use capi_testkit::Serve;
+use capi_testkit::{Serve, succeed};
 use serde_json::{Value, json};
 
-use crate::project::{Project, patches, succeed};
+use crate::project::{Project, patches};
 
 const TUTORIAL: &str = include_str!("../../docs/writing-a-module.md");
 

@@ -194,7 +194,10 @@ impl Inner {
         }
         let seconds = started.elapsed().as_secs_f64();
         match &outcome {
-            Ok(loaded) => tracing::info!(module, digest = %loaded.digest(), seconds, "module loaded"),
+            Ok(loaded) => {
+                let snapshot = loaded.has_snapshot();
+                tracing::info!(module, digest = %loaded.digest(), seconds, snapshot, "module loaded");
+            }
             Err(error) => tracing::warn!(module, %error, "module not loaded"),
         }
         let digest = outcome.as_ref().map(|loaded| loaded.digest().into()).map_err(Failure::clone);

@@ -1,18 +1,15 @@
 //! One call in a fresh instance, and what to say when it ends badly.
 
-use std::{
-    pin::pin,
-    task::{Context, Poll, Waker},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use wasmtime::{Engine, Store, Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime::{Engine, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::{
-    Limits, Sandbox,
+    Limits, Sandbox, deadline,
     engine::STACK_BYTES,
     error::{Cause, Fault},
+    gate::Pass,
     limits::Size,
     log::{Log, WRITE_BYTES},
     wasi::{Guest, Start},
@@ -58,18 +55,23 @@ impl<T> Outcome<T> {
     }
 }
 
+/// An instance that has had its call. Dropping it clears its memory, and only then lets the next caller in.
+pub(crate) struct Spent {
+    _store: Store<Guest>,
+    _turn: Pass,
+}
+
 pub(crate) fn run<T>(
     sandbox: &Sandbox,
     module: &ModulePre<Guest>,
     start: Start,
     timeout: Option<Duration>,
     export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<T>,
-) -> Result<Outcome<T>, Fault> {
-    // Dropped after the store, so that the instance is back in the pool before the next caller enters.
-    let _turn = sandbox.wait_for_turn();
+) -> (Result<Outcome<T>, Fault>, Spent) {
+    let turn = sandbox.wait_for_turn();
     let (limits, started) = (sandbox.limits(), Instant::now());
     let mut store = limited_store(module.engine(), limits, start, timeout);
-    let result = poll_once(async {
+    let result = deadline::finish(async {
         let exports = module.instantiate_async(&mut store).await?;
         if start.fuel > 0 {
             // The same is left as if the runtime had started here.
@@ -80,7 +82,7 @@ pub(crate) fn run<T>(
 
     let guest = store.data();
     let log = guest.log.text();
-    match result {
+    let outcome = match result {
         Ok(value) => {
             let fuel = limits.fuel - store.get_fuel().expect("the engine counts fuel");
             let usage =
@@ -93,31 +95,20 @@ pub(crate) fn run<T>(
             let gap = if log.is_empty() || log.ends_with('\n') || stack.is_empty() { "" } else { "\n" };
             Err(fault.with_log(format!("{log}{gap}{stack}")))
         }
-    }
+    };
+    (outcome, Spent { _store: store, _turn: turn })
 }
 
 pub(crate) fn limited_store(engine: &Engine, limits: &Limits, start: Start, timeout: Option<Duration>) -> Store<Guest> {
-    let (mut store, started) = (Store::new(engine, Guest::new(limits, start)), Instant::now());
+    let mut store = Store::new(engine, Guest::new(limits, start));
     store.limiter(|guest| &mut guest.meter);
     store.set_fuel(limits.fuel).expect("the engine counts fuel");
     // This stops a huge answer before it is copied. It covers writes to the log too, hence the slack; the exact
     // limit is checked on the answer.
     store.set_hostcall_fuel(usize::try_from(limits.output_bytes).unwrap_or(usize::MAX).saturating_add(WRITE_BYTES));
     let (allowed, overrun) = limits.time_allowed(timeout);
-    store.set_epoch_deadline(1);
-    store.epoch_deadline_callback(move |_| {
-        if started.elapsed() < allowed { Ok(UpdateDeadline::Continue(1)) } else { Err(overrun.clone().into()) }
-    });
+    deadline::impose(&mut store, allowed, overrun);
     store
-}
-
-/// Calls are async only to get a stack of their own and to keep wasmtime-wasi from starting or re-entering a tokio
-/// runtime. Nothing in the sandbox ever becomes ready later, so one poll settles them.
-pub(crate) fn poll_once<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
-    match pin!(call).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(result) => result,
-        Poll::Pending => Err(Fault::new(Cause::Sleep, "waited for something that cannot happen in the sandbox").into()),
-    }
 }
 
 fn stack(backtrace: &WasmBacktrace) -> String {

@@ -1,13 +1,10 @@
 //! The wasmtime settings, and why each has its value.
 
-use std::{num::NonZero, thread, time::Duration};
+use std::num::NonZero;
 
 use wasmtime::{Config, Enabled, Engine, OptLevel, PoolingAllocationConfig, RegallocAlgorithm};
 
 use crate::{Effort, Limits};
-
-/// How often a running call looks at its deadline.
-const TICK: Duration = Duration::from_millis(10);
 
 /// Twice wasmtime's default, for interpreters.
 pub(crate) const STACK_BYTES: usize = 1 << 20;
@@ -29,18 +26,10 @@ const RESIDENT_TABLE_BYTES: usize = 64 << 10;
 /// A warm slot remembers its module's image. This many bound what idle slots hold to 32 MiB.
 const WARM_SLOTS: u32 = 16;
 
-/// An engine with room for `calls` instances at once, whose epoch advances for as long as it lives.
+/// An engine with room for `calls` instances at once.
 pub(crate) fn start(limits: &Limits, calls: u32, effort: Effort) -> wasmtime::Result<Engine> {
     // Where address space is restricted (ulimit -v, some ARM kernels), calls are slower but work.
-    let engine = Engine::new(config(effort).allocation_strategy(pool(limits, calls)))
-        .or_else(|_| Engine::new(&config(effort)))?;
-    let weak = engine.weak();
-    thread::Builder::new().name("sandbox-ticker".into()).spawn(move || {
-        while weak.upgrade().inspect(Engine::increment_epoch).is_some() {
-            thread::sleep(TICK);
-        }
-    })?;
-    Ok(engine)
+    Engine::new(config(effort).allocation_strategy(pool(limits, calls))).or_else(|_| Engine::new(&config(effort)))
 }
 
 /// An engine whose code loads in one that [`start`] made.
@@ -54,7 +43,7 @@ pub(crate) fn for_compiling(effort: Effort) -> wasmtime::Result<Engine> {
 
 fn config(effort: Effort) -> Config {
     let mut config = Config::new();
-    config.consume_fuel(true).epoch_interruption(true);
+    config.consume_fuel(true);
     let stack = STACK_BYTES * if effort == Effort::Quick { QUICK_FRAMES } else { 1 };
     config.max_wasm_stack(stack).async_stack_size(stack + STACK_BYTES);
     // The two places where WebAssembly lets processors differ.

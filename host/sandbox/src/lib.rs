@@ -14,6 +14,7 @@ mod answer_cache;
 mod call;
 mod code_cache;
 mod compiler;
+mod deadline;
 mod engine;
 mod error;
 mod gate;

@@ -1,6 +1,11 @@
 //! A compiled module and the three calls to it.
 
-use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::HashSet,
+    fmt,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use capi_hooks::{Patch, Provenance, Settings, TopologyRequest};
 use wasmtime::Store;
@@ -9,7 +14,7 @@ use crate::{
     Description, Error, INTERFACE_VERSION, Outcome, Sandbox,
     answer::{self, Answer},
     answer_cache::Question,
-    call,
+    call::{self, Spent},
     error::Fault,
     request::{self, Prepared, Variables},
     wasi::{Guest, Start},
@@ -21,6 +26,8 @@ use crate::{
 pub struct Module {
     reference: Arc<str>,
     code: Arc<Code>,
+    /// See [`Self::tidying_when_dropped`].
+    last_instance: Option<Arc<Mutex<Option<Spent>>>>,
 }
 
 struct Code {
@@ -40,7 +47,7 @@ impl Module {
         size: u64,
     ) -> Self {
         let code = Code { sandbox, linked, start, digest, size };
-        Self { reference: reference.into(), code: Arc::new(code) }
+        Self { reference: reference.into(), code: Arc::new(code), last_instance: None }
     }
 
     /// How errors name the module.
@@ -69,6 +76,11 @@ impl Module {
         (image.end.addr() - image.start.addr()) as u64
     }
 
+    /// Whether calls begin from a snapshot in which its runtime has already started.
+    pub fn has_snapshot(&self) -> bool {
+        self.code.start.fuel > 0
+    }
+
     /// `--max-memory`.
     pub fn memory_limit(&self) -> u64 {
         self.code.sandbox.limits().memory_bytes
@@ -76,7 +88,13 @@ impl Module {
 
     /// The same code under another name.
     pub fn named(&self, reference: &str) -> Self {
-        Self { reference: reference.into(), code: Arc::clone(&self.code) }
+        Self { reference: reference.into(), code: Arc::clone(&self.code), last_instance: None }
+    }
+
+    /// For one caller, who passes an answer on and then drops this. Clearing a Go module's memory takes a tenth of its
+    /// call, and need not delay the answer. Until the drop, the last call still counts as running.
+    pub fn tidying_when_dropped(&self) -> Self {
+        Self { last_instance: Some(Arc::default()), ..self.clone() }
     }
 
     pub fn describe(&self, settings: &Settings) -> Result<Description, Error> {
@@ -174,11 +192,20 @@ impl Module {
     ) -> Result<Outcome<T>, Fault> {
         let Code { sandbox, linked, start, digest, .. } = &*self.code;
         sandbox.answers().get_or_call(digest, sandbox.limits(), question, || {
-            call::run(sandbox, linked, *start, timeout, export)?.check(|result| {
+            self.keep(None);
+            let (outcome, instance) = call::run(sandbox, linked, *start, timeout, export);
+            self.keep(Some(instance));
+            outcome?.check(|result| {
                 let answer = answer::accept(result, sandbox.limits())?;
                 check(&answer).map(|()| answer)
             })
         })
+    }
+
+    fn keep(&self, instance: Option<Spent>) {
+        if let Some(last) = &self.last_instance {
+            *last.lock().unwrap_or_else(PoisonError::into_inner) = instance;
+        }
     }
 }
 

@@ -68,7 +68,7 @@ struct Shared {
     limits: Limits,
     cache: Option<CodeCache>,
     answers: AnswerCache,
-    calls: Gate,
+    calls: Arc<Gate>,
     compiler: Compiler,
     effort: Effort,
 }
@@ -90,7 +90,7 @@ impl Sandbox {
         let engine = engine::start(&limits, calls as u32, effort).map_err(failed)?;
         let linker = wasi::linker(&engine).map_err(failed)?;
         let cache = cache_dir.and_then(|folder| CodeCache::open(&folder, &engine).ok());
-        let (calls, compiler) = (Gate::new(calls), Compiler::new(compiler));
+        let (calls, compiler) = (Arc::new(Gate::new(calls)), Compiler::new(compiler));
         let answers = AnswerCache::new(answer_cache_bytes);
         Ok(Self(Arc::new(Shared { engine, linker, limits, cache, answers, calls, compiler, effort })))
     }
@@ -120,7 +120,7 @@ impl Sandbox {
         Ok(Module::new(self.clone(), reference, linked.map_err(|fault| fault.of(reference))?, digest, size))
     }
 
-    pub(crate) fn wait_for_turn(&self) -> Pass<'_> {
+    pub(crate) fn wait_for_turn(&self) -> Pass {
         self.0.calls.enter()
     }
 

@@ -9,7 +9,7 @@ use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime_wasi::{
     WasiCtx, WasiCtxView, WasiView,
     p2::{
-        DynOutputStream, DynPollable, Pollable,
+        DynInputStream, DynOutputStream, DynPollable, Pollable,
         bindings::{
             cli::{stderr, stdout},
             clocks::{monotonic_clock, wall_clock},
@@ -69,6 +69,14 @@ impl Start {
     }
 }
 
+/// The handles that an instance has open.
+pub(crate) enum Holdings {
+    Nothing,
+    /// As the WASI adapter leaves them once a module has looked at any file descriptor.
+    StandardStreams,
+    Other,
+}
+
 /// The host's side of one instance.
 pub(crate) struct Guest {
     wasi: WasiCtx,
@@ -88,9 +96,19 @@ impl Guest {
         Self { wasi, handles, state: start, log: Log::new(limits.log_bytes), meter: Meter::new(limits) }
     }
 
-    /// Where a later instance would have to take over. `None` if this one has printed, or holds a handle.
+    /// Where a later instance would have to take over. `None` if this one has printed.
     pub(crate) fn start(&self, fuel: u64) -> Option<Start> {
-        (self.handles.is_empty() && self.log.is_empty()).then_some(Start { fuel, ..self.state })
+        self.log.is_empty().then_some(Start { fuel, ..self.state })
+    }
+
+    pub(crate) fn holdings(&mut self) -> Holdings {
+        let is_output = |number| self.handles.get::<DynOutputStream>(&Resource::new_borrow(number)).is_ok();
+        let has_input = self.handles.get::<DynInputStream>(&Resource::new_borrow(0)).is_ok();
+        match (has_input && is_output(1) && is_output(2), self.handles.iter_mut().count()) {
+            (_, 0) => Holdings::Nothing,
+            (true, 3) => Holdings::StandardStreams,
+            _ => Holdings::Other,
+        }
     }
 
     /// SplitMix64. The sequence is part of the guest interface: it decides the order of a module's hash maps.

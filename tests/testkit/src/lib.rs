@@ -22,7 +22,7 @@ pub use guests::{costly_to_compile, module};
 pub use host::{Serve, host, logged_address};
 pub use lifecycle::LifecycleExtension;
 pub use objects::named;
-pub use process::{Process, Scratch, eventually, free_port};
+pub use process::{Process, Scratch, eventually, free_port, succeed};
 pub use registry::Registry;
 pub use requests::{bench_request, fleet_request};
 pub use reqwest;

@@ -28,11 +28,12 @@ pub(super) fn read(
     let Some(policy) = Policy::of(class) else { return Ok(None) };
     let (Member { generation, available, record, .. }, now) = (Member::of(stored), Timestamp::now());
     let is_rolling = record.as_ref().is_some_and(|record| matches!(record.stage, Stage::Rolling(_)));
+    let outdated = plan.outdating(current, now);
     let look = Look {
         class: Record::class_of(stored),
         revision: Revision { class: revision.to_owned(), modules: plan.desired.modules.clone() },
         generation,
-        replaces: plan.replaces_machines(current, now),
+        replaces: plan.replaces_machines(current, &outdated),
         is_busy: !plan.actions.is_empty() || !plan.progress.upgrading.is_empty(),
         unsettled: if is_rolling { current.unsettled_machines(&job.term.cache, job.key, now)? } else { 0 },
         available,
@@ -40,7 +41,7 @@ pub(super) fn read(
         now,
     };
     if look.replaces && !is_rolling {
-        plan.hold_back(current, now, |object| job.term.api.last_applied(object))?;
+        plan.hold_back(current, outdated, |object| job.term.api.last_applied(object))?;
     }
     Ok(Some(Staging { policy: policy.ok(), look, record }))
 }

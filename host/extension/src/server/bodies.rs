@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::{
-    body::{Body, Bytes, HttpBody},
+    body::{Body, BodyDataStream, Bytes, HttpBody},
     http::StatusCode,
 };
 use futures::StreamExt;
@@ -52,12 +52,14 @@ impl Bodies {
     async fn read(&self, body: Body, holding: &Holding) -> Result<Bytes, Refusal> {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-        while announced.max(bytes.len()) <= self.each {
-            let Some(chunk) = chunks.next().await else { return Ok(bytes.into()) };
+        if announced > self.each {
+            return Err(self.refuse_for_size(chunks));
+        }
+        while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| bad_request("the body was cut short"))?;
             let needed = bytes.len() + chunk.len();
             if needed > self.each {
-                break;
+                return Err(self.refuse_for_size(chunks));
             } else if needed > bytes.capacity() {
                 let capacity = (2 * bytes.capacity()).clamp(announced.min(TRUSTED_BYTES), self.each).max(needed);
                 if !holding.grow(capacity - bytes.capacity()) {
@@ -67,8 +69,12 @@ impl Bodies {
             }
             bytes.extend_from_slice(&chunk);
         }
-        tokio::spawn(tokio::time::timeout(DRAIN_TIME, async move { while let Some(Ok(_)) = chunks.next().await {} }));
-        Err(too_large(format!("the body exceeds the limit of {} bytes (--max-body)", self.each)))
+        Ok(bytes.into())
+    }
+
+    fn refuse_for_size(&self, mut rest: BodyDataStream) -> Refusal {
+        tokio::spawn(tokio::time::timeout(DRAIN_TIME, async move { while let Some(Ok(_)) = rest.next().await {} }));
+        too_large(format!("the body exceeds the limit of {} bytes (--max-body)", self.each))
     }
 }
 

@@ -76,7 +76,7 @@ impl Calls {
         let Ok(Some(slot)) = timeout_at(deadline, self.slots.take(module.digest(), &caller.namespace)).await else {
             return Err(failed(Verdict::Overloaded, "has more calls waiting than it can answer in time"));
         };
-        let running = module.clone();
+        let running = module.tidying_when_dropped();
         let answer = self.workers.run(slot, move || run(hook, &running, &request, deadline));
         match timeout_at(deadline, answer).await {
             Ok(Some(Ok(response))) => Ok(response),

@@ -21,22 +21,19 @@ pub(super) struct Workers {
 
 impl Workers {
     /// `None` if no thread could be started or the work panicked. The slot is held until the work has really ended,
-    /// even if this future is dropped.
-    pub(super) async fn run<T: Send + 'static>(
-        &self,
-        slot: Slot,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Option<T> {
+    /// even if this future is dropped. What the work holds is freed after its result has been handed over.
+    pub(super) async fn run<T: Send + 'static>(&self, slot: Slot, work: impl Fn() -> T + Send + 'static) -> Option<T> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let worker = idle.or_else(start)?;
         let (finish, finished) = oneshot::channel();
         let (idle, itself) = (self.idle.clone(), worker.clone());
         let job = move || {
-            // Fails only if the caller has given up.
-            _ = finish.send(work());
-            // Before the slot is freed, so that whoever gets the slot finds this thread.
+            let result = work();
+            // Before the slot is freed or the caller comes back, so that the next call finds this thread.
             idle.lock().unwrap_or_else(PoisonError::into_inner).push(itself);
             drop(slot);
+            // Fails only if the caller has given up.
+            _ = finish.send(result);
         };
         worker.send(Box::new(job)).ok()?;
         finished.await.ok()

@@ -6,7 +6,9 @@
 
 mod child;
 mod lane;
+mod segments;
 mod snapshot;
+mod streams;
 
 use std::{
     io::{self, Read, Write},

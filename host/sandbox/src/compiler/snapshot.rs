@@ -6,16 +6,16 @@ use wasmtime::{
 };
 use wasmtime_wizer::{ComponentInstanceState, Wizer};
 
-use super::Effort;
+use super::{Effort, segments, streams};
 use crate::{
-    Limits, call, engine,
-    wasi::{self, Guest, Start},
+    Limits, call, deadline, engine,
+    wasi::{self, Guest, Holdings, Start},
 };
 
 /// Beyond twice the file, for the heap.
 const SPARE_BYTES: u64 = 16 << 20;
 
-/// `None` if the start fails, or leaves anything on the host's side that a [`Start`] cannot hold. Each call then goes
+/// `None` if the start fails, or leaves anything on the host's side that cannot be made again. Each call then goes
 /// through the start itself, with the same result.
 pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(Vec<u8>, Start)> {
     let wizer = Wizer::new();
@@ -23,13 +23,20 @@ pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(V
     let engine = engine::for_compiling(Effort::Quick).ok()?;
     let instrumented = Component::from_binary(&engine, &instrumented).ok()?;
     let mut store = call::limited_store(&engine, limits, fresh, None);
-    let instance = call::poll_once(wasi::linker(&engine).ok()?.instantiate_async(&mut store, &instrumented)).ok()?;
+    let instance = deadline::finish(wasi::linker(&engine).ok()?.instantiate_async(&mut store, &instrumented)).ok()?;
     let start = store.data().start(limits.fuel - store.get_fuel().ok()?)?;
     if store.data().meter.memory_bytes > 2 * component.len() as u64 + SPARE_BYTES {
         return None;
     }
     store.set_fuel(u64::MAX).ok()?;
-    let snapshot = call::poll_once(wizer.snapshot_component(&context, &mut Started { store, instance })).ok()?;
+    let holdings = store.data_mut().holdings();
+    let snapshot = deadline::finish(wizer.snapshot_component(&context, &mut Started { store, instance })).ok()?;
+    let mut snapshot = segments::without_leftovers(&snapshot).ok()?;
+    match holdings {
+        Holdings::Nothing => {}
+        Holdings::StandardStreams => streams::reopen(&mut snapshot)?,
+        Holdings::Other => return None,
+    }
     Some((snapshot, start))
 }
 

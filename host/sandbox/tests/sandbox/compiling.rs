@@ -46,30 +46,52 @@ fn recursion_that_fits_the_stack_also_fits_when_compiled_quickly() {
     let deeper = "(if (local.get 0) (then (call $deep (i32.sub (local.get 0) (i32.const 1)))))";
     let file = reactor(&format!("(func $deep (param i32) {steps} {deeper})"), "(call $deep (i32.const 2000))");
     for effort in [Effort::Quick, Effort::Full] {
-        let module = Sandbox::new(Options { effort, ..options(patient()) }).unwrap().compile(NAME, &file).unwrap();
+        let module = Sandbox::new(Options { effort, cache_dir: None, ..options(patient()) })
+            .unwrap()
+            .compile(NAME, &file)
+            .unwrap();
         module.generate(&doing("", 0), None).unwrap();
     }
 }
 
-#[test]
-fn a_runtime_that_was_started_ahead_gives_the_same_answer_for_the_same_fuel() {
-    let items = r#"
+/// Takes random bytes and fuel as it starts, and then does `also`. Its calls print those bytes and further ones.
+fn runtime(also: &str) -> Vec<u8> {
+    let items = format!(
+        r#"
         (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
         (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+        (import "wasi_snapshot_preview1" "fd_fdstat_get" (func $look (param i32 i32) (result i32)))
+        (import "wasi_snapshot_preview1" "fd_close" (func $close (param i32) (result i32)))
         (data (i32.const 128) "\88\00\00\00\10\00\00\00")
+        (func $print (param i32) (drop (call $write (local.get 0) (i32.const 128) (i32.const 1) (i32.const 160))))
         (func (export "_initialize") (local $left i32)
             (drop (call $random (i32.const 136) (i32.const 8)))
             (local.set $left (i32.const 100000))
-            (loop (br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const 1))))))"#;
+            (loop (br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const 1)))))
+            {also})"#
+    );
     let body = "(drop (call $random (i32.const 144) (i32.const 8)))
-        (drop (call $write (i32.const 1) (i32.const 128) (i32.const 1) (i32.const 160)))";
-    for file in [reactor(items, body), guest_bytes()] {
+        (call $print (i32.const 1)) (call $print (i32.const 2))";
+    reactor(&items, body)
+}
+
+#[test]
+fn a_runtime_that_was_started_ahead_gives_the_same_answer_for_the_same_fuel() {
+    for (case, file, has_snapshot) in [
+        ("it opens nothing", runtime(""), true),
+        ("it looks at stdout, as Go does", runtime("(drop (call $look (i32.const 1) (i32.const 256)))"), true),
+        ("it closes stdin", runtime("(drop (call $close (i32.const 0)))"), false),
+        ("it prints", runtime("(call $print (i32.const 1))"), false),
+        ("a component", guest_bytes(), false),
+    ] {
         let [quick, full] = [Effort::Quick, Effort::Full].map(|effort| {
-            let module = Sandbox::new(Options { effort, ..options(patient()) }).unwrap().compile(NAME, &file).unwrap();
+            let sandbox = Sandbox::new(Options { effort, cache_dir: None, ..options(patient()) }).unwrap();
+            let module = sandbox.compile(NAME, &file).unwrap();
+            assert_eq!(module.has_snapshot(), has_snapshot && effort == Effort::Full, "{case}");
             let outcome = module.generate(&doing("count,flood", 100_000), None).unwrap();
             (outcome.log, outcome.usage.fuel, outcome.usage.memory_bytes)
         });
-        assert!(!quick.0.is_empty() && quick.1 > 100_000);
-        assert_eq!(quick, full);
+        assert!(!quick.0.is_empty() && quick.1 > 100_000, "{case}");
+        assert_eq!(quick, full, "{case}");
     }
 }

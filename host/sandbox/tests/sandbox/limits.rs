@@ -84,7 +84,21 @@ fn a_shorter_timeout_of_the_caller_ends_a_loop() {
 }
 
 #[test]
-fn a_call_that_spans_many_ticks_passes_within_its_deadline() {
+fn a_loop_that_keeps_the_host_busy_for_little_fuel_ends_at_the_deadline() {
+    let import = r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#;
+    // All of it takes less than one portion of fuel.
+    let body = "(local $left i32) (local.set $left (i32.const 500))
+        (loop (drop (call $random (i32.const 65536) (i32.const 65536)))
+            (br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const 1)))))";
+    let module = Sandbox::new(options(patient())).unwrap().compile(NAME, &reactor(import, body)).unwrap();
+    module.describe(&doing("", 0).settings).unwrap();
+    let error = module.generate(&doing("", 0), Some(Duration::from_millis(1))).unwrap_err();
+    assert_error(&error, Cause::Deadline, "exceeded the caller's timeout");
+    assert!(module.generate(&doing("", 0), None).unwrap().usage.fuel < 250_000);
+}
+
+#[test]
+fn a_call_that_spans_many_portions_of_fuel_passes_within_its_deadline() {
     guest().generate(&doing("count", 100_000_000), None).unwrap();
 }
 

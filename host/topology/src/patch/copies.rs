@@ -11,8 +11,8 @@ use super::Operation;
 /// Applies the patches of each template that gets a `copy`. Any other fault is left for stock to report.
 pub fn try_copies(request: &TopologyRequest, patches: &[Patch], memory_bytes: u64) -> Result<(), Exceeded> {
     let may_copy = |patch: &&Patch| {
-        let text = String::from_utf8_lossy(&patch.patch);
-        patch.patch_type == PatchType::Json && (text.contains("\"copy\"") || text.contains("\\u00"))
+        let mentions_it = |text: &str| text.contains("\"copy\"") || text.contains("\\u00");
+        patch.patch_type == PatchType::Json && str::from_utf8(&patch.patch).map_or(true, mentions_it)
     };
     let mut objects: HashMap<_, _> = patches.iter().filter(may_copy).map(|patch| (&patch.uid, None)).collect();
     let budget = Budget::new(Limits { memory_bytes, ..Limits::default() });

@@ -15,23 +15,22 @@ const SIZE_FIELDS: [&[&str]; 3] = [
 ];
 
 impl Plan {
-    /// Whether it would or may replace machines, besides those that it gives a new version.
-    pub fn replaces_machines(&self, current: &Current, now: Timestamp) -> bool {
-        self.outdating(current, now).iter().any(|group| {
+    /// Of the groups whose machines it outdates, whether any has or gets machines.
+    pub fn replaces_machines(&self, current: &Current, outdated: &BTreeSet<Group>) -> bool {
+        outdated.iter().any(|group| {
             let sizes = [current.objects.get(&group.main()), self.desired.objects.get(&group.main())];
             sizes.into_iter().flatten().any(|main| main["spec"]["replicas"] != 0)
         })
     }
 
-    /// Drops the writes that outdate machines, and those to the infrastructure cluster that came with them.
+    /// Drops the writes to the `held` groups, and those to the infrastructure cluster that came with them.
     /// A group that also changes its size gets that alone: `applied` gives the body that was last applied to it.
     pub fn hold_back<E>(
         &mut self,
         current: &Current,
-        now: Timestamp,
+        mut held: BTreeSet<Group>,
         applied: impl Fn(&Value) -> Result<Value, E>,
     ) -> Result<(), E> {
-        let mut held = self.outdating(current, now);
         if self.progress.step.is_none() && current.objects.contains_key(&Group::Infrastructure.main()) {
             held.insert(Group::Infrastructure);
         }
@@ -54,7 +53,8 @@ impl Plan {
         Ok(())
     }
 
-    fn outdating(&self, current: &Current, now: Timestamp) -> BTreeSet<Group> {
+    /// The groups whose machines it would or may outdate, besides those that it gives a new version.
+    pub fn outdating(&self, current: &Current, now: Timestamp) -> BTreeSet<Group> {
         let by_group = self.actions.chunk_by(|a, b| a.slot.group == b.slot.group);
         let outdating = by_group.filter(|actions| {
             let group = &actions[0].slot.group;
