@@ -1,11 +1,13 @@
 //! azure-json gives the same results in all four languages.
 
 use std::{
+    fs,
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
 };
 
+use capi_sandbox::{Effort, Options, Sandbox};
 use capi_testkit::{Scratch, host, succeed};
 use serde_json::Value;
 
@@ -52,6 +54,20 @@ fn every_language_gives_the_same_patches_for_100_deployments() {
     for (patches, module) in others.iter().zip(&MODULES[1..]) {
         assert!(*patches == rust, "{} differs", module.display());
     }
+}
+
+#[test]
+fn go_starts_from_a_snapshot_with_the_answer_and_fuel_of_a_quick_compilation() {
+    let (file, request) = (fs::read(&MODULES[1]).unwrap(), capi_testkit::fleet_request("go.wasm", 10));
+    let request = serde_json::from_str(&request.to_string()).unwrap();
+    let [quick, full] = [Effort::Quick, Effort::Full].map(|effort| {
+        let sandbox = Sandbox::new(Options { effort, compiler: HOST.into(), ..Options::default() }).unwrap();
+        let module = sandbox.compile("go.wasm", &file).unwrap();
+        assert_eq!(module.has_snapshot(), effort == Effort::Full);
+        let outcome = module.generate(&request, None).unwrap();
+        (outcome.value, outcome.usage.fuel, outcome.usage.memory_bytes)
+    });
+    assert_eq!(quick, full);
 }
 
 #[test]

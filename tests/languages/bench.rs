@@ -15,7 +15,7 @@ use std::{
 
 use capi_hooks::TopologyRequest;
 use capi_sandbox::{Limits, Module, Options, Sandbox, Usage};
-use capi_testkit::succeed;
+use capi_testkit::{Scratch, succeed};
 use project::{HOST, Project};
 
 const CALLS: usize = 21;
@@ -67,21 +67,32 @@ fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// What `host test` takes for a module that it has not seen, as after an edit.
+/// The CPU time of `host test` on a new project, and after each of two edits to its version. The second moves Go's data.
 fn edit_loop() {
-    println!("\n| `host test` after an edit | CPU | Baseline's CPU |\n|---|--:|--:|");
-    for language in ["go", "go --typed", "js", "python"] {
-        let project = Project::new(language);
-        succeed(&mut project.command("make"));
-        let seconds = |binary: String| {
+    println!("\n| `host test` | First | A digit changed | A string made longer | Baseline, that edit |");
+    println!("|---|--:|--:|--:|--:|");
+    for (language, file) in [("go", "main.go"), ("go --typed", "main.go"), ("js", "module.js"), ("python", "module.py")]
+    {
+        let (project, cache) = (Project::new(language), Scratch::default());
+        let source = fs::read_to_string(project.folder().join(file)).unwrap();
+        let seconds = |binary: &str| {
             let mut timed = Command::new("bash");
-            timed.args(["-c", "TIMEFORMAT='%U %S'; time \"$0\" test --no-cache &>/dev/null", &binary]);
-            let output = timed.current_dir(project.folder()).output().unwrap();
+            timed.args(["-c", "TIMEFORMAT='%U %S'; time \"$0\" test --cache-dir \"$1\" &>/dev/null", binary]);
+            let output = timed.arg(cache.path()).current_dir(project.folder()).output().unwrap();
             let times = String::from_utf8(output.stderr).unwrap();
             let seconds: f64 = times.split_whitespace().map(|part| part.parse::<f64>().unwrap()).sum();
             format!("{seconds:.1} s{}", if output.status.success() { "" } else { ", and fails" })
         };
-        println!("| {language} | {} | {} |", seconds(HOST.into()), env::var("BASELINE").map_or("-".into(), seconds));
+        let ours = ["0.1.0", "0.1.1", "0.1.1-rc.1"].map(|version| {
+            fs::write(project.folder().join(file), source.replace("0.1.0", version)).unwrap();
+            succeed(&mut project.command("make"));
+            seconds(HOST)
+        });
+        println!(
+            "| {language} | {} | {} |",
+            ours.join(" | "),
+            env::var("BASELINE").map_or("-".into(), |it| seconds(&it))
+        );
     }
 }
 

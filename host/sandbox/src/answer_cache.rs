@@ -5,13 +5,10 @@ use std::{
     any::Any,
     hash::{Hash, Hasher},
     io::{BufWriter, Write},
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use moka::{policy::EvictionPolicy, sync::Cache};
+use lru::LruCache;
 
 use crate::{Limits, Outcome, answer::Answer, error::Fault, world::types};
 
@@ -29,30 +26,35 @@ pub(crate) enum Question<'a> {
 }
 
 pub struct AnswerCache {
-    entries: Cache<[u8; 32], Entry>,
-    hits: AtomicU64,
+    capacity_bytes: usize,
+    kept: Mutex<Kept>,
 }
 
-#[derive(Clone)]
+struct Kept {
+    entries: LruCache<[u8; 32], Entry>,
+    bytes: usize,
+    hits: u64,
+}
+
 struct Entry {
     /// A `Result<Outcome<T>, Fault>`, where the question decides `T`.
     result: Arc<dyn Any + Send + Sync>,
-    bytes: u32,
+    bytes: usize,
 }
 
 impl AnswerCache {
     pub(crate) fn new(bytes: u64) -> Self {
-        let entries = Cache::builder().max_capacity(bytes).weigher(|_, entry: &Entry| entry.bytes);
-        Self { entries: entries.eviction_policy(EvictionPolicy::lru()).build(), hits: AtomicU64::new(0) }
+        let kept = Kept { entries: LruCache::unbounded(), bytes: 0, hits: 0 };
+        Self { capacity_bytes: usize::try_from(bytes).unwrap_or(usize::MAX), kept: Mutex::new(kept) }
     }
 
     /// How many calls to generate or validate ran no module.
     pub fn hits(&self) -> u64 {
-        self.hits.load(Ordering::Relaxed)
+        self.kept().hits
     }
 
     pub fn bytes(&self) -> u64 {
-        self.entries.weighted_size()
+        self.kept().bytes as u64
     }
 
     pub(crate) fn get_or_call<T: Answer>(
@@ -63,9 +65,10 @@ impl AnswerCache {
         call: impl FnOnce() -> Result<Outcome<T>, Fault>,
     ) -> Result<Outcome<T>, Fault> {
         let key = fingerprint((digest, limits, &question));
-        if let Some(known) = self.entries.get(&key).and_then(|entry| entry.result.downcast_ref().cloned()) {
+        let known = self.kept().entries.get(&key).map(|entry| entry.result.clone());
+        if let Some(known) = known.and_then(|result| result.downcast_ref().cloned()) {
             // Every call starts by asking for the description, which would count it twice.
-            self.hits.fetch_add(u64::from(!matches!(question, Question::Describe(_))), Ordering::Relaxed);
+            self.kept().hits += u64::from(!matches!(question, Question::Describe(_)));
             return known;
         }
         let result = call();
@@ -74,11 +77,24 @@ impl AnswerCache {
             Err(fault) if fault.follows_from_input() => fault.bytes(),
             Err(_) => return result,
         };
-        let bytes = u32::try_from(ENTRY_BYTES + bytes).unwrap_or(u32::MAX);
-        self.entries.insert(key, Entry { result: Arc::new(result.clone()), bytes });
-        // Left to itself, moka evicts in batches and overshoots in between.
-        self.entries.run_pending_tasks();
+        self.keep(key, Entry { result: Arc::new(result.clone()), bytes: ENTRY_BYTES + bytes });
         result
+    }
+
+    fn keep(&self, key: [u8; 32], entry: Entry) {
+        if entry.bytes > self.capacity_bytes {
+            return;
+        }
+        let Kept { entries, bytes, .. } = &mut *self.kept();
+        *bytes += entry.bytes;
+        *bytes -= entries.put(key, entry).map_or(0, |same| same.bytes);
+        while *bytes > self.capacity_bytes {
+            *bytes -= entries.pop_lru().expect("the bytes are those of entries").1.bytes;
+        }
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

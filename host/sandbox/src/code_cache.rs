@@ -40,6 +40,10 @@ impl CodeCache {
         Ok(Self { folder, user, engine_key: hasher.finish() })
     }
 
+    pub(crate) fn cache_dir(&self) -> &Path {
+        self.folder.parent().expect("ours is inside it")
+    }
+
     pub(crate) fn load(&self, digest: &str, effort: Effort) -> Option<Vec<u8>> {
         let name = self.name(digest, effort);
         let mut file = File::open(self.folder.join(&name)).ok()?;

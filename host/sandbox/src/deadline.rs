@@ -22,14 +22,14 @@ const FUEL_PORTION: u64 = 250_000;
 /// Calls to the host count too, since they can take long for next to no fuel. Most take less than reading the clock.
 const EXITS_PER_LOOK: u32 = 8;
 
-pub(crate) fn impose<T>(store: &mut Store<T>, allowed: Duration, overrun: Fault) {
+pub(crate) fn impose<T>(store: &mut Store<T>, allowed: Duration, overrun: impl Fn() -> Fault + Send + Sync + 'static) {
     let (started, mut exits) = (Instant::now(), 0);
     store.fuel_async_yield_interval(Some(FUEL_PORTION)).expect("the engine counts fuel");
     store.call_hook(move |_, transition| {
         if matches!(transition, CallHook::CallingHost) {
             exits = (exits + 1) % EXITS_PER_LOOK;
             if exits == 0 && started.elapsed() >= allowed {
-                return Err(overrun.clone().into());
+                return Err(overrun().into());
             }
         }
         Ok(())

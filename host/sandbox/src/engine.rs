@@ -1,8 +1,8 @@
 //! The wasmtime settings, and why each has its value.
 
-use std::num::NonZero;
+use std::{num::NonZero, sync::Arc};
 
-use wasmtime::{Config, Enabled, Engine, OptLevel, PoolingAllocationConfig, RegallocAlgorithm};
+use wasmtime::{CacheStore, Config, Enabled, Engine, OptLevel, PoolingAllocationConfig, RegallocAlgorithm};
 
 use crate::{Effort, Limits};
 
@@ -33,10 +33,13 @@ pub(crate) fn start(limits: &Limits, calls: u32, effort: Effort) -> wasmtime::Re
 }
 
 /// An engine whose code loads in one that [`start`] made.
-pub(crate) fn for_compiling(effort: Effort) -> wasmtime::Result<Engine> {
+pub(crate) fn for_compiling(effort: Effort, functions: Option<Arc<dyn CacheStore>>) -> wasmtime::Result<Engine> {
     let mut config = config(effort);
     if effort == Effort::Quick {
         config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+    }
+    if let Some(functions) = functions {
+        config.enable_incremental_compilation(functions)?;
     }
     Engine::new(&config)
 }

@@ -80,14 +80,15 @@ impl Limits {
         exceeded(Cause::Table, "table", format_args!("{} elements", self.table_elements), "--max-table-elements")
     }
 
-    /// The time that a call gets, and the fault for overrunning it.
-    pub(crate) fn time_allowed(&self, timeout: Option<Duration>) -> (Duration, Fault) {
-        let (time, text) = match timeout.filter(|timeout| *timeout < self.deadline) {
+    /// The time that a call gets, and how to make the fault for overrunning it.
+    pub(crate) fn time_allowed(&self, timeout: Option<Duration>) -> (Duration, impl Fn() -> Fault + use<>) {
+        let (deadline, timeout) = (self.deadline, timeout.filter(|timeout| *timeout < self.deadline));
+        let text = move || match timeout {
             // The figure is left out: what remains of a caller's time differs from call to call.
-            Some(timeout) => (timeout, "exceeded the caller's timeout, which is shorter than --deadline".to_owned()),
-            None => (self.deadline, format!("exceeded the deadline of {:?} (--deadline)", self.deadline)),
+            Some(_) => "exceeded the caller's timeout, which is shorter than --deadline".to_owned(),
+            None => format!("exceeded the deadline of {deadline:?} (--deadline)"),
         };
-        (time, Fault::new(Cause::Deadline, text))
+        (timeout.unwrap_or(deadline), move || Fault::new(Cause::Deadline, text()))
     }
 }
 

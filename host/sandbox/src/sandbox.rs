@@ -11,7 +11,7 @@ use wasmtime::{
 use crate::{
     AnswerCache, Cause, Effort, Error, Limits, Module,
     code_cache::CodeCache,
-    compiler::Compiler,
+    compiler::{Compiler, Shelf},
     engine,
     error::Fault,
     gate::{Gate, Pass},
@@ -116,7 +116,7 @@ impl Sandbox {
             return Err(self.limits().module_size_exceeded().of(reference));
         }
         let digest = digest(bytes);
-        let linked = self.code(owner, &digest, bytes).and_then(|code| self.load(&code));
+        let linked = self.code(owner, reference, &digest, bytes).and_then(|code| self.load(&code));
         Ok(Module::new(self.clone(), reference, linked.map_err(|fault| fault.of(reference))?, digest, size))
     }
 
@@ -124,13 +124,15 @@ impl Sandbox {
         self.0.calls.enter()
     }
 
-    fn code(&self, owner: &str, digest: &str, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
+    fn code(&self, owner: &str, reference: &str, digest: &str, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
         let Shared { cache, compiler, limits, effort, .. } = &*self.0;
         if let Some(code) = [Effort::Full, *effort].into_iter().find_map(|effort| cache.as_ref()?.load(digest, effort))
         {
             return Ok(code);
         }
-        let code = compiler.compile(bytes, owner, limits, *effort)?;
+        let is_being_edited = *effort == Effort::Quick;
+        let shelf = cache.as_ref().filter(|_| is_being_edited).map(|cache| Shelf::new(cache.cache_dir(), reference));
+        let code = compiler.compile(bytes, owner, limits, *effort, shelf)?;
         if let Some(cache) = cache {
             // A cache that cannot be written costs only time.
             _ = cache.store(digest, *effort, &code);

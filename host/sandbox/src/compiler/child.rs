@@ -5,6 +5,7 @@ use std::{
     io::{self, BufRead, Read, Write},
     num::NonZero,
     process::{self, ExitCode},
+    sync::Arc,
     thread,
 };
 
@@ -72,12 +73,22 @@ fn compile(file: &[u8], job: &Job) -> Result<Vec<u8>, Fault> {
     let started = (job.effort == Effort::Full && world::has_runtime_to_start(file))
         .then(|| snapshot::take(&component, fresh, &job.limits));
     let (component, start) = started.flatten().map_or((component, fresh), |(it, start)| (it.into(), start));
-    let compiled = engine::for_compiling(job.effort).and_then(|engine| engine.precompile_component(&component));
-    let mut code = compiled.map_err(|error| invalid(format!("could not be compiled: {error:#}")))?;
+    let mut code =
+        native_code(&component, job).map_err(|error| invalid(format!("could not be compiled: {error:#}")))?;
     if code.len() > GROWTH * file.len() + SPARE_BYTES {
         let limit = format!("{GROWTH} times its own size and {}", Size(SPARE_BYTES as u64));
         return Err(Fault::new(Cause::Compile, format!("compiles to more code and data than the limit of {limit}")));
     }
     code.extend(start.to_bytes());
+    Ok(code)
+}
+
+fn native_code(component: &[u8], job: &Job) -> wasmtime::Result<Vec<u8>> {
+    let functions = job.shelf.as_ref().map(|shelf| Arc::new(shelf.take()));
+    let engine = engine::for_compiling(job.effort, functions.clone().map(|functions| functions as _))?;
+    let code = engine.precompile_component(component)?;
+    if let Some((shelf, functions)) = job.shelf.as_ref().zip(functions) {
+        shelf.put_back(&functions);
+    }
     Ok(code)
 }

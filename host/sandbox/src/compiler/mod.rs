@@ -5,6 +5,7 @@
 //! long one: as it is if that is free, or else to wait there and start over.
 
 mod child;
+mod functions;
 mod lane;
 mod segments;
 mod snapshot;
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 pub use self::child::compile_if_asked;
+pub(crate) use self::functions::Shelf;
 use self::lane::Lane;
 use crate::{Cause, Limits, error::Fault};
 
@@ -50,6 +52,7 @@ pub enum Effort {
 struct Job {
     limits: Limits,
     effort: Effort,
+    shelf: Option<Shelf>,
     file_bytes: usize,
 }
 
@@ -65,8 +68,15 @@ impl Compiler {
     }
 
     /// Owners take turns, however many modules each has waiting.
-    pub(crate) fn compile(&self, file: &[u8], owner: &str, limits: &Limits, effort: Effort) -> Result<Vec<u8>, Fault> {
-        let job = Job { limits: limits.clone(), effort, file_bytes: file.len() };
+    pub(crate) fn compile(
+        &self,
+        file: &[u8],
+        owner: &str,
+        limits: &Limits,
+        effort: Effort,
+        shelf: Option<Shelf>,
+    ) -> Result<Vec<u8>, Fault> {
+        let job = Job { limits: limits.clone(), effort, shelf, file_bytes: file.len() };
         if file.len() <= SHORT_FILE_BYTES {
             let (mut _turn, mut is_short) = (self.short.enter(owner), true);
             let mut may_go_on = |memory, time| {

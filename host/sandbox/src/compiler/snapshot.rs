@@ -20,7 +20,7 @@ const SPARE_BYTES: u64 = 16 << 20;
 pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(Vec<u8>, Start)> {
     let wizer = Wizer::new();
     let (context, instrumented) = wizer.instrument_component(component).ok()?;
-    let engine = engine::for_compiling(Effort::Quick).ok()?;
+    let engine = engine::for_compiling(Effort::Quick, None).ok()?;
     let instrumented = Component::from_binary(&engine, &instrumented).ok()?;
     let mut store = call::limited_store(&engine, limits, fresh, None);
     let instance = deadline::finish(wasi::linker(&engine).ok()?.instantiate_async(&mut store, &instrumented)).ok()?;

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use capi_sandbox::{Options, Sandbox, digest};
+use capi_sandbox::{Effort, Options, Sandbox, digest};
 
 use crate::support::*;
 
@@ -81,4 +81,26 @@ fn a_full_cache_drops_what_was_used_longest_ago_and_no_file_of_anothers() {
     run(cache.path(), &file);
     run(cache.path(), &reactor("", "nop"));
     assert_eq!([foreign, older, newer, used_again].map(|path| path.exists()), [true, false, true, true]);
+}
+
+#[test]
+fn an_edited_module_reuses_its_unchanged_functions_and_runs_as_if_compiled_afresh() {
+    let cache = tempfile::tempdir().unwrap();
+    let fuel = |file: &[u8], cache_dir: Option<&Path>| {
+        let options = Options { cache_dir: cache_dir.map(Path::to_owned), effort: Effort::Quick, ..options(patient()) };
+        Sandbox::new(options).unwrap().compile(NAME, file).unwrap().generate(&doing("", 0), None).unwrap().usage.fuel
+    };
+    let functions_after = |file: Vec<u8>| {
+        assert_eq!(fuel(&file, Some(cache.path())), fuel(&file, None));
+        let mut entries = fs::read_dir(cache.path().join("compiled")).unwrap().map(|entry| entry.unwrap().path());
+        entries.find(|path| path.to_string_lossy().contains("-functions")).unwrap()
+    };
+    let with_data = |text: &str, body| reactor(&format!(r#"(data (i32.const 512) "{text}")"#), body);
+
+    let entry = functions_after(with_data("a", ""));
+    let first = inode(&entry);
+    assert_eq!(inode(&functions_after(with_data("b", ""))), first, "no function was compiled");
+    assert_ne!(inode(&functions_after(with_data("b", "(drop (i32.const 1))"))), first);
+    fs::write(&entry, "damaged").unwrap();
+    assert!(fs::metadata(functions_after(with_data("c", ""))).unwrap().len() > 1000);
 }

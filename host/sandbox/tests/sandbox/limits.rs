@@ -87,10 +87,10 @@ fn a_shorter_timeout_of_the_caller_ends_a_loop() {
 fn a_loop_that_keeps_the_host_busy_for_little_fuel_ends_at_the_deadline() {
     let import = r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#;
     // All of it takes less than one portion of fuel.
-    let body = "(local $left i32) (local.set $left (i32.const 500))
-        (loop (drop (call $random (i32.const 65536) (i32.const 65536)))
+    let body = "(local $left i32) (local.set $left (i32.const 500)) (drop (memory.grow (i32.const 1)))
+        (loop (drop (call $random (i32.const 0x40000) (i32.const 0x10000)))
             (br_if 0 (local.tee $left (i32.sub (local.get $left) (i32.const 1)))))";
-    let module = Sandbox::new(options(patient())).unwrap().compile(NAME, &reactor(import, body)).unwrap();
+    let module = compile(patient(), &reactor(import, body)).unwrap();
     module.describe(&doing("", 0).settings).unwrap();
     let error = module.generate(&doing("", 0), Some(Duration::from_millis(1))).unwrap_err();
     assert_error(&error, Cause::Deadline, "exceeded the caller's timeout");
@@ -158,6 +158,20 @@ fn more_callers_than_slots_wait_and_all_get_answers() {
                 }
             });
         }
+    });
+}
+
+#[test]
+fn a_caller_that_tidies_later_keeps_its_slot_until_then_and_never_waits_for_itself() {
+    let module = guest_with(Options { concurrent_calls: 1, answer_cache_bytes: 0, ..options(patient()) });
+    let (holder, request) = (module.tidying_when_dropped(), doing("mark", 0));
+    let answer = holder.generate(&request, None).unwrap().value;
+    thread::scope(|scope| {
+        let other = scope.spawn(|| module.generate(&request, None).unwrap().value);
+        thread::sleep(Duration::from_millis(300));
+        assert!(!other.is_finished());
+        drop(holder);
+        assert_eq!(other.join().unwrap(), answer);
     });
 }
 
