@@ -1,5 +1,7 @@
 //! A module as it is once its runtime has started. Go's start takes longer than most calls, and is always the same.
 
+use std::time::Duration;
+
 use wasmtime::{
     Store,
     component::{Component, Instance, Lift, WasmList},
@@ -22,13 +24,16 @@ pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(V
     let (context, instrumented) = wizer.instrument_component(component).ok()?;
     let engine = engine::for_compiling(Effort::Quick, None).ok()?;
     let instrumented = Component::from_binary(&engine, &instrumented).ok()?;
-    let mut store = call::limited_store(&engine, limits, fresh, None);
+    // Fuel and the compiler's own limits end it. A busy machine must not decide whether there is a snapshot.
+    let mut store = call::limited_store(&engine, &Limits { deadline: Duration::MAX, ..limits.clone() }, fresh, None);
     let instance = deadline::finish(wasi::linker(&engine).ok()?.instantiate_async(&mut store, &instrumented)).ok()?;
     let start = store.data().start(limits.fuel - store.get_fuel().ok()?)?;
     if store.data().meter.memory_bytes > 2 * component.len() as u64 + SPARE_BYTES {
         return None;
     }
+    // What follows is our own reading.
     store.set_fuel(u64::MAX).ok()?;
+    store.set_hostcall_fuel(usize::MAX);
     let holdings = store.data_mut().holdings();
     let snapshot = deadline::finish(wizer.snapshot_component(&context, &mut Started { store, instance })).ok()?;
     let mut snapshot = segments::without_leftovers(&snapshot).ok()?;

@@ -81,6 +81,7 @@ fn a_runtime_that_was_started_ahead_gives_the_same_answer_for_the_same_fuel() {
         ("it opens nothing", runtime(""), true),
         ("it looks at stdout, as Go does", runtime("(drop (call $look (i32.const 1) (i32.const 256)))"), true),
         ("its code names a data segment", runtime("(memory.init 2 (i32.const 0) (i32.const 0) (i32.const 0))"), true),
+        ("its memory is larger than an answer may be", runtime("(drop (memory.grow (i32.const 100)))"), true),
         ("it closes stdin", runtime("(drop (call $close (i32.const 0)))"), false),
         ("it prints", runtime("(call $print (i32.const 1))"), false),
         ("a component", guest_bytes(), false),
