@@ -51,10 +51,9 @@ impl Shelf {
 
     /// A failure costs only time.
     pub(super) fn put_back(&self, functions: &Functions) {
-        let current = functions.current();
-        if let Some(cache) = self.cache().filter(|_| current.has_news) {
+        if let Some(cache) = self.cache() {
             let mut entry = Vec::new();
-            for (key, code) in &current.code {
+            for (key, code) in &functions.current().code {
                 entry.extend_from_slice(key);
                 entry.extend_from_slice(&code.len().to_le_bytes());
                 entry.extend_from_slice(code);
@@ -79,7 +78,6 @@ pub(super) struct Functions {
 struct Current {
     code: HashMap<Key, Cow<'static, [u8]>>,
     bytes: usize,
-    has_news: bool,
 }
 
 impl Functions {
@@ -89,7 +87,6 @@ impl Functions {
             return false;
         };
         current.bytes += code.len();
-        current.has_news |= matches!(code, Cow::Owned(_));
         current.code.insert(key, code);
         true
     }
@@ -108,5 +105,28 @@ impl CacheStore for Functions {
 
     fn insert(&self, key: &[u8], code: Vec<u8>) -> bool {
         self.keep(key, code.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shelf_holds_what_the_last_compilation_under_its_name_used() {
+        let folder = tempfile::tempdir().unwrap();
+        let [shelf, other] = ["a.wasm", "b.wasm"].map(|reference| Shelf::new(folder.path(), reference));
+        let found = |functions: &Functions, key: u8| functions.get(&[key; 32]).map(Cow::into_owned);
+
+        let first = shelf.take();
+        assert!(first.insert(&[1; 32], vec![1, 1]) && first.insert(&[2; 32], vec![2]));
+        shelf.put_back(&first);
+        let second = shelf.take();
+        assert_eq!(found(&second, 1), Some(vec![1, 1]));
+        assert!(second.insert(&[3; 32], vec![3]) && !second.insert(&[4; 32], vec![0; MOST_BYTES]));
+        shelf.put_back(&second);
+
+        assert_eq!([1, 2, 3, 4].map(|key| found(&shelf.take(), key)), [Some(vec![1, 1]), None, Some(vec![3]), None]);
+        assert_eq!(found(&other.take(), 1), None);
     }
 }

@@ -84,7 +84,7 @@ fn a_full_cache_drops_what_was_used_longest_ago_and_no_file_of_anothers() {
 }
 
 #[test]
-fn an_edited_module_reuses_its_unchanged_functions_and_runs_as_if_compiled_afresh() {
+fn an_edited_module_runs_as_if_compiled_afresh_whatever_functions_were_kept() {
     let cache = tempfile::tempdir().unwrap();
     let fuel = |file: &[u8], cache_dir: Option<&Path>| {
         let options = Options { cache_dir: cache_dir.map(Path::to_owned), effort: Effort::Quick, ..options(patient()) };
@@ -95,12 +95,9 @@ fn an_edited_module_reuses_its_unchanged_functions_and_runs_as_if_compiled_afres
         let mut entries = fs::read_dir(cache.path().join("compiled")).unwrap().map(|entry| entry.unwrap().path());
         entries.find(|path| path.to_string_lossy().contains("-functions")).unwrap()
     };
-    let with_data = |text: &str, body| reactor(&format!(r#"(data (i32.const 512) "{text}")"#), body);
 
-    let entry = functions_after(with_data("a", ""));
-    let first = inode(&entry);
-    assert_eq!(inode(&functions_after(with_data("b", ""))), first, "no function was compiled");
-    assert_ne!(inode(&functions_after(with_data("b", "(drop (i32.const 1))"))), first);
+    functions_after(reactor("", ""));
+    let entry = functions_after(reactor("", "(drop (i32.const 1))"));
     fs::write(&entry, "damaged").unwrap();
-    assert!(fs::metadata(functions_after(with_data("c", ""))).unwrap().len() > 1000);
+    assert!(fs::metadata(functions_after(reactor("", "nop"))).unwrap().len() > 1000);
 }
