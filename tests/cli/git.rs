@@ -6,16 +6,25 @@ use crate::session::{CLASS, CLUSTER, Session, assert_has, cluster, edit};
 
 fn git(session: &Session, arguments: &str) -> String {
     let mut git = Command::new("git");
-    git.current_dir(session.path()).args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
+    git.current_dir(session.path()).args([
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.com",
+    ]);
     let output = git.args(arguments.split(' ')).output().unwrap();
     assert!(output.status.success(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
 fn repository() -> Session {
-    let session = Session::new().with("fleet/class.yaml", CLASS).with("fleet/shop.yaml", CLUSTER);
+    let session = Session::new()
+        .with("fleet/class.yaml", CLASS)
+        .with("fleet/shop.yaml", CLUSTER);
     session.write("fleet/blog.yaml", cluster("blog", ""));
-    ["init -q", "add .", "commit -qm old"].iter().for_each(|step| drop(git(&session, step)));
+    ["init -q", "add .", "commit -qm old"]
+        .iter()
+        .for_each(|step| drop(git(&session, step)));
     session
 }
 
@@ -23,30 +32,56 @@ fn repository() -> Session {
 fn the_old_side_is_the_same_paths_at_a_revision_and_the_repository_is_left_alone() {
     let session = repository();
     assert!(
-        session.run("plan -f fleet --from-ref HEAD --fail-on change,warning").quiet().starts_with("No changes to 2")
+        session
+            .run("plan -f fleet --from-ref HEAD --fail-on change,warning")
+            .quiet()
+            .starts_with("No changes to 2")
     );
     fs::remove_file(session.path().join("fleet/blog.yaml")).unwrap();
     session.write("more/wiki.yaml", cluster("wiki", ""));
     let status = git(&session, "status --short");
-    for paths in ["-f fleet -f more", "-f fleet/class.yaml -f fleet/blog.yaml -f more/wiki.yaml"] {
+    for paths in [
+        "-f fleet -f more",
+        "-f fleet/class.yaml -f fleet/blog.yaml -f more/wiki.yaml",
+    ] {
         assert_has(
-            &session.run(&format!("plan {paths} --from-ref HEAD")).quiet(),
+            &session
+                .run(&format!("plan {paths} --from-ref HEAD"))
+                .quiet(),
             &["8 added, 8 removed; 1 Cluster deleted"],
         );
     }
     assert_eq!(git(&session, "status --short"), status);
-    session.run("plan -f fleet --from-ref nothing").assert_refused(&["--from-ref nothing"]);
-    session.run("plan -f fleet -f misspelt --from-ref HEAD").assert_refused(&["cannot read misspelt"]);
-    session.run("plan -f fleet -f .. --from-ref HEAD").assert_refused(&["in the repository"]);
+    session
+        .run("plan -f fleet --from-ref nothing")
+        .assert_refused(&["--from-ref nothing"]);
+    session
+        .run("plan -f fleet -f misspelt --from-ref HEAD")
+        .assert_refused(&["cannot read misspelt"]);
+    session
+        .run("plan -f fleet -f .. --from-ref HEAD")
+        .assert_refused(&["in the repository"]);
 }
 
 #[test]
 fn a_committed_module_is_part_of_the_change_and_one_that_is_not_committed_is_a_warning() {
     let session = repository();
-    fs::copy(session.path().join("test_guest.wasm"), session.path().join("azure_json.wasm")).unwrap();
-    assert_has(&session.run("plan -f fleet --from-ref HEAD").ok(), &["16 of 16 machines replaced"]);
-    ["rm -q --cached -f azure_json.wasm", "commit -qm built"].iter().for_each(|step| drop(git(&session, step)));
-    assert_has(&session.run("plan -f fleet --from-ref HEAD").stderr, &["code: same-module"]);
+    fs::copy(
+        session.path().join("test_guest.wasm"),
+        session.path().join("azure_json.wasm"),
+    )
+    .unwrap();
+    assert_has(
+        &session.run("plan -f fleet --from-ref HEAD").ok(),
+        &["16 of 16 machines replaced"],
+    );
+    ["rm -q --cached -f azure_json.wasm", "commit -qm built"]
+        .iter()
+        .for_each(|step| drop(git(&session, step)));
+    assert_has(
+        &session.run("plan -f fleet --from-ref HEAD").stderr,
+        &["code: same-module"],
+    );
 }
 
 #[test]
@@ -55,26 +90,45 @@ fn the_actions_script_writes_the_summary_and_fails_on_the_plans_condition() {
     session.write("fleet/shop.yaml", edit(CLUSTER, "v1.33.1", "v1.33.2"));
     git(&session, "commit -qam upgrade");
     let binaries = Path::new(env!("CARGO_BIN_EXE_host")).parent().unwrap();
-    for source in [("INPUT_PATH", "fleet\n"), ("INPUT_BUILD", "for file in fleet/*; do echo ---; cat $file; done")] {
+    for source in [
+        ("INPUT_PATH", "fleet\n"),
+        (
+            "INPUT_BUILD",
+            "for file in fleet/*; do echo ---; cat $file; done",
+        ),
+    ] {
         for (condition, code) in [("delete", 0), ("rollout", 3)] {
             session.write("summary.md", "");
-            let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/action"));
+            let mut script =
+                Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/action"));
             script.current_dir(session.path()).envs([
                 source,
                 ("INPUT_BASE", "HEAD~1"),
                 ("GITHUB_STEP_SUMMARY", "summary.md"),
             ]);
             script
-                .env("PATH", format!("{}:{}", binaries.display(), env::var("PATH").unwrap()))
+                .env(
+                    "PATH",
+                    format!("{}:{}", binaries.display(), env::var("PATH").unwrap()),
+                )
                 .env("RUNNER_TEMP", session.path());
-            script
-                .env("GITHUB_OUTPUT", "outputs")
-                .envs(session.command("").get_envs().filter_map(|(key, it)| Some((key, it?))));
-            let output = script.env("INPUT_PLAN_ARGUMENTS", format!("--fail-on {condition}")).output().unwrap();
+            script.env("GITHUB_OUTPUT", "outputs").envs(
+                session
+                    .command("")
+                    .get_envs()
+                    .filter_map(|(key, it)| Some((key, it?))),
+            );
+            let output = script
+                .env("INPUT_PLAN_ARGUMENTS", format!("--fail-on {condition}"))
+                .output()
+                .unwrap();
             assert_eq!(output.status.code(), Some(code), "{output:?}");
             assert_has(
                 &session.read("summary.md"),
-                &["## 1 of 2 Clusters affected; 8 of 16", "    0 errors, 0 warnings."],
+                &[
+                    "## 1 of 2 Clusters affected; 8 of 16",
+                    "    0 errors, 0 warnings.",
+                ],
             );
         }
     }

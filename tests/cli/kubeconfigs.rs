@@ -42,11 +42,22 @@ fn a_proxy_in_the_kubeconfig_or_the_environment_is_used() {
     config["clusters"][0]["cluster"]["tls-server-name"] = "localhost".into();
     let session = Session::new().with("kubeconfig", config.to_string());
     let mut command = session.command(STATUS);
-    let output = command.env_remove("NO_PROXY").env_remove("no_proxy").env("HTTPS_PROXY", &proxy).output().unwrap();
-    assert!(output.status.success() && tunnels.swap(0, Ordering::Relaxed) > 0, "{output:?}");
+    let output = command
+        .env_remove("NO_PROXY")
+        .env_remove("no_proxy")
+        .env("HTTPS_PROXY", &proxy)
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success() && tunnels.swap(0, Ordering::Relaxed) > 0,
+        "{output:?}"
+    );
 
     config["clusters"][0]["cluster"]["proxy-url"] = proxy.into();
-    session.with("kubeconfig", config.to_string()).run(STATUS).quiet();
+    session
+        .with("kubeconfig", config.to_string())
+        .run(STATUS)
+        .quiet();
     assert!(tunnels.load(Ordering::Relaxed) > 0);
 }
 
@@ -56,7 +67,10 @@ fn with_plugin(status: Value) -> Session {
     let plugin = json!({"apiVersion": version, "command": "sh", "args": ["-c", "echo >>runs; cat credential"], "interactiveMode": "Never"});
     config["users"][0]["user"] = json!({"exec": plugin});
     let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
-    Session::new().with("kubeconfig", config.to_string()).with("credential", credential.to_string()).with("runs", "")
+    Session::new()
+        .with("kubeconfig", config.to_string())
+        .with("credential", credential.to_string())
+        .with("runs", "")
 }
 
 #[test]
@@ -71,9 +85,14 @@ fn an_exec_plugin_runs_once_and_again_when_what_it_gave_runs_out() {
     let session = with_plugin(json!({
         "token": token, "clientCertificateData": identity.certificate, "clientKeyData": identity.key, "expirationTimestamp": soon,
     }));
-    let mut watching = Process::start(&mut session.command(&format!("{STATUS} --watch --interval=200ms")));
-    watching.wait_until("the plugin has run again", |_| (session.read("runs").len() > 2).then_some(()));
+    let mut watching =
+        Process::start(&mut session.command(&format!("{STATUS} --watch --interval=200ms")));
+    watching.wait_until("the plugin has run again", |_| {
+        (session.read("runs").len() > 2).then_some(())
+    });
     assert!(!watching.log().contains("warning"), "{}", watching.log());
 
-    with_plugin(json!({})).run(STATUS).assert_refused(&["exec plugin sh printed no ExecCredential"]);
+    with_plugin(json!({}))
+        .run(STATUS)
+        .assert_refused(&["exec plugin sh printed no ExecCredential"]);
 }

@@ -14,9 +14,21 @@ fn install_provider(server: &ApiServer, group: &str) {
     machines[1]["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
         inside("spec", inside("template", inside("spec", spec)));
     server.install_crds(&machines);
-    server.install_crds(&provider_crds(&format!("{group}/v1beta1"), "AzureCluster", "v1beta1"));
-    server.install_crds(&provider_crds("controlplane.cluster.x-k8s.io/v1beta2", "KubeadmControlPlane", "v1beta2"));
-    server.install_crds(&provider_crds("bootstrap.cluster.x-k8s.io/v1beta2", "KubeadmConfig", "v1beta2"));
+    server.install_crds(&provider_crds(
+        &format!("{group}/v1beta1"),
+        "AzureCluster",
+        "v1beta1",
+    ));
+    server.install_crds(&provider_crds(
+        "controlplane.cluster.x-k8s.io/v1beta2",
+        "KubeadmControlPlane",
+        "v1beta2",
+    ));
+    server.install_crds(&provider_crds(
+        "bootstrap.cluster.x-k8s.io/v1beta2",
+        "KubeadmConfig",
+        "v1beta2",
+    ));
 }
 
 struct Settled {
@@ -30,18 +42,28 @@ struct Settled {
 /// Clusters as the topology controller leaves them, after their provider has added fields of its own.
 fn settle(name: &str, clusters: usize) -> Settled {
     let (server, group) = (ApiServer::shared(), format!("{name}.cluster.x-k8s.io"));
-    let (namespace, class) = (server.namespace(name), edit(CLASS, "infrastructure.cluster.x-k8s.io", &group));
+    let (namespace, class) = (
+        server.namespace(name),
+        edit(CLASS, "infrastructure.cluster.x-k8s.io", &group),
+    );
     install_provider(server, &group);
     server.apply_yaml(&namespace, &class);
-    let manifests: String = (0..clusters).map(|n| cluster(&format!("c{n}"), "")).collect();
+    let manifests: String = (0..clusters)
+        .map(|n| cluster(&format!("c{n}"), ""))
+        .collect();
     let stored = server.apply_yaml(&namespace, &manifests);
 
-    let session = Session::new()
-        .with("class.yaml", &class)
-        .with("cluster.yaml", json!({"apiVersion": "v1", "kind": "List", "items": stored}).to_string());
-    for mut object in
-        yaml_objects(&session.run(&format!("render -f class.yaml -f cluster.yaml -n {namespace}")).quiet())
-    {
+    let session = Session::new().with("class.yaml", &class).with(
+        "cluster.yaml",
+        json!({"apiVersion": "v1", "kind": "List", "items": stored}).to_string(),
+    );
+    for mut object in yaml_objects(
+        &session
+            .run(&format!(
+                "render -f class.yaml -f cluster.yaml -n {namespace}"
+            ))
+            .quiet(),
+    ) {
         if object["kind"] == "AzureMachineTemplate" {
             object["spec"]["template"]["spec"]["disk"] = 30.into();
         }
@@ -55,7 +77,12 @@ fn settle(name: &str, clusters: usize) -> Settled {
             _ => applied,
         };
     }
-    Settled { session, writes: server.writes(&namespace).len(), namespace, class }
+    Settled {
+        session,
+        writes: server.writes(&namespace).len(),
+        namespace,
+        class,
+    }
 }
 
 impl Settled {
@@ -67,7 +94,10 @@ impl Settled {
             server.kubeconfig().display()
         ));
         for write in &server.writes(namespace)[self.writes..] {
-            assert!(write["requestURI"].as_str().unwrap().contains("dryRun=All"), "{write}");
+            assert!(
+                write["requestURI"].as_str().unwrap().contains("dryRun=All"),
+                "{write}"
+            );
         }
         run
     }
@@ -76,32 +106,75 @@ impl Settled {
 #[test]
 fn a_settled_cluster_shows_no_changes_and_an_edit_shows_only_itself_and_nothing_is_written() {
     let settled = settle("edits", 2);
-    assert!(settled.plan(&settled.class, "--fail-on change").quiet().starts_with("No changes to 2 Clusters"));
-    assert!(ApiServer::shared().writes(&settled.namespace).len() > settled.writes, "no dry run was sent");
+    assert!(
+        settled
+            .plan(&settled.class, "--fail-on change")
+            .quiet()
+            .starts_with("No changes to 2 Clusters")
+    );
+    assert!(
+        ApiServer::shared().writes(&settled.namespace).len() > settled.writes,
+        "no dry run was sent"
+    );
 
-    let plan = settled.plan(&edit(&settled.class, "location: westeurope", "zone: one"), "-o json").json();
+    let plan = settled
+        .plan(
+            &edit(&settled.class, "location: westeurope", "zone: one"),
+            "-o json",
+        )
+        .json();
     let fields = json!([{"path": "spec.location", "before": "westeurope"}, {"path": "spec.zone", "after": "one"}]);
     assert_eq!(
-        (&plan["clusters"][0]["changes"][0]["fields"], &plan["summary"]["machinesReplaced"]),
+        (
+            &plan["clusters"][0]["changes"][0]["fields"],
+            &plan["summary"]["machinesReplaced"]
+        ),
         (&fields, &json!(0))
     );
-    assert_eq!(plan["clusters"][0]["endpoint"]["source"], "infrastructure cluster");
+    assert_eq!(
+        plan["clusters"][0]["endpoint"]["source"],
+        "infrastructure cluster"
+    );
 
-    let template = settled.class.split("---\n").find(|document| document.contains("Standard_D4s_v5")).unwrap();
+    let template = settled
+        .class
+        .split("---\n")
+        .find(|document| document.contains("Standard_D4s_v5"))
+        .unwrap();
     assert_has(
         &settled.plan(&edit(template, "D4s", "D8s"), "").ok(),
         &["2 of 2 Clusters affected; 6 of 16 machines replaced", "D8s"],
     );
-    let upgrade = settled.plan(&edit(&cluster("c1", ""), "v1.33.1", "v1.34.0"), "").quiet();
-    assert_has(&upgrade, &["1 of 1 Cluster affected; 8 of 8 machines replaced", "step 2: deployment web"]);
-    assert_has(&settled.plan(&cluster("new", ""), "").quiet(), &["AzureCluster/new-", "created"]);
+    let upgrade = settled
+        .plan(&edit(&cluster("c1", ""), "v1.33.1", "v1.34.0"), "")
+        .quiet();
+    assert_has(
+        &upgrade,
+        &[
+            "1 of 1 Cluster affected; 8 of 8 machines replaced",
+            "step 2: deployment web",
+        ],
+    );
+    assert_has(
+        &settled.plan(&cluster("new", ""), "").quiet(),
+        &["AzureCluster/new-", "created"],
+    );
 }
 
 #[test]
 fn what_the_providers_schema_refuses_fails_the_cluster_in_its_words() {
     let settled = settle("refusal", 1);
-    let run = settled.plan(&cluster("c0", "    variables: [{name: workerSize, value: Forbidden}]"), "");
-    assert!(run.code == 1 && run.stderr.contains("that size is sold out"), "{run:?}");
+    let run = settled.plan(
+        &cluster(
+            "c0",
+            "    variables: [{name: workerSize, value: Forbidden}]",
+        ),
+        "",
+    );
+    assert!(
+        run.code == 1 && run.stderr.contains("that size is sold out"),
+        "{run:?}"
+    );
 }
 
 #[test]
@@ -112,7 +185,13 @@ fn a_fleet_is_read_with_as_many_requests_as_one_cluster() {
             event["objectRef"]["namespace"] == settled.namespace
                 && matches!(event["verb"].as_str(), Some("get" | "list"))
         };
-        let count = || ApiServer::shared().audit().iter().filter(|event| is_read(event)).count();
+        let count = || {
+            ApiServer::shared()
+                .audit()
+                .iter()
+                .filter(|event| is_read(event))
+                .count()
+        };
         let before = count();
         settled.plan(&settled.class, "").quiet();
         count() - before
@@ -125,12 +204,24 @@ fn a_change_to_a_modules_config_map_finds_the_clusters_that_run_it() {
     let settled = settle("packed", 1);
     let (server, namespace) = (ApiServer::shared(), &settled.namespace);
     let pack = |module: &str| {
-        let mut packed = yaml_objects(&settled.session.run(&format!("pack {module} -n {namespace}")).ok()).remove(0);
+        let mut packed = yaml_objects(
+            &settled
+                .session
+                .run(&format!("pack {module} -n {namespace}"))
+                .ok(),
+        )
+        .remove(0);
         packed["metadata"]["name"] = "patch".into();
         packed
     };
     server.apply(&pack("azure_json.wasm"));
     let reference = format!("module: configmap://{namespace}/patch");
-    server.apply_yaml(namespace, &edit(&settled.class, "module: azure_json.wasm", &reference));
-    assert_has(&settled.plan(&pack("test_guest.wasm").to_string(), "").ok(), &["1 of 1 Cluster affected; 8 of 8"]);
+    server.apply_yaml(
+        namespace,
+        &edit(&settled.class, "module: azure_json.wasm", &reference),
+    );
+    assert_has(
+        &settled.plan(&pack("test_guest.wasm").to_string(), "").ok(),
+        &["1 of 1 Cluster affected; 8 of 8"],
+    );
 }

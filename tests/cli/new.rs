@@ -34,7 +34,12 @@ fn a_new_rust_module_goes_from_an_empty_folder_to_serve() {
     let _loan = lend_build_folder(&project.folder());
     project.build_test_push_and_serve();
     assert!(succeed(project.host().args(["pack", "say_hello.wasm"])).contains("kind: ConfigMap"));
-    let unit_tests = succeed(project.command("cargo").args(["test", "--release", "--target-dir", "target"]));
+    let unit_tests =
+        succeed(
+            project
+                .command("cargo")
+                .args(["test", "--release", "--target-dir", "target"]),
+        );
     assert!(unit_tests.contains("1 passed"), "{unit_tests}");
 }
 
@@ -44,7 +49,11 @@ fn a_new_rust_module_goes_from_an_empty_folder_to_serve() {
 fn the_tutorials_commands_print_what_it_shows() {
     let tutorial = fs::read_to_string(format!("{ROOT}/docs/writing-a-module.md")).unwrap();
     let scratch = Scratch::default();
-    let path = format!("{}:{}", Path::new(HOST).parent().unwrap().display(), env::var("PATH").unwrap());
+    let path = format!(
+        "{}:{}",
+        Path::new(HOST).parent().unwrap().display(),
+        env::var("PATH").unwrap()
+    );
     let (mut folder, mut printed, mut loan) = (scratch.path().to_owned(), String::new(), None);
 
     for block in tutorial.split("```").skip(1).step_by(2) {
@@ -52,7 +61,9 @@ fn the_tutorials_commands_print_what_it_shows() {
         if let Some((_, file)) = label.split_once(" title=") {
             fs::write(folder.join(file.trim_matches('"')), body).unwrap();
         } else if label == "text" {
-            body.lines().for_each(|line| assert!(printed.contains(line.trim()), "no {line:?} in:\n{printed}"));
+            body.lines().for_each(|line| {
+                assert!(printed.contains(line.trim()), "no {line:?} in:\n{printed}")
+            });
         } else {
             assert_eq!(label, "sh", "this block would not be checked:\n{body}");
             printed.clear();
@@ -63,10 +74,20 @@ fn the_tutorials_commands_print_what_it_shows() {
                     continue;
                 }
                 let mut shell = Command::new("sh");
-                shell.args(["-c", line]).current_dir(&folder).env("PATH", &path);
-                let output = shell.env("CAPI_WASM_CACHE_DIR", scratch.path().join("cache")).output().unwrap();
+                shell
+                    .args(["-c", line])
+                    .current_dir(&folder)
+                    .env("PATH", &path);
+                let output = shell
+                    .env("CAPI_WASM_CACHE_DIR", scratch.path().join("cache"))
+                    .output()
+                    .unwrap();
                 printed += &String::from_utf8_lossy(&[output.stdout, output.stderr].concat());
-                assert_eq!(output.status.success(), !line.contains("# fails"), "{line}\n{printed}");
+                assert_eq!(
+                    output.status.success(),
+                    !line.contains("# fails"),
+                    "{line}\n{printed}"
+                );
             }
         }
     }
@@ -83,14 +104,27 @@ fn every_language_gets_its_name_and_its_sdk() {
     ] {
         let folder = Project::new(language);
         let read = |path: &str| fs::read_to_string(folder.folder().join(path)).unwrap();
-        assert!(read("README.md").contains(&format!("`{source}`")) && read("Makefile").contains("say_hello.wasm"));
-        assert!(![source, "README.md", "cases/class.yaml"].iter().any(|path| read(path).contains("my-module")));
+        assert!(
+            read("README.md").contains(&format!("`{source}`"))
+                && read("Makefile").contains("say_hello.wasm")
+        );
+        assert!(
+            ![source, "README.md", "cases/class.yaml"]
+                .iter()
+                .any(|path| read(path).contains("my-module"))
+        );
 
-        for file in fs::read_dir(format!("{ROOT}/{sdk}")).unwrap().map(|entry| entry.unwrap().path()) {
+        for file in fs::read_dir(format!("{ROOT}/{sdk}"))
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+        {
             let name = file.file_name().unwrap().to_str().unwrap();
             let is_test = name.contains("test_") || name.contains("test.");
             if file.extension() == Path::new(source).extension() && !is_test {
-                assert_eq!(read(&format!("capi-wasm/{sdk}/{name}")), fs::read_to_string(&file).unwrap());
+                assert_eq!(
+                    read(&format!("capi-wasm/{sdk}/{name}")),
+                    fs::read_to_string(&file).unwrap()
+                );
             }
         }
     }
@@ -101,31 +135,75 @@ fn a_bad_name_is_a_usage_error_and_creates_nothing() {
     let scratch = Scratch::default();
     let inner = scratch.path().join("inner");
     fs::create_dir(&inner).unwrap();
-    for name in ["", ".", "../out", "a/b", "Caps", "1st", "a b", "a--b", "a-", "é", "capi-wasm-sdk", &"a".repeat(64)] {
-        let output = host(HOST).args(["new", name]).current_dir(&inner).output().unwrap();
+    for name in [
+        "",
+        ".",
+        "../out",
+        "a/b",
+        "Caps",
+        "1st",
+        "a b",
+        "a--b",
+        "a-",
+        "é",
+        "capi-wasm-sdk",
+        &"a".repeat(64),
+    ] {
+        let output = host(HOST)
+            .args(["new", name])
+            .current_dir(&inner)
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(2), "{name:?}");
     }
-    assert_eq!([scratch.path(), &inner].map(|folder| fs::read_dir(folder).unwrap().count()), [1, 0]);
+    assert_eq!(
+        [scratch.path(), &inner].map(|folder| fs::read_dir(folder).unwrap().count()),
+        [1, 0]
+    );
 }
 
 #[test]
 fn an_existing_folder_or_file_is_left_alone() {
     let scratch = Scratch::default();
-    for (name, file) in [("folder", scratch.write("folder/Makefile", "mine")), ("file", scratch.write("file", "mine"))]
-    {
-        let output = host(HOST).args(["new", name]).current_dir(scratch.path()).output().unwrap();
+    for (name, file) in [
+        ("folder", scratch.write("folder/Makefile", "mine")),
+        ("file", scratch.write("file", "mine")),
+    ] {
+        let output = host(HOST)
+            .args(["new", name])
+            .current_dir(scratch.path())
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(1));
-        assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("{name} already exists")));
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains(&format!("{name} already exists"))
+        );
         assert_eq!(fs::read_to_string(file).unwrap(), "mine");
     }
-    assert_eq!(fs::read_dir(scratch.path().join("folder")).unwrap().count(), 1);
+    assert_eq!(
+        fs::read_dir(scratch.path().join("folder")).unwrap().count(),
+        1
+    );
 }
 
 #[test]
 fn the_examples_pass_their_golden_cases() {
-    for example in ["azure-json", "node-settings", "openstack-api-server", "policy"] {
+    for example in [
+        "azure-json",
+        "node-settings",
+        "openstack-api-server",
+        "policy",
+    ] {
         let module = capi_testkit::module(&example.replace('-', "_"));
-        succeed(host(HOST).args(["test", &format!("{ROOT}/guest-examples/{example}"), "--module"]).arg(module));
+        succeed(
+            host(HOST)
+                .args([
+                    "test",
+                    &format!("{ROOT}/guest-examples/{example}"),
+                    "--module",
+                ])
+                .arg(module),
+        );
     }
 }
 
@@ -134,27 +212,64 @@ fn the_examples_pass_their_golden_cases() {
 fn the_providers_real_crds_accept_what_the_examples_produce() {
     let crds = Path::new(ROOT).join(env::var("CAPI_CRDS").unwrap());
     let server = ApiServer::start(Audit::Off);
-    server.install_crds(&[crds_in(&crds.join("openstack")), crds_in(&crds.join("kubeadm"))].concat());
+    server.install_crds(
+        &[
+            crds_in(&crds.join("openstack")),
+            crds_in(&crds.join("kubeadm")),
+        ]
+        .concat(),
+    );
 
     let mut accepted = 0;
     for version in ["v1beta1", "v1beta2"] {
         for (example, shared, case, kind) in [
-            ("openstack-api-server", "classes.yaml", "load-balancer", "OpenStack"),
-            ("openstack-api-server", "classes.yaml", "floating-ip", "OpenStack"),
-            ("openstack-api-server", "classes.yaml", "fixed-ip", "OpenStack"),
+            (
+                "openstack-api-server",
+                "classes.yaml",
+                "load-balancer",
+                "OpenStack",
+            ),
+            (
+                "openstack-api-server",
+                "classes.yaml",
+                "floating-ip",
+                "OpenStack",
+            ),
+            (
+                "openstack-api-server",
+                "classes.yaml",
+                "fixed-ip",
+                "OpenStack",
+            ),
             ("node-settings", "cluster.yaml", "kubeadm", "Kubeadm"),
         ] {
             let module = capi_testkit::module(&example.replace('-', "_"));
-            let own = if shared == "cluster.yaml" { "class.yaml" } else { "cluster.yaml" };
+            let own = if shared == "cluster.yaml" {
+                "class.yaml"
+            } else {
+                "cluster.yaml"
+            };
             let mut render = host(HOST);
-            render.args(["render", "-o", "json", "-f", shared, "-f", &format!("{case}-{version}/{own}")]);
+            render.args([
+                "render",
+                "-o",
+                "json",
+                "-f",
+                shared,
+                "-f",
+                &format!("{case}-{version}/{own}"),
+            ]);
             render.arg("--module-dir").arg(module.parent().unwrap());
-            let list = succeed(render.current_dir(format!("{ROOT}/guest-examples/{example}/cases")));
+            let list =
+                succeed(render.current_dir(format!("{ROOT}/guest-examples/{example}/cases")));
             let list: Value = serde_json::from_str(&list).unwrap();
             for object in list["items"].as_array().unwrap() {
                 if object["kind"].as_str().unwrap().starts_with(kind) {
                     let path = server.path(object);
-                    let path = format!("{}?dryRun=All&fieldValidation=Strict", path.rsplit_once('/').unwrap().0);
+                    let path = format!(
+                        "{}?dryRun=All&fieldValidation=Strict",
+                        path.rsplit_once('/').unwrap().0
+                    );
                     server.request(Method::POST, &path, Some(object)).unwrap();
                     accepted += 1;
                 }

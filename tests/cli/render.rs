@@ -6,14 +6,21 @@ use crate::session::{CLASS, CLUSTER, Session, assert_has, class_with_guest, clus
 pub(crate) const RENDER: &str = "render -f class.yaml -f cluster.yaml";
 
 fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
-    objects.iter().find(|object| object["kind"] == kind).unwrap()
+    objects
+        .iter()
+        .find(|object| object["kind"] == kind)
+        .unwrap()
 }
 
 #[test]
 fn the_module_puts_each_machine_templates_secret_into_its_kubeadm_config() {
     let objects = yaml_objects(&Session::new().run(RENDER).quiet());
-    let secret =
-        |reference: &Value| json!(format!("{}-azure-json", reference["infrastructureRef"]["name"].as_str().unwrap()));
+    let secret = |reference: &Value| {
+        json!(format!(
+            "{}-azure-json",
+            reference["infrastructureRef"]["name"].as_str().unwrap()
+        ))
+    };
     let plane = &of_kind(&objects, "KubeadmControlPlane")["spec"];
     assert_eq!(
         plane["kubeadmConfigSpec"]["files"][0]["contentFrom"]["secret"]["name"],
@@ -34,7 +41,12 @@ fn yaml_and_json_hold_the_same_objects_and_every_run_the_same_bytes() {
         session.run(&format!("{RENDER} -o json")).json(),
         json!({"apiVersion": "v1", "kind": "List", "items": yaml_objects(&yaml)})
     );
-    assert_eq!(session.run("render -f cluster.yaml -f class.yaml --no-cache").quiet(), yaml);
+    assert_eq!(
+        session
+            .run("render -f cluster.yaml -f class.yaml --no-cache")
+            .quiet(),
+        yaml
+    );
     assert_eq!(yaml_objects(&yaml).len(), 14);
 }
 
@@ -43,13 +55,22 @@ fn rendering_beside_its_own_output_changes_nothing() {
     let session = Session::new();
     let first = session.run(RENDER).quiet();
     session.write("state.yaml", &first);
-    assert_eq!(session.run("render -f class.yaml -f state.yaml").quiet(), first);
+    assert_eq!(
+        session.run("render -f class.yaml -f state.yaml").quiet(),
+        first
+    );
 }
 
 #[test]
 fn the_tree_shows_each_object_its_patches_and_the_endpoint() {
-    let session = Session::new()
-        .with("cluster.yaml", edit(CLUSTER, "spec:\n", "spec:\n  controlPlaneEndpoint: {host: api, port: 6443}\n"));
+    let session = Session::new().with(
+        "cluster.yaml",
+        edit(
+            CLUSTER,
+            "spec:\n",
+            "spec:\n  controlPlaneEndpoint: {host: api, port: 6443}\n",
+        ),
+    );
     let tree = session.run(&format!("{RENDER} -o tree")).quiet();
     assert_has(
         &tree,
@@ -67,7 +88,10 @@ fn errors_in_the_class_and_in_several_clusters_come_in_one_run_each_with_its_lin
     let clusters = cluster("a", "    variables: [{name: workerSise, value: x}]")
         + &edit(&cluster("b", ""), "replicas: 5", "replica: 5");
     let session = Session::new()
-        .with("class.yaml", edit(CLASS, "variable: workerSize", "variable: size"))
+        .with(
+            "class.yaml",
+            edit(CLASS, "variable: workerSize", "variable: size"),
+        )
         .with("cluster.yaml", clusters);
     let run = session.run(RENDER);
     run.assert_refused(&[
@@ -93,13 +117,21 @@ fn a_problem_that_many_clusters_share_is_told_once_with_their_names() {
 
 #[test]
 fn an_error_in_a_v1beta1_cluster_points_at_the_field_as_it_was_written() {
-    let old = edit(&edit(CLUSTER, "v1beta2", "v1beta1"), "classRef:\n      name: azure", "class: azure");
+    let old = edit(
+        &edit(CLUSTER, "v1beta2", "v1beta1"),
+        "classRef:\n      name: azure",
+        "class: azure",
+    );
     let session = Session::new();
     let new = session.run(RENDER).quiet();
     session.write("cluster.yaml", &old);
     assert_eq!(session.run(RENDER).quiet(), new);
     session.write("cluster.yaml", edit(&old, "class: azure", "class: azur"));
-    session.run(RENDER).assert_refused(&["cluster.yaml:7:", "class: azur", "did you mean \"azure\"?"]);
+    session.run(RENDER).assert_refused(&[
+        "cluster.yaml:7:",
+        "class: azur",
+        "did you mean \"azure\"?",
+    ]);
 }
 
 #[test]
@@ -108,17 +140,30 @@ fn validate_warn_drops_an_unknown_field_and_fail_on_warning_then_exits_3() {
     session.run(RENDER).assert_refused(&["colour"]);
     assert_eq!(
         session.run(&format!("{RENDER} --validate=warn")).ok(),
-        Session::new().run(&format!("{RENDER} --fail-on warning")).quiet()
+        Session::new()
+            .run(&format!("{RENDER} --fail-on warning"))
+            .quiet()
     );
     let run = session.run(&format!("{RENDER} --validate=warn --fail-on warning"));
-    assert!(run.code == 3 && run.stderr.starts_with("warning: ") && !run.stdout.is_empty(), "{run:?}");
+    assert!(
+        run.code == 3 && run.stderr.starts_with("warning: ") && !run.stdout.is_empty(),
+        "{run:?}"
+    );
 }
 
 #[test]
 fn a_failing_module_is_named_with_its_log_and_no_cluster_is_printed() {
-    let session = Session::new().with("class.yaml", class_with_guest("do: 'print,loop', text: \"so far \\e[2J\""));
+    let session = Session::new().with(
+        "class.yaml",
+        class_with_guest("do: 'print,loop', text: \"so far \\e[2J\""),
+    );
     let run = session.run(&format!("{RENDER} --max-fuel 1000000"));
-    run.assert_refused(&["patch \"azure-json\"", "test_guest.wasm", "--max-fuel", "so far"]);
+    run.assert_refused(&[
+        "patch \"azure-json\"",
+        "test_guest.wasm",
+        "--max-fuel",
+        "so far",
+    ]);
     assert!(!run.stderr.contains('\x1b'));
 }
 
@@ -136,7 +181,10 @@ fn variables_that_a_module_declares_are_defaulted_and_validated() {
         json!({"name": "zones", "value": 2})
     );
     session
-        .with("cluster.yaml", cluster("shop", "    variables: [{name: zones, value: 4}]"))
+        .with(
+            "cluster.yaml",
+            cluster("shop", "    variables: [{name: zones, value: 4}]"),
+        )
         .run(RENDER)
         .assert_refused(&["zones", "at most 3"]);
 }
@@ -144,7 +192,9 @@ fn variables_that_a_module_declares_are_defaulted_and_validated() {
 #[test]
 fn a_patch_can_be_swapped_or_skipped_but_only_by_a_name_that_exists() {
     let session = Session::new();
-    let swapped = session.run(&format!("{RENDER} --module azure-json=test_guest.wasm")).quiet();
+    let swapped = session
+        .run(&format!("{RENDER} --module azure-json=test_guest.wasm"))
+        .quiet();
     assert!(!swapped.contains("azure.json"));
     let skipped = session.run(&format!("{RENDER} --skip-patch azure-json"));
     assert_has(&skipped.stderr, &["incomplete"]);

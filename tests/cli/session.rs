@@ -22,7 +22,10 @@ pub(crate) fn edit(text: &str, from: &str, to: &str) -> String {
 
 /// The example's Cluster under another name, with more lines in its topology.
 pub(crate) fn cluster(name: &str, topology: &str) -> String {
-    format!("---\n{}{topology}\n", edit(CLUSTER, "name: shop", &format!("name: {name}")))
+    format!(
+        "---\n{}{topology}\n",
+        edit(CLUSTER, "name: shop", &format!("name: {name}"))
+    )
 }
 
 /// The example's class, with the test guest in place of azure-json.
@@ -45,10 +48,14 @@ pub(crate) struct Run {
 
 impl Session {
     pub(crate) fn new() -> Self {
-        let session = Self(Scratch::default()).with("class.yaml", CLASS).with("cluster.yaml", CLUSTER);
+        let session = Self(Scratch::default())
+            .with("class.yaml", CLASS)
+            .with("cluster.yaml", CLUSTER);
         ["azure_json", "test_guest"]
             .iter()
-            .fold(session, |session, name| session.with(&format!("{name}.wasm"), fs::read(module(name)).unwrap()))
+            .fold(session, |session, name| {
+                session.with(&format!("{name}.wasm"), fs::read(module(name)).unwrap())
+            })
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -73,7 +80,9 @@ impl Session {
     /// Arguments are split at spaces.
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = host(env!("CARGO_BIN_EXE_host"));
-        command.current_dir(self.path()).args(arguments.split_whitespace());
+        command
+            .current_dir(self.path())
+            .args(arguments.split_whitespace());
         command
     }
 
@@ -89,10 +98,19 @@ impl Session {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        child.stdin.take().unwrap().write_all(stdin.as_bytes()).unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(stdin.as_bytes())
+            .unwrap();
         let output = child.wait_with_output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Run { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Run {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }
 
@@ -125,7 +143,12 @@ impl Run {
 
     #[track_caller]
     pub(crate) fn assert_refused(&self, phrases: &[&str]) {
-        assert_eq!((self.code, self.stdout.as_str()), (1, ""), "{}", self.stderr);
+        assert_eq!(
+            (self.code, self.stdout.as_str()),
+            (1, ""),
+            "{}",
+            self.stderr
+        );
         assert_has(&self.stderr, phrases);
     }
 }

@@ -27,18 +27,35 @@ fn echo(session: &Session) -> String {
 fn a_module_gets_a_classs_variable_once_it_is_shared_and_the_copy_is_kept_in_step() {
     let session = session();
     assert!(!echo(&session).contains("far-north"));
-    session.run(&format!("{SHARE} --patch azure-json zones")).ok();
+    session
+        .run(&format!("{SHARE} --patch azure-json zones"))
+        .ok();
     assert_has(&echo(&session), &["far-north"]);
-    assert_has(&session.read("class.yaml"), &["# A comment that must stay."]);
+    assert_has(
+        &session.read("class.yaml"),
+        &["# A comment that must stay."],
+    );
     session.run(&format!("{SHARE} --check")).ok();
 
     session.write(
         "class.yaml",
-        edit(&session.read("class.yaml"), "items: {type: string}", "items: {type: string, maxLength: 20}"),
+        edit(
+            &session.read("class.yaml"),
+            "items: {type: string}",
+            "items: {type: string, maxLength: 20}",
+        ),
     );
-    session.run(RENDER).assert_refused(&["conflicts", "items.maxLength"]);
+    session
+        .run(RENDER)
+        .assert_refused(&["conflicts", "items.maxLength"]);
     let outdated = session.read("class.yaml");
-    assert_eq!((session.run(&format!("{SHARE} --check")).code, session.read("class.yaml")), (3, outdated));
+    assert_eq!(
+        (
+            session.run(&format!("{SHARE} --check")).code,
+            session.read("class.yaml")
+        ),
+        (3, outdated)
+    );
     session.run(SHARE).ok();
     assert_has(&echo(&session), &["far-north"]);
 }
@@ -47,7 +64,11 @@ fn a_module_gets_a_classs_variable_once_it_is_shared_and_the_copy_is_kept_in_ste
 fn a_name_that_is_not_there_changes_nothing() {
     let session = session();
     let before = session.read("class.yaml");
-    session.run(&format!("{SHARE} --patch azure-json zone")).assert_refused(&["no variable \"zone\"", "zones"]);
-    session.run(&format!("{SHARE} --patch other zones")).assert_refused(&["no patch there"]);
+    session
+        .run(&format!("{SHARE} --patch azure-json zone"))
+        .assert_refused(&["no variable \"zone\"", "zones"]);
+    session
+        .run(&format!("{SHARE} --patch other zones"))
+        .assert_refused(&["no patch there"]);
     assert_eq!(session.read("class.yaml"), before);
 }

@@ -23,7 +23,11 @@ fn wrong_usage_exits_2() {
 fn every_command_has_examples_in_its_help() {
     let session = Session::new();
     let help = session.run("--help").quiet();
-    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let commands = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
     let commands: Vec<&str> = commands
         .filter(|line| !line.starts_with("   "))
         .filter_map(|line| line.split_whitespace().next())
@@ -31,15 +35,28 @@ fn every_command_has_examples_in_its_help() {
         .collect();
     assert!(commands.len() >= 12, "{commands:?}");
     for command in commands {
-        assert_has(&session.run(&format!("{command} --help")).quiet(), &["Example"]);
+        assert_has(
+            &session.run(&format!("{command} --help")).quiet(),
+            &["Example"],
+        );
     }
 }
 
 #[test]
 fn the_program_tells_its_version_and_completes_under_the_name_it_was_called_by() {
     let output = |arguments: &[&str]| {
-        String::from_utf8(host(env!("CARGO_BIN_EXE_clusterctl-wasm")).args(arguments).output().unwrap().stdout).unwrap()
+        String::from_utf8(
+            host(env!("CARGO_BIN_EXE_clusterctl-wasm"))
+                .args(arguments)
+                .output()
+                .unwrap()
+                .stdout,
+        )
+        .unwrap()
     };
     assert_has(&output(&["--version"]), &[env!("CARGO_PKG_VERSION")]);
-    assert_has(&output(&["completions", "bash"]), &["default clusterctl-wasm", "run-patch", "--fail-on"]);
+    assert_has(
+        &output(&["completions", "bash"]),
+        &["default clusterctl-wasm", "run-patch", "--fail-on"],
+    );
 }

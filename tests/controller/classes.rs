@@ -10,28 +10,48 @@ fn a_class_gets_its_modules_variables_and_owns_its_templates() {
     let external = json!({"generatePatchesExtension": "generate.wasm", "discoverVariablesExtension": "discover.wasm", "settings": settings});
     site.add_patch(json!({"name": "nodes", "external": external}));
     let _controller = site.start_with_modules();
-    site.until("the class is reconciled", || site.class()["status"]["observedGeneration"] == 2);
+    site.until("the class is reconciled", || {
+        site.class()["status"]["observedGeneration"] == 2
+    });
 
     let class = site.class();
     let from = |origin: &str| {
-        items(&class["status"]["variables"]).iter().filter(|it| it["definitions"][0]["from"] == origin).count()
+        items(&class["status"]["variables"])
+            .iter()
+            .filter(|it| it["definitions"][0]["from"] == origin)
+            .count()
     };
-    assert!(from("inline") == 1 && from("nodes") > 0, "{}", class["status"]);
-    let statuses =
-        ["VariablesReady", "RefVersionsUpToDate", "Paused"].map(|kind| condition(&class, kind)["status"].take());
+    assert!(
+        from("inline") == 1 && from("nodes") > 0,
+        "{}",
+        class["status"]
+    );
+    let statuses = ["VariablesReady", "RefVersionsUpToDate", "Paused"]
+        .map(|kind| condition(&class, kind)["status"].take());
     assert_eq!(statuses, ["True", "True", "False"]);
     let owner = json!({"apiVersion": keys::API_VERSION, "kind": "ClusterClass", "name": "demo", "uid": class["metadata"]["uid"]});
-    for (kind, name) in
-        [(MACHINE_TEMPLATE, "machine"), ("KubeadmConfigTemplate", "worker"), ("TestClusterTemplate", "cluster")]
-    {
-        assert_eq!(site.get(kind, name)["metadata"]["ownerReferences"], json!([owner]));
+    for (kind, name) in [
+        (MACHINE_TEMPLATE, "machine"),
+        ("KubeadmConfigTemplate", "worker"),
+        ("TestClusterTemplate", "cluster"),
+    ] {
+        assert_eq!(
+            site.get(kind, name)["metadata"]["ownerReferences"],
+            json!([owner])
+        );
     }
 
     let mut patches = class["spec"]["patches"].clone();
     patches[2]["external"]["settings"]["module"] = json!("absent.wasm");
-    site.api.patch(&class, &json!({"spec": {"patches": patches}}));
-    site.until("discovery fails", || condition(&site.class(), "VariablesReady")["status"] == "False");
-    assert_has(text(&condition(&site.class(), "VariablesReady")["message"]), &["nodes", "absent.wasm"]);
+    site.api
+        .patch(&class, &json!({"spec": {"patches": patches}}));
+    site.until("discovery fails", || {
+        condition(&site.class(), "VariablesReady")["status"] == "False"
+    });
+    assert_has(
+        text(&condition(&site.class(), "VariablesReady")["message"]),
+        &["nodes", "absent.wasm"],
+    );
     for kept in ["variables", "observedGeneration"] {
         assert_eq!(site.class()["status"][kept], class["status"][kept]);
     }
@@ -41,41 +61,67 @@ fn a_class_gets_its_modules_variables_and_owns_its_templates() {
 fn a_cluster_waits_for_its_class_its_template_and_its_module_config_map() {
     let site = Site::empty();
     let _controller = site.start();
-    let fails_with =
-        |words: &str| site.until(words, || site.reports("ReconcileFailed").is_some_and(|why| why.contains(words)));
+    let fails_with = |words: &str| {
+        site.until(words, || {
+            site.reports("ReconcileFailed")
+                .is_some_and(|why| why.contains(words))
+        })
+    };
     site.add_cluster();
-    fails_with(&format!("ClusterClass {}/demo does not exist", site.namespace));
+    fails_with(&format!(
+        "ClusterClass {}/demo does not exist",
+        site.namespace
+    ));
 
     let bytes = std::fs::read(module("azure_json")).unwrap();
-    let config_map = json!(capi_modules::config_map::pack(&bytes, None, "azure", &site.namespace, false).unwrap());
+    let config_map = json!(
+        capi_modules::config_map::pack(&bytes, None, "azure", &site.namespace, false).unwrap()
+    );
     let mut patch = azure_json();
     let reference = format!("configmap://{}/{}", site.namespace, name(&config_map));
-    patch["external"]["settings"] = json!({"module": reference, "sha256": capi_sandbox::digest(&bytes)});
+    patch["external"]["settings"] =
+        json!({"module": reference, "sha256": capi_sandbox::digest(&bytes)});
     let mut objects = yaml_objects(include_str!("fixtures/class.yaml"));
-    objects.iter_mut().for_each(|object| object["metadata"]["namespace"] = json!(site.namespace));
+    objects
+        .iter_mut()
+        .for_each(|object| object["metadata"]["namespace"] = json!(site.namespace));
     objects.last_mut().unwrap()["spec"]["patches"][1] = patch;
-    objects[1..].iter().for_each(|object| drop(site.api.create(object)));
-    fails_with(&format!("TestClusterTemplate {}/cluster does not exist", site.namespace));
+    objects[1..]
+        .iter()
+        .for_each(|object| drop(site.api.create(object)));
+    fails_with(&format!(
+        "TestClusterTemplate {}/cluster does not exist",
+        site.namespace
+    ));
 
     site.api.create(&objects[0]);
     fails_with("no such ConfigMap");
     assert_eq!(site.objects(), [] as [Value; 0]);
     site.api.create(&config_map);
-    eventually("the Cluster is reconciled", || site.reports("ReconcileSucceeded"));
+    eventually("the Cluster is reconciled", || {
+        site.reports("ReconcileSucceeded")
+    });
     assert_has(&site.control_plane().to_string(), &["azure.json"]);
 }
 
 #[test]
 fn an_edit_to_a_paused_class_waits_until_it_is_resumed() {
     let (site, _controller) = Site::running();
-    site.until("the class is reconciled", || site.class()["status"]["observedGeneration"] == 1);
+    site.until("the class is reconciled", || {
+        site.class()["status"]["observedGeneration"] == 1
+    });
     site.annotate(&site.class(), "cluster.x-k8s.io/paused", Some(""));
-    site.api.patch(&site.class(), &json!({"spec": {"controlPlane": {"metadata": {"labels": {"tier": "gold"}}}}}));
+    site.api.patch(
+        &site.class(),
+        &json!({"spec": {"controlPlane": {"metadata": {"labels": {"tier": "gold"}}}}}),
+    );
     site.settles_as("ClusterClassNotReconciled");
     assert_eq!(site.control_plane()["metadata"]["labels"].get("tier"), None);
 
     site.annotate(&site.class(), "cluster.x-k8s.io/paused", None);
-    site.until("the label arrives", || site.control_plane()["metadata"]["labels"]["tier"] == "gold");
+    site.until("the label arrives", || {
+        site.control_plane()["metadata"]["labels"]["tier"] == "gold"
+    });
 }
 
 #[test]

@@ -22,19 +22,37 @@ struct Case {
 
 /// Those that render. Cluster API's own kinds as v1beta1 need its conversion webhook.
 fn cases() -> Vec<Case> {
-    assert!(env::var_os("CAPI_CRDS").is_some(), "set CAPI_CRDS to the folder with Cluster API's CRDs");
-    let root = env::var_os("CAPI_CONFORMANCE").expect("set CAPI_CONFORMANCE to the folder with the recorded cases");
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(root);
-    let folders = ["own", "public"].iter().flat_map(|set| fs::read_dir(root.join(set)).unwrap());
+    assert!(
+        env::var_os("CAPI_CRDS").is_some(),
+        "set CAPI_CRDS to the folder with Cluster API's CRDs"
+    );
+    let root = env::var_os("CAPI_CONFORMANCE")
+        .expect("set CAPI_CONFORMANCE to the folder with the recorded cases");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(root);
+    let folders = ["own", "public"]
+        .iter()
+        .flat_map(|set| fs::read_dir(root.join(set)).unwrap());
     let read = |folder: PathBuf| {
-        let expected: Value = serde_json::from_slice(&fs::read(folder.join("expected.json")).ok()?).unwrap();
-        let [input, crds] =
-            ["input.yaml", "crds.yaml"].map(|file| yaml_objects(&fs::read_to_string(folder.join(file)).unwrap()));
+        let expected: Value =
+            serde_json::from_slice(&fs::read(folder.join("expected.json")).ok()?).unwrap();
+        let [input, crds] = ["input.yaml", "crds.yaml"]
+            .map(|file| yaml_objects(&fs::read_to_string(folder.join(file)).unwrap()));
         let namespace = folder.file_name()?.to_str()?.to_owned();
-        let is_old = input.iter().any(|object| object["apiVersion"] == "cluster.x-k8s.io/v1beta1");
-        (!is_old).then(|| Case { namespace, input, crds, expected: items(&expected["items"]).to_vec() })
+        let is_old = input
+            .iter()
+            .any(|object| object["apiVersion"] == "cluster.x-k8s.io/v1beta1");
+        (!is_old).then(|| Case {
+            namespace,
+            input,
+            crds,
+            expected: items(&expected["items"]).to_vec(),
+        })
     };
-    folders.filter_map(|folder| read(folder.unwrap().path())).collect()
+    folders
+        .filter_map(|folder| read(folder.unwrap().path()))
+        .collect()
 }
 
 /// One CRD for each kind, with every version and contract label that some case gives it.
@@ -44,15 +62,21 @@ fn merged_crds(cases: &[Case]) -> Vec<Value> {
         let known = merged.entry(name(crd)).or_insert_with(|| crd.clone());
         for version in items(&crd["spec"]["versions"]) {
             let versions = known["spec"]["versions"].as_array_mut().unwrap();
-            if !versions.iter().any(|other| other["name"] == version["name"]) {
+            if !versions
+                .iter()
+                .any(|other| other["name"] == version["name"])
+            {
                 versions.push(version.clone());
                 versions.last_mut().unwrap()["storage"] = json!(false);
             }
         }
         for (contract, versions) in crd["metadata"]["labels"].as_object().unwrap() {
             let label = &mut known["metadata"]["labels"][contract];
-            let mut all: Vec<_> =
-                text(label).split('_').chain(text(versions).split('_')).filter(|it| !it.is_empty()).collect();
+            let mut all: Vec<_> = text(label)
+                .split('_')
+                .chain(text(versions).split('_'))
+                .filter(|it| !it.is_empty())
+                .collect();
             all.sort();
             all.dedup();
             *label = json!(all.join("_"));
@@ -63,28 +87,68 @@ fn merged_crds(cases: &[Case]) -> Vec<Value> {
 
 /// Each object by its place, found by following references from the Cluster.
 fn by_role(objects: &[Value]) -> BTreeMap<String, &Value> {
-    let find = |kind: &Value, wanted: &Value| objects.iter().find(|it| it["kind"] == *kind && *wanted == name(it));
-    let follow = |holder: &Value, pointers: &[&str]| {
-        pointers.iter().find_map(|pointer| holder.pointer(pointer)).and_then(|it| find(&it["kind"], &it["name"]))
+    let find = |kind: &Value, wanted: &Value| {
+        objects
+            .iter()
+            .find(|it| it["kind"] == *kind && *wanted == name(it))
     };
-    let cluster = objects.iter().find(|object| object["kind"] == "Cluster").unwrap();
-    let mut holders = vec![("control plane".to_owned(), follow(cluster, &["/spec/controlPlaneRef"]).unwrap())];
-    for (kind, label) in [(DEPLOYMENT, keys::DEPLOYMENT_NAME), ("MachinePool", keys::POOL_NAME)] {
+    let follow = |holder: &Value, pointers: &[&str]| {
+        pointers
+            .iter()
+            .find_map(|pointer| holder.pointer(pointer))
+            .and_then(|it| find(&it["kind"], &it["name"]))
+    };
+    let cluster = objects
+        .iter()
+        .find(|object| object["kind"] == "Cluster")
+        .unwrap();
+    let mut holders = vec![(
+        "control plane".to_owned(),
+        follow(cluster, &["/spec/controlPlaneRef"]).unwrap(),
+    )];
+    for (kind, label) in [
+        (DEPLOYMENT, keys::DEPLOYMENT_NAME),
+        ("MachinePool", keys::POOL_NAME),
+    ] {
         let workers = objects.iter().filter(|object| object["kind"] == kind);
-        holders.extend(workers.map(|worker| (format!("{kind} {}", worker["metadata"]["labels"][label]), worker)));
+        holders.extend(workers.map(|worker| {
+            (
+                format!("{kind} {}", worker["metadata"]["labels"][label]),
+                worker,
+            )
+        }));
     }
     let mut roles = BTreeMap::from([("cluster".to_owned(), cluster)]);
-    roles.extend(follow(cluster, &["/spec/infrastructureRef"]).map(|it| ("infrastructure".to_owned(), it)));
-    let machine = ["/spec/template/spec", "/spec/machineTemplate/spec", "/spec/machineTemplate"]
-        .map(|at| format!("{at}/infrastructureRef"));
+    roles.extend(
+        follow(cluster, &["/spec/infrastructureRef"]).map(|it| ("infrastructure".to_owned(), it)),
+    );
+    let machine = [
+        "/spec/template/spec",
+        "/spec/machineTemplate/spec",
+        "/spec/machineTemplate",
+    ]
+    .map(|at| format!("{at}/infrastructureRef"));
     for (role, holder) in holders {
         let parts = [
             ("", Some(holder)),
-            (" machine", follow(holder, &machine.each_ref().map(String::as_str))),
-            (" bootstrap", follow(holder, &["/spec/template/spec/bootstrap/configRef"])),
-            (" health check", find(&json!("MachineHealthCheck"), &holder["metadata"]["name"])),
+            (
+                " machine",
+                follow(holder, &machine.each_ref().map(String::as_str)),
+            ),
+            (
+                " bootstrap",
+                follow(holder, &["/spec/template/spec/bootstrap/configRef"]),
+            ),
+            (
+                " health check",
+                find(&json!("MachineHealthCheck"), &holder["metadata"]["name"]),
+            ),
         ];
-        roles.extend(parts.into_iter().filter_map(|(part, object)| Some((format!("{role}{part}"), object?))));
+        roles.extend(
+            parts
+                .into_iter()
+                .filter_map(|(part, object)| Some((format!("{role}{part}"), object?))),
+        );
     }
     roles
 }
@@ -92,7 +156,10 @@ fn by_role(objects: &[Value]) -> BTreeMap<String, &Value> {
 /// Go leaves out nulls, and in metadata and its own kinds also whatever is empty.
 fn pruned(value: &Value, drops_empties: bool) -> Value {
     match value {
-        Value::Array(entries) => entries.iter().map(|entry| pruned(entry, drops_empties)).collect(),
+        Value::Array(entries) => entries
+            .iter()
+            .map(|entry| pruned(entry, drops_empties))
+            .collect(),
         Value::Object(fields) => {
             let kept = fields.iter().filter_map(|(key, field)| {
                 let drops_empties = drops_empties || key == "metadata";
@@ -118,7 +185,11 @@ fn essence(object: &Value) -> Value {
             .iter()
             .map(|it| (text(&it["name"]), it["value"].to_string()))
             .collect();
-        essence["spec"] = json!([spec["infrastructureRef"], spec["controlPlaneRef"], variables]);
+        essence["spec"] = json!([
+            spec["infrastructureRef"],
+            spec["controlPlaneRef"],
+            variables
+        ]);
         essence["metadata"]["annotations"] = metadata["annotations"][keys::UPGRADE_STEP].clone();
     }
     pruned(&essence, object["apiVersion"] == keys::API_VERSION)
@@ -136,23 +207,39 @@ fn problems(expected: &[Value], actual: &[Value]) -> Vec<String> {
         )];
     }
     let mut problems = Vec::new();
-    let mut renames: Vec<_> =
-        got.values().zip(wanted.values()).map(|(got, wanted)| (name(got), name(wanted))).collect();
+    let mut renames: Vec<_> = got
+        .values()
+        .zip(wanted.values())
+        .map(|(got, wanted)| (name(got), name(wanted)))
+        .collect();
     renames.sort_by_key(|(ours, _)| std::cmp::Reverse(ours.len()));
     for (ours, theirs) in &renames {
-        let differing: Vec<_> =
-            (0..).zip(ours.bytes().zip(theirs.bytes())).filter(|(_, (a, b))| a != b).map(|(at, _)| at).collect();
+        let differing: Vec<_> = (0..)
+            .zip(ours.bytes().zip(theirs.bytes()))
+            .filter(|(_, (a, b))| a != b)
+            .map(|(at, _)| at)
+            .collect();
         let spread: usize = differing.last().map_or(0, |last| last - differing[0]);
         if ours.len() != theirs.len() || spread >= RANDOM_LENGTH {
             problems.push(format!("the name {ours} lacks the shape of {theirs}"));
         }
     }
     for (role, object) in got {
-        let renamed =
-            renames.iter().fold(essence(object).to_string(), |json, (ours, theirs)| json.replace(ours, theirs));
-        let differences =
-            capi_topology::json::differences(&essence(wanted[&role]), &serde_json::from_str(&renamed).unwrap(), "");
-        problems.extend(differences.iter().map(|pointer| format!("the {role} differs at {pointer}")));
+        let renamed = renames
+            .iter()
+            .fold(essence(object).to_string(), |json, (ours, theirs)| {
+                json.replace(ours, theirs)
+            });
+        let differences = capi_topology::json::differences(
+            &essence(wanted[&role]),
+            &serde_json::from_str(&renamed).unwrap(),
+            "",
+        );
+        problems.extend(
+            differences
+                .iter()
+                .map(|pointer| format!("the {role} differs at {pointer}")),
+        );
     }
     problems
 }
@@ -170,7 +257,9 @@ fn every_v1beta2_case_is_applied_as_the_stock_controller_applied_it() {
     }
     api.install_crds(&crds);
     for case in &cases {
-        api.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": case.namespace}}));
+        api.create(
+            &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": case.namespace}}),
+        );
         for mut object in case.input.clone() {
             object["metadata"]["namespace"] = json!(case.namespace);
             api.create(&object);
@@ -178,26 +267,59 @@ fn every_v1beta2_case_is_applied_as_the_stock_controller_applied_it() {
     }
 
     let mut command = host();
-    command.args(["controller", "--cluster-api=1.13", "--no-leader-election", "--kubeconfig"]).arg(api.kubeconfig());
-    let mut controller = Process::start(command.arg("--module-dir").arg(module("azure_json").parent().unwrap()));
+    command
+        .args([
+            "controller",
+            "--cluster-api=1.13",
+            "--no-leader-election",
+            "--kubeconfig",
+        ])
+        .arg(api.kubeconfig());
+    let mut controller = Process::start(
+        command
+            .arg("--module-dir")
+            .arg(module("azure_json").parent().unwrap()),
+    );
     let clusters = controller.wait_until("every Cluster has its condition", |_| {
         let clusters = api.list(keys::API_VERSION, "Cluster", "");
-        clusters.iter().all(|cluster| !condition(cluster, "TopologyReconciled").is_null()).then_some(clusters)
+        clusters
+            .iter()
+            .all(|cluster| !condition(cluster, "TopologyReconciled").is_null())
+            .then_some(clusters)
     });
 
-    let applies: Vec<_> = api.audit().into_iter().filter(|event| is_apply(event) && !is_dry_run(event)).collect();
+    let applies: Vec<_> = api
+        .audit()
+        .into_iter()
+        .filter(|event| is_apply(event) && !is_dry_run(event))
+        .collect();
     let mut failures = Vec::new();
     for case in &cases {
         let is_in_case = |object: &&Value| object["metadata"]["namespace"] == case.namespace;
         let cluster = clusters.iter().find(is_in_case).unwrap();
-        let bodies = applies.iter().map(|event| &event["requestObject"]).filter(is_in_case).chain([cluster]);
-        let last: BTreeMap<_, _> = bodies.map(|body| ((text(&body["kind"]), name(body)), body.clone())).collect();
+        let bodies = applies
+            .iter()
+            .map(|event| &event["requestObject"])
+            .filter(is_in_case)
+            .chain([cluster]);
+        let last: BTreeMap<_, _> = bodies
+            .map(|body| ((text(&body["kind"]), name(body)), body.clone()))
+            .collect();
         let found = match cluster["spec"].get("controlPlaneRef") {
             Some(_) => problems(&case.expected, &Vec::from_iter(last.into_values())),
             None => vec!["nothing was created".to_owned()],
         };
         let message = condition(cluster, "TopologyReconciled")["message"].take();
-        failures.extend(found.iter().map(|problem| format!("{}: {problem} {message}", case.namespace)));
+        failures.extend(
+            found
+                .iter()
+                .map(|problem| format!("{}: {problem} {message}", case.namespace)),
+        );
     }
-    assert!(failures.is_empty(), "of {} cases:\n{}", cases.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "of {} cases:\n{}",
+        cases.len(),
+        failures.join("\n")
+    );
 }

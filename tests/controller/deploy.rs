@@ -2,7 +2,9 @@
 
 use std::{fs, path::Path};
 
-use capi_testkit::{ApiServer, Audit, Authority, Process, Scratch, free_port, named, reqwest::Method, yaml_objects};
+use capi_testkit::{
+    ApiServer, Audit, Authority, Process, Scratch, free_port, named, reqwest::Method, yaml_objects,
+};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -20,18 +22,26 @@ fn pod(file: &str) -> Value {
 }
 
 fn stock_manager(has_topology: bool) -> Value {
-    let (mut manager, labels) =
-        (named("apps/v1", "Deployment", "capi-system", "capi-controller-manager"), json!({"a": "b"}));
+    let (mut manager, labels) = (
+        named(
+            "apps/v1",
+            "Deployment",
+            "capi-system",
+            "capi-controller-manager",
+        ),
+        json!({"a": "b"}),
+    );
     let gates = format!("--feature-gates=ClusterTopology={has_topology},RuntimeSDK=true");
     let pod = json!({"containers": [{"name": "manager", "image": "manager", "args": [gates]}]});
-    manager["spec"] =
-        json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
+    manager["spec"] = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
     manager
 }
 
 /// Its Deployment, and webhooks that refuse whatever reaches them, as nothing answers.
 fn install_stock(api: &ApiServer) -> (Value, Value) {
-    api.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "capi-system"}}));
+    api.apply(
+        &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "capi-system"}}),
+    );
     let webhooks = [("cluster", "clusters"), ("clusterclass", "clusterclasses")].map(|(kind, plural)| {
         json!({
             "name": format!("validation.{kind}.cluster.x-k8s.io"), "admissionReviewVersions": ["v1"], "sideEffects": "None",
@@ -51,14 +61,23 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     // Its webhooks would reach the other tests.
     let api = &ApiServer::start(Audit::On);
     install_providers(api);
-    let (site, authority, certificates, port) = (Site::on(api), Authority::default(), Scratch::default(), free_port());
+    let (site, authority, certificates, port) = (
+        Site::on(api),
+        Authority::default(),
+        Scratch::default(),
+        free_port(),
+    );
     site.add_class();
     authority.issue_for_loopback().write(certificates.path());
     api.apply(&read("../base/namespace.yaml")[0]);
     let kustomization = read("kustomization.yaml").remove(0);
     let files = items(&kustomization["resources"]).iter().map(text);
-    let files = files.filter(|file| !["../base", "certificate.yaml", "webhook.yaml"].contains(file));
-    files.chain(["read-nodes.yaml"]).flat_map(read).for_each(|manifest| drop(api.apply(&manifest)));
+    let files =
+        files.filter(|file| !["../base", "certificate.yaml", "webhook.yaml"].contains(file));
+    files
+        .chain(["read-nodes.yaml"])
+        .flat_map(read)
+        .for_each(|manifest| drop(api.apply(&manifest)));
     let (manager, stock_webhooks) = install_stock(api);
     // The namespace enforces the restricted Pod Security Standard.
     let pod = pod("deployment.yaml");
@@ -67,7 +86,8 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     );
 
     let may = |verb: &str, group: &str, resource: &str| {
-        let attributes = json!({"verb": verb, "group": group, "resource": resource, "namespace": NAMESPACE});
+        let attributes =
+            json!({"verb": verb, "group": group, "resource": resource, "namespace": NAMESPACE});
         let review = json!({"spec": {"user": format!("system:serviceaccount:{NAMESPACE}:{ACCOUNT}"), "resourceAttributes": attributes}});
         let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
         api.request(Method::POST, path, Some(&review)).unwrap()["status"]["allowed"] == true
@@ -75,8 +95,14 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     site.until("the roles take effect", || {
         may("list", "", "configmaps") && may("get", "coordination.k8s.io", "leases")
     });
-    assert!(["get", "list", "watch", "create"].iter().all(|verb| !may(verb, "", "secrets")));
-    assert!(!may("delete", keys::GROUP, "clusters") && !may("patch", keys::GROUP, "clusterclasses"));
+    assert!(
+        ["get", "list", "watch", "create"]
+            .iter()
+            .all(|verb| !may(verb, "", "secrets"))
+    );
+    assert!(
+        !may("delete", keys::GROUP, "clusters") && !may("patch", keys::GROUP, "clusterclasses")
+    );
 
     let mut command = host();
     command.args(
@@ -85,15 +111,32 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
             .map(text)
             .filter(|flag| !flag.contains("listen=") && !flag.contains("-dir=")),
     );
-    command.arg(format!("--listen=127.0.0.1:{port}")).arg("--cert-dir").arg(certificates.path());
-    command.args(["--lease-namespace", NAMESPACE, "--namespace", &site.namespace]);
-    let mut controller = Process::start(command.env("KUBECONFIG", api.kubeconfig_for(NAMESPACE, ACCOUNT)));
-    for missing in ["topology.capi-wasm", "deletion.capi-wasm", "lacks the match condition", "ClusterTopology=false"] {
+    command
+        .arg(format!("--listen=127.0.0.1:{port}"))
+        .arg("--cert-dir")
+        .arg(certificates.path());
+    command.args([
+        "--lease-namespace",
+        NAMESPACE,
+        "--namespace",
+        &site.namespace,
+    ]);
+    let mut controller =
+        Process::start(command.env("KUBECONFIG", api.kubeconfig_for(NAMESPACE, ACCOUNT)));
+    for missing in [
+        "topology.capi-wasm",
+        "deletion.capi-wasm",
+        "lacks the match condition",
+        "ClusterTopology=false",
+    ] {
         controller.wait_for_line(missing);
     }
     let mut ours = read("webhook.yaml").remove(0);
     for webhook in ours["webhooks"].as_array_mut().unwrap() {
-        let url = format!("https://127.0.0.1:{port}{}", text(&webhook["clientConfig"]["service"]["path"]));
+        let url = format!(
+            "https://127.0.0.1:{port}{}",
+            text(&webhook["clientConfig"]["service"]["path"])
+        );
         webhook["clientConfig"] = json!({"url": url, "caBundle": authority.bundle()});
     }
     api.apply(&ours);
@@ -106,11 +149,17 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     site.provision();
     let mut jump = site.new_cluster();
     jump["spec"]["topology"]["version"] = "v1.35.0".into();
-    assert_has(text(&api.check_apply(&jump).unwrap_err()["message"]), &["cannot skip a minor version"]);
+    assert_has(
+        text(&api.check_apply(&jump).unwrap_err()["message"]),
+        &["cannot skip a minor version"],
+    );
     jump["spec"]["topology"]["version"] = "v1.34.0".into();
     api.check_apply(&jump).unwrap();
     assert_has(
-        text(&api.request(Method::DELETE, &api.path(&site.class()), None).unwrap_err()["message"]),
+        text(
+            &api.request(Method::DELETE, &api.path(&site.class()), None)
+                .unwrap_err()["message"],
+        ),
         &["used by"],
     );
     let set = site.add_machine_set(&site.worker("md-0"));
@@ -119,17 +168,33 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     site.edit_topology(
         json!({"workers": {"machineDeployments": null, "machinePools": [{"class": "pool", "name": "mp-0"}]}}),
     );
-    site.until("everything follows", || site.has_machines_of("large") && site.objects().len() == 6);
-    site.until("the class is reconciled", || site.class()["status"]["observedGeneration"] == 1);
+    site.until("everything follows", || {
+        site.has_machines_of("large") && site.objects().len() == 6
+    });
+    site.until("the class is reconciled", || {
+        site.class()["status"]["observedGeneration"] == 1
+    });
 
-    let complaints = |controller: &Process| controller.log().matches("ClusterTopology=false").count();
+    let complaints =
+        |controller: &Process| controller.log().matches("ClusterTopology=false").count();
     let before = complaints(&controller);
     api.apply(&stock_manager(true));
-    controller.wait_until("it sees that stock is back", |it| (complaints(it) > before).then_some(()));
+    controller.wait_until("it sees that stock is back", |it| {
+        (complaints(it) > before).then_some(())
+    });
 
     controller.signal("TERM");
     assert_eq!(controller.wait().code(), Some(0));
-    assert_has(text(&api.check_apply(&jump).unwrap_err()["message"]), &["failed calling webhook"]);
+    assert_has(
+        text(&api.check_apply(&jump).unwrap_err()["message"]),
+        &["failed calling webhook"],
+    );
     let is_ours = |event: &&Value| text(&event["user"]["username"]).ends_with(ACCOUNT);
-    assert_eq!(api.audit().iter().filter(is_ours).find(|event| event["responseStatus"]["code"] == 403), None);
+    assert_eq!(
+        api.audit()
+            .iter()
+            .filter(is_ours)
+            .find(|event| event["responseStatus"]["code"] == 403),
+        None
+    );
 }

@@ -7,7 +7,10 @@ fn endpoint(host: &str) -> Value {
 }
 
 fn offer(site: &Site, provider: &Value, host: &str) {
-    site.api.patch(provider, &json!({"spec": {"controlPlaneEndpoint": endpoint(host)}}));
+    site.api.patch(
+        provider,
+        &json!({"spec": {"controlPlaneEndpoint": endpoint(host)}}),
+    );
 }
 
 fn own(site: &Site) -> Value {
@@ -23,16 +26,27 @@ fn the_infrastructures_endpoint_is_taken_once_it_is_ready_and_outlives_later_app
     site.reconciled();
     assert_eq!(own(&site), Value::Null);
 
-    site.api.patch_status(&site.infrastructure(), &json!({"initialization": {"provisioned": true}}));
-    site.until("the endpoint arrives", || own(&site) == endpoint("lb.example.com"));
-    site.edit_topology(json!({"version": "v1.34.0", "variables": [{"name": "region", "value": "east"}]}));
+    site.api.patch_status(
+        &site.infrastructure(),
+        &json!({"initialization": {"provisioned": true}}),
+    );
+    site.until("the endpoint arrives", || {
+        own(&site) == endpoint("lb.example.com")
+    });
+    site.edit_topology(
+        json!({"version": "v1.34.0", "variables": [{"name": "region", "value": "east"}]}),
+    );
     site.settles_as("ClusterUpgrading");
     assert_eq!(own(&site), endpoint("lb.example.com"));
     assert_eq!(
         site.infrastructure()["spec"],
         json!({"region": "east", "controlPlaneEndpoint": endpoint("lb.example.com")})
     );
-    assert!(site.applied().iter().all(|body| body["spec"].get("controlPlaneEndpoint").is_none()));
+    assert!(
+        site.applied()
+            .iter()
+            .all(|body| body["spec"].get("controlPlaneEndpoint").is_none())
+    );
 }
 
 #[test]
@@ -42,19 +56,28 @@ fn a_hosted_control_planes_endpoint_is_taken_when_the_infrastructure_has_none() 
     let mut hosted = site.named("TestHostedControlPlaneTemplate", "hosted");
     hosted["spec"] = json!({"template": {"spec": {}}});
     site.api.create(&hosted);
-    let reference = json!({"apiVersion": hosted["apiVersion"], "kind": hosted["kind"], "name": "hosted"});
+    let reference =
+        json!({"apiVersion": hosted["apiVersion"], "kind": hosted["kind"], "name": "hosted"});
     site.api.patch(
         &site.class(),
         &json!({"spec": {"controlPlane": {"templateRef": reference, "machineInfrastructure": null}}}),
     );
     let _controller = site.start();
     site.provision();
-    site.api.patch_status(&site.infrastructure(), &json!({"initialization": {"provisioned": true}}));
+    site.api.patch_status(
+        &site.infrastructure(),
+        &json!({"initialization": {"provisioned": true}}),
+    );
     site.reconciled();
 
     offer(&site, &site.control_plane(), "hosted.example.com");
-    site.api.patch_status(&site.control_plane(), &json!({"initialization": {"controlPlaneInitialized": true}}));
-    site.until("the endpoint arrives", || own(&site) == endpoint("hosted.example.com"));
+    site.api.patch_status(
+        &site.control_plane(),
+        &json!({"initialization": {"controlPlaneInitialized": true}}),
+    );
+    site.until("the endpoint arrives", || {
+        own(&site) == endpoint("hosted.example.com")
+    });
 }
 
 #[test]
@@ -63,7 +86,10 @@ fn an_endpoint_that_is_set_is_never_overwritten() {
     drop(controller);
     offer(&site, &site.cluster(), "mine.example.com");
     offer(&site, &site.infrastructure(), "lb.example.com");
-    site.api.patch_status(&site.infrastructure(), &json!({"initialization": {"provisioned": true}}));
+    site.api.patch_status(
+        &site.infrastructure(),
+        &json!({"initialization": {"provisioned": true}}),
+    );
     let _controller = site.start();
     site.reconciled();
     assert_eq!(own(&site), endpoint("mine.example.com"));

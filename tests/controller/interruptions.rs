@@ -11,7 +11,9 @@ fn kill_after_each_write(site: &Site, proxy: &Proxy, is_done: impl Fn() -> bool)
         proxy.mend();
         proxy.cut_after_write_to("cluster.x-k8s.io/");
         let mut controller = site.start_with(&proxy.kubeconfig);
-        if !controller.wait_until("it writes", |_| (proxy.is_cut() || is_done()).then(|| proxy.is_cut())) {
+        if !controller.wait_until("it writes", |_| {
+            (proxy.is_cut() || is_done()).then(|| proxy.is_cut())
+        }) {
             return kills;
         }
         drop(controller);
@@ -25,16 +27,31 @@ fn killed_after_every_write_of_a_creation_and_a_rotation_it_leaves_no_duplicate_
     let site = Site::new();
     let proxy = Proxy::to(site.api);
     site.add_cluster();
-    assert!(kill_after_each_write(&site, &proxy, || site.reports("ReconcileSucceeded").is_some()) > OBJECTS + 2);
+    assert!(
+        kill_after_each_write(&site, &proxy, || site
+            .reports("ReconcileSucceeded")
+            .is_some())
+            > OBJECTS + 2
+    );
     site.assert_whole(OBJECTS);
 
     site.resize_machines("large");
     site.nudge();
     // Five templates come and five go, and their three holders change.
-    assert!(kill_after_each_write(&site, &proxy, || site.reports("ReconcileSucceeded").is_some()) >= 13);
+    assert!(
+        kill_after_each_write(&site, &proxy, || site
+            .reports("ReconcileSucceeded")
+            .is_some())
+            >= 13
+    );
     site.assert_whole(OBJECTS);
     assert!(site.has_machines_of("large"));
-    assert!(site.workers().iter().chain([&site.control_plane()]).all(|holder| holder["metadata"]["generation"] == 2));
+    assert!(
+        site.workers()
+            .iter()
+            .chain([&site.control_plane()])
+            .all(|holder| holder["metadata"]["generation"] == 2)
+    );
 }
 
 /// Leaves an infrastructure cluster and a control plane to which nothing refers.
@@ -42,8 +59,17 @@ fn crash_before_the_references(site: &Site) {
     let proxy = Proxy::to(site.api);
     proxy.cut_after_write_to("/kubeadmcontrolplanes/");
     site.add_cluster();
-    site.start_with(&proxy.kubeconfig).wait_until("it makes the control plane", |_| proxy.is_cut().then_some(()));
-    assert_eq!((site.objects().len(), site.cluster()["spec"].get("infrastructureRef")), (3, None));
+    site.start_with(&proxy.kubeconfig)
+        .wait_until("it makes the control plane", |_| {
+            proxy.is_cut().then_some(())
+        });
+    assert_eq!(
+        (
+            site.objects().len(),
+            site.cluster()["spec"].get("infrastructureRef")
+        ),
+        (3, None)
+    );
 }
 
 #[test]
@@ -54,9 +80,16 @@ fn a_cluster_that_is_deleted_before_its_references_were_set_takes_its_objects_al
     site.api.delete(&site.cluster());
     let _controller = site.start();
     site.until("the Cluster goes", || site.list("Cluster").is_empty());
-    assert_eq!((site.list("TestCluster"), site.list(CONTROL_PLANE)), (vec![], vec![]));
+    assert_eq!(
+        (site.list("TestCluster"), site.list(CONTROL_PLANE)),
+        (vec![], vec![])
+    );
     // A template can be left to the garbage collector, which this API server lacks.
-    assert!(site.objects().iter().all(|object| object["metadata"]["ownerReferences"] == json!([owner])));
+    assert!(
+        site.objects()
+            .iter()
+            .all(|object| object["metadata"]["ownerReferences"] == json!([owner]))
+    );
 }
 
 #[test]
@@ -64,7 +97,10 @@ fn an_interrupted_attempt_whose_name_is_no_longer_wanted_is_removed() {
     let site = Site::new();
     crash_before_the_references(&site);
     let naming = json!({"naming": {"template": "renamed-{{ .random }}"}});
-    site.api.patch(&site.class(), &json!({"spec": {"infrastructure": naming, "controlPlane": naming}}));
+    site.api.patch(
+        &site.class(),
+        &json!({"spec": {"infrastructure": naming, "controlPlane": naming}}),
+    );
     let _controller = site.start();
     site.reconciled();
     assert!(name(&site.control_plane()).starts_with("renamed-"));
@@ -87,7 +123,10 @@ fn with_a_silent_watch_and_a_lost_answer_a_deployment_is_made_once_and_rotated_o
     let worker = site.worker("md-0");
     let owner = json!({"apiVersion": keys::API_VERSION, "kind": DEPLOYMENT, "name": name(&worker), "uid": worker["metadata"]["uid"]});
     let template = site.follow(&worker["spec"]["template"]["spec"]["infrastructureRef"]);
-    site.api.patch(&template, &json!({"metadata": {"ownerReferences": [site.cluster_as_owner(), owner]}}));
+    site.api.patch(
+        &template,
+        &json!({"metadata": {"ownerReferences": [site.cluster_as_owner(), owner]}}),
+    );
     proxy.mend();
 
     site.reconciled();
@@ -119,5 +158,9 @@ fn when_the_api_server_restarts_in_a_creation_and_in_a_rotation_the_same_process
     site.resize_machines("large");
     restart_at_the_cut();
     assert!(site.has_machines_of("large"));
-    assert!(site.workers().iter().all(|worker| worker["metadata"]["generation"] == 2));
+    assert!(
+        site.workers()
+            .iter()
+            .all(|worker| worker["metadata"]["generation"] == 2)
+    );
 }

@@ -20,7 +20,10 @@ impl Script {
     }
 
     fn block(&self, hook: &str) {
-        self.set(hook, json!({"retryAfterSeconds": 1, "message": "backup is running"}));
+        self.set(
+            hook,
+            json!({"retryAfterSeconds": 1, "message": "backup is running"}),
+        );
     }
 
     fn pass(&self, hook: &str) {
@@ -30,18 +33,31 @@ impl Script {
 
 /// Without `BeforeClusterDelete`, which takes the webhook.
 fn register(site: &Site) -> (LifecycleExtension, Script, Value) {
-    let (script, mut status) = (Script::default(), LifecycleExtension::status(&site.namespace));
+    let (script, mut status) = (
+        Script::default(),
+        LifecycleExtension::status(&site.namespace),
+    );
     let answers = script.clone();
-    let extension = LifecycleExtension::start(move |hook, _| answers.0.lock().unwrap()[hook].clone());
-    status["handlers"].as_array_mut().unwrap().retain(|it| it["requestHook"]["hook"] != "BeforeClusterDelete");
-    let config = site.api.patch_status(&site.api.create(&extension.config(&site.namespace)), &status);
+    let extension =
+        LifecycleExtension::start(move |hook, _| answers.0.lock().unwrap()[hook].clone());
+    status["handlers"]
+        .as_array_mut()
+        .unwrap()
+        .retain(|it| it["requestHook"]["hook"] != "BeforeClusterDelete");
+    let config = site.api.patch_status(
+        &site.api.create(&extension.config(&site.namespace)),
+        &status,
+    );
     (extension, script, config)
 }
 
 #[track_caller]
 fn is_blocked(site: &Site, reason: &str, hook: &str) {
     let blocking = format!("{hook}: backup is running");
-    site.until(&blocking, || site.reports(reason).is_some_and(|message| message.contains(&blocking)));
+    site.until(&blocking, || {
+        site.reports(reason)
+            .is_some_and(|message| message.contains(&blocking))
+    });
 }
 
 fn pending(site: &Site) -> Value {
@@ -52,24 +68,41 @@ fn pending(site: &Site) -> Value {
 fn nothing_is_created_until_the_hook_passes_and_it_is_not_asked_before_its_delay() {
     let site = Site::new();
     let (extension, script, _) = register(&site);
-    script.set("BeforeClusterCreate", json!({"retryAfterSeconds": 600, "message": "backup is running"}));
+    script.set(
+        "BeforeClusterCreate",
+        json!({"retryAfterSeconds": 600, "message": "backup is running"}),
+    );
     let controller = site.start();
     site.add_cluster();
     is_blocked(&site, "ClusterCreating", "BeforeClusterCreate");
     site.settles_as("ClusterCreating");
     assert_eq!(site.objects(), [] as [Value; 0]);
 
-    let [request] = &extension.requests()[..] else { panic!("{:?}", extension.requests()) };
+    let [request] = &extension.requests()[..] else {
+        panic!("{:?}", extension.requests())
+    };
     let cluster = &request["cluster"];
     assert_eq!(request["settings"], json!({"team": "platform"}));
-    assert_eq!(cluster["spec"]["topology"]["variables"], json!([{"name": "region", "value": "north"}]));
-    assert_eq!((cluster.get("status"), cluster["metadata"].get("managedFields")), (None, None));
+    assert_eq!(
+        cluster["spec"]["topology"]["variables"],
+        json!([{"name": "region", "value": "north"}])
+    );
+    assert_eq!(
+        (
+            cluster.get("status"),
+            cluster["metadata"].get("managedFields")
+        ),
+        (None, None)
+    );
 
     script.pass("BeforeClusterCreate");
     drop(controller);
     let _controller = site.start();
     site.reconciled();
-    assert_eq!((site.objects().len(), pending(&site)), (OBJECTS, json!("AfterControlPlaneInitialized")));
+    assert_eq!(
+        (site.objects().len(), pending(&site)),
+        (OBJECTS, json!("AfterControlPlaneInitialized"))
+    );
 }
 
 #[test]
@@ -91,7 +124,8 @@ fn each_hook_of_an_upgrade_holds_back_what_follows_it() {
     for (hook, expected) in stages {
         site.until(hook, || {
             site.play_providers();
-            site.reports("ClusterUpgrading").is_some_and(|message| message.contains(&format!("{hook}: backup")))
+            site.reports("ClusterUpgrading")
+                .is_some_and(|message| message.contains(&format!("{hook}: backup")))
         });
         assert_eq!(versions(&site), expected, "{hook}");
         script.pass(hook);
@@ -104,7 +138,10 @@ fn each_hook_of_an_upgrade_holds_back_what_follows_it() {
 fn killed_after_every_write_of_a_chain_it_loses_no_call_and_makes_up_none() {
     let site = Site::new();
     let (extension, ..) = register(&site);
-    site.api.patch(&site.class(), &json!({"spec": {"kubernetesVersions": [OLD, NEW, "v1.35.0"]}}));
+    site.api.patch(
+        &site.class(),
+        &json!({"spec": {"kubernetesVersions": [OLD, NEW, "v1.35.0"]}}),
+    );
     let controller = site.start();
     site.provision();
     drop(controller);
@@ -139,15 +176,29 @@ fn the_policy_ignore_excuses_a_handler_that_is_down_but_not_one_that_fails() {
     let site = Site::new();
     let (_extension, script, config) = register(&site);
     let mut handlers = config["status"]["handlers"].clone();
-    handlers.as_array_mut().unwrap().iter_mut().for_each(|handler| handler["failurePolicy"] = "Ignore".into());
-    site.api.patch_status(&config, &json!({"handlers": handlers}));
-    script.set("BeforeClusterCreate", json!({"status": "Failure", "message": "no quota"}));
+    handlers
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|handler| handler["failurePolicy"] = "Ignore".into());
+    site.api
+        .patch_status(&config, &json!({"handlers": handlers}));
+    script.set(
+        "BeforeClusterCreate",
+        json!({"status": "Failure", "message": "no quota"}),
+    );
     let _controller = site.start();
     site.add_cluster();
-    assert_has(&site.settles_as("ReconcileFailed"), &["BeforeClusterCreate", "no quota"]);
+    assert_has(
+        &site.settles_as("ReconcileFailed"),
+        &["BeforeClusterCreate", "no quota"],
+    );
     assert_eq!(site.objects(), [] as [Value; 0]);
 
-    site.api.patch(&config, &json!({"spec": {"clientConfig": {"url": "https://127.0.0.1:1"}}}));
+    site.api.patch(
+        &config,
+        &json!({"spec": {"clientConfig": {"url": "https://127.0.0.1:1"}}}),
+    );
     site.reconciled();
 }
 
@@ -156,34 +207,56 @@ fn an_extension_gives_the_steps_and_a_wrong_plan_moves_nothing() {
     let site = Site::new();
     let (extension, script, _) = register(&site);
     let handler = format!("generateupgradeplan.{}", site.namespace);
-    site.api
-        .patch(&site.class(), &json!({"spec": {"upgrade": {"external": {"generateUpgradePlanExtension": handler}}}}));
+    site.api.patch(
+        &site.class(),
+        &json!({"spec": {"upgrade": {"external": {"generateUpgradePlanExtension": handler}}}}),
+    );
     let _controller = site.start();
     site.provision();
 
-    script.set("GenerateUpgradePlan", json!({"controlPlaneUpgrades": [{"version": "v1.36.0"}]}));
+    script.set(
+        "GenerateUpgradePlan",
+        json!({"controlPlaneUpgrades": [{"version": "v1.36.0"}]}),
+    );
     site.edit_topology(json!({"version": "v1.36.0"}));
-    assert_has(&site.settles_as("ReconcileFailed"), &[&handler, "cannot go from v1.33.1 to v1.36.0"]);
+    assert_has(
+        &site.settles_as("ReconcileFailed"),
+        &[&handler, "cannot go from v1.33.1 to v1.36.0"],
+    );
     assert_eq!(versions(&site), [OLD; 3]);
 
-    script.set("GenerateUpgradePlan", json!({"controlPlaneUpgrades": [{"version": "v1.33.7"}, {"version": NEW}]}));
+    script.set(
+        "GenerateUpgradePlan",
+        json!({"controlPlaneUpgrades": [{"version": "v1.33.7"}, {"version": NEW}]}),
+    );
     script.block("BeforeControlPlaneUpgrade");
     site.edit_topology(json!({"version": NEW}));
     is_blocked(&site, "ClusterUpgrading", "BeforeControlPlaneUpgrade");
-    script.set("GenerateUpgradePlan", json!({"controlPlaneUpgrades": [{"version": NEW}]}));
+    script.set(
+        "GenerateUpgradePlan",
+        json!({"controlPlaneUpgrades": [{"version": NEW}]}),
+    );
     script.pass("BeforeControlPlaneUpgrade");
     stops_at(&site, &["v1.33.7", OLD, OLD]);
-    let asked = extension.requests().into_iter().filter(|it| it["kind"] == "GenerateUpgradePlanRequest");
+    let asked = extension
+        .requests()
+        .into_iter()
+        .filter(|it| it["kind"] == "GenerateUpgradePlanRequest");
     assert_eq!(asked.count(), 3, "once for each set of versions");
 }
 
 #[test]
-fn without_its_webhook_a_delete_handler_stops_the_clusters_that_it_selects_and_any_new_controller() {
+fn without_its_webhook_a_delete_handler_stops_the_clusters_that_it_selects_and_any_new_controller()
+{
     let ((site, _controller), (bystander, _other)) = (Site::running(), Site::running());
     let (_extension, _, config) = register(&site);
-    site.api.patch_status(&config, &LifecycleExtension::status(&site.namespace));
+    site.api
+        .patch_status(&config, &LifecycleExtension::status(&site.namespace));
     let named = ["beforeclusterdelete.site", "--cert-dir"];
-    assert_has(&eventually("the Cluster says why", || site.reports("ReconcileFailed")), &named);
+    assert_has(
+        &eventually("the Cluster says why", || site.reports("ReconcileFailed")),
+        &named,
+    );
     site.edit_topology(json!({"controlPlane": {"replicas": 5}}));
     site.settles_as("ReconcileFailed");
     assert_eq!(site.control_plane()["spec"]["replicas"], 3);
@@ -194,5 +267,7 @@ fn without_its_webhook_a_delete_handler_stops_the_clusters_that_it_selects_and_a
     assert_has(&refused.log(), &named);
 
     site.api.delete(&config);
-    site.until("it scales", || site.control_plane()["spec"]["replicas"] == 5);
+    site.until("it scales", || {
+        site.control_plane()["spec"]["replicas"] == 5
+    });
 }

@@ -8,19 +8,37 @@ use serde_json::json;
 use crate::support::*;
 
 fn replica(site: &Site, kubeconfig: &Path, lease: &str) -> Process {
-    let flags = ["--cluster-api=1.13", "--health-listen=127.0.0.1:0", "--lease-duration", lease, "--lease-namespace"];
+    let flags = [
+        "--cluster-api=1.13",
+        "--health-listen=127.0.0.1:0",
+        "--lease-duration",
+        lease,
+        "--lease-namespace",
+    ];
     Process::start(site.command(kubeconfig).args(flags).arg(&site.namespace))
 }
 
 pub(crate) fn probe(replica: &mut Process, path: &str) -> String {
-    let url = format!("http://{}{path}", logged_address(replica, "serving health and metrics"));
+    let url = format!(
+        "http://{}{path}",
+        logged_address(replica, "serving health and metrics")
+    );
     let client = Authority::default().client().build().unwrap();
-    client.get(url).send().unwrap().error_for_status().unwrap().text().unwrap()
+    client
+        .get(url)
+        .send()
+        .unwrap()
+        .error_for_status()
+        .unwrap()
+        .text()
+        .unwrap()
 }
 
 fn scale(site: &Site, replicas: u32) {
     site.edit_topology(json!({"controlPlane": {"replicas": replicas}}));
-    site.until("it scales", || site.control_plane()["spec"]["replicas"] == replicas);
+    site.until("it scales", || {
+        site.control_plane()["spec"]["replicas"] == replicas
+    });
 }
 
 #[test]
@@ -33,10 +51,17 @@ fn of_two_replicas_one_writes_and_on_sigterm_hands_over_at_once() {
     standby.wait_for_line("waiting for the lease");
     site.provision();
 
-    let counted = ["capi_wasm_leader 1", "capi_wasm_writes_total{verb=\"apply\"} 13", "outcome=\"settled\""];
+    let counted = [
+        "capi_wasm_leader 1",
+        "capi_wasm_writes_total{verb=\"apply\"} 13",
+        "outcome=\"settled\"",
+    ];
     assert_has(&probe(&mut leader, "/metrics"), &counted);
     let idle = probe(&mut standby, "/metrics");
-    assert!(idle.contains("capi_wasm_leader 0") && !idle.contains("capi_wasm_writes_total{"), "{idle}");
+    assert!(
+        idle.contains("capi_wasm_leader 0") && !idle.contains("capi_wasm_writes_total{"),
+        "{idle}"
+    );
     assert_eq!(probe(&mut standby, "/readyz"), "ok\n");
 
     leader.signal("TERM");
@@ -71,7 +96,9 @@ fn a_write_that_is_told_to_come_again_is_not_retried_past_the_mandate() {
     site.provision();
     proxy.throttle_writes_to_control_planes();
     site.edit_topology(json!({"controlPlane": {"replicas": 5}}));
-    site.until("the write is being retried", || proxy.throttled_writes() > 1);
+    site.until("the write is being retried", || {
+        proxy.throttled_writes() > 1
+    });
     proxy.cut();
 
     replica(&site, &site.api.kubeconfig(), "4s").wait_for_line("\"leading\"");

@@ -12,7 +12,11 @@ use crate::{
 fn upgrading(flags: &[&str], prepare: impl Fn(&Site)) -> (Site<'static>, Process) {
     let site = Site::new();
     let mut command = site.command(&site.api.kubeconfig());
-    let controller = Process::start(command.args(["--cluster-api=1.13", "--no-leader-election"]).args(flags));
+    let controller = Process::start(
+        command
+            .args(["--cluster-api=1.13", "--no-leader-election"])
+            .args(flags),
+    );
     site.provision();
     let pools = ["mp-0", "mp-1"].map(|name| json!({"class": "pool", "name": name}));
     site.edit_topology(json!({"workers": {"machineDeployments": null, "machinePools": pools}}));
@@ -34,12 +38,18 @@ fn node(site: &Site, pool: &str) -> Value {
 }
 
 fn report_kubelet(site: &Site, pool: &str, version: &str) {
-    site.api.patch_status(&site.api.apply(&node(site, pool)), &json!({"nodeInfo": {"kubeletVersion": version}}));
+    site.api.patch_status(
+        &site.api.apply(&node(site, pool)),
+        &json!({"nodeInfo": {"kubeletVersion": version}}),
+    );
 }
 
 /// The test's API server plays the workload cluster too.
 fn store_kubeconfig(site: &Site, edit: impl Fn(&mut Value)) {
-    let mut kubeconfig = std::fs::read_to_string(site.api.kubeconfig()).unwrap().parse().unwrap();
+    let mut kubeconfig = std::fs::read_to_string(site.api.kubeconfig())
+        .unwrap()
+        .parse()
+        .unwrap();
     edit(&mut kubeconfig);
     let mut secret = named("v1", "Secret", &site.namespace, "demo-kubeconfig");
     secret["stringData"] = json!({"value": kubeconfig.to_string()});
@@ -49,13 +59,19 @@ fn store_kubeconfig(site: &Site, edit: impl Fn(&mut Value)) {
 #[test]
 fn with_no_signal_the_next_pool_waits_and_the_condition_says_why() {
     let (site, _controller) = upgrading(&[], |_| {});
-    assert_has(&stops_at(&site, &[NEW, NEW, OLD]), &["pool mp-0 may be upgrading", "--read-nodes"]);
+    assert_has(
+        &stops_at(&site, &[NEW, NEW, OLD]),
+        &["pool mp-0 may be upgrading", "--read-nodes"],
+    );
 }
 
 #[test]
 fn with_the_flag_each_pool_follows_the_nodes_of_the_one_before() {
     let (site, _controller) = upgrading(&["--read-nodes"], |site| store_kubeconfig(site, |_| {}));
-    assert_has(&stops_at(&site, &[NEW, NEW, OLD]), &["pool mp-0 is upgrading"]);
+    assert_has(
+        &stops_at(&site, &[NEW, NEW, OLD]),
+        &["pool mp-0 is upgrading"],
+    );
     report_kubelet(&site, "mp-0", NEW);
     stops_at(&site, &[NEW; 3]);
     report_kubelet(&site, "mp-1", NEW);
@@ -66,11 +82,19 @@ fn with_the_flag_each_pool_follows_the_nodes_of_the_one_before() {
 fn a_tenants_kubeconfig_cannot_name_a_file_or_a_program() {
     let (site, _controller) = upgrading(&["--read-nodes"], |site| store_kubeconfig(site, |_| {}));
     let scratch = capi_testkit::Scratch::default();
-    let (token, trace) = (scratch.write("token", "host-token"), scratch.path().join("ran"));
+    let (token, trace) = (
+        scratch.write("token", "host-token"),
+        scratch.path().join("ran"),
+    );
     let program = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [trace]});
     for user in [json!({"tokenFile": token}), json!({"exec": program})] {
-        store_kubeconfig(&site, |kubeconfig| kubeconfig["users"][0]["user"] = user.clone());
-        assert_has(&site.settles_as("ReconcileFailed"), &["cannot read its Nodes", "system:anonymous"]);
+        store_kubeconfig(&site, |kubeconfig| {
+            kubeconfig["users"][0]["user"] = user.clone()
+        });
+        assert_has(
+            &site.settles_as("ReconcileFailed"),
+            &["cannot read its Nodes", "system:anonymous"],
+        );
     }
     assert!(!trace.exists());
 }

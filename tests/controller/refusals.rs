@@ -17,14 +17,17 @@ fn refuse(request: &Value, kind: &str) -> Result<Value, &'static str> {
 fn await_retries(controller: &mut Process) {
     let failures = |controller: &Process| controller.log().matches("reconciliation failed").count();
     let before = failures(controller);
-    controller.wait_until("it retries", |controller| (failures(controller) >= before + 2).then_some(()));
+    controller.wait_until("it retries", |controller| {
+        (failures(controller) >= before + 2).then_some(())
+    });
 }
 
 #[test]
 fn a_failing_patch_writes_only_the_condition_and_one_event() {
     let (site, mut controller) = Site::running();
     let selector = json!({"apiVersion": api_version("TestCluster"), "kind": "TestClusterTemplate", "matchResources": {"infrastructureCluster": true}});
-    let operation = json!({"op": "replace", "path": "/spec/template/spec/absent/field", "value": 1});
+    let operation =
+        json!({"op": "replace", "path": "/spec/template/spec/absent/field", "value": 1});
     let before = site.changes();
     site.add_patch(json!({"name": "broken", "definitions": [{"selector": selector, "jsonPatches": [operation]}]}));
     assert_has(&site.settles_as("ReconcileFailed"), &["broken", "absent"]);
@@ -34,8 +37,17 @@ fn a_failing_patch_writes_only_the_condition_and_one_event() {
 
     await_retries(&mut controller);
     assert_eq!((site.changes(), site.cluster()), (before, reported));
-    assert_eq!(site.list("Event").iter().filter(|event| event["type"] == "Warning").count(), 1);
-    assert!(!controller.log().contains("absent"), "messages may quote values, so they stay out of the log");
+    assert_eq!(
+        site.list("Event")
+            .iter()
+            .filter(|event| event["type"] == "Warning")
+            .count(),
+        1
+    );
+    assert!(
+        !controller.log().contains("absent"),
+        "messages may quote values, so they stay out of the log"
+    );
 }
 
 #[test]
@@ -44,9 +56,14 @@ fn a_rejected_deployment_piles_nothing_up_and_leaves_nothing_when_it_is_withdraw
     let _webhook = Webhook::start(&site, |request| refuse(request, DEPLOYMENT));
     let mut controller = site.start();
     site.add_cluster();
-    site.until("the control plane exists", || !site.list(CONTROL_PLANE).is_empty());
+    site.until("the control plane exists", || {
+        !site.list(CONTROL_PLANE).is_empty()
+    });
     site.finish_control_plane();
-    assert_has(&site.settles_as("ReconcileFailed"), &["deployment md-0", "the quota is used up"]);
+    assert_has(
+        &site.settles_as("ReconcileFailed"),
+        &["deployment md-0", "the quota is used up"],
+    );
     await_retries(&mut controller);
     assert_eq!(site.objects().len(), 5);
 
@@ -62,8 +79,13 @@ fn edits_during_a_rejected_rotation_leave_one_attempt_and_then_none() {
     for size in ["medium", "large", "huge"] {
         site.resize_machines(size);
         site.until("only the newest attempt is left", || {
-            let sizes = site.objects().into_iter().map(|mut it| it["spec"]["template"]["spec"]["size"].take());
-            sizes.filter(|found| found.is_string() && found != "small").eq([size])
+            let sizes = site
+                .objects()
+                .into_iter()
+                .map(|mut it| it["spec"]["template"]["spec"]["size"].take());
+            sizes
+                .filter(|found| found.is_string() && found != "small")
+                .eq([size])
         });
     }
     webhook.remove();
@@ -82,7 +104,13 @@ fn when_the_control_plane_is_rejected_the_infrastructure_is_referenced_and_made_
     site.settles_as("ReconcileFailed");
     await_retries(&mut controller);
     assert_eq!(site.list("TestCluster"), [site.infrastructure()]);
-    assert_eq!(site.applied().iter().filter(|body| body["kind"] == "Cluster").count(), 2);
+    assert_eq!(
+        site.applied()
+            .iter()
+            .filter(|body| body["kind"] == "Cluster")
+            .count(),
+        2
+    );
 
     webhook.remove();
     site.reconciled();
@@ -94,8 +122,13 @@ fn a_worker_that_cluster_api_would_refuse_fails_the_cluster_but_not_its_other_ch
     let (site, _controller) = Site::running();
     let taint = json!({"key": "gpu", "effect": "NoSchedule", "propagation": "Always"});
     let pool = json!({"class": "pool", "name": "mp-0", "taints": [taint]});
-    site.edit_topology(json!({"controlPlane": {"replicas": 5}, "workers": {"machinePools": [pool]}}));
-    assert_has(&site.settles_as("ReconcileFailed"), &["pool mp-0", "taints"]);
+    site.edit_topology(
+        json!({"controlPlane": {"replicas": 5}, "workers": {"machinePools": [pool]}}),
+    );
+    assert_has(
+        &site.settles_as("ReconcileFailed"),
+        &["pool mp-0", "taints"],
+    );
     assert_eq!(site.control_plane()["spec"]["replicas"], 5);
     site.assert_whole(OBJECTS);
 }
@@ -103,9 +136,13 @@ fn a_worker_that_cluster_api_would_refuse_fails_the_cluster_but_not_its_other_ch
 #[test]
 fn a_missing_template_fails_the_cluster_and_is_not_made_anew() {
     let (site, _controller) = Site::running();
-    let template = site.follow(&site.worker("md-0")["spec"]["template"]["spec"]["infrastructureRef"]);
+    let template =
+        site.follow(&site.worker("md-0")["spec"]["template"]["spec"]["infrastructureRef"]);
     let before = site.changes();
     site.api.delete(&template);
-    assert_has(&site.settles_as("ReconcileFailed"), &[name(&template), "is missing"]);
+    assert_has(
+        &site.settles_as("ReconcileFailed"),
+        &[name(&template), "is missing"],
+    );
     assert_eq!(site.changes(), before);
 }

@@ -3,7 +3,11 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn holders(site: &Site) -> [Value; 3] {
-    [site.control_plane(), site.worker("md-0"), site.worker("md-1")]
+    [
+        site.control_plane(),
+        site.worker("md-0"),
+        site.worker("md-1"),
+    ]
 }
 
 fn rotate(site: &Site) {
@@ -21,16 +25,24 @@ fn with_azure_json_a_machine_edit_changes_each_spec_once_and_never_names_a_stale
     rotate(&site);
 
     site.assert_whole(OBJECTS);
-    assert_eq!(holders(&site).map(|holder| holder["metadata"]["generation"].clone()), [2, 2, 2]);
+    assert_eq!(
+        holders(&site).map(|holder| holder["metadata"]["generation"].clone()),
+        [2, 2, 2]
+    );
     let applied = site.applied();
     let mut checked = 0;
     for body in &applied {
         let (machine, config) = match text(&body["kind"]) {
-            CONTROL_PLANE => (&body["spec"]["machineTemplate"]["spec"], &body["spec"]["kubeadmConfigSpec"]),
+            CONTROL_PLANE => (
+                &body["spec"]["machineTemplate"]["spec"],
+                &body["spec"]["kubeadmConfigSpec"],
+            ),
             DEPLOYMENT => {
                 let machine = &body["spec"]["template"]["spec"];
-                let bootstrap =
-                    applied.iter().find(|it| machine["bootstrap"]["configRef"]["name"] == name(it)).unwrap();
+                let bootstrap = applied
+                    .iter()
+                    .find(|it| machine["bootstrap"]["configRef"]["name"] == name(it))
+                    .unwrap();
                 (machine, &bootstrap["spec"]["template"]["spec"])
             }
             _ => continue,
@@ -46,8 +58,7 @@ fn with_azure_json_a_machine_edit_changes_each_spec_once_and_never_names_a_stale
 fn a_template_that_contains_its_own_name_rotates_once() {
     let site = Site::new();
     let resources = json!({"machineDeploymentClass": {"names": ["worker"]}});
-    let selector =
-        json!({"apiVersion": api_version(MACHINE_TEMPLATE), "kind": MACHINE_TEMPLATE, "matchResources": resources});
+    let selector = json!({"apiVersion": api_version(MACHINE_TEMPLATE), "kind": MACHINE_TEMPLATE, "matchResources": resources});
     let from = json!({"variable": "builtin.machineDeployment.infrastructureRef.name"});
     let own_name = json!({"op": "add", "path": "/spec/template/spec/tag", "valueFrom": from});
     site.add_patch(json!({"name": "own-name", "definitions": [{"selector": selector, "jsonPatches": [own_name]}]}));
@@ -109,9 +120,11 @@ fn a_default_that_a_provider_adds_later_rotates_nothing() {
     let (site, controller) = Site::running();
     let (generations, changes) = (site.generations(), site.changes());
     drop(controller);
-    let _webhook = Webhook::start(&site, |request| match request["kind"]["kind"] == MACHINE_TEMPLATE {
-        true => Ok(json!([{"op": "add", "path": "/spec/template/spec/disk", "value": "ssd"}])),
-        false => Ok(json!([])),
+    let _webhook = Webhook::start(&site, |request| {
+        match request["kind"]["kind"] == MACHINE_TEMPLATE {
+            true => Ok(json!([{"op": "add", "path": "/spec/template/spec/disk", "value": "ssd"}])),
+            false => Ok(json!([])),
+        }
     });
     let _controller = site.start();
     site.reconciled();
@@ -122,9 +135,14 @@ fn a_default_that_a_provider_adds_later_rotates_nothing() {
 fn a_change_to_a_templates_labels_is_made_in_place() {
     let (site, _controller) = Site::running();
     let before = site.generations();
-    site.api.patch(&site.named(MACHINE_TEMPLATE, "machine"), &json!({"metadata": {"labels": {"team": "a"}}}));
+    site.api.patch(
+        &site.named(MACHINE_TEMPLATE, "machine"),
+        &json!({"metadata": {"labels": {"team": "a"}}}),
+    );
     site.until("the label arrives", || {
-        site.list(MACHINE_TEMPLATE).iter().all(|it| it["metadata"]["labels"]["team"] == "a")
+        site.list(MACHINE_TEMPLATE)
+            .iter()
+            .all(|it| it["metadata"]["labels"]["team"] == "a")
     });
     site.reconciled();
     assert_eq!(site.generations(), before);

@@ -14,9 +14,10 @@ fn as_left_by_stock(model: &Site, version: &str) -> Site<'static> {
     cluster["spec"]["topology"]["version"] = json!(version);
     let uid = site.api.create(&cluster)["metadata"]["uid"].take();
 
-    let mut bodies = json!(model.applied())
-        .to_string()
-        .replace(&format!("\"{}\"", model.namespace), &json!(site.namespace).to_string());
+    let mut bodies = json!(model.applied()).to_string().replace(
+        &format!("\"{}\"", model.namespace),
+        &json!(site.namespace).to_string(),
+    );
     bodies = bodies.replace(text(&model.cluster()["metadata"]["uid"]), text(&uid));
     for (index, object) in model.objects().iter().enumerate() {
         let (stem, _) = name(object).rsplit_once('-').unwrap();
@@ -37,7 +38,11 @@ fn as_left_by_stock(model: &Site, version: &str) -> Site<'static> {
 fn a_settled_topology_is_taken_over_without_a_write_to_any_of_its_objects() {
     let site = as_left_by_stock(&Site::running().0, OLD);
     site.play_providers();
-    site.annotate(&site.cluster(), keys::PENDING_HOOKS, Some("AfterControlPlaneInitialized"));
+    site.annotate(
+        &site.cluster(),
+        keys::PENDING_HOOKS,
+        Some("AfterControlPlaneInitialized"),
+    );
     let before = site.objects();
 
     let _controller = site.start();
@@ -45,9 +50,17 @@ fn a_settled_topology_is_taken_over_without_a_write_to_any_of_its_objects() {
     assert_eq!((site.objects(), site.applied()), (before, vec![]));
 
     let initialized = json!({"type": "ControlPlaneInitialized", "status": "True", "reason": "Initialized", "message": "", "lastTransitionTime": "2025-01-01T00:00:00Z"});
-    assert_eq!(site.cluster()["metadata"]["annotations"][keys::PENDING_HOOKS], "AfterControlPlaneInitialized");
-    site.api.patch_status(&site.cluster(), &json!({"conditions": [initialized]}));
-    site.until("the mark is cleared", || site.cluster()["metadata"]["annotations"].get(keys::PENDING_HOOKS).is_none());
+    assert_eq!(
+        site.cluster()["metadata"]["annotations"][keys::PENDING_HOOKS],
+        "AfterControlPlaneInitialized"
+    );
+    site.api
+        .patch_status(&site.cluster(), &json!({"conditions": [initialized]}));
+    site.until("the mark is cleared", || {
+        site.cluster()["metadata"]["annotations"]
+            .get(keys::PENDING_HOOKS)
+            .is_none()
+    });
 }
 
 #[test]
@@ -57,8 +70,10 @@ fn an_upgrade_is_taken_over_halfway_and_its_pending_marks_are_cleared_in_turn() 
     stops_at(&model, &[NEW, OLD, OLD]);
     let site = as_left_by_stock(&model, NEW);
     site.play_providers();
-    site.api.patch_status(&site.control_plane(), &json!({"version": OLD}));
-    let marks = "AfterClusterUpgrade,AfterControlPlaneUpgrade,AfterWorkersUpgrade,BeforeWorkersUpgrade";
+    site.api
+        .patch_status(&site.control_plane(), &json!({"version": OLD}));
+    let marks =
+        "AfterClusterUpgrade,AfterControlPlaneUpgrade,AfterWorkersUpgrade,BeforeWorkersUpgrade";
     site.annotate(&site.cluster(), keys::PENDING_HOOKS, Some(marks));
     let pending = || site.cluster()["metadata"]["annotations"][keys::PENDING_HOOKS].take();
     let before = site.objects();
@@ -75,7 +90,10 @@ fn an_upgrade_is_taken_over_halfway_and_its_pending_marks_are_cleared_in_turn() 
     site.play_providers();
     site.reconciled();
     assert_eq!((pending(), step(&site)), (Value::Null, json!("")));
-    assert!(site.objects().iter().map(name).eq(before.iter().map(name)), "nothing rotates");
+    assert!(
+        site.objects().iter().map(name).eq(before.iter().map(name)),
+        "nothing rotates"
+    );
 }
 
 #[test]

@@ -8,13 +8,21 @@ pub(crate) const NEW: &str = "v1.34.0";
 
 /// The control plane's, and then the workers' in the order of their names.
 pub(crate) fn versions(site: &Site) -> Vec<Value> {
-    let workers = site.workers().into_iter().map(|mut worker| worker["spec"]["template"]["spec"]["version"].take());
-    [site.control_plane()["spec"]["version"].take()].into_iter().chain(workers).collect()
+    let workers = site
+        .workers()
+        .into_iter()
+        .map(|mut worker| worker["spec"]["template"]["spec"]["version"].take());
+    [site.control_plane()["spec"]["version"].take()]
+        .into_iter()
+        .chain(workers)
+        .collect()
 }
 
 #[track_caller]
 pub(crate) fn stops_at(site: &Site, expected: &[&str]) -> String {
-    site.until(&format!("the versions are {expected:?}"), || versions(site) == expected);
+    site.until(&format!("the versions are {expected:?}"), || {
+        versions(site) == expected
+    });
     let message = site.settles_as("ClusterUpgrading");
     assert_eq!(versions(site), expected);
     message
@@ -32,13 +40,21 @@ fn an_upgrade_takes_the_control_plane_first_and_then_each_worker_once() {
     site.play_providers();
 
     site.edit_topology(json!({"version": NEW}));
-    assert_has(&stops_at(&site, &[NEW, OLD, OLD, OLD]), &[NEW, "control plane is upgrading", "deployment md-0 waits"]);
+    assert_has(
+        &stops_at(&site, &[NEW, OLD, OLD, OLD]),
+        &[NEW, "control plane is upgrading", "deployment md-0 waits"],
+    );
     assert_eq!(step(&site), NEW);
     site.resize_machines("large");
-    site.until("the control plane takes the size", || site.control_plane()["metadata"]["generation"] == 3);
+    site.until("the control plane takes the size", || {
+        site.control_plane()["metadata"]["generation"] == 3
+    });
 
     site.finish_control_plane();
-    assert_has(&stops_at(&site, &[NEW, NEW, OLD, NEW]), &["deployment md-1 waits", "concurrency"]);
+    assert_has(
+        &stops_at(&site, &[NEW, NEW, OLD, NEW]),
+        &["deployment md-1 waits", "concurrency"],
+    );
     site.finish_worker(&site.worker("md-0"));
     stops_at(&site, &[NEW; 4]);
     assert_eq!(step(&site), NEW);
@@ -47,7 +63,11 @@ fn an_upgrade_takes_the_control_plane_first_and_then_each_worker_once() {
     site.reconciled();
     assert_eq!(step(&site), "");
     assert!(site.has_machines_of("large"));
-    assert!(site.workers().iter().all(|worker| worker["metadata"]["generation"] == 2));
+    assert!(
+        site.workers()
+            .iter()
+            .all(|worker| worker["metadata"]["generation"] == 2)
+    );
 }
 
 #[test]
@@ -88,10 +108,14 @@ fn under_release_1_14_the_status_lists_the_version_that_workers_still_need() {
     install_providers(&api);
     let site = Site::on(&api);
     site.add_class();
-    let _controller =
-        Process::start(site.command(&api.kubeconfig()).args(["--cluster-api=1.14", "--no-leader-election"]));
+    let _controller = Process::start(
+        site.command(&api.kubeconfig())
+            .args(["--cluster-api=1.14", "--no-leader-election"]),
+    );
     site.provision();
-    let plans = || ["controlPlane", "workers"].map(|part| site.cluster()["status"][part]["upgradePlan"].take());
+    let plans = || {
+        ["controlPlane", "workers"].map(|part| site.cluster()["status"][part]["upgradePlan"].take())
+    };
 
     site.edit_topology(json!({"version": NEW}));
     stops_at(&site, &[NEW, OLD, OLD]);

@@ -46,11 +46,20 @@ impl Fleet {
         management.hand_over_to(controller);
         let peer = (controller == Controller::Stock).then(|| start_peer(&management));
         let size = env::var("CLUSTERS").map_or(100, |size| size.parse().expect("a number"));
-        Self { namespace: api.namespace("fleet"), management, size, peer }
+        Self {
+            namespace: api.namespace("fleet"),
+            management,
+            size,
+            peer,
+        }
     }
 
     fn files(&self) -> Files {
-        let handler = if self.peer.is_some() { "generate.peer" } else { "generate.wasm" };
+        let handler = if self.peer.is_some() {
+            "generate.peer"
+        } else {
+            "generate.wasm"
+        };
         Files::shop(&self.namespace).edited(&json!({
             "cloud": {"/kind": "CloudTemplate"},
             "class": {
@@ -62,7 +71,10 @@ impl Fleet {
     }
 
     fn apply_class(&self, files: &Files) {
-        files.objects().filter(|it| it["kind"] != "Cluster").for_each(|it| drop(self.management.api.apply(it)));
+        files
+            .objects()
+            .filter(|it| it["kind"] != "Cluster")
+            .for_each(|it| drop(self.management.api.apply(it)));
     }
 
     fn create(&self, files: &Files) {
@@ -75,7 +87,11 @@ impl Fleet {
 
     /// Each process's CPU ticks and resident pages: the core manager, and the extension or the controller.
     fn usage(&self) -> Vec<(u32, u64, u64)> {
-        let ids = self.management.topology_process_ids().into_iter().chain(self.peer.iter().map(|peer| peer.0.id()));
+        let ids = self
+            .management
+            .topology_process_ids()
+            .into_iter()
+            .chain(self.peer.iter().map(|peer| peer.0.id()));
         let read = |id| {
             let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap();
             let field = |index| stat.split(' ').nth(index).unwrap().parse::<u64>().unwrap();
@@ -93,27 +109,46 @@ impl Fleet {
         while busy_until.elapsed() < QUIET || !self.is_reconciled(generation) {
             thread::sleep(TICK);
             let usage = self.usage();
-            let spent =
-                |&(id, now, _): &(u32, u64, u64)| now - before.iter().find(|it| it.0 == id).map_or(0, |it| it.1);
+            let spent = |&(id, now, _): &(u32, u64, u64)| {
+                now - before.iter().find(|it| it.0 == id).map_or(0, |it| it.1)
+            };
             let total = usage.iter().map(spent).sum();
             if total > std::mem::replace(&mut ticks, total) + IDLE_TICKS {
                 busy_until = Instant::now();
             }
             pages = pages.max(usage.iter().map(|it| it.2).sum());
-            assert!(started.elapsed().as_secs() < 900, "{phase}: {}", self.management.logs(&self.namespace));
+            assert!(
+                started.elapsed().as_secs() < 900,
+                "{phase}: {}",
+                self.management.logs(&self.namespace)
+            );
         }
-        let requests: Vec<Value> = api.audit().into_iter().skip(seen).filter(|it| it["verb"] != "watch").collect();
-        let applies = requests.iter().filter(|it| text(&it["requestURI"]).contains("fieldManager=capi-topology"));
-        let [applies, requests] = [applies.count(), requests.len()].map(|count| count as f64 / self.size as f64);
-        let (controller, seconds) =
-            (format!("{:?}", self.management.controller()), (busy_until - started).as_secs_f64());
+        let requests: Vec<Value> = api
+            .audit()
+            .into_iter()
+            .skip(seen)
+            .filter(|it| it["verb"] != "watch")
+            .collect();
+        let applies = requests
+            .iter()
+            .filter(|it| text(&it["requestURI"]).contains("fieldManager=capi-topology"));
+        let [applies, requests] =
+            [applies.count(), requests.len()].map(|count| count as f64 / self.size as f64);
+        let (controller, seconds) = (
+            format!("{:?}", self.management.controller()),
+            (busy_until - started).as_secs_f64(),
+        );
         let (cpu, mebibytes) = (ticks as f64 / 100.0, pages / 256);
-        println!("{controller:<7}{phase:<12}{applies:8.1}{requests:10.1}{cpu:8.1}{mebibytes:10}{seconds:11.1}");
+        println!(
+            "{controller:<7}{phase:<12}{applies:8.1}{requests:10.1}{cpu:8.1}{mebibytes:10}{seconds:11.1}"
+        );
     }
 
     fn is_reconciled(&self, generation: u64) -> bool {
         let list = |kind| self.management.api.list(CLUSTER_API, kind, &self.namespace);
-        list("Cluster").iter().all(|cluster| condition(cluster, "TopologyReconciled")["status"] == "True")
+        list("Cluster")
+            .iter()
+            .all(|cluster| condition(cluster, "TopologyReconciled")["status"] == "True")
             && list("MachineDeployment")
                 .iter()
                 .filter(|it| it["metadata"]["generation"].as_u64() >= Some(generation))
@@ -126,7 +161,12 @@ fn start_peer(management: &Management) -> (Process, Scratch) {
     let (authority, certificates, port) = (Authority::default(), Scratch::default(), free_port());
     authority.issue_for_loopback().write(certificates.path());
     let mut command = Command::new(env::var("PEER").expect("`make bench-controller` sets PEER"));
-    let peer = Process::start(command.arg(format!("--port={port}")).arg("--cert-dir").arg(certificates.path()));
+    let peer = Process::start(
+        command
+            .arg(format!("--port={port}"))
+            .arg("--cert-dir")
+            .arg(certificates.path()),
+    );
     management.register(&json!({
         "apiVersion": "runtime.cluster.x-k8s.io/v1beta2", "kind": "ExtensionConfig", "metadata": {"name": "peer"},
         "spec": {"clientConfig": {"url": format!("https://127.0.0.1:{port}"), "caBundle": authority.bundle()}},
@@ -135,7 +175,10 @@ fn start_peer(management: &Management) -> (Process, Scratch) {
 }
 
 fn main() {
-    println!("Cluster API {}. Applies, dry runs included, and requests are for each Cluster.\n", release());
+    println!(
+        "Cluster API {}. Applies, dry runs included, and requests are for each Cluster.\n",
+        release()
+    );
     println!("{:19} applies  requests   CPU s  peak MiB  settled, s", "");
     for controller in [Controller::Stock, Controller::Host] {
         let fleet = Fleet::under(controller);
@@ -145,6 +188,8 @@ fn main() {
         let edited =
             files.edited(&json!({"small-machine": {"$SPEC/backend/inMemory/vm/provisioning/startupDuration": "2ms"}}));
         fleet.measure("class edit", 2, || fleet.apply_class(&edited));
-        fleet.measure("restart", 2, || fleet.management.restart_topology_processes());
+        fleet.measure("restart", 2, || {
+            fleet.management.restart_topology_processes()
+        });
     }
 }

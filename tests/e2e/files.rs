@@ -17,10 +17,12 @@ pub(crate) struct Files(Vec<(String, Value)>);
 
 impl Files {
     pub(crate) fn shop(namespace: &str) -> Self {
-        let named = yaml_objects(include_str!("shop.yaml")).into_iter().map(|mut object| {
-            object["metadata"]["namespace"] = namespace.into();
-            (text(&object["metadata"]["name"]).to_owned(), object)
-        });
+        let named = yaml_objects(include_str!("shop.yaml"))
+            .into_iter()
+            .map(|mut object| {
+                object["metadata"]["namespace"] = namespace.into();
+                (text(&object["metadata"]["name"]).to_owned(), object)
+            });
         Self(named.collect())
     }
 
@@ -33,13 +35,27 @@ impl Files {
         for (name, fields) in edit.as_object().into_iter().flatten() {
             let object = files.object(name);
             for (pointer, value) in fields.as_object().expect("values by pointer") {
-                let pointer = SHORTHANDS.iter().fold(pointer.clone(), |text, (short, long)| text.replace(short, long));
+                let pointer = SHORTHANDS
+                    .iter()
+                    .fold(pointer.clone(), |text, (short, long)| {
+                        text.replace(short, long)
+                    });
                 let now = || json!(format!("{:.0}", jiff::Timestamp::now()));
-                let value = if value == "$NOW" { now() } else { value.clone() };
-                let path: Vec<_> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/")).collect();
+                let value = if value == "$NOW" {
+                    now()
+                } else {
+                    value.clone()
+                };
+                let path: Vec<_> = pointer
+                    .split('/')
+                    .skip(1)
+                    .map(|key| key.replace("~1", "/"))
+                    .collect();
                 set(object, &path, value);
             }
-            if object["kind"] != "KubeadmConfigTemplate" && text(&object["kind"]).ends_with("Template") {
+            if object["kind"] != "KubeadmConfigTemplate"
+                && text(&object["kind"]).ends_with("Template")
+            {
                 files.rename(name);
             }
         }
@@ -48,7 +64,9 @@ impl Files {
 
     fn object(&mut self, name: &str) -> &mut Value {
         let found = self.0.iter_mut().find(|(known, _)| known == name);
-        &mut found.unwrap_or_else(|| panic!("shop.yaml has no object named {name}")).1
+        &mut found
+            .unwrap_or_else(|| panic!("shop.yaml has no object named {name}"))
+            .1
     }
 
     fn rename(&mut self, template: &str) {
@@ -61,7 +79,9 @@ impl Files {
 }
 
 fn set(target: &mut Value, path: &[String], value: Value) {
-    let Some((key, rest)) = path.split_first() else { return *target = value };
+    let Some((key, rest)) = path.split_first() else {
+        return *target = value;
+    };
     let is_removal = rest.is_empty() && value.is_null();
     match (target, key.parse::<usize>()) {
         (Value::Array(items), Ok(index)) if is_removal => drop(items.remove(index)),

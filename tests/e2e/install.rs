@@ -20,30 +20,58 @@ fn clusterctl_installs_the_extension_and_deletes_it_with_its_extension_config() 
     }
     // It also insists on a core provider, which here is a namespace alone.
     let series = json!([{"major": 1, "minor": 14, "contract": "v1beta2"}]);
-    let metadata =
-        json!({"apiVersion": "clusterctl.cluster.x-k8s.io/v1alpha3", "kind": "Metadata", "releaseSeries": series});
+    let metadata = json!({"apiVersion": "clusterctl.cluster.x-k8s.io/v1alpha3", "kind": "Metadata", "releaseSeries": series});
     home.write("cluster-api/v1.14.0/metadata.yaml", metadata.to_string());
-    let core =
-        home.write("cluster-api/v1.14.0/core-components.yaml", named("v1", "Namespace", "", "capi-system").to_string());
-    let ours = format!("target/components/runtime-extension-wasm/v{VERSION}/runtime-extension-components.yaml");
+    let core = home.write(
+        "cluster-api/v1.14.0/core-components.yaml",
+        named("v1", "Namespace", "", "capi-system").to_string(),
+    );
+    let ours = format!(
+        "target/components/runtime-extension-wasm/v{VERSION}/runtime-extension-components.yaml"
+    );
     let providers = json!([
         {"name": "cluster-api", "type": "CoreProvider", "url": core},
         {"name": "wasm", "type": "RuntimeExtensionProvider", "url": fs::canonicalize(project(&ours)).unwrap()},
     ]);
-    let config = home.write("clusterctl.yaml", json!({"providers": providers}).to_string());
+    let config = home.write(
+        "clusterctl.yaml",
+        json!({"providers": providers}).to_string(),
+    );
     let clusterctl = |arguments: &str| {
         let mut command = Command::new(project("target/test-tools/clusterctl"));
-        command.args(arguments.split(' ')).args(["--config", &config, "--kubeconfig"]).arg(api.kubeconfig());
-        succeed(command.env("HOME", home.path()).env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true").env("NO_PROXY", "*"))
+        command
+            .args(arguments.split(' '))
+            .args(["--config", &config, "--kubeconfig"])
+            .arg(api.kubeconfig());
+        succeed(
+            command
+                .env("HOME", home.path())
+                .env("CLUSTERCTL_DISABLE_VERSIONCHECK", "true")
+                .env("NO_PROXY", "*"),
+        )
     };
 
     clusterctl("init --bootstrap - --control-plane - --runtime-extension wasm");
     let deployment = named("apps/v1", "Deployment", "capi-wasm-system", "capi-wasm");
     let pod = api.get(&deployment).unwrap()["spec"]["template"]["spec"].take();
-    assert_eq!(pod["containers"][0]["image"], format!("registry.example.com/capi-wasm:{VERSION}"));
-    assert_eq!(pod["tolerations"][0]["key"], "node-role.kubernetes.io/control-plane");
-    let config = named("runtime.cluster.x-k8s.io/v1beta2", "ExtensionConfig", "", "wasm");
-    assert_eq!(api.get(&config).unwrap()["spec"]["clientConfig"]["service"]["namespace"], "capi-wasm-system");
+    assert_eq!(
+        pod["containers"][0]["image"],
+        format!("registry.example.com/capi-wasm:{VERSION}")
+    );
+    assert_eq!(
+        pod["tolerations"][0]["key"],
+        "node-role.kubernetes.io/control-plane"
+    );
+    let config = named(
+        "runtime.cluster.x-k8s.io/v1beta2",
+        "ExtensionConfig",
+        "",
+        "wasm",
+    );
+    assert_eq!(
+        api.get(&config).unwrap()["spec"]["clientConfig"]["service"]["namespace"],
+        "capi-wasm-system"
+    );
 
     clusterctl("delete --runtime-extension wasm");
     assert_eq!((api.get(&deployment), api.get(&config)), (None, None));

@@ -20,11 +20,16 @@ pub(crate) fn start(management: &'static Management) {
     STARTED.call_once(|| {
         let machines = management.api.watch(CLUSTER_API, "Machine");
         thread::spawn(move || machines.for_each(|event| record(&event)));
-        let templates = management.api.watch("infrastructure.cluster.x-k8s.io/v1beta2", "DevMachineTemplate");
+        let templates = management.api.watch(
+            "infrastructure.cluster.x-k8s.io/v1beta2",
+            "DevMachineTemplate",
+        );
         thread::spawn(move || {
             for event in templates.filter(|event| event["type"] == "ADDED") {
                 // The namespace may be on its way out.
-                let _ = management.api.try_apply_as("capz", &azure_json_secret(&event["object"]));
+                let _ = management
+                    .api
+                    .try_apply_as("capz", &azure_json_secret(&event["object"]));
             }
         });
     });
@@ -32,16 +37,30 @@ pub(crate) fn start(management: &'static Management) {
 
 /// The counts since the last call.
 pub(crate) fn take(namespace: &str) -> Counts {
-    BY_NAMESPACE.lock().unwrap().remove(namespace).unwrap_or_default()
+    BY_NAMESPACE
+        .lock()
+        .unwrap()
+        .remove(namespace)
+        .unwrap_or_default()
 }
 
 fn record(event: &Value) {
-    let Some(column) = ["ADDED", "DELETED"].iter().position(|kind| event["type"] == *kind) else { return };
+    let Some(column) = ["ADDED", "DELETED"]
+        .iter()
+        .position(|kind| event["type"] == *kind)
+    else {
+        return;
+    };
     let metadata = &event["object"]["metadata"];
     let deployment = metadata["labels"]["topology.cluster.x-k8s.io/deployment-name"].as_str();
-    let group = deployment.map_or("control plane".to_owned(), |name| format!("deployment {name}"));
+    let group = deployment.map_or("control plane".to_owned(), |name| {
+        format!("deployment {name}")
+    });
     let mut all = BY_NAMESPACE.lock().unwrap();
-    all.entry(text(&metadata["namespace"]).to_owned()).or_default().entry(group).or_default()[column] += 1;
+    all.entry(text(&metadata["namespace"]).to_owned())
+        .or_default()
+        .entry(group)
+        .or_default()[column] += 1;
 }
 
 /// The template owns it, so it goes when the template does.

@@ -32,7 +32,11 @@ enum Steps {
 /// Through every version, with a stop for the workers that the skew policy would not need.
 fn upgrade_plan(request: &Value) -> Value {
     let after = |from: &str, versions: &[&str]| -> Value {
-        versions.iter().filter(|version| **version > text(&request[from])).map(|it| json!({"version": it})).collect()
+        versions
+            .iter()
+            .filter(|version| **version > text(&request[from]))
+            .map(|it| json!({"version": it}))
+            .collect()
     };
     json!({
         "controlPlaneUpgrades": after("fromControlPlaneKubernetesVersion", &[VERSIONS[1], VERSIONS[3], TARGET]),
@@ -44,12 +48,18 @@ fn upgrade_plan(request: &Value) -> Value {
 fn extension(holds_deletion: Arc<AtomicBool>) -> LifecycleExtension {
     let counts = Mutex::new(BTreeMap::<String, u32>::new());
     LifecycleExtension::start(move |hook, request| {
-        let count =
-            *counts.lock().unwrap().entry(LifecycleExtension::summary(request)).and_modify(|n| *n += 1).or_default();
+        let count = *counts
+            .lock()
+            .unwrap()
+            .entry(LifecycleExtension::summary(request))
+            .and_modify(|n| *n += 1)
+            .or_default();
         match hook {
             "GenerateUpgradePlan" => upgrade_plan(request),
             "AfterControlPlaneInitialized" => Value::Null,
-            _ if count < 2 || hook == "BeforeClusterDelete" && holds_deletion.load(Ordering::SeqCst) => {
+            _ if count < 2
+                || hook == "BeforeClusterDelete" && holds_deletion.load(Ordering::SeqCst) =>
+            {
                 json!({"retryAfterSeconds": 1, "message": "not yet"})
             }
             _ => Value::Null,
@@ -71,32 +81,58 @@ fn live(management: &'static Management, steps: Steps, is_upgrading: &AtomicBool
     let given = json!({"class": class, "shop": {"/spec/topology/version": VERSIONS[0], "$WEB/replicas": 1}});
     let mut tenant = Tenant::in_namespace(management, namespace.clone(), &given);
 
-    let new = tenant.files.edited(&json!({"shop": {"/spec/topology/version": TARGET}}));
+    let new = tenant
+        .files
+        .edited(&json!({"shop": {"/spec/topology/version": TARGET}}));
     let promises = Promises::of(&tenant.plan_live(&new));
     let asked_by_plan = extension.requests().len();
     let calls = || {
-        let is_controllers =
-            |(index, it): &(usize, Value)| *index >= asked_by_plan || it["kind"] != "GenerateUpgradePlanRequest";
-        extension.requests().into_iter().enumerate().filter(is_controllers).map(|(_, request)| request)
+        let is_controllers = |(index, it): &(usize, Value)| {
+            *index >= asked_by_plan || it["kind"] != "GenerateUpgradePlanRequest"
+        };
+        extension
+            .requests()
+            .into_iter()
+            .enumerate()
+            .filter(is_controllers)
+            .map(|(_, request)| request)
     };
     tenant.apply(new);
     is_upgrading.store(true, Ordering::SeqCst);
-    let has_seen = |call: &str| calls().any(|request| LifecycleExtension::summary(&request).starts_with(call));
+    let has_seen =
+        |call: &str| calls().any(|request| LifecycleExtension::summary(&request).starts_with(call));
     for version in &VERSIONS[3..] {
-        eventually(version, || has_seen(&format!("AfterControlPlaneUpgrade {version}")).then_some(()));
+        eventually(version, || {
+            has_seen(&format!("AfterControlPlaneUpgrade {version}")).then_some(())
+        });
     }
-    eventually("the upgrade ends", || has_seen("AfterClusterUpgrade").then_some(()));
+    eventually("the upgrade ends", || {
+        has_seen("AfterClusterUpgrade").then_some(())
+    });
     is_upgrading.store(false, Ordering::SeqCst);
     eventually("its marks are gone", || {
         (condition(&tenant.cluster(), "TopologyReconciled")["status"] == "True").then_some(())
     });
     let machines = if steps == Steps::Listed { 4 } else { 5 };
-    assert_eq!(promises.kept_by(&tenant.settle()), Some([machines; 2]), "{promises:?}");
+    assert_eq!(
+        promises.kept_by(&tenant.settle()),
+        Some([machines; 2]),
+        "{promises:?}"
+    );
 
-    let mut binding = named("addons.cluster.x-k8s.io/v1beta2", "ClusterResourceSetBinding", &namespace, "shop");
+    let mut binding = named(
+        "addons.cluster.x-k8s.io/v1beta2",
+        "ClusterResourceSetBinding",
+        &namespace,
+        "shop",
+    );
     binding["spec"] = json!({"clusterName": "shop"});
     api.apply(&binding);
-    let whole = || ["MachineDeployment", "KubeadmControlPlane", "Machine"].map(|kind| tenant.list(kind)).concat();
+    let whole = || {
+        ["MachineDeployment", "KubeadmControlPlane", "Machine"]
+            .map(|kind| tenant.list(kind))
+            .concat()
+    };
     api.delete(&tenant.cluster());
     eventually("the deletion is blocked", || {
         let message = condition(&tenant.cluster(), "TopologyReconciled")["message"].clone();
@@ -104,11 +140,19 @@ fn live(management: &'static Management, steps: Steps, is_upgrading: &AtomicBool
             .then_some(())
     });
     thread::sleep(Duration::from_secs(4));
-    assert_eq!(whole().iter().filter(|object| object["metadata"]["deletionTimestamp"].is_null()).count(), 4);
+    assert_eq!(
+        whole()
+            .iter()
+            .filter(|object| object["metadata"]["deletionTimestamp"].is_null())
+            .count(),
+        4
+    );
     assert!(api.get(&binding).is_some());
     holds_deletion.store(false, Ordering::SeqCst);
     eventually("the Cluster is gone", || {
-        api.get(&named(CLUSTER_API, "Cluster", &namespace, "shop")).is_none().then_some(())
+        api.get(&named(CLUSTER_API, "Cluster", &namespace, "shop"))
+            .is_none()
+            .then_some(())
     });
     api.delete(&config);
 
@@ -116,11 +160,21 @@ fn live(management: &'static Management, steps: Steps, is_upgrading: &AtomicBool
     for request in calls() {
         let (call, cluster) = (LifecycleExtension::summary(&request), &request["cluster"]);
         let pending = &cluster["metadata"]["annotations"]["runtime.cluster.x-k8s.io/pending-hooks"];
-        let context =
-            format!("{pending} {} {} {}", request["settings"], cluster["spec"]["topology"], cluster["status"]);
-        distinct.extend(distinct.iter().all(|(known, _)| *known != call).then_some((call, context)));
+        let context = format!(
+            "{pending} {} {} {}",
+            request["settings"], cluster["spec"]["topology"], cluster["status"]
+        );
+        distinct.extend(
+            distinct
+                .iter()
+                .all(|(known, _)| *known != call)
+                .then_some((call, context)),
+        );
     }
-    distinct.into_iter().map(|(call, context)| format!("{call} | {context}")).collect()
+    distinct
+        .into_iter()
+        .map(|(call, context)| format!("{call} | {context}"))
+        .collect()
 }
 
 /// `disturb` is called again and again while both Clusters upgrade.
@@ -157,7 +211,13 @@ fn hooks_are_called_as_stock_calls_them_even_through_kills_and_handovers() {
             _ => {}
         }
     });
-    println!("{}: the same calls, also through {turn} turns of kills and handovers", release());
-    assert!(turn >= 7, "the upgrades ended before control had gone there and back");
+    println!(
+        "{}: the same calls, also through {turn} turns of kills and handovers",
+        release()
+    );
+    assert!(
+        turn >= 7,
+        "the upgrades ended before control had gone there and back"
+    );
     assert_eq!(disturbed, stock);
 }

@@ -42,7 +42,9 @@ definitions:
 "#;
 
 fn control_plane_generation(tenant: &Tenant) -> u64 {
-    tenant.list("KubeadmControlPlane")[0]["metadata"]["generation"].as_u64().unwrap()
+    tenant.list("KubeadmControlPlane")[0]["metadata"]["generation"]
+        .as_u64()
+        .unwrap()
 }
 
 /// Edits both machine templates of a Cluster with three control plane machines and two workers.
@@ -51,8 +53,16 @@ fn rolls_once_as_planned(management: &'static Management, mut given: Value) {
     let mut tenant = Tenant::new(management, "main-job", &given);
     let before = control_plane_generation(&tenant);
     let set = json!({"plane-machine": {SIZE: "2ms"}, "small-machine": {SIZE: "2ms"}});
-    judge(&mut tenant, &json!({"name": "both machine templates", "set": set, "machines": [5, 5]})).unwrap();
-    assert_eq!(control_plane_generation(&tenant), before + 1, "the control plane's spec is written once");
+    judge(
+        &mut tenant,
+        &json!({"name": "both machine templates", "set": set, "machines": [5, 5]}),
+    )
+    .unwrap();
+    assert_eq!(
+        control_plane_generation(&tenant),
+        before + 1,
+        "the control plane's spec is written once"
+    );
 }
 
 #[test]
@@ -76,29 +86,43 @@ fn machine_that_cannot_boot(tenant: &Tenant) -> Option<Value> {
     let secrets = tenant.list("Secret");
     let config = tenant.list("KubeadmConfig").into_iter().find(|config| {
         let wanted = &config["spec"]["files"][0]["contentFrom"]["secret"]["name"];
-        config["status"]["dataSecretName"].is_null() && secrets.iter().all(|it| it["metadata"]["name"] != *wanted)
+        config["status"]["dataSecretName"].is_null()
+            && secrets.iter().all(|it| it["metadata"]["name"] != *wanted)
     })?;
     let mut machines = tenant.list("Machine").into_iter();
-    machines.find(|machine| machine["spec"]["bootstrap"]["configRef"]["name"] == config["metadata"]["name"])
+    machines.find(|machine| {
+        machine["spec"]["bootstrap"]["configRef"]["name"] == config["metadata"]["name"]
+    })
 }
 
 #[test]
 #[ignore = "takes minutes: make e2e-full"]
 fn without_the_webhook_plan_warns_of_the_hang_and_its_way_out_works() {
     let management = Management::under(Controller::Stock);
-    let mut tenant = Tenant::new(management, "hang", &json!({"shop": {"/spec/topology/workers": null}}));
+    let mut tenant = Tenant::new(
+        management,
+        "hang",
+        &json!({"shop": {"/spec/topology/workers": null}}),
+    );
     // The hang is a race, which stock loses nearly always.
     let stuck = (2..6).find_map(|attempt| {
         let before = control_plane_generation(&tenant);
-        let new = tenant.files.edited(&json!({"plane-machine": {SIZE: format!("{attempt}ms")}}));
+        let new = tenant
+            .files
+            .edited(&json!({"plane-machine": {SIZE: format!("{attempt}ms")}}));
         management.with_name_webhook_down(|| {
             // The API server takes a moment to notice the webhook's new address.
             eventually("the plan warns of the hang", || {
                 let plan = tenant.plan_live(&new);
-                items(&plan["warnings"]).iter().any(|warning| text(warning).contains("can hang")).then_some(())
+                items(&plan["warnings"])
+                    .iter()
+                    .any(|warning| text(warning).contains("can hang"))
+                    .then_some(())
             });
             tenant.apply(new);
-            eventually("it is written twice", || (control_plane_generation(&tenant) == before + 2).then_some(()));
+            eventually("it is written twice", || {
+                (control_plane_generation(&tenant) == before + 2).then_some(())
+            });
         });
         thread::sleep(Duration::from_secs(20));
         machine_that_cannot_boot(&tenant).or_else(|| {
@@ -106,6 +130,12 @@ fn without_the_webhook_plan_warns_of_the_hang_and_its_way_out_works() {
             None
         })
     });
-    management.api.delete(&stuck.expect("the control plane hangs in one of four tries"));
-    assert_eq!(tenant.settle()["control plane"], [2, 2], "one Machine is replaced, beside the one that was stuck");
+    management
+        .api
+        .delete(&stuck.expect("the control plane hangs in one of four tries"));
+    assert_eq!(
+        tenant.settle()["control plane"],
+        [2, 2],
+        "one Machine is replaced, beside the one that was stuck"
+    );
 }

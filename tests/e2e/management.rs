@@ -9,14 +9,15 @@ use std::{
 };
 
 use capi_testkit::{
-    ApiServer, Audit, Authority, Process, Registry, Scratch, Serve, crds_in, eventually, free_port, module, tool,
-    yaml_objects,
+    ApiServer, Audit, Authority, Process, Registry, Scratch, Serve, crds_in, eventually, free_port,
+    module, tool, yaml_objects,
 };
 use serde_json::{Value, json};
 
 pub(crate) const CLUSTER_API: &str = "cluster.x-k8s.io/v1beta2";
 const PROVIDERS: [&str; 3] = ["bootstrap", "control-plane", "infrastructure"];
-const GATES: &str = "KubeadmBootstrapFormatIgnition=true,RuntimeSDK=true,MachineTaintPropagation=true";
+const GATES: &str =
+    "KubeadmBootstrapFormatIgnition=true,RuntimeSDK=true,MachineTaintPropagation=true";
 
 /// Who reconciles topologies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +52,12 @@ pub(crate) fn module_dir() -> PathBuf {
 /// A module with all of Cluster API's Go SDK in it needs more than the defaults.
 pub(crate) fn module_flags() -> [String; 4] {
     let folder = format!("--module-dir={}", module_dir().display());
-    [folder, "--max-module-size=128MiB".into(), "--max-compile-memory=4GiB".into(), "--max-compile-time=30m".into()]
+    [
+        folder,
+        "--max-module-size=128MiB".into(),
+        "--max-compile-memory=4GiB".into(),
+        "--max-compile-time=30m".into(),
+    ]
 }
 
 pub(crate) fn text(value: &Value) -> &str {
@@ -64,13 +70,20 @@ pub(crate) fn items(value: &Value) -> &[Value] {
 
 /// An object's condition, or null if it has none for its present generation.
 pub(crate) fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let is_current = |condition: &&Value| condition["observedGeneration"] == object["metadata"]["generation"];
-    let mut conditions = items(&object["status"]["conditions"]).iter().filter(is_current);
-    conditions.find(|condition| condition["type"] == kind).unwrap_or_default()
+    let is_current =
+        |condition: &&Value| condition["observedGeneration"] == object["metadata"]["generation"];
+    let mut conditions = items(&object["status"]["conditions"])
+        .iter()
+        .filter(is_current);
+    conditions
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or_default()
 }
 
 pub(crate) fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }
 
 /// Such as `1.14`.
@@ -80,11 +93,15 @@ pub(crate) fn release() -> String {
 
 /// The folder of one of Cluster API's managers.
 pub(crate) fn built(manager: &str) -> PathBuf {
-    project("target/test-tools/cluster-api").join(release()).join(manager)
+    project("target/test-tools/cluster-api")
+        .join(release())
+        .join(manager)
 }
 
 pub(crate) fn manifests(path: &Path) -> Vec<Value> {
-    yaml_objects(&fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display())))
+    yaml_objects(
+        &fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display())),
+    )
 }
 
 impl Management {
@@ -96,14 +113,27 @@ impl Management {
     }
 
     pub(crate) fn start(audit: Audit) -> Self {
-        let links = Command::new("ip").args(["-oneline", "link", "show", "up"]).output().expect("ip runs").stdout;
-        assert_eq!(links.split_inclusive(|&byte| byte == b'\n').count(), 1, "run this with `make e2e`, on loopback");
+        let links = Command::new("ip")
+            .args(["-oneline", "link", "show", "up"])
+            .output()
+            .expect("ip runs")
+            .stdout;
+        assert_eq!(
+            links.split_inclusive(|&byte| byte == b'\n').count(),
+            1,
+            "run this with `make e2e`, on loopback"
+        );
 
         let api = ApiServer::without_crds(audit);
-        let (authority, certificates, registry) = (Authority::default(), Scratch::default(), Registry::start());
+        let (authority, certificates, registry) =
+            (Authority::default(), Scratch::default(), Registry::start());
         authority.issue_for_loopback().write(certificates.path());
         let mut this = Self {
-            serve: Serve::start(host().args(["serve", "--allow-registry", registry.host()]).args(module_flags())),
+            serve: Serve::start(
+                host()
+                    .args(["serve", "--allow-registry", registry.host()])
+                    .args(module_flags()),
+            ),
             registry,
             core_webhook_port: free_port(),
             host_webhook_port: free_port(),
@@ -116,7 +146,10 @@ impl Management {
 
         let ports = PROVIDERS.map(|_| free_port());
         this.install_crds("core", this.core_webhook_port);
-        PROVIDERS.iter().zip(ports).for_each(|(name, port)| this.install_crds(name, port));
+        PROVIDERS
+            .iter()
+            .zip(ports)
+            .for_each(|(name, port)| this.install_crds(name, port));
         this.install_webhooks("core", this.core_webhook_port);
         this.hand_over_to(Controller::Stock);
         for (name, port) in PROVIDERS.into_iter().zip(ports) {
@@ -125,7 +158,11 @@ impl Management {
         }
         this.providers.push(Process::start(
             tool("kube-controller-manager")
-                .args(["--controllers=garbagecollector,namespace", "--leader-elect=false", "--secure-port=0"])
+                .args([
+                    "--controllers=garbagecollector,namespace",
+                    "--leader-elect=false",
+                    "--secure-port=0",
+                ])
                 .arg("--kubeconfig")
                 .arg(this.api.kubeconfig()),
         ));
@@ -137,7 +174,10 @@ impl Management {
     /// Follows the steps of docs/controller.md: the one in charge stops before the other starts.
     pub(crate) fn hand_over_to(&self, controller: Controller) {
         let mut topology = self.topology.lock().unwrap();
-        if topology.as_ref().is_some_and(|(in_charge, _)| *in_charge == controller) {
+        if topology
+            .as_ref()
+            .is_some_and(|(in_charge, _)| *in_charge == controller)
+        {
             return;
         }
         let was_running = topology.take().is_some();
@@ -146,7 +186,11 @@ impl Management {
             manifests(&project("deploy/controller/stock-patch.yaml")).remove(0),
         );
         let stock = json!({"apiVersion": ours["apiVersion"], "kind": ours["kind"], "metadata": {"name": "core"}});
-        let mut processes = vec![self.start_manager("core", self.core_webhook_port, controller == Controller::Stock)];
+        let mut processes = vec![self.start_manager(
+            "core",
+            self.core_webhook_port,
+            controller == Controller::Stock,
+        )];
         match controller {
             Controller::Stock => {
                 exemptions["webhooks"]
@@ -170,14 +214,21 @@ impl Management {
     /// With SIGKILL, and starts it again.
     pub(crate) fn kill_host_controller(&self) {
         let mut topology = self.topology.lock().unwrap();
-        let Some((Controller::Host, processes)) = &mut *topology else { panic!("stock is in charge") };
+        let Some((Controller::Host, processes)) = &mut *topology else {
+            panic!("stock is in charge")
+        };
         processes.pop();
         processes.push(self.start_host_controller());
     }
 
     /// Runs `work` while a process that it starts, with its HTTPS on `port`, stands in for `host serve` or, if that is in
     /// charge, for `host controller`.
-    pub(crate) fn with_host_replaced(&self, port: u16, start: impl FnOnce() -> Process, work: impl FnOnce(&Process)) {
+    pub(crate) fn with_host_replaced(
+        &self,
+        port: u16,
+        start: impl FnOnce() -> Process,
+        work: impl FnOnce(&Process),
+    ) {
         let is_controller = self.controller() == Controller::Host;
         let point_webhook_at = |port| {
             let mut ours = manifests(&project("deploy/controller/webhook.yaml")).remove(0);
@@ -194,7 +245,13 @@ impl Management {
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&process)));
         if is_controller {
             drop(process);
-            self.topology.lock().unwrap().as_mut().unwrap().1.push(self.start_host_controller());
+            self.topology
+                .lock()
+                .unwrap()
+                .as_mut()
+                .unwrap()
+                .1
+                .push(self.start_host_controller());
             point_webhook_at(self.host_webhook_port);
         } else {
             self.install_own_extension();
@@ -205,7 +262,13 @@ impl Management {
     /// The core manager, and `host controller` if it is in charge.
     #[allow(dead_code, reason = "for the benchmark")]
     pub(crate) fn topology_process_ids(&self) -> Vec<u32> {
-        self.topology.lock().unwrap().iter().flat_map(|(_, processes)| processes).map(Process::id).collect()
+        self.topology
+            .lock()
+            .unwrap()
+            .iter()
+            .flat_map(|(_, processes)| processes)
+            .map(Process::id)
+            .collect()
     }
 
     /// Kills them, and starts them again.
@@ -217,7 +280,12 @@ impl Management {
     }
 
     pub(crate) fn controller(&self) -> Controller {
-        self.topology.lock().unwrap().as_ref().expect("a controller is in charge").0
+        self.topology
+            .lock()
+            .unwrap()
+            .as_ref()
+            .expect("a controller is in charge")
+            .0
     }
 
     /// Runs `work` while the API server cannot reach the webhook of `host serve`.
@@ -231,19 +299,37 @@ impl Management {
     /// The managers' and the host's log lines that hold `text`, such as a namespace.
     pub(crate) fn logs(&self, text: &str) -> String {
         let topology = self.topology.lock().unwrap();
-        let processes = topology.iter().flat_map(|(_, processes)| processes).chain(&self.providers);
+        let processes = topology
+            .iter()
+            .flat_map(|(_, processes)| processes)
+            .chain(&self.providers);
         let last_lines = |process: &Process| {
             let log = process.log();
-            let lines: Vec<&str> = log.split_inclusive('\n').filter(|line| line.contains(text)).collect();
+            let lines: Vec<&str> = log
+                .split_inclusive('\n')
+                .filter(|line| line.contains(text))
+                .collect();
             lines[lines.len().saturating_sub(8)..].concat()
         };
-        processes.chain([&self.serve.process]).map(last_lines).collect()
+        processes
+            .chain([&self.serve.process])
+            .map(last_lines)
+            .collect()
     }
 
     fn start_host_controller(&self) -> Process {
         let mut command = host();
-        command.args(["controller", "--no-leader-election", "--health-listen=127.0.0.1:0", "--cluster-api"]);
-        command.arg(release()).args(module_flags()).arg("--kubeconfig").arg(self.api.kubeconfig());
+        command.args([
+            "controller",
+            "--no-leader-election",
+            "--health-listen=127.0.0.1:0",
+            "--cluster-api",
+        ]);
+        command
+            .arg(release())
+            .args(module_flags())
+            .arg("--kubeconfig")
+            .arg(self.api.kubeconfig());
         command
             .arg(format!("--listen=127.0.0.1:{}", self.host_webhook_port))
             .arg("--cert-dir")
@@ -257,19 +343,32 @@ impl Management {
         let health = format!("127.0.0.1:{}", free_port());
         let mut command = Command::new(built(name).join("manager"));
         command.arg("--kubeconfig").arg(self.api.kubeconfig());
-        command.arg("--webhook-cert-dir").arg(self.certificates.path()).args([
-            &format!("--webhook-port={webhook_port}"),
-            &format!("--health-addr={health}"),
-            &format!("--feature-gates={GATES},ClusterTopology={has_topology}"),
-            "--diagnostics-address=0",
-        ]);
+        command
+            .arg("--webhook-cert-dir")
+            .arg(self.certificates.path())
+            .args([
+                &format!("--webhook-port={webhook_port}"),
+                &format!("--health-addr={health}"),
+                &format!("--feature-gates={GATES},ClusterTopology={has_topology}"),
+                "--diagnostics-address=0",
+            ]);
         // The test provider would ask a Docker engine for its capacity.
         let no_docker = format!("unix://{}/no-docker", self.certificates.path().display());
         // Memory is plentiful and cores are few.
-        command.envs([("POD_IP", "127.0.0.1"), ("DOCKER_HOST", &no_docker), ("NO_PROXY", "*"), ("GOGC", "400")]);
+        command.envs([
+            ("POD_IP", "127.0.0.1"),
+            ("DOCKER_HOST", &no_docker),
+            ("NO_PROXY", "*"),
+            ("GOGC", "400"),
+        ]);
         let mut process = Process::start(&mut command);
         process.wait_until("it is ready", |_| {
-            let answer = self.serve.client.get(format!("http://{health}/readyz")).send().ok()?;
+            let answer = self
+                .serve
+                .client
+                .get(format!("http://{health}/readyz"))
+                .send()
+                .ok()?;
             answer.status().is_success().then_some(())
         });
         process
@@ -301,12 +400,15 @@ impl Management {
 
     fn point_at(&self, configuration: &mut Value, port: u16) {
         for webhook in configuration["webhooks"].as_array_mut().unwrap() {
-            webhook["clientConfig"] = self.client_config(port, text(&webhook["clientConfig"]["service"]["path"]));
+            webhook["clientConfig"] =
+                self.client_config(port, text(&webhook["clientConfig"]["service"]["path"]));
         }
     }
 
     pub(crate) fn install_own_extension(&self) {
-        self.install_extension(json!({"url": self.serve.url(), "caBundle": self.serve.authority.bundle()}));
+        self.install_extension(
+            json!({"url": self.serve.url(), "caBundle": self.serve.authority.bundle()}),
+        );
     }
 
     fn install_extension(&self, client_config: Value) {
@@ -320,7 +422,9 @@ impl Management {
     pub(crate) fn register(&self, config: &Value) -> Value {
         self.api.apply(config);
         eventually("the extension is discovered", || {
-            self.api.get(config).filter(|config| condition(config, "Discovered")["status"] == "True")
+            self.api
+                .get(config)
+                .filter(|config| condition(config, "Discovered")["status"] == "True")
         })
     }
 

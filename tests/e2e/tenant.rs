@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 use crate::{
     files::Files,
     ledger::{self, Counts},
-    management::{CLUSTER_API, Controller, Management, condition, host, items, module_flags, release, text},
+    management::{
+        CLUSTER_API, Controller, Management, condition, host, items, module_flags, release, text,
+    },
 };
 
 /// The controllers reconcile an object at most once a second, and a change passes through several of them.
@@ -31,10 +33,19 @@ impl Tenant {
         Self::in_namespace(management, management.api.namespace(name), given)
     }
 
-    pub(crate) fn in_namespace(management: &'static Management, namespace: String, given: &Value) -> Self {
+    pub(crate) fn in_namespace(
+        management: &'static Management,
+        namespace: String,
+        given: &Value,
+    ) -> Self {
         ledger::start(management);
         let files = Files::shop(&namespace).edited(given);
-        let mut tenant = Self { management, namespace, files: files.clone(), scratch: Scratch::default() };
+        let mut tenant = Self {
+            management,
+            namespace,
+            files: files.clone(),
+            scratch: Scratch::default(),
+        };
         tenant.apply(files);
         tenant.settle();
         eventually("the Cluster is Available", || {
@@ -44,7 +55,10 @@ impl Tenant {
     }
 
     pub(crate) fn cluster(&self) -> Value {
-        self.management.api.get(&named(CLUSTER_API, "Cluster", &self.namespace, "shop")).expect("the Cluster exists")
+        self.management
+            .api
+            .get(&named(CLUSTER_API, "Cluster", &self.namespace, "shop"))
+            .expect("the Cluster exists")
     }
 
     pub(crate) fn list(&self, kind: &str) -> Vec<Value> {
@@ -73,22 +87,53 @@ impl Tenant {
     }
 
     pub(crate) fn plan_from_files(&self, new: &Files) -> Value {
-        let (old, is_stock) = (self.write("old.json", &self.files), self.management.controller() == Controller::Stock);
-        self.plan(new, &["--from", &old, "--name-webhook"][..if is_stock { 3 } else { 2 }])
+        let (old, is_stock) = (
+            self.write("old.json", &self.files),
+            self.management.controller() == Controller::Stock,
+        );
+        self.plan(
+            new,
+            &["--from", &old, "--name-webhook"][..if is_stock { 3 } else { 2 }],
+        )
     }
 
     pub(crate) fn plan_live(&self, new: &Files) -> Value {
         let kubeconfig = self.management.api.kubeconfig();
-        self.plan(new, &["--live", "-n", &self.namespace, "--kubeconfig", kubeconfig.to_str().unwrap()])
+        self.plan(
+            new,
+            &[
+                "--live",
+                "-n",
+                &self.namespace,
+                "--kubeconfig",
+                kubeconfig.to_str().unwrap(),
+            ],
+        )
     }
 
     pub(crate) fn plan(&self, new: &Files, side: &[&str]) -> Value {
         let controller = format!("{:?}", self.management.controller()).to_lowercase();
         let mut command = host();
-        command.args(["plan", "-o", "json", "--controller", &controller, "--cluster-api", &release()]);
-        command.args(side).args(["-f", &self.write("new.json", new)]).args(module_flags());
+        command.args([
+            "plan",
+            "-o",
+            "json",
+            "--controller",
+            &controller,
+            "--cluster-api",
+            &release(),
+        ]);
+        command
+            .args(side)
+            .args(["-f", &self.write("new.json", new)])
+            .args(module_flags());
         let output = command.output().expect("host runs");
-        assert!(output.status.success(), "{}: {}", self.namespace, String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}: {}",
+            self.namespace,
+            String::from_utf8_lossy(&output.stderr)
+        );
         serde_json::from_slice(&output.stdout).expect("a JSON plan")
     }
 
@@ -117,20 +162,37 @@ impl Tenant {
                 }
                 // Stock does not watch a class's templates, and would take ten minutes to see one edited in place.
                 let nudge = json!({"example.com/nudged": format!("{:?}", Instant::now())});
-                self.management.api.patch(&self.cluster(), &json!({"metadata": {"annotations": nudge}}));
+                self.management.api.patch(
+                    &self.cluster(),
+                    &json!({"metadata": {"annotations": nudge}}),
+                );
                 seen = Err(format!("changes are left: {}", left["changes"]));
             }
             let logs = || self.management.logs(&self.namespace);
-            assert!(started.elapsed() < PATIENCE, "{} is stuck: {seen:?}\n{}", self.namespace, logs());
+            assert!(
+                started.elapsed() < PATIENCE,
+                "{} is stuck: {seen:?}\n{}",
+                self.namespace,
+                logs()
+            );
         }
     }
 
     /// The objects and their generations if all is at rest, or else what is not.
     fn state(&self) -> Result<Vec<String>, String> {
         let (cluster, machines) = (self.cluster(), self.list("Machine"));
-        let owners = [self.list("KubeadmControlPlane"), self.list("MachineDeployment")].concat();
+        let owners = [
+            self.list("KubeadmControlPlane"),
+            self.list("MachineDeployment"),
+        ]
+        .concat();
         let describe = |object: &Value| {
-            format!("{} {} {}", text(&object["kind"]), object["metadata"]["name"], object["metadata"]["generation"])
+            format!(
+                "{} {} {}",
+                text(&object["kind"]),
+                object["metadata"]["name"],
+                object["metadata"]["generation"]
+            )
         };
         let is_going = |object: &Value| !object["metadata"]["deletionTimestamp"].is_null();
         let is_busy = |owner: &&Value| {
@@ -143,9 +205,14 @@ impl Tenant {
                     && is_all("availableReplicas")
                     && (is_all("upToDateReplicas") || keeps_outdated))
         };
-        let is_in_flux = |machine: &&Value| is_going(machine) || machine["status"]["phase"] != "Running";
-        let unseen = condition(&cluster, "TopologyReconciled").is_null().then_some(&cluster);
-        let busy = unseen.or(owners.iter().find(is_busy)).or(machines.iter().find(is_in_flux));
+        let is_in_flux =
+            |machine: &&Value| is_going(machine) || machine["status"]["phase"] != "Running";
+        let unseen = condition(&cluster, "TopologyReconciled")
+            .is_null()
+            .then_some(&cluster);
+        let busy = unseen
+            .or(owners.iter().find(is_busy))
+            .or(machines.iter().find(is_in_flux));
         match busy.filter(|_| cluster["spec"]["paused"] != true) {
             Some(object) => Err(format!("{}: {}", describe(object), object["status"])),
             None if machines.is_empty() => Err(format!("no Machines: {}", cluster["status"])),
@@ -157,6 +224,8 @@ impl Tenant {
 /// Frees the cores for the next test.
 impl Drop for Tenant {
     fn drop(&mut self) {
-        self.list("Cluster").iter().for_each(|cluster| self.management.api.delete(cluster));
+        self.list("Cluster")
+            .iter()
+            .for_each(|cluster| self.management.api.delete(cluster));
     }
 }

@@ -12,7 +12,10 @@ use mutation::fuzz;
 use serde_json::{Value, json};
 
 fn budget() -> Budget {
-    Budget::new(Limits { memory_bytes: 4 << 20, steps: 200_000 })
+    Budget::new(Limits {
+        memory_bytes: 4 << 20,
+        steps: 200_000,
+    })
 }
 
 fn data() -> Value {
@@ -30,7 +33,11 @@ fn templates() {
         r#"{{ semverCompare ">=1.2.x, <2 || ~3" "1.2.3-rc.1" }} {{ (urlParse "https://u@h:1/p?q#f").host }} {{ round .ratio 2 }} {{ seq 1 2 9 }}"#,
     ];
     let data = data();
-    fuzz(&seeds, |text| Template::parse(text).and_then(|it| it.render(data.as_object().unwrap(), &budget())).is_ok());
+    fuzz(&seeds, |text| {
+        Template::parse(text)
+            .and_then(|it| it.render(data.as_object().unwrap(), &budget()))
+            .is_ok()
+    });
 }
 
 #[test]
@@ -43,7 +50,9 @@ fn cel_rules() {
     });
     fuzz(&seeds, |rule| {
         let source = json!({"type": "object", "properties": properties, "x-kubernetes-validations": [{"rule": rule}]});
-        Schema::for_variable(&source, &budget()).map(|schema| schema.validate(&data(), Some(&data()))).is_ok()
+        Schema::for_variable(&source, &budget())
+            .map(|schema| schema.validate(&data(), Some(&data())))
+            .is_ok()
     });
 }
 
@@ -57,10 +66,19 @@ fn yaml() {
     ];
     fuzz(&seeds, |text| {
         for document in capi_yaml::documents(text).into_iter().flatten() {
-            assert!(text.get(capi_yaml::locate(text, document.range, "/a/1")).is_some());
+            assert!(
+                text.get(capi_yaml::locate(text, document.range, "/a/1"))
+                    .is_some()
+            );
         }
-        let Ok(value) = capi_yaml::value_within(text, &budget()) else { return false };
-        assert_eq!(capi_yaml::value(&capi_yaml::to_string(&value)), Ok(value), "what is written reads back");
+        let Ok(value) = capi_yaml::value_within(text, &budget()) else {
+            return false;
+        };
+        assert_eq!(
+            capi_yaml::value(&capi_yaml::to_string(&value)),
+            Ok(value),
+            "what is written reads back"
+        );
         true
     });
 }
@@ -74,8 +92,19 @@ fn json_patches() {
         r#"{"net":{"mtu":null,"a":{"b":null}},"zones":[{"c":null}]}"#,
     ];
     fuzz(&seeds, |text| {
-        let patch_type = if text.starts_with('[') { PatchType::Json } else { PatchType::Merge };
-        capi_topology::apply_patch(&mut data(), &Patch { uid: "1".into(), patch_type, patch: text.to_owned().into() })
-            .is_ok()
+        let patch_type = if text.starts_with('[') {
+            PatchType::Json
+        } else {
+            PatchType::Merge
+        };
+        capi_topology::apply_patch(
+            &mut data(),
+            &Patch {
+                uid: "1".into(),
+                patch_type,
+                patch: text.to_owned().into(),
+            },
+        )
+        .is_ok()
     });
 }

@@ -27,19 +27,27 @@ const EXTREMES: [&str; 16] = [
 
 /// `accepts` says whether it took the input, as a run in which nearly all are refused at once shows nothing.
 pub(crate) fn fuzz(seeds: &[&str], accepts: impl Fn(&str) -> bool) {
-    let setting = |name, default| env::var(name).map_or(default, |text| text.parse().expect("a number"));
-    let (cases, mut rng) = (setting("FUZZ_CASES", 4000), Rng::with_seed(setting("FUZZ_SEED", 1)));
+    let setting =
+        |name, default| env::var(name).map_or(default, |text| text.parse().expect("a number"));
+    let (cases, mut rng) = (
+        setting("FUZZ_CASES", 4000),
+        Rng::with_seed(setting("FUZZ_SEED", 1)),
+    );
     let (running, inputs) = mpsc::channel::<String>();
     thread::spawn(move || watch(&inputs));
     let mut accepted = 0;
     for _ in 0..cases {
-        let input =
-            (0..rng.usize(1..4)).fold(rng.choice(seeds).unwrap().to_string(), |text, _| mutate(&mut rng, &text, seeds));
+        let input = (0..rng.usize(1..4)).fold(rng.choice(seeds).unwrap().to_string(), |text, _| {
+            mutate(&mut rng, &text, seeds)
+        });
         running.send(input.clone()).unwrap();
         let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| accepts(&input)));
         accepted += u64::from(outcome.unwrap_or_else(|_| panic!("failed on {input:?}")));
     }
-    assert!(accepted > cases / 50, "only {accepted} of {cases} inputs were accepted");
+    assert!(
+        accepted > cases / 50,
+        "only {accepted} of {cases} inputs were accepted"
+    );
 }
 
 fn watch(inputs: &mpsc::Receiver<String>) {
@@ -50,7 +58,10 @@ fn watch(inputs: &mpsc::Receiver<String>) {
             Err(mpsc::RecvTimeoutError::Disconnected) => return,
             Err(mpsc::RecvTimeoutError::Timeout) => {
                 // A test's output is held back until it ends, which this one never does.
-                let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("hung on {last:?}\n").as_bytes());
+                let _ = std::io::Write::write_all(
+                    &mut std::io::stderr(),
+                    format!("hung on {last:?}\n").as_bytes(),
+                );
                 std::process::exit(1)
             }
         }

@@ -9,7 +9,12 @@ use crate::project::Project;
 const SDK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../sdk");
 
 fn import_path() -> String {
-    fs::read_to_string(format!("{SDK}/go/go.mod")).unwrap().lines().next().unwrap().replace("module ", "")
+    fs::read_to_string(format!("{SDK}/go/go.mod"))
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap()
+        .replace("module ", "")
 }
 
 #[test]
@@ -19,12 +24,27 @@ fn go_get_fetches_both_modules_from_a_repository_by_their_tags() {
         "cp -R '{SDK}' . && git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm sdk \
          && git tag sdk/go/v0.1.0 && git tag sdk/go/typed/v0.1.0"
     );
-    succeed(Command::new("sh").args(["-ec", &publish]).current_dir(repository.path()));
+    succeed(
+        Command::new("sh")
+            .args(["-ec", &publish])
+            .current_dir(repository.path()),
+    );
     fs::remove_dir_all(project.folder().join("capi-wasm")).unwrap();
-    fs::write(project.folder().join("go.mod"), "module example.com/say-hello\n\ngo 1.24\n").unwrap();
-    fs::write(project.folder().join("typed.go"), format!("package main\n\nimport _ \"{path}/typed\"\n")).unwrap();
+    fs::write(
+        project.folder().join("go.mod"),
+        "module example.com/say-hello\n\ngo 1.24\n",
+    )
+    .unwrap();
+    fs::write(
+        project.folder().join("typed.go"),
+        format!("package main\n\nimport _ \"{path}/typed\"\n"),
+    )
+    .unwrap();
 
-    let (address, cache) = (path.trim_end_matches("/sdk/go").trim_end_matches(".git"), Scratch::default());
+    let (address, cache) = (
+        path.trim_end_matches("/sdk/go").trim_end_matches(".git"),
+        Scratch::default(),
+    );
     let mut fetch = project.command("sh");
     fetch.args(["-ec", &format!("go get {path}/typed@v0.1.0 && make")]);
     fetch
@@ -32,13 +52,25 @@ fn go_get_fetches_both_modules_from_a_repository_by_their_tags() {
         .env("GOMODCACHE", cache.path())
         .env("GOFLAGS", "-modcacherw");
     // Git finds the repository here.
-    fetch.env("GIT_ALLOW_PROTOCOL", "file:https").env("GIT_CONFIG_COUNT", "2");
+    fetch
+        .env("GIT_ALLOW_PROTOCOL", "file:https")
+        .env("GIT_CONFIG_COUNT", "2");
     for (index, suffix) in ["", ".git"].into_iter().enumerate() {
-        fetch.env(format!("GIT_CONFIG_KEY_{index}"), format!("url.file://{}.insteadOf", repository.path().display()));
-        fetch.env(format!("GIT_CONFIG_VALUE_{index}"), format!("https://{address}{suffix}"));
+        fetch.env(
+            format!("GIT_CONFIG_KEY_{index}"),
+            format!("url.file://{}.insteadOf", repository.path().display()),
+        );
+        fetch.env(
+            format!("GIT_CONFIG_VALUE_{index}"),
+            format!("https://{address}{suffix}"),
+        );
     }
     succeed(&mut fetch);
-    assert!(fs::read_to_string(project.folder().join("go.sum")).unwrap().contains(&format!("{path} v0.1.0")));
+    assert!(
+        fs::read_to_string(project.folder().join("go.sum"))
+            .unwrap()
+            .contains(&format!("{path} v0.1.0"))
+    );
     succeed(project.host().arg("test"));
 }
 
@@ -46,8 +78,14 @@ fn go_get_fetches_both_modules_from_a_repository_by_their_tags() {
 fn a_project_that_imports_the_sdk_as_capiwasm_builds_with_a_new_copy_of_it() {
     let (project, path) = (Project::new("go"), import_path());
     for file in ["go.mod", "main.go"].map(|name| project.folder().join(name)) {
-        fs::write(&file, fs::read_to_string(&file).unwrap().replace(&path, "capiwasm").replace("v0.1.0", "v0.0.0"))
-            .unwrap();
+        fs::write(
+            &file,
+            fs::read_to_string(&file)
+                .unwrap()
+                .replace(&path, "capiwasm")
+                .replace("v0.1.0", "v0.0.0"),
+        )
+        .unwrap();
     }
     succeed(&mut project.command("make"));
     succeed(project.host().arg("test"));

@@ -13,7 +13,11 @@ pub(crate) const HOST: &str = env!("CARGO_BIN_EXE_host");
 pub(crate) fn patches(answer: Value) -> Vec<(String, Value)> {
     let answer: GeneratePatchesResponse = serde_json::from_value(answer).unwrap();
     assert_eq!(answer.status, Status::Success, "{}", answer.message);
-    answer.items.into_iter().map(|item| (item.uid, serde_json::from_slice(&item.patch).unwrap())).collect()
+    answer
+        .items
+        .into_iter()
+        .map(|item| (item.uid, serde_json::from_slice(&item.patch).unwrap()))
+        .collect()
 }
 
 pub(crate) struct Project(Scratch);
@@ -22,7 +26,12 @@ impl Project {
     /// `language` may go on with other flags.
     pub(crate) fn new(language: &str) -> Self {
         let (scratch, flags) = (Scratch::default(), language.split(' '));
-        succeed(capi_testkit::host(HOST).args(["new", "say-hello", "--lang"]).args(flags).current_dir(scratch.path()));
+        succeed(
+            capi_testkit::host(HOST)
+                .args(["new", "say-hello", "--lang"])
+                .args(flags)
+                .current_dir(scratch.path()),
+        );
         Self(scratch)
     }
 
@@ -50,17 +59,31 @@ impl Project {
         let registry = Registry::start();
         let repository = format!("oci://{}/say-hello", registry.host());
         let stanza = succeed(self.host().args(["push", "say_hello.wasm", &repository]));
-        let reference = stanza.lines().find_map(|line| line.trim().strip_prefix("module: ")).unwrap().trim_matches('"');
-        let serve = Serve::start(self.host().args(["serve", "--allow-registry", registry.host()]));
+        let reference = stanza
+            .lines()
+            .find_map(|line| line.trim().strip_prefix("module: "))
+            .unwrap()
+            .trim_matches('"');
+        let serve = Serve::start(
+            self.host()
+                .args(["serve", "--allow-registry", registry.host()]),
+        );
 
         let discovered = serve.discover(&json!({"module": reference}));
-        assert_eq!(discovered["variables"][0]["schema"]["openAPIV3Schema"]["default"], "Welcome", "{discovered}");
+        assert_eq!(
+            discovered["variables"][0]["schema"]["openAPIV3Schema"]["default"], "Welcome",
+            "{discovered}"
+        );
 
         let request = capi_testkit::fleet_request(reference, 100);
         let patches = patches(serve.call("generatepatches/generate", &request));
         assert_eq!(patches.len(), 101);
         for (uid, patch) in patches {
-            assert_eq!(patch[0]["value"], json!({"path": "/etc/motd", "content": "fleet: Grüß dich"}), "{uid}");
+            assert_eq!(
+                patch[0]["value"],
+                json!({"path": "/etc/motd", "content": "fleet: Grüß dich"}),
+                "{uid}"
+            );
         }
         let verdict = serve.call("validatetopology/validate", &request);
         assert_eq!(verdict["status"], "Success", "{verdict}");

@@ -18,7 +18,10 @@ fn a_new_go_module_goes_from_an_empty_folder_to_serve() {
     // The arguments alone are past the heap size at which Go would start its collector.
     let mut request = capi_testkit::fleet_request("say_hello.wasm", 1);
     request["settings"]["padding"] = "x".repeat(12 << 20).into();
-    assert_eq!(patches(serve.call("generatepatches/generate", &request)).len(), 3);
+    assert_eq!(
+        patches(serve.call("generatepatches/generate", &request)).len(),
+        3
+    );
 }
 
 #[test]
@@ -46,18 +49,32 @@ fn follow_the_tutorial(project: &Project, file: &str) {
     succeed(&mut project.command("make"));
     succeed(project.host().arg("test"));
     let block = |title: &str| {
-        let (_, rest) = TUTORIAL.split_once(&format!("title=\"{title}\"\n")).unwrap();
+        let (_, rest) = TUTORIAL
+            .split_once(&format!("title=\"{title}\"\n"))
+            .unwrap();
         rest.split_once("```").unwrap().0
     };
     fs::write(project.folder().join(file), block(file)).unwrap();
     succeed(&mut project.command("make"));
     succeed(project.host().args(["test", "--update"]));
-    let expected = fs::read_to_string(project.folder().join("cases/greeting/expected.yaml")).unwrap();
-    assert_eq!([expected.matches("/etc/motd").count(), expected.matches("max-pods").count()], [2, 1], "{expected}");
+    let expected =
+        fs::read_to_string(project.folder().join("cases/greeting/expected.yaml")).unwrap();
+    assert_eq!(
+        [
+            expected.matches("/etc/motd").count(),
+            expected.matches("max-pods").count()
+        ],
+        [2, 1],
+        "{expected}"
+    );
 
     let refused = project.folder().join("cases/too-many-pods");
     fs::create_dir(&refused).unwrap();
-    fs::write(refused.join("cluster.yaml"), block("cases/too-many-pods/cluster.yaml")).unwrap();
+    fs::write(
+        refused.join("cluster.yaml"),
+        block("cases/too-many-pods/cluster.yaml"),
+    )
+    .unwrap();
     fs::write(refused.join("expected-error.txt"), "500 pods do not fit").unwrap();
     assert!(succeed(project.host().arg("test")).contains("2 passed"));
 }
@@ -70,29 +87,70 @@ fn probe(project: &Project, file: &str, source: &str) -> Serve {
     let mut request = capi_testkit::fleet_request("say_hello.wasm", 1);
     request["settings"]["crash"] = "yes".into();
     fs::write(project.folder().join("request.json"), request.to_string()).unwrap();
-    let crash = project.host().args(["run-patch", "say_hello.wasm", "--request", "request.json"]).output().unwrap();
+    let crash = project
+        .host()
+        .args(["run-patch", "say_hello.wasm", "--request", "request.json"])
+        .output()
+        .unwrap();
     let errors = String::from_utf8_lossy(&crash.stderr);
-    assert!(crash.status.code() == Some(1) && errors.contains(&format!("{file}:")), "{errors}");
+    assert!(
+        crash.status.code() == Some(1) && errors.contains(&format!("{file}:")),
+        "{errors}"
+    );
 
     let serve = Serve::start(project.host().args(["serve", "--module-dir", "."]));
     request["settings"] = json!({"module": "say_hello.wasm", "note": "ü😀"});
     let discovered = serve.discover(&request["settings"]);
     let variable = &discovered["variables"][0];
-    assert_eq!((&variable["name"], &variable["required"]), (&json!("greeting"), &json!(true)), "{discovered}");
+    assert_eq!(
+        (&variable["name"], &variable["required"]),
+        (&json!("greeting"), &json!(true)),
+        "{discovered}"
+    );
 
-    request["items"][2]["variables"].as_array_mut().unwrap().push(json!({"name": "greeting", "value": "Own"}));
+    request["items"][2]["variables"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "greeting", "value": "Own"}));
     let mut seen = patches(serve.call("generatepatches/generate", &request));
     seen.sort_by(|left, right| left.0.cmp(&right.0));
-    let seen: Value = seen.iter().map(|(_, patch)| patch[0]["value"].clone()).collect();
+    let seen: Value = seen
+        .iter()
+        .map(|(_, patch)| patch[0]["value"].clone())
+        .collect();
     let expected = json!([
-        ["deployment-infrastructure", "infrastructure.cluster.x-k8s.io/v1beta2", "ü😀", "Grüß dich", "Own"],
-        ["deployment-bootstrap", "bootstrap.cluster.x-k8s.io/v1beta2", "ü😀", "Grüß dich", "Grüß dich"],
-        ["control-plane", "controlplane.cluster.x-k8s.io/v1beta2", "ü😀", "Grüß dich", "Grüß dich"],
+        [
+            "deployment-infrastructure",
+            "infrastructure.cluster.x-k8s.io/v1beta2",
+            "ü😀",
+            "Grüß dich",
+            "Own"
+        ],
+        [
+            "deployment-bootstrap",
+            "bootstrap.cluster.x-k8s.io/v1beta2",
+            "ü😀",
+            "Grüß dich",
+            "Grüß dich"
+        ],
+        [
+            "control-plane",
+            "controlplane.cluster.x-k8s.io/v1beta2",
+            "ü😀",
+            "Grüß dich",
+            "Grüß dich"
+        ],
     ]);
     assert_eq!(seen, expected);
 
     let verdict = serve.call("validatetopology/validate", &request);
     assert_eq!(verdict["status"], "Failure");
-    assert!(verdict["message"].as_str().unwrap().contains("fleet has 3 templates"), "{verdict}");
+    assert!(
+        verdict["message"]
+            .as_str()
+            .unwrap()
+            .contains("fleet has 3 templates"),
+        "{verdict}"
+    );
     serve
 }

@@ -18,7 +18,10 @@ fn post(client: &Client, url: &str, body: impl Into<Body>) -> (u16, String) {
 }
 
 fn both_versions(server: &Serve) -> [Client; 2] {
-    [server.client.clone(), server.authority.client().http1_only().build().unwrap()]
+    [
+        server.client.clone(),
+        server.authority.client().http1_only().build().unwrap(),
+    ]
 }
 
 #[test]
@@ -30,7 +33,10 @@ fn malformed_and_truncated_bodies_get_400_and_the_reason() {
         (b"[{}, [], []]", "JSON object"),
         (b"{\"items\": \xff}", "utf-8"),
         (b"{}", "missing field `items`"),
-        (br#"{"items": [], "settings": {"module": 1}}"#, "expected a string"),
+        (
+            br#"{"items": [], "settings": {"module": 1}}"#,
+            "expected a string",
+        ),
         (br#"{"items": []} {}"#, "trailing characters"),
         (&whole.as_bytes()[..whole.len() / 2], "EOF"),
         (nested.as_bytes(), "expected a map"),
@@ -42,14 +48,23 @@ fn malformed_and_truncated_bodies_get_400_and_the_reason() {
         assert_has(&text, &["no GeneratePatchesRequest", reason]);
     }
     for hook in [VALIDATE, DISCOVER, "discovery"] {
-        assert_eq!(post(&server.client, &server.hook_url(hook), "{\"kind\":").0, 400, "{hook}");
+        assert_eq!(
+            post(&server.client, &server.hook_url(hook), "{\"kind\":").0,
+            400,
+            "{hook}"
+        );
     }
 }
 
 #[test]
 fn a_body_that_ends_before_its_announced_length_gets_400_even_if_it_is_valid_json() {
     let (server, body, mut answer) = (shared(), azure_json().to_string(), String::new());
-    let mut stream = post_by_hand(server, TcpStream::connect(&server.address).unwrap(), body.len() + 1, &body);
+    let mut stream = post_by_hand(
+        server,
+        TcpStream::connect(&server.address).unwrap(),
+        body.len() + 1,
+        &body,
+    );
     stream.conn.send_close_notify();
     stream.flush().unwrap();
     stream.read_to_string(&mut answer).unwrap();
@@ -78,24 +93,58 @@ fn a_body_that_stops_arriving_gets_408_when_the_callers_timeout_ends() {
     struct Stalled(&'static Serve);
     impl Read for Stalled {
         fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
-            let is_counted = || self.0.probe("/metrics").text().unwrap().contains("{status=\"408\"} 1").then_some(0);
+            let is_counted = || {
+                self.0
+                    .probe("/metrics")
+                    .text()
+                    .unwrap()
+                    .contains("{status=\"408\"} 1")
+                    .then_some(0)
+            };
             Ok(capi_testkit::eventually("the server gives up", is_counted))
         }
     }
     let server = shared();
     let url = server.hook_url(&format!("{GENERATE}?timeout=200ms"));
-    let outcome = server.client.post(url).body(Body::new(Cursor::new("{").chain(Stalled(server)))).send();
+    let outcome = server
+        .client
+        .post(url)
+        .body(Body::new(Cursor::new("{").chain(Stalled(server))))
+        .send();
     assert_eq!(outcome.unwrap().status(), 408);
 }
 
 #[test]
 fn a_wrong_path_method_or_timeout_gets_its_own_status() {
     let (server, body) = (shared(), azure_json().to_string());
-    assert_eq!(post(&server.client, &server.hook_url("generatepatches/validate"), body.clone()).0, 404);
-    assert_eq!(server.client.get(server.hook_url(GENERATE)).send().unwrap().status(), 405);
+    assert_eq!(
+        post(
+            &server.client,
+            &server.hook_url("generatepatches/validate"),
+            body.clone()
+        )
+        .0,
+        404
+    );
+    assert_eq!(
+        server
+            .client
+            .get(server.hook_url(GENERATE))
+            .send()
+            .unwrap()
+            .status(),
+        405
+    );
     for timeout in ["soon", "-1s", "10", "99999999999999999999999h"] {
-        let (status, text) =
-            post(&server.client, &server.hook_url(&format!("{GENERATE}?timeout={timeout}")), body.clone());
-        assert_eq!((status, text.contains("timeout parameter")), (400, true), "{timeout}: {text}");
+        let (status, text) = post(
+            &server.client,
+            &server.hook_url(&format!("{GENERATE}?timeout={timeout}")),
+            body.clone(),
+        );
+        assert_eq!(
+            (status, text.contains("timeout parameter")),
+            (400, true),
+            "{timeout}: {text}"
+        );
     }
 }

@@ -38,10 +38,21 @@ impl Request {
     fn first_time(deployments: usize, settings: Value) -> Self {
         let mut request = bench_request(deployments);
         request["settings"] = settings;
-        let builtin = request["variables"].as_array_mut().unwrap().iter_mut().find(|it| it["name"] == "builtin");
+        let builtin = request["variables"]
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .find(|it| it["name"] == "builtin");
         builtin.unwrap()["value"]["cluster"]["uid"] = "$UID".into();
-        let around_uid = request.to_string().split_once("$UID").map(|(a, b)| (a.into(), b.into())).unwrap();
-        Self { around_uid, is_repeated: false }
+        let around_uid = request
+            .to_string()
+            .split_once("$UID")
+            .map(|(a, b)| (a.into(), b.into()))
+            .unwrap();
+        Self {
+            around_uid,
+            is_repeated: false,
+        }
     }
 
     fn azure_json(deployments: usize) -> Self {
@@ -51,7 +62,11 @@ impl Request {
     /// A new uid makes it a question that no cache has seen.
     fn body(&self) -> String {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        let uid = if self.is_repeated { 0 } else { NEXT.fetch_add(1, Ordering::Relaxed) };
+        let uid = if self.is_repeated {
+            0
+        } else {
+            NEXT.fetch_add(1, Ordering::Relaxed)
+        };
         format!("{}{uid}{}", self.around_uid.0, self.around_uid.1)
     }
 }
@@ -66,21 +81,43 @@ impl Extension {
     async fn discover(url: &str) -> Self {
         capi_management::tls::provider();
         // Only made-up requests are sent, and a peer usually has a throwaway certificate.
-        let client = reqwest::Client::builder().danger_accept_invalid_certs(true).no_proxy().build().unwrap();
-        let mut extension =
-            Self { client, base: format!("{}/{API_VERSION}", url.trim_end_matches('/')), handler: String::new() };
-        let found: Value = serde_json::from_slice(&extension.post("discovery", "{}".into()).await.1).unwrap();
+        let client = reqwest::Client::builder()
+            .danger_accept_invalid_certs(true)
+            .no_proxy()
+            .build()
+            .unwrap();
+        let mut extension = Self {
+            client,
+            base: format!("{}/{API_VERSION}", url.trim_end_matches('/')),
+            handler: String::new(),
+        };
+        let found: Value =
+            serde_json::from_slice(&extension.post("discovery", "{}".into()).await.1).unwrap();
         let mut handlers = found["handlers"].as_array().into_iter().flatten();
         let handler = handlers.find(|handler| handler["requestHook"]["hook"] == "GeneratePatches");
-        extension.handler =
-            format!("generatepatches/{}", handler.expect("a GeneratePatches handler")["name"].as_str().unwrap());
+        extension.handler = format!(
+            "generatepatches/{}",
+            handler.expect("a GeneratePatches handler")["name"]
+                .as_str()
+                .unwrap()
+        );
         extension
     }
 
     async fn post(&self, path: &str, body: String) -> (Duration, Vec<u8>) {
-        let request = self.client.post(format!("{}/{path}?timeout=10s", self.base)).body(body);
+        let request = self
+            .client
+            .post(format!("{}/{path}?timeout=10s", self.base))
+            .body(body);
         let started = Instant::now();
-        let answer = request.send().await.and_then(reqwest::Response::error_for_status).unwrap().bytes().await.unwrap();
+        let answer = request
+            .send()
+            .await
+            .and_then(reqwest::Response::error_for_status)
+            .unwrap()
+            .bytes()
+            .await
+            .unwrap();
         (started.elapsed(), answer.into())
     }
 
@@ -92,7 +129,11 @@ impl Extension {
     /// The time of a call that must succeed.
     async fn time(&self, request: &Request) -> Duration {
         let (took, answer) = self.generate(request).await;
-        assert!(answer.status == Status::Success && !answer.items.is_empty(), "no patches: {}", answer.message);
+        assert!(
+            answer.status == Status::Success && !answer.items.is_empty(),
+            "no patches: {}",
+            answer.message
+        );
         took
     }
 
@@ -105,10 +146,14 @@ impl Extension {
             for patch in answer.items.iter().filter(|patch| patch.uid == item.uid) {
                 let text = &patch.patch;
                 match patch.patch_type {
-                    PatchType::Json => {
-                        json_patch::patch(&mut object, &serde_json::from_slice::<Vec<_>>(text).unwrap()).unwrap()
+                    PatchType::Json => json_patch::patch(
+                        &mut object,
+                        &serde_json::from_slice::<Vec<_>>(text).unwrap(),
+                    )
+                    .unwrap(),
+                    PatchType::Merge => {
+                        json_patch::merge(&mut object, &serde_json::from_slice(text).unwrap())
                     }
-                    PatchType::Merge => json_patch::merge(&mut object, &serde_json::from_slice(text).unwrap()),
                 }
             }
             object["spec"].take()
@@ -123,55 +168,108 @@ struct GoClient(Child);
 impl GoClient {
     fn start() -> Self {
         let mut command = Command::new(env::var("PEER").unwrap() + "-client");
-        Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap())
+        Self(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     fn time(&mut self, extension: &Extension, request: &Request, calls: usize) -> Vec<Duration> {
         let url = format!("{}/{}?timeout=10s", extension.base, extension.handler);
         let bodies: Vec<_> = (0..calls).map(|_| request.body()).collect();
         let job = format!("{}\n", json!({"URL": url, "Bodies": bodies}));
-        self.0.stdin.as_mut().unwrap().write_all(job.as_bytes()).unwrap();
-        let line = BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().expect("the calls succeed").unwrap();
-        serde_json::from_str::<Vec<u64>>(&line).unwrap().into_iter().map(Duration::from_nanos).collect()
+        self.0
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(job.as_bytes())
+            .unwrap();
+        let line = BufReader::new(self.0.stdout.as_mut().unwrap())
+            .lines()
+            .next()
+            .expect("the calls succeed")
+            .unwrap();
+        serde_json::from_str::<Vec<u64>>(&line)
+            .unwrap()
+            .into_iter()
+            .map(Duration::from_nanos)
+            .collect()
     }
 }
 
 fn main() {
     let folder = modules();
     let serve = |binary: &str| {
-        Serve::start(capi_testkit::host(binary).args(["serve", "--no-cache", "--module-dir"]).arg(folder.path()))
+        Serve::start(
+            capi_testkit::host(binary)
+                .args(["serve", "--no-cache", "--module-dir"])
+                .arg(folder.path()),
+        )
     };
-    let (server, baseline) = (serve(env!("CARGO_BIN_EXE_host")), env::var("BASELINE").ok().map(|it| serve(&it)));
+    let (server, baseline) = (
+        serve(env!("CARGO_BIN_EXE_host")),
+        env::var("BASELINE").ok().map(|it| serve(&it)),
+    );
     let port = free_port();
     let mut command = Command::new(env::var("PEER").expect("`make bench-serve` sets PEER"));
-    let mut peer = Process::start(command.arg(format!("--port={port}")).arg("--cert-dir").arg(server.cert_dir()));
-    peer.wait_until("it listens", |_| TcpStream::connect(("127.0.0.1", port)).ok());
-
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-        let urls = [("host", server.url()), ("peer", format!("https://127.0.0.1:{port}"))];
-        let mut extensions = Vec::new();
-        for (name, url) in urls.into_iter().chain(baseline.as_ref().map(|it| ("baseline", it.url()))) {
-            extensions.push((name, Extension::discover(&url).await));
-        }
-        // Large modules get a server of their own, so that they are not in the figures for memory.
-        let other = serve(env!("CARGO_BIN_EXE_host"));
-        latency(&extensions, &Extension::discover(&other.url()).await).await;
-        drop(other);
-        concurrency(&extensions).await;
-        memory(&extensions[0].1, &server).await;
-        println!("  {:20}{:5.1} MiB", "peer", peer.resident_bytes() as f64 / MIB);
-        fairness(&extensions[0].1).await;
+    let mut peer = Process::start(
+        command
+            .arg(format!("--port={port}"))
+            .arg("--cert-dir")
+            .arg(server.cert_dir()),
+    );
+    peer.wait_until("it listens", |_| {
+        TcpStream::connect(("127.0.0.1", port)).ok()
     });
+
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(async {
+            let urls = [
+                ("host", server.url()),
+                ("peer", format!("https://127.0.0.1:{port}")),
+            ];
+            let mut extensions = Vec::new();
+            for (name, url) in urls
+                .into_iter()
+                .chain(baseline.as_ref().map(|it| ("baseline", it.url())))
+            {
+                extensions.push((name, Extension::discover(&url).await));
+            }
+            // Large modules get a server of their own, so that they are not in the figures for memory.
+            let other = serve(env!("CARGO_BIN_EXE_host"));
+            latency(&extensions, &Extension::discover(&other.url()).await).await;
+            drop(other);
+            concurrency(&extensions).await;
+            memory(&extensions[0].1, &server).await;
+            println!(
+                "  {:20}{:5.1} MiB",
+                "peer",
+                peer.resident_bytes() as f64 / MIB
+            );
+            fairness(&extensions[0].1).await;
+        });
 }
 
 fn modules() -> Scratch {
     let (folder, healthy) = (Scratch::default(), fs::read(module("azure_json")).unwrap());
     // A custom section gives each copy a digest, and so compiled code, of its own.
     for copy in 1..MODULES {
-        folder.write(&format!("{copy}.wasm"), [&healthy[..], &[0, 3, 1, b'n', copy as u8]].concat());
+        folder.write(
+            &format!("{copy}.wasm"),
+            [&healthy[..], &[0, 3, 1, b'n', copy as u8]].concat(),
+        );
     }
     for (language, _) in LANGUAGES {
-        let built = format!("{}/../../target/languages/azure_json_{language}.wasm", env!("CARGO_MANIFEST_DIR"));
+        let built = format!(
+            "{}/../../target/languages/azure_json_{language}.wasm",
+            env!("CARGO_MANIFEST_DIR")
+        );
         folder.write(&format!("{language}.wasm"), fs::read(built).unwrap());
     }
     folder.write("corrupt.wasm", &healthy[..healthy.len() / 2]);
@@ -192,42 +290,86 @@ fn summary(times: &mut [Duration]) -> String {
 }
 
 async fn latency(extensions: &[(&str, Extension)], for_languages: &Extension) {
-    println!("\nLatency of GeneratePatches, with one caller; calls are first-time unless it says repeated");
+    println!(
+        "\nLatency of GeneratePatches, with one caller; calls are first-time unless it says repeated"
+    );
     let mut client = GoClient::start();
     for (deployments, calls) in SIZES {
         let (ours, rust) = (&extensions[0].1, || Request::azure_json(deployments));
-        let mut series: Vec<_> = extensions.iter().map(|(name, it)| (name.to_string(), it, rust(), calls)).collect();
-        series.push(("host, repeated".into(), ours, Request { is_repeated: true, ..rust() }, calls));
+        let mut series: Vec<_> = extensions
+            .iter()
+            .map(|(name, it)| (name.to_string(), it, rust(), calls))
+            .collect();
+        series.push((
+            "host, repeated".into(),
+            ours,
+            Request {
+                is_repeated: true,
+                ..rust()
+            },
+            calls,
+        ));
         series.extend(LANGUAGES.map(|(language, fewer)| {
-            let request = Request::first_time(deployments, json!({"module": format!("{language}.wasm")}));
-            (format!("host, {language}"), for_languages, request, calls / fewer)
+            let request =
+                Request::first_time(deployments, json!({"module": format!("{language}.wasm")}));
+            (
+                format!("host, {language}"),
+                for_languages,
+                request,
+                calls / fewer,
+            )
         }));
         for (name, extension, request, _) in &series {
-            while extension.generate(request).await.1.message.contains("still being fetched or compiled") {}
-            assert!(extension.patched(request).await == ours.patched(&rust()).await, "{name} makes another patch");
+            while extension
+                .generate(request)
+                .await
+                .1
+                .message
+                .contains("still being fetched or compiled")
+            {}
+            assert!(
+                extension.patched(request).await == ours.patched(&rust()).await,
+                "{name} makes another patch"
+            );
         }
         let mut times = vec![Vec::new(); series.len()];
         // Round 0 warms up.
         for round in 0..=ROUNDS {
             for ((_, extension, request, calls), times) in series.iter().zip(&mut times) {
-                times.extend(client.time(extension, request, calls / ROUNDS).into_iter().filter(|_| round > 0));
+                times.extend(
+                    client
+                        .time(extension, request, calls / ROUNDS)
+                        .into_iter()
+                        .filter(|_| round > 0),
+                );
             }
         }
         let peer = percentile(&mut times[1], 50);
         for ((name, ..), times) in series.iter().zip(&mut times) {
             let ratio = peer / percentile(times, 50);
-            println!("  {deployments:3} deployments   {name:16}{}   peer takes {ratio:.2} times that", summary(times));
+            println!(
+                "  {deployments:3} deployments   {name:16}{}   peer takes {ratio:.2} times that",
+                summary(times)
+            );
         }
     }
 }
 
 async fn memory(ours: &Extension, server: &Serve) {
-    let calls =
-        env::var("CALLS").ok().filter(|calls| !calls.is_empty()).map_or(100_000, |calls| calls.parse().unwrap());
+    let calls = env::var("CALLS")
+        .ok()
+        .filter(|calls| !calls.is_empty())
+        .map_or(100_000, |calls| calls.parse().unwrap());
     println!("\nResident memory with {MODULES} Rust modules, one caller each");
-    let copies = (1..MODULES).map(|copy| Request::first_time(2, json!({"module": format!("{copy}.wasm")})));
+    let copies =
+        (1..MODULES).map(|copy| Request::first_time(2, json!({"module": format!("{copy}.wasm")})));
     let requests: Vec<_> = copies.chain([Request::azure_json(2)]).collect();
-    let show = |when: String| println!("  {when:20}{:5.1} MiB", server.process.resident_bytes() as f64 / MIB);
+    let show = |when: String| {
+        println!(
+            "  {when:20}{:5.1} MiB",
+            server.process.resident_bytes() as f64 / MIB
+        )
+    };
     for request in &requests {
         ours.time(request).await;
     }
@@ -252,7 +394,9 @@ async fn concurrency(extensions: &[(&str, Extension)]) {
     println!("\n{CALLERS} concurrent callers, 10 deployments; any error ends the run");
     for (name, extension) in extensions {
         let started = Instant::now();
-        let mut times = join_all((0..CALLERS).map(|_| repeat(extension, request, 40))).await.concat();
+        let mut times = join_all((0..CALLERS).map(|_| repeat(extension, request, 40)))
+            .await
+            .concat();
         let rate = times.len() as f64 / started.elapsed().as_secs_f64();
         println!("  {name:10}{}   {rate:.0} calls/s", summary(&mut times));
     }
@@ -276,8 +420,16 @@ async fn fairness(ours: &Extension) {
             discovery.push(ours.post("discovery", "{}".into()).await.0);
         }
         done.set(true);
-        println!("  healthy module  {}   {} calls", summary(&mut healthy), healthy.len());
+        println!(
+            "  healthy module  {}   {} calls",
+            summary(&mut healthy),
+            healthy.len()
+        );
         println!("  discovery       {}", summary(&mut discovery));
     };
-    join(join_all([looping; 8].into_iter().chain([corrupt; 2]).map(harass)), measure).await;
+    join(
+        join_all([looping; 8].into_iter().chain([corrupt; 2]).map(harass)),
+        measure,
+    )
+    .await;
 }

@@ -13,20 +13,45 @@ fn a_healthy_module_and_discovery_answer_while_another_loops_and_a_third_is_corr
     for name in ["azure_json", "test_guest"] {
         scratch.write(&format!("{name}.wasm"), fs::read(module(name)).unwrap());
     }
-    scratch.write("corrupt.wasm", &fs::read(module("azure_json")).unwrap()[..5000]);
-    let limits = ["--deadline=1h", "--max-fuel=1000000000000000", "--max-calls=2", "--max-calls-per-module=1"];
-    let server = Serve::start(host(&["serve", "--max-queue=3", "--module-dir"]).arg(scratch.path()).args(limits));
+    scratch.write(
+        "corrupt.wasm",
+        &fs::read(module("azure_json")).unwrap()[..5000],
+    );
+    let limits = [
+        "--deadline=1h",
+        "--max-fuel=1000000000000000",
+        "--max-calls=2",
+        "--max-calls-per-module=1",
+    ];
+    let server = Serve::start(
+        host(&["serve", "--max-queue=3", "--module-dir"])
+            .arg(scratch.path())
+            .args(limits),
+    );
     assert_patched(&server.call(GENERATE, &azure_json()));
-    assert_eq!(server.call(GENERATE, &misbehave("mark", ""))["status"], "Success");
+    assert_eq!(
+        server.call(GENERATE, &misbehave("mark", ""))["status"],
+        "Success"
+    );
 
     // One of five loops runs and three wait, so the first to be answered is the one that found the queue full.
     let (answer, answers) = mpsc::channel();
     for _ in 0..5 {
-        let call = server.client.post(server.hook_url(&format!("{GENERATE}?timeout=30s"))).json(&misbehave("loop", ""));
+        let call = server
+            .client
+            .post(server.hook_url(&format!("{GENERATE}?timeout=30s")))
+            .json(&misbehave("loop", ""));
         let answer = answer.clone();
-        thread::spawn(move || call.send().and_then(|response| response.json()).map(|response| answer.send(response)));
+        thread::spawn(move || {
+            call.send()
+                .and_then(|response| response.json())
+                .map(|response| answer.send(response))
+        });
     }
-    assert_failure(&answers.recv().unwrap(), &["module test_guest.wasm", "more calls waiting"]);
+    assert_failure(
+        &answers.recv().unwrap(),
+        &["module test_guest.wasm", "more calls waiting"],
+    );
 
     let corrupt = request(json!({"module": "corrupt.wasm"}));
     for _ in 0..10 {
@@ -34,8 +59,15 @@ fn a_healthy_module_and_discovery_answer_while_another_loops_and_a_third_is_corr
         assert_eq!(server.call("discovery", &json!({}))["status"], "Success");
         assert_patched(&server.call(GENERATE, &azure_json()));
     }
-    assert!(answers.try_recv().is_err(), "the loops were still there throughout");
-    assert_eq!(server.process.log().matches("module not loaded").count(), 1, "the corrupt module is compiled once");
+    assert!(
+        answers.try_recv().is_err(),
+        "the loops were still there throughout"
+    );
+    assert_eq!(
+        server.process.log().matches("module not loaded").count(),
+        1,
+        "the corrupt module is compiled once"
+    );
 }
 
 #[test]
@@ -43,7 +75,9 @@ fn fifty_callers_at_once_all_get_their_patches_from_one_load() {
     let server = serve(&[]);
     thread::scope(|scope| {
         for _ in 0..50 {
-            scope.spawn(|| (0..3).for_each(|_| assert_patched(&server.call(GENERATE, &azure_json()))));
+            scope.spawn(|| {
+                (0..3).for_each(|_| assert_patched(&server.call(GENERATE, &azure_json())))
+            });
         }
     });
     assert_eq!(server.process.log().matches("module loaded").count(), 1);

@@ -20,7 +20,13 @@ fn no_path_leaves_the_module_folder() {
 
     assert_patched(&call("team/inside.wasm"));
     assert_patched(&call("link.wasm"));
-    for path in ["../outside.wasm", "team/../../outside.wasm", "escape.wasm", "../absent.wasm", &outside] {
+    for path in [
+        "../outside.wasm",
+        "team/../../outside.wasm",
+        "escape.wasm",
+        "../absent.wasm",
+        &outside,
+    ] {
         assert_failure(&call(path), &[path, "outside the module folder"]);
     }
     assert_failure(&call("absent.wasm"), &["absent.wasm", "no such file"]);
@@ -29,9 +35,20 @@ fn no_path_leaves_the_module_folder() {
 
 #[test]
 fn a_wrong_pin_is_refused_even_if_both_modules_are_compiled_already() {
-    let (own, other) = (digest_of(&module("azure_json")), digest_of(&module("test_guest")));
-    let call = |pin: &str| shared().call(GENERATE, &request(json!({"module": "azure_json.wasm", "sha256": pin})));
-    assert_eq!(shared().call(GENERATE, &misbehave("mark", ""))["status"], "Success");
+    let (own, other) = (
+        digest_of(&module("azure_json")),
+        digest_of(&module("test_guest")),
+    );
+    let call = |pin: &str| {
+        shared().call(
+            GENERATE,
+            &request(json!({"module": "azure_json.wasm", "sha256": pin})),
+        )
+    };
+    assert_eq!(
+        shared().call(GENERATE, &misbehave("mark", ""))["status"],
+        "Success"
+    );
     assert_patched(&call(&own));
     assert_patched(&call(own.trim_start_matches("sha256:")));
     assert_failure(&call(&other), &["azure_json.wasm", &own, &other]);
@@ -48,7 +65,10 @@ fn a_replaced_file_is_noticed_and_its_pin_is_checked_before_it_is_compiled() {
     scratch.write("patch.wasm", &good);
     assert_patched(&server.call(GENERATE, &pinned));
     scratch.write("patch.wasm", &good[..good.len() / 2]);
-    assert_failure(&server.call(GENERATE, &pinned), &["module patch.wasm", "pins"]);
+    assert_failure(
+        &server.call(GENERATE, &pinned),
+        &["module patch.wasm", "pins"],
+    );
     assert_failure(&server.call(GENERATE, &unpinned), &["module patch.wasm "]);
     scratch.write("patch.wasm", &good);
     assert_patched(&server.call(GENERATE, &unpinned));
@@ -61,7 +81,10 @@ fn a_full_cache_drops_a_module_and_loads_it_again_when_it_is_called() {
     assert_patched(&server.call(GENERATE, &azure_json()));
     assert_patched(&server.call(GENERATE, &azure_json()));
     assert_eq!(loads(), 1, "one module stays, however large");
-    assert_eq!(server.call(GENERATE, &misbehave("mark", ""))["status"], "Success");
+    assert_eq!(
+        server.call(GENERATE, &misbehave("mark", ""))["status"],
+        "Success"
+    );
     assert_patched(&server.call(GENERATE, &azure_json()));
     assert_eq!(loads(), 3);
 }
@@ -71,5 +94,8 @@ fn without_a_folder_or_an_api_server_the_failure_says_what_is_missing() {
     let server = Serve::start(&mut host(&["serve"]));
     assert_failure(&server.call(GENERATE, &azure_json()), &["--module-dir"]);
     let settings = json!({"module": "configmap://team-a/patch", "sha256": "0".repeat(64)});
-    assert_failure(&server.call(GENERATE, &request(settings)), &["no API server"]);
+    assert_failure(
+        &server.call(GENERATE, &request(settings)),
+        &["no API server"],
+    );
 }

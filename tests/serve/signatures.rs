@@ -18,14 +18,22 @@ impl Cosign {
         let this = Self(Scratch::default());
         let config = json!({"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json", "rekorTlogConfig": {}, "tsaConfig": {}});
         this.0.write("config.json", config.to_string());
-        this.0.write("root.json", r#"{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}"#);
-        ["ours", "theirs"].iter().for_each(|name| this.run(&format!("generate-key-pair --output-key-prefix {name}")));
+        this.0.write(
+            "root.json",
+            r#"{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}"#,
+        );
+        ["ours", "theirs"]
+            .iter()
+            .for_each(|name| this.run(&format!("generate-key-pair --output-key-prefix {name}")));
         this
     }
 
     fn run(&self, arguments: &str) {
         let mut command = tool("cosign");
-        command.current_dir(self.0.path()).args(arguments.split(' ')).env("HOME", self.0.path());
+        command
+            .current_dir(self.0.path())
+            .args(arguments.split(' '))
+            .env("HOME", self.0.path());
         succeed(command.env("COSIGN_PASSWORD", "").env("NO_PROXY", "*"));
     }
 
@@ -62,7 +70,12 @@ fn a_module_in_a_registry_needs_a_signature_of_either_format() {
         sign("theirs");
         assert_has(&fail(1, &mut inspect()), &[NOT_OURS]);
         let layer = digest_of(&module("azure_json"));
-        assert!(!registry.requests().iter().any(|it| it.starts_with("GET") && it.ends_with(&layer)));
+        assert!(
+            !registry
+                .requests()
+                .iter()
+                .any(|it| it.starts_with("GET") && it.ends_with(&layer))
+        );
         succeed(inspect().arg(cosign.flag("theirs")));
         sign("ours");
         let server = serve(&["--allow-registry", registry.host(), &cosign.flag("ours")]);
@@ -73,28 +86,59 @@ fn a_module_in_a_registry_needs_a_signature_of_either_format() {
 #[test]
 fn a_file_and_its_config_map_need_the_bundle_of_these_very_bytes() {
     let (cosign, api) = (Cosign::new(), ApiServer::shared());
-    let (file, key) = (cosign.0.write("m.wasm", fs::read(module("azure_json")).unwrap()), cosign.flag("ours"));
+    let (file, key) = (
+        cosign
+            .0
+            .write("m.wasm", fs::read(module("azure_json")).unwrap()),
+        cosign.flag("ours"),
+    );
     let inspect = || host(&["inspect", &file, &key]);
     assert_has(&fail(1, &mut inspect()), &[UNSIGNED]);
-    cosign.sign("sign-blob", "theirs", "--bundle m.wasm.sigstore.json m.wasm");
+    cosign.sign(
+        "sign-blob",
+        "theirs",
+        "--bundle m.wasm.sigstore.json m.wasm",
+    );
     assert_has(&fail(1, &mut inspect()), &[NOT_OURS]);
     cosign.sign("sign-blob", "ours", "--bundle m.wasm.sigstore.json m.wasm");
     succeed(&mut inspect());
-    cosign.0.write("other.wasm", fs::read(module("test_guest")).unwrap());
-    cosign.0.write("other.wasm.sigstore.json", fs::read(format!("{file}.sigstore.json")).unwrap());
+    cosign
+        .0
+        .write("other.wasm", fs::read(module("test_guest")).unwrap());
+    cosign.0.write(
+        "other.wasm.sigstore.json",
+        fs::read(format!("{file}.sigstore.json")).unwrap(),
+    );
 
     let mut command = host(&["serve", &key, "--module-dir"]);
-    let server = Serve::start(command.arg(cosign.0.path()).env("KUBECONFIG", api.kubeconfig()));
+    let server = Serve::start(
+        command
+            .arg(cosign.0.path())
+            .env("KUBECONFIG", api.kubeconfig()),
+    );
     assert_patched(&server.call(GENERATE, &request(json!({"module": "m.wasm"}))));
-    assert_failure(&server.call(GENERATE, &request(json!({"module": "other.wasm"}))), &[NOT_OURS]);
+    assert_failure(
+        &server.call(GENERATE, &request(json!({"module": "other.wasm"}))),
+        &[NOT_OURS],
+    );
 
     let namespace = api.namespace("signed");
     let call = |config_map, patch: serde_json::Value| {
         api.create(&config_map);
-        server.call(GENERATE, &request_from(&namespace, &namespace, patch["external"]["settings"].clone()))
+        server.call(
+            GENERATE,
+            &request_from(
+                &namespace,
+                &namespace,
+                patch["external"]["settings"].clone(),
+            ),
+        )
     };
     let (config_map, stanza) = succeed(&mut host(&["pack", "-n", &namespace, &file]));
-    assert_patched(&call(yaml_objects(&config_map).remove(0), patch_in(&stanza)));
+    assert_patched(&call(
+        yaml_objects(&config_map).remove(0),
+        patch_in(&stanza),
+    ));
     // The same code is loaded by now, which must not vouch for this copy.
     let (unsigned, patch) = pack("azure_json", &namespace);
     assert_failure(&call(unsigned, patch), &[UNSIGNED]);
@@ -103,9 +147,16 @@ fn a_file_and_its_config_map_need_the_bundle_of_these_very_bytes() {
 #[test]
 fn a_private_key_or_a_missing_one_is_named() {
     let cosign = Cosign::new();
-    for (key, why) in
-        [(cosign.flag("ours").replace(".pub", ".key"), "no PEM public key"), (cosign.flag("absent"), "absent.pub")]
-    {
-        assert_has(&fail(1, host(&["inspect", &key]).arg(module("azure_json"))), &["cannot use the key", why]);
+    for (key, why) in [
+        (
+            cosign.flag("ours").replace(".pub", ".key"),
+            "no PEM public key",
+        ),
+        (cosign.flag("absent"), "absent.pub"),
+    ] {
+        assert_has(
+            &fail(1, host(&["inspect", &key]).arg(module("azure_json"))),
+            &["cannot use the key", why],
+        );
     }
 }

@@ -41,7 +41,11 @@ pub(crate) fn host(arguments: &[&str]) -> Command {
 
 /// A server whose module folder holds the workspace's modules.
 pub(crate) fn serve(flags: &[&str]) -> Serve {
-    Serve::start(host(&["serve", "--module-dir"]).arg(module_dir()).args(flags))
+    Serve::start(
+        host(&["serve", "--module-dir"])
+            .arg(module_dir())
+            .args(flags),
+    )
 }
 
 /// One for the tests that leave no trace on it.
@@ -61,7 +65,11 @@ pub(crate) fn digest_of(file: &Path) -> String {
 /// Stdout and stderr of a command that must succeed.
 #[track_caller]
 pub(crate) fn succeed(command: &mut Command) -> (String, String) {
-    let Output { status, stdout, stderr } = command.output().unwrap();
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
     let stderr = String::from_utf8(stderr).unwrap();
     assert!(status.success(), "{stderr}");
     (String::from_utf8(stdout).unwrap(), stderr)
@@ -70,7 +78,11 @@ pub(crate) fn succeed(command: &mut Command) -> (String, String) {
 /// Stderr of a command that must exit with this code and print no result.
 #[track_caller]
 pub(crate) fn fail(code: i32, command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
     let stderr = String::from_utf8(stderr).unwrap();
     assert_eq!((status.code(), stdout.len()), (Some(code), 0), "{stderr}");
     stderr
@@ -101,8 +113,10 @@ pub(crate) fn request(settings: Value) -> Value {
 
 /// A GeneratePatches request for the Cluster `demo`, with one deployment's bootstrap template.
 pub(crate) fn request_from(namespace: &str, class_namespace: &str, settings: Value) -> Value {
-    let topology = json!({"version": "v1.34.1", "classRef": {"name": "class", "namespace": class_namespace}});
-    let cluster = json!({"name": "demo", "namespace": namespace, "uid": "demo-uid", "topology": topology});
+    let topology =
+        json!({"version": "v1.34.1", "classRef": {"name": "class", "namespace": class_namespace}});
+    let cluster =
+        json!({"name": "demo", "namespace": namespace, "uid": "demo-uid", "topology": topology});
     let deployment = json!({"name": "demo-md", "topologyName": "md", "infrastructureRef": {"name": "demo-md-machine"}});
     json!({
         "apiVersion": "hooks.runtime.cluster.x-k8s.io/v1alpha1",
@@ -132,17 +146,34 @@ pub(crate) fn post_by_hand(
     body: &str,
 ) -> StreamOwned<ClientConnection, TcpStream> {
     let (mut stream, url) = (connect_by_hand(server, socket), server.hook_url(GENERATE));
-    write!(stream, "POST {url} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n{body}").unwrap();
+    write!(
+        stream,
+        "POST {url} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n{body}"
+    )
+    .unwrap();
     stream
 }
 
-pub(crate) fn connect_by_hand(server: &Serve, socket: TcpStream) -> StreamOwned<ClientConnection, TcpStream> {
+pub(crate) fn connect_by_hand(
+    server: &Serve,
+    socket: TcpStream,
+) -> StreamOwned<ClientConnection, TcpStream> {
     let mut roots = RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(server.authority.pem().as_bytes()).unwrap()).unwrap();
-    let config =
-        ClientConfig::builder_with_provider(capi_management::tls::provider()).with_safe_default_protocol_versions();
-    let config = Arc::new(config.unwrap().with_root_certificates(roots).with_no_client_auth());
-    StreamOwned::new(ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(), socket)
+    roots
+        .add(CertificateDer::from_pem_slice(server.authority.pem().as_bytes()).unwrap())
+        .unwrap();
+    let config = ClientConfig::builder_with_provider(capi_management::tls::provider())
+        .with_safe_default_protocol_versions();
+    let config = Arc::new(
+        config
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth(),
+    );
+    StreamOwned::new(
+        ClientConnection::new(config, "localhost".try_into().unwrap()).unwrap(),
+        socket,
+    )
 }
 
 /// Asserts that this is the azure-json module's answer to [`request`].
@@ -151,14 +182,23 @@ pub(crate) fn assert_patched(response: &Value) {
     assert_eq!(response["status"], "Success", "{response}");
     assert_eq!(response["items"][0]["uid"], "item-1");
     assert_eq!(response["items"][0]["patchType"], "JSONPatch");
-    let patch = STANDARD.decode(response["items"][0]["patch"].as_str().unwrap()).unwrap();
-    assert_has(str::from_utf8(&patch).unwrap(), &["demo-md-machine-azure-json"]);
+    let patch = STANDARD
+        .decode(response["items"][0]["patch"].as_str().unwrap())
+        .unwrap();
+    assert_has(
+        str::from_utf8(&patch).unwrap(),
+        &["demo-md-machine-azure-json"],
+    );
 }
 
 /// Asserts a `Failure` without patches whose message has all the phrases.
 #[track_caller]
 pub(crate) fn assert_failure(response: &Value, phrases: &[&str]) {
-    assert_eq!((&response["status"], &response["items"]), (&json!("Failure"), &Value::Null), "{response}");
+    assert_eq!(
+        (&response["status"], &response["items"]),
+        (&json!("Failure"), &Value::Null),
+        "{response}"
+    );
     assert_has(response["message"].as_str().unwrap(), phrases);
 }
 

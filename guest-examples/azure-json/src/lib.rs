@@ -11,9 +11,14 @@ impl Module for AzureJson {
 
     fn generate(request: &mut Request) -> Result<()> {
         for template in &mut request.templates {
-            let machine =
-                template.infrastructure_name()?.with_context(|| format!("{template} has no machine template"))?;
-            let node = if template.role() == Role::ControlPlane { "control-plane" } else { "worker-node" };
+            let machine = template
+                .infrastructure_name()?
+                .with_context(|| format!("{template} has no machine template"))?;
+            let node = if template.role() == Role::ControlPlane {
+                "control-plane"
+            } else {
+                "worker-node"
+            };
             let file = json!({
                 "path": "/etc/kubernetes/azure.json",
                 "owner": "root:root",

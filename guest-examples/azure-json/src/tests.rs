@@ -18,8 +18,10 @@ fn each_role_gets_the_secret_of_its_own_machine_template() {
         .template(TestTemplate::kubeadm_config("v1beta2", json!({})))
         .template(pool);
     let templates = request.generate::<AzureJson>().unwrap();
-    let secrets: Vec<_> =
-        templates.iter().map(|t| &t.kubeadm().unwrap()["files"][0]["contentFrom"]["secret"]).collect();
+    let secrets: Vec<_> = templates
+        .iter()
+        .map(|t| &t.kubeadm().unwrap()["files"][0]["contentFrom"]["secret"])
+        .collect();
     let expected = json!([
         {"name": "demo-control-plane-machine-azure-json", "key": "control-plane-azure.json"},
         {"name": "demo-md-0-machine-azure-json", "key": "worker-node-azure.json"},
@@ -34,13 +36,22 @@ fn a_placeholder_file_is_replaced_where_it_stands() {
     let request = TestRequest::new().template(TestTemplate::kubeadm_config("v1beta2", files));
     let templates = request.generate::<AzureJson>().unwrap();
     let files = templates[0].kubeadm().unwrap()["files"].as_array().unwrap();
-    assert_eq!((files.len(), files[0].get("content"), &files[0]["owner"]), (2, None, &json!("root:root")));
+    assert_eq!(
+        (files.len(), files[0].get("content"), &files[0]["owner"]),
+        (2, None, &json!("root:root"))
+    );
 }
 
 #[test]
 fn a_control_plane_without_machines_is_refused() {
     let template = TestTemplate::kubeadm_control_plane("v1beta2", json!({}))
         .builtins(json!({"controlPlane": {"machineTemplate": null}}));
-    let error = TestRequest::new().template(template).generate::<AzureJson>().unwrap_err();
-    assert_eq!(error.to_string(), "KubeadmControlPlaneTemplate has no machine template");
+    let error = TestRequest::new()
+        .template(template)
+        .generate::<AzureJson>()
+        .unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "KubeadmControlPlaneTemplate has no machine template"
+    );
 }

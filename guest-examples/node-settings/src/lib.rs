@@ -27,7 +27,10 @@ impl Module for NodeSettings {
             .optional_variable("proxy", proxy::schema())
             .optional_variable("ntpServers", json!({"type": "array", "items": text}))
             .optional_variable("files", json!({"type": "array", "items": file}))
-            .optional_variable("extraArgs", json!({"type": "object", "properties": components})))
+            .optional_variable(
+                "extraArgs",
+                json!({"type": "object", "properties": components}),
+            ))
     }
 
     fn generate(request: &mut Request) -> Result<()> {
@@ -54,7 +57,9 @@ fn add_ntp_servers(template: &mut Template) -> Result<()> {
 fn add_files(template: &mut Template) -> Result<()> {
     let files: Vec<Value> = template.variable("files")?.unwrap_or_default();
     let mut kubeadm = template.edit_kubeadm()?;
-    files.iter().try_for_each(|file| kubeadm.upsert("/files", "path", file))
+    files
+        .iter()
+        .try_for_each(|file| kubeadm.upsert("/files", "path", file))
 }
 
 fn set_flags(template: &mut Template) -> Result<()> {
@@ -73,7 +78,9 @@ fn set_flags(template: &mut Template) -> Result<()> {
             (_, false) => vec![],
         };
         for path in &paths {
-            flags.iter().try_for_each(|(name, value)| kubeadm.set_arg(path, name, value))?;
+            flags
+                .iter()
+                .try_for_each(|(name, value)| kubeadm.set_arg(path, name, value))?;
         }
     }
     Ok(())

@@ -25,17 +25,24 @@ pub(crate) fn schema() -> Value {
 
 pub(crate) fn configure(template: &mut Template) -> Result<()> {
     let proxy = template.variable::<Proxy>("proxy")?;
-    let Some(proxy) = proxy.filter(|proxy| proxy.http_proxy.is_some() || proxy.https_proxy.is_some()) else {
+    let Some(proxy) =
+        proxy.filter(|proxy| proxy.http_proxy.is_some() || proxy.https_proxy.is_some())
+    else {
         return Ok(());
     };
     let content = drop_in(proxy, template.builtins()?.cluster.network);
     let mut kubeadm = template.edit_kubeadm()?;
     // A proxy's URL may hold a password.
-    let file = json!({"path": DROP_IN, "owner": "root:root", "permissions": "0600", "content": content});
+    let file =
+        json!({"path": DROP_IN, "owner": "root:root", "permissions": "0600", "content": content});
     kubeadm.upsert("/files", "path", file)?;
 
     // The restart goes first, since the template's own commands may pull images.
-    let mut commands = kubeadm.get("/preKubeadmCommands")?.and_then(Value::as_array).cloned().unwrap_or_default();
+    let mut commands = kubeadm
+        .get("/preKubeadmCommands")?
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
     if !commands.iter().any(|command| command == RESTART) {
         commands.insert(0, RESTART.into());
     }
@@ -43,14 +50,26 @@ pub(crate) fn configure(template: &mut Template) -> Result<()> {
 }
 
 fn drop_in(proxy: Proxy, network: Network) -> String {
-    let domain = format!(".{}", network.service_domain.as_deref().unwrap_or("cluster.local"));
-    let local = vec!["localhost".into(), "127.0.0.1".into(), ".svc".into(), domain];
-    let no_proxy = [local, network.pods, network.services, proxy.no_proxy].concat().join(",");
+    let domain = format!(
+        ".{}",
+        network.service_domain.as_deref().unwrap_or("cluster.local")
+    );
+    let local = vec![
+        "localhost".into(),
+        "127.0.0.1".into(),
+        ".svc".into(),
+        domain,
+    ];
+    let no_proxy = [local, network.pods, network.services, proxy.no_proxy]
+        .concat()
+        .join(",");
 
     let mut content = String::from("[Service]\n");
-    for (name, value) in
-        [("HTTP_PROXY", proxy.http_proxy), ("HTTPS_PROXY", proxy.https_proxy), ("NO_PROXY", Some(no_proxy))]
-    {
+    for (name, value) in [
+        ("HTTP_PROXY", proxy.http_proxy),
+        ("HTTPS_PROXY", proxy.https_proxy),
+        ("NO_PROXY", Some(no_proxy)),
+    ] {
         if let Some(value) = value {
             // systemd reads a single % as a specifier.
             content += &format!("Environment=\"{name}={}\"\n", value.replace('%', "%%"));

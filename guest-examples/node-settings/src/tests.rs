@@ -6,7 +6,13 @@ use capi_wasm_sdk::{
 use super::NodeSettings;
 
 fn patched(request: TestRequest, template: TestTemplate) -> Value {
-    request.template(template).generate::<NodeSettings>().unwrap()[0].kubeadm().unwrap().clone()
+    request
+        .template(template)
+        .generate::<NodeSettings>()
+        .unwrap()[0]
+        .kubeadm()
+        .unwrap()
+        .clone()
 }
 
 #[test]
@@ -16,15 +22,27 @@ fn empty_variables_change_nothing() {
         .variable("ntpServers", json!([]))
         .variable("files", json!([]))
         .variable("extraArgs", json!({"kubelet": {}}));
-    assert_eq!(patched(request, TestTemplate::kubeadm_control_plane("v1beta2", json!({}))), json!({}));
+    assert_eq!(
+        patched(
+            request,
+            TestTemplate::kubeadm_control_plane("v1beta2", json!({}))
+        ),
+        json!({})
+    );
 }
 
 #[test]
 fn flags_take_the_form_of_the_api_version_and_reach_only_machines_that_run_the_component() {
-    let request = TestRequest::new().variable("extraArgs", json!({"scheduler": {"v": "4"}, "kubelet": {"v": "2"}}));
+    let request = TestRequest::new().variable(
+        "extraArgs",
+        json!({"scheduler": {"v": "4"}, "kubelet": {"v": "2"}}),
+    );
     let kubelet = json!({"nodeRegistration": {"kubeletExtraArgs": {"v": "2"}}});
     assert_eq!(
-        patched(request.clone(), TestTemplate::kubeadm_control_plane("v1beta1", json!({}))),
+        patched(
+            request.clone(),
+            TestTemplate::kubeadm_control_plane("v1beta1", json!({}))
+        ),
         json!({
             "clusterConfiguration": {"scheduler": {"extraArgs": {"v": "4"}}},
             "initConfiguration": kubelet,
@@ -39,12 +57,16 @@ fn flags_take_the_form_of_the_api_version_and_reach_only_machines_that_run_the_c
 
 #[test]
 fn the_proxy_is_escaped_skips_the_cluster_network_and_is_set_up_first_and_once() {
-    let request = TestRequest::new().variable("proxy", json!({"httpsProxy": "http://a%40b@proxy:3128"}));
+    let request =
+        TestRequest::new().variable("proxy", json!({"httpsProxy": "http://a%40b@proxy:3128"}));
     let worker = |kubeadm: Value| {
         TestTemplate::kubeadm_config("v1beta2", kubeadm)
             .builtins(json!({"cluster": {"network": {"pods": ["10.0.0.0/8"]}}}))
     };
-    let once = patched(request.clone(), worker(json!({"preKubeadmCommands": ["crictl pull pause"]})));
+    let once = patched(
+        request.clone(),
+        worker(json!({"preKubeadmCommands": ["crictl pull pause"]})),
+    );
     let content = "[Service]\nEnvironment=\"HTTPS_PROXY=http://a%%40b@proxy:3128\"\n\
         Environment=\"NO_PROXY=localhost,127.0.0.1,.svc,.cluster.local,10.0.0.0/8\"\n";
     assert_eq!(once["files"][0]["content"], content);
@@ -57,5 +79,8 @@ fn a_deployments_ntp_servers_join_the_templates() {
     let worker = TestTemplate::kubeadm_config("v1beta2", json!({"ntp": {"servers": ["a"]}}));
     let request = TestRequest::new().variable("ntpServers", json!(["global"]));
     let kubeadm = patched(request, worker.variable("ntpServers", json!(["b", "a"])));
-    assert_eq!(kubeadm["ntp"], json!({"enabled": true, "servers": ["a", "b"]}));
+    assert_eq!(
+        kubeadm["ntp"],
+        json!({"enabled": true, "servers": ["a", "b"]})
+    );
 }

@@ -10,7 +10,8 @@ pub(crate) fn api_server() -> Value {
         "enableFloatingIP": {"type": "boolean"},
         "managedLoadBalancer": load_balancer(),
     }));
-    schema["description"] = "How the API server is reached, as spec.apiServer of a v1beta2 OpenStackCluster.".into();
+    schema["description"] =
+        "How the API server is reached, as spec.apiServer of a v1beta2 OpenStackCluster.".into();
     schema
 }
 

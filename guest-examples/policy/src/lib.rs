@@ -1,6 +1,8 @@
 //! Rejects topologies that break the rules in the patch's settings. It changes nothing.
 
-use capi_wasm_sdk::{Description, Module, Request, Result, Role, Settings, Template, Value, ensure};
+use capi_wasm_sdk::{
+    Description, Module, Request, Result, Role, Settings, Template, Value, ensure,
+};
 
 /// Where kubeadm pulls from when a control plane names no `imageRepository`.
 const DEFAULT_REGISTRY: &str = "registry.k8s.io";
@@ -42,9 +44,14 @@ fn even_size(template: &Template) -> Result<Option<String>> {
     if template.role() != Role::ControlPlane {
         return Ok(None);
     }
-    let replicas = template.builtins()?.control_plane.and_then(|control_plane| control_plane.replicas);
+    let replicas = template
+        .builtins()?
+        .control_plane
+        .and_then(|control_plane| control_plane.replicas);
     let even = replicas.filter(|replicas| replicas % 2 == 0);
-    Ok(even.map(|replicas| format!("the control plane has {replicas} replicas, but must have an odd number")))
+    Ok(even.map(|replicas| {
+        format!("the control plane has {replicas} replicas, but must have an odd number")
+    }))
 }
 
 fn foreign_registries(template: &Template, allowed: &str) -> Result<Vec<String>> {
@@ -57,23 +64,40 @@ fn foreign_registries(template: &Template, allowed: &str) -> Result<Vec<String>>
     }
     collect_repositories(template.spec()?, &mut repositories);
 
-    let is_allowed = |repository: &str| allowed.split(',').any(|prefix| is_below(repository, prefix.trim()));
-    let foreign = repositories.into_iter().filter(|repository| !is_allowed(repository));
-    Ok(foreign.map(|repository| format!("{template} pulls from {repository}, which is not in {allowed}")).collect())
+    let is_allowed = |repository: &str| {
+        allowed
+            .split(',')
+            .any(|prefix| is_below(repository, prefix.trim()))
+    };
+    let foreign = repositories
+        .into_iter()
+        .filter(|repository| !is_allowed(repository));
+    Ok(foreign
+        .map(|repository| format!("{template} pulls from {repository}, which is not in {allowed}"))
+        .collect())
 }
 
 /// Compares whole path segments, so that `example.com` does not admit `example.com.evil.test`.
 fn is_below(repository: &str, prefix: &str) -> bool {
-    repository.strip_prefix(prefix.trim_end_matches('/')).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    repository
+        .strip_prefix(prefix.trim_end_matches('/'))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 fn collect_repositories<'a>(value: &'a Value, found: &mut Vec<&'a str>) {
     match value {
         Value::Object(map) => {
-            found.extend(value["imageRepository"].as_str().filter(|repository| !repository.is_empty()));
-            map.values().for_each(|child| collect_repositories(child, found));
+            found.extend(
+                value["imageRepository"]
+                    .as_str()
+                    .filter(|repository| !repository.is_empty()),
+            );
+            map.values()
+                .for_each(|child| collect_repositories(child, found));
         }
-        Value::Array(list) => list.iter().for_each(|child| collect_repositories(child, found)),
+        Value::Array(list) => list
+            .iter()
+            .for_each(|child| collect_repositories(child, found)),
         _ => {}
     }
 }

@@ -26,7 +26,10 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory_bytes: 320 << 20, steps: 100_000_000 }
+        Self {
+            memory_bytes: 320 << 20,
+            steps: 100_000_000,
+        }
     }
 }
 
@@ -51,7 +54,11 @@ struct Meter {
 
 impl Budget {
     pub fn new(limits: Limits) -> Self {
-        Self(Some(Rc::new(Meter { limits, memory_bytes: Cell::new(0), steps: Cell::new(0) })))
+        Self(Some(Rc::new(Meter {
+            limits,
+            memory_bytes: Cell::new(0),
+            steps: Cell::new(0),
+        })))
     }
 
     pub fn work(&self, steps: usize) -> Result<(), Exceeded> {
@@ -100,7 +107,9 @@ impl Budget {
         };
         // The limit that was passed first stays the one that is named.
         verdict()?;
-        meter.memory_bytes.update(|spent| spent.saturating_add(bytes));
+        meter
+            .memory_bytes
+            .update(|spent| spent.saturating_add(bytes));
         meter.steps.update(|spent| spent.saturating_add(steps));
         verdict()
     }
@@ -112,7 +121,10 @@ mod tests {
 
     #[test]
     fn clones_share_one_budget_which_stays_spent_by_the_first_limit() {
-        let budget = Budget::new(Limits { memory_bytes: 1000, steps: 100 });
+        let budget = Budget::new(Limits {
+            memory_bytes: 1000,
+            steps: 100,
+        });
         assert_eq!(budget.clone().work(100), Ok(()));
         assert_eq!(budget.work(1), Err(Exceeded::Work(100)));
         assert_eq!(budget.keep(usize::MAX), Err(Exceeded::Work(100)));

@@ -25,15 +25,24 @@ pub fn weight(value: &Value) -> usize {
 /// Whether there are at most so many lists and maps inside each other.
 pub fn nests_within(value: &Value, levels: usize) -> bool {
     match value {
-        Value::Array(items) => levels > 0 && items.iter().all(|item| nests_within(item, levels - 1)),
-        Value::Object(fields) => levels > 0 && fields.values().all(|field| nests_within(field, levels - 1)),
+        Value::Array(items) => {
+            levels > 0 && items.iter().all(|item| nests_within(item, levels - 1))
+        }
+        Value::Object(fields) => {
+            levels > 0 && fields.values().all(|field| nests_within(field, levels - 1))
+        }
         _ => true,
     }
 }
 
 /// What a map's entry takes besides its value.
 pub fn entry_weight(position: usize, key: &str) -> usize {
-    key.len() + if position.is_multiple_of(ENTRIES_PER_NODE) { NODE_BYTES } else { 0 }
+    key.len()
+        + if position.is_multiple_of(ENTRIES_PER_NODE) {
+            NODE_BYTES
+        } else {
+            0
+        }
 }
 
 /// At least as many as the values in a JSON text, without parsing it. Punctuation inside strings counts too.
@@ -50,7 +59,15 @@ pub fn weight_of_json(json: &[u8]) -> usize {
 
 /// Narrow sums let the compiler look at many bytes at once.
 fn count(text: &[u8], counts: impl Fn(u8) -> bool) -> usize {
-    text.chunks(128).map(|chunk| usize::from(chunk.iter().fold(0u8, |sum, &byte| sum + u8::from(counts(byte))))).sum()
+    text.chunks(128)
+        .map(|chunk| {
+            usize::from(
+                chunk
+                    .iter()
+                    .fold(0u8, |sum, &byte| sum + u8::from(counts(byte))),
+            )
+        })
+        .sum()
 }
 
 #[cfg(test)]
@@ -62,8 +79,16 @@ mod tests {
     #[test]
     fn a_text_never_weighs_less_than_what_it_parses_to() {
         let wide: Value = (0..100).map(|key| (key.to_string(), json!([]))).collect();
-        for value in [json!(1), json!([[], {}, ""]), json!([{"": 0}, {"a": {"b": [null]}}]), wide] {
-            assert!(weight_of_json(value.to_string().as_bytes()) >= weight(&value), "{value}");
+        for value in [
+            json!(1),
+            json!([[], {}, ""]),
+            json!([{"": 0}, {"a": {"b": [null]}}]),
+            wide,
+        ] {
+            assert!(
+                weight_of_json(value.to_string().as_bytes()) >= weight(&value),
+                "{value}"
+            );
         }
     }
 }

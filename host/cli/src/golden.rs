@@ -56,9 +56,14 @@ pub(crate) enum Verdict {
 
 /// What is in a folder, by name, less what is hidden.
 pub(crate) fn entries(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = paths.with_context(|| format!("cannot read the folder {}", folder.display()))?;
-    paths.retain(|path| path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".")));
+    let paths =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        paths.with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    paths.retain(|path| {
+        path.file_name()
+            .is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+    });
     paths.sort();
     Ok(paths)
 }
@@ -66,23 +71,46 @@ pub(crate) fn entries(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
 impl Case<'_> {
     /// Makes the folder, with a Cluster of the input, all that it needs, and what the module does to it now.
     pub(crate) fn save(&self, input: &Input, cluster: &Value) -> anyhow::Result<Verdict> {
-        let class = input.objects.find(&class_of(cluster)).context("the Cluster's class is not in the input")?;
-        let (mut keys, mut manifests) = (templates_of(class), vec![cluster.clone(), Value::clone(class)]);
-        let is_kinds = |crd: &Value| keys.iter().any(|key| key.kind.starts_with(text(&crd["spec"]["names"]["kind"])));
-        let crds = input.objects.iter().filter(|(key, crd)| key.kind == "CustomResourceDefinition" && is_kinds(crd));
+        let class = input
+            .objects
+            .find(&class_of(cluster))
+            .context("the Cluster's class is not in the input")?;
+        let (mut keys, mut manifests) = (
+            templates_of(class),
+            vec![cluster.clone(), Value::clone(class)],
+        );
+        let is_kinds = |crd: &Value| {
+            keys.iter()
+                .any(|key| key.kind.starts_with(text(&crd["spec"]["names"]["kind"])))
+        };
+        let crds = input
+            .objects
+            .iter()
+            .filter(|(key, crd)| key.kind == "CustomResourceDefinition" && is_kinds(crd));
         let crds: Vec<Key> = crds.map(|(key, _)| key.clone()).collect();
         keys.extend(module_config_maps(class).chain(crds));
         let needed = BTreeSet::from_iter(keys);
-        manifests.extend(needed.iter().filter_map(|key| input.objects.find(key)).map(|object| Value::clone(object)));
+        manifests.extend(
+            needed
+                .iter()
+                .filter_map(|key| input.objects.find(key))
+                .map(|object| Value::clone(object)),
+        );
         for manifest in &mut manifests {
-            STORED_ONLY.iter().for_each(|path| drop(capi_topology::json::remove(manifest, path)));
+            STORED_ONLY
+                .iter()
+                .for_each(|path| drop(capi_topology::json::remove(manifest, path)));
         }
 
         let failed = || format!("cannot make the case {}", self.folder.display());
         fs::create_dir_all(self.folder.parent().unwrap_or(self.folder))
             .and_then(|()| fs::create_dir(self.folder))
             .with_context(failed)?;
-        let text = manifests.iter().map(capi_yaml::to_string).collect::<Vec<_>>().join("---\n");
+        let text = manifests
+            .iter()
+            .map(capi_yaml::to_string)
+            .collect::<Vec<_>>()
+            .join("---\n");
         fs::write(self.folder.join("manifests.yaml"), text).with_context(failed)?;
         self.check(true)
     }
@@ -90,18 +118,23 @@ impl Case<'_> {
     pub(crate) fn check(&self, update: bool) -> anyhow::Result<Verdict> {
         let mut reporter = Reporter::default();
         let runs = self.run(&mut reporter)?;
-        let errors: Vec<&str> = reporter.all(Severity::Error).map(|error| error.diagnostic.message.as_str()).collect();
+        let errors: Vec<&str> = reporter
+            .all(Severity::Error)
+            .map(|error| error.diagnostic.message.as_str())
+            .collect();
         let (errors, phrase) = (errors.join("\n"), self.read(EXPECTED_ERROR)?);
         if !errors.is_empty() {
-            let is_expected =
-                |phrase: &String| !phrase.trim().is_empty() && phrase.lines().all(|line| errors.contains(line.trim()));
+            let is_expected = |phrase: &String| {
+                !phrase.trim().is_empty() && phrase.lines().all(|line| errors.contains(line.trim()))
+            };
             return Ok(match phrase {
                 Some(phrase) if is_expected(&phrase) => Verdict::Passed,
                 _ if update => self.write(EXPECTED_ERROR, &(errors + "\n"), EXPECTED)?,
                 phrase => {
                     reporter.print();
-                    let wanted =
-                        phrase.map_or("no error".to_owned(), |phrase| format!("an error with {:?}", phrase.trim()));
+                    let wanted = phrase.map_or("no error".to_owned(), |phrase| {
+                        format!("an error with {:?}", phrase.trim())
+                    });
                     Verdict::Failed(plain(&format!("  expected {wanted}, but got: {errors}\n")))
                 }
             });
@@ -116,18 +149,24 @@ impl Case<'_> {
             changes.extend(describe(run)?);
         }
         let changes = Value::Array(changes);
-        let expected = self.read(EXPECTED)?.map(|text| capi_yaml::value(&text)).transpose();
+        let expected = self
+            .read(EXPECTED)?
+            .map(|text| capi_yaml::value(&text))
+            .transpose();
         Ok(match (phrase, expected) {
             (None, Ok(Some(expected))) if expected == changes => Verdict::Passed,
             _ if update => self.write(EXPECTED, &capi_yaml::to_string(&changes), EXPECTED_ERROR)?,
-            (Some(phrase), _) => {
-                Verdict::Failed(plain(&format!("  expected an error with {:?}, but got none\n", phrase.trim())))
-            }
+            (Some(phrase), _) => Verdict::Failed(plain(&format!(
+                "  expected an error with {:?}, but got none\n",
+                phrase.trim()
+            ))),
             (None, Ok(Some(expected))) => Verdict::Failed(format!(
                 "  - expected, + actual\n{}",
                 diff::coloured(&diff::lines(&expected, &changes), "  ")
             )),
-            (None, Ok(None)) => bail!("  it has neither {EXPECTED} nor {EXPECTED_ERROR}; --update writes one"),
+            (None, Ok(None)) => {
+                bail!("  it has neither {EXPECTED} nor {EXPECTED_ERROR}; --update writes one")
+            }
             (None, Err(error)) => bail!("  {EXPECTED} is not valid YAML: {error}"),
         })
     }
@@ -136,14 +175,31 @@ impl Case<'_> {
         let mut paths = entries(self.folder.parent().unwrap_or(self.folder))?;
         paths.extend(entries(self.folder)?);
         paths.retain(|path| path.is_file() && is_manifest(path) && !path.ends_with(EXPECTED));
-        let mut input =
-            Loader { rules: self.rules, namespace: "default", warns_of_duplicates: false }.load(&paths, reporter)?;
+        let mut input = Loader {
+            rules: self.rules,
+            namespace: "default",
+            warns_of_duplicates: false,
+        }
+        .load(&paths, reporter)?;
 
         let config_maps = ConfigMaps::once(input.config_maps(), None);
-        let store = self.registries.workstation_store(self.sandbox, self.module_dir.into(), config_maps)?;
+        let store =
+            self.registries
+                .workstation_store(self.sandbox, self.module_dir.into(), config_maps)?;
         let router = Router::new("wasm", store, self.remotes.remotes(None)?);
-        StandIn { module: self.module, file: self.file, patch: None, settings: &[], only: &ClusterFlags::default() }
-            .run(&mut input, router, self.rules.options(self.skipped_patches), reporter)
+        StandIn {
+            module: self.module,
+            file: self.file,
+            patch: None,
+            settings: &[],
+            only: &ClusterFlags::default(),
+        }
+        .run(
+            &mut input,
+            router,
+            self.rules.options(self.skipped_patches),
+            reporter,
+        )
     }
 
     /// Why the module is not idempotent, if it is not. One that is can be added to a class whose templates already
@@ -151,10 +207,18 @@ impl Case<'_> {
     fn second_application(&self, first: &Run) -> anyhow::Result<Option<String>> {
         let mut request = first.request.clone();
         for edited in first.edits()? {
-            let items = request.items.iter_mut().filter(|item| item.uid == edited.uid);
-            items.into_iter().try_for_each(|item| to_raw_value(&edited.after).map(|object| item.object = object))?;
+            let items = request
+                .items
+                .iter_mut()
+                .filter(|item| item.uid == edited.uid);
+            items.into_iter().try_for_each(|item| {
+                to_raw_value(&edited.after).map(|object| item.object = object)
+            })?;
         }
-        let second = self.module.generate(&request, None).map_err(anyhow::Error::from);
+        let second = self
+            .module
+            .generate(&request, None)
+            .map_err(anyhow::Error::from);
         let edits = second.and_then(|outcome| Run { request, outcome }.edits());
         let edits = edits.context("  the module is not idempotent: it fails on its own output")?;
         Ok(edits.iter().find(|edited| edited.before != edited.after).map(|edited| {
@@ -182,22 +246,33 @@ impl Case<'_> {
         let (path, outdated) = (self.folder.join(name), self.folder.join(outdated));
         fs::write(&path, text).with_context(|| format!("  cannot write {}", path.display()))?;
         if outdated.exists() {
-            fs::remove_file(&outdated).with_context(|| format!("  cannot remove {}", outdated.display()))?;
+            fs::remove_file(&outdated)
+                .with_context(|| format!("  cannot remove {}", outdated.display()))?;
         }
-        Ok(Verdict::Updated((name == EXPECTED_ERROR).then(|| text.to_owned())))
+        Ok(Verdict::Updated(
+            (name == EXPECTED_ERROR).then(|| text.to_owned()),
+        ))
     }
 }
 
 /// The entries of `expected.yaml`. They hold the effect and not the operations, so every SDK gives the same.
 fn describe(run: &Run) -> anyhow::Result<Vec<Value>> {
-    let edits = run.edits()?.into_iter().filter(|edited| edited.before != edited.after);
+    let edits = run
+        .edits()?
+        .into_iter()
+        .filter(|edited| edited.before != edited.after);
     Ok(edits.map(|edited| json!({"cluster": run.cluster(), "role": edited.role, "sets": changed(&edited.before, &edited.after)})).collect())
 }
 
 /// As a merge patch: maps hold only what differs, lists are whole, and null marks a removal.
 fn changed(before: &Value, after: &Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (before, after) else { return after.clone() };
-    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key.clone(), Value::Null));
+    let (Value::Object(old), Value::Object(new)) = (before, after) else {
+        return after.clone();
+    };
+    let removed = old
+        .keys()
+        .filter(|key| !new.contains_key(*key))
+        .map(|key| (key.clone(), Value::Null));
     let set = new
         .iter()
         .filter(|(key, value)| old.get(*key) != Some(value))

@@ -38,18 +38,29 @@ struct Cli {
 }
 
 pub fn main() -> ExitCode {
-    capi_sandbox::compile_if_asked()
-        .unwrap_or_else(|| Cli::parse().command.run().unwrap_or_else(|error| report(&error)))
+    capi_sandbox::compile_if_asked().unwrap_or_else(|| {
+        Cli::parse()
+            .command
+            .run()
+            .unwrap_or_else(|error| report(&error))
+    })
 }
 
 /// Prints an error, unless it has been printed or is only a reader such as `head` that has seen enough.
 fn report(error: &anyhow::Error) -> ExitCode {
-    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     if !error.is::<print::Refused>() {
         let text = format!("{error:#}");
-        print::aside(&format!("{} {}", print::paint(print::RED.bold(), "error:"), print::plain(&text)));
+        print::aside(&format!(
+            "{} {}",
+            print::paint(print::RED.bold(), "error:"),
+            print::plain(&text)
+        ));
         print::github::annotate("error", &[], &text);
     }
     ExitCode::FAILURE

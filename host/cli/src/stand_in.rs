@@ -8,8 +8,8 @@ use std::{
 use anyhow::{Context, anyhow};
 use capi_extension::Router;
 use capi_hooks::{
-    Answer, Call, Extensions, Failure, Fuel, Item, LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, Settings,
-    TopologyRequest, VariableDefinition,
+    Answer, Call, Extensions, Failure, Fuel, Item, LifecycleHook, LifecycleRequest,
+    LifecycleResponse, Patch, Settings, TopologyRequest, VariableDefinition,
 };
 use capi_modules::MODULE_SETTING;
 use capi_sandbox::{Module, Outcome, Role};
@@ -51,26 +51,52 @@ impl StandIn<'_> {
         options: Options,
         reporter: &mut Reporter,
     ) -> anyhow::Result<Vec<Run>> {
-        let classes = input.objects.iter().filter(|(key, _)| key.is("ClusterClass"));
+        let classes = input
+            .objects
+            .iter()
+            .filter(|(key, _)| key.is("ClusterClass"));
         let mut patches = Vec::new();
-        for mut class in classes.map(|(_, class)| Value::clone(class)).collect::<Vec<_>>() {
+        for mut class in classes
+            .map(|(_, class)| Value::clone(class))
+            .collect::<Vec<_>>()
+        {
             patches.extend(self.install(&mut class, router.extension_name()));
             input.objects.insert(Arc::new(class));
         }
-        patches.iter().for_each(|patch| router.swap(patch, self.module.clone()));
+        patches
+            .iter()
+            .for_each(|patch| router.swap(patch, self.module.clone()));
 
-        let recorder = Recorder { router, module: self.module, patches, runs: Mutex::default() };
-        Renderer { input, extensions: &recorder, options, swapped: self.patch.into_iter().collect(), only: self.only }
-            .render(reporter, drop)?;
-        let mut runs = recorder.runs.into_inner().map_err(|_| anyhow!("a render thread panicked"))?;
+        let recorder = Recorder {
+            router,
+            module: self.module,
+            patches,
+            runs: Mutex::default(),
+        };
+        Renderer {
+            input,
+            extensions: &recorder,
+            options,
+            swapped: self.patch.into_iter().collect(),
+            only: self.only,
+        }
+        .render(reporter, drop)?;
+        let mut runs = recorder
+            .runs
+            .into_inner()
+            .map_err(|_| anyhow!("a render thread panicked"))?;
         runs.sort_by_cached_key(Run::cluster);
         Ok(runs)
     }
 
     /// Returns the names of the patches that the module stands in for, after adding one if the class has none.
     fn install(&self, class: &mut Value, extension: &str) -> Vec<String> {
-        let Some(Value::Object(spec)) = class.get_mut("spec") else { return Vec::new() };
-        let Value::Array(patches) = spec.entry("patches").or_insert(json!([])) else { return Vec::new() };
+        let Some(Value::Object(spec)) = class.get_mut("spec") else {
+            return Vec::new();
+        };
+        let Value::Array(patches) = spec.entry("patches").or_insert(json!([])) else {
+            return Vec::new();
+        };
         if self.patch.is_none() && !patches.iter().any(|patch| self.stands_in_for(patch)) {
             let file_name = self.file.file_name().unwrap_or_default().to_string_lossy();
             patches.push(json!({"name": file_name, "external": {
@@ -101,13 +127,28 @@ pub(crate) fn stands_in_for(file: &Path, name: Option<&str>, patch: &Value) -> b
     if let Some(name) = name {
         return patch["name"] == name && patch["external"].is_object();
     }
-    let Some(reference) = patch["external"]["settings"][MODULE_SETTING].as_str() else { return false };
-    let simplify = |name: &str| name.trim_end_matches(".wasm").replace('_', "-").to_lowercase();
-    let last =
-        reference.split('@').next().and_then(|path| path.rsplit('/').next()?.split(':').next()).unwrap_or_default();
-    let unhashed = last.rsplit_once('-').filter(|_| reference.starts_with("configmap://")).map(|(name, _)| name);
+    let Some(reference) = patch["external"]["settings"][MODULE_SETTING].as_str() else {
+        return false;
+    };
+    let simplify = |name: &str| {
+        name.trim_end_matches(".wasm")
+            .replace('_', "-")
+            .to_lowercase()
+    };
+    let last = reference
+        .split('@')
+        .next()
+        .and_then(|path| path.rsplit('/').next()?.split(':').next())
+        .unwrap_or_default();
+    let unhashed = last
+        .rsplit_once('-')
+        .filter(|_| reference.starts_with("configmap://"))
+        .map(|(name, _)| name);
     let own = simplify(&file.file_name().unwrap_or_default().to_string_lossy());
-    [Some(last), unhashed].into_iter().flatten().any(|name| simplify(name) == own)
+    [Some(last), unhashed]
+        .into_iter()
+        .flatten()
+        .any(|name| simplify(name) == own)
 }
 
 impl Run {
@@ -141,9 +182,9 @@ impl Run {
             let index = known.unwrap_or(edits.len() - 1);
             let edited = &mut edits[index];
             let applied = apply_patch(&mut edited.after, patch);
-            edited
-                .operations
-                .extend(applied.map_err(|error| anyhow!("the patch for the {} does not apply: {error}", edited.role))?);
+            edited.operations.extend(applied.map_err(|error| {
+                anyhow!("the patch for the {} does not apply: {error}", edited.role)
+            })?);
         }
         Ok(edits)
     }
@@ -151,7 +192,9 @@ impl Run {
 
 fn builtins(variables: &[capi_hooks::Variable]) -> Value {
     let builtin = variables.iter().find(|variable| variable.name == "builtin");
-    builtin.and_then(|builtin| serde_json::from_str(builtin.value.get()).ok()).unwrap_or_default()
+    builtin
+        .and_then(|builtin| serde_json::from_str(builtin.value.get()).ok())
+        .unwrap_or_default()
 }
 
 /// Golden cases store these words, so they never change.
@@ -161,8 +204,12 @@ fn role(item: &Item) -> String {
         Some(Role::InfrastructureCluster) => "infrastructure cluster".into(),
         Some(Role::ControlPlane) => "control plane".into(),
         Some(Role::ControlPlaneMachine) => "control plane machine".into(),
-        Some(Role::DeploymentBootstrap) => format!("deployment {} bootstrap", name("machineDeployment")),
-        Some(Role::DeploymentInfrastructure) => format!("deployment {} machine", name("machineDeployment")),
+        Some(Role::DeploymentBootstrap) => {
+            format!("deployment {} bootstrap", name("machineDeployment"))
+        }
+        Some(Role::DeploymentInfrastructure) => {
+            format!("deployment {} machine", name("machineDeployment"))
+        }
         Some(Role::PoolBootstrap) => format!("pool {} bootstrap", name("machinePool")),
         Some(Role::PoolInfrastructure) => format!("pool {} machine", name("machinePool")),
         None => item.holder_reference.field_path.clone(),
@@ -185,7 +232,11 @@ impl Extensions for Recorder<'_> {
         self.router.discover_variables(call, settings)
     }
 
-    fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure> {
+    fn generate_patches(
+        &self,
+        call: &Call<'_>,
+        request: &TopologyRequest,
+    ) -> Result<Answer, Failure> {
         if !self.patches.iter().any(|patch| patch == call.patch) {
             return self.router.generate_patches(call, request);
         }
@@ -194,11 +245,18 @@ impl Extensions for Recorder<'_> {
         self.runs
             .lock()
             .map_err(|_| Failure::new("a render thread panicked"))?
-            .push(Run { request: request.clone(), outcome });
+            .push(Run {
+                request: request.clone(),
+                outcome,
+            });
         Ok(answer)
     }
 
-    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Fuel, Failure> {
+    fn validate_topology(
+        &self,
+        call: &Call<'_>,
+        request: &TopologyRequest,
+    ) -> Result<Fuel, Failure> {
         self.router.validate_topology(call, request)
     }
 

@@ -36,7 +36,11 @@ pub(crate) fn forever(paths: &[PathBuf], run: impl Fn() -> anyhow::Result<()>) -
 }
 
 fn snapshot(paths: &[PathBuf]) -> Vec<(PathBuf, Option<(SystemTime, u64)>)> {
-    let stamp = |path: &PathBuf| path.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))).ok();
+    let stamp = |path: &PathBuf| {
+        path.metadata()
+            .and_then(|metadata| Ok((metadata.modified()?, metadata.len())))
+            .ok()
+    };
     expand(paths, true)
         .unwrap_or_default()
         .0

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use capi_topology::{Class, Diagnostic, Diagnostics, Key, Objects, Severity, is_deleting, json::items, keys};
+use capi_topology::{
+    Class, Diagnostic, Diagnostics, Key, Objects, Severity, is_deleting, json::items, keys,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -20,19 +22,31 @@ const REF_VERSIONS: &str = "RefVersionsUpToDate";
 const VARIABLES_READY: &str = "VariablesReady";
 
 pub(crate) fn reconcile(job: &Job<'_>) -> Result<Outcome, Failure> {
-    let Some(object) = job.term.cache.get(job.key, None)?.filter(|object| !is_deleting(object)) else {
+    let Some(object) = job
+        .term
+        .cache
+        .get(job.key, None)?
+        .filter(|object| !is_deleting(object))
+    else {
         job.term.classes.forget(job.key);
         return Ok(Outcome::Gone);
     };
     if let Some(message) = pause(&object) {
-        let paused = Condition { message, ..Condition::holds(PAUSED, "Paused") };
-        return job.execute(Some(&object), vec![paused.set_on(&object), Effect::ComeBack(RESYNC)]);
+        let paused = Condition {
+            message,
+            ..Condition::holds(PAUSED, "Paused")
+        };
+        return job.execute(
+            Some(&object),
+            vec![paused.set_on(&object), Effect::ComeBack(RESYNC)],
+        );
     }
     let compiled = job.term.classes.get(&object, job.term);
     let outdated = compiled.class.clone().and_then(|class| {
         let own = |(key, version): &(Key, String)| {
             let (template, outdated) = read_template(&job.term.cache, key, version)?;
-            job.execute(Some(&object), vec![adopt(&template, &object)]).map(|_| outdated)
+            job.execute(Some(&object), vec![adopt(&template, &object)])
+                .map(|_| outdated)
         };
         // One missing template does not leave the others without an owner.
         let outcomes: Vec<_> = class.templates().iter().map(own).collect();
@@ -42,17 +56,35 @@ pub(crate) fn reconcile(job: &Job<'_>) -> Result<Outcome, Failure> {
 }
 
 /// With a line that says so if the reference is outdated.
-fn read_template(objects: &dyn Objects, key: &Key, version: &str) -> Result<(Arc<Value>, Option<String>), Failure> {
-    let template = objects.get(key, Some(version))?.ok_or_else(|| Failure::NoTemplate(Box::new(key.clone())))?;
+fn read_template(
+    objects: &dyn Objects,
+    key: &Key,
+    version: &str,
+) -> Result<(Arc<Value>, Option<String>), Failure> {
+    let template = objects
+        .get(key, Some(version))?
+        .ok_or_else(|| Failure::NoTemplate(Box::new(key.clone())))?;
     let crd = objects.crd(&key.group, &key.kind)?;
-    let latest = crd.as_ref().and_then(|crd| crd.preferred_version()).filter(|latest| *latest != version);
-    Ok((template, latest.map(|latest| format!("* {} {}: current: {version}, latest: {latest}", key.kind, key.name))))
+    let latest = crd
+        .as_ref()
+        .and_then(|crd| crd.preferred_version())
+        .filter(|latest| *latest != version);
+    Ok((
+        template,
+        latest.map(|latest| {
+            format!(
+                "* {} {}: current: {version}, latest: {latest}",
+                key.kind, key.name
+            )
+        }),
+    ))
 }
 
 /// `clusterctl move` finds a class's templates by their owners.
 fn adopt<'a>(template: &'a Value, class: &Value) -> Effect<'a> {
     let (name, uid) = (&class["metadata"]["name"], &class["metadata"]["uid"]);
-    let owner = json!({"apiVersion": keys::API_VERSION, "kind": "ClusterClass", "name": name, "uid": uid});
+    let owner =
+        json!({"apiVersion": keys::API_VERSION, "kind": "ClusterClass", "name": name, "uid": uid});
     Effect::annotate(template, move |latest| {
         let mut owners = items(&latest["metadata"]["ownerReferences"]).to_vec();
         (!owners.contains(&owner)).then(|| {
@@ -63,7 +95,11 @@ fn adopt<'a>(template: &'a Value, class: &Value) -> Effect<'a> {
     })
 }
 
-fn report<'a>(object: &'a Value, compiled: &'a Compiled, outdated: Result<Vec<String>, Failure>) -> Vec<Effect<'a>> {
+fn report<'a>(
+    object: &'a Value,
+    compiled: &'a Compiled,
+    outdated: Result<Vec<String>, Failure>,
+) -> Vec<Effect<'a>> {
     let variables = compiled.class.clone().and_then(|class| variables(&class));
     let conditions = [
         match &variables {
@@ -72,40 +108,78 @@ fn report<'a>(object: &'a Value, compiled: &'a Compiled, outdated: Result<Vec<St
         },
         match &outdated {
             Ok(lines) if lines.is_empty() => Condition::holds(REF_VERSIONS, "RefVersionsUpToDate"),
-            Ok(lines) => {
-                Condition::fails(REF_VERSIONS, "RefVersionsNotUpToDate", format!("{OUTDATED}\n{}", lines.join("\n")))
-            }
-            Err(why) => Condition { status: "Unknown", ..Condition::fails(REF_VERSIONS, "InternalError", why) },
+            Ok(lines) => Condition::fails(
+                REF_VERSIONS,
+                "RefVersionsNotUpToDate",
+                format!("{OUTDATED}\n{}", lines.join("\n")),
+            ),
+            Err(why) => Condition {
+                status: "Unknown",
+                ..Condition::fails(REF_VERSIONS, "InternalError", why)
+            },
         },
         Condition::fails(PAUSED, "NotPaused", ""),
     ];
     let unusable = compiled.blueprint.as_ref().err();
-    let failure = variables.as_ref().err().or(outdated.as_ref().err()).or(unusable).cloned();
+    let failure = variables
+        .as_ref()
+        .err()
+        .or(outdated.as_ref().err())
+        .or(unusable)
+        .cloned();
     let generation = &object["metadata"]["generation"];
     let patch_for = move |latest: &Value| {
         status_patch(latest, |status| {
-            conditions.iter().for_each(|condition| condition.set_in(status, generation));
+            conditions
+                .iter()
+                .for_each(|condition| condition.set_in(status, generation));
             // After a failure the last good variables stay, and the old generation tells the webhooks not to trust them.
             if let Ok(variables) = &variables {
-                status["variables"] = if variables.is_empty() { Value::Null } else { json!(variables) };
+                status["variables"] = if variables.is_empty() {
+                    Value::Null
+                } else {
+                    json!(variables)
+                };
                 if outdated.is_ok() {
                     status["observedGeneration"] = generation.clone();
                 }
             }
         })
     };
-    let warning = unusable.filter(|_| patch_for(object).is_some()).map(Effect::Warn);
+    let warning = unusable
+        .filter(|_| patch_for(object).is_some())
+        .map(Effect::Warn);
     let end = failure.map_or(Effect::ComeBack(RESYNC), Effect::Fail);
-    [Some(Effect::annotate(object, patch_for)), warning, Some(end)].into_iter().flatten().collect()
+    [
+        Some(Effect::annotate(object, patch_for)),
+        warning,
+        Some(end),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// A mistake elsewhere in the class does not keep the webhooks from checking Clusters' variables.
 fn variables(class: &Class) -> Result<Vec<Value>, Failure> {
     let is_about_variables = |problem: &&Diagnostic| {
-        let pointer = problem.location.as_ref().map_or("", |location| &location.pointer);
+        let pointer = problem
+            .location
+            .as_ref()
+            .map_or("", |location| &location.pointer);
         problem.severity == Severity::Error
-            && (pointer.starts_with("/spec/variables") || pointer.ends_with("/discoverVariablesExtension"))
+            && (pointer.starts_with("/spec/variables")
+                || pointer.ends_with("/discoverVariablesExtension"))
     };
-    let problems: Diagnostics = class.diagnostics().iter().filter(is_about_variables).cloned().collect();
-    if problems.is_empty() { Ok(class.variables().status()) } else { Err(problems.into()) }
+    let problems: Diagnostics = class
+        .diagnostics()
+        .iter()
+        .filter(is_about_variables)
+        .cloned()
+        .collect();
+    if problems.is_empty() {
+        Ok(class.variables().status())
+    } else {
+        Err(problems.into())
+    }
 }

@@ -46,24 +46,49 @@ impl Classes {
         lock(&self.staged).extend(Policy::of(object).map(|_| key.clone()));
         let slot = self.compiled.get(key.clone(), Arc::default);
         let mut slot = lock(&slot);
-        let generation = digest((&object["metadata"]["uid"], &object["metadata"]["generation"]));
+        let generation = digest((
+            &object["metadata"]["uid"],
+            &object["metadata"]["generation"],
+        ));
         let known = slot.as_ref().filter(|known| {
-            let lifetime = if known.blueprint.is_ok() { KEEP_SOUND } else { KEEP_FAILED };
+            let lifetime = if known.blueprint.is_ok() {
+                KEEP_SOUND
+            } else {
+                KEEP_FAILED
+            };
             known.from.0 == generation && known.at.elapsed() < lifetime
         });
         let class = known.map_or_else(|| self.compile(object, term), |known| known.class.clone());
 
         // Taken before the templates are read, so that a change in between is noticed next time.
-        let templates = class.as_ref().map(|class| class.templates()).unwrap_or_default();
-        let revision = |(key, version): &(Key, String)| term.cache.revision(Collection::at(key, version), key).ok();
-        let from = (generation, digest(templates.iter().map(revision).collect::<Vec<_>>()));
+        let templates = class
+            .as_ref()
+            .map(|class| class.templates())
+            .unwrap_or_default();
+        let revision = |(key, version): &(Key, String)| {
+            term.cache.revision(Collection::at(key, version), key).ok()
+        };
+        let from = (
+            generation,
+            digest(templates.iter().map(revision).collect::<Vec<_>>()),
+        );
         if let Some(known) = known.filter(|known| known.from == from) {
             return known.clone();
         }
-        let blueprint = class.clone().and_then(|class| Ok(Arc::new(Blueprint::assemble(class, &term.cache)?)));
+        let blueprint = class
+            .clone()
+            .and_then(|class| Ok(Arc::new(Blueprint::assemble(class, &term.cache)?)));
         let at = known.map_or_else(Instant::now, |known| known.at);
         let revision = class_revision(object, &term.cache).map_err(Failure::from);
-        let compiled = slot.insert(Compiled { class, blueprint, revision, from, at }).clone();
+        let compiled = slot
+            .insert(Compiled {
+                class,
+                blueprint,
+                revision,
+                from,
+                at,
+            })
+            .clone();
         drop(slot);
         self.make_room(
             key,
@@ -78,7 +103,11 @@ impl Classes {
         let mut weights = lock(&self.weights);
         weights.insert(key, weight);
         while weights.values().sum::<u64>() > most {
-            let Some(heaviest) = weights.iter().max_by_key(|(_, weight)| **weight).map(|(key, _)| key.clone()) else {
+            let Some(heaviest) = weights
+                .iter()
+                .max_by_key(|(_, weight)| **weight)
+                .map(|(key, _)| key.clone())
+            else {
                 break;
             };
             self.compiled.forget(|known| *known == heaviest);
@@ -92,7 +121,10 @@ impl Classes {
         let class = Class::compile(
             object,
             &*term.extensions,
-            &Options { budget: term.options.budget, ..Options::new(term.options.release) },
+            &Options {
+                budget: term.options.budget,
+                ..Options::new(term.options.release)
+            },
         )?;
         inputs.extend(class.templates().into_iter().map(|(key, _)| key));
         lock(&self.inputs).insert(Key::of(object), inputs);
@@ -106,7 +138,11 @@ impl Classes {
     /// The classes that have such an input.
     pub(crate) fn using(&self, is_input: impl Fn(&Key) -> bool) -> Vec<Key> {
         let inputs = lock(&self.inputs);
-        inputs.iter().filter(|(_, inputs)| inputs.iter().any(&is_input)).map(|(class, _)| class.clone()).collect()
+        inputs
+            .iter()
+            .filter(|(_, inputs)| inputs.iter().any(&is_input))
+            .map(|(class, _)| class.clone())
+            .collect()
     }
 
     /// [`Self::using`], and those are compiled afresh when they are next asked for.

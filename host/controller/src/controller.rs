@@ -73,18 +73,36 @@ impl Controller {
     ) -> Result<Self, StartError> {
         let (api, namespace) = (Api::new(client), options.namespace.as_deref());
         let list = |of: Collection, params| api.list(&of, params).map_err(StartError::Api);
-        list(Collection::core("ClusterClass", namespace), ListParams::default().fields("metadata.name=-"))?;
+        list(
+            Collection::core("ClusterClass", namespace),
+            ListParams::default().fields("metadata.name=-"),
+        )?;
         if !options.has_webhook {
             let (objects, _) = list(Collection::extension_configs(), ListParams::default())?;
-            let handlers =
-                lifecycle::handlers(BeforeClusterDelete, objects, &ExtensionConfigs::new(api.clone()), namespace);
-            handlers.and_then(Failure::unguarded).map_err(StartError::Unfit)?;
+            let handlers = lifecycle::handlers(
+                BeforeClusterDelete,
+                objects,
+                &ExtensionConfigs::new(api.clone()),
+                namespace,
+            );
+            handlers
+                .and_then(Failure::unguarded)
+                .map_err(StartError::Unfit)?;
         }
-        Ok(Self { api, extensions, options, metrics })
+        Ok(Self {
+            api,
+            extensions,
+            options,
+            metrics,
+        })
     }
 
     pub fn webhook(&self) -> Webhook {
-        Webhook { api: self.api.clone(), extensions: self.extensions.clone(), options: self.options.clone() }
+        Webhook {
+            api: self.api.clone(),
+            extensions: self.extensions.clone(),
+            options: self.options.clone(),
+        }
     }
 
     /// Reconciles managed topologies until `stop` is cancelled.
@@ -95,7 +113,9 @@ impl Controller {
         };
         let mut elector = Elector::new(self.api.client.clone(), lease);
         while !stop.is_cancelled() {
-            let Some(mandate) = stop.run_until_cancelled(elector.campaign()).await else { break };
+            let Some(mandate) = stop.run_until_cancelled(elector.campaign()).await else {
+                break;
+            };
             let mandate = mandate.map_err(StartError::Lease)?;
             tokio::select! {
                 () = self.lead(mandate.clone(), &stop) => {}
@@ -111,16 +131,27 @@ impl Controller {
     }
 
     async fn lead(&self, mandate: Mandate, stop: &CancellationToken) {
-        let Self { api, options, metrics, .. } = self;
+        let Self {
+            api,
+            options,
+            metrics,
+            ..
+        } = self;
         tracing::info!(cluster_api = %options.release, namespace = options.namespace, "leading");
         metrics.leader.set(1);
         if !options.has_webhook {
             return self.work(&mandate, stop).await;
         }
-        while stop.run_until_cancelled(arrangement::complete(&api.client)).await.is_some() {
+        while stop
+            .run_until_cancelled(arrangement::complete(&api.client))
+            .await
+            .is_some()
+        {
             let pause = stop.child_token();
             let watch = async {
-                pause.run_until_cancelled(arrangement::broken(&api.client)).await;
+                pause
+                    .run_until_cancelled(arrangement::broken(&api.client))
+                    .await;
                 pause.cancel();
             };
             tokio::join!(self.work(&mandate, &pause), watch);
@@ -130,7 +161,12 @@ impl Controller {
 
     /// Each term starts with empty caches, so it sees all that the last leader wrote.
     async fn work(&self, mandate: &Mandate, stop: &CancellationToken) {
-        let Self { api, extensions, options, metrics } = self;
+        let Self {
+            api,
+            extensions,
+            options,
+            metrics,
+        } = self;
         let (notify, notices) = mpsc::unbounded_channel();
         let term = Term {
             api: api.under(mandate.clone()),

@@ -43,7 +43,10 @@ pub(crate) enum Effect<'a> {
 }
 
 impl<'a> Effect<'a> {
-    pub(crate) fn annotate(object: &'a Value, patch_for: impl Fn(&Value) -> Option<Value> + 'a) -> Self {
+    pub(crate) fn annotate(
+        object: &'a Value,
+        patch_for: impl Fn(&Value) -> Option<Value> + 'a,
+    ) -> Self {
         Self::Annotate(object, Box::new(patch_for))
     }
 }

@@ -36,30 +36,48 @@ pub(crate) struct Memory {
 
 impl Job<'_> {
     /// `subject` is the job's object, if it exists.
-    pub(crate) fn execute(&self, subject: Option<&Value>, effects: Vec<Effect<'_>>) -> Result<Outcome, Failure> {
+    pub(crate) fn execute(
+        &self,
+        subject: Option<&Value>,
+        effects: Vec<Effect<'_>>,
+    ) -> Result<Outcome, Failure> {
         let (mut outcome, mut has_changed, mut swept) = (Outcome::Gone, false, Ok(()));
         for effect in effects {
             match effect {
-                Effect::Write { action, desired, otherwise } => match (self.write(subject, action, desired), otherwise)
-                {
+                Effect::Write {
+                    action,
+                    desired,
+                    otherwise,
+                } => match (self.write(subject, action, desired), otherwise) {
                     (Err(failure), Some(body)) => return self.apply(&body).and(Err(failure)),
                     (is_change, _) => has_changed |= is_change?,
                 },
-                Effect::Apply(body) => drop(self.apply(&body).map_err(|why| why.to("update", &Key::of(&body), None))?),
-                Effect::Delete(object) => has_changed |= self.delete(subject, object).map(|()| true)?,
+                Effect::Apply(body) => drop(
+                    self.apply(&body)
+                        .map_err(|why| why.to("update", &Key::of(&body), None))?,
+                ),
+                Effect::Delete(object) => {
+                    has_changed |= self.delete(subject, object).map(|()| true)?
+                }
                 Effect::Sweep(object) => swept = swept.and(self.delete(subject, object)),
                 Effect::Annotate(object, patch_for) => {
-                    has_changed |=
-                        self.patch(object, &patch_for).map_err(|why| why.to("patch", &Key::of(object), None))?;
+                    has_changed |= self
+                        .patch(object, &patch_for)
+                        .map_err(|why| why.to("patch", &Key::of(object), None))?;
                 }
                 Effect::Call(round) if self.call(round)? => has_changed = true,
                 Effect::Call(_) => return Ok(Outcome::Changed),
-                Effect::Warn(failure) => {
-                    self.record(subject, EventType::Warning, "ReconcileFailed", failure.to_string())
-                }
+                Effect::Warn(failure) => self.record(
+                    subject,
+                    EventType::Warning,
+                    "ReconcileFailed",
+                    failure.to_string(),
+                ),
                 Effect::Tell(type_, reason, note) => self.record(subject, type_, reason, note),
                 Effect::Fail(failure) => return Err(failure),
-                Effect::StartOverIfChanged if has_changed || swept.is_err() => return swept.map(|()| Outcome::Changed),
+                Effect::StartOverIfChanged if has_changed || swept.is_err() => {
+                    return swept.map(|()| Outcome::Changed);
+                }
                 Effect::StartOverIfChanged => {}
                 Effect::ComeBack(delay) => outcome = Outcome::Settled(delay),
             }
@@ -68,11 +86,24 @@ impl Job<'_> {
     }
 
     /// Says whether anything changed: an earlier attempt may have done the same.
-    fn write(&self, subject: Option<&Value>, action: &Action, desired: &Value) -> Result<bool, Failure> {
+    fn write(
+        &self,
+        subject: Option<&Value>,
+        action: &Action,
+        desired: &Value,
+    ) -> Result<bool, Failure> {
         let key = Key::of(desired);
         let before = self.term.cache.revision(Collection::of(desired), &key)?;
-        let (verb, applied) = match action.current.as_deref().filter(|_| action.change == Change::Update) {
-            Some(current) => ("update", self.mend(current).and_then(|()| self.apply(&update_of(current, desired)))),
+        let (verb, applied) = match action
+            .current
+            .as_deref()
+            .filter(|_| action.change == Change::Update)
+        {
+            Some(current) => (
+                "update",
+                self.mend(current)
+                    .and_then(|()| self.apply(&update_of(current, desired))),
+            ),
             None => ("create", self.apply(desired)),
         };
         let applied = applied.map_err(|why| why.to(verb, &key, Some(&action.slot)))?;
@@ -83,7 +114,10 @@ impl Job<'_> {
         let object = format!("{} {:?}", key.kind, key.name);
         let (reason, note) = match (action.change, action.current.as_deref().map(Key::of)) {
             (Change::Update, _) => ("TopologyUpdate", format!("Updated {object}")),
-            (_, Some(old)) => ("TopologyCreate", format!("Created {object} to replace {:?}", old.name)),
+            (_, Some(old)) => (
+                "TopologyCreate",
+                format!("Created {object} to replace {:?}", old.name),
+            ),
             (_, None) => ("TopologyCreate", format!("Created {object}")),
         };
         self.announce(subject, reason, note);
@@ -94,11 +128,23 @@ impl Job<'_> {
     fn call(&self, Round { due, handlers }: &Round) -> Result<bool, Failure> {
         let ask = |handler: &String| {
             self.term.api.mandate.check()?;
-            tracing::info!(namespace = self.key.namespace, cluster = self.key.name, handler, "calling {}", due.hook);
-            let answer = self.term.extensions.call_lifecycle(due.hook, handler, &due.request);
+            tracing::info!(
+                namespace = self.key.namespace,
+                cluster = self.key.name,
+                handler,
+                "calling {}",
+                due.hook
+            );
+            let answer = self
+                .term
+                .extensions
+                .call_lifecycle(due.hook, handler, &due.request);
             answer.map_err(|failure| Failure::Hook(due.hook, failure))
         };
-        Ok(self.memory.answers.note(due, &handlers.iter().map(ask).collect::<Result<Vec<_>, _>>()?))
+        Ok(self.memory.answers.note(
+            due,
+            &handlers.iter().map(ask).collect::<Result<Vec<_>, _>>()?,
+        ))
     }
 
     fn apply(&self, body: &Value) -> Result<Value, Failure> {
@@ -109,18 +155,27 @@ impl Job<'_> {
 
     fn mend(&self, object: &Value) -> Result<(), Failure> {
         if Managers::of(object) == Some(Managers::Lost) {
-            self.term.cache.learn(self.send("patch", || self.term.api.mend_managers(object))?);
+            self.term
+                .cache
+                .learn(self.send("patch", || self.term.api.mend_managers(object))?);
         }
         Ok(())
     }
 
     fn delete(&self, subject: Option<&Value>, object: &Value) -> Result<(), Failure> {
         let key = Key::of(object);
-        match self.send("delete", || self.term.api.delete(object)).map_err(|why| why.to("delete", &key, None))? {
+        match self
+            .send("delete", || self.term.api.delete(object))
+            .map_err(|why| why.to("delete", &key, None))?
+        {
             Some(held_back) => self.term.cache.learn(held_back),
             None => self.term.cache.learn_deletion(object),
         }
-        self.announce(subject, "TopologyDelete", format!("Deleted {} {:?}", key.kind, key.name));
+        self.announce(
+            subject,
+            "TopologyDelete",
+            format!("Deleted {} {:?}", key.kind, key.name),
+        );
         Ok(())
     }
 
@@ -128,14 +183,20 @@ impl Job<'_> {
     fn patch(&self, object: &Value, patch_for: &PatchFor<'_>) -> Result<bool, Failure> {
         let Term { api, cache, .. } = self.term;
         for _ in 0..PATCH_TRIES {
-            let Some(latest) = cache.latest(object)? else { return Ok(false) };
-            let Some(patch) = patch_for(&latest) else { return Ok(false) };
+            let Some(latest) = cache.latest(object)? else {
+                return Ok(false);
+            };
+            let Some(patch) = patch_for(&latest) else {
+                return Ok(false);
+            };
             match self.send("patch", || api.patch(&latest, patch)) {
                 Ok(patched) => {
                     cache.learn(patched);
                     return Ok(true);
                 }
-                Err(Failure::Api(error)) if matches!(error.code(), Some(404 | 409)) => cache.refresh(object)?,
+                Err(Failure::Api(error)) if matches!(error.code(), Some(404 | 409)) => {
+                    cache.refresh(object)?
+                }
                 Err(failure) => {
                     tracing::warn!(object = %Key::of(object), "a patch failed");
                     return Err(failure);
@@ -145,20 +206,48 @@ impl Job<'_> {
         Err(Failure::Contended)
     }
 
-    fn send<T>(&self, verb: &'static str, request: impl FnOnce() -> Result<T, ApiError>) -> Result<T, Failure> {
+    fn send<T>(
+        &self,
+        verb: &'static str,
+        request: impl FnOnce() -> Result<T, ApiError>,
+    ) -> Result<T, Failure> {
         self.term.api.mandate.check()?;
         self.term.metrics.wrote(verb);
         Ok(request()?)
     }
 
     fn announce(&self, subject: Option<&Value>, reason: &'static str, note: String) {
-        tracing::info!(namespace = self.key.namespace, cluster = self.key.name, "{note}");
+        tracing::info!(
+            namespace = self.key.namespace,
+            cluster = self.key.name,
+            "{note}"
+        );
         self.record(subject, EventType::Normal, reason, note);
     }
 
-    fn record(&self, subject: Option<&Value>, type_: EventType, reason: &'static str, note: String) {
-        let uid = subject.and_then(|subject| subject["metadata"]["uid"].as_str()).map(str::to_owned);
-        let event = Event { about: self.key.clone(), uid, type_, reason, action: "Reconcile", note };
-        drop(wait(self.term.api.mandate.bound(event.publish(self.term.api.client.clone()))));
+    fn record(
+        &self,
+        subject: Option<&Value>,
+        type_: EventType,
+        reason: &'static str,
+        note: String,
+    ) {
+        let uid = subject
+            .and_then(|subject| subject["metadata"]["uid"].as_str())
+            .map(str::to_owned);
+        let event = Event {
+            about: self.key.clone(),
+            uid,
+            type_,
+            reason,
+            action: "Reconcile",
+            note,
+        };
+        drop(wait(
+            self.term
+                .api
+                .mandate
+                .bound(event.publish(self.term.api.client.clone())),
+        ));
     }
 }

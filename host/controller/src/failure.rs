@@ -20,7 +20,12 @@ pub enum Failure {
     #[error("the template {0} does not exist")]
     NoTemplate(Box<Key>),
     #[error("cannot {verb} {key}{}: {cause}", .slot.iter().map(|slot| format!(" (the {slot})")).collect::<String>())]
-    Write { verb: &'static str, key: Box<Key>, slot: Option<Slot>, cause: Box<Failure> },
+    Write {
+        verb: &'static str,
+        key: Box<Key>,
+        slot: Option<Slot>,
+        cause: Box<Failure>,
+    },
     #[error("others keep changing it")]
     Contended,
     #[error("the {0} is left as it is: {1}")]
@@ -37,11 +42,20 @@ pub enum Failure {
 
 impl Failure {
     pub(crate) fn unguarded(handlers: Vec<String>) -> Result<(), Self> {
-        if handlers.is_empty() { Ok(()) } else { Err(Self::Unguarded(handlers)) }
+        if handlers.is_empty() {
+            Ok(())
+        } else {
+            Err(Self::Unguarded(handlers))
+        }
     }
 
     pub(crate) fn to(self, verb: &'static str, key: &Key, slot: Option<&Slot>) -> Self {
-        Self::Write { verb, key: Box::new(key.clone()), slot: slot.cloned(), cause: Box::new(self) }
+        Self::Write {
+            verb,
+            key: Box::new(key.clone()),
+            slot: slot.cloned(),
+            cause: Box::new(self),
+        }
     }
 }
 

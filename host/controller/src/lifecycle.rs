@@ -37,23 +37,35 @@ type DatedBlock = (Instant, Block);
 impl Answers {
     /// Says whether the round has passed.
     pub(crate) fn note(&self, due: &Due, answers: &[LifecycleResponse]) -> bool {
-        let delay = answers.iter().map(|answer| answer.retry_after_seconds).filter(|&seconds| seconds != 0).min();
+        let delay = answers
+            .iter()
+            .map(|answer| answer.retry_after_seconds)
+            .filter(|&seconds| seconds != 0)
+            .min();
         // Stock ignores a delay from the one hook that cannot block.
         let delay = delay.filter(|_| due.hook != LifecycleHook::AfterControlPlaneInitialized);
-        let messages = answers.iter().map(|answer| answer.message.as_str()).filter(|message| !message.is_empty());
+        let messages = answers
+            .iter()
+            .map(|answer| answer.message.as_str())
+            .filter(|message| !message.is_empty());
         let block = delay.map(|seconds| Block {
             hook: due.hook,
             delay: Duration::from_secs(seconds.max(1).unsigned_abs().into()),
             message: messages.collect::<Vec<_>>().join(", "),
         });
-        self.0.borrow_mut().insert(question(due), block.map(|block| (Instant::now(), block)));
+        self.0
+            .borrow_mut()
+            .insert(question(due), block.map(|block| (Instant::now(), block)));
         delay.is_none()
     }
 
     /// With what is left of its delay.
     pub(crate) fn block(&self, due: &Due) -> Option<Block> {
         let (since, block) = self.0.borrow().get(&question(due))?.clone()?;
-        Some(Block { delay: block.delay.checked_sub(since.elapsed())?, ..block })
+        Some(Block {
+            delay: block.delay.checked_sub(since.elapsed())?,
+            ..block
+        })
     }
 
     pub(crate) fn has_passed(&self, due: &Due) -> bool {
@@ -62,12 +74,21 @@ impl Answers {
 }
 
 fn question(due: &Due) -> (String, LifecycleHook) {
-    (text(&due.request.cluster["metadata"]["uid"]).to_owned(), due.hook)
+    (
+        text(&due.request.cluster["metadata"]["uid"]).to_owned(),
+        due.hook,
+    )
 }
 
 impl fmt::Display for Block {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}{}", self.hook, if self.message.is_empty() { "" } else { ": " }, self.message)
+        write!(
+            f,
+            "{}{}{}",
+            self.hook,
+            if self.message.is_empty() { "" } else { ": " },
+            self.message
+        )
     }
 }
 
@@ -81,9 +102,15 @@ pub(crate) fn handlers(
     let mut found = Vec::new();
     for object in objects {
         let config = ExtensionConfig::parse(object)?;
-        let handlers = config.status.handlers.iter().filter(|handler| handler.request_hook.hook == <&str>::from(hook));
+        let handlers = config
+            .status
+            .handlers
+            .iter()
+            .filter(|handler| handler.request_hook.hook == <&str>::from(hook));
         let names: Vec<String> = handlers.map(|handler| handler.name.clone()).collect();
-        if !names.is_empty() && namespace.map_or(Ok(true), |namespace| configs.selects(&config, namespace))? {
+        if !names.is_empty()
+            && namespace.map_or(Ok(true), |namespace| configs.selects(&config, namespace))?
+        {
             found.extend(names);
         }
     }

@@ -34,19 +34,55 @@ impl Metrics {
             failing: Gauge::default(),
             leader: Gauge::default(),
         };
-        let Self { reconciles, seconds, writes, rollout, failing, leader } = metrics.clone();
-        registry.register("reconciles", "Reconciliations, by how they ended", reconciles);
-        registry.register_with_unit("reconcile_duration", "Time taken by reconciliations", Unit::Seconds, seconds);
-        registry.register("writes", "Writes sent to the API server, without dry runs and Events", writes);
-        registry.register("rollout_clusters", "Clusters of each class with stages, by where they stand", rollout);
-        registry.register("failing", "Clusters and ClusterClasses whose last reconciliation failed", failing);
-        registry.register("leader", "Whether this replica is the one that reconciles", leader);
+        let Self {
+            reconciles,
+            seconds,
+            writes,
+            rollout,
+            failing,
+            leader,
+        } = metrics.clone();
+        registry.register(
+            "reconciles",
+            "Reconciliations, by how they ended",
+            reconciles,
+        );
+        registry.register_with_unit(
+            "reconcile_duration",
+            "Time taken by reconciliations",
+            Unit::Seconds,
+            seconds,
+        );
+        registry.register(
+            "writes",
+            "Writes sent to the API server, without dry runs and Events",
+            writes,
+        );
+        registry.register(
+            "rollout_clusters",
+            "Clusters of each class with stages, by where they stand",
+            rollout,
+        );
+        registry.register(
+            "failing",
+            "Clusters and ClusterClasses whose last reconciliation failed",
+            failing,
+        );
+        registry.register(
+            "leader",
+            "Whether this replica is the one that reconciles",
+            leader,
+        );
         metrics
     }
 
     pub(crate) fn reconciled(&self, kind: &'static str, outcome: &'static str, took: Duration) {
-        self.reconciles.get_or_create(&[("kind", kind), ("outcome", outcome)]).inc();
-        self.seconds.get_or_create(&[("kind", kind)]).observe(took.as_secs_f64());
+        self.reconciles
+            .get_or_create(&[("kind", kind), ("outcome", outcome)])
+            .inc();
+        self.seconds
+            .get_or_create(&[("kind", kind)])
+            .observe(took.as_secs_f64());
     }
 
     /// `None` if the class has no stages.
@@ -59,7 +95,10 @@ impl Metrics {
             ];
             match &clusters {
                 Some(all) => {
-                    _ = self.rollout.get_or_create(&labels).set(all.iter().filter(|it| *it == state).count() as i64)
+                    _ = self
+                        .rollout
+                        .get_or_create(&labels)
+                        .set(all.iter().filter(|it| *it == state).count() as i64)
                 }
                 None => _ = self.rollout.remove(&labels),
             }

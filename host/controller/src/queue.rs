@@ -56,25 +56,49 @@ struct Queue {
 }
 
 /// Works until `stop` is cancelled, and then waits a while for the jobs that are running.
-pub(crate) async fn work(term: Term, mut notices: UnboundedReceiver<Notice>, stop: &CancellationToken) {
-    for kind in ["Cluster", "ClusterClass", "MachineDeployment", "MachinePool", "MachineSet"] {
-        term.cache.watch(Collection::core(kind, term.options.namespace.as_deref()));
+pub(crate) async fn work(
+    term: Term,
+    mut notices: UnboundedReceiver<Notice>,
+    stop: &CancellationToken,
+) {
+    for kind in [
+        "Cluster",
+        "ClusterClass",
+        "MachineDeployment",
+        "MachinePool",
+        "MachineSet",
+    ] {
+        term.cache
+            .watch(Collection::core(kind, term.options.namespace.as_deref()));
     }
     term.cache.watch(Collection::extension_configs());
 
     let ((requests, requested), concurrency) = (mpsc::unbounded(), term.options.concurrency);
     let is_alone = term.options.namespace.is_some();
-    let mut queue = Queue { term: Arc::new(term), requests, histories: HashMap::new(), followers: Arc::default() };
-    let (mut due, mut running, mut busy) = (pin!(scheduler(requested)), FuturesUnordered::new(), HashSet::new());
+    let mut queue = Queue {
+        term: Arc::new(term),
+        requests,
+        histories: HashMap::new(),
+        followers: Arc::default(),
+    };
+    let (mut due, mut running, mut busy) = (
+        pin!(scheduler(requested)),
+        FuturesUnordered::new(),
+        HashSet::new(),
+    );
     loop {
         // However many costly Clusters a namespace has, it leaves a quarter of the workers to the others.
         let has_share = |job: &Key| {
             is_alone
-                || busy.iter().filter(|other: &&Key| other.namespace == job.namespace).count()
+                || busy
+                    .iter()
+                    .filter(|other: &&Key| other.namespace == job.namespace)
+                    .count()
                     < concurrency - concurrency / 4
         };
-        let mut startable =
-            due.as_mut().hold_unless(|job| busy.len() < concurrency && !busy.contains(job) && has_share(job));
+        let mut startable = due
+            .as_mut()
+            .hold_unless(|job| busy.len() < concurrency && !busy.contains(job) && has_share(job));
         tokio::select! {
             () = stop.cancelled() => break,
             Some(notice) = notices.recv() => {
@@ -102,24 +126,55 @@ impl Queue {
     /// Of several requests for one job, the earliest holds.
     fn wake(&self, job: Key, after: Duration) {
         // A class in another namespace is read, but left to that namespace's controller.
-        if self.term.options.namespace.as_ref().is_some_and(|scope| *scope != job.namespace) && !job.is(rollout::KIND) {
+        if self
+            .term
+            .options
+            .namespace
+            .as_ref()
+            .is_some_and(|scope| *scope != job.namespace)
+            && !job.is(rollout::KIND)
+        {
             return;
         }
-        let excess = self.histories.get(&job).map_or(0, |history| history.changes.saturating_sub(RESTLESS));
-        let back_off = FIRST_RETRY.saturating_mul(2u32.saturating_pow(excess)).min(LAST_RETRY);
-        let run_at = Instant::now() + if excess > 0 { after.max(back_off) } else { after };
+        let excess = self
+            .histories
+            .get(&job)
+            .map_or(0, |history| history.changes.saturating_sub(RESTLESS));
+        let back_off = FIRST_RETRY
+            .saturating_mul(2u32.saturating_pow(excess))
+            .min(LAST_RETRY);
+        let run_at = Instant::now()
+            + if excess > 0 {
+                after.max(back_off)
+            } else {
+                after
+            };
         self.requests
-            .unbounded_send(ScheduleRequest { message: job, run_at })
+            .unbounded_send(ScheduleRequest {
+                message: job,
+                run_at,
+            })
             .expect("the scheduler outlives the queue");
     }
 
     fn start(&mut self, job: Key) -> impl Future<Output = Finished> + use<> {
         let memory = std::mem::take(&mut self.histories.entry(job.clone()).or_default().memory);
-        let (term, followers, key, started) = (self.term.clone(), self.followers.clone(), job.clone(), Instant::now());
+        let (term, followers, key, started) = (
+            self.term.clone(),
+            self.followers.clone(),
+            job.clone(),
+            Instant::now(),
+        );
         let task = on_thread(move || {
-            let job = Job { term: &term, key: &key, memory: &memory };
+            let job = Job {
+                term: &term,
+                key: &key,
+                memory: &memory,
+            };
             let outcome = match kind_of(&key) {
-                "Cluster" => cluster::reconcile(&job, &|class| drop(lock(&followers).insert(key.clone(), class))),
+                "Cluster" => cluster::reconcile(&job, &|class| {
+                    drop(lock(&followers).insert(key.clone(), class))
+                }),
                 rollout::KIND => rollout::reconcile(&job),
                 _ => class::reconcile(&job),
             };
@@ -127,13 +182,29 @@ impl Queue {
         });
         async move {
             let (outcome, memory) = task.await.unwrap_or_default();
-            Finished { job, outcome, memory, took: started.elapsed() }
+            Finished {
+                job,
+                outcome,
+                memory,
+                took: started.elapsed(),
+            }
         }
     }
 
-    fn finish(&mut self, Finished { job, outcome, memory, took }: Finished) {
+    fn finish(
+        &mut self,
+        Finished {
+            job,
+            outcome,
+            memory,
+            took,
+        }: Finished,
+    ) {
         let old = self.histories.remove(&job).unwrap_or_default();
-        let mut new = History { memory, ..History::default() };
+        let mut new = History {
+            memory,
+            ..History::default()
+        };
         let kind = kind_of(&job);
         let (label, next) = match outcome {
             Some(Outcome::Gone) => ("gone", None),
@@ -147,7 +218,8 @@ impl Queue {
                 let since = old.failing_since.unwrap_or_else(Instant::now);
                 (new.failing_since, new.changes) = (Some(since), old.changes);
                 let delay = spread(since.elapsed().clamp(FIRST_RETRY, LAST_RETRY), &job);
-                let (namespace, name, retry_seconds) = (&job.namespace, &job.name, delay.as_secs_f64());
+                let (namespace, name, retry_seconds) =
+                    (&job.namespace, &job.name, delay.as_secs_f64());
                 tracing::warn!(
                     kind,
                     namespace,
@@ -160,9 +232,14 @@ impl Queue {
         };
         let metrics = &self.term.metrics;
         metrics.reconciled(kind, label, took);
-        metrics.failing.inc_by(i64::from(new.failing_since.is_some()) - i64::from(old.failing_since.is_some()));
+        metrics.failing.inc_by(
+            i64::from(new.failing_since.is_some()) - i64::from(old.failing_since.is_some()),
+        );
         // Its record may have changed, or it may have gone and left a place.
-        if let Some(class) = lock(&self.followers).get(&job).filter(|class| self.term.classes.is_staged(class)) {
+        if let Some(class) = lock(&self.followers)
+            .get(&job)
+            .filter(|class| self.term.classes.is_staged(class))
+        {
             self.wake(rollout::job_for(class), GATHER_FOR_CLASS);
         }
         match next {
@@ -176,7 +253,10 @@ impl Queue {
 }
 
 fn kind_of(job: &Key) -> &'static str {
-    ["Cluster", rollout::KIND].into_iter().find(|kind| job.is(kind)).unwrap_or("ClusterClass")
+    ["Cluster", rollout::KIND]
+        .into_iter()
+        .find(|kind| job.is(kind))
+        .unwrap_or("ClusterClass")
 }
 
 /// Up to a quarter longer, so that a fleet does not come back all at once.

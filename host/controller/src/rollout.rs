@@ -17,25 +17,45 @@ use crate::{
 pub(crate) const KIND: &str = "Rollout";
 
 pub(crate) fn job_for(class: &Key) -> Key {
-    Key { kind: KIND.into(), ..class.clone() }
+    Key {
+        kind: KIND.into(),
+        ..class.clone()
+    }
 }
 
 pub(crate) fn reconcile(job: &Job<'_>) -> Result<Outcome, Failure> {
-    let (term, key) = (job.term, Key { kind: "ClusterClass".into(), ..job.key.clone() });
+    let (term, key) = (
+        job.term,
+        Key {
+            kind: "ClusterClass".into(),
+            ..job.key.clone()
+        },
+    );
     let class = term.cache.get(&key, None)?.unwrap_or_default();
     let Some(policy) = Policy::of(&class) else {
         term.metrics.rollout(&key, None);
         return Ok(Outcome::Gone);
     };
     // A write whose answer was lost may have given a place that no watch has reported yet.
-    job.memory.unanswered.borrow().iter().try_for_each(|cluster| term.cache.refresh(cluster))?;
+    job.memory
+        .unanswered
+        .borrow()
+        .iter()
+        .try_for_each(|cluster| term.cache.refresh(cluster))?;
     job.memory.unanswered.take();
-    let mut clusters =
-        term.cache.everywhere(Collection::core("Cluster", term.options.namespace.as_deref()), &key.name)?;
+    let mut clusters = term.cache.everywhere(
+        Collection::core("Cluster", term.options.namespace.as_deref()),
+        &key.name,
+    )?;
     clusters.retain(|cluster| class_of(cluster) == key && !is_deleting(cluster));
     let revision = term.classes.get(&class, term).revision?;
-    let standings = clusters.iter().map(|cluster| Standing::of(cluster, Some(&policy), &revision, Timestamp::now()));
-    term.metrics.rollout(&key, Some(standings.map(|standing| standing.state).collect()));
+    let standings = clusters
+        .iter()
+        .map(|cluster| Standing::of(cluster, Some(&policy), &revision, Timestamp::now()));
+    term.metrics.rollout(
+        &key,
+        Some(standings.map(|standing| standing.state).collect()),
+    );
 
     let members: Vec<Member> = clusters.iter().map(Member::of).collect();
     let mut changes = schedule(&policy, &revision, &members);
@@ -44,7 +64,10 @@ pub(crate) fn reconcile(job: &Job<'_>) -> Result<Outcome, Failure> {
     for (position, stage) in changes {
         let cluster = &clusters[position];
         job.memory.unanswered.replace(Some(cluster.clone()));
-        job.execute(None, vec![restage(cluster, members[position].record.as_ref(), stage)])?;
+        job.execute(
+            None,
+            vec![restage(cluster, members[position].record.as_ref(), stage)],
+        )?;
         job.memory.unanswered.take();
     }
     Ok(Outcome::Settled(RESYNC))
@@ -54,6 +77,8 @@ pub(crate) fn reconcile(job: &Job<'_>) -> Result<Outcome, Failure> {
 fn restage<'a>(cluster: &'a Value, scheduled: Option<&'a Record>, stage: Stage) -> Effect<'a> {
     Effect::annotate(cluster, move |latest| {
         let record = Record::of(latest).filter(|record| Some(record) == scheduled)?;
-        Some(json!({"metadata": {"annotations": {keys::ROLLOUT: Record { stage: stage.clone(), ..record }.text()}}}))
+        Some(
+            json!({"metadata": {"annotations": {keys::ROLLOUT: Record { stage: stage.clone(), ..record }.text()}}}),
+        )
     })
 }

@@ -19,10 +19,19 @@ pub(crate) const GATHER_FOR_CLASS: Duration = Duration::from_millis(250);
 pub(crate) type Followers = Mutex<HashMap<Key, Key>>;
 
 /// The jobs to run, each with its delay. What the change outdates is forgotten.
-pub(crate) fn concerned(notice: Notice, term: &Term, followers: &Followers) -> Vec<(Key, Duration)> {
+pub(crate) fn concerned(
+    notice: Notice,
+    term: &Term,
+    followers: &Followers,
+) -> Vec<(Key, Duration)> {
     let (Notice { key, clusters }, Term { cache, classes, .. }) = (notice, term);
-    let owners = clusters.iter().map(|name| Key::new(keys::GROUP, "Cluster", &key.namespace, name));
-    let mut jobs: Vec<_> = owners.chain(key.is("Cluster").then(|| key.clone())).map(|job| (job, GATHER)).collect();
+    let owners = clusters
+        .iter()
+        .map(|name| Key::new(keys::GROUP, "Cluster", &key.namespace, name));
+    let mut jobs: Vec<_> = owners
+        .chain(key.is("Cluster").then(|| key.clone()))
+        .map(|job| (job, GATHER))
+        .collect();
     let is_any_extension = key.kind == "ExtensionConfig";
     let affected = match (key.group.as_str(), key.kind.as_str()) {
         (keys::GROUP, "ClusterClass") => vec![key],
@@ -38,10 +47,17 @@ pub(crate) fn concerned(notice: Notice, term: &Term, followers: &Followers) -> V
     };
     if is_any_extension || !affected.is_empty() {
         let followers = lock(followers);
-        let clusters = followers.iter().filter(|(_, class)| is_any_extension || affected.contains(class));
+        let clusters = followers
+            .iter()
+            .filter(|(_, class)| is_any_extension || affected.contains(class));
         let staged = affected.iter().filter(|class| classes.is_staged(class));
         jobs.extend(staged.map(|class| (rollout::job_for(class), GATHER_FOR_CLASS)));
-        jobs.extend(clusters.map(|(cluster, _)| cluster).chain(&affected).map(|job| (job.clone(), GATHER_FOR_CLASS)));
+        jobs.extend(
+            clusters
+                .map(|(cluster, _)| cluster)
+                .chain(&affected)
+                .map(|job| (job.clone(), GATHER_FOR_CLASS)),
+        );
     }
     jobs
 }

@@ -20,12 +20,16 @@ pub(crate) struct Settled(RefCell<HashMap<String, u64>>);
 impl Settled {
     /// Notes that applying `desired` to `object` changes nothing, as is so when it has just been applied.
     pub(crate) fn note(&self, object: &Value, desired: &Value) {
-        self.0.borrow_mut().insert(uid(object).to_owned(), question(object, desired));
+        self.0
+            .borrow_mut()
+            .insert(uid(object).to_owned(), question(object, desired));
     }
 
     pub(crate) fn keep_only(&self, current: &Current) {
         let present: HashSet<&str> = current.objects.values().map(|object| uid(object)).collect();
-        self.0.borrow_mut().retain(|known, _| present.contains(known.as_str()));
+        self.0
+            .borrow_mut()
+            .retain(|known, _| present.contains(known.as_str()));
     }
 }
 
@@ -39,7 +43,9 @@ pub(crate) struct Comparison<'a> {
 impl Comparer for Comparison<'_> {
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError> {
         let question = question(current, desired);
-        if self.settled.0.borrow().get(uid(current)) == Some(&question) || Managers::show_applied(current, desired) {
+        if self.settled.0.borrow().get(uid(current)) == Some(&question)
+            || Managers::show_applied(current, desired)
+        {
             return Ok(None);
         }
         if let Some(known) = self.differences.borrow().get(&question) {
@@ -47,10 +53,16 @@ impl Comparer for Comparison<'_> {
         }
         let (difference, moves_ownership) = self.dry_run.preview(current, desired)?;
         // Owners and owned fields are put right in place: a difference without content rotates nothing.
-        let difference =
-            difference.or(moves_ownership.then_some(Difference { before: Value::Null, after: Value::Null }));
+        let difference = difference.or(moves_ownership.then_some(Difference {
+            before: Value::Null,
+            after: Value::Null,
+        }));
         match &difference {
-            Some(difference) => drop(self.differences.borrow_mut().insert(question, difference.clone())),
+            Some(difference) => drop(
+                self.differences
+                    .borrow_mut()
+                    .insert(question, difference.clone()),
+            ),
             None => self.settled.note(current, desired),
         }
         Ok(difference)
@@ -59,8 +71,18 @@ impl Comparer for Comparison<'_> {
 
 /// All that an apply's outcome depends on. Status and revision change far more often, and play no part.
 fn question(current: &Value, desired: &Value) -> u64 {
-    let metadata = ["uid", "labels", "annotations", "ownerReferences", "managedFields"];
-    digest((metadata.map(|field| &current["metadata"][field]), &current["spec"], desired))
+    let metadata = [
+        "uid",
+        "labels",
+        "annotations",
+        "ownerReferences",
+        "managedFields",
+    ];
+    digest((
+        metadata.map(|field| &current["metadata"][field]),
+        &current["spec"],
+        desired,
+    ))
 }
 
 fn uid(object: &Value) -> &str {

@@ -23,19 +23,44 @@ pub(crate) struct Events {
 
 impl Events {
     pub(crate) fn new(cluster: kube::Client) -> Self {
-        let reported = Cache::builder().max_capacity(REMEMBERED).time_to_live(QUIET_FOR).build();
-        Self { cluster, reported, writes: Arc::new(Semaphore::new(CONCURRENT_WRITES)) }
+        let reported = Cache::builder()
+            .max_capacity(REMEMBERED)
+            .time_to_live(QUIET_FOR)
+            .build();
+        Self {
+            cluster,
+            reported,
+            writes: Arc::new(Semaphore::new(CONCURRENT_WRITES)),
+        }
     }
 
     /// Writes in the background, so that a slow API server delays no answer.
-    pub(crate) fn report(&self, about: Key, uid: Option<String>, action: &'static str, module: &str, note: String) {
+    pub(crate) fn report(
+        &self,
+        about: Key,
+        uid: Option<String>,
+        action: &'static str,
+        module: &str,
+        note: String,
+    ) {
         // The names come from a request, and go into a URL.
         if is_object_name(&about.namespace)
             && is_object_name(&about.name)
             && let Ok(turn) = self.writes.clone().try_acquire_owned()
-            && self.reported.entry((about.clone(), module.to_owned())).or_insert(()).is_fresh()
+            && self
+                .reported
+                .entry((about.clone(), module.to_owned()))
+                .or_insert(())
+                .is_fresh()
         {
-            let event = Event { about, uid, type_: EventType::Warning, reason: "ModuleFailed", action, note };
+            let event = Event {
+                about,
+                uid,
+                type_: EventType::Warning,
+                reason: "ModuleFailed",
+                action,
+                note,
+            };
             let written = event.publish(self.cluster.clone());
             spawn(async move { (written.await, drop(turn)) });
         }

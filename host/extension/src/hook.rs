@@ -10,7 +10,11 @@ pub(crate) enum Hook {
 }
 
 impl Hook {
-    pub(crate) const ALL: [Self; 3] = [Self::GeneratePatches, Self::ValidateTopology, Self::DiscoverVariables];
+    pub(crate) const ALL: [Self; 3] = [
+        Self::GeneratePatches,
+        Self::ValidateTopology,
+        Self::DiscoverVariables,
+    ];
 
     pub(crate) fn name(self) -> &'static str {
         match self {

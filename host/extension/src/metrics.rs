@@ -26,7 +26,9 @@ use crate::{Operations, hook::Hook};
 /// Tenants choose references, so the number of series needs a bound. Further modules count as `other`.
 const NAMED_MODULES: usize = 500;
 /// One edge is 0.2, Cluster API's guideline for a hook.
-const BUCKET_SECONDS: [f64; 11] = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.2, 0.5, 2.0, 10.0];
+const BUCKET_SECONDS: [f64; 11] = [
+    0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.2, 0.5, 2.0, 10.0,
+];
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,18 +69,34 @@ impl CallMetrics {
             named: Arc::default(),
         };
         operations.register(|registry| {
-            registry.register("module_calls", "Calls to modules, by how they ended", metrics.calls.clone());
+            registry.register(
+                "module_calls",
+                "Calls to modules, by how they ended",
+                metrics.calls.clone(),
+            );
             let help = "Time taken by calls to modules";
-            registry.register_with_unit("module_call_duration", help, Unit::Seconds, metrics.seconds.clone());
+            registry.register_with_unit(
+                "module_call_duration",
+                help,
+                Unit::Seconds,
+                metrics.seconds.clone(),
+            );
             registry.register_collector(Box::new(Caches(store.clone())));
         });
         metrics
     }
 
     pub(crate) fn observe(&self, reference: &str, hook: Hook, verdict: Verdict, took: Duration) {
-        let (module, hook) = (("module", self.label(reference)), ("hook", hook.name().to_owned()));
-        self.seconds.get_or_create(&[module.clone(), hook.clone()]).observe(took.as_secs_f64());
-        self.calls.get_or_create(&[module, hook, ("outcome", verdict.as_str().to_owned())]).inc();
+        let (module, hook) = (
+            ("module", self.label(reference)),
+            ("hook", hook.name().to_owned()),
+        );
+        self.seconds
+            .get_or_create(&[module.clone(), hook.clone()])
+            .observe(took.as_secs_f64());
+        self.calls
+            .get_or_create(&[module, hook, ("outcome", verdict.as_str().to_owned())])
+            .inc();
     }
 
     fn label(&self, reference: &str) -> String {
@@ -104,13 +122,34 @@ impl Collector for Caches {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let answers = self.0.sandbox().answers();
         for (name, help, bytes) in [
-            ("module_cache", "Compiled code kept in memory.", self.0.cached_bytes()),
-            ("answer_cache", "Answers of modules kept in memory.", answers.bytes()),
+            (
+                "module_cache",
+                "Compiled code kept in memory.",
+                self.0.cached_bytes(),
+            ),
+            (
+                "answer_cache",
+                "Answers of modules kept in memory.",
+                answers.bytes(),
+            ),
         ] {
             let size = ConstGauge::new(i64::try_from(bytes).unwrap_or(i64::MAX));
-            size.encode(encoder.encode_descriptor(name, help, Some(&Unit::Bytes), size.metric_type())?)?;
+            size.encode(encoder.encode_descriptor(
+                name,
+                help,
+                Some(&Unit::Bytes),
+                size.metric_type(),
+            )?)?;
         }
-        let (hits, help) = (ConstCounter::new(answers.hits()), "Calls that were answered without running the module.");
-        hits.encode(encoder.encode_descriptor("answer_cache_hits", help, None, hits.metric_type())?)
+        let (hits, help) = (
+            ConstCounter::new(answers.hits()),
+            "Calls that were answered without running the module.",
+        );
+        hits.encode(encoder.encode_descriptor(
+            "answer_cache_hits",
+            help,
+            None,
+            hits.metric_type(),
+        )?)
     }
 }

@@ -27,7 +27,11 @@ pub struct Operations {
 impl Operations {
     /// Adds metrics. Their names get the prefix `capi_wasm_`.
     pub fn register<T>(&self, add: impl FnOnce(&mut Registry) -> T) -> T {
-        add(self.registry.write().unwrap_or_else(PoisonError::into_inner).sub_registry_with_prefix("capi_wasm"))
+        add(self
+            .registry
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .sub_registry_with_prefix("capi_wasm"))
     }
 
     pub fn set_ready(&self) {
@@ -60,7 +64,16 @@ async fn readiness(State(operations): State<Operations>) -> impl IntoResponse {
 
 async fn metrics(State(operations): State<Operations>) -> impl IntoResponse {
     let mut text = String::new();
-    let registry = operations.registry.read().unwrap_or_else(PoisonError::into_inner);
+    let registry = operations
+        .registry
+        .read()
+        .unwrap_or_else(PoisonError::into_inner);
     encode(&mut text, &registry).expect("a string takes any write");
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+    (
+        [(
+            CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        text,
+    )
 }

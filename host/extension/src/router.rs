@@ -4,8 +4,8 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Instant};
 
 use capi_hooks::{
     Answer, Call, DiscoverVariablesRequest, DiscoverVariablesResponse, Extensions, Failure, Fuel,
-    GeneratePatchesResponse, LifecycleHook, LifecycleRequest, LifecycleResponse, Provenance, Settings, TopologyRequest,
-    ValidateTopologyResponse, VariableDefinition,
+    GeneratePatchesResponse, LifecycleHook, LifecycleRequest, LifecycleResponse, Provenance,
+    Settings, TopologyRequest, ValidateTopologyResponse, VariableDefinition,
 };
 use capi_modules::{Store, Wanted};
 use capi_sandbox::Module;
@@ -38,7 +38,13 @@ impl Router {
     /// Handlers that end in `.{extension_name}` run modules from the store; all others go to `remotes`.
     pub fn new(extension_name: impl Into<String>, store: Store, remotes: Remotes) -> Self {
         let extension_name = extension_name.into();
-        Self { extension_name, store, remotes: Arc::new(remotes), swaps: BTreeMap::new(), metrics: None }
+        Self {
+            extension_name,
+            store,
+            remotes: Arc::new(remotes),
+            swaps: BTreeMap::new(),
+            metrics: None,
+        }
     }
 
     /// Lets `module` answer for the patch of that name, whatever extension, module or pin the class gives.
@@ -48,7 +54,10 @@ impl Router {
 
     /// The same router, with every patch as its class names it.
     pub fn without_swaps(&self) -> Self {
-        Self { swaps: BTreeMap::new(), ..self.clone() }
+        Self {
+            swaps: BTreeMap::new(),
+            ..self.clone()
+        }
     }
 
     /// Publishes the same metrics for each module as the server does.
@@ -72,7 +81,10 @@ impl Router {
     /// The module that answers this call.
     pub fn module(&self, call: &Call<'_>, settings: &Settings) -> Result<Module, Failure> {
         if !self.runs_module(call) {
-            return Err(Failure::new(format!("{} is another extension's handler, not a module's", call.handler)));
+            return Err(Failure::new(format!(
+                "{} is another extension's handler, not a module's",
+                call.handler
+            )));
         }
         self.load(call, &*self.own_settings(call, settings)?)
     }
@@ -83,12 +95,22 @@ impl Router {
     }
 
     fn own_handler<'a>(&self, call: &Call<'a>) -> Option<&'a str> {
-        call.handler.strip_suffix(&self.extension_name)?.strip_suffix('.').filter(|handler| !handler.contains('.'))
+        call.handler
+            .strip_suffix(&self.extension_name)?
+            .strip_suffix('.')
+            .filter(|handler| !handler.contains('.'))
     }
 
     /// Stock Cluster API applies our ExtensionConfig to its calls, so a module must see the same here.
-    fn own_settings<'s>(&self, call: &Call<'_>, settings: &'s Settings) -> Result<Cow<'s, Settings>, Failure> {
-        let extension = call.handler.split_once('.').map_or("", |(_, extension)| extension);
+    fn own_settings<'s>(
+        &self,
+        call: &Call<'_>,
+        settings: &'s Settings,
+    ) -> Result<Cow<'s, Settings>, Failure> {
+        let extension = call
+            .handler
+            .split_once('.')
+            .map_or("", |(_, extension)| extension);
         Ok(match self.remotes.config(extension, call)? {
             Some(config) => config.settings_under(settings),
             None => Cow::Borrowed(settings),
@@ -98,7 +120,9 @@ impl Router {
     fn load(&self, call: &Call<'_>, settings: &Settings) -> Result<Module, Failure> {
         match self.swaps.get(call.patch) {
             Some(module) => Ok(module.clone()),
-            None => self.store.get_blocking(Wanted::from_settings(settings, Some(call.class_namespace))?),
+            None => self
+                .store
+                .get_blocking(Wanted::from_settings(settings, Some(call.class_namespace))?),
         }
     }
 
@@ -113,14 +137,27 @@ impl Router {
             let (endpoint, settings) = self.remotes.endpoint(hook.name(), call, settings)?;
             return Ok((Target::Extension(endpoint), settings));
         }
-        if self.own_handler(call).is_some_and(|handler| handler != hook.our_handler()) {
+        if self
+            .own_handler(call)
+            .is_some_and(|handler| handler != hook.our_handler())
+        {
             let (given, hook, ours) = (call.handler, hook.name(), hook.our_handler());
-            return Err(Failure::new(format!("{given} is no handler of {hook}; write {ours}.{}", self.extension_name)));
+            return Err(Failure::new(format!(
+                "{given} is no handler of {hook}; write {ours}.{}",
+                self.extension_name
+            )));
         }
         let (settings, started) = (self.own_settings(call, settings)?, Instant::now());
         let module = self.load(call, &settings).inspect_err(|_| {
-            if let (Some(metrics), Ok(wanted)) = (&self.metrics, Wanted::from_settings(&settings, None)) {
-                metrics.observe(wanted.reference, hook, Verdict::NotLoaded, started.elapsed());
+            if let (Some(metrics), Ok(wanted)) =
+                (&self.metrics, Wanted::from_settings(&settings, None))
+            {
+                metrics.observe(
+                    wanted.reference,
+                    hook,
+                    Verdict::NotLoaded,
+                    started.elapsed(),
+                );
             }
         })?;
         Ok((Target::Module(module), settings))
@@ -135,7 +172,9 @@ impl Router {
         let started = Instant::now();
         let outcome = call();
         if let Some(metrics) = &self.metrics {
-            let verdict = outcome.as_ref().map_or_else(|error| Verdict::Failed(error.cause), |_| Verdict::Success);
+            let verdict = outcome
+                .as_ref()
+                .map_or_else(|error| Verdict::Failed(error.cause), |_| Verdict::Success);
             metrics.observe(module.reference(), hook, verdict, started.elapsed());
         }
         Ok(outcome?)
@@ -155,41 +194,63 @@ impl Extensions for Router {
                 Ok((description.variables, description.fuel))
             }
             (Target::Extension(endpoint), settings) => {
-                let request = DiscoverVariablesRequest { settings: settings.into_owned() };
-                let response: Option<DiscoverVariablesResponse> = self.remotes.call(&endpoint, &request)?;
-                Ok((response.map(|response| response.variables).unwrap_or_default(), 0))
+                let request = DiscoverVariablesRequest {
+                    settings: settings.into_owned(),
+                };
+                let response: Option<DiscoverVariablesResponse> =
+                    self.remotes.call(&endpoint, &request)?;
+                Ok((
+                    response
+                        .map(|response| response.variables)
+                        .unwrap_or_default(),
+                    0,
+                ))
             }
         }
     }
 
-    fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure> {
+    fn generate_patches(
+        &self,
+        call: &Call<'_>,
+        request: &TopologyRequest,
+    ) -> Result<Answer, Failure> {
         let hook = Hook::GeneratePatches;
         let (target, settings) = self.route(hook, call, &request.settings)?;
         let request = with_settings(request, settings);
         Ok(match target {
-            Target::Module(module) => module.answer(self.run(hook, &module, || module.generate(&request, None))?),
+            Target::Module(module) => {
+                module.answer(self.run(hook, &module, || module.generate(&request, None))?)
+            }
             Target::Extension(endpoint) => {
-                let response: Option<GeneratePatchesResponse> = self.remotes.call(&endpoint, &*request)?;
+                let response: Option<GeneratePatchesResponse> =
+                    self.remotes.call(&endpoint, &*request)?;
                 Answer {
                     patches: response.map(|response| response.items).unwrap_or_default(),
-                    provenance: Provenance::Extension { handler: call.handler.to_owned() },
+                    provenance: Provenance::Extension {
+                        handler: call.handler.to_owned(),
+                    },
                     fuel: 0,
                 }
             }
         })
     }
 
-    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Fuel, Failure> {
+    fn validate_topology(
+        &self,
+        call: &Call<'_>,
+        request: &TopologyRequest,
+    ) -> Result<Fuel, Failure> {
         let hook = Hook::ValidateTopology;
         let (target, settings) = self.route(hook, call, &request.settings)?;
         let request = with_settings(request, settings);
         match target {
-            Target::Module(module) => {
-                self.run(hook, &module, || module.validate(&request, None)).map(|outcome| outcome.usage.all_fuel())
-            }
-            Target::Extension(endpoint) => {
-                self.remotes.call::<ValidateTopologyResponse>(&endpoint, &*request).map(|_| 0)
-            }
+            Target::Module(module) => self
+                .run(hook, &module, || module.validate(&request, None))
+                .map(|outcome| outcome.usage.all_fuel()),
+            Target::Extension(endpoint) => self
+                .remotes
+                .call::<ValidateTopologyResponse>(&endpoint, &*request)
+                .map(|_| 0),
         }
     }
 
@@ -204,9 +265,15 @@ impl Extensions for Router {
 }
 
 /// Copies the request only if an ExtensionConfig added to its settings.
-fn with_settings<'r>(request: &'r TopologyRequest, settings: Cow<'_, Settings>) -> Cow<'r, TopologyRequest> {
+fn with_settings<'r>(
+    request: &'r TopologyRequest,
+    settings: Cow<'_, Settings>,
+) -> Cow<'r, TopologyRequest> {
     match settings {
         Cow::Borrowed(_) => Cow::Borrowed(request),
-        Cow::Owned(settings) => Cow::Owned(TopologyRequest { settings, ..request.clone() }),
+        Cow::Owned(settings) => Cow::Owned(TopologyRequest {
+            settings,
+            ..request.clone()
+        }),
     }
 }

@@ -6,9 +6,9 @@ use std::{
 };
 
 use capi_topology::{
-    Blueprint, Circumstances, Class, Cluster, Code, Comparer, Controller, Current, Desired, Diagnostic, Diagnostics,
-    Doubt, FieldComparer, Forecast, Key, Missing, Planner, Severity, check_class_update, check_cluster_links,
-    check_cluster_update, class_of, is_paused,
+    Blueprint, Circumstances, Class, Cluster, Code, Comparer, Controller, Current, Desired,
+    Diagnostic, Diagnostics, Doubt, FieldComparer, Forecast, Key, Missing, Planner, Severity,
+    check_class_update, check_cluster_links, check_cluster_update, class_of, is_paused,
     json::{self, text},
 };
 use serde_json::{Value, json};
@@ -48,25 +48,40 @@ impl Comparison<'_> {
     pub fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
         let edits = |class| {
             let warnings = cautions::edited_templates(class, self.old.objects, self.new.objects);
-            warnings.into_iter().filter(|warning| !class.allows(warning))
+            warnings
+                .into_iter()
+                .filter(|warning| !class.allows(warning))
         };
-        self.new.diagnostics().chain(self.new.iter().flat_map(edits))
+        self.new
+            .diagnostics()
+            .chain(self.new.iter().flat_map(edits))
     }
 
     /// The trial Clusters of a class, from either side, that the old side renders. Any that the new one refuses is
     /// thus a Cluster that could exist and would break.
     pub fn trial_subjects(&self, key: &Key) -> Vec<Subject> {
-        let Some((old, new)) = self.old.class(key).zip(self.new.class(key)) else { return Vec::new() };
+        let Some((old, new)) = self.old.class(key).zip(self.new.class(key)) else {
+            return Vec::new();
+        };
         let mut seen = HashSet::new();
-        let trials =
-            [old, new].into_iter().flat_map(|class| Trials::of(class).trials).filter(|it| seen.insert(it.clone()));
-        let working = trials.filter(|trial| trial.run(old, &self.old).is_some_and(|run| run.has_rendered()));
+        let trials = [old, new]
+            .into_iter()
+            .flat_map(|class| Trials::of(class).trials)
+            .filter(|it| seen.insert(it.clone()));
+        let working = trials.filter(|trial| {
+            trial
+                .run(old, &self.old)
+                .is_some_and(|run| run.has_rendered())
+        });
         let subject = |(number, trial): (usize, Trial)| {
-            let cluster =
-                Arc::new(trial.cluster(
+            let cluster = Arc::new(
+                trial.cluster(
                     old,
-                    format!("trial-{number:03}-{:.40}", key.name).replace('.', "-").trim_end_matches('-'),
-                ));
+                    format!("trial-{number:03}-{:.40}", key.name)
+                        .replace('.', "-")
+                        .trim_end_matches('-'),
+                ),
+            );
             Subject {
                 key: Key::of(&cluster),
                 old: Some(cluster.clone()),
@@ -81,8 +96,14 @@ impl Comparison<'_> {
     /// The values, on either side, of what either side's class marks as sensitive.
     pub fn secrets(&self, subjects: &[Subject]) -> BTreeSet<String> {
         let mut secrets = BTreeSet::new();
-        for cluster in subjects.iter().flat_map(|subject| subject.old.iter().chain([&subject.new])) {
-            for class in [&self.old, &self.new].into_iter().filter_map(|side| side.class(&class_of(cluster))) {
+        for cluster in subjects
+            .iter()
+            .flat_map(|subject| subject.old.iter().chain([&subject.new]))
+        {
+            for class in [&self.old, &self.new]
+                .into_iter()
+                .filter_map(|side| side.class(&class_of(cluster)))
+            {
                 masking::marked_values(class, cluster, &mut secrets);
             }
         }
@@ -91,14 +112,26 @@ impl Comparison<'_> {
 
     /// A Cluster that no longer renders can still be deleted, though nothing tells what goes with it.
     fn deletion(&self, subject: &Subject) -> Outcome {
-        let state = self.old.admit(Value::clone(&subject.new), None).and_then(|(blueprint, cluster)| {
-            let current = Current::read(blueprint, &cluster, self.old.objects, Missing::KeepName)?;
-            let desired = || self.old.topology(blueprint, &cluster).desired(&current);
-            Ok(if current.objects.is_empty() { Current::settled(&desired()?) } else { current })
-        });
-        let mut forecast = Forecast::of_deletion(&subject.key, state.as_ref().unwrap_or(&Current::default()));
-        let uncounted = "a deleted Cluster's machines are not counted, as it has no topology that renders";
-        forecast.warnings.extend(state.is_err().then(|| Code::Incomplete.warning(uncounted)));
+        let state =
+            self.old
+                .admit(Value::clone(&subject.new), None)
+                .and_then(|(blueprint, cluster)| {
+                    let current =
+                        Current::read(blueprint, &cluster, self.old.objects, Missing::KeepName)?;
+                    let desired = || self.old.topology(blueprint, &cluster).desired(&current);
+                    Ok(if current.objects.is_empty() {
+                        Current::settled(&desired()?)
+                    } else {
+                        current
+                    })
+                });
+        let mut forecast =
+            Forecast::of_deletion(&subject.key, state.as_ref().unwrap_or(&Current::default()));
+        let uncounted =
+            "a deleted Cluster's machines are not counted, as it has no topology that renders";
+        forecast
+            .warnings
+            .extend(state.is_err().then(|| Code::Incomplete.warning(uncounted)));
         let signature = format!("deleted {:?}", forecast.machines.removals);
         let (upgrade, old_warnings) = Default::default();
         Outcome {
@@ -116,20 +149,41 @@ impl Comparison<'_> {
         if subject.is_deleted {
             return Ok(self.deletion(subject));
         }
-        let old = subject.old.as_deref().filter(|old| old["spec"]["topology"].is_object());
+        let old = subject
+            .old
+            .as_deref()
+            .filter(|old| old["spec"]["topology"].is_object());
         let before = old.map(|old| self.old.admit(old.clone(), None));
-        let stored = before.iter().flatten().map(|(_, cluster)| cluster.object()).next().or(old);
+        let stored = before
+            .iter()
+            .flatten()
+            .map(|(_, cluster)| cluster.object())
+            .next()
+            .or(old);
         let mut object = Value::clone(&subject.new);
-        subject.old.iter().filter(|_| subject.is_in_change).for_each(|old| carry_over(old, &mut object));
-        let broken_links = subject.old.as_ref().map(|old| check_cluster_links(old, &object));
-        broken_links.filter(Diagnostics::has_errors).map_or(Ok(()), Err)?;
+        subject
+            .old
+            .iter()
+            .filter(|_| subject.is_in_change)
+            .for_each(|old| carry_over(old, &mut object));
+        let broken_links = subject
+            .old
+            .as_ref()
+            .map(|old| check_cluster_links(old, &object));
+        broken_links
+            .filter(Diagnostics::has_errors)
+            .map_or(Ok(()), Err)?;
 
-        let (mut warnings, mut refusals, mut with_old_defaults) = (Vec::new(), Diagnostics::default(), None);
-        let classes = old.and_then(|old| self.old.class(&class_of(old))).zip(self.new.class(&class_of(&object)));
+        let (mut warnings, mut refusals, mut with_old_defaults) =
+            (Vec::new(), Diagnostics::default(), None);
+        let classes = old
+            .and_then(|old| self.old.class(&class_of(old)))
+            .zip(self.new.class(&class_of(&object)));
         if let Some((old, (old_class, new_class))) = old.zip(classes) {
             let written = subject.is_in_change.then_some(&*subject.new);
             refusals = check_class_update(old_class, new_class);
-            warnings = cautions::take_orphaned_defaults([old_class, new_class], old, written, &mut object);
+            warnings =
+                cautions::take_orphaned_defaults([old_class, new_class], old, written, &mut object);
             with_old_defaults = keeping_defaults([old_class, new_class], old, &object);
         }
         let (blueprint, cluster) = match self.new.admit(object, stored) {
@@ -141,34 +195,74 @@ impl Comparison<'_> {
         };
 
         let mut current = Current::read(blueprint, &cluster, self.old.objects, Missing::Fail)?;
-        let previous = before.as_ref().map(|before| self.previous(before, &mut current, &mut warnings));
+        let previous = before
+            .as_ref()
+            .map(|before| self.previous(before, &mut current, &mut warnings));
         let previous = previous.transpose()?.flatten();
-        let refusal = old.map(|old| check_cluster_update(old, &cluster, blueprint.class(), &current));
-        refusal.filter(Diagnostics::has_errors).map_or(Ok(()), Err)?;
+        let refusal =
+            old.map(|old| check_cluster_update(old, &cluster, blueprint.class(), &current));
+        refusal
+            .filter(Diagnostics::has_errors)
+            .map_or(Ok(()), Err)?;
 
         let play = |cluster: &Cluster| {
-            let fields = previous.as_ref().map(FieldComparer::new).unwrap_or_default();
-            let comparer = self.dry_run.map_or(&fields as &dyn Comparer, |dry_run| dry_run);
+            let fields = previous
+                .as_ref()
+                .map(FieldComparer::new)
+                .unwrap_or_default();
+            let comparer = self
+                .dry_run
+                .map_or(&fields as &dyn Comparer, |dry_run| dry_run);
             let topology = self.new.topology(blueprint, cluster);
-            let circumstances = Circumstances { previous: previous.as_ref(), ..self.circumstances };
-            Planner::new(topology, self.controller, self.old.objects, comparer).forecast(&current, &circumstances)
+            let circumstances = Circumstances {
+                previous: previous.as_ref(),
+                ..self.circumstances
+            };
+            Planner::new(topology, self.controller, self.old.objects, comparer)
+                .forecast(&current, &circumstances)
         };
         let mut forecast = play(&cluster)?;
         forecast.warnings.extend(warnings);
-        if let Some(Ok(other)) = with_old_defaults.map(|object| play(&self.new.admit(object, stored)?.1)) {
-            let rolls_anyway: BTreeSet<_> = other.machines.rollouts.iter().map(|rollout| &rollout.group).collect();
-            forecast.machines.doubt(Doubt::StoredDefault, |rollout| !rolls_anyway.contains(&rollout.group));
+        if let Some(Ok(other)) =
+            with_old_defaults.map(|object| play(&self.new.admit(object, stored)?.1))
+        {
+            let rolls_anyway: BTreeSet<_> = other
+                .machines
+                .rollouts
+                .iter()
+                .map(|rollout| &rollout.group)
+                .collect();
+            forecast.machines.doubt(Doubt::StoredDefault, |rollout| {
+                !rolls_anyway.contains(&rollout.group)
+            });
         }
 
-        forecast.warnings.retain(|warning| !blueprint.class().allows(warning));
-        let old_warnings = previous.map(|previous| previous.warnings).unwrap_or_default();
+        forecast
+            .warnings
+            .retain(|warning| !blueprint.class().allows(warning));
+        let old_warnings = previous
+            .map(|previous| previous.warnings)
+            .unwrap_or_default();
 
-        let was = stored.map(|old| text(&old["spec"]["topology"]["version"])).filter(|was| *was != cluster.version());
+        let was = stored
+            .map(|old| text(&old["spec"]["topology"]["version"]))
+            .filter(|was| *was != cluster.version());
         let upgrade = was.map(|was| (was.to_owned(), cluster.version().to_owned()));
         let is_paused = is_paused(cluster.object());
-        let signature = format!("{upgrade:?} {is_paused} {}", grouping::signature(&subject.key, &current, &forecast));
+        let signature = format!(
+            "{upgrade:?} {is_paused} {}",
+            grouping::signature(&subject.key, &current, &forecast)
+        );
         let has_changed_objects = !forecast.changes.is_empty();
-        Ok(Outcome { forecast, upgrade, is_paused, is_deleted: false, old_warnings, has_changed_objects, signature })
+        Ok(Outcome {
+            forecast,
+            upgrade,
+            is_paused,
+            is_deleted: false,
+            old_warnings,
+            has_changed_objects,
+            signature,
+        })
     }
 
     /// What the old side desires. Files that hold no current state stand for a Cluster that has settled on that.
@@ -181,7 +275,9 @@ impl Comparison<'_> {
         let previous = before
             .as_ref()
             .map_err(Clone::clone)
-            .and_then(|(blueprint, cluster)| self.old.topology(blueprint, cluster).desired(current));
+            .and_then(|(blueprint, cluster)| {
+                self.old.topology(blueprint, cluster).desired(current)
+            });
         // Against an API server the old side only helps to name patches.
         if self.dry_run.is_some() {
             return Ok(previous.ok());
@@ -203,16 +299,28 @@ impl Comparison<'_> {
 }
 
 /// The new Cluster with the defaults that the class has changed, if nothing tells whether an apply would keep them.
-fn keeping_defaults([old_class, new_class]: [&Class; 2], old: &Value, new: &Value) -> Option<Value> {
+fn keeping_defaults(
+    [old_class, new_class]: [&Class; 2],
+    old: &Value,
+    new: &Value,
+) -> Option<Value> {
     let is_kept = |(name, default): &(&str, &Value)| {
-        let stored = cautions::variables(old).iter().find(|entry| entry["name"] == *name);
+        let stored = cautions::variables(old)
+            .iter()
+            .find(|entry| entry["name"] == *name);
         !cautions::sets(new, name)
             && stored.is_none_or(|stored| stored["value"] == **default)
             && !new_class.variables().lacks(name)
-            && !new_class.variables().defaults().any(|same| same == (*name, *default))
+            && !new_class
+                .variables()
+                .defaults()
+                .any(|same| same == (*name, *default))
     };
-    let kept =
-        old_class.variables().defaults().filter(is_kept).map(|(name, value)| json!({"name": name, "value": value}));
+    let kept = old_class
+        .variables()
+        .defaults()
+        .filter(is_kept)
+        .map(|(name, value)| json!({"name": name, "value": value}));
     let kept: Vec<Value> = kept.collect();
     (!kept.is_empty() && apply::applied_before(old).is_none()).then(|| {
         let mut new = new.clone();

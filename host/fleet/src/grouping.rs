@@ -29,19 +29,38 @@ impl Examples {
 }
 
 pub(crate) fn signature(cluster: &Key, current: &Current, forecast: &Forecast) -> String {
-    let old = current.objects.iter().map(|(slot, object)| (text(&object["metadata"]["name"]), format!("<{slot}>")));
-    let new = forecast
-        .changes
+    let old = current
+        .objects
         .iter()
-        .map(|change| (change.new_name.as_deref().unwrap_or(&change.key.name), format!("<new {}>", change.slot)));
-    let own = [(cluster.name.as_str(), "<cluster>".to_owned()), (&cluster.namespace, "<namespace>".to_owned())];
+        .map(|(slot, object)| (text(&object["metadata"]["name"]), format!("<{slot}>")));
+    let new = forecast.changes.iter().map(|change| {
+        (
+            change.new_name.as_deref().unwrap_or(&change.key.name),
+            format!("<new {}>", change.slot),
+        )
+    });
+    let own = [
+        (cluster.name.as_str(), "<cluster>".to_owned()),
+        (&cluster.namespace, "<namespace>".to_owned()),
+    ];
     // Of slots with one name, the first gives the placeholder.
     let names: HashMap<&str, String> = old.chain(new).chain(own).rev().collect();
 
     let mut signature = format!("{:?}", forecast.blocked);
     let machines = &forecast.machines;
     for it in &machines.rollouts {
-        let _ = write!(signature, "{:?}", (&it.group, it.doubt, &it.reasons, it.times, it.wave, it.not_before));
+        let _ = write!(
+            signature,
+            "{:?}",
+            (
+                &it.group,
+                it.doubt,
+                &it.reasons,
+                it.times,
+                it.wave,
+                it.not_before
+            )
+        );
     }
     for outdated in &machines.outdated {
         let _ = write!(signature, "{:?}", (&outdated.group, outdated.until));
@@ -50,12 +69,31 @@ pub(crate) fn signature(cluster: &Key, current: &Current, forecast: &Forecast) -
         let _ = write!(signature, "{removal:?}");
     }
     for change in &forecast.changes {
-        let _ =
-            write!(signature, "{:?}", (&change.slot, change.change, &change.key.kind, &change.patches, &change.fields));
+        let _ = write!(
+            signature,
+            "{:?}",
+            (
+                &change.slot,
+                change.change,
+                &change.key.kind,
+                &change.patches,
+                &change.fields
+            )
+        );
         let whole = [String::new()];
-        for pointer in if change.fields.is_empty() { &whole[..] } else { &change.fields } {
+        for pointer in if change.fields.is_empty() {
+            &whole[..]
+        } else {
+            &change.fields
+        } {
             for side in [&change.difference.before, &change.difference.after] {
-                signature += &without_names(&side.pointer(pointer).map(Value::to_string).unwrap_or_default(), &names);
+                signature += &without_names(
+                    &side
+                        .pointer(pointer)
+                        .map(Value::to_string)
+                        .unwrap_or_default(),
+                    &names,
+                );
                 signature.push('\n');
             }
         }
@@ -67,10 +105,15 @@ pub(crate) fn signature(cluster: &Key, current: &Current, forecast: &Forecast) -
 fn without_names(text: &str, names: &HashMap<&str, String>) -> String {
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '.';
     let replace = |word: &str| {
-        let ends = word.rmatch_indices(|c: char| !c.is_ascii_alphanumeric()).map(|(end, _)| end);
+        let ends = word
+            .rmatch_indices(|c: char| !c.is_ascii_alphanumeric())
+            .map(|(end, _)| end);
         let mut ends = [word.len()].into_iter().chain(ends).filter(|end| *end > 0);
-        let replaced = ends.find_map(|end| Some(format!("{}{}", names.get(&word[..end])?, &word[end..])));
+        let replaced =
+            ends.find_map(|end| Some(format!("{}{}", names.get(&word[..end])?, &word[end..])));
         replaced.unwrap_or_else(|| word.to_owned())
     };
-    text.split_inclusive(|c| !is_in_name(c)).map(replace).collect()
+    text.split_inclusive(|c| !is_in_name(c))
+        .map(replace)
+        .collect()
 }

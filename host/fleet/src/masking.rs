@@ -22,7 +22,9 @@ fn regex(pattern: &str) -> Regex {
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?i){SECRET_WORDS}$")));
 static SECRET_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(&format!(r"(?i)(?:{SECRET_WORDS}(?:\.\w+)?|[-./]key(?:\.pem)?|/id_(?:rsa|dsa|ecdsa|ed25519)|/shadow)$"))
+    regex(&format!(
+        r"(?i)(?:{SECRET_WORDS}(?:\.\w+)?|[-./]key(?:\.pem)?|/id_(?:rsa|dsa|ecdsa|ed25519)|/shadow)$"
+    ))
 });
 /// Of each alternative, the one group is the secret.
 static SECRET_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,40 +44,78 @@ static BASE64: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9+/]{6,}={0,2}
 /// The values and defaults of the variables, or fields of them, that the class marks as sensitive.
 pub(crate) fn marked_values(class: &Class, cluster: &Value, into: &mut BTreeSet<String>) {
     let topology = &cluster["spec"]["topology"];
-    let workers = topology["workers"].as_object().into_iter().flat_map(|lists| lists.values().flat_map(items));
-    let overrides = workers.chain([&topology["controlPlane"]]).flat_map(|part| items(&part["variables"]["overrides"]));
-    let entries: Vec<&Value> = items(&topology["variables"]).iter().chain(overrides).collect();
+    let workers = topology["workers"]
+        .as_object()
+        .into_iter()
+        .flat_map(|lists| lists.values().flat_map(items));
+    let overrides = workers
+        .chain([&topology["controlPlane"]])
+        .flat_map(|part| items(&part["variables"]["overrides"]));
+    let entries: Vec<&Value> = items(&topology["variables"])
+        .iter()
+        .chain(overrides)
+        .collect();
     for (name, variable) in class.variables().iter() {
         let definition = variable.definition();
         let is_marked = is_marked(&definition.metadata.clone().into());
-        for value in entries.iter().filter(|it| it["name"] == name).map(|it| &it["value"]).chain([&Value::Null]) {
-            collect(&definition.schema.open_api_v3_schema, value, is_marked, into);
+        for value in entries
+            .iter()
+            .filter(|it| it["name"] == name)
+            .map(|it| &it["value"])
+            .chain([&Value::Null])
+        {
+            collect(
+                &definition.schema.open_api_v3_schema,
+                value,
+                is_marked,
+                into,
+            );
         }
     }
 }
 
 fn is_marked(metadata: &Value) -> bool {
-    ["annotations", "labels"].iter().any(|field| metadata[field][SENSITIVE] == "true")
+    ["annotations", "labels"]
+        .iter()
+        .any(|field| metadata[field][SENSITIVE] == "true")
 }
 
 fn collect(schema: &Value, value: &Value, is_inside_marked: bool, into: &mut BTreeSet<String>) {
-    let is_marked = is_inside_marked || schema["format"] == "password" || is_marked(&schema["x-metadata"]);
+    let is_marked =
+        is_inside_marked || schema["format"] == "password" || is_marked(&schema["x-metadata"]);
     let mut descend = |schema: &Value, value: &Value| collect(schema, value, is_marked, into);
-    let (declared, value) = (&schema["properties"], if value.is_null() { &schema["default"] } else { value });
-    declared.as_object().into_iter().flatten().for_each(|(key, field)| descend(field, &value[key]));
+    let (declared, value) = (
+        &schema["properties"],
+        if value.is_null() {
+            &schema["default"]
+        } else {
+            value
+        },
+    );
+    declared
+        .as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(key, field)| descend(field, &value[key]));
     match value {
-        Value::Array(entries) => entries.iter().for_each(|entry| descend(&schema["items"], entry)),
+        Value::Array(entries) => entries
+            .iter()
+            .for_each(|entry| descend(&schema["items"], entry)),
         Value::Object(fields) => {
             let others = fields.iter().filter(|(key, _)| declared.get(key).is_none());
             others.for_each(|(_, field)| descend(&schema["additionalProperties"], field));
         }
-        Value::String(_) | Value::Number(_) if is_marked && value != "" => drop(into.insert(plain(value))),
+        Value::String(_) | Value::Number(_) if is_marked && value != "" => {
+            drop(into.insert(plain(value)))
+        }
         _ => {}
     }
 }
 
 fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Gives each secret a number, so that equal ones look equal and a changed one shows in a diff.
@@ -90,7 +130,10 @@ impl<'a> Mask<'a> {
         let mut marked: Vec<&str> = marked.into_iter().map(String::as_str).collect();
         marked.sort_by_key(|secret| (std::cmp::Reverse(secret.len()), *secret));
         marked.dedup();
-        Self { marked, seen: Vec::new() }
+        Self {
+            marked,
+            seen: Vec::new(),
+        }
     }
 
     pub fn value(&mut self, value: &Value) -> Value {
@@ -104,7 +147,14 @@ impl<'a> Mask<'a> {
                         key => SECRET_NAME.is_match(key),
                     };
                     let is_hidden = is_secret && (field.is_number() || !text(field).is_empty());
-                    (key.clone(), if is_hidden { self.hide(&plain(field)).into() } else { self.value(field) })
+                    (
+                        key.clone(),
+                        if is_hidden {
+                            self.hide(&plain(field)).into()
+                        } else {
+                            self.value(field)
+                        },
+                    )
                 };
                 fields.iter().map(field).collect()
             }
@@ -118,7 +168,12 @@ impl<'a> Mask<'a> {
 
     pub fn text(&mut self, text: &str) -> String {
         let mut text = text.to_owned();
-        for secret in self.marked.clone().into_iter().filter(|secret| secret.len() >= SHORTEST_IN_TEXT) {
+        for secret in self
+            .marked
+            .clone()
+            .into_iter()
+            .filter(|secret| secret.len() >= SHORTEST_IN_TEXT)
+        {
             // A template may have written it as JSON.
             let quoted = Value::from(secret).to_string();
             for spelling in [secret, &quoted[1..quoted.len() - 1]] {
@@ -128,12 +183,19 @@ impl<'a> Mask<'a> {
             }
         }
         let text = SECRET_IN_TEXT.replace_all(&text, |found: &Captures<'_>| {
-            let (whole, secret) = (found.get_match(), found.iter().skip(1).flatten().next().expect("one group"));
+            let (whole, secret) = (
+                found.get_match(),
+                found.iter().skip(1).flatten().next().expect("one group"),
+            );
             if secret.as_str().starts_with("(sensitive") {
                 return whole.as_str().to_owned();
             }
-            [&text[whole.start()..secret.start()], &self.hide(secret.as_str()), &text[secret.end()..whole.end()]]
-                .concat()
+            [
+                &text[whole.start()..secret.start()],
+                &self.hide(secret.as_str()),
+                &text[secret.end()..whole.end()],
+            ]
+            .concat()
         });
         let decoded = |word: &str| String::from_utf8(STANDARD.decode(word).ok()?).ok();
         let masked = BASE64.replace_all(&text, |found: &Captures<'_>| match decoded(&found[0]) {

@@ -8,7 +8,10 @@ use serde_json::Value;
 
 /// The objects that people write, among those that `old` has and `new` lacks. What a controller made is not one.
 pub fn only_on_old_side(old: &ObjectSet, new: &ObjectSet) -> BTreeSet<Key> {
-    let used: BTreeSet<Key> = old.iter().flat_map(|(key, object)| uses(key, object)).collect();
+    let used: BTreeSet<Key> = old
+        .iter()
+        .flat_map(|(key, object)| uses(key, object))
+        .collect();
     let is_written = |key: &Key, object: &Value| {
         key.is("Cluster")
             || key.is("ClusterClass")
@@ -22,19 +25,34 @@ pub fn only_on_old_side(old: &ObjectSet, new: &ObjectSet) -> BTreeSet<Key> {
 }
 
 /// An error for each use of something deleted by something that stays.
-pub fn still_used<'a>(deleted: &'a BTreeSet<Key>, new: &'a ObjectSet) -> impl Iterator<Item = Diagnostic> {
+pub fn still_used<'a>(
+    deleted: &'a BTreeSet<Key>,
+    new: &'a ObjectSet,
+) -> impl Iterator<Item = Diagnostic> {
     new.iter().flat_map(move |(user, object)| {
-        uses(user, object).into_iter().filter(|key| deleted.contains(key)).map(|key| {
-            let error = Code::StillUsed.error(format!("{key} is deleted, but a {} still uses it", user.kind));
-            Diagnostic { cluster: user.is("Cluster").then(|| user.clone()), ..error.at(user, "") }
-        })
+        uses(user, object)
+            .into_iter()
+            .filter(|key| deleted.contains(key))
+            .map(|key| {
+                let error = Code::StillUsed.error(format!(
+                    "{key} is deleted, but a {} still uses it",
+                    user.kind
+                ));
+                Diagnostic {
+                    cluster: user.is("Cluster").then(|| user.clone()),
+                    ..error.at(user, "")
+                }
+            })
     })
 }
 
 fn uses(key: &Key, object: &Value) -> Vec<Key> {
     match key {
         _ if key.is("Cluster") && object["spec"]["topology"].is_object() => vec![class_of(object)],
-        _ if key.is("ClusterClass") => templates_of(object).into_iter().chain(module_config_maps(object)).collect(),
+        _ if key.is("ClusterClass") => templates_of(object)
+            .into_iter()
+            .chain(module_config_maps(object))
+            .collect(),
         _ => Vec::new(),
     }
 }

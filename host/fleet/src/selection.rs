@@ -40,7 +40,10 @@ pub struct Selection<'a> {
 impl Selection<'_> {
     /// In the order of their keys.
     pub fn subjects(&self, stored_clusters: &[Arc<Value>], change: &Overlay<'_>) -> Vec<Subject> {
-        let mut sides: BTreeMap<_, _> = stored_clusters.iter().map(|old| (Key::of(old), (Some(old), old))).collect();
+        let mut sides: BTreeMap<_, _> = stored_clusters
+            .iter()
+            .map(|old| (Key::of(old), (Some(old), old)))
+            .collect();
         for (key, new) in change.over.clusters() {
             sides.entry(key.clone()).or_insert((None, new)).1 = new;
         }
@@ -48,11 +51,19 @@ impl Selection<'_> {
         let is_wanted = |subject: &Subject| {
             (subject.new["spec"]["topology"].is_object() || subject.is_deleted)
                 && subject.old.iter().all(|old| !is_deleting(old))
-                && self.namespace.is_none_or(|namespace| namespace == subject.key.namespace)
-                && subject.old.iter().chain([&subject.new]).any(|cluster| (self.is_wanted)(cluster))
+                && self
+                    .namespace
+                    .is_none_or(|namespace| namespace == subject.key.namespace)
+                && subject
+                    .old
+                    .iter()
+                    .chain([&subject.new])
+                    .any(|cluster| (self.is_wanted)(cluster))
                 && (!self.only_affected
                     || subject.is_in_change
-                    || *touched.entry(class_of(&subject.new)).or_insert_with_key(|key| self.touches_class(key, change)))
+                    || *touched
+                        .entry(class_of(&subject.new))
+                        .or_insert_with_key(|key| self.touches_class(key, change)))
         };
         let subjects = sides.into_iter().map(|(key, (old, new))| Subject {
             is_in_change: change.over.find(&key).is_some(),
@@ -75,7 +86,10 @@ impl Selection<'_> {
             self.swapped_patches.contains(&text(&patch["name"]))
                 || self.has_other_module_files && patch.get("external").is_some()
         };
-        templates_of(&class).into_iter().chain(module_config_maps(&class)).any(|key| is_changed(&key))
+        templates_of(&class)
+            .into_iter()
+            .chain(module_config_maps(&class))
+            .any(|key| is_changed(&key))
             || items(&class["spec"]["patches"]).iter().any(runs_other_code)
     }
 }

@@ -41,10 +41,15 @@ impl FromStr for Budget {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let budget = match text.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|it| (0.0..=100.0).contains(it)).map(Self::Percent),
+            Some(percent) => percent
+                .parse()
+                .ok()
+                .filter(|it| (0.0..=100.0).contains(it))
+                .map(Self::Percent),
             None => text.parse().ok().map(Self::Machines),
         };
-        budget.ok_or("write a number of machines, such as 20, or a share of up to 100%, such as 2.5%")
+        budget
+            .ok_or("write a number of machines, such as 20, or a share of up to 100%, such as 2.5%")
     }
 }
 
@@ -57,18 +62,24 @@ impl Summary {
     pub fn exceeds(&self, budget: Budget) -> bool {
         match budget {
             Budget::Machines(most) => self.machines_lost() > most,
-            Budget::Percent(most) => self.machines_lost() as f64 * 100.0 > most * self.machines as f64,
+            Budget::Percent(most) => {
+                self.machines_lost() as f64 * 100.0 > most * self.machines as f64
+            }
         }
     }
 }
 
 impl Outcomes {
     pub fn planned(&self) -> impl Iterator<Item = (&Key, &Outcome)> {
-        self.0.iter().filter_map(|(key, outcome)| Some((key, outcome.as_ref().ok()?)))
+        self.0
+            .iter()
+            .filter_map(|(key, outcome)| Some((key, outcome.as_ref().ok()?)))
     }
 
     pub fn failed(&self) -> impl Iterator<Item = (&Key, &Diagnostics)> {
-        self.0.iter().filter_map(|(key, outcome)| Some((key, outcome.as_ref().err()?)))
+        self.0
+            .iter()
+            .filter_map(|(key, outcome)| Some((key, outcome.as_ref().err()?)))
     }
 
     pub fn any(&self, condition: fn(&Outcome) -> bool) -> bool {
@@ -76,8 +87,11 @@ impl Outcomes {
     }
 
     pub fn summary(&self) -> Summary {
-        let mut summary =
-            Summary { clusters: self.0.len(), clusters_failed: self.failed().count(), ..Summary::default() };
+        let mut summary = Summary {
+            clusters: self.0.len(),
+            clusters_failed: self.failed().count(),
+            ..Summary::default()
+        };
         for (_, outcome) in self.planned() {
             let machines = &outcome.forecast.machines;
             let replaced = outcome.replaced();
@@ -86,7 +100,11 @@ impl Outcomes {
             summary.machines += machines.total;
             summary.machines_replaced += replaced.least;
             summary.machines_possibly_replaced += replaced.most - replaced.least;
-            summary.machines_added += machines.additions.iter().map(|added| added.machines.most).sum::<u64>();
+            summary.machines_added += machines
+                .additions
+                .iter()
+                .map(|added| added.machines.most)
+                .sum::<u64>();
             for removed in &machines.removals {
                 summary.machines_removed += removed.machines.most;
                 if removed.group == capi_topology::Group::ControlPlane && !outcome.is_deleted {
@@ -100,13 +118,22 @@ impl Outcomes {
     /// The Clusters with something to tell, grouped by their change.
     pub fn groups(&self) -> Vec<Vec<(&Key, &Outcome)>> {
         let (mut groups, mut index): (Vec<Vec<_>>, HashMap<&str, usize>) = Default::default();
-        for (key, outcome) in self.planned().filter(|(_, it)| it.changes() || !it.forecast.blocked.is_empty()) {
+        for (key, outcome) in self
+            .planned()
+            .filter(|(_, it)| it.changes() || !it.forecast.blocked.is_empty())
+        {
             let position = *index.entry(&outcome.signature).or_insert(groups.len());
             groups.resize_with(groups.len().max(position + 1), Vec::new);
             groups[position].push((key, outcome));
         }
         // Whoever stops reading has seen the gravest.
-        groups.sort_by_key(|group| (!group[0].1.is_deleted, !group[0].1.deletes(), !group[0].1.rolls()));
+        groups.sort_by_key(|group| {
+            (
+                !group[0].1.is_deleted,
+                !group[0].1.deletes(),
+                !group[0].1.rolls(),
+            )
+        });
         groups
     }
 }

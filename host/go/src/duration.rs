@@ -17,7 +17,9 @@ const UNITS: [(&str, u64); 8] = [
 
 pub fn parse(text: impl AsRef<[u8]>) -> Option<i64> {
     let (is_negative, unsigned) = strconv::split_sign(text.as_ref());
-    let mut rest = str::from_utf8(unsigned).ok().filter(|text| !text.is_empty())?;
+    let mut rest = str::from_utf8(unsigned)
+        .ok()
+        .filter(|text| !text.is_empty())?;
     let is_numeric = |character: char| character.is_ascii_digit() || character == '.';
     let mut total: i128 = 0;
     while !rest.is_empty() && unsigned != b"0" {
@@ -30,7 +32,8 @@ pub fn parse(text: impl AsRef<[u8]>) -> Option<i64> {
             return None;
         }
         let fraction = &fraction[..fraction.len().min(18)];
-        let [whole, numerator] = [whole, fraction].map(|digits| format!("0{digits}").parse::<u64>().ok());
+        let [whole, numerator] =
+            [whole, fraction].map(|digits| format!("0{digits}").parse::<u64>().ok());
         let share = numerator? as f64 * (*size as f64 / 10_u64.pow(fraction.len() as u32) as f64);
         total += i128::from(whole?.checked_mul(*size)?) + share as i128;
     }
@@ -38,12 +41,23 @@ pub fn parse(text: impl AsRef<[u8]>) -> Option<i64> {
 }
 
 pub fn format(nanoseconds: i64) -> String {
-    let (sign, length) = (if nanoseconds < 0 { "-" } else { "" }, nanoseconds.unsigned_abs());
+    let (sign, length) = (
+        if nanoseconds < 0 { "-" } else { "" },
+        nanoseconds.unsigned_abs(),
+    );
     let in_units = |length: u64, size: u64| {
-        let text = format!("{}.{:02$}", length / size, length % size, size.ilog10() as usize);
+        let text = format!(
+            "{}.{:02$}",
+            length / size,
+            length % size,
+            size.ilog10() as usize
+        );
         text.trim_end_matches('0').trim_end_matches('.').to_owned()
     };
-    let (name, size) = UNITS[2..].iter().find(|(_, size)| length >= *size).unwrap_or(&UNITS[2]);
+    let (name, size) = UNITS[2..]
+        .iter()
+        .find(|(_, size)| length >= *size)
+        .unwrap_or(&UNITS[2]);
     let last = in_units(length % (60 * SECOND), *size);
     match length / (60 * SECOND) {
         0 => format!("{sign}{last}{name}"),

@@ -12,8 +12,8 @@ const MOST_REPEATS: usize = 1000;
 const DEEPEST_NESTING: usize = 64;
 const UNICODE_CLASS_SIZE: usize = 30;
 const POSIX_CLASSES: [&str; 14] = [
-    "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
-    "xdigit",
+    "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
+    "space", "upper", "word", "xdigit",
 ];
 /// The crate knows more names for scripts than Go does.
 const SCRIPTS: &str = "\
@@ -49,13 +49,22 @@ pub struct Regexp {
 }
 
 pub fn compile(pattern: &str) -> Result<Regexp, Rejection> {
-    let mut reader = Reader { rest: pattern, flags: Flags::default(), names: Vec::new() };
+    let mut reader = Reader {
+        rest: pattern,
+        flags: Flags::default(),
+        names: Vec::new(),
+    };
     let whole = reader.alternatives(0)?;
     if !reader.rest.is_empty() {
         return Err(Invalid("unexpected )"));
     }
-    let regex = Regex::new(&whole.text).map_err(|_| Unsupported("a compiled size beyond the limit".into()))?;
-    Ok(Regexp { regex, names: reader.names, size: whole.size })
+    let regex = Regex::new(&whole.text)
+        .map_err(|_| Unsupported("a compiled size beyond the limit".into()))?;
+    Ok(Regexp {
+        regex,
+        names: reader.names,
+        size: whole.size,
+    })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -77,7 +86,12 @@ struct Piece {
 
 impl Piece {
     fn new(text: impl Into<String>) -> Piece {
-        Piece { text: text.into(), size: 1, repeats: 1, depth: 0 }
+        Piece {
+            text: text.into(),
+            size: 1,
+            repeats: 1,
+            depth: 0,
+        }
     }
 }
 
@@ -93,14 +107,19 @@ fn literal(character: char) -> String {
 
 fn check_depth(depth: usize) -> Result<(), Rejection> {
     match depth > DEEPEST_NESTING {
-        true => Err(Unsupported(format!("nesting beyond the limit of {DEEPEST_NESTING} levels"))),
+        true => Err(Unsupported(format!(
+            "nesting beyond the limit of {DEEPEST_NESTING} levels"
+        ))),
         false => Ok(()),
     }
 }
 
 impl Reader<'_> {
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn next(&mut self) -> Option<char> {
@@ -111,7 +130,11 @@ impl Reader<'_> {
 
     /// A piece that matches one character, under the current case flag.
     fn class(&self, members: &str) -> Piece {
-        Piece::new(if self.flags.ignore_case { format!("(?i:[{members}])") } else { format!("[{members}]") })
+        Piece::new(if self.flags.ignore_case {
+            format!("(?i:[{members}])")
+        } else {
+            format!("[{members}]")
+        })
     }
 
     /// Reads up to a closing parenthesis or the end.
@@ -138,15 +161,23 @@ impl Reader<'_> {
         while !self.rest.is_empty() && !self.rest.starts_with(['|', ')']) {
             let bounds = self.repetition();
             match bounds {
-                Some(_) if just_repeated => return Err(Invalid("invalid nested repetition operator")),
+                Some(_) if just_repeated => {
+                    return Err(Invalid("invalid nested repetition operator"));
+                }
                 Some((least, most)) => {
-                    let piece = pieces.last_mut().ok_or(Invalid("missing argument to repetition operator"))?;
+                    let piece = pieces
+                        .last_mut()
+                        .ok_or(Invalid("missing argument to repetition operator"))?;
                     self.repeat(piece, least, most)?;
                 }
                 None if self.eat(r"\Q") => {
                     let quoted;
                     (quoted, self.rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
-                    pieces.extend(quoted.chars().map(|character| self.class(&literal(character))));
+                    pieces.extend(
+                        quoted
+                            .chars()
+                            .map(|character| self.class(&literal(character))),
+                    );
                 }
                 None if self.eat("(") => pieces.extend(self.group(depth)?),
                 None => pieces.push(self.atom()?),
@@ -164,9 +195,13 @@ impl Reader<'_> {
         }
         let inside = self.rest.strip_prefix('{')?;
         let after = inside.trim_start_matches(|next: char| next.is_ascii_digit() || next == ',');
-        let (inside, after) = (&inside[..inside.len() - after.len()], after.strip_prefix('}')?);
+        let (inside, after) = (
+            &inside[..inside.len() - after.len()],
+            after.strip_prefix('}')?,
+        );
         let count = |digits: &str| {
-            let is_plain = digits == "0" || (digits.starts_with(|first| first > '0') && !digits.contains(','));
+            let is_plain =
+                digits == "0" || (digits.starts_with(|first| first > '0') && !digits.contains(','));
             is_plain.then(|| digits.parse().unwrap_or(usize::MAX))
         };
         let bounds = match inside.split_once(',') {
@@ -178,13 +213,26 @@ impl Reader<'_> {
         Some(bounds)
     }
 
-    fn repeat(&mut self, piece: &mut Piece, least: usize, most: Option<usize>) -> Result<(), Rejection> {
+    fn repeat(
+        &mut self,
+        piece: &mut Piece,
+        least: usize,
+        most: Option<usize>,
+    ) -> Result<(), Rejection> {
         let copies = most.unwrap_or(least).max(1);
-        piece.repeats = if most == Some(0) { 1 } else { piece.repeats.saturating_mul(copies) };
+        piece.repeats = if most == Some(0) {
+            1
+        } else {
+            piece.repeats.saturating_mul(copies)
+        };
         if piece.repeats > MOST_REPEATS || most.is_some_and(|most| most < least) {
             return Err(Invalid("invalid repeat count"));
         }
-        let lazy = if self.eat("?") != self.flags.lazy { "?" } else { "" };
+        let lazy = if self.eat("?") != self.flags.lazy {
+            "?"
+        } else {
+            ""
+        };
         let most = most.map(|most| most.to_string()).unwrap_or_default();
         piece.text = format!("(?:{}){{{least},{most}}}{lazy}", piece.text);
         piece.size = piece.size.saturating_mul(copies);
@@ -196,10 +244,17 @@ impl Reader<'_> {
     fn group(&mut self, depth: usize) -> Result<Option<Piece>, Rejection> {
         let outer_flags = self.flags;
         let mut opener = "(";
-        if ["?=", "?!", "?<=", "?<!"].iter().any(|start| self.rest.starts_with(start)) {
-            return Err(Invalid("Go's regular expressions have no look-ahead or look-behind"));
+        if ["?=", "?!", "?<=", "?<!"]
+            .iter()
+            .any(|start| self.rest.starts_with(start))
+        {
+            return Err(Invalid(
+                "Go's regular expressions have no look-ahead or look-behind",
+            ));
         } else if self.eat("?P<") || self.eat("?<") {
-            let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            let is_name = |name: &str| {
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            };
             let named = self.rest.split_once('>').filter(|(name, _)| is_name(name));
             let (name, rest) = named.ok_or(Invalid("invalid named capture"))?;
             self.names.push(Some(name.to_owned()));
@@ -217,7 +272,10 @@ impl Reader<'_> {
         if !self.eat(")") {
             return Err(Invalid("missing closing )"));
         }
-        Ok(Some(Piece { text: format!("{opener}{})", inner.text), ..inner }))
+        Ok(Some(Piece {
+            text: format!("{opener}{})", inner.text),
+            ..inner
+        }))
     }
 
     /// Returns the `:` or `)` after the flags.
@@ -239,7 +297,11 @@ impl Reader<'_> {
     }
 
     fn atom(&mut self) -> Result<Piece, Rejection> {
-        let Flags { multi_line, dot_matches_newline, .. } = self.flags;
+        let Flags {
+            multi_line,
+            dot_matches_newline,
+            ..
+        } = self.flags;
         let symbols = [
             (".", if dot_matches_newline { "(?s:.)" } else { "." }),
             ("^", if multi_line { "(?m:^)" } else { "^" }),
@@ -257,15 +319,26 @@ impl Reader<'_> {
             None if self.eat("[") => self.bracketed()?,
             None => literal(self.character()?),
         };
-        let size = if members.contains(r"\p") { UNICODE_CLASS_SIZE } else { 1 };
-        Ok(Piece { size, ..self.class(&members) })
+        let size = if members.contains(r"\p") {
+            UNICODE_CLASS_SIZE
+        } else {
+            1
+        };
+        Ok(Piece {
+            size,
+            ..self.class(&members)
+        })
     }
 
     fn bracketed(&mut self) -> Result<String, Rejection> {
         let negation = if self.eat("^") { "^" } else { "" };
         let mut members = String::new();
         while members.is_empty() || !self.eat("]") {
-            if let Some((name, rest)) = self.rest.strip_prefix("[:").and_then(|after| after.split_once(":]")) {
+            if let Some((name, rest)) = self
+                .rest
+                .strip_prefix("[:")
+                .and_then(|after| after.split_once(":]"))
+            {
                 if !POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)) {
                     return Err(Invalid("invalid character class range"));
                 }
@@ -275,7 +348,11 @@ impl Reader<'_> {
                 members.push_str(&class);
             } else {
                 let first = self.character()?;
-                let last = if !self.rest.starts_with("-]") && self.eat("-") { self.character()? } else { first };
+                let last = if !self.rest.starts_with("-]") && self.eat("-") {
+                    self.character()?
+                } else {
+                    first
+                };
                 if last < first {
                     return Err(Invalid("invalid character class range"));
                 }
@@ -287,7 +364,9 @@ impl Reader<'_> {
 
     /// Reads `\d`, `\p{Greek}` and their like.
     fn named_class(&mut self) -> Result<Option<String>, Rejection> {
-        let [b'\\', letter, ..] = *self.rest.as_bytes() else { return Ok(None) };
+        let [b'\\', letter, ..] = *self.rest.as_bytes() else {
+            return Ok(None);
+        };
         let mut is_negated = letter.is_ascii_uppercase();
         let members = match letter.to_ascii_lowercase() {
             b'd' => "0-9",
@@ -297,28 +376,45 @@ impl Reader<'_> {
             _ => return Ok(None),
         };
         self.rest = &self.rest[2..];
-        let members = if members.is_empty() { self.unicode_class(&mut is_negated)? } else { members.to_owned() };
-        Ok(Some(format!("[{}{members}]", if is_negated { "^" } else { "" })))
+        let members = if members.is_empty() {
+            self.unicode_class(&mut is_negated)?
+        } else {
+            members.to_owned()
+        };
+        Ok(Some(format!(
+            "[{}{members}]",
+            if is_negated { "^" } else { "" }
+        )))
     }
 
     fn unicode_class(&mut self, is_negated: &mut bool) -> Result<String, Rejection> {
         let name;
         (name, self.rest) = match self.rest.strip_prefix('{') {
-            Some(inside) => inside.split_once('}').ok_or(Invalid("invalid character class range"))?,
+            Some(inside) => inside
+                .split_once('}')
+                .ok_or(Invalid("invalid character class range"))?,
             None => self.rest.split_at(self.rest.ceil_char_boundary(1)),
         };
         *is_negated ^= name.starts_with('^');
         let name = name.strip_prefix('^').unwrap_or(name);
-        let (known, plain) = (unicode::KNOWN, name.replace(['_', '-', ' '], "").to_ascii_lowercase());
+        let (known, plain) = (
+            unicode::KNOWN,
+            name.replace(['_', '-', ' '], "").to_ascii_lowercase(),
+        );
         // Unlike Go, the crate overlooks a leading "is" and what is not ASCII.
-        let is_word = plain.bytes().all(|byte| byte.is_ascii_alphabetic()) && !plain.starts_with("is");
+        let is_word =
+            plain.bytes().all(|byte| byte.is_ascii_alphabetic()) && !plain.starts_with("is");
         let category = format!(r"\p{{gc={plain}}}");
         match plain.as_str() {
             "any" => Ok(category),
             // What Unicode assigned after Go's tables is unassigned to Go.
             "c" | "cn" | "other" | "unassigned" => Ok(format!("{category}[^{known}]")),
-            _ if is_word && regex_syntax::parse(&category).is_ok() => Ok(format!("{category}&&{known}")),
-            _ if SCRIPTS.split(' ').any(|script| script == plain) => Ok(format!(r"\p{{sc={plain}}}&&{known}")),
+            _ if is_word && regex_syntax::parse(&category).is_ok() => {
+                Ok(format!("{category}&&{known}"))
+            }
+            _ if SCRIPTS.split(' ').any(|script| script == plain) => {
+                Ok(format!(r"\p{{sc={plain}}}&&{known}"))
+            }
             _ => Err(Unsupported(format!("the Unicode class \"{name:.100}\""))),
         }
     }
@@ -330,7 +426,12 @@ impl Reader<'_> {
         if first != '\\' {
             return Ok(first);
         }
-        let octal_digits = self.rest.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
+        let octal_digits = self
+            .rest
+            .bytes()
+            .take(3)
+            .take_while(|byte| matches!(byte, b'0'..=b'7'))
+            .count();
         let (radix, (digits, rest)) = if octal_digits > 1 || self.rest.starts_with('0') {
             (8, self.rest.split_at(octal_digits))
         } else if self.eat("x{") {
@@ -338,15 +439,23 @@ impl Reader<'_> {
         } else if self.eat("x") {
             (16, self.rest.split_at_checked(2).ok_or(BAD_ESCAPE)?)
         } else {
-            let escape = self.next().ok_or(Invalid("trailing backslash at end of expression"))?;
-            return match strconv::CONTROL_ESCAPES.iter().find(|(letter, _)| *letter == escape && escape != 'b') {
+            let escape = self
+                .next()
+                .ok_or(Invalid("trailing backslash at end of expression"))?;
+            return match strconv::CONTROL_ESCAPES
+                .iter()
+                .find(|(letter, _)| *letter == escape && escape != 'b')
+            {
                 Some((_, control)) => Ok(*control),
                 None if escape.is_ascii() && !escape.is_ascii_alphanumeric() => Ok(escape),
                 None => Err(BAD_ESCAPE),
             };
         };
         self.rest = rest;
-        let code = strconv::parse_uint(digits.as_bytes(), Some(radix)).ok().filter(|code| *code <= char::MAX.into());
-        char::from_u32(code.ok_or(BAD_ESCAPE)? as u32).ok_or_else(|| Unsupported("a surrogate code point".into()))
+        let code = strconv::parse_uint(digits.as_bytes(), Some(radix))
+            .ok()
+            .filter(|code| *code <= char::MAX.into());
+        char::from_u32(code.ok_or(BAD_ESCAPE)? as u32)
+            .ok_or_else(|| Unsupported("a surrogate code point".into()))
     }
 }

@@ -25,7 +25,9 @@ macro_rules! class {
                 return ascii(&character);
             }
             let after = RANGES.partition_point(|range| range.end() < character);
-            RANGES.get(after).is_some_and(|range| range.start() <= character)
+            RANGES
+                .get(after)
+                .is_some_and(|range| range.start() <= character)
         }
     };
 }
@@ -36,8 +38,10 @@ class!(is_lower, r"\p{Ll}\x{295}", char::is_ascii_lowercase);
 class!(is_title, r"\p{Lt}", |_| false);
 class!(is_digit, r"\p{Nd}", char::is_ascii_digit);
 class!(is_number, r"\pN", char::is_ascii_digit);
-class!(is_punctuation, r"\pP", |ascii| ascii.is_ascii_punctuation() && !"$+<=>^`|~".contains(*ascii));
-class!(is_printable, r"\pL\pM\pN\pP\pS", |ascii| !ascii.is_ascii_control());
+class!(is_punctuation, r"\pP", |ascii| ascii.is_ascii_punctuation()
+    && !"$+<=>^`|~".contains(*ascii));
+class!(is_printable, r"\pL\pM\pN\pP\pS", |ascii| !ascii
+    .is_ascii_control());
 class!(is_known, r"\p{Any}", |_| true);
 
 fn one_to_one(character: char, mut mapped: impl Iterator<Item = char>) -> char {
@@ -58,7 +62,11 @@ pub fn to_upper(character: char) -> char {
 }
 
 pub fn to_lower(character: char) -> char {
-    if character == 'İ' { 'i' } else { one_to_one(character, character.to_lowercase()) }
+    if character == 'İ' {
+        'i'
+    } else {
+        one_to_one(character, character.to_lowercase())
+    }
 }
 
 pub fn to_title(character: char) -> char {

@@ -33,23 +33,37 @@ pub struct Url {
 impl Url {
     pub fn parse(text: &[u8]) -> Fallible<Url> {
         let (text, fragment) = text.split_once_str("#").unwrap_or((text, b""));
-        Ok(Url { fragment: unescape(fragment)?, ..Url::without_fragment(text)? })
+        Ok(Url {
+            fragment: unescape(fragment)?,
+            ..Url::without_fragment(text)?
+        })
     }
 
     /// With the rule that Go 1.26 added: a web host has one colon outside brackets.
     pub fn parse_strictly(text: &[u8]) -> Fallible<Url> {
         let url = Url::parse(text)?;
         let is_web = matches!(&url.scheme[..], b"http" | b"https");
-        if is_web && !url.host.starts_with(b"[") && url.hostname().contains(&b':') { Err(BAD_HOST) } else { Ok(url) }
+        if is_web && !url.host.starts_with(b"[") && url.hostname().contains(&b':') {
+            Err(BAD_HOST)
+        } else {
+            Ok(url)
+        }
     }
 
     fn without_fragment(text: &[u8]) -> Fallible<Url> {
         if text.iter().any(u8::is_ascii_control) {
             return Err("invalid control character");
         }
-        let (scheme, text) = text.split_once_str(":").filter(|(scheme, _)| is_scheme(scheme)).unwrap_or((b"", text));
+        let (scheme, text) = text
+            .split_once_str(":")
+            .filter(|(scheme, _)| is_scheme(scheme))
+            .unwrap_or((b"", text));
         let (mut path, query) = text.split_once_str("?").unwrap_or((text, b""));
-        let mut url = Url { scheme: scheme.to_ascii_lowercase(), query: query.into(), ..Url::default() };
+        let mut url = Url {
+            scheme: scheme.to_ascii_lowercase(),
+            query: query.into(),
+            ..Url::default()
+        };
         if !scheme.is_empty() && !path.starts_with(b"/") {
             url.opaque = path.into();
             return Ok(url);
@@ -57,11 +71,16 @@ impl Url {
         if first_segment_has_colon(path) {
             return Err("first path segment in URL cannot contain colon");
         }
-        if let Some(after) = path.strip_prefix(b"//").filter(|after| !scheme.is_empty() || !after.starts_with(b"/")) {
+        if let Some(after) = path
+            .strip_prefix(b"//")
+            .filter(|after| !scheme.is_empty() || !after.starts_with(b"/"))
+        {
             let authority;
             (authority, path) = after.split_at(after.find_byte(b'/').unwrap_or(after.len()));
             let parts = authority.rsplit_once_str("@");
-            url.userinfo = parts.map(|(userinfo, _)| normalize_userinfo(userinfo)).transpose()?;
+            url.userinfo = parts
+                .map(|(userinfo, _)| normalize_userinfo(userinfo))
+                .transpose()?;
             url.host = read_host(parts.map_or(authority, |(_, host)| host))?;
         }
         (url.path, url.raw_path) = (unescape(path)?, path.into());
@@ -70,7 +89,9 @@ impl Url {
 
     pub fn hostname(&self) -> &[u8] {
         let (name, _) = self.split_port();
-        name.strip_prefix(b"[").and_then(|inside| inside.strip_suffix(b"]")).unwrap_or(name)
+        name.strip_prefix(b"[")
+            .and_then(|inside| inside.strip_suffix(b"]"))
+            .unwrap_or(name)
     }
 
     pub fn port(&self) -> &[u8] {
@@ -78,31 +99,56 @@ impl Url {
     }
 
     fn split_port(&self) -> (&[u8], &[u8]) {
-        self.host.rsplit_once_str(":").filter(|(_, port)| is_port(port)).unwrap_or((&self.host, b""))
+        self.host
+            .rsplit_once_str(":")
+            .filter(|(_, port)| is_port(port))
+            .unwrap_or((&self.host, b""))
     }
 
     /// The path as it was written, unless some of that needs escaping.
     pub fn escaped_path(&self) -> Vec<u8> {
-        let is_fit = !self.raw_path.is_empty() && self.raw_path.iter().all(|byte| is_kept(*byte, WRITTEN_PATH));
-        if is_fit { self.raw_path.clone() } else { escape(&self.path, PATH) }
+        let is_fit = !self.raw_path.is_empty()
+            && self
+                .raw_path
+                .iter()
+                .all(|byte| is_kept(*byte, WRITTEN_PATH));
+        if is_fit {
+            self.raw_path.clone()
+        } else {
+            escape(&self.path, PATH)
+        }
     }
 
     /// The query's decoded names and values. Malformed pairs are left out.
     pub fn parameters(&self) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
         let decode = |text: &[u8]| unescape(&text.replace("+", " ")).ok();
-        self.query.split_str("&").filter(|pair| !pair.is_empty() && !pair.contains(&b';')).filter_map(move |pair| {
-            let (name, value) = pair.split_once_str("=").unwrap_or((pair, b""));
-            decode(name).zip(decode(value))
-        })
+        self.query
+            .split_str("&")
+            .filter(|pair| !pair.is_empty() && !pair.contains(&b';'))
+            .filter_map(move |pair| {
+                let (name, value) = pair.split_once_str("=").unwrap_or((pair, b""));
+                decode(name).zip(decode(value))
+            })
     }
 
     pub fn join(&self) -> Vec<u8> {
-        let mut text = if self.scheme.is_empty() { Vec::new() } else { [&self.scheme[..], b":"].concat() };
+        let mut text = if self.scheme.is_empty() {
+            Vec::new()
+        } else {
+            [&self.scheme[..], b":"].concat()
+        };
         text.extend(&self.opaque);
         if self.opaque.is_empty() {
-            if !self.host.is_empty() || self.userinfo.is_some() || !(self.scheme.is_empty() || self.path.is_empty()) {
+            if !self.host.is_empty()
+                || self.userinfo.is_some()
+                || !(self.scheme.is_empty() || self.path.is_empty())
+            {
                 text.extend(b"//");
-                text.extend(self.userinfo.iter().flat_map(|userinfo| userinfo.iter().chain(b"@")));
+                text.extend(
+                    self.userinfo
+                        .iter()
+                        .flat_map(|userinfo| userinfo.iter().chain(b"@")),
+                );
                 text.extend(escape(&self.host, HOST));
             }
             if !self.host.is_empty() && !self.path.is_empty() && !self.path.starts_with(b"/") {
@@ -110,9 +156,15 @@ impl Url {
             } else if text.is_empty() && first_segment_has_colon(&self.path) {
                 text.extend(b"./");
             }
-            text.extend(escape(&self.path, if self.path == b"*" { "*" } else { PATH }));
+            text.extend(escape(
+                &self.path,
+                if self.path == b"*" { "*" } else { PATH },
+            ));
         }
-        for (mark, part) in [(b'?', &self.query), (b'#', &escape(&self.fragment, FRAGMENT))] {
+        for (mark, part) in [
+            (b'?', &self.query),
+            (b'#', &escape(&self.fragment, FRAGMENT)),
+        ] {
             if !part.is_empty() {
                 text.push(mark);
                 text.extend(part);
@@ -127,13 +179,18 @@ pub fn is_request_uri(text: &str) -> bool {
     // Without a scheme, `//` starts a path here and not a host, as `///` does anywhere.
     match text.starts_with('/') {
         true => Url::without_fragment(format!("//{text}").as_bytes()).is_ok(),
-        false => text == "*" || Url::without_fragment(text.as_bytes()).is_ok_and(|url| !url.scheme.is_empty()),
+        false => {
+            text == "*"
+                || Url::without_fragment(text.as_bytes()).is_ok_and(|url| !url.scheme.is_empty())
+        }
     }
 }
 
 fn is_scheme(text: &[u8]) -> bool {
     text.first().is_some_and(u8::is_ascii_alphabetic)
-        && text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte))
+        && text
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte))
 }
 
 fn is_port(text: &[u8]) -> bool {
@@ -141,20 +198,27 @@ fn is_port(text: &[u8]) -> bool {
 }
 
 fn first_segment_has_colon(path: &[u8]) -> bool {
-    path.iter().take_while(|byte| **byte != b'/').any(|byte| *byte == b':')
+    path.iter()
+        .take_while(|byte| **byte != b'/')
+        .any(|byte| *byte == b':')
 }
 
 fn normalize_userinfo(text: &[u8]) -> Fallible<Vec<u8>> {
     if !text.iter().all(|byte| is_kept(*byte, ":!$&'()*+,;=%@")) {
         return Err("invalid userinfo");
     }
-    let parts = text.splitn_str(2, ":").map(|part| Ok(escape(&unescape(part)?, USER)));
+    let parts = text
+        .splitn_str(2, ":")
+        .map(|part| Ok(escape(&unescape(part)?, USER)));
     Ok(parts.collect::<Fallible<Vec<_>>>()?.join(&b':'))
 }
 
 fn read_host(text: &[u8]) -> Fallible<Vec<u8>> {
     let host = unescape(text)?;
-    let zone = text.find("%25").filter(|_| text.starts_with(b"[")).unwrap_or(text.len());
+    let zone = text
+        .find("%25")
+        .filter(|_| text.starts_with(b"["))
+        .unwrap_or(text.len());
     // ASCII may be escaped only in the zone of an IPv6 address.
     let is_allowed = |at: usize| match (text[at], decode_escape(&text[at..])) {
         (_, Some(b'%')) => true,
@@ -163,25 +227,45 @@ fn read_host(text: &[u8]) -> Fallible<Vec<u8>> {
         (byte, None) => !byte.is_ascii() || is_kept(byte, HOST),
     };
     let is_well_formed = match text.rfind_byte(b'[') {
-        Some(0) => text[1..].rsplit_once_str("]").is_some_and(|(address, port)| {
-            let (address, zone) = address.split_once_str("%25").unwrap_or((address, b"absent"));
-            let is_address = address.to_str().is_ok_and(|address| address.parse::<Ipv6Addr>().is_ok());
-            is_address && !zone.is_empty() && (port.is_empty() || port.strip_prefix(b":").is_some_and(is_port))
-        }),
+        Some(0) => text[1..]
+            .rsplit_once_str("]")
+            .is_some_and(|(address, port)| {
+                let (address, zone) = address
+                    .split_once_str("%25")
+                    .unwrap_or((address, b"absent"));
+                let is_address = address
+                    .to_str()
+                    .is_ok_and(|address| address.parse::<Ipv6Addr>().is_ok());
+                is_address
+                    && !zone.is_empty()
+                    && (port.is_empty() || port.strip_prefix(b":").is_some_and(is_port))
+            }),
         Some(_) => false,
-        None => text.rsplit_once_str(":").is_none_or(|(_, port)| is_port(port)),
+        None => text
+            .rsplit_once_str(":")
+            .is_none_or(|(_, port)| is_port(port)),
     };
-    if is_well_formed && (0..text.len()).all(is_allowed) { Ok(host) } else { Err(BAD_HOST) }
+    if is_well_formed && (0..text.len()).all(is_allowed) {
+        Ok(host)
+    } else {
+        Err(BAD_HOST)
+    }
 }
 
 fn is_kept(byte: u8, punctuation: &str) -> bool {
-    byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) || punctuation.as_bytes().contains(&byte)
+    byte.is_ascii_alphanumeric()
+        || b"-_.~".contains(&byte)
+        || punctuation.as_bytes().contains(&byte)
 }
 
 fn escape(text: &[u8], punctuation: &str) -> Vec<u8> {
     let mut escaped = Vec::with_capacity(text.len());
     for byte in text {
-        if is_kept(*byte, punctuation) { escaped.push(*byte) } else { escaped.extend(format!("%{byte:02X}").bytes()) }
+        if is_kept(*byte, punctuation) {
+            escaped.push(*byte)
+        } else {
+            escaped.extend(format!("%{byte:02X}").bytes())
+        }
     }
     escaped
 }

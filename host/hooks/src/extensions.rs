@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, Settings, TopologyRequest, VariableDefinition};
+use crate::{
+    LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, Settings, TopologyRequest,
+    VariableDefinition,
+};
 
 /// Runs a ClusterClass's external patches: modules in process, other extensions over HTTPS.
 ///
@@ -14,9 +17,17 @@ pub trait Extensions: Sync {
         settings: &Settings,
     ) -> Result<(Vec<VariableDefinition>, Fuel), Failure>;
 
-    fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure>;
+    fn generate_patches(
+        &self,
+        call: &Call<'_>,
+        request: &TopologyRequest,
+    ) -> Result<Answer, Failure>;
 
-    fn validate_topology(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Fuel, Failure>;
+    fn validate_topology(
+        &self,
+        call: &Call<'_>,
+        request: &TopologyRequest,
+    ) -> Result<Fuel, Failure>;
 
     /// `handler` is `HANDLER.EXTENSION`.
     fn call_lifecycle(
@@ -83,6 +94,9 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), log: String::new() }
+        Self {
+            message: message.into(),
+            log: String::new(),
+        }
     }
 }

@@ -11,9 +11,9 @@ mod messages;
 pub use extensions::{Answer, Call, Extensions, Failure, Fuel, Provenance};
 pub use lifecycle::{LifecycleHook, LifecycleRequest, LifecycleResponse, UpgradeStep};
 pub use messages::{
-    API_VERSION, DiscoverVariablesRequest, DiscoverVariablesResponse, GeneratePatchesResponse, HolderReference, Item,
-    Patch, PatchType, Settings, Status, TopologyRequest, ValidateTopologyResponse, Variable, VariableDefinition,
-    VariableSchema,
+    API_VERSION, DiscoverVariablesRequest, DiscoverVariablesResponse, GeneratePatchesResponse,
+    HolderReference, Item, Patch, PatchType, Settings, Status, TopologyRequest,
+    ValidateTopologyResponse, Variable, VariableDefinition, VariableSchema,
 };
 
 /// The patch setting that names a module.

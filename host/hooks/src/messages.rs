@@ -12,7 +12,11 @@ pub type Settings = BTreeMap<String, String>;
 /// The body of both GeneratePatches and ValidateTopology, less `apiVersion` and `kind`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct TopologyRequest {
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Settings::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "Settings::is_empty"
+    )]
     pub settings: Settings,
     /// The Cluster's variables; the builtins are the one named `builtin`.
     #[serde(default, deserialize_with = "null_as_empty")]
@@ -36,7 +40,11 @@ pub struct Item {
     pub uid: String,
     pub holder_reference: HolderReference,
     pub object: Box<RawValue>,
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub variables: Vec<Variable>,
 }
 
@@ -96,7 +104,11 @@ pub struct ValidateTopologyResponse {
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct DiscoverVariablesRequest {
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Settings::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "Settings::is_empty"
+    )]
     pub settings: Settings,
 }
 
@@ -105,7 +117,11 @@ pub struct DiscoverVariablesResponse {
     pub status: Status,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    #[serde(default, deserialize_with = "null_as_empty", skip_serializing_if = "Vec::is_empty")]
+    #[serde(
+        default,
+        deserialize_with = "null_as_empty",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     pub variables: Vec<VariableDefinition>,
 }
 
@@ -116,7 +132,11 @@ pub struct VariableDefinition {
     #[serde(default)]
     pub required: bool,
     /// Labels and annotations. Hooks use the v1beta1 name for this field and v1beta2 classes the alias.
-    #[serde(default, alias = "deprecatedV1Beta1Metadata", skip_serializing_if = "Map::is_empty")]
+    #[serde(
+        default,
+        alias = "deprecatedV1Beta1Metadata",
+        skip_serializing_if = "Map::is_empty"
+    )]
     pub metadata: Map<String, Value>,
     pub schema: VariableSchema,
 }
@@ -142,7 +162,9 @@ mod base64_bytes {
         serializer.serialize_str(&STANDARD.encode(bytes))
     }
 
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<u8>, D::Error> {
         let text: String = super::null_as_empty(deserializer)?;
         STANDARD.decode(text).map_err(D::Error::custom)
     }

@@ -12,13 +12,23 @@ use crate::{metadata, placeholder};
 
 /// Every violation, ordered by pointer.
 pub(crate) fn check(definition: &Definition, object: &mut Value) -> Vec<Violation> {
-    let mut walk = Walk { violations: metadata::check(object), ..Walk::default() };
+    let mut walk = Walk {
+        violations: metadata::check(object),
+        ..Walk::default()
+    };
     walk.validate(definition, object);
     walk.visit(&definition.shape, object);
 
     // A placeholder also breaks its field's type or pattern, which would only distract from the cause.
-    let Walk { mut violations, placeholders, .. } = walk;
-    let explained: HashSet<_> = placeholders.iter().map(|found| found.pointer.as_str()).collect();
+    let Walk {
+        mut violations,
+        placeholders,
+        ..
+    } = walk;
+    let explained: HashSet<_> = placeholders
+        .iter()
+        .map(|found| found.pointer.as_str())
+        .collect();
     violations.retain(|violation| !explained.contains(violation.pointer.as_str()));
     violations.extend(placeholders);
     violations.sort();
@@ -57,8 +67,13 @@ impl Walk {
                 );
             }
             // The CRD lets a larger number through, and Cluster API's webhook then cannot decode the object.
-            (Form::Int32, Value::Number(number)) if number.as_i64().is_some_and(|n| i32::try_from(n).is_err()) => {
-                self.report(ViolationKind::Constraint, format!("{number} does not fit in a 32-bit integer"));
+            (Form::Int32, Value::Number(number))
+                if number.as_i64().is_some_and(|n| i32::try_from(n).is_err()) =>
+            {
+                self.report(
+                    ViolationKind::Constraint,
+                    format!("{number} does not fit in a 32-bit integer"),
+                );
             }
             (Form::Object(known), Value::Object(fields)) => {
                 fields.retain(|name, _| known.contains_key(name));
@@ -67,14 +82,23 @@ impl Walk {
             (Form::Map(item), Value::Object(fields)) => {
                 self.each_field(fields, |walk, _, field| walk.visit(item, field))
             }
-            (Form::List(item), Value::Array(items)) => self.each_item(items, |walk, value| walk.visit(item, value)),
+            (Form::List(item), Value::Array(items)) => {
+                self.each_item(items, |walk, value| walk.visit(item, value))
+            }
             (Form::Schema, schema) => self.nested_schema(schema),
-            (Form::SchemaList, Value::Array(schemas)) => self.each_item(schemas, Self::nested_schema),
+            (Form::SchemaList, Value::Array(schemas)) => {
+                self.each_item(schemas, Self::nested_schema)
+            }
             (Form::SchemaMap, Value::Object(schemas)) => {
                 self.each_field(schemas, |walk, _, schema| walk.nested_schema(schema));
             }
-            (Form::SchemaList, _) => self.report(ViolationKind::Type, "must be a list of schemas".into()),
-            (Form::SchemaMap, _) => self.report(ViolationKind::Type, "must be a map from names to schemas".into()),
+            (Form::SchemaList, _) => {
+                self.report(ViolationKind::Type, "must be a list of schemas".into())
+            }
+            (Form::SchemaMap, _) => self.report(
+                ViolationKind::Type,
+                "must be a map from names to schemas".into(),
+            ),
             _ => {}
         }
     }
@@ -84,7 +108,9 @@ impl Walk {
         if schema.is_null() {
             *schema = Map::new().into();
         }
-        if let (Form::Object(known), Some(keywords)) = (&NESTED_SCHEMA.shape.form, schema.as_object_mut()) {
+        if let (Form::Object(known), Some(keywords)) =
+            (&NESTED_SCHEMA.shape.form, schema.as_object_mut())
+        {
             keywords.retain(|name, _| known.contains_key(name));
         }
         self.validate(&NESTED_SCHEMA, schema);
@@ -92,18 +118,33 @@ impl Walk {
     }
 
     fn found_placeholder(&mut self, text: &str) -> bool {
-        let Some(found) = placeholder(text) else { return false };
-        let message =
-            format!("{found} is a clusterctl variable that has not been substituted; run `clusterctl generate yaml`");
-        self.placeholders.push(Violation { pointer: self.pointer.clone(), kind: ViolationKind::Constraint, message });
+        let Some(found) = placeholder(text) else {
+            return false;
+        };
+        let message = format!(
+            "{found} is a clusterctl variable that has not been substituted; run `clusterctl generate yaml`"
+        );
+        self.placeholders.push(Violation {
+            pointer: self.pointer.clone(),
+            kind: ViolationKind::Constraint,
+            message,
+        });
         true
     }
 
     fn report(&mut self, kind: ViolationKind, message: String) {
-        self.violations.push(Violation { pointer: self.pointer.clone(), kind, message });
+        self.violations.push(Violation {
+            pointer: self.pointer.clone(),
+            kind,
+            message,
+        });
     }
 
-    fn each_field(&mut self, fields: &mut Map<String, Value>, visit: impl Fn(&mut Self, &str, &mut Value)) {
+    fn each_field(
+        &mut self,
+        fields: &mut Map<String, Value>,
+        visit: impl Fn(&mut Self, &str, &mut Value),
+    ) {
         let parent = self.pointer.len();
         for (name, field) in fields {
             push_key(&mut self.pointer, name);

@@ -41,11 +41,21 @@ pub fn admit(mut object: Value, release: Release) -> Admitted {
         let (pointer, message) = match text("kind") {
             kind @ ("Cluster" | "ClusterClass") => (
                 "/apiVersion",
-                format!("Cluster API {release} has no {kind} in {:?}; use {V1BETA2} or {V1BETA1}", text("apiVersion")),
+                format!(
+                    "Cluster API {release} has no {kind} in {:?}; use {V1BETA2} or {V1BETA1}",
+                    text("apiVersion")
+                ),
             ),
-            kind => ("/kind", format!("must be Cluster or ClusterClass, not {kind:?}")),
+            kind => (
+                "/kind",
+                format!("must be Cluster or ClusterClass, not {kind:?}"),
+            ),
         };
-        let violations = vec![Violation { pointer: pointer.into(), kind: ViolationKind::Constraint, message }];
+        let violations = vec![Violation {
+            pointer: pointer.into(),
+            kind: ViolationKind::Constraint,
+            message,
+        }];
         return Admitted { object, violations };
     };
     let written = object.clone();
@@ -54,13 +64,18 @@ pub fn admit(mut object: Value, release: Release) -> Admitted {
     violations.retain(|violation| {
         !is_settled_by_defaulting(violation, &object) && !is_lost_in_conversion(violation, &object)
     });
-    Admitted { object: to_v1beta2(object), violations }
+    Admitted {
+        object: to_v1beta2(object),
+        violations,
+    }
 }
 
 /// Cluster API defaults a Cluster's variables before the API server validates it. Each variable then has a `value`,
 /// if only null, and an empty list of them may have gained entries. Whether they are sound depends on the class.
 fn is_settled_by_defaulting(violation: &Violation, object: &Value) -> bool {
-    let Some(pointer) = violation.pointer.strip_prefix("/spec/topology/") else { return false };
+    let Some(pointer) = violation.pointer.strip_prefix("/spec/topology/") else {
+        return false;
+    };
     match pointer.split('/').collect::<Vec<_>>()[..] {
         ["variables"] => object["spec"]["topology"]["variables"] == json!([]),
         [.., "variables" | "overrides", _, "value"] => violation.kind == ViolationKind::Required,
@@ -71,7 +86,9 @@ fn is_settled_by_defaulting(violation: &Violation, object: &Value) -> bool {
 /// A v1beta1 Cluster that gains any default is validated after a trip through v1beta2, which drops these fields if
 /// they are empty. Nearly every class has a default, so they are let through without asking it.
 fn is_lost_in_conversion(violation: &Violation, object: &Value) -> bool {
-    let Some((parent, field)) = violation.pointer.rsplit_once('/') else { return false };
+    let Some((parent, field)) = violation.pointer.rsplit_once('/') else {
+        return false;
+    };
     let is = |pointer: &str, empty: Value| object.pointer(pointer) == Some(&empty);
     object["apiVersion"] == V1BETA1
         && object["kind"] == "Cluster"
@@ -89,13 +106,23 @@ fn is_lost_in_conversion(violation: &Violation, object: &Value) -> bool {
 
 /// What is wrong with the `metadata` of an object of any kind.
 pub fn metadata_violations(object: &Value) -> Vec<Violation> {
-    check::check(&catalog::ANY_OBJECT, &mut Value::from_iter([("metadata", object["metadata"].clone())]))
+    check::check(
+        &catalog::ANY_OBJECT,
+        &mut Value::from_iter([("metadata", object["metadata"].clone())]),
+    )
 }
 
 /// What is wrong with these maps, either of which may be null. The pointers start with `/metadata`.
 pub fn labels_and_annotations_violations(labels: Value, annotations: Value) -> Vec<Violation> {
-    let metadata = Value::from_iter([("name", "any".into()), ("labels", labels), ("annotations", annotations)]);
-    check::check(&catalog::ANY_OBJECT, &mut Value::from_iter([("metadata", metadata)]))
+    let metadata = Value::from_iter([
+        ("name", "any".into()),
+        ("labels", labels),
+        ("annotations", annotations),
+    ]);
+    check::check(
+        &catalog::ANY_OBJECT,
+        &mut Value::from_iter([("metadata", metadata)]),
+    )
 }
 
 pub fn label_violations(key: &str, value: &str) -> Vec<Violation> {

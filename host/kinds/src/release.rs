@@ -17,7 +17,9 @@ impl FromStr for Release {
         match text {
             "1.13" => Ok(Self::V1_13),
             "1.14" => Ok(Self::V1_14),
-            _ => Err(format!("Cluster API {text:?} is not supported; use 1.13 or 1.14")),
+            _ => Err(format!(
+                "Cluster API {text:?} is not supported; use 1.13 or 1.14"
+            )),
         }
     }
 }

@@ -20,8 +20,13 @@ use serde_json::{Map, Value, json};
 
 const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const QUALIFIED: &str = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]";
-const RESERVED_CONDITIONS: [&str; 5] =
-    ["Ready", "Available", "HealthCheckSucceeded", "OwnerRemediated", "ExternallyRemediated"];
+const RESERVED_CONDITIONS: [&str; 5] = [
+    "Ready",
+    "Available",
+    "HealthCheckSucceeded",
+    "OwnerRemediated",
+    "ExternallyRemediated",
+];
 
 pub(crate) struct Shape {
     pub(crate) form: Form,
@@ -60,7 +65,12 @@ impl Shape {
     pub(crate) fn to_openapi_types(&self) -> Value {
         self.openapi(&|keywords| {
             let mut keywords = keywords.as_object().cloned().unwrap_or_default();
-            keywords.retain(|name, _| matches!(name.as_str(), "type" | "x-kubernetes-preserve-unknown-fields"));
+            keywords.retain(|name, _| {
+                matches!(
+                    name.as_str(),
+                    "type" | "x-kubernetes-preserve-unknown-fields"
+                )
+            });
             keywords.into()
         })
     }
@@ -69,7 +79,10 @@ impl Shape {
         let mut schema = select(&self.keywords);
         match &self.form {
             Form::Object(fields) => {
-                schema["properties"] = fields.iter().map(|(name, field)| (name, field.openapi(select))).collect();
+                schema["properties"] = fields
+                    .iter()
+                    .map(|(name, field)| (name, field.openapi(select)))
+                    .collect();
             }
             Form::List(item) => schema["items"] = item.openapi(select),
             Form::Map(item) => schema["additionalProperties"] = item.openapi(select),
@@ -88,11 +101,17 @@ impl Shape {
                 fields.insert(name.trim_end_matches('!').to_owned(), Self::parse(field));
             }
         }
-        let required: Vec<_> = notation.keys().filter_map(|name| name.strip_suffix('!')).collect();
+        let required: Vec<_> = notation
+            .keys()
+            .filter_map(|name| name.strip_suffix('!'))
+            .collect();
         if !required.is_empty() {
             keywords["required"] = required.into();
         }
-        Self { form: Form::Object(fields), keywords }
+        Self {
+            form: Form::Object(fields),
+            keywords,
+        }
     }
 
     fn list(words: &[&str], item: &Value) -> Self {
@@ -102,22 +121,40 @@ impl Shape {
             keywords["x-kubernetes-list-type"] = "map".into();
             keywords["x-kubernetes-list-map-keys"] = keys.into();
         }
-        Self { form: Form::List(Self::parse(item).into()), keywords }
+        Self {
+            form: Form::List(Self::parse(item).into()),
+            keywords,
+        }
     }
 
     fn leaf(words: &[&str]) -> Self {
         let unchecked = |form| (form, json!({"x-kubernetes-preserve-unknown-fields": true}));
         let (form, keywords) = match words {
-            ["map", item @ ..] => (Form::Map(Self::leaf(item).into()), json!({"type": "object"})),
+            ["map", item @ ..] => (
+                Form::Map(Self::leaf(item).into()),
+                json!({"type": "object"}),
+            ),
             ["string", constraints @ ..] => (Form::Scalar, string(constraints)),
             ["text", constraints @ ..] => (Form::Text, string(constraints)),
             ["duration"] => (Form::Duration, string(&[])),
-            ["timestamp"] => (Form::Scalar, json!({"type": "string", "format": "date-time"})),
+            ["timestamp"] => (
+                Form::Scalar,
+                json!({"type": "string", "format": "date-time"}),
+            ),
             ["one", "of", choices @ ..] => (Form::Scalar, choice(choices)),
             [format @ ("int32" | "int64"), bounds @ ..] => {
                 let mut keywords = json!({"type": "integer", "format": format});
-                bounds.iter().for_each(|range| bound(&mut keywords, range, "minimum", "maximum"));
-                (if *format == "int32" { Form::Int32 } else { Form::Scalar }, keywords)
+                bounds
+                    .iter()
+                    .for_each(|range| bound(&mut keywords, range, "minimum", "maximum"));
+                (
+                    if *format == "int32" {
+                        Form::Int32
+                    } else {
+                        Form::Scalar
+                    },
+                    keywords,
+                )
             }
             ["boolean"] => (Form::Scalar, json!({"type": "boolean"})),
             ["intOrString"] => (Form::Int32, json!({"x-kubernetes-int-or-string": true})),
@@ -132,11 +169,17 @@ impl Shape {
 }
 
 fn words(notation: &Value) -> Vec<&str> {
-    notation.as_str().expect("a shape is a map, a list or words").split(' ').collect()
+    notation
+        .as_str()
+        .expect("a shape is a map, a list or words")
+        .split(' ')
+        .collect()
 }
 
 fn bound(keywords: &mut Value, range: &str, least: &str, most: &str) {
-    let (low, high) = range.split_once("..").expect("bounds are written LOW..HIGH");
+    let (low, high) = range
+        .split_once("..")
+        .expect("bounds are written LOW..HIGH");
     for (keyword, limit) in [(least, low), (most, high)] {
         if !limit.is_empty() {
             keywords[keyword] = limit.parse::<u32>().expect("a bound is a number").into();
@@ -177,7 +220,10 @@ fn pattern(name: &str) -> String {
 }
 
 fn choice(choices: &[&str]) -> Value {
-    let words: Vec<_> = choices.iter().map(|word| word.trim_start_matches('=')).collect();
+    let words: Vec<_> = choices
+        .iter()
+        .map(|word| word.trim_start_matches('='))
+        .collect();
     let mut keywords = json!({"type": "string", "enum": words});
     if let Some(default) = choices.iter().find_map(|word| word.strip_prefix('=')) {
         keywords["default"] = default.into();

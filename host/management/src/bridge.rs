@@ -11,8 +11,12 @@ const MAX_THREADS: usize = 8;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     // These only move bytes, and wake each other for every request; modules and rendering run on others.
-    let threads = (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_THREADS);
-    let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let threads =
+        (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_THREADS);
+    let runtime = Builder::new_multi_thread()
+        .worker_threads(threads)
+        .enable_all()
+        .build();
     runtime.expect("the system lets a process start threads")
 });
 

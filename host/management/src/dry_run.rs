@@ -13,10 +13,15 @@ pub struct DryRun(pub Api);
 
 impl DryRun {
     /// The difference in content, and whether the owners, or the set of fields that the topology owns, would change.
-    pub fn preview(&self, current: &Value, desired: &Value) -> Result<(Option<Difference>, bool), ApiError> {
+    pub fn preview(
+        &self,
+        current: &Value,
+        desired: &Value,
+    ) -> Result<(Option<Difference>, bool), ApiError> {
         let after = self.apply(update_of(current, desired))?;
         let moves_ownership = Managers::of(current) == Some(Managers::Lost)
-            || Managers::of(current).map(Managers::without_body) != Managers::of(&after).map(Managers::without_body)
+            || Managers::of(current).map(Managers::without_body)
+                != Managers::of(&after).map(Managers::without_body)
             || current["metadata"]["ownerReferences"] != after["metadata"]["ownerReferences"];
         let mut difference = Difference::between(&without_incidentals(current.clone()), &after);
         if difference.is_some() {
@@ -54,7 +59,14 @@ pub fn update_of(current: &Value, desired: &Value) -> Value {
 /// A body that asks for the object as it is, other owners' fields included, so that applying it removes nothing.
 fn restated(current: &Value) -> Value {
     let mut body = json!({"apiVersion": current["apiVersion"], "kind": current["kind"]});
-    for field in ["name", "namespace", "uid", "labels", "annotations", "ownerReferences"] {
+    for field in [
+        "name",
+        "namespace",
+        "uid",
+        "labels",
+        "annotations",
+        "ownerReferences",
+    ] {
         if let Some(value) = current["metadata"].get(field) {
             body["metadata"][field] = value.clone();
         }

@@ -3,7 +3,9 @@
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
 
 use capi_hooks::Settings;
-use k8s_openapi::{ByteString, api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use k8s_openapi::{
+    ByteString, api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::LabelSelector,
+};
 use kube::{
     api::ObjectMeta,
     core::{ParseExpressionError, Selector, SelectorExt},
@@ -25,7 +27,9 @@ pub enum ConfigError {
     Namespace(String, Arc<ApiError>),
     #[error("the namespaceSelector of the ExtensionConfig {0} is invalid: {1}")]
     Selector(String, Arc<ParseExpressionError>),
-    #[error("the namespaceSelector of the ExtensionConfig {name} does not match the namespace {namespace}")]
+    #[error(
+        "the namespaceSelector of the ExtensionConfig {name} does not match the namespace {namespace}"
+    )]
     NotSelected { name: String, namespace: String },
 }
 
@@ -97,7 +101,14 @@ impl ExtensionConfig {
         if self.spec.settings.is_empty() {
             return Cow::Borrowed(patch);
         }
-        Cow::Owned(self.spec.settings.iter().chain(patch).map(|(key, value)| (key.clone(), value.clone())).collect())
+        Cow::Owned(
+            self.spec
+                .settings
+                .iter()
+                .chain(patch)
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
+        )
     }
 }
 
@@ -118,29 +129,51 @@ pub struct ExtensionConfigs {
 impl ExtensionConfigs {
     pub fn new(api: Api) -> Self {
         let configs = Cache::builder().time_to_live(FRESH_FOR).build();
-        Self { api, configs, namespace_labels: Cache::builder().time_to_live(FRESH_FOR).build() }
+        Self {
+            api,
+            configs,
+            namespace_labels: Cache::builder().time_to_live(FRESH_FOR).build(),
+        }
     }
 
     /// The config of that name, if there is one. It is an error if it does not select the namespace.
-    pub fn get(&self, name: &str, namespace: &str) -> Result<Option<Arc<ExtensionConfig>>, ConfigError> {
+    pub fn get(
+        &self,
+        name: &str,
+        namespace: &str,
+    ) -> Result<Option<Arc<ExtensionConfig>>, ConfigError> {
         let config = self.configs.try_get_with_by_ref(name, || {
             let object = self.api.get(&Collection::extension_configs(), name)?;
-            object.map(|object| ExtensionConfig::parse(object).map(Arc::new)).transpose()
+            object
+                .map(|object| ExtensionConfig::parse(object).map(Arc::new))
+                .transpose()
         });
         match config.map_err(|cause| ConfigError::Unread(name.into(), cause))? {
-            Some(config) if !self.selects(&config, namespace)? => {
-                Err(ConfigError::NotSelected { name: name.into(), namespace: namespace.into() })
-            }
+            Some(config) if !self.selects(&config, namespace)? => Err(ConfigError::NotSelected {
+                name: name.into(),
+                namespace: namespace.into(),
+            }),
             config => Ok(config),
         }
     }
 
     pub fn selects(&self, config: &ExtensionConfig, namespace: &str) -> Result<bool, ConfigError> {
-        let invalid = |cause| ConfigError::Selector(config.metadata.name.clone().unwrap_or_default(), Arc::new(cause));
-        let selector = Selector::try_from(config.spec.namespace_selector.clone()).map_err(invalid)?;
+        let invalid = |cause| {
+            ConfigError::Selector(
+                config.metadata.name.clone().unwrap_or_default(),
+                Arc::new(cause),
+            )
+        };
+        let selector =
+            Selector::try_from(config.spec.namespace_selector.clone()).map_err(invalid)?;
         let labels = || {
             let namespaces = kube::Api::<Namespace>::all(self.api.client.clone());
-            let read = || Ok(ask(namespaces.get(namespace))?.metadata.labels.unwrap_or_default());
+            let read = || {
+                Ok(ask(namespaces.get(namespace))?
+                    .metadata
+                    .labels
+                    .unwrap_or_default())
+            };
             let labels = self.namespace_labels.try_get_with_by_ref(namespace, read);
             labels.map_err(|cause| ConfigError::Namespace(namespace.into(), cause))
         };

@@ -23,14 +23,25 @@ pub struct Live {
 impl Live {
     /// Without a namespace, each list covers all of them.
     pub fn new(client: Client, namespace: Option<String>) -> Self {
-        Self { api: Api::new(client), namespace, lists: Cache::builder().build(), crds: Cache::builder().build() }
+        Self {
+            api: Api::new(client),
+            namespace,
+            lists: Cache::builder().build(),
+            crds: Cache::builder().build(),
+        }
     }
 
     /// The Clusters that have a managed topology. They keep their `managedFields`, which tell what an apply leaves.
     pub fn clusters(&self) -> Read<Vec<Arc<Value>>> {
         let clusters = Collection::core("Cluster", self.namespace.as_deref());
-        let (clusters, _) = self.api.list_as(&clusters, ListParams::default(), |whole| json!(whole))?;
-        Ok(clusters.into_iter().filter(|cluster| cluster["spec"]["topology"].is_object()).map(Arc::new).collect())
+        let (clusters, _) = self
+            .api
+            .list_as(&clusters, ListParams::default(), |whole| json!(whole))?;
+        Ok(clusters
+            .into_iter()
+            .filter(|cluster| cluster["spec"]["topology"].is_object())
+            .map(Arc::new)
+            .collect())
     }
 
     pub fn dry_run(&self) -> DryRun {
@@ -52,14 +63,20 @@ impl Live {
 
 impl Objects for Live {
     fn get(&self, key: &Key, version: Option<&str>) -> Read<Option<Arc<Value>>> {
-        Ok(self.list(Collection::holding(key, version, self)?)?.find(key).cloned())
+        Ok(self
+            .list(Collection::holding(key, version, self)?)?
+            .find(key)
+            .cloned())
     }
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Read<Vec<Arc<Value>>> {
-        self.list(Collection::core(kind, Some(&cluster.namespace)))?.of_cluster(kind, cluster)
+        self.list(Collection::core(kind, Some(&cluster.namespace)))?
+            .of_cluster(kind, cluster)
     }
 
     fn crd(&self, group: &str, kind: &str) -> Read<Option<Arc<Crd>>> {
-        self.crds.get_with((group.into(), kind.into()), || Ok(self.api.crd(group, kind)?))
+        self.crds.get_with((group.into(), kind.into()), || {
+            Ok(self.api.crd(group, kind)?)
+        })
     }
 }

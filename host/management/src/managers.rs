@@ -48,7 +48,11 @@ impl Managers {
     }
 
     pub(crate) fn without_body(self) -> Self {
-        if let Self::Topology { fields, .. } = self { Self::Topology { fields, body: None } } else { self }
+        if let Self::Topology { fields, .. } = self {
+            Self::Topology { fields, body: None }
+        } else {
+            self
+        }
     }
 }
 
@@ -60,8 +64,12 @@ pub fn slim(mut object: DynamicObject) -> Value {
     if let Some(types) = object.types {
         (slim["apiVersion"], slim["kind"]) = (types.api_version.into(), types.kind.into());
     }
-    let is_compared = slim["metadata"]["labels"].get(keys::OWNED).is_some() && !Key::of(&slim).is("Cluster");
-    if let Some(summary) = is_compared.then(|| summary(&slim, items(&entries))).flatten() {
+    let is_compared =
+        slim["metadata"]["labels"].get(keys::OWNED).is_some() && !Key::of(&slim).is("Cluster");
+    if let Some(summary) = is_compared
+        .then(|| summary(&slim, items(&entries)))
+        .flatten()
+    {
         slim["metadata"]["managedFields"] = json!(summary);
     }
     slim
@@ -73,30 +81,47 @@ fn summary(object: &Value, entries: &[Value]) -> Option<Managers> {
     }
     let ours = entries.iter().find(|entry| is_ours(entry))?;
     let mut fields = ours["fieldsV1"].clone();
-    let mut annotations = fields["f:metadata"]["f:annotations"].as_object().cloned().unwrap_or_default();
-    annotations.retain(|field, _| !INCIDENTAL.iter().any(|key| field.strip_prefix("f:") == Some(key)));
+    let mut annotations = fields["f:metadata"]["f:annotations"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    annotations.retain(|field, _| {
+        !INCIDENTAL
+            .iter()
+            .any(|key| field.strip_prefix("f:") == Some(key))
+    });
     fields["f:metadata"]["f:annotations"] = annotations.into();
-    let body = (ours["apiVersion"] == object["apiVersion"]).then(|| digest_of_owned(object, &ours["fieldsV1"]));
-    Some(Managers::Topology { fields: digest((&ours["apiVersion"], fields)), body })
+    let body = (ours["apiVersion"] == object["apiVersion"])
+        .then(|| digest_of_owned(object, &ours["fieldsV1"]));
+    Some(Managers::Topology {
+        fields: digest((&ours["apiVersion"], fields)),
+        body,
+    })
 }
 
 /// A body whose apply changes nothing. Where the managers do not tell what was applied, it has the whole spec.
 pub(crate) fn last_applied(whole: &Value) -> Value {
     let metadata = &whole["metadata"];
     let is_usable = |entry: &&Value| {
-        is_ours(entry) && entry["apiVersion"] == whole["apiVersion"] && entry["fieldsV1"].get("f:spec").is_some()
+        is_ours(entry)
+            && entry["apiVersion"] == whole["apiVersion"]
+            && entry["fieldsV1"].get("f:spec").is_some()
     };
     let mut body = match items(&metadata["managedFields"]).iter().find(is_usable) {
         Some(ours) => owned(whole, &ours["fieldsV1"]),
         None => json!({"metadata": {"labels": metadata["labels"]}, "spec": whole["spec"]}),
     };
     (body["apiVersion"], body["kind"]) = (whole["apiVersion"].clone(), whole["kind"].clone());
-    ["name", "namespace"].into_iter().for_each(|field| body["metadata"][field] = metadata[field].clone());
+    ["name", "namespace"]
+        .into_iter()
+        .for_each(|field| body["metadata"][field] = metadata[field].clone());
     body
 }
 
 fn is_ours(entry: &Value) -> bool {
-    entry["manager"] == keys::FIELD_MANAGER && entry["operation"] == "Apply" && text(&entry["subresource"]).is_empty()
+    entry["manager"] == keys::FIELD_MANAGER
+        && entry["operation"] == "Apply"
+        && text(&entry["subresource"]).is_empty()
 }
 
 /// Managers under which the next apply makes the topology the only owner of its fields. The placeholder would share

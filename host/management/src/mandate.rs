@@ -20,7 +20,11 @@ pub struct Mandate(Arc<Mutex<Option<Instant>>>);
 impl Mandate {
     pub fn check(&self) -> Result<(), ApiError> {
         let end = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if end.is_none_or(|end| Instant::now() < end) { Ok(()) } else { Err(ApiError::NotLeader) }
+        if end.is_none_or(|end| Instant::now() < end) {
+            Ok(())
+        } else {
+            Err(ApiError::NotLeader)
+        }
     }
 
     pub fn end_at(&self, end: Instant) {
@@ -32,7 +36,10 @@ impl Mandate {
         let (mut request, mut checks) = (pin!(request), tokio::time::interval(CHECK_EVERY));
         poll_fn(|context| {
             while checks.poll_tick(context).is_ready() {}
-            self.check().map_or_else(|lapse| Poll::Ready(Err(lapse)), |()| request.as_mut().poll(context).map(Ok))
+            self.check().map_or_else(
+                |lapse| Poll::Ready(Err(lapse)),
+                |()| request.as_mut().poll(context).map(Ok),
+            )
         })
         .await
     }

@@ -23,11 +23,18 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE_IF_UNSERVED: Duration = Duration::from_secs(30);
 
 /// Passes on every event and failure, for ever. `what` names the objects in the log.
-pub async fn follow<K>(what: &str, api: kube::Api<K>, config: Config, mut see: impl FnMut(Result<Event<K>, ApiError>))
-where
+pub async fn follow<K>(
+    what: &str,
+    api: kube::Api<K>,
+    config: Config,
+    mut see: impl FnMut(Result<Event<K>, ApiError>),
+) where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let (mut events, mut pause) = (pin!(watcher(api, config.timeout(RENEW_SECONDS))), Pause::default());
+    let (mut events, mut pause) = (
+        pin!(watcher(api, config.timeout(RENEW_SECONDS))),
+        Pause::default(),
+    );
     while let Some(event) = events.next().await {
         let error = match event {
             Ok(event) => {
@@ -37,9 +44,11 @@ where
                 see(Ok(event));
                 continue;
             }
-            Err(Error::InitialListFailed(error) | Error::WatchStartFailed(error) | Error::WatchFailed(error)) => {
-                error.into()
-            }
+            Err(
+                Error::InitialListFailed(error)
+                | Error::WatchStartFailed(error)
+                | Error::WatchFailed(error),
+            ) => error.into(),
             Err(Error::WatchError(status)) => kube::Error::Api(status).into(),
             Err(other) => ApiError::Client(Arc::new(other)),
         };
@@ -83,8 +92,15 @@ impl Pause {
             Some(404 | 410) => tracing::info!(%error, "not watching {what} for now"),
             _ => tracing::warn!(%error, "cannot watch {what}"),
         }
-        let longest = if error.is_not_found() { LONGEST_PAUSE_IF_UNSERVED } else { LONGEST_PAUSE };
-        *self = Self { length: (self.length * 2).clamp(FIRST_PAUSE, longest), code: error.code() };
+        let longest = if error.is_not_found() {
+            LONGEST_PAUSE_IF_UNSERVED
+        } else {
+            LONGEST_PAUSE
+        };
+        *self = Self {
+            length: (self.length * 2).clamp(FIRST_PAUSE, longest),
+            code: error.code(),
+        };
         tokio::time::sleep(self.length).await;
     }
 }

@@ -42,7 +42,10 @@ pub fn pack(
     moves: bool,
 ) -> Result<ConfigMap, TooLarge> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-    let compressed = encoder.write_all(module).and_then(|()| encoder.finish()).expect("memory takes any write");
+    let compressed = encoder
+        .write_all(module)
+        .and_then(|()| encoder.finish())
+        .expect("memory takes any write");
     let size = compressed.len() + bundle.map_or(0, <[u8]>::len);
     if size > CAPACITY {
         return Err(TooLarge { compressed: size });
@@ -55,15 +58,22 @@ pub fn pack(
     let digest = capi_sandbox::digest(&[module, bundle.unwrap_or_default()].concat());
     Ok(ConfigMap {
         metadata: ObjectMeta {
-            name: Some(format!("{stem}-{}", &digest.trim_start_matches("sha256:")[..12])),
+            name: Some(format!(
+                "{stem}-{}",
+                &digest.trim_start_matches("sha256:")[..12]
+            )),
             namespace: Some(namespace.to_owned()),
             labels: Some(labels),
             ..ObjectMeta::default()
         },
         immutable: Some(true),
         binary_data: Some(BTreeMap::from([(KEY.to_owned(), ByteString(compressed))])),
-        data: bundle
-            .map(|bundle| BTreeMap::from([(BUNDLE_KEY.to_owned(), String::from_utf8_lossy(bundle).into_owned())])),
+        data: bundle.map(|bundle| {
+            BTreeMap::from([(
+                BUNDLE_KEY.to_owned(),
+                String::from_utf8_lossy(bundle).into_owned(),
+            )])
+        }),
     })
 }
 
@@ -75,10 +85,14 @@ pub(crate) fn bundle(config_map: &ConfigMap) -> Option<&[u8]> {
 pub(crate) fn unpack(config_map: &ConfigMap, limit: u64) -> Result<Vec<u8>, String> {
     match config_map.binary_data.iter().flatten().collect::<Vec<_>>()[..] {
         [(key, ByteString(bytes))] if key.ends_with(".gz") => {
-            read_within(MultiGzDecoder::new(&bytes[..]), limit).map_err(|why| format!("cannot unpack {key}: {why}"))
+            read_within(MultiGzDecoder::new(&bytes[..]), limit)
+                .map_err(|why| format!("cannot unpack {key}: {why}"))
         }
         [(_, ByteString(bytes))] => read_within(&bytes[..], limit),
-        _ => Err("the ConfigMap must have exactly one key in binaryData, as `host pack` writes it".to_owned()),
+        _ => Err(
+            "the ConfigMap must have exactly one key in binaryData, as `host pack` writes it"
+                .to_owned(),
+        ),
     }
 }
 
@@ -109,7 +123,11 @@ pub(crate) enum Revision {
 impl ConfigMaps {
     /// For one run of a command: the given objects first, then the cluster if there is one.
     pub fn once(given: Vec<Value>, cluster: Option<Client>) -> Self {
-        Self { given: given.into(), cluster, watch: None }
+        Self {
+            given: given.into(),
+            cluster,
+            watch: None,
+        }
     }
 
     /// For a server: follows the cluster's labelled ConfigMaps. `changed` is told the reference of each that comes,
@@ -117,21 +135,35 @@ impl ConfigMaps {
     pub fn watched(cluster: Client, changed: impl Fn(String) + Send + 'static) -> Self {
         let ((seen, mut writer), mut is_listed) = (reflector::store(), false);
         let api = Api::<PartialObjectMeta<ConfigMap>>::all(cluster.clone());
-        let task =
-            spawn(follow("module ConfigMaps", api, watcher::Config::default().labels(MODULE_LABEL), move |event| {
+        let task = spawn(follow(
+            "module ConfigMaps",
+            api,
+            watcher::Config::default().labels(MODULE_LABEL),
+            move |event| {
                 let Ok(mut event) = event else { return };
                 let mut reference = None;
-                if let Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) = &mut event {
+                if let Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) =
+                    &mut event
+                {
                     (object.metadata.annotations, object.metadata.managed_fields) = (None, None);
-                    reference =
-                        object.namespace().map(|namespace| format!("configmap://{namespace}/{}", object.name_any()));
+                    reference = object
+                        .namespace()
+                        .map(|namespace| format!("configmap://{namespace}/{}", object.name_any()));
                 }
                 writer.apply_watcher_event(&event);
                 is_listed |= matches!(event, Event::InitDone);
                 reference.filter(|_| is_listed).map(&changed);
-            }));
-        let watch = Watch { seen, _task: AbortOnDropHandle::new(task) };
-        Self { given: Arc::default(), cluster: Some(cluster), watch: Some(Arc::new(watch)) }
+            },
+        ));
+        let watch = Watch {
+            seen,
+            _task: AbortOnDropHandle::new(task),
+        };
+        Self {
+            given: Arc::default(),
+            cluster: Some(cluster),
+            watch: Some(Arc::new(watch)),
+        }
     }
 
     /// Returns when the watch, if any, has listed what exists.
@@ -143,29 +175,46 @@ impl ConfigMaps {
     }
 
     pub(crate) fn revision(&self, namespace: &str, name: &str) -> Revision {
-        let Some(watch) = &self.watch else { return Revision::Fixed };
+        let Some(watch) = &self.watch else {
+            return Revision::Fixed;
+        };
         let seen = watch.seen.get(&ObjectRef::new(name).within(namespace));
-        seen.and_then(|object| object.metadata.resource_version.clone()).map_or(Revision::Unseen, Revision::Seen)
+        seen.and_then(|object| object.metadata.resource_version.clone())
+            .map_or(Revision::Unseen, Revision::Seen)
     }
 
     pub(crate) async fn get(&self, namespace: &str, name: &str) -> Result<ConfigMap, String> {
         let is_wanted = |object: &&Value| {
             let metadata = &object["metadata"];
-            metadata["name"] == name && metadata["namespace"].as_str().is_none_or(|own| own == namespace)
+            metadata["name"] == name
+                && metadata["namespace"]
+                    .as_str()
+                    .is_none_or(|own| own == namespace)
         };
         if let Some(object) = self.given.iter().rfind(is_wanted) {
             if object["metadata"]["labels"].get(MODULE_LABEL).is_none() {
-                return Err(format!("the ConfigMap lacks the label {MODULE_LABEL}, which `host pack` sets"));
+                return Err(format!(
+                    "the ConfigMap lacks the label {MODULE_LABEL}, which `host pack` sets"
+                ));
             }
-            return ConfigMap::deserialize(object).map_err(|error| format!("the ConfigMap is malformed: {error}"));
+            return ConfigMap::deserialize(object)
+                .map_err(|error| format!("the ConfigMap is malformed: {error}"));
         }
         let Some(cluster) = &self.cluster else {
-            return Err("the ConfigMap is not in the input files, and there is no API server to ask".to_owned());
+            return Err(
+                "the ConfigMap is not in the input files, and there is no API server to ask"
+                    .to_owned(),
+            );
         };
         // A list, unlike a get, lets the API server withhold a ConfigMap that lacks the label.
-        let only_ours = ListParams::default().labels(MODULE_LABEL).fields(&format!("metadata.name={name}"));
-        let found = Api::<ConfigMap>::namespaced(cluster.clone(), namespace).list(&only_ours).await;
-        let found = found.map_err(|error| format!("cannot read the ConfigMap: {}", ApiError::from(error)))?;
+        let only_ours = ListParams::default()
+            .labels(MODULE_LABEL)
+            .fields(&format!("metadata.name={name}"));
+        let found = Api::<ConfigMap>::namespaced(cluster.clone(), namespace)
+            .list(&only_ours)
+            .await;
+        let found = found
+            .map_err(|error| format!("cannot read the ConfigMap: {}", ApiError::from(error)))?;
         found
             .items
             .into_iter()

@@ -27,23 +27,36 @@ impl Directory {
     }
 
     pub(crate) fn stamp(&self, path: &str) -> Result<Stamp, String> {
-        let metadata = self.folder.metadata(path).map_err(|error| self.explain(&error))?;
+        let metadata = self
+            .folder
+            .metadata(path)
+            .map_err(|error| self.explain(&error))?;
         if !metadata.is_file() {
             return Err("it is not a regular file".to_owned());
         }
-        Ok(Stamp { length: metadata.len(), modified: metadata.modified().ok().map(|time| time.into_std()) })
+        Ok(Stamp {
+            length: metadata.len(),
+            modified: metadata.modified().ok().map(|time| time.into_std()),
+        })
     }
 
     pub(crate) fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>, String> {
         // Opening a pipe would wait for a writer.
         self.stamp(path)?;
-        read_within(self.folder.open(path).map_err(|error| self.explain(&error))?, limit)
+        read_within(
+            self.folder
+                .open(path)
+                .map_err(|error| self.explain(&error))?,
+            limit,
+        )
     }
 
     fn explain(&self, error: &io::Error) -> String {
         let folder = &self.shown;
         match error.kind() {
-            io::ErrorKind::NotFound => format!("no such file in the module folder {folder:?} (--module-dir)"),
+            io::ErrorKind::NotFound => {
+                format!("no such file in the module folder {folder:?} (--module-dir)")
+            }
             // cap-std's own refusal, unlike the system's, has no error number.
             io::ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
                 format!("the path leads outside the module folder {folder:?} (--module-dir)")

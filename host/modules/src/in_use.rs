@@ -17,11 +17,14 @@ impl<T> Default for InUse<T> {
 impl<T> InUse<T> {
     pub fn entry(&self, name: &str, new: impl FnOnce() -> T) -> Arc<T> {
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        entries.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
-            entries.retain(|_, entry| entry.strong_count() > 0);
-            let entry = Arc::new(new());
-            entries.insert(name.to_owned(), Arc::downgrade(&entry));
-            entry
-        })
+        entries
+            .get(name)
+            .and_then(Weak::upgrade)
+            .unwrap_or_else(|| {
+                entries.retain(|_, entry| entry.strong_count() > 0);
+                let entry = Arc::new(new());
+                entries.insert(name.to_owned(), Arc::downgrade(&entry));
+                entry
+            })
     }
 }

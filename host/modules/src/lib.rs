@@ -32,5 +32,9 @@ pub fn read_within(reader: impl std::io::Read, limit: u64) -> Result<Vec<u8>, St
     let mut bytes = Vec::new();
     let mut reader = reader.take(limit.saturating_add(1));
     std::io::Read::read_to_end(&mut reader, &mut bytes).map_err(|error| error.to_string())?;
-    if bytes.len() as u64 > limit { Err(too_large(limit)) } else { Ok(bytes) }
+    if bytes.len() as u64 > limit {
+        Err(too_large(limit))
+    } else {
+        Ok(bytes)
+    }
 }

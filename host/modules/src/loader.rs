@@ -52,42 +52,79 @@ impl Loader {
         let heaviest = u32::try_from(options.cache_bytes).unwrap_or(u32::MAX);
         let compiled = Cache::builder()
             .max_capacity(options.cache_bytes)
-            .weigher(move |_, module: &Module| u32::try_from(module.code_size()).unwrap_or(u32::MAX).min(heaviest))
+            .weigher(move |_, module: &Module| {
+                u32::try_from(module.code_size())
+                    .unwrap_or(u32::MAX)
+                    .min(heaviest)
+            })
             .eviction_policy(EvictionPolicy::lru())
             .build();
         Ok(Self {
             sandbox: options.sandbox,
-            directory: options.directory.as_deref().map(Directory::open).transpose()?.map(Arc::new),
+            directory: options
+                .directory
+                .as_deref()
+                .map(Directory::open)
+                .transpose()?
+                .map(Arc::new),
             config_maps: options.config_maps,
             registries: options.registries,
             policy: options.policy,
             keys: options.keys,
             compiled,
-            failed: Cache::builder().max_capacity(REMEMBERED_FAILURES).time_to_live(RETRY_COMPILE_AFTER).build(),
+            failed: Cache::builder()
+                .max_capacity(REMEMBERED_FAILURES)
+                .time_to_live(RETRY_COMPILE_AFTER)
+                .build(),
             owners: InUse::default(),
         })
     }
 
     pub(crate) fn directory(&self) -> Result<&Arc<Directory>, String> {
-        self.directory.as_ref().ok_or_else(|| "this host has no --module-dir; use configmap:// or oci://".to_owned())
+        self.directory
+            .as_ref()
+            .ok_or_else(|| "this host has no --module-dir; use configmap:// or oci://".to_owned())
     }
 
-    pub(crate) async fn load(&self, reference: &str, pin: Option<&str>) -> Result<Module, LoadError> {
-        let owner = Reference::parse(reference).map_err(LoadError::Fetch)?.owner().to_owned();
-        let _turn = self.owners.entry(&owner, || Semaphore::new(LOADS_FOR_AN_OWNER)).acquire_owned().await;
+    pub(crate) async fn load(
+        &self,
+        reference: &str,
+        pin: Option<&str>,
+    ) -> Result<Module, LoadError> {
+        let owner = Reference::parse(reference)
+            .map_err(LoadError::Fetch)?
+            .owner()
+            .to_owned();
+        let _turn = self
+            .owners
+            .entry(&owner, || Semaphore::new(LOADS_FOR_AN_OWNER))
+            .acquire_owned()
+            .await;
         let bytes = timeout(FETCH_TIMEOUT, self.fetch(reference)).await;
-        let bytes = bytes.unwrap_or_else(|_| Err("fetching it took too long".to_owned())).map_err(LoadError::Fetch)?;
-        let (digest, bytes) = blocking(|| Ok((capi_sandbox::digest(&bytes), bytes))).await.map_err(LoadError::Fetch)?;
+        let bytes = bytes
+            .unwrap_or_else(|_| Err("fetching it took too long".to_owned()))
+            .map_err(LoadError::Fetch)?;
+        let (digest, bytes) = blocking(|| Ok((capi_sandbox::digest(&bytes), bytes)))
+            .await
+            .map_err(LoadError::Fetch)?;
         if let Some(pin) = pin.filter(|pin| *pin != digest) {
-            return Err(LoadError::Fetch(format!("its digest is {digest}, but the setting {PIN_SETTING} pins {pin}")));
+            return Err(LoadError::Fetch(format!(
+                "its digest is {digest}, but the setting {PIN_SETTING} pins {pin}"
+            )));
         }
-        let (sandbox, compiled, failed) = (self.sandbox.clone(), self.compiled.clone(), self.failed.clone());
+        let (sandbox, compiled, failed) = (
+            self.sandbox.clone(),
+            self.compiled.clone(),
+            self.failed.clone(),
+        );
         let reference = reference.to_owned();
         blocking(move || {
             // Callers with other references may share this compilation, so it goes by the digest.
             let compile = || {
                 failed.get(&digest).map_or(Ok(()), Err)?;
-                let module = sandbox.compile_for(&owner, &digest, &bytes).map_err(|error| error.message);
+                let module = sandbox
+                    .compile_for(&owner, &digest, &bytes)
+                    .map_err(|error| error.message);
                 module.inspect_err(|message| failed.insert(digest.clone(), message.clone()))
             };
             let module = compiled.try_get_with_by_ref(&digest, compile);
@@ -106,10 +143,13 @@ impl Loader {
                 let (directory, path) = (self.directory()?.clone(), path.to_owned());
                 blocking(move || {
                     let module = directory.read(&path, limit)?;
-                    let bundle = keys
-                        .are_required()
-                        .then(|| directory.read(&format!("{path}{BUNDLE_SUFFIX}"), BUNDLE_BYTES).ok());
-                    keys.check(&module, bundle.flatten().as_deref()).map(|()| module)
+                    let bundle = keys.are_required().then(|| {
+                        directory
+                            .read(&format!("{path}{BUNDLE_SUFFIX}"), BUNDLE_BYTES)
+                            .ok()
+                    });
+                    keys.check(&module, bundle.flatten().as_deref())
+                        .map(|()| module)
                 })
                 .await
             }
@@ -117,7 +157,8 @@ impl Loader {
                 let packed = self.config_maps.get(namespace, name).await?;
                 blocking(move || {
                     let module = config_map::unpack(&packed, limit)?;
-                    keys.check(&module, config_map::bundle(&packed)).map(|()| module)
+                    keys.check(&module, config_map::bundle(&packed))
+                        .map(|()| module)
                 })
                 .await
             }
@@ -131,6 +172,10 @@ impl Loader {
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T, String> {
-    on_thread(work).await.map_err(|error| format!("loading stopped: {error}"))?
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    on_thread(work)
+        .await
+        .map_err(|error| format!("loading stopped: {error}"))?
 }

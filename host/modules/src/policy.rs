@@ -22,12 +22,22 @@ impl Policy {
         is_pinned: bool,
         class_namespace: Option<&str>,
     ) -> Result<(), String> {
-        let Self::Cluster { shared_namespaces, .. } = self else { return Ok(()) };
+        let Self::Cluster {
+            shared_namespaces, ..
+        } = self
+        else {
+            return Ok(());
+        };
         if !is_pinned {
-            return Err(format!("a ConfigMap must be pinned: add the setting {PIN_SETTING} that `host pack` prints"));
+            return Err(format!(
+                "a ConfigMap must be pinned: add the setting {PIN_SETTING} that `host pack` prints"
+            ));
         }
         match class_namespace {
-            Some(own) if own != namespace && !shared_namespaces.iter().any(|shared| shared == namespace) => {
+            Some(own)
+                if own != namespace
+                    && !shared_namespaces.iter().any(|shared| shared == namespace) =>
+            {
                 Err(format!(
                     "the ConfigMap must be in the ClusterClass's namespace ({own:?}) or in one named by --shared-namespace"
                 ))
@@ -36,19 +46,34 @@ impl Policy {
         }
     }
 
-    pub(crate) fn check_artifact(&self, artifact: &crate::registry::Reference) -> Result<(), String> {
-        let Self::Cluster { allowed_registries, .. } = self else { return Ok(()) };
+    pub(crate) fn check_artifact(
+        &self,
+        artifact: &crate::registry::Reference,
+    ) -> Result<(), String> {
+        let Self::Cluster {
+            allowed_registries, ..
+        } = self
+        else {
+            return Ok(());
+        };
         let repository = format!("{}/{}/", artifact.registry(), artifact.repository());
         let allows = |allowed: &String| {
-            repository.strip_prefix(allowed.trim_end_matches('/')).is_some_and(|rest| rest.starts_with('/'))
+            repository
+                .strip_prefix(allowed.trim_end_matches('/'))
+                .is_some_and(|rest| rest.starts_with('/'))
         };
         if !allowed_registries.iter().any(allows) {
             let repository = repository.trim_end_matches('/');
-            return Err(format!("the registry is not allowed: no --allow-registry covers {repository}"));
+            return Err(format!(
+                "the registry is not allowed: no --allow-registry covers {repository}"
+            ));
         }
         match artifact.digest() {
             Some(_) => Ok(()),
-            None => Err("a tag can move: name the module by digest (@sha256:...), as `host push` prints it".to_owned()),
+            None => Err(
+                "a tag can move: name the module by digest (@sha256:...), as `host push` prints it"
+                    .to_owned(),
+            ),
         }
     }
 }
@@ -58,8 +83,17 @@ mod tests {
     use super::*;
 
     fn allows(allowed: &str, repository: &str) -> bool {
-        let policy = Policy::Cluster { shared_namespaces: vec![], allowed_registries: vec![allowed.to_owned()] };
-        policy.check_artifact(&format!("{repository}@sha256:{}", "0".repeat(64)).parse().unwrap()).is_ok()
+        let policy = Policy::Cluster {
+            shared_namespaces: vec![],
+            allowed_registries: vec![allowed.to_owned()],
+        };
+        policy
+            .check_artifact(
+                &format!("{repository}@sha256:{}", "0".repeat(64))
+                    .parse()
+                    .unwrap(),
+            )
+            .is_ok()
     }
 
     #[test]

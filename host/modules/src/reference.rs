@@ -25,9 +25,9 @@ impl<'a> Reference<'a> {
                 }
                 _ => Err("write a ConfigMap as configmap://NAMESPACE/NAME".to_owned()),
             },
-            Some((scheme, _)) => {
-                Err(format!("{scheme}:// is no source of modules; use a file name, configmap:// or oci://"))
-            }
+            Some((scheme, _)) => Err(format!(
+                "{scheme}:// is no source of modules; use a file name, configmap:// or oci://"
+            )),
         }
     }
 
@@ -38,7 +38,10 @@ impl<'a> Reference<'a> {
             Self::ConfigMap { namespace, .. } => namespace,
             Self::Artifact(artifact) => {
                 let repository = artifact.split('@').next().unwrap_or(artifact);
-                repository.match_indices('/').nth(1).map_or(repository, |(end, _)| &repository[..end])
+                repository
+                    .match_indices('/')
+                    .nth(1)
+                    .map_or(repository, |(end, _)| &repository[..end])
             }
         }
     }
@@ -47,14 +50,18 @@ impl<'a> Reference<'a> {
 /// Whether the text has the form of a Kubernetes name, and so is safe in a URL or a field selector.
 pub fn is_object_name(text: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.len() <= 253 && text.starts_with(is_plain) && text.chars().all(|c| is_plain(c) || c == '-' || c == '.')
+    text.len() <= 253
+        && text.starts_with(is_plain)
+        && text.chars().all(|c| is_plain(c) || c == '-' || c == '.')
 }
 
 /// A pin as a digest: `sha256:` and 64 lower-case hex digits. The setting may leave the prefix out.
 pub(crate) fn parse_pin(text: &str) -> Result<String, String> {
     let digits = text.strip_prefix("sha256:").unwrap_or(text);
     if digits.len() != 64 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-        return Err(format!("the setting {PIN_SETTING} must be 64 hex digits, as `host inspect` prints them"));
+        return Err(format!(
+            "the setting {PIN_SETTING} must be 64 hex digits, as `host inspect` prints them"
+        ));
     }
     Ok(format!("sha256:{}", digits.to_ascii_lowercase()))
 }
@@ -65,15 +72,37 @@ mod tests {
 
     #[test]
     fn a_config_map_needs_two_kubernetes_names() {
-        assert_eq!(Reference::parse("configmap://a/b.c-1"), Ok(Reference::ConfigMap { namespace: "a", name: "b.c-1" }));
-        for path in ["a", "a/", "/b", "a/b/c", "../b", "a/b,metadata.namespace=c", "a/b?watch=1", "A/b"] {
-            assert!(Reference::parse(&format!("configmap://{path}")).is_err(), "{path}");
+        assert_eq!(
+            Reference::parse("configmap://a/b.c-1"),
+            Ok(Reference::ConfigMap {
+                namespace: "a",
+                name: "b.c-1"
+            })
+        );
+        for path in [
+            "a",
+            "a/",
+            "/b",
+            "a/b/c",
+            "../b",
+            "a/b,metadata.namespace=c",
+            "a/b?watch=1",
+            "A/b",
+        ] {
+            assert!(
+                Reference::parse(&format!("configmap://{path}")).is_err(),
+                "{path}"
+            );
         }
     }
 
     #[test]
     fn an_unknown_scheme_is_not_taken_for_a_file() {
-        assert!(Reference::parse("https://example.com/a.wasm").unwrap_err().contains("https://"));
+        assert!(
+            Reference::parse("https://example.com/a.wasm")
+                .unwrap_err()
+                .contains("https://")
+        );
     }
 
     #[test]

@@ -16,8 +16,12 @@ pub(crate) const BUNDLE_SUFFIX: &str = ".sigstore.json";
 pub(crate) const BUNDLE_BYTES: u64 = 64 << 10;
 /// Tells a signature from an attestation, which the same key may have made of a module that it found wanting.
 const SIGNING_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
-const ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 4] =
-    [ring::ECDSA_P256_SHA256, ring::ECDSA_P384_SHA256, ring::ECDSA_P384_SHA384, ring::RSA_PKCS1_2048_8192_SHA256];
+const ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 4] = [
+    ring::ECDSA_P256_SHA256,
+    ring::ECDSA_P384_SHA256,
+    ring::ECDSA_P384_SHA384,
+    ring::RSA_PKCS1_2048_8192_SHA256,
+];
 
 /// The keys of `--verify-key`. With none, every module passes.
 #[derive(Clone, Debug, Default)]
@@ -35,11 +39,20 @@ impl Keys {
     pub fn read(files: &[PathBuf]) -> Result<Self, String> {
         let mut keys = Vec::new();
         for file in files {
-            let unusable = |why: &dyn std::fmt::Display| format!("cannot use the key {}: {why}", file.display());
+            let unusable = |why: &dyn std::fmt::Display| {
+                format!("cannot use the key {}: {why}", file.display())
+            };
             let pem = fs::read_to_string(file).map_err(|error| unusable(&error))?;
-            let found = SubjectPublicKeyInfoDer::pem_slice_iter(pem.trim_start_matches('\u{feff}').as_bytes());
-            let found = found.collect::<Result<Vec<_>, _>>().ok().filter(|found| !found.is_empty());
-            keys.extend(found.ok_or_else(|| unusable(&"it holds no PEM public key, as cosign.pub does"))?);
+            let found = SubjectPublicKeyInfoDer::pem_slice_iter(
+                pem.trim_start_matches('\u{feff}').as_bytes(),
+            );
+            let found = found
+                .collect::<Result<Vec<_>, _>>()
+                .ok()
+                .filter(|found| !found.is_empty());
+            keys.extend(
+                found.ok_or_else(|| unusable(&"it holds no PEM public key, as cosign.pub does"))?,
+            );
         }
         Ok(Self(keys.into()))
     }
@@ -53,9 +66,14 @@ impl Keys {
         let signature = |bundle: &[u8]| {
             let bundle: Value = serde_json::from_slice(bundle).ok()?;
             // As cosign 3 and cosign 2 write it.
-            decoded(&bundle["messageSignature"]["signature"]).or_else(|| decoded(&bundle["base64Signature"]))
+            decoded(&bundle["messageSignature"]["signature"])
+                .or_else(|| decoded(&bundle["base64Signature"]))
         };
-        if !self.are_required() || bundle.and_then(signature).is_some_and(|signature| self.made(&signature, module)) {
+        if !self.are_required()
+            || bundle
+                .and_then(signature)
+                .is_some_and(|signature| self.made(&signature, module))
+        {
             return Ok(());
         }
         Err(Self::refusal(
@@ -67,7 +85,11 @@ impl Keys {
     pub(crate) fn vouch_for_manifest(
         &self,
         digest: &str,
-        Signature { signed, signature, subject }: &Signature,
+        Signature {
+            signed,
+            signature,
+            subject,
+        }: &Signature,
     ) -> bool {
         subject == digest && self.made(signature, signed)
     }
@@ -80,8 +102,15 @@ impl Keys {
     }
 
     fn made(&self, signature: &[u8], message: &[u8]) -> bool {
-        let mut keys = self.0.iter().filter_map(|key| RawPublicKeyEntity::try_from(key).ok());
-        keys.any(|key| ALGORITHMS.iter().any(|algorithm| key.verify_signature(*algorithm, message, signature).is_ok()))
+        let mut keys = self
+            .0
+            .iter()
+            .filter_map(|key| RawPublicKeyEntity::try_from(key).ok());
+        keys.any(|key| {
+            ALGORITHMS
+                .iter()
+                .any(|algorithm| key.verify_signature(*algorithm, message, signature).is_ok())
+        })
     }
 }
 
@@ -91,9 +120,10 @@ pub fn bundle_beside(module: &Path) -> Result<Option<Vec<u8>>, String> {
     path.push(BUNDLE_SUFFIX);
     match fs::File::open(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        file => {
-            file.map_err(|error| error.to_string()).and_then(|file| crate::read_within(file, BUNDLE_BYTES)).map(Some)
-        }
+        file => file
+            .map_err(|error| error.to_string())
+            .and_then(|file| crate::read_within(file, BUNDLE_BYTES))
+            .map(Some),
     }
     .map_err(|why| format!("cannot read {}: {why}", path.display()))
 }
@@ -102,20 +132,41 @@ impl Signature {
     /// cosign 2's: a "simple signing" payload.
     pub(crate) fn simple(payload: Vec<u8>, signature: &str) -> Option<Self> {
         let claim: Value = serde_json::from_slice(&payload).ok()?;
-        let subject = claim["critical"]["image"]["docker-manifest-digest"].as_str()?.to_owned();
-        Some(Self { signed: payload, signature: STANDARD.decode(signature).ok()?, subject })
+        let subject = claim["critical"]["image"]["docker-manifest-digest"]
+            .as_str()?
+            .to_owned();
+        Some(Self {
+            signed: payload,
+            signature: STANDARD.decode(signature).ok()?,
+            subject,
+        })
     }
 
     /// cosign 3's: an in-toto statement in a DSSE envelope.
     pub(crate) fn in_bundle(bundle: &[u8]) -> Option<Self> {
         let bundle: Value = serde_json::from_slice(bundle).ok()?;
         let envelope = &bundle["dsseEnvelope"];
-        let (payload, of_type) = (decoded(&envelope["payload"])?, envelope["payloadType"].as_str()?);
-        let statement =
-            serde_json::from_slice(&payload).ok().filter(|it: &Value| it["predicateType"] == SIGNING_PREDICATE)?;
-        let subject = format!("sha256:{}", statement["subject"][0]["digest"]["sha256"].as_str()?);
-        let signed = [format!("DSSEv1 {} {of_type} {} ", of_type.len(), payload.len()).into_bytes(), payload].concat();
-        Some(Self { signed, signature: decoded(&envelope["signatures"][0]["sig"])?, subject })
+        let (payload, of_type) = (
+            decoded(&envelope["payload"])?,
+            envelope["payloadType"].as_str()?,
+        );
+        let statement = serde_json::from_slice(&payload)
+            .ok()
+            .filter(|it: &Value| it["predicateType"] == SIGNING_PREDICATE)?;
+        let subject = format!(
+            "sha256:{}",
+            statement["subject"][0]["digest"]["sha256"].as_str()?
+        );
+        let signed = [
+            format!("DSSEv1 {} {of_type} {} ", of_type.len(), payload.len()).into_bytes(),
+            payload,
+        ]
+        .concat();
+        Some(Self {
+            signed,
+            signature: decoded(&envelope["signatures"][0]["sig"])?,
+            subject,
+        })
     }
 }
 

@@ -52,14 +52,28 @@ pub struct Wanted<'a> {
 }
 
 impl<'a> Wanted<'a> {
-    pub fn from_settings(settings: &'a Settings, class_namespace: Option<&'a str>) -> Result<Self, Failure> {
-        let reference = settings.get(MODULE_SETTING).filter(|reference| !reference.is_empty()).ok_or_else(|| {
-            Failure::new(format!("the patch names no module: add `{MODULE_SETTING}` to its external.settings"))
-        })?;
+    pub fn from_settings(
+        settings: &'a Settings,
+        class_namespace: Option<&'a str>,
+    ) -> Result<Self, Failure> {
+        let reference = settings
+            .get(MODULE_SETTING)
+            .filter(|reference| !reference.is_empty())
+            .ok_or_else(|| {
+                Failure::new(format!(
+                    "the patch names no module: add `{MODULE_SETTING}` to its external.settings"
+                ))
+            })?;
         if reference.len() > LONGEST_REFERENCE {
-            return Err(Failure::new(format!("the setting {MODULE_SETTING} is over {LONGEST_REFERENCE} bytes long")));
+            return Err(Failure::new(format!(
+                "the setting {MODULE_SETTING} is over {LONGEST_REFERENCE} bytes long"
+            )));
         }
-        Ok(Self { reference, pin: settings.get(PIN_SETTING).map(String::as_str), class_namespace })
+        Ok(Self {
+            reference,
+            pin: settings.get(PIN_SETTING).map(String::as_str),
+            class_namespace,
+        })
     }
 }
 
@@ -106,9 +120,16 @@ enum Lookup {
 
 impl Store {
     pub fn new(options: Options) -> Result<Self, Failure> {
-        let known = Cache::builder().max_capacity(REMEMBERED_REFERENCES).eviction_policy(EvictionPolicy::lru()).build();
+        let known = Cache::builder()
+            .max_capacity(REMEMBERED_REFERENCES)
+            .eviction_policy(EvictionPolicy::lru())
+            .build();
         let loader = Loader::new(options).map_err(Failure::new)?;
-        Ok(Self(Arc::new(Inner { loader, known, loading: Mutex::default() })))
+        Ok(Self(Arc::new(Inner {
+            loader,
+            known,
+            loading: Mutex::default(),
+        })))
     }
 
     /// The module, under the name that the caller gave it. Dropping the future does not stop a load.
@@ -140,11 +161,18 @@ impl Store {
     }
 
     fn look_up(&self, wanted: Wanted<'_>) -> Result<Lookup, Failure> {
-        let key = self.0.admit(wanted).map_err(|why| refusal(wanted.reference, &why))?;
+        let key = self
+            .0
+            .admit(wanted)
+            .map_err(|why| refusal(wanted.reference, &why))?;
         if let Some(outcome) = self.0.recall(&key) {
             return outcome.map(Lookup::Ready);
         }
-        let mut loading = self.0.loading.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loading = self
+            .0
+            .loading
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         // A load may have ended between the first look and the lock.
         if let Some(outcome) = self.0.recall(&key) {
             return outcome.map(Lookup::Ready);
@@ -152,7 +180,9 @@ impl Store {
         let load = loading.entry(key).or_insert_with_key(|key| {
             let stopped = refusal(&key.reference, STOPPED);
             let task = spawn(self.0.clone().load(key.clone()));
-            task.map(|outcome| outcome.unwrap_or(Err(stopped))).boxed().shared()
+            task.map(|outcome| outcome.unwrap_or(Err(stopped)))
+                .boxed()
+                .shared()
         });
         Ok(Lookup::Loading(load.clone()))
     }
@@ -163,31 +193,52 @@ impl Inner {
     fn admit(&self, wanted: Wanted<'_>) -> Result<Key, String> {
         let pin = wanted.pin.map(parse_pin).transpose()?;
         let version = match Reference::parse(wanted.reference)? {
-            Reference::File(_) if matches!(self.loader.policy, Policy::Workstation) => Version::Fixed,
+            Reference::File(_) if matches!(self.loader.policy, Policy::Workstation) => {
+                Version::Fixed
+            }
             Reference::File(path) => Version::File(self.loader.directory()?.stamp(path)?),
             Reference::ConfigMap { namespace, name } => {
-                self.loader.policy.check_config_map(namespace, pin.is_some(), wanted.class_namespace)?;
+                self.loader.policy.check_config_map(
+                    namespace,
+                    pin.is_some(),
+                    wanted.class_namespace,
+                )?;
                 Version::ConfigMap(self.loader.config_maps.revision(namespace, name))
             }
             Reference::Artifact(_) => Version::Fixed,
         };
-        Ok(Key { reference: wanted.reference.to_owned(), pin, version })
+        Ok(Key {
+            reference: wanted.reference.to_owned(),
+            pin,
+            version,
+        })
     }
 
     fn recall(&self, key: &Key) -> Option<Result<Module, Failure>> {
-        let known = self.known.get(key).filter(|known| known.expires.is_none_or(|end| Instant::now() < end))?;
-        known.digest.map(|digest| self.loader.compiled.get(&*digest)).transpose()
+        let known = self
+            .known
+            .get(key)
+            .filter(|known| known.expires.is_none_or(|end| Instant::now() < end))?;
+        known
+            .digest
+            .map(|digest| self.loader.compiled.get(&*digest))
+            .transpose()
     }
 
     async fn load(self: Arc<Self>, key: Key) -> Result<Module, Failure> {
         let (module, started) = (key.reference.as_str(), Instant::now());
         // A panic in a client library must not leave this key loading for ever.
-        let loaded = AssertUnwindSafe(self.loader.load(module, key.pin.as_deref())).catch_unwind().await;
-        let (outcome, mut lifetime) = match loaded.unwrap_or_else(|_| Err(LoadError::Fetch(STOPPED.to_owned()))) {
-            Ok(loaded) => (Ok(loaded), None),
-            Err(LoadError::Fetch(why)) => (Err(refusal(module, &why)), Some(RETRY_FETCH_AFTER)),
-            Err(LoadError::Compile(message)) => (Err(Failure::new(message)), Some(RETRY_COMPILE_AFTER)),
-        };
+        let loaded = AssertUnwindSafe(self.loader.load(module, key.pin.as_deref()))
+            .catch_unwind()
+            .await;
+        let (outcome, mut lifetime) =
+            match loaded.unwrap_or_else(|_| Err(LoadError::Fetch(STOPPED.to_owned()))) {
+                Ok(loaded) => (Ok(loaded), None),
+                Err(LoadError::Fetch(why)) => (Err(refusal(module, &why)), Some(RETRY_FETCH_AFTER)),
+                Err(LoadError::Compile(message)) => {
+                    (Err(Failure::new(message)), Some(RETRY_COMPILE_AFTER))
+                }
+            };
         // "Unseen" is also what the watch will say once this ConfigMap has been deleted.
         if key.version == Version::ConfigMap(Revision::Unseen) {
             lifetime = Some(RETRY_FETCH_AFTER);
@@ -200,9 +251,21 @@ impl Inner {
             }
             Err(error) => tracing::warn!(module, %error, "module not loaded"),
         }
-        let digest = outcome.as_ref().map(|loaded| loaded.digest().into()).map_err(Failure::clone);
-        self.known.insert(key.clone(), Known { digest, expires: lifetime.map(|lifetime| Instant::now() + lifetime) });
-        self.loading.lock().unwrap_or_else(PoisonError::into_inner).remove(&key);
+        let digest = outcome
+            .as_ref()
+            .map(|loaded| loaded.digest().into())
+            .map_err(Failure::clone);
+        self.known.insert(
+            key.clone(),
+            Known {
+                digest,
+                expires: lifetime.map(|lifetime| Instant::now() + lifetime),
+            },
+        );
+        self.loading
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .remove(&key);
         outcome
     }
 }

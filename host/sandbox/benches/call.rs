@@ -12,7 +12,10 @@ use capi_hooks::TopologyRequest;
 use capi_sandbox::{Options, Sandbox};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (file, cache) = (fs::read(capi_testkit::module("azure_json"))?, tempfile::tempdir()?);
+    let (file, cache) = (
+        fs::read(capi_testkit::module("azure_json"))?,
+        tempfile::tempdir()?,
+    );
     let options = Options {
         cache_dir: Some(cache.path().to_owned()),
         compiler: env!("CARGO_BIN_EXE_compile-module").into(),
@@ -21,14 +24,29 @@ fn main() -> Result<(), Box<dyn Error>> {
     let load = |options: &Options| Sandbox::new(options.clone())?.compile("azure_json.wasm", &file);
     let started = Instant::now();
     let (remembering, cold) = (load(&options)?, started.elapsed());
-    println!("start and compile {cold:.2?}; start with a warm compile cache {:.2?}", median(|| load(&options))?);
+    println!(
+        "start and compile {cold:.2?}; start with a warm compile cache {:.2?}",
+        median(|| load(&options))?
+    );
 
-    let forgetful = load(&Options { answer_cache_bytes: 0, ..options })?;
+    let forgetful = load(&Options {
+        answer_cache_bytes: 0,
+        ..options
+    })?;
     let text = capi_testkit::bench_request(10).to_string();
     let request: TopologyRequest = serde_json::from_str(&text)?;
-    println!("first-time call, 10 deployments {:.2?}", median(|| forgetful.generate(&request, None))?);
-    println!("repeated call {:.2?}", median(|| remembering.generate(&request, None))?);
-    println!("baseline, parsing the request {:.2?}", median(|| serde_json::from_str::<serde_json::Value>(&text))?);
+    println!(
+        "first-time call, 10 deployments {:.2?}",
+        median(|| forgetful.generate(&request, None))?
+    );
+    println!(
+        "repeated call {:.2?}",
+        median(|| remembering.generate(&request, None))?
+    );
+    println!(
+        "baseline, parsing the request {:.2?}",
+        median(|| serde_json::from_str::<serde_json::Value>(&text))?
+    );
     Ok(())
 }
 

@@ -33,7 +33,9 @@ impl Answer for types::Description {
     const REFUSAL: &str = "could not describe itself";
 
     fn texts(&self) -> impl Iterator<Item = &String> {
-        [&self.name, &self.version, &self.variables].into_iter().chain(&self.kinds)
+        [&self.name, &self.version, &self.variables]
+            .into_iter()
+            .chain(&self.kinds)
     }
 }
 
@@ -55,31 +57,48 @@ impl Answer for () {
 
 pub(crate) fn accept<T: Answer>(result: Result<T, String>, limits: &Limits) -> Result<T, Fault> {
     let answer = result.map_err(|message| {
-        let message = if message.trim().is_empty() { "it gave no reason" } else { &message };
+        let message = if message.trim().is_empty() {
+            "it gave no reason"
+        } else {
+            &message
+        };
         Fault::new(Cause::Rejected, format!("{}: {message}", T::REFUSAL))
     })?;
     let bytes: usize = answer.texts().map(String::len).sum();
-    if bytes as u64 > limits.output_bytes { Err(limits.output_exceeded()) } else { Ok(answer) }
+    if bytes as u64 > limits.output_bytes {
+        Err(limits.output_exceeded())
+    } else {
+        Ok(answer)
+    }
 }
 
 fn malformed(problem: String) -> Fault {
-    Fault::new(Cause::MalformedAnswer, format!("returned a malformed answer: {problem}"))
+    Fault::new(
+        Cause::MalformedAnswer,
+        format!("returned a malformed answer: {problem}"),
+    )
 }
 
-pub(crate) fn variables(description: &types::Description, limits: &Limits) -> Result<Vec<VariableDefinition>, Fault> {
+pub(crate) fn variables(
+    description: &types::Description,
+    limits: &Limits,
+) -> Result<Vec<VariableDefinition>, Fault> {
     if capi_budget::weight_of_json(description.variables.as_bytes()) as u64 > limits.memory_bytes {
         return Err(limits.memory_exceeded());
     }
-    serde_json::from_str(&description.variables)
-        .map_err(|error| malformed(format!("its variables are not a list of definitions: {error}")))
+    serde_json::from_str(&description.variables).map_err(|error| {
+        malformed(format!(
+            "its variables are not a list of definitions: {error}"
+        ))
+    })
 }
 
 pub(crate) fn check_patches(answer: &[types::Patch], templates: usize) -> Result<(), Fault> {
     answer.iter().enumerate().try_for_each(|(position, patch)| {
         let checked = match patch.template as usize {
-            template if template >= templates => {
-                Err(format!("is for template {template}, but the request has {templates}"))
-            }
+            template if template >= templates => Err(format!(
+                "is for template {template}, but the request has {templates}"
+            )),
             _ => check_body(patch),
         };
         checked.map_err(|problem| malformed(format!("patch {position} {problem}")))
@@ -105,24 +124,34 @@ fn check_body(patch: &types::Patch) -> Result<(), String> {
     match (patch.format, body) {
         (types::PatchFormat::MergePatch, Json::Object(_)) => Ok(()),
         (types::PatchFormat::MergePatch, _) => Err("is a merge patch but not an object".to_owned()),
-        (types::PatchFormat::JsonPatch, Json::Array(operations)) => {
-            operations.iter().enumerate().try_for_each(|(position, operation)| {
-                check_operation(operation).map_err(|problem| format!("has an invalid operation {position}: {problem}"))
-            })
+        (types::PatchFormat::JsonPatch, Json::Array(operations)) => operations
+            .iter()
+            .enumerate()
+            .try_for_each(|(position, operation)| {
+                check_operation(operation)
+                    .map_err(|problem| format!("has an invalid operation {position}: {problem}"))
+            }),
+        (types::PatchFormat::JsonPatch, _) => {
+            Err("is a JSON patch but not a list of operations".to_owned())
         }
-        (types::PatchFormat::JsonPatch, _) => Err("is a JSON patch but not a list of operations".to_owned()),
     }
 }
 
 fn check_operation(operation: &Json<'_>) -> Result<(), String> {
-    let string =
-        |field| operation.get(field).and_then(Json::as_str).ok_or_else(|| format!("`{field}` must be a string"));
+    let string = |field| {
+        operation
+            .get(field)
+            .and_then(Json::as_str)
+            .ok_or_else(|| format!("`{field}` must be a string"))
+    };
     let pointer = |field| match string(field)? {
         path if path.is_empty() || path.starts_with('/') => Ok(()),
         _ => Err(format!("`{field}` must start with /")),
     };
     match string("op")? {
-        "add" | "replace" | "test" if operation.get("value").is_none() => Err("`value` is missing".to_owned()),
+        "add" | "replace" | "test" if operation.get("value").is_none() => {
+            Err("`value` is missing".to_owned())
+        }
         "add" | "replace" | "test" | "remove" => pointer("path"),
         "move" | "copy" => pointer("path").and_then(|()| pointer("from")),
         other => Err(format!("{other:?} is not an operation of RFC 6902")),

@@ -44,8 +44,15 @@ struct Entry {
 
 impl AnswerCache {
     pub(crate) fn new(bytes: u64) -> Self {
-        let kept = Kept { entries: LruCache::unbounded(), bytes: 0, hits: 0 };
-        Self { capacity_bytes: usize::try_from(bytes).unwrap_or(usize::MAX), kept: Mutex::new(kept) }
+        let kept = Kept {
+            entries: LruCache::unbounded(),
+            bytes: 0,
+            hits: 0,
+        };
+        Self {
+            capacity_bytes: usize::try_from(bytes).unwrap_or(usize::MAX),
+            kept: Mutex::new(kept),
+        }
     }
 
     /// How many calls to generate or validate ran no module.
@@ -65,7 +72,11 @@ impl AnswerCache {
         call: impl FnOnce() -> Result<Outcome<T>, Fault>,
     ) -> Result<Outcome<T>, Fault> {
         let key = fingerprint((digest, limits, &question));
-        let known = self.kept().entries.get(&key).map(|entry| entry.result.clone());
+        let known = self
+            .kept()
+            .entries
+            .get(&key)
+            .map(|entry| entry.result.clone());
         if let Some(known) = known.and_then(|result| result.downcast_ref().cloned()) {
             // Every call starts by asking for the description, which would count it twice.
             self.kept().hits += u64::from(!matches!(question, Question::Describe(_)));
@@ -73,11 +84,24 @@ impl AnswerCache {
         }
         let result = call();
         let bytes = match &result {
-            Ok(outcome) => outcome.value.texts().map(|text| TEXT_BYTES + text.len()).sum::<usize>() + outcome.log.len(),
+            Ok(outcome) => {
+                outcome
+                    .value
+                    .texts()
+                    .map(|text| TEXT_BYTES + text.len())
+                    .sum::<usize>()
+                    + outcome.log.len()
+            }
             Err(fault) if fault.follows_from_input() => fault.bytes(),
             Err(_) => return result,
         };
-        self.keep(key, Entry { result: Arc::new(result.clone()), bytes: ENTRY_BYTES + bytes });
+        self.keep(
+            key,
+            Entry {
+                result: Arc::new(result.clone()),
+                bytes: ENTRY_BYTES + bytes,
+            },
+        );
         result
     }
 
@@ -89,7 +113,11 @@ impl AnswerCache {
         *bytes += entry.bytes;
         *bytes -= entries.put(key, entry).map_or(0, |same| same.bytes);
         while *bytes > self.capacity_bytes {
-            *bytes -= entries.pop_lru().expect("the bytes are those of entries").1.bytes;
+            *bytes -= entries
+                .pop_lru()
+                .expect("the bytes are those of entries")
+                .1
+                .bytes;
         }
     }
 
@@ -116,5 +144,9 @@ fn fingerprint(value: impl Hash) -> [u8; 32] {
 
     let mut feed = Feed(BufWriter::with_capacity(64 << 10, blake3::Hasher::new()));
     value.hash(&mut feed);
-    feed.0.into_inner().expect("a hash takes any write").finalize().into()
+    feed.0
+        .into_inner()
+        .expect("a hash takes any write")
+        .finalize()
+        .into()
 }

@@ -43,13 +43,26 @@ impl Usage {
 
 impl<T> Outcome<T> {
     pub(crate) fn after(self, describing_fuel: u64) -> Self {
-        Self { usage: Usage { describing_fuel, ..self.usage }, ..self }
+        Self {
+            usage: Usage {
+                describing_fuel,
+                ..self.usage
+            },
+            ..self
+        }
     }
 
     /// Turns the value into another, or into a fault that keeps the log.
-    pub(crate) fn check<U>(self, check: impl FnOnce(T) -> Result<U, Fault>) -> Result<Outcome<U>, Fault> {
+    pub(crate) fn check<U>(
+        self,
+        check: impl FnOnce(T) -> Result<U, Fault>,
+    ) -> Result<Outcome<U>, Fault> {
         match check(self.value) {
-            Ok(value) => Ok(Outcome { value, usage: self.usage, log: self.log }),
+            Ok(value) => Ok(Outcome {
+                value,
+                usage: self.usage,
+                log: self.log,
+            }),
             Err(fault) => Err(fault.with_log(self.log)),
         }
     }
@@ -85,27 +98,54 @@ pub(crate) fn run<T>(
     let outcome = match result {
         Ok(value) => {
             let fuel = limits.fuel - store.get_fuel().expect("the engine counts fuel");
-            let usage =
-                Usage { time: started.elapsed(), fuel, memory_bytes: guest.meter.memory_bytes, describing_fuel: 0 };
+            let usage = Usage {
+                time: started.elapsed(),
+                fuel,
+                memory_bytes: guest.meter.memory_bytes,
+                describing_fuel: 0,
+            };
             Ok(Outcome { value, usage, log })
         }
         Err(error) => {
             let fault = diagnose(&error, limits, &guest.log);
-            let stack = error.downcast_ref().filter(|_| fault.deserves_stack()).map(stack).unwrap_or_default();
-            let gap = if log.is_empty() || log.ends_with('\n') || stack.is_empty() { "" } else { "\n" };
+            let stack = error
+                .downcast_ref()
+                .filter(|_| fault.deserves_stack())
+                .map(stack)
+                .unwrap_or_default();
+            let gap = if log.is_empty() || log.ends_with('\n') || stack.is_empty() {
+                ""
+            } else {
+                "\n"
+            };
             Err(fault.with_log(format!("{log}{gap}{stack}")))
         }
     };
-    (outcome, Spent { _store: store, _turn: turn })
+    (
+        outcome,
+        Spent {
+            _store: store,
+            _turn: turn,
+        },
+    )
 }
 
-pub(crate) fn limited_store(engine: &Engine, limits: &Limits, start: Start, timeout: Option<Duration>) -> Store<Guest> {
+pub(crate) fn limited_store(
+    engine: &Engine,
+    limits: &Limits,
+    start: Start,
+    timeout: Option<Duration>,
+) -> Store<Guest> {
     let mut store = Store::new(engine, Guest::new(limits, start));
     store.limiter(|guest| &mut guest.meter);
     store.set_fuel(limits.fuel).expect("the engine counts fuel");
     // This stops a huge answer before it is copied. It covers writes to the log too, hence the slack; the exact
     // limit is checked on the answer.
-    store.set_hostcall_fuel(usize::try_from(limits.output_bytes).unwrap_or(usize::MAX).saturating_add(WRITE_BYTES));
+    store.set_hostcall_fuel(
+        usize::try_from(limits.output_bytes)
+            .unwrap_or(usize::MAX)
+            .saturating_add(WRITE_BYTES),
+    );
     let (allowed, overrun) = limits.time_allowed(timeout);
     deadline::impose(&mut store, allowed, overrun);
     store
@@ -113,23 +153,45 @@ pub(crate) fn limited_store(engine: &Engine, limits: &Limits, start: Start, time
 
 fn stack(backtrace: &WasmBacktrace) -> String {
     const LONGEST_NAME: usize = 512;
-    let frames = backtrace.frames().iter().map(|frame| match frame.func_name() {
-        Some(name) => format!("  {:#}\n", rustc_demangle::demangle(&name[..name.floor_char_boundary(LONGEST_NAME)])),
-        None => format!("  function {} (its name was stripped)\n", frame.func_index()),
-    });
-    format!("[the stack, innermost call first]\n{}", frames.collect::<String>())
+    let frames = backtrace
+        .frames()
+        .iter()
+        .map(|frame| match frame.func_name() {
+            Some(name) => format!(
+                "  {:#}\n",
+                rustc_demangle::demangle(&name[..name.floor_char_boundary(LONGEST_NAME)])
+            ),
+            None => format!(
+                "  function {} (its name was stripped)\n",
+                frame.func_index()
+            ),
+        });
+    format!(
+        "[the stack, innermost call first]\n{}",
+        frames.collect::<String>()
+    )
 }
 
 fn diagnose(error: &wasmtime::Error, limits: &Limits, log: &Log) -> Fault {
     if let Some(fault) = error.downcast_ref::<Fault>() {
         return fault.clone();
     }
-    let panic = || log.panic_message().map(|message| Fault::new(Cause::Panic, format!("panicked: {message}")));
+    let panic = || {
+        log.panic_message()
+            .map(|message| Fault::new(Cause::Panic, format!("panicked: {message}")))
+    };
     if let Some(I32Exit(status)) = error.downcast_ref() {
         // Go exits when it panics.
         return panic().unwrap_or_else(|| {
-            let how = if *status == 0 { "a success" } else { "a failure" };
-            Fault::new(Cause::Exit, format!("exited with {how} status instead of returning an answer"))
+            let how = if *status == 0 {
+                "a success"
+            } else {
+                "a failure"
+            };
+            Fault::new(
+                Cause::Exit,
+                format!("exited with {how} status instead of returning an answer"),
+            )
         });
     }
     let root_cause = error.root_cause().to_string();
@@ -137,17 +199,27 @@ fn diagnose(error: &wasmtime::Error, limits: &Limits, log: &Log) -> Fault {
         Some(Trap::OutOfFuel) => limits.fuel_exceeded(),
         Some(Trap::StackOverflow) => {
             let size = Size(STACK_BYTES as u64);
-            Fault::new(Cause::Stack, format!("overflowed its stack of {size}: its recursion is too deep"))
+            Fault::new(
+                Cause::Stack,
+                format!("overflowed its stack of {size}: its recursion is too deep"),
+            )
         }
         // Compilers keep a second stack in linear memory, below everything else, and overflow it first.
-        Some(Trap::MemoryOutOfBounds) => {
-            Fault::new(Cause::Trap, "crashed: out of bounds memory access (a stack overflow or a bad pointer)")
-        }
+        Some(Trap::MemoryOutOfBounds) => Fault::new(
+            Cause::Trap,
+            "crashed: out of bounds memory access (a stack overflow or a bad pointer)",
+        ),
         Some(_) => panic().unwrap_or_else(|| {
-            Fault::new(Cause::Trap, format!("crashed: {}", root_cause.trim_start_matches("wasm trap: ")))
+            Fault::new(
+                Cause::Trap,
+                format!("crashed: {}", root_cause.trim_start_matches("wasm trap: ")),
+            )
         }),
         // wasmtime keeps this error's type private.
         None if root_cause.contains("fuel allocated for hostcalls") => limits.output_exceeded(),
-        None => Fault::new(Cause::Trap, format!("broke the rules of the component model: {root_cause}")),
+        None => Fault::new(
+            Cause::Trap,
+            format!("broke the rules of the component model: {root_cause}"),
+        ),
     }
 }

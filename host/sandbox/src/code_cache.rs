@@ -33,11 +33,23 @@ impl CodeCache {
     pub(crate) fn open(cache_dir: &Path, engine: &Engine) -> io::Result<Self> {
         // A folder of our own, because the given one may be shared, as a pod's emptyDir is.
         let folder = cache_dir.join("compiled");
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&folder)?;
         let user = tempfile::tempfile_in(&folder)?.metadata()?.uid();
         let mut hasher = DefaultHasher::new();
-        (engine.precompile_compatibility_hash(), world::WRAPPING, env!("CARGO_PKG_VERSION")).hash(&mut hasher);
-        Ok(Self { folder, user, engine_key: hasher.finish() })
+        (
+            engine.precompile_compatibility_hash(),
+            world::WRAPPING,
+            env!("CARGO_PKG_VERSION"),
+        )
+            .hash(&mut hasher);
+        Ok(Self {
+            folder,
+            user,
+            engine_key: hasher.finish(),
+        })
     }
 
     pub(crate) fn cache_dir(&self) -> &Path {
@@ -48,12 +60,17 @@ impl CodeCache {
         let name = self.name(digest, effort);
         let mut file = File::open(self.folder.join(&name)).ok()?;
         let metadata = file.metadata().ok()?;
-        if metadata.uid() != self.user || metadata.mode() & WRITABLE_BY_OTHERS != 0 || metadata.len() > MAX_BYTES {
+        if metadata.uid() != self.user
+            || metadata.mode() & WRITABLE_BY_OTHERS != 0
+            || metadata.len() > MAX_BYTES
+        {
             return None;
         }
         let mut entry = Vec::new();
         file.read_to_end(&mut entry).ok()?;
-        let (code, _) = entry.split_last_chunk().filter(|(code, sum)| **sum == checksum(&name, code))?;
+        let (code, _) = entry
+            .split_last_chunk()
+            .filter(|(code, sum)| **sum == checksum(&name, code))?;
         // Eviction goes by this time.
         _ = file.set_modified(SystemTime::now());
         entry.truncate(code.len());
@@ -90,10 +107,18 @@ impl CodeCache {
     }
 
     fn name(&self, digest: &str, effort: Effort) -> String {
-        format!("{}-{:016x}-{effort:?}", digest.replace(':', "-"), self.engine_key)
+        format!(
+            "{}-{:016x}-{effort:?}",
+            digest.replace(':', "-"),
+            self.engine_key
+        )
     }
 }
 
 fn checksum(name: &str, code: &[u8]) -> [u8; 32] {
-    blake3::Hasher::new().update(name.as_bytes()).update(code).finalize().into()
+    blake3::Hasher::new()
+        .update(name.as_bytes())
+        .update(code)
+        .finalize()
+        .into()
 }

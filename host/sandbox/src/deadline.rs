@@ -22,9 +22,15 @@ const FUEL_PORTION: u64 = 250_000;
 /// Calls to the host count too, since they can take long for next to no fuel. Most take less than reading the clock.
 const EXITS_PER_LOOK: u32 = 8;
 
-pub(crate) fn impose<T>(store: &mut Store<T>, allowed: Duration, overrun: impl Fn() -> Fault + Send + Sync + 'static) {
+pub(crate) fn impose<T>(
+    store: &mut Store<T>,
+    allowed: Duration,
+    overrun: impl Fn() -> Fault + Send + Sync + 'static,
+) {
     let (started, mut exits) = (Instant::now(), 0);
-    store.fuel_async_yield_interval(Some(FUEL_PORTION)).expect("the engine counts fuel");
+    store
+        .fuel_async_yield_interval(Some(FUEL_PORTION))
+        .expect("the engine counts fuel");
     store.call_hook(move |_, transition| {
         if matches!(transition, CallHook::CallingHost) {
             exits = (exits + 1) % EXITS_PER_LOOK;
@@ -47,7 +53,11 @@ pub(crate) fn finish<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasm
             Poll::Pending if paused.0.swap(false, Ordering::Relaxed) => {}
             // Nothing in the sandbox ever becomes ready later.
             Poll::Pending => {
-                return Err(Fault::new(Cause::Sleep, "waited for something that cannot happen in the sandbox").into());
+                return Err(Fault::new(
+                    Cause::Sleep,
+                    "waited for something that cannot happen in the sandbox",
+                )
+                .into());
             }
         }
     }

@@ -2,7 +2,9 @@
 
 use std::{num::NonZero, sync::Arc};
 
-use wasmtime::{CacheStore, Config, Enabled, Engine, OptLevel, PoolingAllocationConfig, RegallocAlgorithm};
+use wasmtime::{
+    CacheStore, Config, Enabled, Engine, OptLevel, PoolingAllocationConfig, RegallocAlgorithm,
+};
 
 use crate::{Effort, Limits};
 
@@ -29,14 +31,20 @@ const WARM_SLOTS: u32 = 16;
 /// An engine with room for `calls` instances at once.
 pub(crate) fn start(limits: &Limits, calls: u32, effort: Effort) -> wasmtime::Result<Engine> {
     // Where address space is restricted (ulimit -v, some ARM kernels), calls are slower but work.
-    Engine::new(config(effort).allocation_strategy(pool(limits, calls))).or_else(|_| Engine::new(&config(effort)))
+    Engine::new(config(effort).allocation_strategy(pool(limits, calls)))
+        .or_else(|_| Engine::new(&config(effort)))
 }
 
 /// An engine whose code loads in one that [`start`] made.
-pub(crate) fn for_compiling(effort: Effort, functions: Option<Arc<dyn CacheStore>>) -> wasmtime::Result<Engine> {
+pub(crate) fn for_compiling(
+    effort: Effort,
+    functions: Option<Arc<dyn CacheStore>>,
+) -> wasmtime::Result<Engine> {
     let mut config = config(effort);
     if effort == Effort::Quick {
-        config.cranelift_opt_level(OptLevel::None).cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+        config
+            .cranelift_opt_level(OptLevel::None)
+            .cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
     }
     if let Some(functions) = functions {
         config.enable_incremental_compilation(functions)?;
@@ -47,26 +55,46 @@ pub(crate) fn for_compiling(effort: Effort, functions: Option<Arc<dyn CacheStore
 fn config(effort: Effort) -> Config {
     let mut config = Config::new();
     config.consume_fuel(true);
-    let stack = STACK_BYTES * if effort == Effort::Quick { QUICK_FRAMES } else { 1 };
-    config.max_wasm_stack(stack).async_stack_size(stack + STACK_BYTES);
+    let stack = STACK_BYTES
+        * if effort == Effort::Quick {
+            QUICK_FRAMES
+        } else {
+            1
+        };
+    config
+        .max_wasm_stack(stack)
+        .async_stack_size(stack + STACK_BYTES);
     // The two places where WebAssembly lets processors differ.
-    config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+    config
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true);
     // A stack shows only names, so compiled code needs no tables of addresses, and loads faster.
-    config.wasm_backtrace_max_frames(NonZero::new(FRAMES)).generate_address_map(false).native_unwind_info(false);
+    config
+        .wasm_backtrace_max_frames(NonZero::new(FRAMES))
+        .generate_address_map(false)
+        .native_unwind_info(false);
     config
 }
 
 fn pool(limits: &Limits, calls: u32) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(calls).total_stacks(calls);
-    pool.max_core_instances_per_component(CORE_INSTANCES).total_core_instances(calls * CORE_INSTANCES);
-    pool.max_memories_per_component(MEMORIES).max_memories_per_module(MEMORIES).total_memories(calls * MEMORIES);
-    pool.max_tables_per_component(TABLES).max_tables_per_module(TABLES).total_tables(calls * TABLES);
+    pool.max_core_instances_per_component(CORE_INSTANCES)
+        .total_core_instances(calls * CORE_INSTANCES);
+    pool.max_memories_per_component(MEMORIES)
+        .max_memories_per_module(MEMORIES)
+        .total_memories(calls * MEMORIES);
+    pool.max_tables_per_component(TABLES)
+        .max_tables_per_module(TABLES)
+        .total_tables(calls * TABLES);
     // Only checks, not reservations. Bookkeeping grows with the number of functions, and interpreters have many.
-    pool.max_core_instance_size(16 << 20).max_component_instance_size(64 << 20);
+    pool.max_core_instance_size(16 << 20)
+        .max_component_instance_size(64 << 20);
     // Memory slots keep their default size, 4 GiB of address space, which spares bounds checks; the meter limits use.
     pool.table_elements(usize::try_from(limits.table_elements).unwrap_or(usize::MAX));
-    pool.linear_memory_keep_resident(RESIDENT_MEMORY_BYTES).table_keep_resident(RESIDENT_TABLE_BYTES);
-    pool.max_unused_warm_slots(WARM_SLOTS).pagemap_scan(Enabled::Auto);
+    pool.linear_memory_keep_resident(RESIDENT_MEMORY_BYTES)
+        .table_keep_resident(RESIDENT_TABLE_BYTES);
+    pool.max_unused_warm_slots(WARM_SLOTS)
+        .pagemap_scan(Enabled::Auto);
     pool
 }

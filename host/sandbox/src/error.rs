@@ -17,7 +17,10 @@ pub struct Error {
 
 impl From<Error> for capi_hooks::Failure {
     fn from(error: Error) -> Self {
-        Self { message: error.message, log: error.log }
+        Self {
+            message: error.message,
+            log: error.log,
+        }
     }
 }
 
@@ -87,12 +90,19 @@ impl Fault {
         if text.len() > MAX_TEXT_BYTES {
             text = format!("{}...", &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]);
         }
-        Self { cause, text, log: String::new() }
+        Self {
+            cause,
+            text,
+            log: String::new(),
+        }
     }
 
     /// Whether the module was stopped, with no chance to say where it was.
     pub(crate) fn deserves_stack(&self) -> bool {
-        matches!(self.cause, Cause::Fuel | Cause::Memory | Cause::Deadline | Cause::Stack | Cause::Sleep)
+        matches!(
+            self.cause,
+            Cause::Fuel | Cause::Memory | Cause::Deadline | Cause::Stack | Cause::Sleep
+        )
     }
 
     pub(crate) fn with_log(self, log: String) -> Self {
@@ -103,7 +113,10 @@ impl Fault {
     /// that the machine could not give.
     pub(crate) fn follows_from_input(&self) -> bool {
         use Cause::{Fuel, MalformedAnswer, Memory, Output, Rejected, Table};
-        matches!(self.cause, Rejected | MalformedAnswer | Fuel | Memory | Output | Table)
+        matches!(
+            self.cause,
+            Rejected | MalformedAnswer | Fuel | Memory | Output | Table
+        )
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -111,6 +124,10 @@ impl Fault {
     }
 
     pub(crate) fn of(self, reference: &str) -> Error {
-        Error { message: format!("module {reference} {}", self.text), cause: self.cause, log: self.log }
+        Error {
+            message: format!("module {reference} {}", self.text),
+            cause: self.cause,
+            log: self.log,
+        }
     }
 }

@@ -97,11 +97,17 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Json<'a>> {
-        self.0.iter().find(|member| member.0.0 == key).map(|(_, value)| value)
+        self.0
+            .iter()
+            .find(|member| member.0.0 == key)
+            .map(|(_, value)| value)
     }
 
     pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
-        self.0.iter_mut().find(|member| member.0.0 == key).map(|(_, value)| value)
+        self.0
+            .iter_mut()
+            .find(|member| member.0.0 == key)
+            .map(|(_, value)| value)
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&str, &Json<'a>) -> bool) {
@@ -117,7 +123,11 @@ impl<'a> Object<'a> {
         let mut members: Vec<_> = overrides.0.iter().chain(&self.0).collect();
         members.sort_by_key(|(key, _)| key);
         members.dedup_by(|a, b| a.0 == b.0);
-        let mut out = String::with_capacity(if members.is_empty() { 2 } else { USUAL_TEXT_BYTES });
+        let mut out = String::with_capacity(if members.is_empty() {
+            2
+        } else {
+            USUAL_TEXT_BYTES
+        });
         write_list(['{', '}'], members, &mut out, write_member);
         out
     }
@@ -181,7 +191,10 @@ impl<'de> Visitor<'de> for JsonVisitor {
 
     /// Go writes a whole float as its shortest digits padded with zeros, as `to_string` does and a cast does not.
     fn visit_f64<E>(self, value: f64) -> Result<Json<'de>, E> {
-        Ok(value.to_string().parse().map_or_else(|_| float(value), integer))
+        Ok(value
+            .to_string()
+            .parse()
+            .map_or_else(|_| float(value), integer))
     }
 
     fn visit_borrowed_str<E>(self, value: &'de str) -> Result<Json<'de>, E> {
@@ -193,7 +206,9 @@ impl<'de> Visitor<'de> for JsonVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Json<'de>, A::Error> {
-        std::iter::from_fn(|| access.next_element().transpose()).collect::<Result<_, _>>().map(Json::Array)
+        std::iter::from_fn(|| access.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Json::Array)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Json<'de>, A::Error> {

@@ -53,19 +53,39 @@ impl Default for Limits {
 
 impl Limits {
     pub(crate) fn module_size_exceeded(&self) -> Fault {
-        exceeded(Cause::ModuleSize, "module size", Size(self.module_bytes), "--max-module-size")
+        exceeded(
+            Cause::ModuleSize,
+            "module size",
+            Size(self.module_bytes),
+            "--max-module-size",
+        )
     }
 
     pub(crate) fn compile_memory_exceeded(&self) -> Fault {
-        exceeded(Cause::Compile, "compiler's memory", Size(self.compile_bytes), "--max-compile-memory")
+        exceeded(
+            Cause::Compile,
+            "compiler's memory",
+            Size(self.compile_bytes),
+            "--max-compile-memory",
+        )
     }
 
     pub(crate) fn compile_time_exceeded(&self) -> Fault {
-        exceeded(Cause::Compile, "compiler's CPU time", format_args!("{:?}", self.compile_time), "--max-compile-time")
+        exceeded(
+            Cause::Compile,
+            "compiler's CPU time",
+            format_args!("{:?}", self.compile_time),
+            "--max-compile-time",
+        )
     }
 
     pub(crate) fn memory_exceeded(&self) -> Fault {
-        exceeded(Cause::Memory, "memory", Size(self.memory_bytes), "--max-memory")
+        exceeded(
+            Cause::Memory,
+            "memory",
+            Size(self.memory_bytes),
+            "--max-memory",
+        )
     }
 
     pub(crate) fn fuel_exceeded(&self) -> Fault {
@@ -73,27 +93,48 @@ impl Limits {
     }
 
     pub(crate) fn output_exceeded(&self) -> Fault {
-        exceeded(Cause::Output, "output", Size(self.output_bytes), "--max-output")
+        exceeded(
+            Cause::Output,
+            "output",
+            Size(self.output_bytes),
+            "--max-output",
+        )
     }
 
     pub(crate) fn tables_exceeded(&self) -> Fault {
-        exceeded(Cause::Table, "table", format_args!("{} elements", self.table_elements), "--max-table-elements")
+        exceeded(
+            Cause::Table,
+            "table",
+            format_args!("{} elements", self.table_elements),
+            "--max-table-elements",
+        )
     }
 
     /// The time that a call gets, and how to make the fault for overrunning it.
-    pub(crate) fn time_allowed(&self, timeout: Option<Duration>) -> (Duration, impl Fn() -> Fault + use<>) {
-        let (deadline, timeout) = (self.deadline, timeout.filter(|timeout| *timeout < self.deadline));
+    pub(crate) fn time_allowed(
+        &self,
+        timeout: Option<Duration>,
+    ) -> (Duration, impl Fn() -> Fault + use<>) {
+        let (deadline, timeout) = (
+            self.deadline,
+            timeout.filter(|timeout| *timeout < self.deadline),
+        );
         let text = move || match timeout {
             // The figure is left out: what remains of a caller's time differs from call to call.
             Some(_) => "exceeded the caller's timeout, which is shorter than --deadline".to_owned(),
             None => format!("exceeded the deadline of {deadline:?} (--deadline)"),
         };
-        (timeout.unwrap_or(deadline), move || Fault::new(Cause::Deadline, text()))
+        (timeout.unwrap_or(deadline), move || {
+            Fault::new(Cause::Deadline, text())
+        })
     }
 }
 
 fn exceeded(cause: Cause, limit: &str, value: impl fmt::Display, flag: &str) -> Fault {
-    Fault::new(cause, format!("exceeded the {limit} limit of {value} ({flag})"))
+    Fault::new(
+        cause,
+        format!("exceeded the {limit} limit of {value} ({flag})"),
+    )
 }
 
 /// A number of bytes, in the largest unit that divides it.
@@ -118,26 +159,60 @@ pub(crate) struct Meter {
 
 impl Meter {
     pub(crate) fn new(limits: &Limits) -> Self {
-        Self { limits: limits.clone(), memory_bytes: 0, table_elements: 0 }
+        Self {
+            limits: limits.clone(),
+            memory_bytes: 0,
+            table_elements: 0,
+        }
     }
 }
 
 // Passing a limit is an error, not a refusal: a refused guest aborts, which surfaces only as "unreachable".
 impl wasmtime::ResourceLimiter for Meter {
-    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
-        grow(&mut self.memory_bytes, self.limits.memory_bytes, current, desired, maximum)
-            .ok_or_else(|| self.limits.memory_exceeded().into())
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        grow(
+            &mut self.memory_bytes,
+            self.limits.memory_bytes,
+            current,
+            desired,
+            maximum,
+        )
+        .ok_or_else(|| self.limits.memory_exceeded().into())
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
-        grow(&mut self.table_elements, self.limits.table_elements, current, desired, maximum)
-            .ok_or_else(|| self.limits.tables_exceeded().into())
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        grow(
+            &mut self.table_elements,
+            self.limits.table_elements,
+            current,
+            desired,
+            maximum,
+        )
+        .ok_or_else(|| self.limits.tables_exceeded().into())
     }
 }
 
 /// Whether the growth fits the maximum that the module declares itself; `None` if it passes our limit.
-fn grow(total: &mut u64, limit: u64, current: usize, desired: usize, maximum: Option<usize>) -> Option<bool> {
-    let grown = total.checked_add(desired.saturating_sub(current) as u64).filter(|grown| *grown <= limit)?;
+fn grow(
+    total: &mut u64,
+    limit: u64,
+    current: usize,
+    desired: usize,
+    maximum: Option<usize>,
+) -> Option<bool> {
+    let grown = total
+        .checked_add(desired.saturating_sub(current) as u64)
+        .filter(|grown| *grown <= limit)?;
     let fits = maximum.is_none_or(|maximum| desired <= maximum);
     if fits {
         *total = grown;

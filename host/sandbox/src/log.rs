@@ -33,11 +33,17 @@ struct Buffers {
 
 impl Log {
     pub(crate) fn new(limit: u64) -> Self {
-        Self(Arc::new(Mutex::new(Buffers { limit, ..Buffers::default() })))
+        Self(Arc::new(Mutex::new(Buffers {
+            limit,
+            ..Buffers::default()
+        })))
     }
 
     pub(crate) fn writer(&self, stream: Stream) -> DynOutputStream {
-        Box::new(Writer { log: self.clone(), stream })
+        Box::new(Writer {
+            log: self.clone(),
+            stream,
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -49,7 +55,10 @@ impl Log {
         let buffers = self.buffers();
         let text = String::from_utf8_lossy(&buffers.head);
         if buffers.truncated {
-            format!("{text}\n[log truncated at {} (--max-log)]\n", Size(buffers.limit))
+            format!(
+                "{text}\n[log truncated at {} (--max-log)]\n",
+                Size(buffers.limit)
+            )
         } else {
             text.into_owned()
         }
@@ -60,7 +69,9 @@ impl Log {
         let buffers = self.buffers();
         let stderr = String::from_utf8_lossy(&buffers.stderr_tail);
         // Python first: its bindings are in Rust, and follow a traceback with a panic of their own.
-        python_exception(&stderr).or_else(|| rust_panic(&stderr)).or_else(|| go_panic(&stderr))
+        python_exception(&stderr)
+            .or_else(|| rust_panic(&stderr))
+            .or_else(|| go_panic(&stderr))
     }
 
     fn buffers(&self) -> MutexGuard<'_, Buffers> {
@@ -70,18 +81,28 @@ impl Log {
 
 fn python_exception(stderr: &str) -> Option<String> {
     let (_, traceback) = stderr.rsplit_once("Traceback (most recent call last):\n")?;
-    traceback.lines().find(|line| !line.starts_with(' ')).map(str::to_owned)
+    traceback
+        .lines()
+        .find(|line| !line.starts_with(' '))
+        .map(str::to_owned)
 }
 
 fn rust_panic(stderr: &str) -> Option<String> {
     let (location, rest) = stderr.rsplit_once(" panicked at ")?.1.split_once(":\n")?;
-    let message = rest.split_once("\nnote: run with").map_or(rest, |(message, _)| message);
+    let message = rest
+        .split_once("\nnote: run with")
+        .map_or(rest, |(message, _)| message);
     Some(format!("{} (at {location})", message.trim_end()))
 }
 
 fn go_panic(stderr: &str) -> Option<String> {
     let mut lines = stderr.lines().rev();
-    lines.find_map(|line| line.strip_prefix("panic: ").or_else(|| line.strip_prefix("fatal error: "))).map(Into::into)
+    lines
+        .find_map(|line| {
+            line.strip_prefix("panic: ")
+                .or_else(|| line.strip_prefix("fatal error: "))
+        })
+        .map(Into::into)
 }
 
 /// Always ready and never full, so that logging cannot change what a module computes.

@@ -46,8 +46,18 @@ impl Module {
         digest: String,
         size: u64,
     ) -> Self {
-        let code = Code { sandbox, linked, start, digest, size };
-        Self { reference: reference.into(), code: Arc::new(code), last_instance: None }
+        let code = Code {
+            sandbox,
+            linked,
+            start,
+            digest,
+            size,
+        };
+        Self {
+            reference: reference.into(),
+            code: Arc::new(code),
+            last_instance: None,
+        }
     }
 
     /// How errors name the module.
@@ -88,22 +98,39 @@ impl Module {
 
     /// The same code under another name.
     pub fn named(&self, reference: &str) -> Self {
-        Self { reference: reference.into(), code: Arc::clone(&self.code), last_instance: None }
+        Self {
+            reference: reference.into(),
+            code: Arc::clone(&self.code),
+            last_instance: None,
+        }
     }
 
     /// For one caller, who passes an answer on and then drops this. Clearing a Go module's memory takes a tenth of its
     /// call, and need not delay the answer. Until the drop, the last call still counts as running.
     pub fn tidying_when_dropped(&self) -> Self {
-        Self { last_instance: Some(Arc::default()), ..self.clone() }
+        Self {
+            last_instance: Some(Arc::default()),
+            ..self.clone()
+        }
     }
 
     pub fn describe(&self, settings: &Settings) -> Result<Description, Error> {
         let describe = || {
-            let Outcome { value: found, usage, .. } = self.description(settings, None)?;
+            let Outcome {
+                value: found,
+                usage,
+                ..
+            } = self.description(settings, None)?;
             let mut variables = answer::variables(&found, self.code.sandbox.limits())?;
-            let own: HashSet<String> = variables.iter().map(|variable| variable.name.clone()).collect();
-            variables
-                .extend(request::shared_variables(settings)?.into_iter().filter(|shared| !own.contains(&shared.name)));
+            let own: HashSet<String> = variables
+                .iter()
+                .map(|variable| variable.name.clone())
+                .collect();
+            variables.extend(
+                request::shared_variables(settings)?
+                    .into_iter()
+                    .filter(|shared| !own.contains(&shared.name)),
+            );
             Ok(Description {
                 name: found.name,
                 version: found.version,
@@ -118,9 +145,14 @@ impl Module {
     /// Asks for patches. They come in the order of the templates that the module saw, whatever the request's order.
     ///
     /// `timeout` is the caller's; it applies if it is shorter than the deadline.
-    pub fn generate(&self, request: &TopologyRequest, timeout: Option<Duration>) -> Result<Outcome<Vec<Patch>>, Error> {
+    pub fn generate(
+        &self,
+        request: &TopologyRequest,
+        timeout: Option<Duration>,
+    ) -> Result<Outcome<Vec<Patch>>, Error> {
         let generate = || {
-            let (Prepared { request, items }, describing_fuel) = self.prepare(request, Variables::Shown, timeout)?;
+            let (Prepared { request, items }, describing_fuel) =
+                self.prepare(request, Variables::Shown, timeout)?;
             self.ask(
                 Question::Generate(&request),
                 timeout,
@@ -135,15 +167,26 @@ impl Module {
 
     /// What [`Self::generate`] gave, as the patch pipeline takes it.
     pub fn answer(&self, outcome: Outcome<Vec<Patch>>) -> capi_hooks::Answer {
-        let provenance =
-            Provenance::Module { reference: self.reference().to_owned(), digest: self.digest().to_owned() };
-        capi_hooks::Answer { fuel: outcome.usage.all_fuel(), patches: outcome.value, provenance }
+        let provenance = Provenance::Module {
+            reference: self.reference().to_owned(),
+            digest: self.digest().to_owned(),
+        };
+        capi_hooks::Answer {
+            fuel: outcome.usage.all_fuel(),
+            patches: outcome.value,
+            provenance,
+        }
     }
 
     /// Asks whether the topology is acceptable; if not, the error's cause is [`Rejected`](crate::Cause::Rejected).
-    pub fn validate(&self, request: &TopologyRequest, timeout: Option<Duration>) -> Result<Outcome<()>, Error> {
+    pub fn validate(
+        &self,
+        request: &TopologyRequest,
+        timeout: Option<Duration>,
+    ) -> Result<Outcome<()>, Error> {
         let validate = || {
-            let (Prepared { request, .. }, describing_fuel) = self.prepare(request, Variables::Hidden, timeout)?;
+            let (Prepared { request, .. }, describing_fuel) =
+                self.prepare(request, Variables::Hidden, timeout)?;
             self.ask(
                 Question::Validate(&request),
                 timeout,
@@ -163,7 +206,12 @@ impl Module {
     ) -> Result<(Prepared<'a>, u64), Fault> {
         let description = self.description(&request.settings, timeout)?;
         Ok((
-            request::prepare(request, &description.value.kinds, variables, self.code.sandbox.limits())?,
+            request::prepare(
+                request,
+                &description.value.kinds,
+                variables,
+                self.code.sandbox.limits(),
+            )?,
             description.usage.fuel,
         ))
     }
@@ -190,16 +238,24 @@ impl Module {
         export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<Result<T, String>>,
         check: impl FnOnce(&T) -> Result<(), Fault>,
     ) -> Result<Outcome<T>, Fault> {
-        let Code { sandbox, linked, start, digest, .. } = &*self.code;
-        sandbox.answers().get_or_call(digest, sandbox.limits(), question, || {
-            self.keep(None);
-            let (outcome, instance) = call::run(sandbox, linked, *start, timeout, export);
-            self.keep(Some(instance));
-            outcome?.check(|result| {
-                let answer = answer::accept(result, sandbox.limits())?;
-                check(&answer).map(|()| answer)
+        let Code {
+            sandbox,
+            linked,
+            start,
+            digest,
+            ..
+        } = &*self.code;
+        sandbox
+            .answers()
+            .get_or_call(digest, sandbox.limits(), question, || {
+                self.keep(None);
+                let (outcome, instance) = call::run(sandbox, linked, *start, timeout, export);
+                self.keep(Some(instance));
+                outcome?.check(|result| {
+                    let answer = answer::accept(result, sandbox.limits())?;
+                    check(&answer).map(|()| answer)
+                })
             })
-        })
     }
 
     fn keep(&self, instance: Option<Spent>) {
@@ -211,6 +267,9 @@ impl Module {
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Module").field("reference", &self.reference).field("digest", &self.digest()).finish()
+        f.debug_struct("Module")
+            .field("reference", &self.reference)
+            .field("digest", &self.digest())
+            .finish()
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use capi_hooks::{Item, Settings, TopologyRequest, VARIABLES_SETTING, Variable, VariableDefinition};
+use capi_hooks::{
+    Item, Settings, TopologyRequest, VARIABLES_SETTING, Variable, VariableDefinition,
+};
 use serde::Deserialize;
 
 use crate::{
@@ -18,8 +20,10 @@ const BUILTIN: &str = "builtin";
 const HOST_SETTINGS: [&str; 2] = ["module", "sha256"];
 /// The rest of a template's metadata is set by the API server or by controllers.
 const AUTHORED_METADATA: [&str; 4] = ["annotations", "labels", "name", "namespace"];
-const TOOL_ANNOTATIONS: [&str; 2] =
-    ["kubectl.kubernetes.io/last-applied-configuration", "cluster.x-k8s.io/conversion-data"];
+const TOOL_ANNOTATIONS: [&str; 2] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "cluster.x-k8s.io/conversion-data",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Variables {
@@ -36,16 +40,42 @@ pub(crate) struct Prepared<'a> {
 
 pub(crate) fn settings(settings: &Settings) -> Result<types::Settings, Fault> {
     // A module is told only the names, so that an edit to a schema is no new input.
-    let names = shared_variables(settings)?.into_iter().map(|variable| variable.name).collect::<Vec<_>>().join(",");
-    let own = settings.iter().filter(|(key, _)| !HOST_SETTINGS.contains(&key.as_str()));
-    Ok(own.map(|(key, value)| (key.clone(), if key == VARIABLES_SETTING { &names } else { value }.clone())).collect())
+    let names = shared_variables(settings)?
+        .into_iter()
+        .map(|variable| variable.name)
+        .collect::<Vec<_>>()
+        .join(",");
+    let own = settings
+        .iter()
+        .filter(|(key, _)| !HOST_SETTINGS.contains(&key.as_str()));
+    Ok(own
+        .map(|(key, value)| {
+            (
+                key.clone(),
+                if key == VARIABLES_SETTING {
+                    &names
+                } else {
+                    value
+                }
+                .clone(),
+            )
+        })
+        .collect())
 }
 
 pub(crate) fn shared_variables(settings: &Settings) -> Result<Vec<VariableDefinition>, Fault> {
-    let definitions = settings.get(VARIABLES_SETTING).map(|text| serde_json::from_str(text)).transpose();
-    let malformed =
-        |error| invalid(format!("the setting {VARIABLES_SETTING} is not as `host share-variables` writes it: {error}"));
-    definitions.map(Option::unwrap_or_default).map_err(malformed)
+    let definitions = settings
+        .get(VARIABLES_SETTING)
+        .map(|text| serde_json::from_str(text))
+        .transpose();
+    let malformed = |error| {
+        invalid(format!(
+            "the setting {VARIABLES_SETTING} is not as `host share-variables` writes it: {error}"
+        ))
+    };
+    definitions
+        .map(Option::unwrap_or_default)
+        .map_err(malformed)
 }
 
 pub(crate) fn prepare<'a>(
@@ -64,11 +94,16 @@ pub(crate) fn prepare<'a>(
     for item in &request.items {
         let holder = &item.holder_reference;
         let invalid = |problem: String| {
-            invalid(format!("the item for {} of {} {}: {problem}", holder.field_path, holder.kind, holder.name))
+            invalid(format!(
+                "the item for {} of {} {}: {problem}",
+                holder.field_path, holder.kind, holder.name
+            ))
         };
         let object = match objects.entry(item.object.get()) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(TemplateObject::if_wanted(item.object.get(), kinds).map_err(invalid)?),
+            Entry::Vacant(new) => {
+                new.insert(TemplateObject::if_wanted(item.object.get(), kinds).map_err(invalid)?)
+            }
         };
         let Some(object) = object else { continue };
         let role = role(item).ok_or_else(|| invalid("no template is held there".to_owned()))?;
@@ -85,12 +120,16 @@ pub(crate) fn prepare<'a>(
             builtins: globals.builtins.text_beneath(&own.builtins),
         };
         // Every template repeats the globals, so a small request can make a huge one.
-        bytes += (template.object.len() + template.variables.len() + template.builtins.len()) as u64;
+        bytes +=
+            (template.object.len() + template.variables.len() + template.builtins.len()) as u64;
         if bytes > limits.memory_bytes {
             return Err(limits.memory_exceeded());
         }
         let worker = role.worker_builtin().map(|builtin| {
-            let name = own.builtins.get(builtin).and_then(|worker| worker.get("topologyName")?.as_str());
+            let name = own
+                .builtins
+                .get(builtin)
+                .and_then(|worker| worker.get("topologyName")?.as_str());
             (builtin, name.unwrap_or(&holder.name).to_owned())
         });
         templates.push(((worker, role), item, template));
@@ -98,7 +137,10 @@ pub(crate) fn prepare<'a>(
 
     // Everything but workers comes first, and "machineDeployment" sorts before "machinePool".
     templates.sort_by(|a, b| a.0.cmp(&b.0));
-    let (items, templates) = templates.into_iter().map(|(_, item, template)| (item, template)).unzip();
+    let (items, templates) = templates
+        .into_iter()
+        .map(|(_, item, template)| (item, template))
+        .unzip();
     let request = types::Request {
         settings: settings(&request.settings)?,
         variables: global_variables,
@@ -109,7 +151,10 @@ pub(crate) fn prepare<'a>(
 }
 
 fn invalid(problem: String) -> Fault {
-    Fault::new(Cause::InvalidRequest, format!("was not called, because the request is invalid: {problem}"))
+    Fault::new(
+        Cause::InvalidRequest,
+        format!("was not called, because the request is invalid: {problem}"),
+    )
 }
 
 /// The variables of a request or of one item.
@@ -121,14 +166,20 @@ struct Scope<'a> {
 impl<'a> Scope<'a> {
     fn parse(list: &'a [Variable], variables: Variables) -> Result<Self, String> {
         let (mut own, mut builtins) = (Vec::new(), Object::default());
-        for Variable { name, value } in list.iter().filter(|it| it.name == BUILTIN || variables == Variables::Shown) {
+        for Variable { name, value } in list
+            .iter()
+            .filter(|it| it.name == BUILTIN || variables == Variables::Shown)
+        {
             match Json::parse(value.get()).map_err(|error| format!("variable {name}: {error}"))? {
                 Json::Object(object) if name == BUILTIN => builtins = object,
                 _ if name == BUILTIN => return Err(format!("variable {BUILTIN} is not an object")),
                 value => own.push((Text::new(name), value)),
             }
         }
-        Ok(Self { variables: Object::new(own), builtins })
+        Ok(Self {
+            variables: Object::new(own),
+            builtins,
+        })
     }
 }
 
@@ -152,17 +203,24 @@ impl TemplateObject {
             return Err("its object is a list".to_owned());
         };
         drop_server_state(&mut object);
-        Ok(Some(Self { text: object.text(), ..typed }))
+        Ok(Some(Self {
+            text: object.text(),
+            ..typed
+        }))
     }
 }
 
 fn drop_server_state(object: &mut Object<'_>) {
     object.retain(|key, _| key != "status");
-    let Some(Json::Object(metadata)) = object.get_mut("metadata") else { return };
+    let Some(Json::Object(metadata)) = object.get_mut("metadata") else {
+        return;
+    };
     if let Some(Json::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.retain(|key, _| !TOOL_ANNOTATIONS.contains(&key));
     }
     // The API server stores no empty map here, though a file may have one.
-    let is_empty = |value: &Json<'_>| matches!(value, Json::Null) || matches!(value, Json::Object(it) if it.is_empty());
+    let is_empty = |value: &Json<'_>| {
+        matches!(value, Json::Null) || matches!(value, Json::Object(it) if it.is_empty())
+    };
     metadata.retain(|key, value| AUTHORED_METADATA.contains(&key) && !is_empty(value));
 }

@@ -24,11 +24,17 @@ pub fn role(item: &Item) -> Option<Role> {
         ("Cluster", "spec.infrastructureRef") => Role::InfrastructureCluster,
         ("Cluster", "spec.controlPlaneRef") => Role::ControlPlane,
         // The v1beta1 and v1beta2 contracts. The holder is the control plane, of any kind.
-        (_, "spec.machineTemplate.infrastructureRef" | "spec.machineTemplate.spec.infrastructureRef") => {
-            Role::ControlPlaneMachine
+        (
+            _,
+            "spec.machineTemplate.infrastructureRef"
+            | "spec.machineTemplate.spec.infrastructureRef",
+        ) => Role::ControlPlaneMachine,
+        ("MachineDeployment", "spec.template.spec.bootstrap.configRef") => {
+            Role::DeploymentBootstrap
         }
-        ("MachineDeployment", "spec.template.spec.bootstrap.configRef") => Role::DeploymentBootstrap,
-        ("MachineDeployment", "spec.template.spec.infrastructureRef") => Role::DeploymentInfrastructure,
+        ("MachineDeployment", "spec.template.spec.infrastructureRef") => {
+            Role::DeploymentInfrastructure
+        }
         ("MachinePool", "spec.template.spec.bootstrap.configRef") => Role::PoolBootstrap,
         ("MachinePool", "spec.template.spec.infrastructureRef") => Role::PoolInfrastructure,
         _ => return None,

@@ -80,7 +80,14 @@ pub fn digest(bytes: &[u8]) -> String {
 
 impl Sandbox {
     pub fn new(options: Options) -> Result<Self, Error> {
-        let Options { limits, cache_dir, compiler, effort, concurrent_calls, answer_cache_bytes } = options;
+        let Options {
+            limits,
+            cache_dir,
+            compiler,
+            effort,
+            concurrent_calls,
+            answer_cache_bytes,
+        } = options;
         let calls = concurrent_calls.clamp(1, MAX_CONCURRENT_CALLS);
         let failed = |error| Error {
             message: format!("the sandbox could not start: {error:#}"),
@@ -92,7 +99,16 @@ impl Sandbox {
         let cache = cache_dir.and_then(|folder| CodeCache::open(&folder, &engine).ok());
         let (calls, compiler) = (Arc::new(Gate::new(calls)), Compiler::new(compiler));
         let answers = AnswerCache::new(answer_cache_bytes);
-        Ok(Self(Arc::new(Shared { engine, linker, limits, cache, answers, calls, compiler, effort })))
+        Ok(Self(Arc::new(Shared {
+            engine,
+            linker,
+            limits,
+            cache,
+            answers,
+            calls,
+            compiler,
+            effort,
+        })))
     }
 
     pub fn limits(&self) -> &Limits {
@@ -116,22 +132,47 @@ impl Sandbox {
             return Err(self.limits().module_size_exceeded().of(reference));
         }
         let digest = digest(bytes);
-        let linked = self.code(owner, reference, &digest, bytes).and_then(|code| self.load(&code));
-        Ok(Module::new(self.clone(), reference, linked.map_err(|fault| fault.of(reference))?, digest, size))
+        let linked = self
+            .code(owner, reference, &digest, bytes)
+            .and_then(|code| self.load(&code));
+        Ok(Module::new(
+            self.clone(),
+            reference,
+            linked.map_err(|fault| fault.of(reference))?,
+            digest,
+            size,
+        ))
     }
 
     pub(crate) fn wait_for_turn(&self) -> Pass {
         self.0.calls.enter()
     }
 
-    fn code(&self, owner: &str, reference: &str, digest: &str, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
-        let Shared { cache, compiler, limits, effort, .. } = &*self.0;
-        if let Some(code) = [Effort::Full, *effort].into_iter().find_map(|effort| cache.as_ref()?.load(digest, effort))
+    fn code(
+        &self,
+        owner: &str,
+        reference: &str,
+        digest: &str,
+        bytes: &[u8],
+    ) -> Result<Vec<u8>, Fault> {
+        let Shared {
+            cache,
+            compiler,
+            limits,
+            effort,
+            ..
+        } = &*self.0;
+        if let Some(code) = [Effort::Full, *effort]
+            .into_iter()
+            .find_map(|effort| cache.as_ref()?.load(digest, effort))
         {
             return Ok(code);
         }
         let is_being_edited = *effort == Effort::Quick;
-        let shelf = cache.as_ref().filter(|_| is_being_edited).map(|cache| Shelf::new(cache.cache_dir(), reference));
+        let shelf = cache
+            .as_ref()
+            .filter(|_| is_being_edited)
+            .map(|cache| Shelf::new(cache.cache_dir(), reference));
         let code = compiler.compile(bytes, owner, limits, *effort, shelf)?;
         if let Some(cache) = cache {
             // A cache that cannot be written costs only time.
@@ -145,21 +186,24 @@ impl Sandbox {
         #[expect(unsafe_code, reason = "wasmtime cannot verify native code")]
         // SAFETY: our own compiler made these bytes. They come whole from its pipe, or from a file whose owner, mode
         // and checksum show that nobody else wrote it.
-        let component = unsafe { Component::deserialize(&self.0.engine, code) }.map_err(|error| {
-            let problem = format!("{error:#}");
-            // The pool refuses a table that starts too large before the meter sees it, and only in words.
-            if problem.contains("has a minimum element size") {
-                self.limits().tables_exceeded()
-            } else {
-                world::invalid(format!("could not be compiled: {problem}"))
-            }
-        })?;
+        let component =
+            unsafe { Component::deserialize(&self.0.engine, code) }.map_err(|error| {
+                let problem = format!("{error:#}");
+                // The pool refuses a table that starts too large before the meter sees it, and only in words.
+                if problem.contains("has a minimum element size") {
+                    self.limits().tables_exceeded()
+                } else {
+                    world::invalid(format!("could not be compiled: {problem}"))
+                }
+            })?;
         Ok((world::link(&self.0.linker, &component)?, start))
     }
 }
 
 impl fmt::Debug for Sandbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sandbox").field("limits", self.limits()).finish_non_exhaustive()
+        f.debug_struct("Sandbox")
+            .field("limits", self.limits())
+            .finish_non_exhaustive()
     }
 }

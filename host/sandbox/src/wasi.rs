@@ -51,13 +51,22 @@ pub(crate) struct Start {
 
 impl Start {
     pub(crate) fn new(has_program_name: bool) -> Self {
-        Self { has_program_name, ..Self::default() }
+        Self {
+            has_program_name,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn to_bytes(self) -> impl Iterator<Item = u8> {
-        [self.fuel, self.random_state, self.slept_nanoseconds, self.sleeps, self.has_program_name.into()]
-            .into_iter()
-            .flat_map(u64::to_le_bytes)
+        [
+            self.fuel,
+            self.random_state,
+            self.slept_nanoseconds,
+            self.sleeps,
+            self.has_program_name.into(),
+        ]
+        .into_iter()
+        .flat_map(u64::to_le_bytes)
     }
 
     /// Takes one off the end of `bytes`.
@@ -65,7 +74,16 @@ impl Start {
         let (rest, own) = bytes.split_last_chunk::<40>()?;
         let [fuel, random_state, slept_nanoseconds, sleeps, is_named] =
             std::array::from_fn(|at| u64::from_le_bytes(own.as_chunks().0[at]));
-        Some((rest, Self { fuel, random_state, slept_nanoseconds, sleeps, has_program_name: is_named != 0 }))
+        Some((
+            rest,
+            Self {
+                fuel,
+                random_state,
+                slept_nanoseconds,
+                sleeps,
+                has_program_name: is_named != 0,
+            },
+        ))
     }
 }
 
@@ -88,12 +106,26 @@ pub(crate) struct Guest {
 
 impl Guest {
     pub(crate) fn new(limits: &Limits, start: Start) -> Self {
-        let arguments: &[&str] = if start.has_program_name { &["module"] } else { &[] };
-        let wasi =
-            WasiCtx::builder().args(arguments).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build();
+        let arguments: &[&str] = if start.has_program_name {
+            &["module"]
+        } else {
+            &[]
+        };
+        let wasi = WasiCtx::builder()
+            .args(arguments)
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .build();
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        Self { wasi, handles, state: start, log: Log::new(limits.log_bytes), meter: Meter::new(limits) }
+        Self {
+            wasi,
+            handles,
+            state: start,
+            log: Log::new(limits.log_bytes),
+            meter: Meter::new(limits),
+        }
     }
 
     /// Where a later instance would have to take over. `None` if this one has printed.
@@ -102,9 +134,19 @@ impl Guest {
     }
 
     pub(crate) fn holdings(&mut self) -> Holdings {
-        let is_output = |number| self.handles.get::<DynOutputStream>(&Resource::new_borrow(number)).is_ok();
-        let has_input = self.handles.get::<DynInputStream>(&Resource::new_borrow(0)).is_ok();
-        match (has_input && is_output(1) && is_output(2), self.handles.iter_mut().count()) {
+        let is_output = |number| {
+            self.handles
+                .get::<DynOutputStream>(&Resource::new_borrow(number))
+                .is_ok()
+        };
+        let has_input = self
+            .handles
+            .get::<DynInputStream>(&Resource::new_borrow(0))
+            .is_ok();
+        match (
+            has_input && is_output(1) && is_output(2),
+            self.handles.iter_mut().count(),
+        ) {
             (_, 0) => Holdings::Nothing,
             (true, 3) => Holdings::StandardStreams,
             _ => Holdings::Other,
@@ -122,10 +164,16 @@ impl Guest {
 
     fn random_bytes(&mut self, count: u64) -> wasmtime::Result<Vec<u8>> {
         if count > MAX_RANDOM_BYTES {
-            let text = format!("asked for more than {} of random bytes at once", Size(MAX_RANDOM_BYTES));
+            let text = format!(
+                "asked for more than {} of random bytes at once",
+                Size(MAX_RANDOM_BYTES)
+            );
             return Err(Fault::new(Cause::Trap, text).into());
         }
-        Ok(std::iter::repeat_with(|| self.next_random().to_le_bytes()).flatten().take(count as usize).collect())
+        Ok(std::iter::repeat_with(|| self.next_random().to_le_bytes())
+            .flatten()
+            .take(count as usize)
+            .collect())
     }
 
     fn open_log(&mut self, stream: Stream) -> wasmtime::Result<Resource<DynOutputStream>> {
@@ -150,7 +198,10 @@ pub(crate) fn linker(engine: &wasmtime::Engine) -> wasmtime::Result<Linker<Guest
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.handles }
+        WasiCtxView {
+            ctx: &mut self.wasi,
+            table: &mut self.handles,
+        }
     }
 }
 
@@ -194,11 +245,17 @@ impl Pollable for Elapsed {
 impl wall_clock::Host for Guest {
     fn now(&mut self) -> wasmtime::Result<wall_clock::Datetime> {
         let slept = Duration::from_nanos(self.state.slept_nanoseconds);
-        Ok(wall_clock::Datetime { seconds: WALL_CLOCK_SECONDS + slept.as_secs(), nanoseconds: slept.subsec_nanos() })
+        Ok(wall_clock::Datetime {
+            seconds: WALL_CLOCK_SECONDS + slept.as_secs(),
+            nanoseconds: slept.subsec_nanos(),
+        })
     }
 
     fn resolution(&mut self) -> wasmtime::Result<wall_clock::Datetime> {
-        Ok(wall_clock::Datetime { seconds: 0, nanoseconds: 1 })
+        Ok(wall_clock::Datetime {
+            seconds: 0,
+            nanoseconds: 1,
+        })
     }
 }
 

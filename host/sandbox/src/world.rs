@@ -38,7 +38,9 @@ pub(crate) fn invalid(text: impl Into<String>) -> Fault {
 }
 
 fn wrong_world(detail: impl std::fmt::Display) -> Fault {
-    invalid(format!("does not implement the world capi-wasm:patch/module@{INTERFACE_VERSION}: {detail:#}"))
+    invalid(format!(
+        "does not implement the world capi-wasm:patch/module@{INTERFACE_VERSION}: {detail:#}"
+    ))
 }
 
 fn check_version(version: &str) -> Result<(), Fault> {
@@ -56,21 +58,34 @@ pub(crate) fn as_component(file: &[u8]) -> Result<Cow<'_, [u8]>, Fault> {
         return Ok(Cow::Borrowed(file));
     }
     if !Parser::is_core_wasm(file) {
-        return Err(invalid("is not a WebAssembly component: the file does not start with a WebAssembly header"));
+        return Err(invalid(
+            "is not a WebAssembly component: the file does not start with a WebAssembly header",
+        ));
     }
-    let exports = core_exports(file).map_err(|error| invalid(format!("is not valid WebAssembly: {error}")))?;
-    check_version(exports.iter().find_map(|name| name.strip_prefix(VERSION_EXPORT)).unwrap_or(FIRST_VERSION))?;
+    let exports = core_exports(file)
+        .map_err(|error| invalid(format!("is not valid WebAssembly: {error}")))?;
+    check_version(
+        exports
+            .iter()
+            .find_map(|name| name.strip_prefix(VERSION_EXPORT))
+            .unwrap_or(FIRST_VERSION),
+    )?;
     if let Some(missing) = CORE_EXPORTS.iter().find(|name| !exports.contains(name)) {
-        return Err(wrong_world(format_args!("it is a core module, not a component, and does not export `{missing}`")));
+        return Err(wrong_world(format_args!(
+            "it is a core module, not a component, and does not export `{missing}`"
+        )));
     }
     if exports.contains(&"_start") {
-        return Err(wrong_world("it is a command, not a library (in Go, build with -buildmode=c-shared)"));
+        return Err(wrong_world(
+            "it is a command, not a library (in Go, build with -buildmode=c-shared)",
+        ));
     }
     wrap(file).map(Cow::Owned)
 }
 
 pub(crate) fn has_runtime_to_start(file: &[u8]) -> bool {
-    Parser::is_core_wasm(file) && core_exports(file).is_ok_and(|exports| exports.contains(&"_initialize"))
+    Parser::is_core_wasm(file)
+        && core_exports(file).is_ok_and(|exports| exports.contains(&"_initialize"))
 }
 
 /// klog, and so every Kubernetes library for Go, panics without one. Modules that were built before core modules named
@@ -91,23 +106,39 @@ fn core_exports(file: &[u8]) -> wasmparser::Result<Vec<&str>> {
 
 fn wrap(core: &[u8]) -> Result<Vec<u8>, Fault> {
     let mut resolve = wit_parser::Resolve::default();
-    let package = resolve.push_str("patch.wit", WIT).expect("the bindings were generated from this text");
-    let world = resolve.select_world(&[package], Some("module")).expect("the bindings were generated for this world");
+    let package = resolve
+        .push_str("patch.wit", WIT)
+        .expect("the bindings were generated from this text");
+    let world = resolve
+        .select_world(&[package], Some("module"))
+        .expect("the bindings were generated for this world");
     let mut core = core.to_vec();
     wit_component::embed_component_metadata(&mut core, &resolve, world, StringEncoding::UTF8)
         .and_then(|()| ComponentEncoder::default().module(&core))
-        .and_then(|it| it.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER))
+        .and_then(|it| {
+            it.adapter(
+                WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
+                WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+            )
+        })
         .and_then(|mut encoder| encoder.encode())
         .map_err(wrong_world)
 }
 
 /// Checks a component's version, imports and exports, so that a call has only to instantiate it.
-pub(crate) fn link(linker: &Linker<Guest>, component: &Component) -> Result<ModulePre<Guest>, Fault> {
+pub(crate) fn link(
+    linker: &Linker<Guest>,
+    component: &Component,
+) -> Result<ModulePre<Guest>, Fault> {
     let component_type = component.component_type();
-    let mut versions = component_type.imports(linker.engine()).filter_map(|(name, _)| name.strip_prefix(TYPES_IMPORT));
+    let mut versions = component_type
+        .imports(linker.engine())
+        .filter_map(|(name, _)| name.strip_prefix(TYPES_IMPORT));
     versions.try_for_each(check_version)?;
-    let linked = linker
-        .instantiate_pre(component)
-        .map_err(|error| invalid(format!("needs an import that the sandbox does not provide: {error:#}")))?;
+    let linked = linker.instantiate_pre(component).map_err(|error| {
+        invalid(format!(
+            "needs an import that the sandbox does not provide: {error:#}"
+        ))
+    })?;
     ModulePre::new(linked).map_err(wrong_world)
 }

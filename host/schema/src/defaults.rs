@@ -12,7 +12,13 @@ pub(crate) enum Nulls {
     Kept,
 }
 
-pub(crate) fn apply(root: &Node, value: &mut Value, dialect: Dialect, nulls: Nulls, budget: &Budget) {
+pub(crate) fn apply(
+    root: &Node,
+    value: &mut Value,
+    dialect: Dialect,
+    nulls: Nulls,
+    budget: &Budget,
+) {
     if fill(root, value, nulls, budget).is_ok() {
         settle_numbers(value, dialect);
     }
@@ -34,7 +40,9 @@ fn fill(node: &Node, value: &mut Value, nulls: Nulls, budget: &Budget) -> Result
                 }
             }
             fields.retain(|name, field| {
-                let Some(schema) = node.field(name) else { return true };
+                let Some(schema) = node.field(name) else {
+                    return true;
+                };
                 fill(schema, field, nulls, budget).is_err()
                     || !field.is_null()
                     || schema.nullable
@@ -42,7 +50,9 @@ fn fill(node: &Node, value: &mut Value, nulls: Nulls, budget: &Budget) -> Result
             });
             budget.check()
         }
-        (Value::Array(items), Some(schema)) => items.iter_mut().try_for_each(|item| fill(schema, item, nulls, budget)),
+        (Value::Array(items), Some(schema)) => items
+            .iter_mut()
+            .try_for_each(|item| fill(schema, item, nulls, budget)),
         _ => Ok(()),
     }
 }
@@ -58,7 +68,8 @@ pub(crate) fn settle_numbers(value: &mut Value, dialect: Dialect) {
             Value::Array(items) => pending.extend(items),
             Value::Number(number) => match (as_integer(number), number.as_f64()) {
                 (Some(integer), Some(float))
-                    if dialect == Dialect::Variable && integer.unsigned_abs() > EXACT_IN_A_FLOAT =>
+                    if dialect == Dialect::Variable
+                        && integer.unsigned_abs() > EXACT_IN_A_FLOAT =>
                 {
                     *value = whole_float(float).map_or(float.into(), Value::from);
                 }
@@ -74,14 +85,21 @@ pub(crate) fn settle_numbers(value: &mut Value, dialect: Dialect) {
 pub(crate) fn size(node: Option<&Node>, value: &Value) -> usize {
     let inside = match value {
         Value::Object(fields) => {
-            let given = fields.iter().map(|(name, v)| size(node.and_then(|n| n.field(name)), v));
+            let given = fields
+                .iter()
+                .map(|(name, v)| size(node.and_then(|n| n.field(name)), v));
             let added = node.into_iter().flat_map(|node| &node.properties);
             let added = added.filter(|(name, _)| !fields.contains_key(*name));
-            given.chain(added.map(|(_, field)| field.default_size)).fold(0, usize::saturating_add)
+            given
+                .chain(added.map(|(_, field)| field.default_size))
+                .fold(0, usize::saturating_add)
         }
         Value::Array(items) => {
             let schema = node.and_then(|node| node.items.as_deref());
-            items.iter().map(|item| size(schema, item)).fold(0, usize::saturating_add)
+            items
+                .iter()
+                .map(|item| size(schema, item))
+                .fold(0, usize::saturating_add)
         }
         Value::Null => node.map_or(0, |node| node.default_size),
         _ => 0,

@@ -35,16 +35,31 @@ fn check_top_level_sizes(source: &Value, report: &mut Report) {
         }
     };
     let root = Path::Root;
-    for (key, max) in
-        [("description", 4096), ("enum", 100), ("format", 32), ("pattern", 512), ("required", 1000), (RULES, 100)]
-    {
+    for (key, max) in [
+        ("description", 4096),
+        ("enum", 100),
+        ("format", 32),
+        ("pattern", 512),
+        ("required", 1000),
+        (RULES, 100),
+    ] {
         limit(&source[key], max, &root.key(key));
     }
-    for (index, name) in source["required"].as_array().into_iter().flatten().enumerate() {
+    for (index, name) in source["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .enumerate()
+    {
         limit(name, 256, &root.key("required").index(index));
     }
     for (index, rule) in source[RULES].as_array().into_iter().flatten().enumerate() {
-        for (key, max) in [("fieldPath", 512), ("message", 512), ("messageExpression", 1024), ("rule", 4096)] {
+        for (key, max) in [
+            ("fieldPath", 512),
+            ("message", 512),
+            ("messageExpression", 1024),
+            ("rule", 4096),
+        ] {
             limit(&rule[key], max, &root.key(RULES).index(index).key(key));
         }
     }
@@ -57,7 +72,11 @@ fn check_structure(node: &Node, source: &Value, at: &Path<'_>, report: &mut Repo
         report.add(&at.key("type"), ViolationKind::Required, message);
     }
     if node.json_type == Some(JsonType::Array) && node.items.is_none() {
-        report.add(&at.key("items"), ViolationKind::Required, "an array needs a schema for its items");
+        report.add(
+            &at.key("items"),
+            ViolationKind::Required,
+            "an array needs a schema for its items",
+        );
     }
     if node.int_or_string && node.preserve_unknown {
         let at = at.key("x-kubernetes-preserve-unknown-fields");
@@ -74,15 +93,26 @@ fn check_structure(node: &Node, source: &Value, at: &Path<'_>, report: &mut Repo
         let source = &source["properties"][name];
         check_structure(property, source, &at.key("properties").key(name), report);
     }
-    for (key, child) in [("items", node.items.as_deref()), ("additionalProperties", node.values())] {
+    for (key, child) in [
+        ("items", node.items.as_deref()),
+        ("additionalProperties", node.values()),
+    ] {
         if let Some(child) = child {
             check_structure(child, &source[key], &at.key(key), report);
         }
     }
 }
 
-fn for_each_branch(node: &Node, at: &Path<'_>, mut visit: impl FnMut(&str, usize, &Node, &Path<'_>)) {
-    for (key, branches) in [("allOf", &node.all_of), ("anyOf", &node.any_of), ("oneOf", &node.one_of)] {
+fn for_each_branch(
+    node: &Node,
+    at: &Path<'_>,
+    mut visit: impl FnMut(&str, usize, &Node, &Path<'_>),
+) {
+    for (key, branches) in [
+        ("allOf", &node.all_of),
+        ("anyOf", &node.any_of),
+        ("oneOf", &node.one_of),
+    ] {
         for (index, branch) in branches.iter().enumerate() {
             visit(key, index, branch, &at.key(key).index(index));
         }
@@ -94,16 +124,37 @@ fn for_each_branch(node: &Node, at: &Path<'_>, mut visit: impl FnMut(&str, usize
 
 /// `anyOf: [{type: integer}, {type: string}]` is the one branch that may name types, either on a
 /// structural node or in the first entry of its allOf.
-fn check_branches(node: &Node, structural: bool, may_spell_int_or_string: bool, at: &Path<'_>, report: &mut Report) {
-    let pattern = node.pattern.as_ref().filter(|pattern| pattern.pay_to_compile(&report.budget).is_ok());
+fn check_branches(
+    node: &Node,
+    structural: bool,
+    may_spell_int_or_string: bool,
+    at: &Path<'_>,
+    report: &mut Report,
+) {
+    let pattern = node
+        .pattern
+        .as_ref()
+        .filter(|pattern| pattern.pay_to_compile(&report.budget).is_ok());
     if let Some(Err(error)) = pattern.map(|pattern| pattern.regex()) {
-        report.constraint(&at.key("pattern"), format!("is not a valid regular expression: {error}"));
+        report.constraint(
+            &at.key("pattern"),
+            format!("is not a valid regular expression: {error}"),
+        );
     }
-    let types = node.any_of.iter().map(|branch| branch.json_type.filter(|_| branch.only_type));
-    let exempt = may_spell_int_or_string && types.eq([Some(JsonType::Integer), Some(JsonType::String)]);
+    let types = node
+        .any_of
+        .iter()
+        .map(|branch| branch.json_type.filter(|_| branch.only_type));
+    let exempt =
+        may_spell_int_or_string && types.eq([Some(JsonType::Integer), Some(JsonType::String)]);
     for_each_branch(node, at, |key, index, branch, at| {
         if !(exempt && key == "anyOf") {
-            check_branch(branch, structural && key == "allOf" && index == 0, at, report);
+            check_branch(
+                branch,
+                structural && key == "allOf" && index == 0,
+                at,
+                report,
+            );
         }
     });
 }
@@ -116,7 +167,10 @@ fn check_branch(node: &Node, may_spell_int_or_string: bool, at: &Path<'_>, repor
         ("default", node.default.is_some()),
         ("additionalProperties", node.values().is_some()),
         ("x-kubernetes-int-or-string", node.int_or_string),
-        ("x-kubernetes-preserve-unknown-fields", node.preserve_unknown),
+        (
+            "x-kubernetes-preserve-unknown-fields",
+            node.preserve_unknown,
+        ),
         (RULES, !node.rules.is_empty()),
     ] {
         if present {
@@ -124,7 +178,10 @@ fn check_branch(node: &Node, may_spell_int_or_string: bool, at: &Path<'_>, repor
         }
     }
     if node.properties.contains_key("metadata") {
-        report.constraint(&at.key("properties").key("metadata"), format!("metadata {MESSAGE}"));
+        report.constraint(
+            &at.key("properties").key("metadata"),
+            format!("metadata {MESSAGE}"),
+        );
     }
     check_branches(node, false, may_spell_int_or_string, at, report);
     for (name, property) in &node.properties {
@@ -136,7 +193,13 @@ fn check_branch(node: &Node, may_spell_int_or_string: bool, at: &Path<'_>, repor
 }
 
 /// Defaults, examples and enum members must be valid values.
-fn check_samples(node: &Node, with_default: bool, with_rules: bool, at: &Path<'_>, report: &mut Report) {
+fn check_samples(
+    node: &Node,
+    with_default: bool,
+    with_rules: bool,
+    at: &Path<'_>,
+    report: &mut Report,
+) {
     if let Some(default) = node.default.as_ref().filter(|_| with_default) {
         let at = at.key("default");
         keywords::check(node, default, None, &at, report);
@@ -159,14 +222,28 @@ fn check_samples(node: &Node, with_default: bool, with_rules: bool, at: &Path<'_
     }
 
     for (name, property) in &node.properties {
-        check_samples(property, with_default, with_rules, &at.key("properties").key(name), report);
+        check_samples(
+            property,
+            with_default,
+            with_rules,
+            &at.key("properties").key(name),
+            report,
+        );
     }
     if let Some(items) = &node.items {
         check_samples(items, with_default, with_rules, &at.key("items"), report);
     }
     if let Some(values) = node.values() {
         // Kubernetes does not look at the defaults below additionalProperties.
-        check_samples(values, false, with_rules, &at.key("additionalProperties"), report);
+        check_samples(
+            values,
+            false,
+            with_rules,
+            &at.key("additionalProperties"),
+            report,
+        );
     }
-    for_each_branch(node, at, |_, _, branch, at| check_samples(branch, false, false, at, report));
+    for_each_branch(node, at, |_, _, branch, at| {
+        check_samples(branch, false, false, at, report)
+    });
 }

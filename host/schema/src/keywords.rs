@@ -12,8 +12,16 @@ use crate::violation::{Path, Report, ViolationKind};
 use crate::wording::{STEPS_TO_SUGGEST, count, list, quote, shorten, show, suggestion, wrong_type};
 
 /// What is wrong with a value that equals `old` is forgiven, as by the API server on an update.
-pub(crate) fn check(node: &Node, value: &Value, old: Option<&Value>, at: &Path<'_>, report: &mut Report) {
-    if old == Some(value) || !report.affords(1 + node.allowed.len() + node.required.len() + own_size(value)) {
+pub(crate) fn check(
+    node: &Node,
+    value: &Value,
+    old: Option<&Value>,
+    at: &Path<'_>,
+    report: &mut Report,
+) {
+    if old == Some(value)
+        || !report.affords(1 + node.allowed.len() + node.required.len() + own_size(value))
+    {
         return;
     }
     if let Some(expected) = missed_type(node, value) {
@@ -70,7 +78,10 @@ fn check_enum(node: &Node, value: &Value, at: &Path<'_>, report: &mut Report) {
         return;
     }
     let names = node.allowed.iter().filter_map(Value::as_str);
-    let hint = value.as_str().map(|text| suggestion(text, names)).unwrap_or_default();
+    let hint = value
+        .as_str()
+        .map(|text| suggestion(text, names))
+        .unwrap_or_default();
     let message = if value.is_array() || value.is_object() {
         "must equal one of the values in the schema's enum".to_owned()
     } else {
@@ -85,7 +96,9 @@ fn is_member(value: &Value, member: &Value) -> bool {
     match (value, member) {
         (Value::Null, _) => false,
         (Value::Number(value), Value::Number(member)) => match as_integer(member) {
-            Some(member) => as_integer(value).or(value.as_f64().map(|float| float as i64)) == Some(member),
+            Some(member) => {
+                as_integer(value).or(value.as_f64().map(|float| float as i64)) == Some(member)
+            }
             None => value.as_f64() == member.as_f64(),
         },
         _ => value == member,
@@ -97,7 +110,9 @@ fn check_number(node: &Node, number: &Number, at: &Path<'_>, report: &mut Report
     let float = number.as_f64().unwrap_or_default();
     let breaks = |bound: &Bound, wrong_side: Ordering| {
         // An integer is compared with the bound's whole part.
-        let side = integer.map_or(float.total_cmp(&bound.limit), |n| n.cmp(&(bound.limit as i64)));
+        let side = integer.map_or(float.total_cmp(&bound.limit), |n| {
+            n.cmp(&(bound.limit as i64))
+        });
         side == wrong_side || (side.is_eq() && bound.exclusive)
     };
     for (bound, wrong_side, inclusive, exclusive) in [
@@ -105,8 +120,15 @@ fn check_number(node: &Node, number: &Number, at: &Path<'_>, report: &mut Report
         (node.maximum, Ordering::Greater, "at most", "less than"),
     ] {
         if let Some(bound) = bound.filter(|bound| breaks(bound, wrong_side)) {
-            let relation = if bound.exclusive { exclusive } else { inclusive };
-            report.constraint(at, format!("must be {relation} {}, not {number}", bound.limit));
+            let relation = if bound.exclusive {
+                exclusive
+            } else {
+                inclusive
+            };
+            report.constraint(
+                at,
+                format!("must be {relation} {}, not {number}", bound.limit),
+            );
         }
     }
     if let Some(factor) = node.multiple_of {
@@ -133,13 +155,21 @@ fn check_size(limits: Limits, size: usize, noun: &str, at: &Path<'_>, report: &m
         report.constraint(at, message);
     }
     if let Some(max) = limits.max.filter(|max| size > *max) {
-        report.add(at, ViolationKind::TooLarge, format!("must have at most {}, not {size}", count(max, noun)));
+        report.add(
+            at,
+            ViolationKind::TooLarge,
+            format!("must have at most {}, not {size}", count(max, noun)),
+        );
     }
 }
 
 fn check_string(node: &Node, text: &str, at: &Path<'_>, report: &mut Report) {
     check_size(node.length, text.chars().count(), "character", at, report);
-    if let Some(pattern) = node.pattern.as_ref().filter(|pattern| pattern.pay_to_search(text, &report.budget).is_ok()) {
+    if let Some(pattern) = node
+        .pattern
+        .as_ref()
+        .filter(|pattern| pattern.pay_to_search(text, &report.budget).is_ok())
+    {
         let source = || shorten(pattern.source(), 200);
         match pattern.regex() {
             Ok(regex) if regex.is_match(text) => {}
@@ -148,7 +178,10 @@ fn check_string(node: &Node, text: &str, at: &Path<'_>, report: &mut Report) {
                 report.constraint(at, message);
             }
             Err(error) => {
-                let message = format!("cannot be checked against the pattern {}: {error}", source());
+                let message = format!(
+                    "cannot be checked against the pattern {}: {error}",
+                    source()
+                );
                 report.add(at, ViolationKind::Unsupported, message);
             }
         }
@@ -158,7 +191,13 @@ fn check_string(node: &Node, text: &str, at: &Path<'_>, report: &mut Report) {
     }
 }
 
-fn check_list(node: &Node, items: &[Value], old: Option<&Value>, at: &Path<'_>, report: &mut Report) {
+fn check_list(
+    node: &Node,
+    items: &[Value],
+    old: Option<&Value>,
+    at: &Path<'_>,
+    report: &mut Report,
+) {
     check_size(node.item_count, items.len(), "item", at, report);
     check_unique(node, items, at, report);
     if let Some(schema) = &node.items {
@@ -171,7 +210,9 @@ fn check_list(node: &Node, items: &[Value], old: Option<&Value>, at: &Path<'_>, 
 
 fn check_unique(node: &Node, items: &[Value], at: &Path<'_>, report: &mut Report) {
     if node.unique_items || matches!(node.list_type, ListType::Set) {
-        _ = report.budget.read(items.iter().map(capi_budget::weight).sum());
+        _ = report
+            .budget
+            .read(items.iter().map(capi_budget::weight).sum());
         for (first, index) in repeats(items.iter()) {
             let item = show(&items[index]);
             let message = format!("repeats item {first} ({item}); the items must be unique");
@@ -180,7 +221,10 @@ fn check_unique(node: &Node, items: &[Value], at: &Path<'_>, report: &mut Report
     }
     if let ListType::Map(keys) = &node.list_type {
         for (first, index) in repeats(items.iter().map(|item| node.item_key(item))) {
-            let key = list(keys.iter().map(|key| format!("{key} {}", show(&items[index][key]))));
+            let key = list(
+                keys.iter()
+                    .map(|key| format!("{key} {}", show(&items[index][key]))),
+            );
             let message = format!("has the same key as item {first} ({key}); keys must be unique");
             report.constraint(&at.index(index), message);
         }
@@ -195,9 +239,19 @@ fn repeats<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> impl Iterator<Item = 
         .filter(|(first, index)| first != index)
 }
 
-fn check_object(node: &Node, fields: &Map<String, Value>, old: Option<&Value>, at: &Path<'_>, report: &mut Report) {
+fn check_object(
+    node: &Node,
+    fields: &Map<String, Value>,
+    old: Option<&Value>,
+    at: &Path<'_>,
+    report: &mut Report,
+) {
     check_size(node.property_count, fields.len(), "field", at, report);
-    for name in node.required.iter().filter(|name| !fields.contains_key(*name)) {
+    for name in node
+        .required
+        .iter()
+        .filter(|name| !fields.contains_key(*name))
+    {
         let message = format!("required field {} is missing", quote(name));
         report.add(&at.key(name), ViolationKind::Required, message);
     }
@@ -206,7 +260,13 @@ fn check_object(node: &Node, fields: &Map<String, Value>, old: Option<&Value>, a
     }
     for (name, field) in fields {
         if let Some(schema) = node.field(name) {
-            check(schema, field, old.and_then(|old| old.get(name)), &at.key(name), report);
+            check(
+                schema,
+                field,
+                old.and_then(|old| old.get(name)),
+                &at.key(name),
+                report,
+            );
         } else if matches!(node.additional, Additional::Forbidden) {
             crate::unknown::report_field(node, name, at, report);
         }
@@ -227,19 +287,28 @@ fn check_alternatives(node: &Node, value: &Value, at: &Path<'_>, report: &mut Re
         let failures: Vec<_> = branches.iter().filter_map(first_violation).collect();
         let matched = branches.len() - failures.len();
         if matched == 0 && !branches.is_empty() {
-            let reasons = failures
-                .iter()
-                .enumerate()
-                .map(|(index, failure)| format!("({}) {}", index + 1, shorten(&failure.to_string(), 160)));
-            let message = format!("matches none of the schemas in {keyword}: {}", list(reasons));
+            let reasons = failures.iter().enumerate().map(|(index, failure)| {
+                format!("({}) {}", index + 1, shorten(&failure.to_string(), 160))
+            });
+            let message = format!(
+                "matches none of the schemas in {keyword}: {}",
+                list(reasons)
+            );
             report.constraint(at, message);
         } else if matched > 1 && keyword == "oneOf" {
             let message = format!("must match exactly one of the schemas in oneOf, not {matched}");
             report.constraint(at, message);
         }
     }
-    if node.not.as_deref().is_some_and(|forbidden| first_violation(forbidden).is_none()) {
-        let message = format!("is {}, which matches the schema that \"not\" forbids", show(value));
+    if node
+        .not
+        .as_deref()
+        .is_some_and(|forbidden| first_violation(forbidden).is_none())
+    {
+        let message = format!(
+            "is {}, which matches the schema that \"not\" forbids",
+            show(value)
+        );
         report.constraint(at, message);
     }
 }

@@ -55,7 +55,10 @@ pub struct Schema {
 impl Schema {
     /// Reads a variable's schema and makes the checks that Cluster API makes of a ClusterClass.
     /// The violations point into the schema.
-    pub fn for_variable(open_api_v3_schema: &Value, budget: &Budget) -> Result<Schema, Vec<Violation>> {
+    pub fn for_variable(
+        open_api_v3_schema: &Value,
+        budget: &Budget,
+    ) -> Result<Schema, Vec<Violation>> {
         // The source, and the nodes that are made of it.
         _ = budget.keep(2 * weight(open_api_v3_schema));
         Report::within(budget).into_result(())?;
@@ -70,7 +73,10 @@ impl Schema {
 
     fn read(source: &Value, dialect: Dialect) -> Result<Schema, Vec<Violation>> {
         check_depth(source)?;
-        Ok(Schema { root: read::read(source, dialect)?, dialect })
+        Ok(Schema {
+            root: read::read(source, dialect)?,
+            dialect,
+        })
     }
 
     /// Fills in defaults, as Cluster API does for a variable and the API server for a resource.
@@ -81,7 +87,11 @@ impl Schema {
 
     /// Stops when the budget is spent.
     pub fn apply_defaults_within(&self, value: &mut Value, budget: &Budget) {
-        let nulls = if self.dialect == Dialect::Variable { Nulls::Kept } else { Nulls::Dropped };
+        let nulls = if self.dialect == Dialect::Variable {
+            Nulls::Kept
+        } else {
+            Nulls::Dropped
+        };
         defaults::apply(&self.root, value, self.dialect, nulls, budget);
     }
 
@@ -102,13 +112,24 @@ impl Schema {
     }
 
     /// If the budget is spent, that is the only violation.
-    pub fn validate_within(&self, value: &Value, old: Option<&Value>, budget: &Budget) -> Vec<Violation> {
+    pub fn validate_within(
+        &self,
+        value: &Value,
+        old: Option<&Value>,
+        budget: &Budget,
+    ) -> Vec<Violation> {
         if let Err(violations) = check_depth(value).and(old.map_or(Ok(()), check_depth)) {
             return violations;
         }
         let ratchets = self.dialect == Dialect::Resource;
         let mut report = Report::within(budget);
-        keywords::check(&self.root, value, old.filter(|_| ratchets), &Path::Root, &mut report);
+        keywords::check(
+            &self.root,
+            value,
+            old.filter(|_| ratchets),
+            &Path::Root,
+            &mut report,
+        );
         unknown::check(&self.root, value, &Path::Root, &mut report);
         rules::check(&self.root, value, old, ratchets, &Path::Root, &mut report);
         report.into_sorted()

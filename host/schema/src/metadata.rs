@@ -27,9 +27,15 @@ const OBJECT_META: [(&str, JsonType); 15] = [
 ];
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
-const NAME_RULE: &str = "at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit";
+const NAME_RULE: &str =
+    "at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit";
 
-pub(crate) fn check_resource(fields: &Map<String, Value>, resource: Resource, at: &Path<'_>, report: &mut Report) {
+pub(crate) fn check_resource(
+    fields: &Map<String, Value>,
+    resource: Resource,
+    at: &Path<'_>,
+    report: &mut Report,
+) {
     for name in ["apiVersion", "kind"] {
         let at = at.key(name);
         match fields.get(name).map(|value| (value, value.as_str())) {
@@ -40,37 +46,56 @@ pub(crate) fn check_resource(fields: &Map<String, Value>, resource: Resource, at
             }
             Some((_, Some(text))) => {
                 let valid = match name {
-                    "kind" => text.starts_with(char::is_alphabetic) && is_dns_label(&text.to_lowercase()),
+                    "kind" => {
+                        text.starts_with(char::is_alphabetic) && is_dns_label(&text.to_lowercase())
+                    }
                     _ => text.matches('/').count() <= 1,
                 };
                 if !valid {
                     report.constraint(&at, format!("{} is not a valid {name}", quote(text)));
                 }
             }
-            Some((other, None)) => report.add(&at, ViolationKind::Type, wrong_type("a string", other)),
+            Some((other, None)) => {
+                report.add(&at, ViolationKind::Type, wrong_type("a string", other))
+            }
         }
     }
     let at = at.key("metadata");
-    let Some(metadata) = object(fields.get("metadata"), &at, report) else { return };
+    let Some(metadata) = object(fields.get("metadata"), &at, report) else {
+        return;
+    };
     for (name, value) in metadata {
         match OBJECT_META.iter().find(|(known, _)| known == name) {
             None => unknown::report_name(name, &OBJECT_META.map(|(name, _)| name), &at, report),
             Some((_, expected)) if value.is_null() || expected.admits(value) => {}
             Some((_, expected)) => {
-                report.add(&at.key(name), ViolationKind::Type, wrong_type(expected.noun(), value));
+                report.add(
+                    &at.key(name),
+                    ViolationKind::Type,
+                    wrong_type(expected.noun(), value),
+                );
             }
         }
     }
     check_labels_and_annotations(fields.get("metadata"), &at, report);
 }
 
-pub(crate) fn check_labels_and_annotations(metadata: Option<&Value>, at: &Path<'_>, report: &mut Report) {
-    let Some(metadata) = object(metadata, at, report) else { return };
+pub(crate) fn check_labels_and_annotations(
+    metadata: Option<&Value>,
+    at: &Path<'_>,
+    report: &mut Report,
+) {
+    let Some(metadata) = object(metadata, at, report) else {
+        return;
+    };
     for section in ["labels", "annotations"] {
         let at = at.key(section);
         let is_label = section == "labels";
         let mut bytes = 0;
-        for (key, value) in object(metadata.get(section), &at, report).into_iter().flatten() {
+        for (key, value) in object(metadata.get(section), &at, report)
+            .into_iter()
+            .flatten()
+        {
             let at = at.key(key);
             if !is_qualified_name(key) && (is_label || !is_qualified_name(&key.to_lowercase())) {
                 let key = quote(key);
@@ -82,7 +107,10 @@ pub(crate) fn check_labels_and_annotations(metadata: Option<&Value>, at: &Path<'
             if !value.is_string() && !value.is_null() {
                 report.add(&at, ViolationKind::Type, wrong_type("a string", value));
             } else if is_label && !text.is_empty() && !is_name(text) {
-                let message = format!("{} is not a valid label value: use {NAME_RULE}", quote(text));
+                let message = format!(
+                    "{} is not a valid label value: use {NAME_RULE}",
+                    quote(text)
+                );
                 report.constraint(&at, message);
             }
         }
@@ -93,7 +121,11 @@ pub(crate) fn check_labels_and_annotations(metadata: Option<&Value>, at: &Path<'
     }
 }
 
-fn object<'v>(value: Option<&'v Value>, at: &Path<'_>, report: &mut Report) -> Option<&'v Map<String, Value>> {
+fn object<'v>(
+    value: Option<&'v Value>,
+    at: &Path<'_>,
+    report: &mut Report,
+) -> Option<&'v Map<String, Value>> {
     let value = value.filter(|value| !value.is_null())?;
     if !value.is_object() {
         report.add(at, ViolationKind::Type, wrong_type("an object", value));

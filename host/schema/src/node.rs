@@ -59,12 +59,16 @@ impl JsonType {
 
 /// The integer that Kubernetes sees in a number. Go writes `3.0` as `3`, so it is one.
 pub(crate) fn as_integer(number: &Number) -> Option<i64> {
-    number.as_i64().or_else(|| number.as_f64().and_then(whole_float))
+    number
+        .as_i64()
+        .or_else(|| number.as_f64().and_then(whole_float))
 }
 
 /// Go and Rust both print a float's shortest digits and pad them with zeros.
 pub(crate) fn whole_float(float: f64) -> Option<i64> {
-    (float.fract() == 0.0).then(|| float.to_string().parse().ok()).flatten()
+    (float.fract() == 0.0)
+        .then(|| float.to_string().parse().ok())
+        .flatten()
 }
 
 /// Inclusive limits on a length or a count.
@@ -164,19 +168,30 @@ impl Node {
     }
 
     pub(crate) fn field(&self, name: &str) -> Option<&Node> {
-        self.properties.get(name).map(Box::as_ref).or_else(|| self.values())
+        self.properties
+            .get(name)
+            .map(Box::as_ref)
+            .or_else(|| self.values())
     }
 
     /// What identifies an item of a list of type `map`.
     pub(crate) fn item_key<'v>(&self, item: &'v Value) -> Option<Vec<Option<&'v Value>>> {
-        let ListType::Map(keys) = &self.list_type else { return None };
+        let ListType::Map(keys) = &self.list_type else {
+            return None;
+        };
         Some(keys.iter().map(|key| item.get(key)).collect())
     }
 
     /// Finds the earlier version of a list's item. Only lists of type `map` have one.
-    pub(crate) fn old_items<'v>(&self, old: Option<&'v Value>) -> impl Fn(&'v Value) -> Option<&'v Value> {
+    pub(crate) fn old_items<'v>(
+        &self,
+        old: Option<&'v Value>,
+    ) -> impl Fn(&'v Value) -> Option<&'v Value> {
         let items = old.and_then(Value::as_array).into_iter().flatten();
-        let by_key: HashMap<_, _> = items.rev().filter_map(|item| Some((self.item_key(item)?, item))).collect();
+        let by_key: HashMap<_, _> = items
+            .rev()
+            .filter_map(|item| Some((self.item_key(item)?, item)))
+            .collect();
         move |item| by_key.get(&self.item_key(item)?).copied()
     }
 }

@@ -20,7 +20,10 @@ pub(crate) struct Pattern {
 
 impl Pattern {
     pub(crate) fn new(source: &str) -> Self {
-        Self { source: source.to_owned(), compiled: OnceLock::new() }
+        Self {
+            source: source.to_owned(),
+            compiled: OnceLock::new(),
+        }
     }
 
     pub(crate) fn source(&self) -> &str {
@@ -35,7 +38,10 @@ impl Pattern {
     pub(crate) fn pay_to_compile(&self, budget: &Budget) -> Result<(), Exceeded> {
         budget.work(STEPS_TO_COMPILE.0 + self.source.len())?;
         budget.work(STEPS_TO_COMPILE.1 * self.size())?;
-        budget.keep(self.compiled().map_or(0, |_| BYTES_TO_COMPILE.0 + BYTES_TO_COMPILE.1 * self.size()))
+        budget.keep(
+            self.compiled()
+                .map_or(0, |_| BYTES_TO_COMPILE.0 + BYTES_TO_COMPILE.1 * self.size()),
+        )
     }
 
     /// At worst, a search visits every state for every byte.
@@ -45,11 +51,19 @@ impl Pattern {
     }
 
     fn size(&self) -> usize {
-        self.compiled().map_or(LARGEST_SIZE, |compiled| compiled.size)
+        self.compiled()
+            .map_or(LARGEST_SIZE, |compiled| compiled.size)
     }
 
     fn compiled(&self) -> Result<&Regexp, &str> {
-        let compile = || regexp::compile(&self.source).map(Box::new).map_err(|why| why.to_string());
-        self.compiled.get_or_init(compile).as_deref().map_err(String::as_str)
+        let compile = || {
+            regexp::compile(&self.source)
+                .map(Box::new)
+                .map_err(|why| why.to_string())
+        };
+        self.compiled
+            .get_or_init(compile)
+            .as_deref()
+            .map_err(String::as_str)
     }
 }

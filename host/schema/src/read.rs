@@ -3,7 +3,9 @@
 use serde_json::{Map, Value};
 
 use crate::formats::Format;
-use crate::node::{Additional, Bound, Dialect, JsonType, Limits, ListType, Node, Resource, as_integer};
+use crate::node::{
+    Additional, Bound, Dialect, JsonType, Limits, ListType, Node, Resource, as_integer,
+};
 use crate::pattern::Pattern;
 use crate::rules::{Expression, Rule};
 use crate::violation::{Path, Report, Violation, ViolationKind};
@@ -42,7 +44,13 @@ pub const VARIABLE_KEYWORDS: &[&str] = &[
     "x-kubernetes-validations",
     "x-metadata",
 ];
-pub const VARIABLE_RULE_KEYWORDS: &[&str] = &["fieldPath", "message", "messageExpression", "reason", "rule"];
+pub const VARIABLE_RULE_KEYWORDS: &[&str] = &[
+    "fieldPath",
+    "message",
+    "messageExpression",
+    "reason",
+    "rule",
+];
 
 /// Defaults inside defaults multiply, so a small schema could otherwise fill memory.
 const MAX_DEFAULT_SIZE: usize = 50_000;
@@ -85,10 +93,20 @@ impl<'a> Reader<'a> {
         report: &'a mut Report,
     ) -> Option<Self> {
         match source {
-            Value::Object(fields) => Some(Self { fields, variable_keywords, dialect, at, report }),
+            Value::Object(fields) => Some(Self {
+                fields,
+                variable_keywords,
+                dialect,
+                at,
+                report,
+            }),
             Value::Null => None,
             other => {
-                report.add(at, ViolationKind::Type, wording::wrong_type("an object", other));
+                report.add(
+                    at,
+                    ViolationKind::Type,
+                    wording::wrong_type("an object", other),
+                );
                 None
             }
         }
@@ -96,7 +114,8 @@ impl<'a> Reader<'a> {
 
     fn get(&self, key: &str) -> Option<&'a Value> {
         let value = self.fields.get(key).filter(|value| !value.is_null())?;
-        (self.dialect == Dialect::Resource || self.variable_keywords.contains(&key)).then_some(value)
+        (self.dialect == Dialect::Resource || self.variable_keywords.contains(&key))
+            .then_some(value)
     }
 
     fn typed<T>(&mut self, key: &str, noun: &str, cast: fn(&'a Value) -> Option<T>) -> Option<T> {
@@ -104,17 +123,20 @@ impl<'a> Reader<'a> {
         let cast = cast(value);
         if cast.is_none() {
             let message = wording::wrong_type(noun, value);
-            self.report.add(&self.at.key(key), ViolationKind::Type, message);
+            self.report
+                .add(&self.at.key(key), ViolationKind::Type, message);
         }
         cast
     }
 
     fn text(&mut self, key: &str) -> Option<&'a str> {
-        self.typed(key, "a string", Value::as_str).filter(|text| !text.is_empty())
+        self.typed(key, "a string", Value::as_str)
+            .filter(|text| !text.is_empty())
     }
 
     fn flag(&mut self, key: &str) -> bool {
-        self.typed(key, "a boolean", Value::as_bool).unwrap_or(false)
+        self.typed(key, "a boolean", Value::as_bool)
+            .unwrap_or(false)
     }
 
     fn integer(&mut self, key: &str) -> Option<i64> {
@@ -122,18 +144,27 @@ impl<'a> Reader<'a> {
     }
 
     fn list(&mut self, key: &str) -> &'a [Value] {
-        self.typed(key, "a list", Value::as_array).map_or(&[], Vec::as_slice)
+        self.typed(key, "a list", Value::as_array)
+            .map_or(&[], Vec::as_slice)
     }
 
     fn names(&mut self, key: &str) -> Vec<String> {
         let names = |value: &Value| -> Option<Vec<String>> {
-            value.as_array()?.iter().map(|name| name.as_str().map(str::to_owned)).collect()
+            value
+                .as_array()?
+                .iter()
+                .map(|name| name.as_str().map(str::to_owned))
+                .collect()
         };
-        self.typed(key, "a list with only strings in it", names).unwrap_or_default()
+        self.typed(key, "a list with only strings in it", names)
+            .unwrap_or_default()
     }
 
     fn limits(&mut self, min: &str, max: &str) -> Limits {
-        Limits { min: self.integer(min), max: self.integer(max) }
+        Limits {
+            min: self.integer(min),
+            max: self.integer(max),
+        }
     }
 
     fn bound(&mut self, key: &str, exclusive: &str) -> Option<Bound> {
@@ -176,17 +207,32 @@ impl<'a> Reader<'a> {
             node.example = self.get("example").cloned();
             node.allowed.retain(|value| !value.is_null());
             node.only_type = self.fields.keys().all(|key| {
-                matches!(key.as_str(), "type" | "description" | "example" | "x-metadata") || self.get(key).is_none()
+                matches!(
+                    key.as_str(),
+                    "type" | "description" | "example" | "x-metadata"
+                ) || self.get(key).is_none()
             });
         }
-        for sample in node.allowed.iter_mut().chain(&mut node.example).chain(&mut node.default) {
+        for sample in node
+            .allowed
+            .iter_mut()
+            .chain(&mut node.example)
+            .chain(&mut node.default)
+        {
             defaults::settle_numbers(sample, Dialect::Resource);
         }
         let at = self.at.key("x-kubernetes-validations");
         for (index, source) in self.list("x-kubernetes-validations").iter().enumerate() {
             let at = at.index(index);
-            let reader = Reader::new(source, VARIABLE_RULE_KEYWORDS, self.dialect, &at, self.report);
-            node.rules.push(reader.map(Reader::rule).unwrap_or_default());
+            let reader = Reader::new(
+                source,
+                VARIABLE_RULE_KEYWORDS,
+                self.dialect,
+                &at,
+                self.report,
+            );
+            node.rules
+                .push(reader.map(Reader::rule).unwrap_or_default());
         }
     }
 
@@ -221,7 +267,12 @@ impl<'a> Reader<'a> {
     }
 
     fn child(&mut self, key: &str) -> Option<Box<Node>> {
-        Some(node(self.get(key)?, self.dialect, &self.at.key(key), self.report))
+        Some(node(
+            self.get(key)?,
+            self.dialect,
+            &self.at.key(key),
+            self.report,
+        ))
     }
 
     fn branches(&mut self, key: &str) -> Vec<Node> {
@@ -243,7 +294,9 @@ impl<'a> Reader<'a> {
         parent.additional = match (self.get("additionalProperties"), self.dialect) {
             (Some(Value::Bool(true)), Dialect::Resource) => Additional::Allowed,
             (Some(Value::Bool(false)), Dialect::Resource) => Additional::Forbidden,
-            _ => self.child("additionalProperties").map_or(Additional::Unknown, Additional::Schema),
+            _ => self
+                .child("additionalProperties")
+                .map_or(Additional::Unknown, Additional::Schema),
         };
         parent.items = self.child("items");
         parent.not = self.child("not");
@@ -257,10 +310,14 @@ impl<'a> Reader<'a> {
         let mut below = properties.chain(node.values()).chain(node.items.as_deref());
         node.has_rules = !node.rules.is_empty() || below.any(|child| child.has_rules);
 
-        let size = node.default.as_ref().map_or(0, |value| defaults::size(Some(node), value));
+        let size = node
+            .default
+            .as_ref()
+            .map_or(0, |value| defaults::size(Some(node), value));
         if size > MAX_DEFAULT_SIZE {
             let message = format!("expands to more than the limit of {MAX_DEFAULT_SIZE} values");
-            self.report.add(&self.at.key("default"), ViolationKind::Unsupported, message);
+            self.report
+                .add(&self.at.key("default"), ViolationKind::Unsupported, message);
         } else {
             node.default_size = size;
         }

@@ -14,7 +14,8 @@ pub(crate) fn check(node: &Node, value: &Value, at: &Path<'_>, report: &mut Repo
 fn walk(node: Option<&Node>, value: &Value, preserved: bool, at: &Path<'_>, report: &mut Report) {
     let preserved = preserved || node.is_some_and(|node| node.preserve_unknown);
     let already_refused = node.is_some_and(|node| {
-        node.format.is_none() && (node.int_or_string || node.json_type.is_some_and(|t| !t.admits(value)))
+        node.format.is_none()
+            && (node.int_or_string || node.json_type.is_some_and(|t| !t.admits(value)))
     });
     match (value, node) {
         _ if already_refused => {}
@@ -25,11 +26,15 @@ fn walk(node: Option<&Node>, value: &Value, preserved: bool, at: &Path<'_>, repo
             }
         }
         (Value::Object(fields), None) if !preserved => {
-            fields.keys().for_each(|name| report_name(name, &[], at, report));
+            fields
+                .keys()
+                .for_each(|name| report_name(name, &[], at, report));
         }
         (Value::Object(fields), Some(node)) => {
             for (name, field) in fields {
-                if node.resource != Resource::No && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") {
+                if node.resource != Resource::No
+                    && matches!(name.as_str(), "apiVersion" | "kind" | "metadata")
+                {
                     continue;
                 }
                 let schema = node.field(name);
@@ -56,7 +61,10 @@ pub(crate) fn report_field(parent: &Node, name: &str, at: &Path<'_>, report: &mu
 pub(crate) fn report_name(name: &str, known: &[&str], at: &Path<'_>, report: &mut Report) {
     let mut hint = suggestion(name, known.iter().copied());
     if hint.is_empty() && !known.is_empty() {
-        hint = format!("; the fields here are {}", list(known.iter().map(ToString::to_string)));
+        hint = format!(
+            "; the fields here are {}",
+            list(known.iter().map(ToString::to_string))
+        );
     }
     let message = format!("unknown field {}{hint}", quote(name));
     report.add(&at.key(name), ViolationKind::UnknownField, message);

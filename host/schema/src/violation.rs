@@ -45,7 +45,11 @@ impl fmt::Display for Violation {
 pub fn push_key(pointer: &mut String, key: &str) {
     pointer.push('/');
     let mut copied = 0;
-    for (at, special) in key.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'~' | b'/')) {
+    for (at, special) in key
+        .bytes()
+        .enumerate()
+        .filter(|(_, byte)| matches!(byte, b'~' | b'/'))
+    {
         pointer.extend([&key[copied..at], if special == b'~' { "~0" } else { "~1" }]);
         copied = at + 1;
     }
@@ -93,7 +97,10 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) fn within(budget: &Budget) -> Self {
-        Self { found: Vec::new(), budget: budget.clone() }
+        Self {
+            found: Vec::new(),
+            budget: budget.clone(),
+        }
     }
 
     /// Pays for work. If that fails, the caller stops.
@@ -103,13 +110,21 @@ impl Report {
 
     pub(crate) fn add(&mut self, at: &Path<'_>, kind: ViolationKind, message: impl Into<String>) {
         if self.budget.check().is_ok() {
-            self.push(Violation { pointer: at.to_string(), kind, message: message.into() });
+            self.push(Violation {
+                pointer: at.to_string(),
+                kind,
+                message: message.into(),
+            });
         }
     }
 
     pub(crate) fn push(&mut self, violation: Violation) {
         const RECORD_BYTES: usize = 256;
-        if self.budget.keep(RECORD_BYTES + violation.pointer.len() + violation.message.len()).is_ok() {
+        if self
+            .budget
+            .keep(RECORD_BYTES + violation.pointer.len() + violation.message.len())
+            .is_ok()
+        {
             self.found.push(violation);
         }
     }
@@ -122,7 +137,11 @@ impl Report {
     pub(crate) fn into_sorted(mut self) -> Vec<Violation> {
         if let Err(limit) = self.budget.check() {
             let message = format!("checking it passes {limit}");
-            return vec![Violation { pointer: String::new(), kind: ViolationKind::Unsupported, message }];
+            return vec![Violation {
+                pointer: String::new(),
+                kind: ViolationKind::Unsupported,
+                message,
+            }];
         }
         self.found.sort();
         self.found.dedup();
@@ -131,6 +150,10 @@ impl Report {
 
     pub(crate) fn into_result<T>(self, success: T) -> Result<T, Vec<Violation>> {
         let found = self.into_sorted();
-        if found.is_empty() { Ok(success) } else { Err(found) }
+        if found.is_empty() {
+            Ok(success)
+        } else {
+            Err(found)
+        }
     }
 }

@@ -18,7 +18,12 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     candidates
         .into_iter()
         .filter(|candidate| candidate.chars().count().abs_diff(length) <= allowed)
-        .map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&name, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, _)| *distance <= allowed)
         .min()
         .map(|(_, candidate)| candidate)
@@ -29,7 +34,9 @@ pub(crate) const STEPS_TO_SUGGEST: usize = 100;
 
 /// `; did you mean "x"?`, or nothing.
 pub(crate) fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(name, candidates).map(|likely| format!("; did you mean {}?", quote(likely))).unwrap_or_default()
+    nearest(name, candidates)
+        .map(|likely| format!("; did you mean {}?", quote(likely)))
+        .unwrap_or_default()
 }
 
 /// The start of `text`, at most `limit` characters of it.
@@ -70,7 +77,11 @@ pub(crate) fn list(words: impl ExactSizeIterator<Item = String>) -> String {
     const SHOWN: usize = 10;
     let hidden = words.len().saturating_sub(SHOWN);
     let shown = words.take(SHOWN).collect::<Vec<_>>().join(", ");
-    if hidden == 0 { shown } else { format!("{shown} and {hidden} more") }
+    if hidden == 0 {
+        shown
+    } else {
+        format!("{shown} and {hidden} more")
+    }
 }
 
 pub(crate) fn count(number: i64, noun: &str) -> String {

@@ -29,13 +29,17 @@ pub(crate) struct Context {
 impl Context {
     /// All that it has done, in steps. A request that was refused for its size took none.
     pub(crate) fn cost(&self) -> usize {
-        self.steps.get().min(limits::STEPS) + self.memory.get().min(limits::MEMORY_BYTES) / capi_budget::BYTES_PER_STEP
+        self.steps.get().min(limits::STEPS)
+            + self.memory.get().min(limits::MEMORY_BYTES) / capi_budget::BYTES_PER_STEP
     }
 
     pub(crate) fn work(&self, steps: usize) -> Fallible<()> {
         self.steps.set(self.steps.get().saturating_add(steps));
         if self.steps.get() > limits::STEPS {
-            return Err(format!("the template does more work than the limit of {} steps", limits::STEPS));
+            return Err(format!(
+                "the template does more work than the limit of {} steps",
+                limits::STEPS
+            ));
         }
         Ok(())
     }
@@ -47,7 +51,10 @@ impl Context {
     pub(crate) fn allocate(&self, bytes: usize) -> Fallible<()> {
         self.memory.set(self.memory.get().saturating_add(bytes));
         if self.memory.get() > limits::MEMORY_BYTES {
-            return Err(format!("the template's values exceed the limit of {} MiB", limits::MEMORY_BYTES >> 20));
+            return Err(format!(
+                "the template's values exceed the limit of {} MiB",
+                limits::MEMORY_BYTES >> 20
+            ));
         }
         Ok(())
     }
@@ -56,7 +63,9 @@ impl Context {
     pub(crate) fn descend(&self, depth: usize) -> Fallible<()> {
         if depth > limits::VALUE_DEPTH {
             let limit = limits::VALUE_DEPTH;
-            return Err(format!("a value contains itself or is nested beyond the limit of {limit} levels"));
+            return Err(format!(
+                "a value contains itself or is nested beyond the limit of {limit} levels"
+            ));
         }
         self.work(1)
     }
@@ -81,8 +90,14 @@ impl Context {
     }
 
     /// A `[]string`.
-    pub(crate) fn texts(&self, items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Fallible<Value> {
-        let items = items.into_iter().take(limits::LIST_ITEMS + 1).map(|item| self.text(item));
+    pub(crate) fn texts(
+        &self,
+        items: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Fallible<Value> {
+        let items = items
+            .into_iter()
+            .take(limits::LIST_ITEMS + 1)
+            .map(|item| self.text(item));
         self.list(ListType::Text, items.collect::<Fallible<_>>()?)
     }
 
@@ -96,7 +111,10 @@ impl Context {
 
     pub(crate) fn insert(&self, map: &Map, key: Text, value: Value) -> Fallible<()> {
         if map.is_nil {
-            return Err("assignment to entry in nil map: the map is missing; give it `| default dict`".into());
+            return Err(
+                "assignment to entry in nil map: the map is missing; give it `| default dict`"
+                    .into(),
+            );
         }
         match map.entries.borrow_mut().insert(key, value) {
             Some(_) => Ok(()),
@@ -110,7 +128,10 @@ impl Context {
         match json {
             Json::Null => Ok(Value::Nil),
             Json::Bool(flag) => Ok(Value::Bool(*flag)),
-            Json::Number(number) => number.as_f64().map(Value::Float).ok_or_else(|| format!("{number} is no float64")),
+            Json::Number(number) => number
+                .as_f64()
+                .map(Value::Float)
+                .ok_or_else(|| format!("{number} is no float64")),
             Json::String(text) => self.text(text),
             Json::Array(items) => {
                 let items = items.iter().map(|item| self.import(item, depth + 1));
@@ -132,20 +153,29 @@ impl Drop for Context {
     /// Emptying each collection while all are still held frees cycles, and long chains without recursion.
     fn drop(&mut self) {
         self.lists.get_mut().iter().for_each(List::release);
-        self.maps.get_mut().iter().for_each(|map| map.entries.borrow_mut().clear());
+        self.maps
+            .get_mut()
+            .iter()
+            .for_each(|map| map.entries.borrow_mut().clear());
     }
 }
 
 pub(crate) fn check_text_size(bytes: usize) -> Fallible<()> {
     if bytes > limits::TEXT_BYTES {
-        return Err(format!("the text is longer than the limit of {} MiB", limits::TEXT_BYTES >> 20));
+        return Err(format!(
+            "the text is longer than the limit of {} MiB",
+            limits::TEXT_BYTES >> 20
+        ));
     }
     Ok(())
 }
 
 pub(crate) fn check_list_size(items: usize) -> Fallible<()> {
     if items > limits::LIST_ITEMS {
-        return Err(format!("the list is longer than the limit of {} items", limits::LIST_ITEMS));
+        return Err(format!(
+            "the list is longer than the limit of {} items",
+            limits::LIST_ITEMS
+        ));
     }
     Ok(())
 }

@@ -32,14 +32,26 @@ pub(crate) fn excerpt(text: impl AsRef<[u8]>) -> String {
     let text = String::from_utf8_lossy(text.as_ref());
     let line = text.lines().next().unwrap_or_default();
     let kept = &line[..line.floor_char_boundary(LONGEST)];
-    if kept.len() == text.len() { kept.to_owned() } else { format!("{kept}...") }
+    if kept.len() == text.len() {
+        kept.to_owned()
+    } else {
+        format!("{kept}...")
+    }
 }
 
 /// The candidate that `name` most likely misspells.
-pub(crate) fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(
+    name: &str,
+    candidates: impl Iterator<Item = &'a str>,
+) -> Option<&'a str> {
     let name = excerpt(name).to_lowercase();
     candidates
-        .map(|candidate| (strsim::osa_distance(&name, &excerpt(candidate).to_lowercase()), candidate))
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&name, &excerpt(candidate).to_lowercase()),
+                candidate,
+            )
+        })
         .filter(|(distance, _)| *distance <= (name.len() / 3).max(1))
         .min()
         .map(|(_, candidate)| candidate)
@@ -47,5 +59,7 @@ pub(crate) fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str>)
 
 /// A message's ending that offers the nearest candidate, if one is near.
 pub(crate) fn suggestion<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> String {
-    nearest(name, candidates).map(|near| format!("; did you mean \"{near}\"?")).unwrap_or_default()
+    nearest(name, candidates)
+        .map(|near| format!("; did you mean \"{near}\"?"))
+        .unwrap_or_default()
 }

@@ -60,12 +60,16 @@ pub enum Note {
 impl Template {
     /// Parses a patch's template, which may call Go's builtins and Sprig's hermetic functions.
     pub fn parse(source: &str) -> Result<Template, Error> {
-        Ok(Template { tree: syntax::parse(source, Library::Sprig)? })
+        Ok(Template {
+            tree: syntax::parse(source, Library::Sprig)?,
+        })
     }
 
     /// Parses a naming template, which may call only Go's builtins.
     pub fn parse_without_sprig(source: &str) -> Result<Template, Error> {
-        Ok(Template { tree: syntax::parse(source, Library::Builtins)? })
+        Ok(Template {
+            tree: syntax::parse(source, Library::Builtins)?,
+        })
     }
 
     /// The paths into the data that it names, as far as that shows without running it.
@@ -79,7 +83,11 @@ impl Template {
     }
 
     /// Renders like Go with `missingkey=error`.
-    pub fn render_strict(&self, data: &Map<String, Value>, budget: &Budget) -> Result<Rendered, Error> {
+    pub fn render_strict(
+        &self,
+        data: &Map<String, Value>,
+        budget: &Budget,
+    ) -> Result<Rendered, Error> {
         exec::render(&self.tree, data, MissingKey::Error, budget)
     }
 }

@@ -5,7 +5,13 @@ use std::collections::HashMap;
 use crate::syntax::{Command, Node, Operand, Pipeline, Term, Tree};
 
 /// With one of these a template can make a key that its data lacks.
-const MAP_WRITERS: [&str; 5] = ["set", "merge", "mustMerge", "mergeOverwrite", "mustMergeOverwrite"];
+const MAP_WRITERS: [&str; 5] = [
+    "set",
+    "merge",
+    "mustMerge",
+    "mergeOverwrite",
+    "mustMergeOverwrite",
+];
 const LOOK_UPS: [&str; 3] = ["index", "get", "hasKey"];
 
 /// Keys from the top of the data. `None` stands for a value that is computed.
@@ -13,9 +19,18 @@ type Path = Option<Vec<String>>;
 
 pub(crate) fn reads(tree: &Tree) -> Vec<Vec<String>> {
     let variables = HashMap::from([("$", Some(Vec::new()))]);
-    let mut walk = Walk { source: &tree.source, variables, found: Vec::new(), is_unsure: false };
-    walk.nodes(tree.definitions.get(tree.main).map_or(&[], Vec::as_slice), &Some(Vec::new()));
-    walk.found.retain(|path| !path.is_empty() && !walk.is_unsure);
+    let mut walk = Walk {
+        source: &tree.source,
+        variables,
+        found: Vec::new(),
+        is_unsure: false,
+    };
+    walk.nodes(
+        tree.definitions.get(tree.main).map_or(&[], Vec::as_slice),
+        &Some(Vec::new()),
+    );
+    walk.found
+        .retain(|path| !path.is_empty() && !walk.is_unsure);
     walk.found.sort();
     walk.found.dedup();
     walk.found
@@ -32,19 +47,35 @@ impl Walk<'_> {
     fn nodes(&mut self, nodes: &[Node], dot: &Path) {
         for node in nodes {
             match node {
-                Node::Action(pipeline) | Node::Template { argument: Some(pipeline), .. } => {
+                Node::Action(pipeline)
+                | Node::Template {
+                    argument: Some(pipeline),
+                    ..
+                } => {
                     self.pipeline(pipeline, dot);
                 }
-                Node::Choice { sets_dot, arms, otherwise } => {
+                Node::Choice {
+                    sets_dot,
+                    arms,
+                    otherwise,
+                } => {
                     for (condition, body) in arms {
                         let value = self.pipeline(condition, dot);
                         self.nodes(body, if *sets_dot { &value } else { dot });
                     }
                     self.nodes(otherwise, dot);
                 }
-                Node::Range { over, body, otherwise } => {
+                Node::Range {
+                    over,
+                    body,
+                    otherwise,
+                } => {
                     self.pipeline(over, dot);
-                    self.variables.extend(over.targets.iter().map(|target| (target.of(self.source), None)));
+                    self.variables.extend(
+                        over.targets
+                            .iter()
+                            .map(|target| (target.of(self.source), None)),
+                    );
                     self.nodes(body, &None);
                     self.nodes(otherwise, dot);
                 }
@@ -54,25 +85,38 @@ impl Walk<'_> {
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, dot: &Path) -> Path {
-        let mut values: Vec<Path> = pipeline.commands.iter().map(|command| self.command(command, dot)).collect();
+        let mut values: Vec<Path> = pipeline
+            .commands
+            .iter()
+            .map(|command| self.command(command, dot))
+            .collect();
         let value = values.pop().flatten().filter(|_| values.is_empty());
         for target in &pipeline.targets {
             // A name that is given a second value may hold either.
-            self.variables.entry(target.of(self.source)).and_modify(|known| *known = None).or_insert(value.clone());
+            self.variables
+                .entry(target.of(self.source))
+                .and_modify(|known| *known = None)
+                .or_insert(value.clone());
         }
         value
     }
 
     fn command(&mut self, command: &Command, dot: &Path) -> Path {
         let head = self.operand(&command.head, dot);
-        let arguments: Vec<Path> = command.arguments.iter().map(|argument| self.operand(argument, dot)).collect();
+        let arguments: Vec<Path> = command
+            .arguments
+            .iter()
+            .map(|argument| self.operand(argument, dot))
+            .collect();
         let function = command.head.span.of(self.source);
         if !LOOK_UPS.contains(&function) {
             return head.filter(|_| arguments.is_empty());
         }
         let mut path = arguments.into_iter().next()??;
         for key in &command.arguments[1..] {
-            let Term::Text(key) = &key.term else { return None };
+            let Term::Text(key) = &key.term else {
+                return None;
+            };
             path.push(String::from_utf8_lossy(key).into_owned());
             self.found.push(path.clone());
         }
@@ -90,7 +134,12 @@ impl Walk<'_> {
             }
             Term::Nil | Term::Bool(_) | Term::Number(_) | Term::Text(_) => None,
         }?;
-        path.extend(operand.fields.iter().map(|field| field.of(self.source).trim_start_matches('.').to_owned()));
+        path.extend(
+            operand
+                .fields
+                .iter()
+                .map(|field| field.of(self.source).trim_start_matches('.').to_owned()),
+        );
         self.found.push(path.clone());
         Some(path)
     }

@@ -68,11 +68,20 @@ pub(crate) struct Map {
 
 impl List {
     pub(crate) fn new(of: ListType, items: Vec<Value>) -> List {
-        List { start: 0, end: items.len() as u32, storage: Rc::new(RefCell::new(items)), of, is_nil: false }
+        List {
+            start: 0,
+            end: items.len() as u32,
+            storage: Rc::new(RefCell::new(items)),
+            of,
+            is_nil: false,
+        }
     }
 
     pub(crate) fn nil(of: ListType) -> Value {
-        Value::List(List { is_nil: true, ..List::new(of, Vec::new()) })
+        Value::List(List {
+            is_nil: true,
+            ..List::new(of, Vec::new())
+        })
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -80,19 +89,30 @@ impl List {
     }
 
     pub(crate) fn items(&self) -> Ref<'_, [Value]> {
-        Ref::map(self.storage.borrow(), |all| &all[self.start as usize..self.end as usize])
+        Ref::map(self.storage.borrow(), |all| {
+            &all[self.start as usize..self.end as usize]
+        })
     }
 
     pub(crate) fn items_mut(&self) -> RefMut<'_, [Value]> {
-        RefMut::map(self.storage.borrow_mut(), |all| &mut all[self.start as usize..self.end as usize])
+        RefMut::map(self.storage.borrow_mut(), |all| {
+            &mut all[self.start as usize..self.end as usize]
+        })
     }
 
     pub(crate) fn slice(&self, start: i64, end: i64) -> Fallible<Value> {
         if start < 0 || start > end || end > self.len() as i64 {
             // Go can reach past the length into spare capacity, whose size is its allocator's choice.
-            return Err(format!("slice bounds [{start}:{end}] are out of range for a list of {}", self.len()));
+            return Err(format!(
+                "slice bounds [{start}:{end}] are out of range for a list of {}",
+                self.len()
+            ));
         }
-        Ok(Value::List(List { start: self.start + start as u32, end: self.start + end as u32, ..self.clone() }))
+        Ok(Value::List(List {
+            start: self.start + start as u32,
+            end: self.start + end as u32,
+            ..self.clone()
+        }))
     }
 
     pub(crate) fn release(&self) {
@@ -100,17 +120,25 @@ impl List {
     }
 
     fn is(&self, other: &List) -> bool {
-        Rc::ptr_eq(&self.storage, &other.storage) && (self.start, self.end) == (other.start, other.end)
+        Rc::ptr_eq(&self.storage, &other.storage)
+            && (self.start, self.end) == (other.start, other.end)
     }
 }
 
 impl Map {
     pub(crate) fn new(of: MapType, entries: Entries) -> Map {
-        Map { entries: Rc::new(RefCell::new(entries)), of, is_nil: false }
+        Map {
+            entries: Rc::new(RefCell::new(entries)),
+            of,
+            is_nil: false,
+        }
     }
 
     pub(crate) fn nil() -> Map {
-        Map { is_nil: true, ..Map::new(MapType::Any, Entries::new()) }
+        Map {
+            is_nil: true,
+            ..Map::new(MapType::Any, Entries::new())
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -124,7 +152,12 @@ impl Map {
     /// The entries in key order, safe to walk while the map changes.
     pub(crate) fn snapshot(&self, context: &Context) -> Fallible<Vec<(Text, Value)>> {
         context.work(self.len())?;
-        Ok(self.entries.borrow().iter().map(|(key, value)| (key.clone(), value.clone())).collect())
+        Ok(self
+            .entries
+            .borrow()
+            .iter()
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect())
     }
 
     pub(crate) fn is(&self, other: &Map) -> bool {
@@ -143,8 +176,12 @@ impl Value {
                 ListType::Int => "[]int",
                 ListType::List => "[][]interface {}",
             },
-            Value::Map(Map { of: MapType::Any, .. }) => "map[string]interface {}",
-            Value::Map(Map { of: MapType::Text, .. }) => "map[string]string",
+            Value::Map(Map {
+                of: MapType::Any, ..
+            }) => "map[string]interface {}",
+            Value::Map(Map {
+                of: MapType::Text, ..
+            }) => "map[string]string",
             Value::VersionPointer(_) => "*semver.Version",
             Value::Version(_) => "semver.Version",
             _ => self.kind_name(),
@@ -174,7 +211,10 @@ impl Value {
     }
 
     pub(crate) fn is_nil_collection(&self) -> bool {
-        matches!(self, Value::List(List { is_nil: true, .. }) | Value::Map(Map { is_nil: true, .. }))
+        matches!(
+            self,
+            Value::List(List { is_nil: true, .. }) | Value::Map(Map { is_nil: true, .. })
+        )
     }
 
     /// What `if` asks, and the opposite of Sprig's `empty`.
@@ -182,7 +222,9 @@ impl Value {
         match self {
             Value::Missing | Value::Nil => false,
             Value::Bool(flag) => *flag,
-            Value::Int(_) | Value::Int64(_) | Value::Uint8(_) | Value::Uint64(_) => self.integer() != Some(0),
+            Value::Int(_) | Value::Int64(_) | Value::Uint8(_) | Value::Uint64(_) => {
+                self.integer() != Some(0)
+            }
             Value::Float(number) => *number != 0.0,
             Value::Text(text) => !text.is_empty(),
             Value::List(list) => list.len() > 0,
@@ -203,7 +245,11 @@ impl Value {
 
     /// A string's bytes; nothing for other types.
     pub(crate) fn bytes(&self) -> &[u8] {
-        if let Value::Text(text) = self { text } else { &[] }
+        if let Value::Text(text) = self {
+            text
+        } else {
+            &[]
+        }
     }
 
     /// How much text a function that takes or gives this value has to handle.
@@ -215,7 +261,12 @@ impl Value {
     }
 
     /// Go's `reflect.DeepEqual`.
-    pub(crate) fn deep_equal(&self, other: &Value, context: &Context, depth: usize) -> Fallible<bool> {
+    pub(crate) fn deep_equal(
+        &self,
+        other: &Value,
+        context: &Context,
+        depth: usize,
+    ) -> Fallible<bool> {
         context.descend(depth)?;
         Ok(match (self, other) {
             (Value::Bool(a), Value::Bool(b)) => a == b,
@@ -227,18 +278,24 @@ impl Value {
                 context.read(a.len().min(b.len()))?;
                 a == b
             }
-            (Value::VersionPointer(a), Value::VersionPointer(b)) | (Value::Version(a), Value::Version(b)) => {
+            (Value::VersionPointer(a), Value::VersionPointer(b))
+            | (Value::Version(a), Value::Version(b)) => {
                 context.read(a.original.len())?;
                 a == b
             }
-            (Value::List(a), Value::List(b)) if (a.of, a.is_nil, a.len()) == (b.of, b.is_nil, b.len()) => {
+            (Value::List(a), Value::List(b))
+                if (a.of, a.is_nil, a.len()) == (b.of, b.is_nil, b.len()) =>
+            {
                 a.is(b) || all_equal(a.items().iter().zip(b.items().iter()), context, depth)?
             }
-            (Value::Map(a), Value::Map(b)) if (a.of, a.is_nil, a.len()) == (b.of, b.is_nil, b.len()) => {
+            (Value::Map(a), Value::Map(b))
+                if (a.of, a.is_nil, a.len()) == (b.of, b.is_nil, b.len()) =>
+            {
                 let (ours, theirs) = (a.entries.borrow(), b.entries.borrow());
                 context.read(ours.keys().map(|key| key.len() + size_of::<Text>()).sum())?;
                 a.is(b)
-                    || (ours.keys().eq(theirs.keys()) && all_equal(ours.values().zip(theirs.values()), context, depth)?)
+                    || (ours.keys().eq(theirs.keys())
+                        && all_equal(ours.values().zip(theirs.values()), context, depth)?)
             }
             _ => self.is_absent() && other.is_absent(),
         })

@@ -27,11 +27,14 @@ impl FromStr for Allowance {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (code, patch) =
-            text.split_once(':').map_or((text, None), |(code, patch)| (code, Some(patch.trim().into())));
+        let (code, patch) = text.split_once(':').map_or((text, None), |(code, patch)| {
+            (code, Some(patch.trim().into()))
+        });
         let advice = || suggestion(code.trim(), Code::ALL.iter().copied()).unwrap_or_default();
-        let code =
-            code.trim().parse().map_err(|_| format!("{:?} is no diagnostic's code; {}", code.trim(), advice()))?;
+        let code = code
+            .trim()
+            .parse()
+            .map_err(|_| format!("{:?} is no diagnostic's code; {}", code.trim(), advice()))?;
         Ok(Self { code, patch })
     }
 }

@@ -54,16 +54,28 @@ impl Blueprint {
         }
 
         let reference = &class.spec.control_plane.template_ref;
-        let contract = match templates.get(reference).and_then(|template| template.object_crd.as_ref()) {
+        let contract = match templates
+            .get(reference)
+            .and_then(|template| template.object_crd.as_ref())
+        {
             None => Contract::from_version(reference.version()),
             Some(crd) => crd.contract(reference.version()).unwrap_or_else(|| {
-                let message =
-                    format!("no contract label of this CRD names {}, the control plane's version", reference.version());
-                diagnostics.about(&crd.key(), Code::InvalidTemplate).error("/metadata/labels", message);
+                let message = format!(
+                    "no contract label of this CRD names {}, the control plane's version",
+                    reference.version()
+                );
+                diagnostics
+                    .about(&crd.key(), Code::InvalidTemplate)
+                    .error("/metadata/labels", message);
                 Contract::V1Beta2
             }),
         };
-        Ok(Self { warnings: diagnostics.check()?, class, contract, templates })
+        Ok(Self {
+            warnings: diagnostics.check()?,
+            class,
+            contract,
+            templates,
+        })
     }
 
     pub fn class(&self) -> &Class {
@@ -78,9 +90,14 @@ impl Blueprint {
     /// The kinds of its templates that nothing here can validate, for want of their CRDs.
     pub fn unvalidated_kinds(&self) -> BTreeSet<&str> {
         let is_known = |it: &Template| {
-            it.schema().is_some() || kubeadm::structure_violations(&it.stored, self.class.release).is_some()
+            it.schema().is_some()
+                || kubeadm::structure_violations(&it.stored, self.class.release).is_some()
         };
-        self.templates.values().filter(|template| !is_known(template)).map(|it| it.key.kind.as_str()).collect()
+        self.templates
+            .values()
+            .filter(|template| !is_known(template))
+            .map(|it| it.key.kind.as_str())
+            .collect()
     }
 
     /// The template from which a slot's object is made, if it is made from one.
@@ -92,7 +109,11 @@ impl Blueprint {
             (Group::ControlPlane, Part::Machine) => spec.machine_template()?,
             (Group::Worker(kind, _), part @ (Part::Bootstrap | Part::Machine)) => {
                 let class = spec.worker_class(*kind, &cluster.topology_of(&slot.group)?.class)?;
-                if part == Part::Bootstrap { &class.bootstrap.template_ref } else { &class.infrastructure.template_ref }
+                if part == Part::Bootstrap {
+                    &class.bootstrap.template_ref
+                } else {
+                    &class.infrastructure.template_ref
+                }
             }
             _ => return None,
         };
@@ -109,16 +130,26 @@ impl Template {
     ) -> Result<Self, Diagnostic> {
         let key = reference.key(&class.key.namespace);
         let unreadable = |error| Code::Unreadable.error(format!("cannot read {key}: {error}"));
-        let written = objects.get(&key, Some(reference.version())).map_err(unreadable)?;
+        let written = objects
+            .get(&key, Some(reference.version()))
+            .map_err(unreadable)?;
         let written = written.ok_or_else(|| {
-            Code::NotFound.error(format!("the template {key} does not exist")).help(objects.instead_of(&key))
+            Code::NotFound
+                .error(format!("the template {key} does not exist"))
+                .help(objects.instead_of(&key))
         })?;
         let crd = objects.crd(&key.group, &key.kind).map_err(unreadable)?;
-        let object_crd = objects.crd(&key.group, reference.object_kind()).map_err(unreadable)?;
+        let object_crd = objects
+            .crd(&key.group, reference.object_kind())
+            .map_err(unreadable)?;
 
         let (_, given) = split_api_version(text(&written["apiVersion"]));
-        if given != reference.version() && !crd.as_ref().is_some_and(|crd| crd.converts_trivially()) {
-            let message = format!("the class refers to {key} as {}, but it is written as {given}", reference.version());
+        if given != reference.version() && !crd.as_ref().is_some_and(|crd| crd.converts_trivially())
+        {
+            let message = format!(
+                "the class refers to {key} as {}, but it is written as {given}",
+                reference.version()
+            );
             let help = "only its provider can convert it; use one version in both";
             return Err(Code::InvalidTemplate.error(message).help(help.to_owned()));
         }
@@ -130,9 +161,11 @@ impl Template {
             .flatten()
             .filter_map(|crd| Some((crd, crd.schema(reference.version())?.err()?)))
         {
-            let cause =
-                violations.first().map_or_else(String::new, |v| format!("{}: {}", field_path(&v.pointer), v.message));
-            let warning = Code::Unchecked.warning(format!("this CRD's schema cannot be used: {cause}"));
+            let cause = violations.first().map_or_else(String::new, |v| {
+                format!("{}: {}", field_path(&v.pointer), v.message)
+            });
+            let warning =
+                Code::Unchecked.warning(format!("this CRD's schema cannot be used: {cause}"));
             diagnostics.push(warning.at(&crd.key(), "/spec/versions"));
         }
 
@@ -143,7 +176,11 @@ impl Template {
         }
         for violation in violations {
             let problem = judge(&violation, Code::InvalidTemplate, class, &mut stored);
-            diagnostics.push(problem.led_by(format_args!("{reference}: ")).at(&key, violation.pointer));
+            diagnostics.push(
+                problem
+                    .led_by(format_args!("{reference}: "))
+                    .at(&key, violation.pointer),
+            );
         }
         if let (None, Some(inner)) = (&crd, stored.pointer_mut("/spec/template")) {
             base::drop_obstructing_nulls(inner, class.release);
@@ -153,15 +190,32 @@ impl Template {
                 .warning(format!("{reference}: {} {cause}", field_path(&pointer)))
                 .at(&key, pointer)
         }));
-        let has_schema = crd.as_ref().is_some_and(|crd| crd.schema(reference.version()).is_some());
+        let has_schema = crd
+            .as_ref()
+            .is_some_and(|crd| crd.schema(reference.version()).is_some());
         let mut kubeadm_violations = kubeadm_violations(&stored, has_schema, class);
         // The API server drops a null when it stores a template.
-        kubeadm_violations.retain(|it| stored.pointer(&it.pointer).is_none_or(|value| !value.is_null()));
+        kubeadm_violations.retain(|it| {
+            stored
+                .pointer(&it.pointer)
+                .is_none_or(|value| !value.is_null())
+        });
         diagnostics.extend(kubeadm_violations.iter().map(|violation| {
-            kubeadm_warning(violation).led_by(format_args!("{reference}: ")).at(&key, &violation.pointer)
+            kubeadm_warning(violation)
+                .led_by(format_args!("{reference}: "))
+                .at(&key, &violation.pointer)
         }));
         let weight = capi_budget::weight(&stored);
-        Ok(Self { key, reference: reference.clone(), written, stored, weight, crd, object_crd, kubeadm_violations })
+        Ok(Self {
+            key,
+            reference: reference.clone(),
+            written,
+            stored,
+            weight,
+            crd,
+            object_crd,
+            kubeadm_violations,
+        })
     }
 
     /// The provider's schema for the template itself.
@@ -171,43 +225,74 @@ impl Template {
 
     /// The provider's schema for the object in `slot`.
     pub(crate) fn schema_for(&self, slot: &Slot) -> Option<&Schema> {
-        let crd = if slot.rotates() { &self.crd } else { &self.object_crd };
+        let crd = if slot.rotates() {
+            &self.crd
+        } else {
+            &self.object_crd
+        };
         crd.as_ref()?.schema(self.reference.version())?.ok()
     }
 }
 
 /// By its webhook's rules and, unless a CRD was given, by the structure that we ship. Empty for other providers' kinds.
-pub(crate) fn kubeadm_violations(object: &Value, has_schema: bool, class: &Class) -> Vec<Violation> {
-    let structure = (!has_schema).then(|| kubeadm::structure_violations(object, class.release)).flatten();
-    structure.into_iter().flatten().chain(kubeadm::webhook_violations(object)).collect()
+pub(crate) fn kubeadm_violations(
+    object: &Value,
+    has_schema: bool,
+    class: &Class,
+) -> Vec<Violation> {
+    let structure = (!has_schema)
+        .then(|| kubeadm::structure_violations(object, class.release))
+        .flatten();
+    structure
+        .into_iter()
+        .flatten()
+        .chain(kubeadm::webhook_violations(object))
+        .collect()
 }
 
 pub(crate) fn kubeadm_warning(violation: &Violation) -> Diagnostic {
     let path = field_path(&violation.pointer);
-    Code::Kubeadm.warning(format!("{path}: {}", violation.message)).on(format!("{path} {:?}", violation.kind))
+    Code::Kubeadm
+        .warning(format!("{path}: {}", violation.message))
+        .on(format!("{path} {:?}", violation.kind))
 }
 
 /// What Cluster API passes over in silence when it generates an object from a template, by pointer.
 fn ignored_parts(template: &Value) -> impl Iterator<Item = (String, String)> {
     let inner = &template["spec"]["template"];
-    let whole = (!inner.is_object() && !inner.is_null())
-        .then(|| ("/spec/template".to_owned(), "is not a map, so Cluster API ignores it".to_owned()));
+    let whole = (!inner.is_object() && !inner.is_null()).then(|| {
+        (
+            "/spec/template".to_owned(),
+            "is not a map, so Cluster API ignores it".to_owned(),
+        )
+    });
     let maps = ["labels", "annotations"].into_iter().filter_map(|field| {
         let key = base::unreadable_entry(&inner["metadata"][field])?;
-        let cause = format!("is not a string, so Cluster API ignores all these {field}; put it in quotes");
-        Some((json::pointer(&["spec", "template", "metadata", field, key]), cause))
+        let cause =
+            format!("is not a string, so Cluster API ignores all these {field}; put it in quotes");
+        Some((
+            json::pointer(&["spec", "template", "metadata", field, key]),
+            cause,
+        ))
     });
     whole.into_iter().chain(maps)
 }
 
 /// Weighs a violation of a provider's schema, and drops an unknown field from `object` where those are tolerated.
-pub(crate) fn judge(violation: &Violation, otherwise: Code, class: &Class, object: &mut Value) -> Diagnostic {
+pub(crate) fn judge(
+    violation: &Violation,
+    otherwise: Code,
+    class: &Class,
+    object: &mut Value,
+) -> Diagnostic {
     let message = format!("{}: {}", field_path(&violation.pointer), violation.message);
     match violation.kind {
         ViolationKind::UnknownField if class.tolerate_unknown_fields => {
             if let Some((parent, _)) = violation.pointer.rsplit_once('/')
-                && let (Some(Value::Object(fields)), Some(name)) =
-                    (object.pointer_mut(parent), json::tokens(&violation.pointer).last())
+                && let (Some(Value::Object(fields)), Some(name)) = (
+                    object.pointer_mut(parent),
+                    json::tokens(&violation.pointer).last(),
+                )
             {
                 fields.remove(&*name);
             }

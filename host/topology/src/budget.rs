@@ -10,7 +10,10 @@ const CALL_STEPS: usize = 20_000;
 /// A call that fails tells nothing of its cost, and may have run to its limit.
 const FAILED_CALL_STEPS: usize = 5_000_000;
 
-pub(crate) fn pay_for_call(budget: &Budget, outcome: Result<Fuel, &Failure>) -> Result<(), Exceeded> {
+pub(crate) fn pay_for_call(
+    budget: &Budget,
+    outcome: Result<Fuel, &Failure>,
+) -> Result<(), Exceeded> {
     budget.work(CALL_STEPS)?;
     outcome.map_or_else(|_| budget.work(FAILED_CALL_STEPS), |fuel| budget.burn(fuel))
 }

@@ -28,7 +28,12 @@ pub struct Options {
 
 impl Options {
     pub fn new(release: Release) -> Self {
-        Self { release, skipped_patches: Vec::new(), tolerate_unknown_fields: false, budget: Limits::default() }
+        Self {
+            release,
+            skipped_patches: Vec::new(),
+            tolerate_unknown_fields: false,
+            budget: Limits::default(),
+        }
     }
 }
 
@@ -50,7 +55,11 @@ pub struct Class {
 
 impl Class {
     /// Reads a v1beta2 ClusterClass and discovers the variables of its external patches.
-    pub fn compile(object: &Value, extensions: &dyn Extensions, options: &Options) -> Result<Self, Diagnostics> {
+    pub fn compile(
+        object: &Value,
+        extensions: &dyn Extensions,
+        options: &Options,
+    ) -> Result<Self, Diagnostics> {
         let (key, spec): (_, ClassSpec) = (Key::of(object), api::spec_of(object)?);
         let mut diagnostics = Diagnostics::default();
 
@@ -64,39 +73,73 @@ impl Class {
         variables.add_inline(&spec.variables, &budget, &mut report);
         let past = |limit| budget::refusal(limit, "class");
         budget.check().map_err(|limit| {
-            past(limit).led_by("compiling its variables and naming templates").at(&key, "/spec/variables")
+            past(limit)
+                .led_by("compiling its variables and naming templates")
+                .at(&key, "/spec/variables")
         })?;
         for (patch, written) in patches.iter().zip(&spec.patches) {
-            let Some(external) = &written.external else { continue };
-            let Some(handler) = &external.discover_variables_extension else { continue };
+            let Some(external) = &written.external else {
+                continue;
+            };
+            let Some(handler) = &external.discover_variables_extension else {
+                continue;
+            };
             if matches!(patch.body, Body::Skipped) {
                 variables.incomplete = true;
                 continue;
             }
-            let call = Call { patch: &patch.name, handler, class_namespace: &key.namespace, cluster_namespace: None };
+            let call = Call {
+                patch: &patch.name,
+                handler,
+                class_namespace: &key.namespace,
+                cluster_namespace: None,
+            };
             let at = format!("{}/external/discoverVariablesExtension", patch.pointer);
             let discovered = extensions.discover_variables(&call, &external.settings);
             _ = budget::pay_for_call(&budget, discovered.as_ref().map(|(_, fuel)| *fuel));
             match discovered {
-                Ok((discovered, _)) => variables.add_external(&patch.name, &at, &discovered, &budget, &mut report),
+                Ok((discovered, _)) => {
+                    variables.add_external(&patch.name, &at, &discovered, &budget, &mut report)
+                }
                 Err(failure) => {
                     variables.incomplete = true;
-                    let error = Code::DiscoveryFailed.error(format!(" cannot declare its variables: {failure}"));
-                    report.add(&at, Diagnostic { log: failure.log, ..error.of_patch(&patch.name) });
+                    let error = Code::DiscoveryFailed
+                        .error(format!(" cannot declare its variables: {failure}"));
+                    report.add(
+                        &at,
+                        Diagnostic {
+                            log: failure.log,
+                            ..error.of_patch(&patch.name)
+                        },
+                    );
                 }
             }
-            budget.check().map_err(|limit| past(limit).of_patch(&patch.name).at(&key, at))?;
+            budget
+                .check()
+                .map_err(|limit| past(limit).of_patch(&patch.name).at(&key, at))?;
         }
 
         let mut allowed = Vec::new();
         let annotation = text(&object["metadata"]["annotations"][allowance::ANNOTATION]);
-        for entry in annotation.split([',', '\n']).filter(|entry| !entry.trim().is_empty()) {
+        for entry in annotation
+            .split([',', '\n'])
+            .filter(|entry| !entry.trim().is_empty())
+        {
             let at = json::child("/metadata/annotations", allowance::ANNOTATION);
-            allowed.extend(entry.parse().map_err(|why: String| report.add(at, Code::UnknownCode.warning(why))));
+            allowed.extend(
+                entry
+                    .parse()
+                    .map_err(|why: String| report.add(at, Code::UnknownCode.warning(why))),
+            );
         }
 
         let weight = budget.memory_bytes();
-        let Options { release, tolerate_unknown_fields, budget, .. } = *options;
+        let Options {
+            release,
+            tolerate_unknown_fields,
+            budget,
+            ..
+        } = *options;
         Ok(Self {
             key,
             spec,
@@ -140,16 +183,25 @@ impl Class {
 
     /// Whether the class's annotation accepts this warning.
     pub fn allows(&self, diagnostic: &Diagnostic) -> bool {
-        self.allowed.iter().any(|allowance| allowance.covers(diagnostic))
+        self.allowed
+            .iter()
+            .any(|allowance| allowance.covers(diagnostic))
     }
 
     /// Each `enabledIf`, as it is written.
     pub fn conditions(&self) -> impl Iterator<Item = &str> {
-        self.spec.patches.iter().filter_map(|patch| patch.enabled_if.as_deref())
+        self.spec
+            .patches
+            .iter()
+            .filter_map(|patch| patch.enabled_if.as_deref())
     }
 
     pub fn worker_classes(&self, kind: WorkerKind) -> impl Iterator<Item = &str> {
-        self.spec.workers.of(kind).iter().map(|worker| worker.class.as_str())
+        self.spec
+            .workers
+            .of(kind)
+            .iter()
+            .map(|worker| worker.class.as_str())
     }
 
     /// The only versions that its Clusters may have, if it lists any.
@@ -165,16 +217,24 @@ impl Class {
 
 /// [`Class::templates`] of a v1beta2 ClusterClass, without compiling it.
 pub fn template_versions_of(class: &Value) -> Vec<(Key, String)> {
-    template_versions(&api::spec_of(class).unwrap_or_default(), &Key::of(class).namespace)
+    template_versions(
+        &api::spec_of(class).unwrap_or_default(),
+        &Key::of(class).namespace,
+    )
 }
 
 pub fn templates_of(class: &Value) -> Vec<Key> {
-    template_versions_of(class).into_iter().map(|(key, _)| key).collect()
+    template_versions_of(class)
+        .into_iter()
+        .map(|(key, _)| key)
+        .collect()
 }
 
 fn template_versions(spec: &ClassSpec, namespace: &str) -> Vec<(Key, String)> {
     let refs = spec.template_refs().into_iter();
-    let mut templates: Vec<_> = refs.map(|(_, it)| (it.key(namespace), it.version().to_owned())).collect();
+    let mut templates: Vec<_> = refs
+        .map(|(_, it)| (it.key(namespace), it.version().to_owned()))
+        .collect();
     templates.sort();
     templates.dedup();
     templates
@@ -183,7 +243,10 @@ fn template_versions(spec: &ClassSpec, namespace: &str) -> Vec<(Key, String)> {
 /// The ConfigMaps that hold the modules of a ClusterClass.
 pub fn module_config_maps(class: &Value) -> impl Iterator<Item = Key> {
     items(&class["spec"]["patches"]).iter().filter_map(|patch| {
-        let reference = text(&patch["external"]["settings"][MODULE_SETTING]).strip_prefix("configmap://")?;
-        reference.split_once('/').map(|(namespace, name)| Key::new("", "ConfigMap", namespace, name))
+        let reference =
+            text(&patch["external"]["settings"][MODULE_SETTING]).strip_prefix("configmap://")?;
+        reference
+            .split_once('/')
+            .map(|(namespace, name)| Key::new("", "ConfigMap", namespace, name))
     })
 }

@@ -21,7 +21,11 @@ pub enum Contract {
 impl Contract {
     /// The best guess when no CRD says.
     pub(crate) fn from_version(version: &str) -> Self {
-        if rank(version) >= rank("v1beta2") { Self::V1Beta2 } else { Self::V1Beta1 }
+        if rank(version) >= rank("v1beta2") {
+            Self::V1Beta2
+        } else {
+            Self::V1Beta1
+        }
     }
 
     pub(crate) fn pick<T>(self, v1beta1: T, v1beta2: T) -> T {
@@ -41,7 +45,10 @@ pub struct Crd {
 impl Crd {
     /// The object may be metadata alone, and then nothing is defaulted or validated by it.
     pub fn new(object: Arc<Value>) -> Self {
-        let schemas = items(&object["spec"]["versions"]).iter().map(|_| OnceLock::new()).collect();
+        let schemas = items(&object["spec"]["versions"])
+            .iter()
+            .map(|_| OnceLock::new())
+            .collect();
         Self { object, schemas }
     }
 
@@ -51,12 +58,17 @@ impl Crd {
 
     fn versions_for(&self, contract: Contract) -> impl Iterator<Item = &str> {
         let label = format!("{}/{}", keys::GROUP, contract.pick("v1beta1", "v1beta2"));
-        text(&self.object["metadata"]["labels"][label]).split('_').filter(|version| !version.is_empty())
+        text(&self.object["metadata"]["labels"][label])
+            .split('_')
+            .filter(|version| !version.is_empty())
     }
 
     /// The newest API version of the newest contract that the labels name.
     pub fn preferred_version(&self) -> Option<&str> {
-        let newest = |contract| self.versions_for(contract).max_by_key(|version| rank(version));
+        let newest = |contract| {
+            self.versions_for(contract)
+                .max_by_key(|version| rank(version))
+        };
         newest(Contract::V1Beta2).or_else(|| newest(Contract::V1Beta1))
     }
 
@@ -66,21 +78,32 @@ impl Crd {
         if self.preferred_version().is_none() {
             return Some(Contract::from_version(version));
         }
-        [Contract::V1Beta2, Contract::V1Beta1].into_iter().find(|&c| self.versions_for(c).any(|v| v == version))
+        [Contract::V1Beta2, Contract::V1Beta1]
+            .into_iter()
+            .find(|&c| self.versions_for(c).any(|v| v == version))
     }
 
     /// Whether every version has the same schema and no webhook, so that conversion only rewrites `apiVersion`.
     pub(crate) fn converts_trivially(&self) -> bool {
         let versions = items(&self.object["spec"]["versions"]);
         self.object["spec"]["conversion"]["strategy"] != "Webhook"
-            && versions.first().is_some_and(|first| versions.iter().all(|other| other["schema"] == first["schema"]))
+            && versions.first().is_some_and(|first| {
+                versions
+                    .iter()
+                    .all(|other| other["schema"] == first["schema"])
+            })
     }
 
     pub(crate) fn schema(&self, version: &str) -> Option<Result<&Schema, &[Violation]>> {
         let versions = items(&self.object["spec"]["versions"]);
         let index = versions.iter().position(|entry| entry["name"] == version)?;
         let source = versions[index]["schema"].get("openAPIV3Schema")?;
-        Some(self.schemas[index].get_or_init(|| Schema::for_resource(source)).as_ref().map_err(Vec::as_slice))
+        Some(
+            self.schemas[index]
+                .get_or_init(|| Schema::for_resource(source))
+                .as_ref()
+                .map_err(Vec::as_slice),
+        )
     }
 }
 

@@ -9,7 +9,8 @@ use capi_hooks::{Extensions, Provenance};
 use serde_json::Value;
 
 use crate::{
-    Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Origin, Progress, Skip, Slot, State, Wait,
+    Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Origin, Progress, Skip,
+    Slot, State, Wait,
     base::{self, Base},
     budget, json,
     names::{self, Names},
@@ -51,31 +52,61 @@ impl Topology<'_> {
         progress: &Progress,
         names: &Names,
     ) -> Result<Desired, Diagnostics> {
-        let Self { blueprint, cluster, extensions } = *self;
+        let Self {
+            blueprint,
+            cluster,
+            extensions,
+        } = *self;
         // Each template is copied for its object, and again for patches to edit.
         let budget = blueprint.class().budget();
-        let copies = names.keys().filter_map(|slot| blueprint.template(cluster, slot)).map(|it| 2 * it.weight);
+        let copies = names
+            .keys()
+            .filter_map(|slot| blueprint.template(cluster, slot))
+            .map(|it| 2 * it.weight);
         budget.keep(copies.sum()).map_err(|limit| {
-            let error = budget::refusal(limit, "Cluster").led_by("copying the templates for all its workers");
-            Diagnostics::from(error.at(cluster.key(), "/spec/topology/workers")).of_cluster(cluster.key())
+            let error = budget::refusal(limit, "Cluster")
+                .led_by("copying the templates for all its workers");
+            Diagnostics::from(error.at(cluster.key(), "/spec/topology/workers"))
+                .of_cluster(cluster.key())
         })?;
-        let base = Base { blueprint, cluster, current, progress, names }.compute()?;
+        let base = Base {
+            blueprint,
+            cluster,
+            current,
+            progress,
+            names,
+        }
+        .compute()?;
         let mut desired = Pipeline::new(blueprint, cluster, base, budget).run(extensions)?;
         for (group, wait) in &progress.waiting {
-            let Wait::Refused(reason) = wait else { continue };
+            let Wait::Refused(reason) = wait else {
+                continue;
+            };
             let exists = current.objects.contains_key(&group.main());
-            desired.objects.retain(|slot, _| exists || slot.group != *group);
-            let warning = Code::WorkerRefused
-                .warning(format!("{group} is not {}: {reason}", if exists { "updated" } else { "created" }));
-            desired.warnings.push(warning.at(cluster.key(), "/spec/topology/workers"));
+            desired
+                .objects
+                .retain(|slot, _| exists || slot.group != *group);
+            let warning = Code::WorkerRefused.warning(format!(
+                "{group} is not {}: {reason}",
+                if exists { "updated" } else { "created" }
+            ));
+            desired
+                .warnings
+                .push(warning.at(cluster.key(), "/spec/topology/workers"));
         }
         Ok(desired)
     }
 
     pub(crate) fn names(&self, slots: &[Slot], current: &Current) -> Result<Names, Diagnostic> {
-        let mut names: Names =
-            slots.iter().filter_map(|slot| Some((slot.clone(), current.names.get(slot)?.clone()))).collect();
-        let unnamed: Vec<Slot> = slots.iter().filter(|slot| !names.contains_key(slot)).cloned().collect();
+        let mut names: Names = slots
+            .iter()
+            .filter_map(|slot| Some((slot.clone(), current.names.get(slot)?.clone())))
+            .collect();
+        let unnamed: Vec<Slot> = slots
+            .iter()
+            .filter(|slot| !names.contains_key(slot))
+            .cloned()
+            .collect();
         self.rename(&mut names, &unnamed)?;
         Ok(names)
     }
@@ -89,16 +120,26 @@ impl Topology<'_> {
         let budget = self.blueprint.class().budget();
         for slot in slots {
             let mut name = names.get(slot).cloned().unwrap_or_default();
-            holders.entry(name.clone()).or_default().retain(|holder| holder != slot);
+            holders
+                .entry(name.clone())
+                .or_default()
+                .retain(|holder| holder != slot);
             loop {
-                let next = names::derive(self.blueprint.class(), self.cluster, slot, &name, &budget)?;
+                let next =
+                    names::derive(self.blueprint.class(), self.cluster, slot, &name, &budget)?;
                 if next == name {
-                    let error = Code::CannotName.error(format!("cannot name the {slot}: {name:?} is taken"));
+                    let error = Code::CannotName
+                        .error(format!("cannot name the {slot}: {name:?} is taken"));
                     let help = "put {{ .random }} in the class's naming template".to_owned();
                     return Err(error.help(help).at(self.cluster.key(), ""));
                 }
                 name = next;
-                if !holders.get(&name).into_iter().flatten().any(|other| names::may_clash(slot, other)) {
+                if !holders
+                    .get(&name)
+                    .into_iter()
+                    .flatten()
+                    .any(|other| names::may_clash(slot, other))
+                {
                     break;
                 }
             }
@@ -112,12 +153,18 @@ impl Topology<'_> {
 impl Desired {
     /// Where the field at `pointer` of a slot's object came from.
     pub fn origin(&self, slot: &Slot, pointer: &str) -> Origin {
-        self.lineages.get(slot).map_or(Origin::Topology, |lineage| lineage.origin(pointer))
+        self.lineages
+            .get(slot)
+            .map_or(Origin::Topology, |lineage| lineage.origin(pointer))
     }
 
     /// The names of the patches that edited a slot's template, in order.
     pub fn patches(&self, slot: &Slot) -> Vec<&str> {
-        let authors = self.lineages.get(slot).into_iter().flat_map(|lineage| lineage.trace.editors_within(""));
+        let authors = self
+            .lineages
+            .get(slot)
+            .into_iter()
+            .flat_map(|lineage| lineage.trace.editors_within(""));
         let mut names: Vec<&str> = authors.map(|author| author.patch.as_str()).collect();
         names.dedup();
         names
@@ -125,21 +172,37 @@ impl Desired {
 
     /// The names of the patches that set or removed any of these fields, or anything inside them.
     pub(crate) fn patches_behind(&self, slot: &Slot, pointers: &[String]) -> Vec<String> {
-        let Some(lineage) = self.lineages.get(slot) else { return Vec::new() };
+        let Some(lineage) = self.lineages.get(slot) else {
+            return Vec::new();
+        };
         let authors = pointers.iter().flat_map(|pointer| lineage.authors(pointer));
-        authors.map(|author| author.patch.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+        authors
+            .map(|author| author.patch.clone())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     /// Whether an extension outside the sandbox, which alone can be unrepeatable, had a hand in it.
     pub(crate) fn has_foreign_edits(&self) -> bool {
-        let mut authors = self.lineages.values().flat_map(|lineage| lineage.trace.editors_within(""));
+        let mut authors = self
+            .lineages
+            .values()
+            .flat_map(|lineage| lineage.trace.editors_within(""));
         authors.any(|author| matches!(author.provenance, Some(Provenance::Extension { .. })))
     }
 
     /// What patches removed from a slot's object: by whom, where it was, and its value.
     pub fn removals(&self, slot: &Slot) -> Vec<(&Author, String, &Value)> {
-        let Some(lineage) = self.lineages.get(slot) else { return Vec::new() };
-        let in_object = |pointer| lineage.routes.iter().find_map(|(from, to)| reroute(pointer, from, to));
+        let Some(lineage) = self.lineages.get(slot) else {
+            return Vec::new();
+        };
+        let in_object = |pointer| {
+            lineage
+                .routes
+                .iter()
+                .find_map(|(from, to)| reroute(pointer, from, to))
+        };
         lineage
             .trace
             .removals()
@@ -160,21 +223,31 @@ pub(crate) struct Lineage {
 
 impl Lineage {
     fn is_owned(&self, pointer: &str) -> bool {
-        self.owned.iter().any(|owned| json::below(pointer, owned).is_some())
+        self.owned
+            .iter()
+            .any(|owned| json::below(pointer, owned).is_some())
     }
 
     /// Where a field of the object is in the patched template, if patches can reach it.
     fn patchable(&self, pointer: &str) -> Option<String> {
-        self.routes.iter().find_map(|(from, to)| reroute(pointer, to, from)).filter(|_| !self.is_owned(pointer))
+        self.routes
+            .iter()
+            .find_map(|(from, to)| reroute(pointer, to, from))
+            .filter(|_| !self.is_owned(pointer))
     }
 
     pub(crate) fn origin(&self, pointer: &str) -> Origin {
         if let Some(in_template) = self.patchable(pointer) {
             return self.trace.origin(&in_template);
         }
-        let in_template = if self.is_template { pointer.to_owned() } else { format!("/spec/template{pointer}") };
-        let is_copied =
-            ["/spec/", "/metadata/labels/", "/metadata/annotations/"].iter().any(|part| pointer.starts_with(part));
+        let in_template = if self.is_template {
+            pointer.to_owned()
+        } else {
+            format!("/spec/template{pointer}")
+        };
+        let is_copied = ["/spec/", "/metadata/labels/", "/metadata/annotations/"]
+            .iter()
+            .any(|part| pointer.starts_with(part));
         match self.trace.unpatched_origin(in_template) {
             origin @ Origin::Template(_) if is_copied && !self.is_owned(pointer) => origin,
             _ => Origin::Topology,
@@ -183,7 +256,9 @@ impl Lineage {
 
     /// In the order in which they wrote.
     pub(crate) fn authors(&self, pointer: &str) -> Vec<Arc<Author>> {
-        let Some(in_template) = self.patchable(pointer) else { return Vec::new() };
+        let Some(in_template) = self.patchable(pointer) else {
+            return Vec::new();
+        };
         let mut authors = match self.trace.origin(&in_template) {
             Origin::Patch(author, _) => vec![author],
             _ => Vec::new(),

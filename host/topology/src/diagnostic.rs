@@ -50,55 +50,100 @@ pub struct Cause(Severity, Code, Option<String>, Option<Key>, String);
 impl Diagnostic {
     pub(crate) fn new(severity: Severity, code: Code, message: String) -> Self {
         let (location, help, patch, cluster, part, subject, example, log) = Default::default();
-        Self { severity, code, message, location, help, patch, cluster, part, subject, example, log }
+        Self {
+            severity,
+            code,
+            message,
+            location,
+            help,
+            patch,
+            cluster,
+            part,
+            subject,
+            example,
+            log,
+        }
     }
 
     pub fn at(self, object: &Key, pointer: impl Into<String>) -> Self {
-        Self { location: Some(Location { object: object.clone(), pointer: pointer.into() }), ..self }
+        Self {
+            location: Some(Location {
+                object: object.clone(),
+                pointer: pointer.into(),
+            }),
+            ..self
+        }
     }
 
     pub fn help(self, help: impl Into<Option<String>>) -> Self {
-        Self { help: help.into(), ..self }
+        Self {
+            help: help.into(),
+            ..self
+        }
     }
 
     pub(crate) fn on(self, subject: impl Into<String>) -> Self {
-        Self { subject: Some(subject.into()), ..self }
+        Self {
+            subject: Some(subject.into()),
+            ..self
+        }
     }
 
     /// Equal for the same mistake in different Clusters, and after an edit that moves it in its file.
     pub fn cause(&self) -> Cause {
         let text = self.subject.as_ref().unwrap_or(&self.message).clone();
-        let object = self.location.as_ref().map(|location| location.object.clone()).filter(|key| !key.is("Cluster"));
+        let object = self
+            .location
+            .as_ref()
+            .map(|location| location.object.clone())
+            .filter(|key| !key.is("Cluster"));
         Cause(self.severity, self.code, self.patch.clone(), object, text)
     }
 
     /// Puts words before the message.
     pub(crate) fn led_by(self, words: impl fmt::Display) -> Self {
-        Self { message: format!("{words}{}", self.message), ..self }
+        Self {
+            message: format!("{words}{}", self.message),
+            ..self
+        }
     }
 
     /// Names the patch at fault. The message must read on from `patch "name"`.
     pub(crate) fn of_patch(self, name: &str) -> Self {
-        Self { patch: Some(name.to_owned()), ..self.led_by(format_args!("patch {name:?}")) }
+        Self {
+            patch: Some(name.to_owned()),
+            ..self.led_by(format_args!("patch {name:?}"))
+        }
     }
 
     pub(crate) fn part(self, part: &Group) -> Self {
-        Self { part: Some(part.clone()), ..self }
+        Self {
+            part: Some(part.clone()),
+            ..self
+        }
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.object)?;
-        if self.pointer.is_empty() { Ok(()) } else { write!(f, ", {}", json::field_path(&self.pointer)) }
+        if self.pointer.is_empty() {
+            Ok(())
+        } else {
+            write!(f, ", {}", json::field_path(&self.pointer))
+        }
     }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.part.iter().try_for_each(|part| write!(f, " (for {part})"))?;
-        self.location.iter().try_for_each(|location| write!(f, " [{location}]"))?;
+        self.part
+            .iter()
+            .try_for_each(|part| write!(f, " (for {part})"))?;
+        self.location
+            .iter()
+            .try_for_each(|location| write!(f, " [{location}]"))?;
         self.help.iter().try_for_each(|help| write!(f, "; {help}"))
     }
 }
@@ -121,9 +166,16 @@ impl Diagnostic {
     /// Whether both have one code and one patch, and concern one variable, patch or other top-level entry.
     fn is_like(&self, other: &Self) -> bool {
         fn entry(it: &Diagnostic) -> impl Iterator<Item = &str> {
-            let pointer = it.location.as_ref().map_or("", |location| &location.pointer);
-            let first_index = pointer.split('/').position(|token| token.parse::<usize>().is_ok());
-            pointer.split('/').take(first_index.map_or(3, |position| position + 1))
+            let pointer = it
+                .location
+                .as_ref()
+                .map_or("", |location| &location.pointer);
+            let first_index = pointer
+                .split('/')
+                .position(|token| token.parse::<usize>().is_ok());
+            pointer
+                .split('/')
+                .take(first_index.map_or(3, |position| position + 1))
         }
         let object = |it: &Self| it.location.as_ref().map(|location| location.object.clone());
         (self.severity, self.code, &self.patch) == (other.severity, other.code, &other.patch)
@@ -138,30 +190,47 @@ impl Diagnostic {
 
 impl Diagnostics {
     pub fn push(&mut self, new: Diagnostic) {
-        if self.iter().any(|known| known.message == new.message && known.location == new.location) {
+        if self
+            .iter()
+            .any(|known| known.message == new.message && known.location == new.location)
+        {
             return;
         }
         let is_full = self.told.len() >= TOLD_IN_ALL;
-        if new.counts_others() || !is_full && self.iter().filter(|known| known.is_like(&new)).count() < TOLD_OF_A_SORT {
+        if new.counts_others()
+            || !is_full && self.iter().filter(|known| known.is_like(&new)).count() < TOLD_OF_A_SORT
+        {
             return self.told.push(new);
         }
         let mut hasher = DefaultHasher::new();
         (&new.message, &new.location).hash(&mut hasher);
         let counts_it = |known: &Diagnostic| {
-            known.is_like(&new) || is_full && (known.severity, known.code) == (new.severity, new.code)
+            known.is_like(&new)
+                || is_full && (known.severity, known.code) == (new.severity, new.code)
         };
-        let position = self.left_out.keys().copied().find(|&position| counts_it(&self.told[position]));
+        let position = self
+            .left_out
+            .keys()
+            .copied()
+            .find(|&position| counts_it(&self.told[position]));
         let position = position.unwrap_or_else(|| {
-            self.told.push(Diagnostic { help: None, log: String::new(), ..new.on(LEFT_OUT) });
+            self.told.push(Diagnostic {
+                help: None,
+                log: String::new(),
+                ..new.on(LEFT_OUT)
+            });
             self.told.len() - 1
         });
         let left_out = self.left_out.entry(position).or_default();
         left_out.insert(hasher.finish());
-        self.told[position].message = format!("and {} more like those, from here on", left_out.len());
+        self.told[position].message =
+            format!("and {} more like those, from here on", left_out.len());
     }
 
     pub fn has_errors(&self) -> bool {
-        self.told.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+        self.told
+            .iter()
+            .any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -180,29 +249,44 @@ impl Diagnostics {
 
     /// Fails with everything found if any of it is an error, and otherwise hands the warnings back.
     pub(crate) fn check(self) -> Result<Self, Self> {
-        if self.has_errors() { Err(self) } else { Ok(self) }
+        if self.has_errors() {
+            Err(self)
+        } else {
+            Ok(self)
+        }
     }
 
     /// Says which Cluster they all concern.
     pub fn of_cluster(mut self, cluster: &Key) -> Self {
-        self.told.iter_mut().for_each(|diagnostic| diagnostic.cluster = Some(cluster.clone()));
+        self.told
+            .iter_mut()
+            .for_each(|diagnostic| diagnostic.cluster = Some(cluster.clone()));
         self
     }
 
     pub(crate) fn about<'a>(&'a mut self, object: &'a Key, code: Code) -> Report<'a> {
-        Report { object, code, diagnostics: self }
+        Report {
+            object,
+            code,
+            diagnostics: self,
+        }
     }
 }
 
 impl From<Diagnostic> for Diagnostics {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { told: vec![diagnostic], ..Self::default() }
+        Self {
+            told: vec![diagnostic],
+            ..Self::default()
+        }
     }
 }
 
 impl Extend<Diagnostic> for Diagnostics {
     fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
-        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+        diagnostics
+            .into_iter()
+            .for_each(|diagnostic| self.push(diagnostic));
     }
 }
 
@@ -226,8 +310,15 @@ impl IntoIterator for Diagnostics {
 /// The errors alone, one to a line.
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let errors = self.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
-        f.write_str(&errors.map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+        let errors = self
+            .iter()
+            .filter(|diagnostic| diagnostic.severity == Severity::Error);
+        f.write_str(
+            &errors
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )
     }
 }
 
@@ -264,6 +355,15 @@ pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> O
 /// A list for a message, cut after a few entries.
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 6;
-    let shown = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+    let shown = names
+        .iter()
+        .take(SHOWN)
+        .map(AsRef::as_ref)
+        .collect::<Vec<_>>()
+        .join(", ");
+    if names.len() > SHOWN {
+        format!("{shown} and {} more", names.len() - SHOWN)
+    } else {
+        shown
+    }
 }

@@ -18,7 +18,9 @@ pub fn items(value: &Value) -> &[Value] {
 
 pub(crate) fn strings(value: &Value) -> Strings {
     let entries = value.as_object().into_iter().flatten();
-    entries.map(|(key, value)| (key.clone(), text(value).to_owned())).collect()
+    entries
+        .map(|(key, value)| (key.clone(), text(value).to_owned()))
+        .collect()
 }
 
 pub fn get<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
@@ -38,7 +40,11 @@ pub fn set(target: &mut Value, path: &[&str], value: impl Into<Value>) {
 
 pub fn remove(target: &mut Value, path: &[&str]) -> Option<Value> {
     let (last, parents) = path.split_last()?;
-    parents.iter().try_fold(target, |value, key| value.get_mut(key))?.as_object_mut()?.remove(*last)
+    parents
+        .iter()
+        .try_fold(target, |value, key| value.get_mut(key))?
+        .as_object_mut()?
+        .remove(*last)
 }
 
 /// Whether a value holds nothing: null, `{}` or `[]`.
@@ -67,7 +73,10 @@ pub(crate) fn normalise_numbers(value: &mut Value) {
     match value {
         Value::Number(number) if number.is_f64() => {
             // Go prints a float's shortest digits, as Rust does, and then reads those as an integer.
-            if let Some(whole) = number.as_f64().and_then(|float| float.to_string().parse::<i64>().ok()) {
+            if let Some(whole) = number
+                .as_f64()
+                .and_then(|float| float.to_string().parse::<i64>().ok())
+            {
                 *value = whole.into();
             }
         }
@@ -100,7 +109,10 @@ pub fn excerpt(value: &Value) -> String {
 
 /// Null if the object has none of that type.
 pub fn condition<'a>(object: &'a Value, of_type: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == of_type).unwrap_or_default()
+    items(&object["status"]["conditions"])
+        .iter()
+        .find(|condition| condition["type"] == of_type)
+        .unwrap_or_default()
 }
 
 pub fn child(pointer: &str, key: &str) -> String {
@@ -117,12 +129,20 @@ pub(crate) fn pointer(path: &[&str]) -> String {
 
 pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = Cow<'_, str>> {
     let unescape = |token: &str| Cow::Owned(token.replace("~1", "/").replace("~0", "~"));
-    pointer.split('/').skip(1).map(move |token| if token.contains('~') { unescape(token) } else { token.into() })
+    pointer.split('/').skip(1).map(move |token| {
+        if token.contains('~') {
+            unescape(token)
+        } else {
+            token.into()
+        }
+    })
 }
 
 /// What is left of `pointer` below `ancestor`; empty if they are the same.
 pub fn below<'a>(pointer: &'a str, ancestor: &str) -> Option<&'a str> {
-    pointer.strip_prefix(ancestor).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    pointer
+        .strip_prefix(ancestor)
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// A pointer as Kubernetes users read it: `spec.files[0].path`.
@@ -131,7 +151,11 @@ pub fn field_path(pointer: &str) -> String {
     for token in tokens(pointer) {
         if token.parse::<usize>().is_ok() {
             path += &format!("[{token}]");
-        } else if token.is_empty() || !token.chars().all(|c| c.is_alphanumeric() || "-_".contains(c)) {
+        } else if token.is_empty()
+            || !token
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_".contains(c))
+        {
             path += &format!("[{}]", Value::from(&*token));
         } else {
             path += if path.is_empty() { "" } else { "." };
@@ -163,10 +187,13 @@ pub(crate) fn each_leaf<'a, E>(
         each_leaf(child, pointer, visit).map(|()| pointer.truncate(parent))
     };
     match value {
-        Value::Object(fields) if !fields.is_empty() => fields.iter().try_for_each(|(key, field)| descend(key, field)),
-        Value::Array(items) if !items.is_empty() => {
-            items.iter().enumerate().try_for_each(|(index, item)| descend(&index.to_string(), item))
-        }
+        Value::Object(fields) if !fields.is_empty() => fields
+            .iter()
+            .try_for_each(|(key, field)| descend(key, field)),
+        Value::Array(items) if !items.is_empty() => items
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, item)| descend(&index.to_string(), item)),
         _ => visit(pointer, value),
     }
 }
@@ -190,12 +217,14 @@ fn find_differences(before: &Value, after: &Value, pointer: &mut String, found: 
     };
     match (before, after) {
         (Value::Object(old), Value::Object(new)) => {
-            old.keys().filter(|key| !new.contains_key(*key)).for_each(|key| visit(key, None, None));
-            new.iter().for_each(|(key, value)| visit(key, old.get(key), Some(value)));
+            old.keys()
+                .filter(|key| !new.contains_key(*key))
+                .for_each(|key| visit(key, None, None));
+            new.iter()
+                .for_each(|(key, value)| visit(key, old.get(key), Some(value)));
         }
-        (Value::Array(old), Value::Array(new)) => {
-            (0..old.len().max(new.len())).for_each(|index| visit(&index.to_string(), old.get(index), new.get(index)))
-        }
+        (Value::Array(old), Value::Array(new)) => (0..old.len().max(new.len()))
+            .for_each(|index| visit(&index.to_string(), old.get(index), new.get(index))),
         _ if before == after => {}
         _ => found.push(pointer.clone()),
     }

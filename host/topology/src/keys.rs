@@ -26,8 +26,10 @@ pub const DEFER_UPGRADE: &str = "topology.cluster.x-k8s.io/defer-upgrade";
 pub const HOLD_UPGRADE_SEQUENCE: &str = "topology.cluster.x-k8s.io/hold-upgrade-sequence";
 pub const OK_TO_DELETE: &str = "runtime.cluster.x-k8s.io/ok-to-delete";
 pub const PENDING_HOOKS: &str = "runtime.cluster.x-k8s.io/pending-hooks";
-pub const UNSAFE_UPDATE_CLASS: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-class-name-check";
-pub const UNSAFE_UPDATE_VERSION: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
+pub const UNSAFE_UPDATE_CLASS: &str =
+    "unsafe.topology.cluster.x-k8s.io/disable-update-class-name-check";
+pub const UNSAFE_UPDATE_VERSION: &str =
+    "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
 pub const UPGRADE_CONCURRENCY: &str = "topology.cluster.x-k8s.io/upgrade-concurrency";
 pub const UPGRADE_STEP: &str = "topology.internal.cluster.x-k8s.io/upgrade-step";
 

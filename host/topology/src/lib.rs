@@ -9,7 +9,10 @@
 //! [`Current`] and [`Desired`] both hold a [`State`]: one JSON object for each [`Slot`], such as "the bootstrap
 //! template of deployment md-0". Every failure is a [`Diagnostic`] with a [`Code`], which points at a field of an input object.
 
-#![expect(clippy::result_large_err, reason = "a diagnostic ends the work, and is returned far too seldom to box")]
+#![expect(
+    clippy::result_large_err,
+    reason = "a diagnostic ends the work, and is returned far too seldom to box"
+)]
 
 mod admission;
 mod allowance;
@@ -59,8 +62,8 @@ pub use machines::{Count, Doubt, Outdated, Resize, Rollout, Turnover};
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
 pub use patch::{Author, Operation, Origin, Skip, apply_patch, try_copies};
 pub use plan::{
-    Action, Change, Circumstances, Comparer, Controller, Difference, FieldComparer, Forecast, ObjectChange, Plan,
-    Planner, is_same_template,
+    Action, Change, Circumstances, Comparer, Controller, Difference, FieldComparer, Forecast,
+    ObjectChange, Plan, Planner, is_same_template,
 };
 pub use slot::{Group, Part, Slot, WorkerKind};
 pub use template_name::carry_template_name;

@@ -7,7 +7,10 @@ use capi_template::Template;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Class, Cluster, Code, Diagnostic, Group, Key, Part, Slot, WorkerKind, api::ClassSpec, diagnostic::Report};
+use crate::{
+    Class, Cluster, Code, Diagnostic, Group, Key, Part, Slot, WorkerKind, api::ClassSpec,
+    diagnostic::Report,
+};
 
 /// The name of every object but the Cluster and the health checks, which share their target's.
 pub(crate) type Names = BTreeMap<Slot, String>;
@@ -23,24 +26,41 @@ pub(crate) struct NamingTemplates(BTreeMap<String, Template>);
 impl NamingTemplates {
     pub(crate) fn compile(spec: &ClassSpec, budget: &Budget, report: &mut Report<'_>) -> Self {
         let mut namings = vec![
-            ("/infrastructure".to_owned(), Group::Infrastructure, &spec.infrastructure.naming),
-            ("/controlPlane".to_owned(), Group::ControlPlane, &spec.control_plane.naming),
+            (
+                "/infrastructure".to_owned(),
+                Group::Infrastructure,
+                &spec.infrastructure.naming,
+            ),
+            (
+                "/controlPlane".to_owned(),
+                Group::ControlPlane,
+                &spec.control_plane.naming,
+            ),
         ];
         // The names with which Cluster API's webhook tries a template.
-        let sample = |kind: WorkerKind| Group::Worker(kind, kind.pick("mdtopology", "mptopology").into());
-        namings.extend(spec.workers.iter().map(|(kind, at, worker)| (at, sample(kind), &worker.naming)));
+        let sample =
+            |kind: WorkerKind| Group::Worker(kind, kind.pick("mdtopology", "mptopology").into());
+        namings.extend(
+            spec.workers
+                .iter()
+                .map(|(kind, at, worker)| (at, sample(kind), &worker.naming)),
+        );
 
         let mut templates = BTreeMap::new();
         for (at, group, naming) in namings {
-            let Some(source) = &naming.template else { continue };
+            let Some(source) = &naming.template else {
+                continue;
+            };
             let parsed = Template::parse_without_sprig(source).map_err(|error| error.to_string());
-            let tried =
-                parsed.and_then(|template| render(&template, "cluster", &group, "xxxxx", budget).map(|_| template));
+            let tried = parsed.and_then(|template| {
+                render(&template, "cluster", &group, "xxxxx", budget).map(|_| template)
+            });
             match tried {
                 Ok(template) => drop(templates.insert(source.clone(), template)),
-                Err(cause) => {
-                    report.error(format!("/spec{at}/naming/template"), format!("invalid naming template: {cause}"))
-                }
+                Err(cause) => report.error(
+                    format!("/spec{at}/naming/template"),
+                    format!("invalid naming template: {cause}"),
+                ),
             }
         }
         Self(templates)
@@ -61,26 +81,52 @@ pub(crate) fn derive(
         (Group::ControlPlane, Part::Main) => Some(&class.spec.control_plane.naming),
         (Group::Worker(kind, _), Part::Main) => {
             let topology = cluster.topology_of(&slot.group);
-            topology.and_then(|worker| class.spec.worker_class(*kind, &worker.class)).map(|worker| &worker.naming)
+            topology
+                .and_then(|worker| class.spec.worker_class(*kind, &worker.class))
+                .map(|worker| &worker.naming)
         }
         _ => None,
     };
     let cluster_name = &cluster.key().name;
-    match (naming.and_then(|naming| class.naming.0.get(naming.template.as_ref()?)), &slot.group) {
-        (Some(template), group) => render(template, cluster_name, group, &suffix, budget)
-            .map_err(|cause| Code::CannotName.error(format!("cannot name the {slot}: {cause}")).at(&class.key, "")),
-        (None, Group::Worker(_, name)) => Ok(shorten(format!("{cluster_name}-{name}-{suffix}"), &suffix)),
+    match (
+        naming.and_then(|naming| class.naming.0.get(naming.template.as_ref()?)),
+        &slot.group,
+    ) {
+        (Some(template), group) => {
+            render(template, cluster_name, group, &suffix, budget).map_err(|cause| {
+                Code::CannotName
+                    .error(format!("cannot name the {slot}: {cause}"))
+                    .at(&class.key, "")
+            })
+        }
+        (None, Group::Worker(_, name)) => {
+            Ok(shorten(format!("{cluster_name}-{name}-{suffix}"), &suffix))
+        }
         (None, _) => Ok(shorten(format!("{cluster_name}-{suffix}"), &suffix)),
     }
 }
 
-fn render(template: &Template, cluster: &str, group: &Group, suffix: &str, budget: &Budget) -> Result<String, String> {
-    let mut data =
-        Map::from_iter([("cluster".to_owned(), json!({"name": cluster})), ("random".to_owned(), Value::from(suffix))]);
+fn render(
+    template: &Template,
+    cluster: &str,
+    group: &Group,
+    suffix: &str,
+    budget: &Budget,
+) -> Result<String, String> {
+    let mut data = Map::from_iter([
+        ("cluster".to_owned(), json!({"name": cluster})),
+        ("random".to_owned(), Value::from(suffix)),
+    ]);
     if let Group::Worker(kind, name) = group {
         data.insert(kind.singular().into(), json!({"topologyName": name}));
     }
-    let name = shorten(template.render_strict(&data, budget).map_err(|error| error.to_string())?.text, suffix);
+    let name = shorten(
+        template
+            .render_strict(&data, budget)
+            .map_err(|error| error.to_string())?
+            .text,
+        suffix,
+    );
     match capi_kinds::metadata_violations(&json!({"metadata": {"name": name}})).pop() {
         Some(violation) => Err(format!("it gives {name:?}: {}", violation.message)),
         None => Ok(name),
@@ -109,22 +155,44 @@ fn suffix(cluster: &Key, slot: &Slot, replaced: &str) -> String {
         Part::Bootstrap => "bootstrap",
         Part::Machine => "machine",
     };
-    let hash =
-        Sha256::digest([cluster.namespace.as_str(), &cluster.name, group, part, topology_name, replaced].join("\0"));
+    let hash = Sha256::digest(
+        [
+            cluster.namespace.as_str(),
+            &cluster.name,
+            group,
+            part,
+            topology_name,
+            replaced,
+        ]
+        .join("\0"),
+    );
     let pairs = hash.chunks_exact(2).take(SUFFIX_LENGTH);
     pairs
-        .map(|pair| char::from(ALPHABET[usize::from(u16::from_be_bytes([pair[0], pair[1]])) % ALPHABET.len()]))
+        .map(|pair| {
+            char::from(
+                ALPHABET[usize::from(u16::from_be_bytes([pair[0], pair[1]])) % ALPHABET.len()],
+            )
+        })
         .collect()
 }
 
 pub(crate) fn looks_generated(name: &str) -> bool {
-    name.len() > SUFFIX_LENGTH && name.bytes().rev().take(SUFFIX_LENGTH).all(|byte| ALPHABET.contains(&byte))
+    name.len() > SUFFIX_LENGTH
+        && name
+            .bytes()
+            .rev()
+            .take(SUFFIX_LENGTH)
+            .all(|byte| ALPHABET.contains(&byte))
 }
 
 /// For a Cluster that no API server has given a UID yet, so that a patch which reads it still renders.
 pub(crate) fn stand_in_uid(cluster: &Key) -> String {
     let hash = Sha256::digest(format!("{}/{}", cluster.namespace, cluster.name));
-    let tail: String = hash.iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+    let tail: String = hash
+        .iter()
+        .take(6)
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     format!("00000000-0000-0000-0000-{tail}")
 }
 

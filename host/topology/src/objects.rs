@@ -21,19 +21,36 @@ pub struct Key {
 
 impl Key {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self { group: group.into(), kind: kind.into(), namespace: namespace.into(), name: name.into() }
+        Self {
+            group: group.into(),
+            kind: kind.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 
     pub fn of(object: &Value) -> Self {
         let (group, _) = split_api_version(text(&object["apiVersion"]));
         let metadata = &object["metadata"];
-        Self::new(group, text(&object["kind"]), text(&metadata["namespace"]), text(&metadata["name"]))
+        Self::new(
+            group,
+            text(&object["kind"]),
+            text(&metadata["namespace"]),
+            text(&metadata["name"]),
+        )
     }
 
     /// From a reference of either contract.
     pub fn referred_to(reference: &Value, namespace: &str) -> Self {
-        let group = reference["apiGroup"].as_str().unwrap_or(split_api_version(text(&reference["apiVersion"])).0);
-        Self::new(group, text(&reference["kind"]), namespace, text(&reference["name"]))
+        let group = reference["apiGroup"]
+            .as_str()
+            .unwrap_or(split_api_version(text(&reference["apiVersion"])).0);
+        Self::new(
+            group,
+            text(&reference["kind"]),
+            namespace,
+            text(&reference["name"]),
+        )
     }
 
     /// Whether this is an object of one of Cluster API's own kinds.
@@ -45,7 +62,11 @@ impl Key {
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let separator = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{separator}{}", self.kind, self.namespace, self.name)
+        write!(
+            f,
+            "{} {}{separator}{}",
+            self.kind, self.namespace, self.name
+        )
     }
 }
 
@@ -71,7 +92,11 @@ pub trait Objects: Sync {
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError>;
 
     /// The kubelet versions of those of a workload cluster's `nodes` that exist. `None` if Nodes cannot be read.
-    fn kubelet_versions(&self, _cluster: &Key, _nodes: &[&str]) -> Result<Option<Vec<String>>, ReadError> {
+    fn kubelet_versions(
+        &self,
+        _cluster: &Key,
+        _nodes: &[&str],
+    ) -> Result<Option<Vec<String>>, ReadError> {
         Ok(None)
     }
 
@@ -93,16 +118,27 @@ impl ObjectSet {
     /// Adds an object, in place of any with the same key.
     pub fn insert(&mut self, object: Arc<Value>) {
         let key = Key::of(&object);
-        if let Some(cluster) = self.objects.get(&key).and_then(|replaced| cluster_of(&key, replaced)) {
+        if let Some(cluster) = self
+            .objects
+            .get(&key)
+            .and_then(|replaced| cluster_of(&key, replaced))
+        {
             self.by_cluster.entry(cluster).or_default().remove(&key);
         }
         if let Some(cluster) = cluster_of(&key, &object) {
-            self.by_cluster.entry(cluster).or_default().insert(key.clone());
+            self.by_cluster
+                .entry(cluster)
+                .or_default()
+                .insert(key.clone());
         }
         if key.group == "apiextensions.k8s.io" && key.kind == "CustomResourceDefinition" {
             let spec = &object["spec"];
-            let defined = (text(&spec["group"]).to_owned(), text(&spec["names"]["kind"]).to_owned());
-            self.crds.insert(defined, Arc::new(Crd::new(object.clone())));
+            let defined = (
+                text(&spec["group"]).to_owned(),
+                text(&spec["names"]["kind"]).to_owned(),
+            );
+            self.crds
+                .insert(defined, Arc::new(Crd::new(object.clone())));
         }
         self.objects.insert(key, object);
     }
@@ -118,7 +154,8 @@ impl ObjectSet {
 
     /// The Clusters that have a managed topology.
     pub fn clusters(&self) -> impl Iterator<Item = (&Key, &Arc<Value>)> {
-        self.iter().filter(|(key, object)| key.is("Cluster") && object["spec"]["topology"].is_object())
+        self.iter()
+            .filter(|(key, object)| key.is("Cluster") && object["spec"]["topology"].is_object())
     }
 }
 
@@ -134,7 +171,10 @@ impl Objects for ObjectSet {
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
         let members = self.by_cluster.get(cluster).into_iter().flatten();
-        Ok(members.filter(|key| key.kind == kind).map(|key| self.objects[key].clone()).collect())
+        Ok(members
+            .filter(|key| key.kind == kind)
+            .map(|key| self.objects[key].clone())
+            .collect())
     }
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError> {
@@ -150,7 +190,9 @@ impl Objects for ObjectSet {
             Some(other) => Some(format!("there is one in the namespace {}", other.namespace)),
             None => suggestion(
                 &missing.name,
-                of_kind().filter(|key| key.namespace == missing.namespace).map(|key| key.name.as_str()),
+                of_kind()
+                    .filter(|key| key.namespace == missing.namespace)
+                    .map(|key| key.name.as_str()),
             ),
         }
     }
@@ -164,7 +206,10 @@ pub struct Overlay<'a> {
 
 impl Objects for Overlay<'_> {
     fn get(&self, key: &Key, version: Option<&str>) -> Result<Option<Arc<Value>>, ReadError> {
-        self.over.find(key).map_or_else(|| self.under.get(key, version), |object| Ok(Some(object.clone())))
+        self.over.find(key).map_or_else(
+            || self.under.get(key, version),
+            |object| Ok(Some(object.clone())),
+        )
     }
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
@@ -175,10 +220,14 @@ impl Objects for Overlay<'_> {
     }
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError> {
-        self.over.crd(group, kind)?.map_or_else(|| self.under.crd(group, kind), |crd| Ok(Some(crd)))
+        self.over
+            .crd(group, kind)?
+            .map_or_else(|| self.under.crd(group, kind), |crd| Ok(Some(crd)))
     }
 
     fn instead_of(&self, missing: &Key) -> Option<String> {
-        self.over.instead_of(missing).or_else(|| self.under.instead_of(missing))
+        self.over
+            .instead_of(missing)
+            .or_else(|| self.under.instead_of(missing))
     }
 }

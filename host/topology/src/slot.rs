@@ -68,7 +68,10 @@ pub struct Slot {
 
 impl Group {
     pub fn slot(&self, part: Part) -> Slot {
-        Slot { group: self.clone(), part }
+        Slot {
+            group: self.clone(),
+            part,
+        }
     }
 
     pub fn main(&self) -> Slot {

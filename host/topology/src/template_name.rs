@@ -16,9 +16,16 @@ pub fn carry_template_name(old: &Value, new: &Value) -> Vec<(String, Value)> {
     let reference = |contract| {
         let path = base::reference_path(&Group::ControlPlane.slot(Part::Machine), contract);
         let pointer = json::pointer(&path) + "/name";
-        Some((old.pointer(&pointer)?.as_str()?, new.pointer(&pointer)?.as_str()?, pointer))
+        Some((
+            old.pointer(&pointer)?.as_str()?,
+            new.pointer(&pointer)?.as_str()?,
+            pointer,
+        ))
     };
-    let Some((from, to, reference)) = [Contract::V1Beta2, Contract::V1Beta1].into_iter().find_map(reference) else {
+    let Some((from, to, reference)) = [Contract::V1Beta2, Contract::V1Beta1]
+        .into_iter()
+        .find_map(reference)
+    else {
         return Vec::new();
     };
     let mut leaves = json::leaves(&new["spec"], "/spec");
@@ -34,8 +41,13 @@ pub fn carry_template_name(old: &Value, new: &Value) -> Vec<(String, Value)> {
 
     let managers = items(&new["metadata"]["managedFields"]);
     let is_topologys = |pointer: &str| {
-        let mut owners = managers.iter().filter(|entry| owns(&entry["fieldsV1"], new, pointer)).peekable();
-        managers.is_empty() || owners.peek().is_some() && owners.all(|entry| entry["manager"] == keys::FIELD_MANAGER)
+        let mut owners = managers
+            .iter()
+            .filter(|entry| owns(&entry["fieldsV1"], new, pointer))
+            .peekable();
+        managers.is_empty()
+            || owners.peek().is_some()
+                && owners.all(|entry| entry["manager"] == keys::FIELD_MANAGER)
     };
     let carry = |(pointer, value): (String, &Value)| {
         let renamed = renamed(text(value), from, to);
@@ -44,10 +56,16 @@ pub fn carry_template_name(old: &Value, new: &Value) -> Vec<(String, Value)> {
     let mut edits: Vec<(String, Value)> = leaves.into_iter().filter_map(carry).collect();
 
     // Some lists identify an entry by its value, and the topology must go on owning it.
-    if let Some(at) = managers.iter().position(|entry| entry["manager"] == keys::FIELD_MANAGER && !edits.is_empty()) {
+    if let Some(at) = managers
+        .iter()
+        .position(|entry| entry["manager"] == keys::FIELD_MANAGER && !edits.is_empty())
+    {
         let fields = &managers[at]["fieldsV1"];
-        let followed = Some(with_renamed_entries(fields, from, to)).filter(|followed| followed != fields);
-        edits.extend(followed.map(|followed| (format!("/metadata/managedFields/{at}/fieldsV1"), followed)));
+        let followed =
+            Some(with_renamed_entries(fields, from, to)).filter(|followed| followed != fields);
+        edits.extend(
+            followed.map(|followed| (format!("/metadata/managedFields/{at}/fieldsV1"), followed)),
+        );
     }
     edits
 }
@@ -67,12 +85,16 @@ fn renamed(text: &str, from: &str, to: &str) -> String {
 /// Whether a set of fields, in the API server's notation, holds the field at `pointer`.
 fn owns(mut fields: &Value, mut value: &Value, pointer: &str) -> bool {
     for token in json::tokens(pointer) {
-        let Some(members) = fields.as_object() else { return false };
+        let Some(members) = fields.as_object() else {
+            return false;
+        };
         if members.is_empty() {
             return true;
         }
         (fields, value) = match (value, token.parse::<usize>()) {
-            (Value::Array(entries), Ok(index)) => (entry_fields(members, &entries[index]), &entries[index]),
+            (Value::Array(entries), Ok(index)) => {
+                (entry_fields(members, &entries[index]), &entries[index])
+            }
             _ => (&fields[format!("f:{token}")], &value[&*token]),
         };
     }
@@ -80,18 +102,35 @@ fn owns(mut fields: &Value, mut value: &Value, pointer: &str) -> bool {
 }
 
 fn entry_fields<'a>(members: &'a Map<String, Value>, entry: &Value) -> &'a Value {
-    let identifies = |member: &str| match member.split_once(':').map(|(kind, id)| (kind, id.parse::<Value>())) {
-        Some(("k", Ok(Value::Object(keys)))) => keys.iter().all(|(key, value)| entry[key] == *value),
+    let identifies = |member: &str| match member
+        .split_once(':')
+        .map(|(kind, id)| (kind, id.parse::<Value>()))
+    {
+        Some(("k", Ok(Value::Object(keys)))) => {
+            keys.iter().all(|(key, value)| entry[key] == *value)
+        }
         Some(("v", Ok(value))) => *entry == value,
         _ => false,
     };
-    members.iter().find_map(|(member, fields)| identifies(member).then_some(fields)).unwrap_or_default()
+    members
+        .iter()
+        .find_map(|(member, fields)| identifies(member).then_some(fields))
+        .unwrap_or_default()
 }
 
 fn with_renamed_entries(fields: &Value, from: &str, to: &str) -> Value {
     let follow = |(member, fields): (&String, &Value)| {
-        let member = if member.starts_with("f:") { member.clone() } else { renamed(member, from, to) };
+        let member = if member.starts_with("f:") {
+            member.clone()
+        } else {
+            renamed(member, from, to)
+        };
         (member, with_renamed_entries(fields, from, to))
     };
-    fields.as_object().into_iter().flatten().map(follow).collect()
+    fields
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(follow)
+        .collect()
 }

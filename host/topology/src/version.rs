@@ -13,7 +13,10 @@ pub(crate) fn parse(version: &str) -> Result<Version, String> {
 }
 
 fn without_leading_zeros(mut part: &str) -> &str {
-    while let Some(rest) = part.strip_prefix('0').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+    while let Some(rest) = part
+        .strip_prefix('0')
+        .filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    {
         part = rest;
     }
     part
@@ -26,7 +29,12 @@ pub(crate) fn compare(a: &Version, b: &Version) -> Option<Ordering> {
         return Some(precedence);
     }
     let is_word = |tag: &str| !tag.bytes().all(|byte| byte.is_ascii_digit());
-    match a.build.split('.').zip(b.build.split('.')).find(|(a, b)| a != b) {
+    match a
+        .build
+        .split('.')
+        .zip(b.build.split('.'))
+        .find(|(a, b)| a != b)
+    {
         Some((a, b)) if is_word(a) && is_word(b) => None,
         _ => Some(a.build.cmp(&b.build)),
     }

@@ -33,12 +33,22 @@ impl<'a> Dialect<'a> {
                 ' '..='~' | '\n' | '\r' => {}
                 '\t' => has_tabs = true,
                 _ if OLD_BREAKS.contains(&character) => has_old_breaks = true,
-                '\0'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => return Err(needs_escape(character, offset)),
+                '\0'..='\u{9f}' | '\u{fffe}' | '\u{ffff}' => {
+                    return Err(needs_escape(character, offset));
+                }
                 _ => {}
             }
         }
         let checked = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
-        Ok(Self { text, has_tabs, has_old_breaks, open_flows: 0, indents: Vec::new(), checked, tabs_from: None })
+        Ok(Self {
+            text,
+            has_tabs,
+            has_old_breaks,
+            open_flows: 0,
+            indents: Vec::new(),
+            checked,
+            tabs_from: None,
+        })
     }
 
     pub(crate) fn check(&mut self, event: &Event<'_>, span: &Span) -> Result<(), Error> {
@@ -48,11 +58,27 @@ impl<'a> Dialect<'a> {
                 self.check_tag(span)?;
                 self.check_scalar(value, *style, range)?;
             }
-            Event::Anchor { name, .. } if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') => {
-                return Err(Error::new("an anchor's name can only have letters, digits, '_' and '-'", range.start));
+            Event::Anchor { name, .. }
+                if !name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') =>
+            {
+                return Err(Error::new(
+                    "an anchor's name can only have letters, digits, '_' and '-'",
+                    range.start,
+                ));
             }
-            Event::Anchor { .. } if self.text.as_bytes().get(range.end).is_some_and(|next| b"[{".contains(next)) => {
-                return Err(Error::new("an anchor must be followed by a space", range.end));
+            Event::Anchor { .. }
+                if self
+                    .text
+                    .as_bytes()
+                    .get(range.end)
+                    .is_some_and(|next| b"[{".contains(next)) =>
+            {
+                return Err(Error::new(
+                    "an anchor must be followed by a space",
+                    range.end,
+                ));
             }
             Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
                 if self.open_flows > 0 || *style == StructureStyle::Flow {
@@ -85,12 +111,24 @@ impl<'a> Dialect<'a> {
         }
     }
 
-    fn check_scalar(&mut self, value: &str, style: ScalarStyle, range: Range<usize>) -> Result<(), Error> {
+    fn check_scalar(
+        &mut self,
+        value: &str,
+        style: ScalarStyle,
+        range: Range<usize>,
+    ) -> Result<(), Error> {
         let is_plain = matches!(style, ScalarStyle::Plain { .. });
-        let Some(written) = self.text.get(range.clone()).filter(|_| !is_plain || !value.is_empty()) else {
+        let Some(written) = self
+            .text
+            .get(range.clone())
+            .filter(|_| !is_plain || !value.is_empty())
+        else {
             return Ok(());
         };
-        let is_quoted = matches!(style, ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. });
+        let is_quoted = matches!(
+            style,
+            ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. }
+        );
         if self.has_old_breaks {
             check_old_breaks(written, is_quoted).map_err(|error| error.shifted(range.start))?;
         }
@@ -109,17 +147,29 @@ impl<'a> Dialect<'a> {
         Ok(())
     }
 
-    fn check_flow_scalar(&self, written: &str, is_plain: bool, range: &Range<usize>) -> Result<(), Error> {
+    fn check_flow_scalar(
+        &self,
+        written: &str,
+        is_plain: bool,
+        range: &Range<usize>,
+    ) -> Result<(), Error> {
         let after = &self.text[range.end..];
-        let ends_with_colon = matches!(after.as_bytes(), [b':', b',' | b'[' | b']' | b'{' | b'}', ..]);
+        let ends_with_colon = matches!(
+            after.as_bytes(),
+            [b':', b',' | b'[' | b']' | b'{' | b'}', ..]
+        );
         if is_plain && (written.contains('?') || written.starts_with(':') || ends_with_colon) {
             let message = "inside [...] or {...}, text with a '?', or that starts or ends with ':', must be in quotes";
             return Err(Error::new(message, range.start));
         }
         let next = after.trim_start();
-        let is_split_key = next.starts_with(':') && self.text[range.start..self.text.len() - next.len()].contains('\n');
+        let is_split_key = next.starts_with(':')
+            && self.text[range.start..self.text.len() - next.len()].contains('\n');
         if is_split_key && !self.text[..range.start].trim_end().ends_with('?') {
-            return Err(Error::new("a key and its ':' must be on one line; is a comma missing?", range.start));
+            return Err(Error::new(
+                "a key and its ':' must be on one line; is a comma missing?",
+                range.start,
+            ));
         }
         Ok(())
     }
@@ -129,8 +179,13 @@ impl<'a> Dialect<'a> {
             return self.pass(range);
         }
         let gap = self.text.get(self.checked..range.start).unwrap_or_default();
-        let header = gap.rfind(['|', '>']).map_or(range.start, |position| self.checked + position);
-        let states_indent = self.text[header..].bytes().take(3).any(|byte| byte.is_ascii_digit());
+        let header = gap
+            .rfind(['|', '>'])
+            .map_or(range.start, |position| self.checked + position);
+        let states_indent = self.text[header..]
+            .bytes()
+            .take(3)
+            .any(|byte| byte.is_ascii_digit());
         if !states_indent && value.trim_start_matches('\n').starts_with('\t') {
             return Err(tab(range.start));
         }
@@ -150,10 +205,18 @@ impl<'a> Dialect<'a> {
     /// Outside brackets, go-yaml refuses a tab wherever a key could start, even on a blank or comment line.
     fn check_tabs(&mut self, end: usize) -> Result<(), Error> {
         let mut offset = self.checked;
-        for line in self.text.get(offset..end).unwrap_or_default().split_inclusive('\n') {
-            let starts_line = matches!(&self.text[..offset], "" | "\u{feff}") || self.text[..offset].ends_with('\n');
+        for line in self
+            .text
+            .get(offset..end)
+            .unwrap_or_default()
+            .split_inclusive('\n')
+        {
+            let starts_line = matches!(&self.text[..offset], "" | "\u{feff}")
+                || self.text[..offset].ends_with('\n');
             let lead = &line[..line.len() - line.trim_start_matches([' ', '\t', '-', '?']).len()];
-            if let Some(column) = lead.find('\t').filter(|_| starts_line && !line.starts_with("---"))
+            if let Some(column) = lead
+                .find('\t')
+                .filter(|_| starts_line && !line.starts_with("---"))
                 && (self.tabs_from.is_none_or(|first| column < first) || !lead.trim().is_empty())
             {
                 return Err(tab(offset + column));
@@ -171,9 +234,17 @@ fn check_escapes(written: &str) -> Result<(), Error> {
     while let Some((offset, _)) = backslashes.next() {
         match written.as_bytes()[offset + 1..] {
             [b'\\', ..] => _ = backslashes.next(),
-            [b'/', ..] => return Err(Error::new(r"Kubernetes does not accept \/ in YAML; write /", offset)),
+            [b'/', ..] => {
+                return Err(Error::new(
+                    r"Kubernetes does not accept \/ in YAML; write /",
+                    offset,
+                ));
+            }
             [b'u', b'd' | b'D', b'8'..=b'f', ..] => {
-                return Err(Error::new(r"Kubernetes does not accept surrogate pairs in YAML; use \U", offset));
+                return Err(Error::new(
+                    r"Kubernetes does not accept surrogate pairs in YAML; use \U",
+                    offset,
+                ));
             }
             _ => {}
         }
@@ -183,10 +254,17 @@ fn check_escapes(written: &str) -> Result<(), Error> {
 
 /// Both versions keep a Unicode line or paragraph separator that stands between words inside quotes.
 fn check_old_breaks(written: &str, is_quoted: bool) -> Result<(), Error> {
-    for (offset, character) in written.char_indices().filter(|(_, character)| OLD_BREAKS.contains(character)) {
-        let (before, after) = (&written[..offset], &written[offset + character.len_utf8()..]);
-        let folds =
-            character == '\u{85}' || before.ends_with(char::is_whitespace) || after.starts_with(char::is_whitespace);
+    for (offset, character) in written
+        .char_indices()
+        .filter(|(_, character)| OLD_BREAKS.contains(character))
+    {
+        let (before, after) = (
+            &written[..offset],
+            &written[offset + character.len_utf8()..],
+        );
+        let folds = character == '\u{85}'
+            || before.ends_with(char::is_whitespace)
+            || after.starts_with(char::is_whitespace);
         if folds || !is_quoted {
             return Err(needs_escape(character, offset));
         }
@@ -196,7 +274,12 @@ fn check_old_breaks(written: &str, is_quoted: bool) -> Result<(), Error> {
 
 fn needs_escape(character: char, offset: usize) -> Error {
     let code = u32::from(character);
-    Error::new(format!("the character U+{code:04X} must be written as \\u{code:04X}, inside double quotes"), offset)
+    Error::new(
+        format!(
+            "the character U+{code:04X} must be written as \\u{code:04X}, inside double quotes"
+        ),
+        offset,
+    )
 }
 
 pub(crate) fn tab(offset: usize) -> Error {

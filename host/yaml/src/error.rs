@@ -11,21 +11,30 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>, offset: usize) -> Self {
-        Self { message: message.into(), offset }
+        Self {
+            message: message.into(),
+            offset,
+        }
     }
 
     pub(crate) fn shifted(self, by: usize) -> Self {
-        Self { offset: self.offset + by, ..self }
+        Self {
+            offset: self.offset + by,
+            ..self
+        }
     }
 
     /// Names a placeholder on the failing line: its braces are YAML syntax inside `[...]` and `{...}`, and alone on a
     /// line it is a key without a colon.
     pub(crate) fn blaming_placeholder(mut self, text: &str) -> Self {
         self.offset = text.floor_char_boundary(self.offset);
-        let start = text[..self.offset].rfind('\n').map_or(0, |newline| newline + 1);
+        let start = text[..self.offset]
+            .rfind('\n')
+            .map_or(0, |newline| newline + 1);
         let line = text[start..].lines().next().unwrap_or_default();
         if let Some(found) = placeholder(line) {
-            self.message += &format!("; {found} is a clusterctl variable that has not been substituted");
+            self.message +=
+                &format!("; {found} is a clusterctl variable that has not been substituted");
         }
         self
     }
@@ -39,10 +48,13 @@ pub fn placeholder(text: &str) -> Option<&str> {
             return None;
         }
         let mut open = 0_usize;
-        let (length, _) = text[start + 1..].char_indices().take(MAX_PLACEHOLDER_CHARS).find(|&(_, character)| {
-            open = open + usize::from(character == '{') - usize::from(character == '}');
-            open == 0
-        })?;
+        let (length, _) = text[start + 1..]
+            .char_indices()
+            .take(MAX_PLACEHOLDER_CHARS)
+            .find(|&(_, character)| {
+                open = open + usize::from(character == '{') - usize::from(character == '}');
+                open == 0
+            })?;
         Some(&text[start..start + length + 2])
     })
 }

@@ -36,10 +36,18 @@ pub(crate) fn read_events<T>(
     check: Check,
     mut read: impl FnMut(&mut Events<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let dialect = || (check == Check::Dialect).then(|| Dialect::new(text)).transpose();
+    let dialect = || {
+        (check == Check::Dialect)
+            .then(|| Dialect::new(text))
+            .transpose()
+    };
     let mut events = Events::new(text, dialect()?);
     read(&mut events).or_else(|error| {
-        let mended = events.parser_refused.then(|| mended(text)).flatten().ok_or(error)?;
+        let mended = events
+            .parser_refused
+            .then(|| mended(text))
+            .flatten()
+            .ok_or(error)?;
         read(&mut Events::new(&mended, dialect()?))
     })
 }
@@ -53,7 +61,12 @@ pub(crate) struct Events<'a> {
 
 impl<'a> Events<'a> {
     fn new(text: &'a str, dialect: Option<Dialect<'a>>) -> Self {
-        Self { parser: parser(text), parser_refused: false, dialect, text }
+        Self {
+            parser: parser(text),
+            parser_refused: false,
+            dialect,
+            text,
+        }
     }
 
     /// The first event of the first document's content, if there is a document.
@@ -81,10 +94,21 @@ impl<'a> Events<'a> {
     pub(crate) fn leftover(&mut self) -> Result<Option<usize>, Error> {
         let (_, end) = self.next()?;
         let rest = self.text.get(end.start..).unwrap_or_default();
-        match self.parser.find(|next| next.as_ref().map_or(true, |(event, _)| event.is_node())) {
-            None => self.dialect.iter_mut().try_for_each(Dialect::finish).map(|()| None),
+        match self
+            .parser
+            .find(|next| next.as_ref().map_or(true, |(event, _)| event.is_node()))
+        {
+            None => self
+                .dialect
+                .iter_mut()
+                .try_for_each(Dialect::finish)
+                .map(|()| None),
             Some(Ok((_, span))) => Ok(span.start.byte_offset()),
-            Some(Err(error)) if is_only_misplaced(&error) || rest.starts_with("---") || rest.starts_with("...") => {
+            Some(Err(error))
+                if is_only_misplaced(&error)
+                    || rest.starts_with("---")
+                    || rest.starts_with("...") =>
+            {
                 Ok(Some(syntax(&error).offset))
             }
             Some(Err(error)) => Err(self.refusal(&error)),
@@ -93,9 +117,14 @@ impl<'a> Events<'a> {
 
     fn next(&mut self) -> Result<Located<'a>, Error> {
         loop {
-            let next = self.parser.next_event().ok_or_else(|| Error::new("unexpected end of text", self.text.len()))?;
+            let next = self
+                .parser
+                .next_event()
+                .ok_or_else(|| Error::new("unexpected end of text", self.text.len()))?;
             let (event, span) = next.map_err(|error| self.refusal(&error))?;
-            self.dialect.iter_mut().try_for_each(|dialect| dialect.check(&event, &span))?;
+            self.dialect
+                .iter_mut()
+                .try_for_each(|dialect| dialect.check(&event, &span))?;
             if !matches!(event, Event::Anchor { .. }) {
                 return Ok((event, span.byte_range().unwrap_or_default()));
             }
@@ -109,7 +138,10 @@ impl<'a> Events<'a> {
 }
 
 pub(crate) fn too_deep(offset: usize) -> Error {
-    Error::new(format!("nested deeper than the limit of {MAX_DEPTH} levels"), offset)
+    Error::new(
+        format!("nested deeper than the limit of {MAX_DEPTH} levels"),
+        offset,
+    )
 }
 
 fn is_only_misplaced(error: &ScanError) -> bool {

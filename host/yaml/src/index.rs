@@ -45,12 +45,26 @@ impl Index {
         let nowhere = document.start..document.start;
         let index = read_events(source, Check::Nothing, |events| {
             let first = events.root()?;
-            let mut builder =
-                Builder { events, source, base: document.start, collections: Vec::new(), anchors: HashMap::new() };
-            let root = first.map(|first| builder.node(first)).transpose()?.map_or(nowhere.clone(), |root| root.range);
-            Ok(Self { collections: builder.collections, root })
+            let mut builder = Builder {
+                events,
+                source,
+                base: document.start,
+                collections: Vec::new(),
+                anchors: HashMap::new(),
+            };
+            let root = first
+                .map(|first| builder.node(first))
+                .transpose()?
+                .map_or(nowhere.clone(), |root| root.range);
+            Ok(Self {
+                collections: builder.collections,
+                root,
+            })
         });
-        index.unwrap_or(Self { collections: Vec::new(), root: nowhere })
+        index.unwrap_or(Self {
+            collections: Vec::new(),
+            root: nowhere,
+        })
     }
 
     /// The bytes of the entry at an RFC 6901 pointer, or of its nearest ancestor that exists: the key, with the value
@@ -59,7 +73,11 @@ impl Index {
         let (mut range, mut collection) = (&self.root, Some(0));
         for token in pointer.split('/').skip(1) {
             let name = Name::Key(token.replace("~1", "/").replace("~0", "~"));
-            let Some(entry) = collection.and_then(|collection| self.child(collection, token, &name)) else { break };
+            let Some(entry) =
+                collection.and_then(|collection| self.child(collection, token, &name))
+            else {
+                break;
+            };
             (range, collection) = (&entry.range, entry.collection);
         }
         range.clone()
@@ -67,7 +85,10 @@ impl Index {
 
     fn child(&self, collection: usize, token: &str, name: &Name) -> Option<&Entry> {
         match self.collections.get(collection)? {
-            Collection { is_list: true, entries } => entries.get(token.parse::<usize>().ok()?),
+            Collection {
+                is_list: true,
+                entries,
+            } => entries.get(token.parse::<usize>().ok()?),
             Collection { is_list: false, .. } => self.field(collection, name),
         }
     }
@@ -79,10 +100,18 @@ impl Index {
         while let Some(entry) = pending.pop() {
             match (&entry.name, entry.collection) {
                 (Name::Key(_), _) if entry.name == *name => return Some(entry),
-                (Name::Merge | Name::Item, Some(source)) if merged.insert(source) => match &self.collections[source] {
-                    Collection { is_list: true, entries } => pending.extend(entries.iter().rev()),
-                    Collection { is_list: false, entries } => pending.extend(entries),
-                },
+                (Name::Merge | Name::Item, Some(source)) if merged.insert(source) => {
+                    match &self.collections[source] {
+                        Collection {
+                            is_list: true,
+                            entries,
+                        } => pending.extend(entries.iter().rev()),
+                        Collection {
+                            is_list: false,
+                            entries,
+                        } => pending.extend(entries),
+                    }
+                }
                 _ => {}
             }
         }
@@ -100,26 +129,46 @@ struct Builder<'a, 'b> {
 
 impl<'a> Builder<'a, '_> {
     fn node(&mut self, (event, range): Located<'a>) -> Result<Entry, Error> {
-        let first_line = self.source.get(range.clone()).and_then(|text| text.lines().next()).unwrap_or_default();
-        let mut range = self.base + range.start..self.base + range.start + first_line.trim_end().len();
+        let first_line = self
+            .source
+            .get(range.clone())
+            .and_then(|text| text.lines().next())
+            .unwrap_or_default();
+        let mut range =
+            self.base + range.start..self.base + range.start + first_line.trim_end().len();
         let collection = match event {
             Event::Scalar { .. } => None,
             Event::Alias { anchor_id, .. } => self.anchors.get(&anchor_id).copied(),
             _ => {
                 let id = self.collection(matches!(event, Event::SequenceStart { .. }))?;
-                self.anchors.extend(event.anchor_id().map(|anchor| (anchor, id)));
-                range = self.collections[id].entries.first().map_or(range, |first| first.range.clone());
+                self.anchors
+                    .extend(event.anchor_id().map(|anchor| (anchor, id)));
+                range = self.collections[id]
+                    .entries
+                    .first()
+                    .map_or(range, |first| first.range.clone());
                 Some(id)
             }
         };
-        Ok(Entry { name: Name::Item, range, collection })
+        Ok(Entry {
+            name: Name::Item,
+            range,
+            collection,
+        })
     }
 
     fn collection(&mut self, is_list: bool) -> Result<usize, Error> {
         let id = self.collections.len();
-        self.collections.push(Collection { is_list, entries: Vec::new() });
+        self.collections.push(Collection {
+            is_list,
+            entries: Vec::new(),
+        });
         while let Some(first) = self.events.child()? {
-            let entry = if is_list { self.node(first)? } else { self.entry(first)? };
+            let entry = if is_list {
+                self.node(first)?
+            } else {
+                self.entry(first)?
+            };
             self.collections[id].entries.push(entry);
         }
         Ok(id)
@@ -128,18 +177,28 @@ impl<'a> Builder<'a, '_> {
     fn entry(&mut self, key: Located<'a>) -> Result<Entry, Error> {
         let name = match key.0.scalar() {
             _ if is_merge_key(&key.0) => Name::Merge,
-            Some((text, style)) => {
-                Scalar::new(text.into(), style, key.0.tag()).and_then(Scalar::into_key).map_or(Name::Item, Name::Key)
-            }
+            Some((text, style)) => Scalar::new(text.into(), style, key.0.tag())
+                .and_then(Scalar::into_key)
+                .map_or(Name::Item, Name::Key),
             None => Name::Item,
         };
         let key_start = key.1.start;
         let mut range = self.node(key)?.range;
         let value = self.events.value()?;
-        let is_scalar = matches!(value.0, Event::Scalar { .. } | Event::Alias { .. }) && !value.1.is_empty();
-        if is_scalar && self.source.get(key_start..value.1.end).is_some_and(|both| !both.contains('\n')) {
+        let is_scalar =
+            matches!(value.0, Event::Scalar { .. } | Event::Alias { .. }) && !value.1.is_empty();
+        if is_scalar
+            && self
+                .source
+                .get(key_start..value.1.end)
+                .is_some_and(|both| !both.contains('\n'))
+        {
             range.end = self.base + value.1.end;
         }
-        Ok(Entry { name, range, collection: self.node(value)?.collection })
+        Ok(Entry {
+            name,
+            range,
+            collection: self.node(value)?.collection,
+        })
     }
 }

@@ -57,7 +57,9 @@ pub fn value_within(text: &str, budget: &Budget) -> Result<Value, Error> {
     check_size(text)?;
     let mut budget = read::Allowance::for_text(text, budget);
     read::first_node(text, &mut budget)
-        .or_else(|error| read::first_node(mend::leading_quoted_scalar(text).ok_or(error)?, &mut budget))
+        .or_else(|error| {
+            read::first_node(mend::leading_quoted_scalar(text).ok_or(error)?, &mut budget)
+        })
         .map(|(value, _)| value)
         .map_err(|error| error.blaming_placeholder(text))
 }
@@ -69,7 +71,10 @@ pub fn locate(text: &str, document: Range<usize>, pointer: &str) -> Range<usize>
 
 fn check_size(text: &str) -> Result<(), Error> {
     if text.len() > MAX_BYTES {
-        return Err(Error::new(format!("larger than the limit of {} MiB", MAX_BYTES >> 20), 0));
+        return Err(Error::new(
+            format!("larger than the limit of {} MiB", MAX_BYTES >> 20),
+            0,
+        ));
     }
     Ok(())
 }

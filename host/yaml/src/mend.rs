@@ -14,7 +14,9 @@ pub(crate) fn mended(text: &str) -> Option<String> {
     let mut mended = text.to_owned();
     for _ in 0..=MAX_REPARSED_BYTES / text.len().max(1) {
         let error = parser(&mended).find_map(Result::err);
-        let Some((start, new)) = error.and_then(|error| repair(&mended, &error)) else { break };
+        let Some((start, new)) = error.and_then(|error| repair(&mended, &error)) else {
+            break;
+        };
         mended.replace_range(start..start + new.len(), &new);
     }
     (mended != text).then_some(mended)
@@ -22,7 +24,9 @@ pub(crate) fn mended(text: &str) -> Option<String> {
 
 /// The most bytes that [`mended`] parses: each repair is of a tab, a `#` or a backslash.
 pub(crate) fn most_work(text: &str) -> usize {
-    text.len().saturating_mul(2 + text.matches(['\t', '#', '\\']).count()).min(MAX_REPARSED_BYTES + 2 * text.len())
+    text.len()
+        .saturating_mul(2 + text.matches(['\t', '#', '\\']).count())
+        .min(MAX_REPARSED_BYTES + 2 * text.len())
 }
 
 /// Where to write what.
@@ -33,7 +37,10 @@ fn repair(text: &str, error: &ScanError) -> Option<(usize, String)> {
         // Harmless inside brackets. Elsewhere the dialect check, which sees the original, refuses it.
         ErrorKind::TabInBlockIndentation => {
             let start = before.trim_end_matches([' ', '\t']).len();
-            (start, " ".repeat(text.len() - after.trim_start_matches([' ', '\t']).len() - start))
+            (
+                start,
+                " ".repeat(text.len() - after.trim_start_matches([' ', '\t']).len() - start),
+            )
         }
         ErrorKind::CommentNotSeparated => (offset, " ".repeat(after.lines().next()?.len())),
         ErrorKind::UnknownQuotedScalarEscape => (offset, without_escaped_apostrophes(after)?),
@@ -71,7 +78,9 @@ pub(crate) fn leading_quoted_scalar(text: &str) -> Option<&str> {
         ErrorKind::InvalidTrailingDoubleQuotedScalar | ErrorKind::InvalidTrailingSingleQuotedScalar
     );
     let line = rest.lines().next().unwrap_or_default();
-    let is_harmless = line.trim_start().starts_with(|c: char| c.is_alphanumeric() || c == ',')
+    let is_harmless = line
+        .trim_start()
+        .starts_with(|c: char| c.is_alphanumeric() || c == ',')
         && !line.contains(": ")
         && !line.ends_with(':');
     (is_trailing && is_harmless && scalar.trim_start().starts_with(['"', '\''])).then_some(scalar)

@@ -21,11 +21,16 @@ pub(crate) struct Allowance {
 impl Allowance {
     /// Grows with the text, so that a long file may use aliases as freely as a short one.
     pub(crate) fn for_text(text: &str, budget: &Budget) -> Self {
-        Self { alias_bytes: MAX_ALIAS_BYTES + 4 * text.len(), budget: budget.clone() }
+        Self {
+            alias_bytes: MAX_ALIAS_BYTES + 4 * text.len(),
+            budget: budget.clone(),
+        }
     }
 
     fn keep(&self, bytes: usize, offset: usize) -> Result<(), Error> {
-        self.budget.keep(bytes).map_err(|limit| Error::new(format!("passes {limit}"), offset))
+        self.budget
+            .keep(bytes)
+            .map_err(|limit| Error::new(format!("passes {limit}"), offset))
     }
 
     /// Pays for a copy of `value` that will stand inside `depth` collections.
@@ -35,7 +40,13 @@ impl Allowance {
         }
         let bytes = weight(value);
         self.alias_bytes = self.alias_bytes.checked_sub(bytes).ok_or_else(|| {
-            Error::new(format!("aliases expand to more than the limit of {} MiB", MAX_ALIAS_BYTES >> 20), offset)
+            Error::new(
+                format!(
+                    "aliases expand to more than the limit of {} MiB",
+                    MAX_ALIAS_BYTES >> 20
+                ),
+                offset,
+            )
         })?;
         self.keep(bytes, offset)
     }
@@ -49,14 +60,31 @@ enum Node<'a> {
 }
 
 /// The first top-level node of `text`, null if there is none, and the offset of any content after it.
-pub(crate) fn first_node(text: &str, budget: &mut Allowance) -> Result<(Value, Option<usize>), Error> {
+pub(crate) fn first_node(
+    text: &str,
+    budget: &mut Allowance,
+) -> Result<(Value, Option<usize>), Error> {
     let mut is_mended = false;
     read_events(text, Check::Dialect, |events| {
         // Parsing takes about a step a byte, and mending parses many times.
-        let parsed = if std::mem::replace(&mut is_mended, true) { mend::most_work(text) } else { text.len() };
-        budget.budget.work(parsed).map_err(|limit| Error::new(format!("passes {limit}"), 0))?;
-        let Some(root) = events.root()? else { return Ok((Value::Null, None)) };
-        let value = Reader { events, anchors: HashMap::new(), budget }.value(root, 0)?;
+        let parsed = if std::mem::replace(&mut is_mended, true) {
+            mend::most_work(text)
+        } else {
+            text.len()
+        };
+        budget
+            .budget
+            .work(parsed)
+            .map_err(|limit| Error::new(format!("passes {limit}"), 0))?;
+        let Some(root) = events.root()? else {
+            return Ok((Value::Null, None));
+        };
+        let value = Reader {
+            events,
+            anchors: HashMap::new(),
+            budget,
+        }
+        .value(root, 0)?;
         Ok((value, events.leftover()?))
     })
 }
@@ -71,7 +99,9 @@ impl<'a> Reader<'a, '_> {
     fn value(&mut self, first: Located<'a>, depth: usize) -> Result<Value, Error> {
         let offset = first.1.start;
         match self.node(first, depth)? {
-            Node::Scalar(scalar) => scalar.into_value().map_err(|message| Error::new(message, offset)),
+            Node::Scalar(scalar) => scalar
+                .into_value()
+                .map_err(|message| Error::new(message, offset)),
             Node::Collection(value) => Ok(value),
         }
     }
@@ -79,23 +109,37 @@ impl<'a> Reader<'a, '_> {
     fn key(&mut self, first: Located<'a>, depth: usize) -> Result<String, Error> {
         let offset = first.1.start;
         match self.node(first, depth)? {
-            Node::Scalar(scalar) => scalar.into_key().map_err(|message| Error::new(message, offset)),
-            Node::Collection(_) => {
-                Err(Error::new("a key cannot be a map or a list; put text that starts with { or [ in quotes", offset))
-            }
+            Node::Scalar(scalar) => scalar
+                .into_key()
+                .map_err(|message| Error::new(message, offset)),
+            Node::Collection(_) => Err(Error::new(
+                "a key cannot be a map or a list; put text that starts with { or [ in quotes",
+                offset,
+            )),
         }
     }
 
-    fn node(&mut self, (event, Range { start, .. }): Located<'a>, depth: usize) -> Result<Node<'a>, Error> {
+    fn node(
+        &mut self,
+        (event, Range { start, .. }): Located<'a>,
+        depth: usize,
+    ) -> Result<Node<'a>, Error> {
         let anchor = event.anchor_id();
-        self.budget.keep(VALUE_BYTES + event.scalar().map_or(0, |(text, _)| text.len()), start)?;
+        self.budget.keep(
+            VALUE_BYTES + event.scalar().map_or(0, |(text, _)| text.len()),
+            start,
+        )?;
         let node = match event {
-            Event::Scalar { value, style, tag, .. } => {
-                Node::Scalar(Scalar::new(value, style, tag.as_deref()).map_err(|message| Error::new(message, start))?)
-            }
+            Event::Scalar {
+                value, style, tag, ..
+            } => Node::Scalar(
+                Scalar::new(value, style, tag.as_deref())
+                    .map_err(|message| Error::new(message, start))?,
+            ),
             Event::Alias { anchor_id, .. } => {
                 let anchored = self.anchors.get(&anchor_id);
-                let anchored = anchored.ok_or_else(|| Error::new("this alias is inside its own anchor", start))?;
+                let anchored = anchored
+                    .ok_or_else(|| Error::new("this alias is inside its own anchor", start))?;
                 copy(anchored, self.budget, depth, start)?
             }
             _ if depth >= MAX_DEPTH => return Err(too_deep(start)),
@@ -103,7 +147,8 @@ impl<'a> Reader<'a, '_> {
             _ => Node::Collection(self.mapping(depth + 1)?),
         };
         if let Some(anchor) = anchor {
-            self.anchors.insert(anchor, copy(&node, self.budget, depth, start)?);
+            self.anchors
+                .insert(anchor, copy(&node, self.budget, depth, start)?);
         }
         Ok(node)
     }
@@ -121,17 +166,27 @@ impl<'a> Reader<'a, '_> {
         while let Some(first) = self.events.child()? {
             let (merges, offset) = (is_merge_key(&first.0), first.1.start);
             let key = self.key(first, depth)?;
-            let value = self.events.value().and_then(|first| self.value(first, depth))?;
+            let value = self
+                .events
+                .value()
+                .and_then(|first| self.value(first, depth))?;
             if !merges {
                 self.budget.keep(entry_weight(entries.len(), ""), offset)?;
                 entries.insert(key, value);
                 continue;
             }
             // Unlike the YAML specification, go-yaml lets a merge overwrite the keys written before it.
-            let sources = if let Value::Array(sources) = value { sources } else { vec![value] };
+            let sources = if let Value::Array(sources) = value {
+                sources
+            } else {
+                vec![value]
+            };
             for source in sources.into_iter().rev() {
                 let Value::Object(source) = source else {
-                    return Err(Error::new("the value of << must be a map or a list of maps", offset));
+                    return Err(Error::new(
+                        "the value of << must be a map or a list of maps",
+                        offset,
+                    ));
                 };
                 entries.extend(source);
             }
@@ -140,7 +195,12 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-fn copy<'a>(node: &Node<'a>, budget: &mut Allowance, depth: usize, offset: usize) -> Result<Node<'a>, Error> {
+fn copy<'a>(
+    node: &Node<'a>,
+    budget: &mut Allowance,
+    depth: usize,
+    offset: usize,
+) -> Result<Node<'a>, Error> {
     match node {
         Node::Collection(value) => budget.spend(value, depth, offset)?,
         Node::Scalar(Scalar::Text(text)) => budget.spend(&text.as_ref().into(), depth, offset)?,
@@ -152,7 +212,9 @@ fn copy<'a>(node: &Node<'a>, budget: &mut Allowance, depth: usize, offset: usize
 pub(crate) fn is_merge_key(event: &Event<'_>) -> bool {
     match (event.scalar(), event.tag()) {
         (Some(("<<", style)), None) => matches!(style, ScalarStyle::Plain { .. }),
-        (Some(("<<", _)), Some(tag)) => standard_name(tag).as_deref() == Some("merge") || tag.original() == "!",
+        (Some(("<<", _)), Some(tag)) => {
+            standard_name(tag).as_deref() == Some("merge") || tag.original() == "!"
+        }
         _ => false,
     }
 }

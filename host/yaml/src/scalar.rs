@@ -18,9 +18,15 @@ pub(crate) enum Scalar<'a> {
 }
 
 impl<'a> Scalar<'a> {
-    pub(crate) fn new(text: Cow<'a, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<Self, String> {
+    pub(crate) fn new(
+        text: Cow<'a, str>,
+        style: ScalarStyle,
+        tag: Option<&Tag>,
+    ) -> Result<Self, String> {
         let Some(tag) = tag else {
-            let typed = matches!(style, ScalarStyle::Plain { .. }).then(|| typed(&text)).flatten();
+            let typed = matches!(style, ScalarStyle::Plain { .. })
+                .then(|| typed(&text))
+                .flatten();
             return Ok(typed.unwrap_or(Self::Text(text)));
         };
         let name = standard_name(tag).unwrap_or_default();
@@ -32,7 +38,9 @@ impl<'a> Scalar<'a> {
             | ("float", Some(found @ Self::Float(_))) => Ok(found),
             ("float", Some(Self::Int(whole))) => Ok(Self::Float(whole as f64)),
             ("timestamp", _) if starts_like_date(&text) => Ok(Self::Text(text)),
-            ("null" | "bool" | "int" | "float" | "timestamp", _) => Err(format!("{text:?} is not a valid !!{name}")),
+            ("null" | "bool" | "int" | "float" | "timestamp", _) => {
+                Err(format!("{text:?} is not a valid !!{name}"))
+            }
             _ => Ok(Self::Text(text)),
         }
     }
@@ -44,15 +52,21 @@ impl<'a> Scalar<'a> {
             Self::Int(value) => value.into(),
             Self::Unsigned(value) => value.into(),
             Self::Float(value) if value.is_finite() => number(value),
-            Self::Float(_) => return Err("JSON has no .inf or .nan; put it in quotes if it is text".into()),
+            Self::Float(_) => {
+                return Err("JSON has no .inf or .nan; put it in quotes if it is text".into());
+            }
             Self::Text(text) => text.into_owned().into(),
         })
     }
 
     pub(crate) fn into_key(self) -> Result<String, String> {
         match self {
-            Self::Null => Err("a key cannot be null or empty; put it in quotes if it is text".into()),
-            Self::Unsigned(value) => Err(format!("{value} is too large for a key; put it in quotes")),
+            Self::Null => {
+                Err("a key cannot be null or empty; put it in quotes if it is text".into())
+            }
+            Self::Unsigned(value) => {
+                Err(format!("{value} is too large for a key; put it in quotes"))
+            }
             Self::Bool(value) => Ok(value.to_string()),
             Self::Int(value) => Ok(value.to_string()),
             Self::Float(value) => Ok(float_key(value as f32)),
@@ -70,12 +84,16 @@ pub(crate) fn standard_name(tag: &Tag) -> Option<Cow<'_, str>> {
 pub(crate) fn typed(text: &str) -> Option<Scalar<'static>> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Scalar::Null),
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Some(Scalar::Bool(true)),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            Some(Scalar::Bool(true))
+        }
         "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
             Some(Scalar::Bool(false))
         }
         ".nan" | ".NaN" | ".NAN" => Some(Scalar::Float(f64::NAN)),
-        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Some(Scalar::Float(f64::INFINITY)),
+        ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => {
+            Some(Scalar::Float(f64::INFINITY))
+        }
         "-.inf" | "-.Inf" | "-.INF" => Some(Scalar::Float(f64::NEG_INFINITY)),
         _ => match text.as_bytes()[0] {
             b'0'..=b'9' | b'+' | b'-' => {
@@ -95,29 +113,47 @@ pub(crate) fn number(value: f64) -> Value {
     }
     // Both languages print the shortest digits and pad with zeros, which above 2^53 is not what a cast gives.
     let digits = value.to_string();
-    digits.parse::<i64>().map(Value::from).or_else(|_| digits.parse::<u64>().map(Value::from)).unwrap_or(value.into())
+    digits
+        .parse::<i64>()
+        .map(Value::from)
+        .or_else(|_| digits.parse::<u64>().map(Value::from))
+        .unwrap_or(value.into())
 }
 
 pub(crate) fn starts_like_date(text: &str) -> bool {
     let mut parts = text.splitn(3, '-');
     let mut digits = |lengths: std::ops::RangeInclusive<usize>| {
-        parts.next().is_some_and(|part| lengths.contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit()))
+        parts.next().is_some_and(|part| {
+            lengths.contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit())
+        })
     };
-    digits(4..=4) && digits(1..=2) && parts.next().is_some_and(|day| day.starts_with(|c: char| c.is_ascii_digit()))
+    digits(4..=4)
+        && digits(1..=2)
+        && parts
+            .next()
+            .is_some_and(|day| day.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn without_underscores(text: &str) -> Cow<'_, str> {
-    if text.contains('_') { text.replace('_', "").into() } else { text.into() }
+    if text.contains('_') {
+        text.replace('_', "").into()
+    } else {
+        text.into()
+    }
 }
 
 fn underscores_are_between_digits(text: &str) -> bool {
     let digit_at = |index: usize| text.as_bytes().get(index).is_some_and(u8::is_ascii_digit);
-    text.match_indices('_').all(|(index, _)| digit_at(index - 1) && digit_at(index + 1))
+    text.match_indices('_')
+        .all(|(index, _)| digit_at(index - 1) && digit_at(index + 1))
 }
 
 fn integer(text: &str) -> Option<Scalar<'static>> {
     // go-yaml takes a sign after this one prefix.
-    if let Some(Ok(value)) = text.strip_prefix("0b").map(|digits| i64::from_str_radix(digits, 2)) {
+    if let Some(Ok(value)) = text
+        .strip_prefix("0b")
+        .map(|digits| i64::from_str_radix(digits, 2))
+    {
         return Some(Scalar::Int(value));
     }
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
@@ -128,8 +164,14 @@ fn integer(text: &str) -> Option<Scalar<'static>> {
         [b'0', ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
-    let value = if text.starts_with('-') { -i128::from(magnitude) } else { i128::from(magnitude) };
+    let magnitude = u64::from_str_radix(digits, radix)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))?;
+    let value = if text.starts_with('-') {
+        -i128::from(magnitude)
+    } else {
+        i128::from(magnitude)
+    };
     match i64::try_from(value) {
         Ok(value) => Some(Scalar::Int(value)),
         Err(_) => (unsigned.len() == text.len()).then_some(Scalar::Unsigned(magnitude)),
@@ -138,7 +180,10 @@ fn integer(text: &str) -> Option<Scalar<'static>> {
 
 /// A number too large for a float stays text, and so do the words that Rust would take for infinity.
 fn float(text: &str) -> Option<Scalar<'static>> {
-    text.parse().ok().filter(|value: &f64| value.is_finite()).map(Scalar::Float)
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite())
+        .map(Scalar::Float)
 }
 
 /// Go's shortest `%g` of a 32-bit float.
@@ -147,7 +192,10 @@ fn float_key(value: f32) -> String {
         return ".nan".into();
     }
     let scientific = format!("{value:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+    {
         None => scientific.replace("inf", ".inf"),
         Some((_, -4..6)) => value.to_string(),
         Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
@@ -157,8 +205,12 @@ fn float_key(value: f32) -> String {
 fn binary(text: &str) -> Result<Scalar<'static>, String> {
     let config = base64::engine::general_purpose::PAD.with_decode_allow_trailing_bits(true);
     let engine = base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, config);
-    let bytes = engine.decode(text.replace(['\r', '\n'], "")).map_err(|_| "this !!binary is not valid base64")?;
+    let bytes = engine
+        .decode(text.replace(['\r', '\n'], ""))
+        .map_err(|_| "this !!binary is not valid base64")?;
     // Go replaces each invalid byte, where `from_utf8_lossy` replaces each invalid sequence.
-    let chunks = bytes.utf8_chunks().map(|chunk| chunk.valid().to_owned() + &"\u{fffd}".repeat(chunk.invalid().len()));
+    let chunks = bytes
+        .utf8_chunks()
+        .map(|chunk| chunk.valid().to_owned() + &"\u{fffd}".repeat(chunk.invalid().len()));
     Ok(Scalar::Text(chunks.collect::<String>().into()))
 }

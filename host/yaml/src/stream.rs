@@ -17,7 +17,8 @@ pub(crate) fn documents(text: &str) -> Result<Vec<Document>, Error> {
     } else if let Err(json_error) = json_documents(text, start, &mut found) {
         let rest = found.last().map_or(start, |document| document.range.end);
         // JSON's parser has a lower nesting limit than ours, so only its other errors are worth showing.
-        let meant_json = opens_like_json(&text[rest..]) && !json_error.message.contains("recursion limit");
+        let meant_json =
+            opens_like_json(&text[rest..]) && !json_error.message.contains("recursion limit");
         yaml_documents(text, rest, &mut found)
             .map_err(|yaml_error| if meant_json { json_error } else { yaml_error })?;
     }
@@ -26,7 +27,9 @@ pub(crate) fn documents(text: &str) -> Result<Vec<Document>, Error> {
 }
 
 fn opens_like_json(text: &str) -> bool {
-    text.trim_start().strip_prefix('{').is_some_and(|inside| inside.trim_start().starts_with('"'))
+    text.trim_start()
+        .strip_prefix('{')
+        .is_some_and(|inside| inside.trim_start().starts_with('"'))
 }
 
 fn json_documents(text: &str, start: usize, found: &mut Vec<Document>) -> Result<(), Error> {
@@ -43,15 +46,26 @@ fn json_documents(text: &str, start: usize, found: &mut Vec<Document>) -> Result
 }
 
 fn json_error(text: &str, error: &serde_json::Error) -> Error {
-    let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let line_start: usize = text
+        .split_inclusive('\n')
+        .take(error.line().saturating_sub(1))
+        .map(str::len)
+        .sum();
     let described = error.to_string();
-    let reason = described.rsplit_once(" at line ").map_or(described.as_str(), |(reason, _)| reason);
-    Error::new(format!("invalid JSON: {reason}"), line_start + error.column().saturating_sub(1))
+    let reason = described
+        .rsplit_once(" at line ")
+        .map_or(described.as_str(), |(reason, _)| reason);
+    Error::new(
+        format!("invalid JSON: {reason}"),
+        line_start + error.column().saturating_sub(1),
+    )
 }
 
 fn make_whole_floats_integers(value: &mut Value) {
     match value {
-        Value::Number(number) if number.is_f64() => *value = scalar::number(number.as_f64().unwrap_or_default()),
+        Value::Number(number) if number.is_f64() => {
+            *value = scalar::number(number.as_f64().unwrap_or_default())
+        }
         Value::Array(items) => items.iter_mut().for_each(make_whole_floats_integers),
         Value::Object(entries) => entries.values_mut().for_each(make_whole_floats_integers),
         _ => {}
@@ -64,7 +78,10 @@ fn yaml_documents(text: &str, mut start: usize, found: &mut Vec<Document>) -> Re
     for line in text[start..].split_inclusive('\n') {
         if let Some(after) = line.strip_prefix("---").map(str::trim) {
             if !after.is_empty() && !after.starts_with('#') {
-                return Err(Error::new("only a comment may follow --- on its line", offset));
+                return Err(Error::new(
+                    "only a comment may follow --- on its line",
+                    offset,
+                ));
             }
             found.push(yaml_document(text, start..offset, &mut budget)?);
             start = offset + line.len();
@@ -75,7 +92,11 @@ fn yaml_documents(text: &str, mut start: usize, found: &mut Vec<Document>) -> Re
     Ok(())
 }
 
-fn yaml_document(text: &str, range: Range<usize>, budget: &mut Allowance) -> Result<Document, Error> {
+fn yaml_document(
+    text: &str,
+    range: Range<usize>,
+    budget: &mut Allowance,
+) -> Result<Document, Error> {
     let mut source = Cow::from(&text[range.clone()]);
     // kubectl ends the last line, which a block scalar there then keeps.
     if !source.ends_with('\n') {

@@ -72,8 +72,13 @@ impl Writer {
     }
 
     fn literal(&mut self, text: &str, indent: usize) {
-        self.0.push_str(if text.starts_with([' ', '\t', '\n']) { "|2" } else { "|" });
-        self.0.push_str(if text.ends_with('\n') { "\n" } else { "-\n" });
+        self.0.push_str(if text.starts_with([' ', '\t', '\n']) {
+            "|2"
+        } else {
+            "|"
+        });
+        self.0
+            .push_str(if text.ends_with('\n') { "\n" } else { "-\n" });
         for line in text.lines() {
             if !line.is_empty() {
                 self.indent(indent);
@@ -119,31 +124,54 @@ impl Writer {
 }
 
 fn is_printable(character: char) -> bool {
-    !character.is_control() && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    !character.is_control()
+        && !matches!(
+            character,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }
 
 /// Blank lines at the end are left to quotes: whatever is printed after a `|+` block could become part of it.
 fn suits_literal(text: &str) -> bool {
     let body = text.strip_suffix('\n').unwrap_or(text);
     text.contains('\n')
-        && body.rsplit('\n').next().is_some_and(|last| !last.trim().is_empty())
-        && text.chars().all(|character| is_printable(character) || matches!(character, '\n' | '\t'))
+        && body
+            .rsplit('\n')
+            .next()
+            .is_some_and(|last| !last.trim().is_empty())
+        && text
+            .chars()
+            .all(|character| is_printable(character) || matches!(character, '\n' | '\t'))
 }
 
 /// Dates, base-60 numbers and `=` are text to Kubernetes, but not to other YAML 1.1 readers.
 fn could_be_another_type(text: &str) -> bool {
     let is_base_60 = || {
         let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
-        digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'_' | b'.')) && digits.contains(':')
+        digits
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'_' | b'.'))
+            && digits.contains(':')
     };
-    scalar::typed(text).is_some() || matches!(text, "<<" | "=") || scalar::starts_like_date(text) || is_base_60()
+    scalar::typed(text).is_some()
+        || matches!(text, "<<" | "=")
+        || scalar::starts_like_date(text)
+        || is_base_60()
 }
 
 fn looks_like_syntax(text: &str) -> bool {
     let starts_badly = match text.as_bytes() {
-        [b'-' | b'?' | b':'] | [b'-' | b'?' | b':', b' ', ..] | [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..] => true,
+        [b'-' | b'?' | b':']
+        | [b'-' | b'?' | b':', b' ', ..]
+        | [b'-', b'-', b'-', ..]
+        | [b'.', b'.', b'.', ..] => true,
         [first, ..] => b" #,[]{}&*!|>'\"%@`".contains(first),
         [] => true,
     };
-    starts_badly || text.ends_with([' ', ':']) || text.as_bytes().windows(2).any(|pair| matches!(pair, b": " | b" #"))
+    starts_badly
+        || text.ends_with([' ', ':'])
+        || text
+            .as_bytes()
+            .windows(2)
+            .any(|pair| matches!(pair, b": " | b" #"))
 }

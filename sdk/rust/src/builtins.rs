@@ -133,7 +133,9 @@ builtins! {
 impl Builtins {
     /// The deployment or pool that the template belongs to.
     pub fn worker(&self) -> Option<&Worker> {
-        self.machine_deployment.as_ref().or(self.machine_pool.as_ref())
+        self.machine_deployment
+            .as_ref()
+            .or(self.machine_pool.as_ref())
     }
 
     /// The generated name of the machine template, or infrastructure pool, of the template's control plane or worker.

@@ -17,7 +17,12 @@ pub struct Description {
 impl Description {
     /// A module that has no variables and wants every template.
     pub fn new(name: impl Into<String>, version: impl Into<String>) -> Self {
-        Self { name: name.into(), version: version.into(), variables: Vec::new(), kinds: Vec::new() }
+        Self {
+            name: name.into(),
+            version: version.into(),
+            variables: Vec::new(),
+            kinds: Vec::new(),
+        }
     }
 
     /// Asks for templates of these kinds, and of those already named, in place of all templates.
@@ -42,12 +47,19 @@ impl Description {
     }
 
     fn variable(mut self, name: &str, required: bool, schema: Value) -> Self {
-        self.variables.push(json!({"name": name, "required": required, "schema": {"openAPIV3Schema": schema}}));
+        self.variables.push(
+            json!({"name": name, "required": required, "schema": {"openAPIV3Schema": schema}}),
+        );
         self
     }
 
     pub(crate) fn into_wit(self) -> wit::Description {
         let variables = Value::Array(self.variables).to_string();
-        wit::Description { name: self.name, version: self.version, variables, kinds: self.kinds }
+        wit::Description {
+            name: self.name,
+            version: self.version,
+            variables,
+            kinds: self.kinds,
+        }
     }
 }

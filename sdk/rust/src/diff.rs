@@ -1,6 +1,8 @@
 //! From an edited object to a JSON patch (RFC 6902).
 
-use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation, jsonptr::PointerBuf};
+use json_patch::{
+    AddOperation, PatchOperation, RemoveOperation, ReplaceOperation, jsonptr::PointerBuf,
+};
 use serde_json::Value;
 
 use crate::pointer::keys;
@@ -23,7 +25,12 @@ pub(crate) fn diff(mut before: &Value, mut after: &Value, touched: &str) -> Vec<
 
 /// Comparing is much cheaper than diffing, which spells out every path, so maps are compared field by field until
 /// something other than a map differs.
-fn diff_at(path: &mut PointerBuf, before: &Value, after: &Value, operations: &mut Vec<PatchOperation>) {
+fn diff_at(
+    path: &mut PointerBuf,
+    before: &Value,
+    after: &Value,
+    operations: &mut Vec<PatchOperation>,
+) {
     let (Value::Object(old), Value::Object(new)) = (before, after) else {
         let inner = json_patch::diff(before, after).0.into_iter();
         return operations.extend(inner.map(|mut operation| {
@@ -48,10 +55,16 @@ fn diff_at(path: &mut PointerBuf, before: &Value, after: &Value, operations: &mu
         }
     }
     let removed = old.keys().filter(|key| !new.contains_key(*key));
-    operations
-        .extend(removed.map(|key| PatchOperation::Remove(RemoveOperation { path: path.with_trailing_token(key) })));
+    operations.extend(removed.map(|key| {
+        PatchOperation::Remove(RemoveOperation {
+            path: path.with_trailing_token(key),
+        })
+    }));
 }
 
 fn add(parent: &PointerBuf, key: &str, value: &Value) -> PatchOperation {
-    PatchOperation::Add(AddOperation { path: parent.with_trailing_token(key), value: value.clone() })
+    PatchOperation::Add(AddOperation {
+        path: parent.with_trailing_token(key),
+        value: value.clone(),
+    })
 }

@@ -29,7 +29,8 @@ impl<'a> Editor<'a> {
     /// The value at `path`, unless it is absent or null.
     pub fn get(&self, path: &str) -> Result<Option<&Value>> {
         let path = self.absolute(path)?;
-        find(self.template.object()?, &path).with_context(|| format!("{}: cannot read {path}", self.template))
+        find(self.template.object()?, &path)
+            .with_context(|| format!("{}: cannot read {path}", self.template))
     }
 
     /// Replaces or adds the value at `path`. Null, and so `None`, removes it.
@@ -46,7 +47,11 @@ impl<'a> Editor<'a> {
     }
 
     /// Adds items to the end of a list. Run twice, it adds them twice: see [`append_missing`](Self::append_missing).
-    pub fn append(&mut self, path: &str, items: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+    pub fn append(
+        &mut self,
+        path: &str,
+        items: impl IntoIterator<Item = impl Serialize>,
+    ) -> Result<()> {
         self.change_list(path, |list| {
             for item in items {
                 list.push(to_value(item)?);
@@ -56,7 +61,11 @@ impl<'a> Editor<'a> {
     }
 
     /// Adds to the end of a list those items that it does not hold yet.
-    pub fn append_missing(&mut self, path: &str, items: impl IntoIterator<Item = impl Serialize>) -> Result<()> {
+    pub fn append_missing(
+        &mut self,
+        path: &str,
+        items: impl IntoIterator<Item = impl Serialize>,
+    ) -> Result<()> {
         self.change_list(path, |list| {
             for item in items {
                 let item = to_value(item)?;
@@ -74,7 +83,10 @@ impl<'a> Editor<'a> {
             let item = to_value(item)?;
             let id = &item[key];
             ensure!(!id.is_null(), "the new item has no {key}");
-            let place = list.iter().position(|other| other[key] == *id).unwrap_or(list.len());
+            let place = list
+                .iter()
+                .position(|other| other[key] == *id)
+                .unwrap_or(list.len());
             list.retain(|other| other[key] != *id);
             list.insert(place, item);
             Ok(())
@@ -97,12 +109,20 @@ impl<'a> Editor<'a> {
     pub fn merge(&mut self, path: &str, map: impl Serialize) -> Result<()> {
         self.change(path, |object, path| {
             let map = to_value(map)?;
-            ensure!(map.is_object(), "only a map can be merged, not {}", describe(&map));
+            ensure!(
+                map.is_object(),
+                "only a map can be merged, not {}",
+                describe(&map)
+            );
             let current = find(object, path)?;
             let mut merged = current.cloned().unwrap_or_else(|| Map::new().into());
             ensure!(merged.is_object(), "found {}, not a map", describe(&merged));
             json_patch::merge(&mut merged, &map);
-            if current.is_none() && merged == json!({}) { Ok(()) } else { put(object, path, merged) }
+            if current.is_none() && merged == json!({}) {
+                Ok(())
+            } else {
+                put(object, path, merged)
+            }
         })
     }
 
@@ -114,7 +134,10 @@ impl<'a> Editor<'a> {
             Some(current) => current.is_array(),
             None if self.template.is_kubeadm() => !has_arg_maps(self.template.api_version()),
             None => {
-                bail!("{}: cannot tell whether {path} is a map or a list: set it to {{}} or [] first", self.template)
+                bail!(
+                    "{}: cannot tell whether {path} is a map or a list: set it to {{}} or [] first",
+                    self.template
+                )
             }
         };
         if is_list {
@@ -124,7 +147,11 @@ impl<'a> Editor<'a> {
         }
     }
 
-    fn change_list(&mut self, path: &str, edit: impl FnOnce(&mut Vec<Value>) -> Result<()>) -> Result<()> {
+    fn change_list(
+        &mut self,
+        path: &str,
+        edit: impl FnOnce(&mut Vec<Value>) -> Result<()>,
+    ) -> Result<()> {
         self.change(path, |object, path| {
             let mut list = match find(object, path)? {
                 None => Vec::new(),
@@ -141,7 +168,11 @@ impl<'a> Editor<'a> {
         })
     }
 
-    fn change(&mut self, path: &str, edit: impl FnOnce(&mut Value, &str) -> Result<()>) -> Result<()> {
+    fn change(
+        &mut self,
+        path: &str,
+        edit: impl FnOnce(&mut Value, &str) -> Result<()>,
+    ) -> Result<()> {
         let path = self.absolute(path)?;
         edit(self.template.object_to_edit(&path)?, &path)
             .with_context(|| format!("{}: cannot edit {path}", self.template))
@@ -149,7 +180,11 @@ impl<'a> Editor<'a> {
 
     fn absolute(&self, path: &str) -> Result<String> {
         let is_pointer = path.is_empty() || (path.starts_with('/') && !path.ends_with('/'));
-        ensure!(is_pointer, "{}: {path:?} is not a path like /ntp/servers", self.template);
+        ensure!(
+            is_pointer,
+            "{}: {path:?} is not a path like /ntp/servers",
+            self.template
+        );
         Ok([self.root, path].concat())
     }
 }

@@ -12,7 +12,10 @@ pub(crate) fn find<'a>(mut value: &'a Value, path: &str) -> Result<Option<&'a Va
             Value::Null => return Ok(None),
             Value::Object(map) => map.get(&*key).unwrap_or(&Value::Null),
             Value::Array(list) => list.get(index(&key)?).unwrap_or(&Value::Null),
-            other => bail!("found {} where an object should hold {key}", describe(other)),
+            other => bail!(
+                "found {} where an object should hold {key}",
+                describe(other)
+            ),
         };
     }
     Ok(Some(value).filter(|value| !value.is_null()))
@@ -38,7 +41,10 @@ fn put_below(value: &mut Value, keys: &[Cow<'_, str>], new: Value) -> Result<()>
             Some(child) => put_below(child, rest, new)?,
             None => bail!("the list has no item {key}"),
         },
-        other => bail!("found {} where an object should hold {key}", describe(other)),
+        other => bail!(
+            "found {} where an object should hold {key}",
+            describe(other)
+        ),
     }
     Ok(())
 }
@@ -55,7 +61,9 @@ fn nest(keys: &[Cow<'_, str>], value: Value) -> Result<Value> {
 
 /// Removes what is at `path`, if anything.
 pub(crate) fn delete(value: &mut Value, path: &str) -> Result<()> {
-    let Some((parent, key)) = path.rsplit_once('/') else { bail!("a template cannot be removed") };
+    let Some((parent, key)) = path.rsplit_once('/') else {
+        bail!("a template cannot be removed")
+    };
     find(value, path)?;
     let key = unescape(key);
     match value.pointer_mut(parent) {
@@ -83,11 +91,18 @@ pub(crate) fn keys(path: &str) -> impl Iterator<Item = Cow<'_, str>> {
 }
 
 fn unescape(key: &str) -> Cow<'_, str> {
-    if key.contains('~') { key.replace("~1", "/").replace("~0", "~").into() } else { key.into() }
+    if key.contains('~') {
+        key.replace("~1", "/").replace("~0", "~").into()
+    } else {
+        key.into()
+    }
 }
 
 fn is_index(key: &str) -> bool {
-    key == "0" || (!key.is_empty() && !key.starts_with('0') && key.bytes().all(|byte| byte.is_ascii_digit()))
+    key == "0"
+        || (!key.is_empty()
+            && !key.starts_with('0')
+            && key.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 fn index(key: &str) -> Result<usize> {
@@ -99,6 +114,10 @@ fn index(key: &str) -> Result<usize> {
 
 /// The longest pointer that is, or is above, both.
 pub(crate) fn common_ancestor<'a>(a: &'a str, b: &str) -> &'a str {
-    let shared = a.split('/').zip(b.split('/')).skip(1).take_while(|(a, b)| a == b);
+    let shared = a
+        .split('/')
+        .zip(b.split('/'))
+        .skip(1)
+        .take_while(|(a, b)| a == b);
     &a[..shared.map(|(key, _)| key.len() + 1).sum()]
 }

@@ -11,7 +11,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::{Builtins, Description, Module, Template, guest::bindings::capi_wasm::patch::types as wit};
+use crate::{
+    Builtins, Description, Module, Template, guest::bindings::capi_wasm::patch::types as wit,
+};
 
 /// One Cluster's templates and the settings of the patch that names the module.
 #[derive(Debug)]
@@ -27,10 +29,22 @@ pub struct Request {
 impl Request {
     pub(crate) fn new<M: Module>(request: wit::Request, hook: Hook) -> Self {
         let settings = Settings::new(request.settings);
-        let declared =
-            Arc::new(Declared { describe: M::describe, settings: settings.clone(), names: Mutex::default() });
-        let scope = Scope { hook, declared, variables: request.variables, builtins: request.builtins };
-        Self { settings, templates: Template::all(request.templates, &scope).into(), scope }
+        let declared = Arc::new(Declared {
+            describe: M::describe,
+            settings: settings.clone(),
+            names: Mutex::default(),
+        });
+        let scope = Scope {
+            hook,
+            declared,
+            variables: request.variables,
+            builtins: request.builtins,
+        };
+        Self {
+            settings,
+            templates: Template::all(request.templates, &scope).into(),
+            scope,
+        }
     }
 
     /// The Cluster's value of a variable, without overrides. To patch a template, use [`Template::variable`].
@@ -60,18 +74,25 @@ impl Settings {
 
     /// A setting as a number, a boolean or anything else that parses from text.
     pub fn parse<T: FromStr<Err: Display>>(&self, key: &str) -> Result<Option<T>> {
-        let parse = |text: &str| text.parse().map_err(|error| anyhow!("setting {key} is {text:?}: {error}"));
+        let parse = |text: &str| {
+            text.parse()
+                .map_err(|error| anyhow!("setting {key} is {text:?}: {error}"))
+        };
         self.get(key).map(parse).transpose()
     }
 
     /// The class's variables that the host declares on the module's behalf.
     pub(crate) fn shared_variables(&self) -> impl Iterator<Item = &str> {
-        self.get("capi-wasm/variables").into_iter().flat_map(|names| names.split(','))
+        self.get("capi-wasm/variables")
+            .into_iter()
+            .flat_map(|names| names.split(','))
     }
 
     /// Every setting, sorted by key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+        self.0
+            .iter()
+            .map(|(key, value)| (key.as_str(), value.as_str()))
     }
 }
 
@@ -93,8 +114,12 @@ pub(crate) struct Scope {
 impl Scope {
     pub(crate) fn variable<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         // "Not set" would let a check pass without having looked.
-        ensure!(self.hook == Hook::Generate, "validate is given no variables: check {name} in generate or its schema");
-        let all: BTreeMap<String, &RawValue> = serde_json::from_str(&self.variables).context("reading variables")?;
+        ensure!(
+            self.hook == Hook::Generate,
+            "validate is given no variables: check {name} in generate or its schema"
+        );
+        let all: BTreeMap<String, &RawValue> =
+            serde_json::from_str(&self.variables).context("reading variables")?;
         let Some(value) = all.get(name) else {
             self.declared.warn_unless_it_has(name);
             return Ok(None);
@@ -121,9 +146,15 @@ impl Declared {
     fn warn_unless_it_has(&self, name: &str) {
         let mut names = self.names.lock().unwrap_or_else(PoisonError::into_inner);
         let names = names.get_or_insert_with(|| {
-            let own = (self.describe)(&self.settings).map(|description| description.variables).unwrap_or_default();
+            let own = (self.describe)(&self.settings)
+                .map(|description| description.variables)
+                .unwrap_or_default();
             let shared = self.settings.shared_variables();
-            own.iter().filter_map(|variable| variable["name"].as_str()).chain(shared).map(str::to_owned).collect()
+            own.iter()
+                .filter_map(|variable| variable["name"].as_str())
+                .chain(shared)
+                .map(str::to_owned)
+                .collect()
         });
         if !names.iter().any(|known| known == name) {
             names.push(name.to_owned());

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
-    Builtins, Editor, diff::diff, guest::bindings::capi_wasm::patch::types as wit, pointer::common_ancestor,
-    request::Scope,
+    Builtins, Editor, diff::diff, guest::bindings::capi_wasm::patch::types as wit,
+    pointer::common_ancestor, request::Scope,
 };
 
 const KUBEADM_CONTROL_PLANE: &str = "KubeadmControlPlaneTemplate";
@@ -77,8 +77,11 @@ impl Template {
     }
 
     fn new(earlier: &[Self], template: wit::Template, cluster: &Scope) -> Self {
-        let same =
-            earlier.iter().rev().take(NEIGHBOURS).find(|other| is_same_text(&other.input.text, &template.object));
+        let same = earlier
+            .iter()
+            .rev()
+            .take(NEIGHBOURS)
+            .find(|other| is_same_text(&other.input.text, &template.object));
         let role = match template.role {
             wit::Role::InfrastructureCluster => Role::InfrastructureCluster,
             wit::Role::ControlPlane => Role::ControlPlane,
@@ -100,7 +103,12 @@ impl Template {
                 builtins: template.builtins,
             },
             input: same.map_or_else(
-                || Rc::new(Input { text: template.object, parsed: OnceCell::new() }),
+                || {
+                    Rc::new(Input {
+                        text: template.object,
+                        parsed: OnceCell::new(),
+                    })
+                },
                 |same| same.input.clone(),
             ),
             edited: None,
@@ -149,7 +157,9 @@ impl Template {
 
     /// The whole template, with the edits made so far.
     pub fn object(&self) -> Result<&Value> {
-        self.edited.as_ref().map_or_else(|| self.original(), |edited| Ok(&edited.object))
+        self.edited
+            .as_ref()
+            .map_or_else(|| self.original(), |edited| Ok(&edited.object))
     }
 
     /// `spec.template.spec`, or null if there is none.
@@ -159,7 +169,10 @@ impl Template {
 
     /// The kubeadm spec of a control plane or bootstrap template, or null if it is left out. Other kinds are an error.
     pub fn kubeadm(&self) -> Result<&Value> {
-        Ok(self.object()?.pointer(self.kubeadm_root()?).unwrap_or(&Value::Null))
+        Ok(self
+            .object()?
+            .pointer(self.kubeadm_root()?)
+            .unwrap_or(&Value::Null))
     }
 
     /// The whole template, for changes that an [`Editor`] does not offer.
@@ -187,28 +200,41 @@ impl Template {
     /// The whole template, for a change at `path` or below it.
     pub(crate) fn object_to_edit(&mut self, path: &str) -> Result<&mut Value> {
         let edited = match self.edited.take() {
-            Some(Edited { object, touched }) => Edited { object, touched: common_ancestor(&touched, path).to_owned() },
-            None => Edited { object: self.original()?.clone(), touched: path.to_owned() },
+            Some(Edited { object, touched }) => Edited {
+                object,
+                touched: common_ancestor(&touched, path).to_owned(),
+            },
+            None => Edited {
+                object: self.original()?.clone(),
+                touched: path.to_owned(),
+            },
         };
         Ok(&mut self.edited.insert(edited).object)
     }
 
     /// The patch from the input to the edited object, if they differ.
     pub(crate) fn patch(&self) -> Result<Option<wit::Patch>> {
-        let Some(edited) = &self.edited else { return Ok(None) };
+        let Some(edited) = &self.edited else {
+            return Ok(None);
+        };
         let operations = diff(self.original()?, &edited.object, &edited.touched);
         if operations.is_empty() {
             return Ok(None);
         }
         let body = serde_json::to_string(&operations)?;
-        Ok(Some(wit::Patch { template: self.index, format: wit::PatchFormat::JsonPatch, body }))
+        Ok(Some(wit::Patch {
+            template: self.index,
+            format: wit::PatchFormat::JsonPatch,
+            body,
+        }))
     }
 
     fn original(&self) -> Result<&Value> {
         if let Some(object) = self.input.parsed.get() {
             return Ok(object);
         }
-        let object = serde_json::from_str(&self.input.text).with_context(|| format!("reading {self}"))?;
+        let object =
+            serde_json::from_str(&self.input.text).with_context(|| format!("reading {self}"))?;
         Ok(self.input.parsed.get_or_init(|| object))
     }
 
@@ -223,9 +249,13 @@ impl Template {
 
 /// `==` calls WASI's `memcmp`, which goes byte by byte.
 fn is_same_text(a: &str, b: &str) -> bool {
-    let ((a_words, a_rest), (b_words, b_rest)) = (a.as_bytes().as_chunks::<8>(), b.as_bytes().as_chunks::<8>());
+    let ((a_words, a_rest), (b_words, b_rest)) =
+        (a.as_bytes().as_chunks::<8>(), b.as_bytes().as_chunks::<8>());
     a.len() == b.len()
-        && a_words.iter().zip(b_words).all(|(a, b)| u64::from_ne_bytes(*a) == u64::from_ne_bytes(*b))
+        && a_words
+            .iter()
+            .zip(b_words)
+            .all(|(a, b)| u64::from_ne_bytes(*a) == u64::from_ne_bytes(*b))
         && a_rest == b_rest
 }
 
@@ -240,7 +270,9 @@ impl fmt::Display for Template {
             Role::DeploymentBootstrap | Role::DeploymentInfrastructure => {
                 write!(formatter, "{kind} of deployment {worker}")
             }
-            Role::PoolBootstrap | Role::PoolInfrastructure => write!(formatter, "{kind} of pool {worker}"),
+            Role::PoolBootstrap | Role::PoolInfrastructure => {
+                write!(formatter, "{kind} of pool {worker}")
+            }
         }
     }
 }

@@ -53,9 +53,14 @@ impl TestRequest {
         let mut templates = self.templates.clone();
         for patch in guest::generate::<M>(&mut request)? {
             let operations: json_patch::Patch = serde_json::from_str(&patch.body)?;
-            json_patch::patch(&mut templates[sent[patch.template as usize]].object, &operations)?;
+            json_patch::patch(
+                &mut templates[sent[patch.template as usize]].object,
+                &operations,
+            )?;
         }
-        let patched = templates.iter().map(|template| template.to_wit(&self.variables));
+        let patched = templates
+            .iter()
+            .map(|template| template.to_wit(&self.variables));
         Ok(Template::all(patched, &request.scope))
     }
 
@@ -69,8 +74,15 @@ impl TestRequest {
         let settings: wit::Settings = self.settings.clone().into_iter().collect();
         let parsed = Settings::new(settings.clone());
         let description = M::describe(&parsed)?;
-        for name in self.variables.keys().chain(self.templates.iter().flat_map(|template| template.overrides.keys())) {
-            let is_defined = description.variables.iter().any(|variable| variable["name"] == **name);
+        for name in self.variables.keys().chain(
+            self.templates
+                .iter()
+                .flat_map(|template| template.overrides.keys()),
+        ) {
+            let is_defined = description
+                .variables
+                .iter()
+                .any(|variable| variable["name"] == **name);
             let is_shared = parsed.shared_variables().any(|shared| shared == name);
             ensure!(
                 is_defined || is_shared,
@@ -79,12 +91,17 @@ impl TestRequest {
         }
 
         let is_wanted = |kind| description.kinds.is_empty() || description.kinds.contains(kind);
-        let sent: Vec<_> = (0..self.templates.len()).filter(|&index| is_wanted(&self.templates[index].kind)).collect();
+        let sent: Vec<_> = (0..self.templates.len())
+            .filter(|&index| is_wanted(&self.templates[index].kind))
+            .collect();
         let request = wit::Request {
             settings,
             variables: json!(self.variables).to_string(),
             builtins: cluster_builtins().to_string(),
-            templates: sent.iter().map(|&index| self.templates[index].to_wit(&self.variables)).collect(),
+            templates: sent
+                .iter()
+                .map(|&index| self.templates[index].to_wit(&self.variables))
+                .collect(),
         };
         Ok((Request::new::<M>(request, hook), sent))
     }
@@ -109,7 +126,8 @@ impl TestTemplate {
     /// A template whose `spec.template.spec` is `spec`.
     pub fn new(role: Role, api_version: &str, kind: &str, spec: Value) -> Self {
         let control_plane = || {
-            let machine_template = json!({"infrastructureRef": {"name": "demo-control-plane-machine"}});
+            let machine_template =
+                json!({"infrastructureRef": {"name": "demo-control-plane-machine"}});
             json!({"controlPlane": {
                 "name": "demo-control-plane", "version": VERSION, "replicas": 3, "machineTemplate": machine_template,
             }})
@@ -130,8 +148,15 @@ impl TestTemplate {
             "spec": {"template": {"spec": spec}},
         });
         let (api_version, kind) = (api_version.into(), kind.into());
-        Self { role, api_version, kind, object, overrides: Map::new(), builtins: cluster_builtins() }
-            .builtins(own_builtins)
+        Self {
+            role,
+            api_version,
+            kind,
+            object,
+            overrides: Map::new(),
+            builtins: cluster_builtins(),
+        }
+        .builtins(own_builtins)
     }
 
     /// A `KubeadmControlPlaneTemplate` of a version such as `v1beta2`, with this kubeadm spec.
@@ -148,7 +173,12 @@ impl TestTemplate {
     /// A deployment's `KubeadmConfigTemplate` of a version such as `v1beta2`, with this kubeadm spec.
     pub fn kubeadm_config(version: &str, kubeadm: Value) -> Self {
         let api_version = format!("bootstrap.cluster.x-k8s.io/{version}");
-        Self::new(Role::DeploymentBootstrap, &api_version, "KubeadmConfigTemplate", kubeadm)
+        Self::new(
+            Role::DeploymentBootstrap,
+            &api_version,
+            "KubeadmConfigTemplate",
+            kubeadm,
+        )
     }
 
     /// Overrides a variable for this template.
@@ -180,7 +210,8 @@ impl TestTemplate {
 const VERSION: &str = "v1.33.1";
 
 fn cluster_builtins() -> Value {
-    let topology = json!({"version": VERSION, "classRef": {"name": "demo", "namespace": "default"}});
+    let topology =
+        json!({"version": VERSION, "classRef": {"name": "demo", "namespace": "default"}});
     json!({"cluster": {"name": "demo", "namespace": "default", "topology": topology}})
 }
 

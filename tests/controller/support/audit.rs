@@ -15,14 +15,20 @@ pub(crate) fn is_dry_run(event: &Value) -> bool {
 impl Site<'_> {
     /// Dry runs included.
     pub(crate) fn applies(&self) -> usize {
-        self.api.writes(&self.namespace).iter().filter(|event| is_apply(event)).count()
+        self.api
+            .writes(&self.namespace)
+            .iter()
+            .filter(|event| is_apply(event))
+            .count()
     }
 
     /// The bodies that were really applied, oldest first.
     pub(crate) fn applied(&self) -> Vec<Value> {
         let events = self.api.writes(&self.namespace).into_iter();
         let events = events.filter(|event| is_apply(event) && !is_dry_run(event));
-        events.map(|mut event| event["requestObject"].take()).collect()
+        events
+            .map(|mut event| event["requestObject"].take())
+            .collect()
     }
 
     /// `VERB RESOURCE` for each real write but those of status, Events and Leases.
@@ -33,7 +39,19 @@ impl Site<'_> {
                 && target["subresource"].is_null()
                 && !["events", "leases"].contains(&text(&target["resource"]))
         };
-        let events = self.api.writes(&self.namespace).into_iter().filter(is_change);
-        events.map(|event| format!("{} {}", text(&event["verb"]), text(&event["objectRef"]["resource"]))).collect()
+        let events = self
+            .api
+            .writes(&self.namespace)
+            .into_iter()
+            .filter(is_change);
+        events
+            .map(|event| {
+                format!(
+                    "{} {}",
+                    text(&event["verb"]),
+                    text(&event["objectRef"]["resource"])
+                )
+            })
+            .collect()
     }
 }

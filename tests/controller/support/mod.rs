@@ -54,14 +54,28 @@ pub(crate) fn api_version(kind: &str) -> &'static str {
 }
 
 pub(crate) fn install_providers(api: &ApiServer) {
-    let kinds =
-        ["TestCluster", "TestHostedControlPlane", "TestMachine", "TestMachinePool", CONTROL_PLANE, "KubeadmConfig"];
-    let mut crds = kinds.map(|kind| provider_crds(api_version(kind), kind, "v1beta2")).concat();
+    let kinds = [
+        "TestCluster",
+        "TestHostedControlPlane",
+        "TestMachine",
+        "TestMachinePool",
+        CONTROL_PLANE,
+        "KubeadmConfig",
+    ];
+    let mut crds = kinds
+        .map(|kind| provider_crds(api_version(kind), kind, "v1beta2"))
+        .concat();
     // Cluster API's real CRDs include kubeadm's, which lack only the contract label.
     let installed = api.list("apiextensions.k8s.io/v1", "CustomResourceDefinition", "");
     crds.retain(|crd| {
         let real = installed.iter().find(|real| name(real) == name(crd));
-        real.map(|real| api.patch(real, &json!({"metadata": {"labels": crd["metadata"]["labels"]}}))).is_none()
+        real.map(|real| {
+            api.patch(
+                real,
+                &json!({"metadata": {"labels": crd["metadata"]["labels"]}}),
+            )
+        })
+        .is_none()
     });
     api.install_crds(&crds);
 }
@@ -88,7 +102,10 @@ pub(crate) fn condition(object: &Value, kind: &str) -> Value {
 
 #[track_caller]
 pub(crate) fn assert_has(whole: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|part| whole.contains(part)), "{parts:?} are not all in:\n{whole}");
+    assert!(
+        parts.iter().all(|part| whole.contains(part)),
+        "{parts:?} are not all in:\n{whole}"
+    );
 }
 
 pub(crate) fn azure_json() -> Value {
@@ -125,16 +142,21 @@ impl Site<'static> {
 
 impl<'a> Site<'a> {
     pub(crate) fn on(api: &'a ApiServer) -> Self {
-        Self { api, namespace: api.namespace("site") }
+        Self {
+            api,
+            namespace: api.namespace("site"),
+        }
     }
 
     pub(crate) fn add_class(&self) {
-        self.api.apply_yaml(&self.namespace, include_str!("../fixtures/class.yaml"));
+        self.api
+            .apply_yaml(&self.namespace, include_str!("../fixtures/class.yaml"));
     }
 
     pub(crate) fn add_patch(&self, patch: Value) {
         let patches = [items(&self.class()["spec"]["patches"]), &[patch]].concat();
-        self.api.patch(&self.class(), &json!({"spec": {"patches": patches}}));
+        self.api
+            .patch(&self.class(), &json!({"spec": {"patches": patches}}));
     }
 
     pub(crate) fn new_cluster(&self) -> Value {
@@ -157,12 +179,17 @@ impl<'a> Site<'a> {
     /// A controller for this namespace, so far without a release or a word on leader election.
     pub(crate) fn command(&self, kubeconfig: &Path) -> Command {
         let mut command = host();
-        command.args(["controller", "--namespace", &self.namespace, "--kubeconfig"]).arg(kubeconfig);
+        command
+            .args(["controller", "--namespace", &self.namespace, "--kubeconfig"])
+            .arg(kubeconfig);
         command
     }
 
     pub(crate) fn start_with(&self, kubeconfig: &Path) -> Process {
-        Process::start(self.command(kubeconfig).args(["--cluster-api=1.13", "--no-leader-election"]))
+        Process::start(
+            self.command(kubeconfig)
+                .args(["--cluster-api=1.13", "--no-leader-election"]),
+        )
     }
 
     pub(crate) fn start(&self) -> Process {
@@ -181,7 +208,9 @@ impl<'a> Site<'a> {
 
     #[track_caller]
     pub(crate) fn get(&self, kind: &str, name: &str) -> Value {
-        self.api.get(&self.named(kind, name)).unwrap_or_else(|| panic!("there is no {kind} {name}"))
+        self.api
+            .get(&self.named(kind, name))
+            .unwrap_or_else(|| panic!("there is no {kind} {name}"))
     }
 
     pub(crate) fn list(&self, kind: &str) -> Vec<Value> {
@@ -215,43 +244,65 @@ impl<'a> Site<'a> {
 
     #[track_caller]
     pub(crate) fn worker(&self, topology_name: &str) -> Value {
-        let is_wanted = |worker: &Value| name(worker).starts_with(&format!("demo-{topology_name}-"));
-        self.workers().into_iter().find(is_wanted).expect("the worker exists")
+        let is_wanted =
+            |worker: &Value| name(worker).starts_with(&format!("demo-{topology_name}-"));
+        self.workers()
+            .into_iter()
+            .find(is_wanted)
+            .expect("the worker exists")
     }
 
     /// What the topology has made.
     pub(crate) fn objects(&self) -> Vec<Value> {
         let all = KINDS.iter().flat_map(|kind| self.list(kind));
-        all.filter(|object| object["metadata"]["labels"].get(keys::OWNED).is_some()).collect()
+        all.filter(|object| object["metadata"]["labels"].get(keys::OWNED).is_some())
+            .collect()
     }
 
     /// Each object's kind, name and generation, which counts the changes to its spec.
     pub(crate) fn generations(&self) -> BTreeSet<String> {
-        let describe =
-            |object: &Value| format!("{} {} {}", object["kind"], name(object), object["metadata"]["generation"]);
+        let describe = |object: &Value| {
+            format!(
+                "{} {} {}",
+                object["kind"],
+                name(object),
+                object["metadata"]["generation"]
+            )
+        };
         self.objects().iter().map(describe).collect()
     }
 
     pub(crate) fn edit_topology(&self, patch: Value) {
-        self.api.patch(&self.named("Cluster", "demo"), &json!({"spec": {"topology": patch}}));
+        self.api.patch(
+            &self.named("Cluster", "demo"),
+            &json!({"spec": {"topology": patch}}),
+        );
     }
 
     pub(crate) fn annotate(&self, object: &Value, key: &str, value: Option<&str>) {
-        self.api.patch(object, &json!({"metadata": {"annotations": {key: value}}}));
+        self.api
+            .patch(object, &json!({"metadata": {"annotations": {key: value}}}));
     }
 
     pub(crate) fn resize_machines(&self, size: &str) {
-        self.api
-            .patch(&self.named(MACHINE_TEMPLATE, "machine"), &json!({"spec": {"template": {"spec": {"size": size}}}}));
+        self.api.patch(
+            &self.named(MACHINE_TEMPLATE, "machine"),
+            &json!({"spec": {"template": {"spec": {"size": size}}}}),
+        );
     }
 
     /// Whether the control plane and the workers all refer to machine templates of this size.
     pub(crate) fn has_machines_of(&self, size: &str) -> bool {
         let control_plane = self.control_plane()["spec"]["machineTemplate"].take();
-        let workers = self.list(DEPLOYMENT).into_iter().map(|mut worker| worker["spec"]["template"].take());
+        let workers = self
+            .list(DEPLOYMENT)
+            .into_iter()
+            .map(|mut worker| worker["spec"]["template"].take());
         let templates = self.list(MACHINE_TEMPLATE);
         workers.chain([control_plane]).all(|machine| {
-            let template = templates.iter().find(|it| machine["spec"]["infrastructureRef"]["name"] == name(it));
+            let template = templates
+                .iter()
+                .find(|it| machine["spec"]["infrastructureRef"]["name"] == name(it));
             template.is_some_and(|template| template["spec"]["template"]["spec"]["size"] == size)
         })
     }
@@ -260,14 +311,18 @@ impl<'a> Site<'a> {
     pub(crate) fn nudge(&self) {
         static PORT: AtomicU32 = AtomicU32::new(1);
         let network = json!({"apiServerPort": PORT.fetch_add(1, Ordering::Relaxed)});
-        self.api.patch(&self.named("Cluster", "demo"), &json!({"spec": {"clusterNetwork": network}}));
+        self.api.patch(
+            &self.named("Cluster", "demo"),
+            &json!({"spec": {"clusterNetwork": network}}),
+        );
     }
 
     /// The message, if the condition is up to date and has this reason.
     pub(crate) fn reports(&self, reason: &str) -> Option<String> {
         let cluster = self.cluster();
         let found = condition(&cluster, "TopologyReconciled");
-        let is_wanted = found["reason"] == reason && found["observedGeneration"] == cluster["metadata"]["generation"];
+        let is_wanted = found["reason"] == reason
+            && found["observedGeneration"] == cluster["metadata"]["generation"];
         is_wanted.then(|| text(&found["message"]).to_owned())
     }
 
@@ -275,7 +330,10 @@ impl<'a> Site<'a> {
     #[track_caller]
     pub(crate) fn settles_as(&self, reason: &str) -> String {
         self.nudge();
-        eventually(&format!("the Cluster in {} reports {reason}", self.namespace), || self.reports(reason))
+        eventually(
+            &format!("the Cluster in {} reports {reason}", self.namespace),
+            || self.reports(reason),
+        )
     }
 
     #[track_caller]
@@ -285,26 +343,47 @@ impl<'a> Site<'a> {
 
     #[track_caller]
     pub(crate) fn until(&self, what: &str, mut holds: impl FnMut() -> bool) {
-        eventually(&format!("{what} in {}", self.namespace), || holds().then_some(()));
+        eventually(&format!("{what} in {}", self.namespace), || {
+            holds().then_some(())
+        });
     }
 
     /// No duplicate, no orphan and no dangling reference.
     #[track_caller]
     pub(crate) fn assert_whole(&self, count: usize) {
-        let machine_ref = self.control_plane()["spec"]["machineTemplate"]["spec"]["infrastructureRef"].take();
-        let mut reached = vec![self.infrastructure(), self.control_plane(), self.follow(&machine_ref)];
+        let machine_ref =
+            self.control_plane()["spec"]["machineTemplate"]["spec"]["infrastructureRef"].take();
+        let mut reached = vec![
+            self.infrastructure(),
+            self.control_plane(),
+            self.follow(&machine_ref),
+        ];
         for worker in self.workers() {
             let machine = &worker["spec"]["template"]["spec"];
-            reached
-                .extend([&machine["infrastructureRef"], &machine["bootstrap"]["configRef"]].map(|it| self.follow(it)));
-            reached.extend(self.api.get(&self.named("MachineHealthCheck", name(&worker))));
+            reached.extend(
+                [
+                    &machine["infrastructureRef"],
+                    &machine["bootstrap"]["configRef"],
+                ]
+                .map(|it| self.follow(it)),
+            );
+            reached.extend(
+                self.api
+                    .get(&self.named("MachineHealthCheck", name(&worker))),
+            );
             reached.push(worker);
         }
         let names = |objects: &[Value]| {
-            objects.iter().map(|it| format!("{} {}", it["kind"], name(it))).collect::<BTreeSet<_>>()
+            objects
+                .iter()
+                .map(|it| format!("{} {}", it["kind"], name(it)))
+                .collect::<BTreeSet<_>>()
         };
         assert_eq!(names(&self.objects()), names(&reached));
         assert_eq!(reached.len(), count);
-        assert_eq!(items(&self.cluster()["metadata"]["finalizers"]), [] as [Value; 0]);
+        assert_eq!(
+            items(&self.cluster()["metadata"]["finalizers"]),
+            [] as [Value; 0]
+        );
     }
 }

@@ -8,12 +8,17 @@ impl Site<'_> {
     /// Lets every provider finish what it has been asked for.
     pub(crate) fn play_providers(&self) {
         self.finish_control_plane();
-        self.workers().iter().for_each(|worker| self.finish_worker(worker));
+        self.workers()
+            .iter()
+            .for_each(|worker| self.finish_worker(worker));
     }
 
     pub(crate) fn finish_control_plane(&self) {
         for control_plane in self.list(CONTROL_PLANE) {
-            self.api.patch_status(&control_plane, &json!({"version": control_plane["spec"]["version"]}));
+            self.api.patch_status(
+                &control_plane,
+                &json!({"version": control_plane["spec"]["version"]}),
+            );
         }
     }
 
@@ -25,7 +30,9 @@ impl Site<'_> {
         self.api.apply(&machine);
         let mut node = json!({"kubeletVersion": machine["spec"]["version"]});
         let required = "architecture bootID containerRuntimeVersion kernelVersion kubeProxyVersion machineID operatingSystem osImage systemUUID";
-        required.split(' ').for_each(|field| node[field] = json!("test"));
+        required
+            .split(' ')
+            .for_each(|field| node[field] = json!("test"));
         self.api.patch_status(&machine, &json!({"nodeInfo": node}));
     }
 

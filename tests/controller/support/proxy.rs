@@ -38,8 +38,11 @@ struct State {
 
 impl Proxy {
     pub(crate) fn to(api: &ApiServer) -> Self {
-        let mut kubeconfig: Value = serde_json::from_slice(&fs::read(api.kubeconfig()).unwrap()).unwrap();
-        let authority = STANDARD.decode(text(&kubeconfig["clusters"][0]["cluster"]["certificate-authority-data"]));
+        let mut kubeconfig: Value =
+            serde_json::from_slice(&fs::read(api.kubeconfig()).unwrap()).unwrap();
+        let authority = STANDARD.decode(text(
+            &kubeconfig["clusters"][0]["cluster"]["certificate-authority-data"],
+        ));
         // The watches of killed controllers linger, and would use up the streams of one HTTP/2 connection.
         let client = client_trusting(&String::from_utf8(authority.unwrap()).unwrap())
             .http1_only()
@@ -50,9 +53,14 @@ impl Proxy {
         let shared = state.clone();
         let port = http::serve(move |connection| relay(connection, &client, &url, &shared));
 
-        kubeconfig["clusters"][0]["cluster"] = json!({"server": format!("http://127.0.0.1:{port}")});
+        kubeconfig["clusters"][0]["cluster"] =
+            json!({"server": format!("http://127.0.0.1:{port}")});
         let scratch = Scratch::default();
-        Self { kubeconfig: scratch.write("kubeconfig", kubeconfig.to_string()).into(), state, _scratch: scratch }
+        Self {
+            kubeconfig: scratch.write("kubeconfig", kubeconfig.to_string()).into(),
+            state,
+            _scratch: scratch,
+        }
     }
 
     /// The next write that changes something at such a path goes through, but neither its answer nor anything later.
@@ -91,31 +99,65 @@ impl Proxy {
     }
 }
 
-fn relay(mut connection: TcpStream, client: &Client, url: &str, state: &Mutex<State>) -> io::Result<()> {
+fn relay(
+    mut connection: TcpStream,
+    client: &Client,
+    url: &str,
+    state: &Mutex<State>,
+) -> io::Result<()> {
     let opened = Instant::now();
-    let http::Request { method, path, headers, body } = http::read(&connection)?;
-    let mut request = client.request(method.parse().unwrap(), format!("{url}{path}")).body(body);
-    for (name, value) in
-        headers.iter().filter(|(name, _)| ["accept", "authorization", "content-type"].contains(&&***name))
+    let http::Request {
+        method,
+        path,
+        headers,
+        body,
+    } = http::read(&connection)?;
+    let mut request = client
+        .request(method.parse().unwrap(), format!("{url}{path}"))
+        .body(body);
+    for (name, value) in headers
+        .iter()
+        .filter(|(name, _)| ["accept", "authorization", "content-type"].contains(&&***name))
     {
         request = request.header(name, value);
     }
     if method != "GET" && !path.contains("dryRun") {
         // The lock keeps a second write from slipping past the cut.
         let mut state = state.lock().unwrap();
-        if let Some(throttled) = state.throttled.as_mut().filter(|_| path.contains("controlplanes")) {
+        if let Some(throttled) = state
+            .throttled
+            .as_mut()
+            .filter(|_| path.contains("controlplanes"))
+        {
             *throttled += 1;
-            return write!(connection, "HTTP/1.1 429 -\r\nRetry-After: 1\r\nConnection: close\r\n\r\n");
+            return write!(
+                connection,
+                "HTTP/1.1 429 -\r\nRetry-After: 1\r\nConnection: close\r\n\r\n"
+            );
         }
         if state.is_cut {
             return Ok(());
         }
         let response = request.send().map_err(io::Error::other)?;
-        let (status, answer) = (response.status(), response.json::<Value>().map_err(io::Error::other)?);
+        let (status, answer) = (
+            response.status(),
+            response.json::<Value>().map_err(io::Error::other)?,
+        );
         let is_change = status.is_success()
-            && (method == "DELETE" || state.revisions.insert(text(&answer["metadata"]["resourceVersion"]).to_owned()));
-        state.is_cut = is_change && state.cut_after.take_if(|part| path.contains(*part)).is_some();
-        return if state.is_cut { Ok(()) } else { write!(connection, "{}{answer}", http::head(status.as_u16())) };
+            && (method == "DELETE"
+                || state
+                    .revisions
+                    .insert(text(&answer["metadata"]["resourceVersion"]).to_owned()));
+        state.is_cut = is_change
+            && state
+                .cut_after
+                .take_if(|part| path.contains(*part))
+                .is_some();
+        return if state.is_cut {
+            Ok(())
+        } else {
+            write!(connection, "{}{answer}", http::head(status.as_u16()))
+        };
     }
     if state.lock().unwrap().is_cut {
         return Ok(());
@@ -124,13 +166,24 @@ fn relay(mut connection: TcpStream, client: &Client, url: &str, state: &Mutex<St
     connection.write_all(http::head(response.status().as_u16()).as_bytes())?;
     loop {
         let length = response.read(&mut buffer)?;
-        while state.lock().unwrap().dead_before.is_some_and(|time| opened < time) {
+        while state
+            .lock()
+            .unwrap()
+            .dead_before
+            .is_some_and(|time| opened < time)
+        {
             thread::park();
         }
         if length == 0 {
             return Ok(());
         }
-        if !(path.contains("watch=true") && state.lock().unwrap().silenced.is_some_and(|part| path.contains(part))) {
+        if !(path.contains("watch=true")
+            && state
+                .lock()
+                .unwrap()
+                .silenced
+                .is_some_and(|part| path.contains(part)))
+        {
             connection.write_all(&buffer[..length])?;
         }
     }

@@ -15,10 +15,17 @@ pub(crate) struct Webhook<'a> {
 
 impl<'a> Webhook<'a> {
     /// `review` gets each admission request, and gives a JSON patch or an objection. In force when this returns.
-    pub(crate) fn start(site: &'a Site<'a>, review: fn(&Value) -> Result<Value, &'static str>) -> Self {
+    pub(crate) fn start(
+        site: &'a Site<'a>,
+        review: fn(&Value) -> Result<Value, &'static str>,
+    ) -> Self {
         let server = Https::start(move |_, mut message| {
             let request = message["request"].take();
-            message["response"] = match if request["name"] == PROBE { Err(PROBE) } else { review(&request) } {
+            message["response"] = match if request["name"] == PROBE {
+                Err(PROBE)
+            } else {
+                review(&request)
+            } {
                 Ok(patch) => {
                     json!({"allowed": true, "patchType": "JSONPatch", "patch": STANDARD.encode(patch.to_string())})
                 }
@@ -38,19 +45,30 @@ impl<'a> Webhook<'a> {
                 "rules": [{"apiGroups": ["*"], "apiVersions": ["v1beta2"], "resources": ["*"], "scope": "Namespaced", "operations": ["CREATE", "UPDATE"]}],
             }],
         }));
-        let webhook = Self { site, configuration };
+        let webhook = Self {
+            site,
+            configuration,
+        };
         site.until("the webhook is called", || webhook.is_in_force());
         webhook
     }
 
     pub(crate) fn remove(self) {
         self.site.api.delete(&self.configuration);
-        self.site.until("the webhook is no longer called", || !self.is_in_force());
+        self.site
+            .until("the webhook is no longer called", || !self.is_in_force());
     }
 
     fn is_in_force(&self) -> bool {
         let probe = self.site.named("TestCluster", PROBE);
-        let path = self.site.api.path(&probe).replace(&format!("/{PROBE}"), "?dryRun=All");
-        self.site.api.request(Method::POST, &path, Some(&probe)).is_err()
+        let path = self
+            .site
+            .api
+            .path(&probe)
+            .replace(&format!("/{PROBE}"), "?dryRun=All");
+        self.site
+            .api
+            .request(Method::POST, &path, Some(&probe))
+            .is_err()
     }
 }

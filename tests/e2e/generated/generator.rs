@@ -12,36 +12,54 @@ const KUBEADM: &str = "bootstrap.cluster.x-k8s.io/v1beta2";
 /// A case makes some thirty choices, so about a third of all cases have an odd one.
 const ODD_PER_THOUSAND: u32 = 18;
 
-static CHOICES: LazyLock<Value> = LazyLock::new(|| yaml_objects(include_str!("choices.yaml")).remove(0));
+static CHOICES: LazyLock<Value> =
+    LazyLock::new(|| yaml_objects(include_str!("choices.yaml")).remove(0));
 
 /// Schemaless, so that whatever a patch writes reaches the object.
 pub(crate) fn crds() -> Vec<Value> {
-    ["Cloud", "Plane", "Metal", "Herd"].into_iter().flat_map(|kind| provider_crds(PROVIDER, kind, "v1beta2")).collect()
+    ["Cloud", "Plane", "Metal", "Herd"]
+        .into_iter()
+        .flat_map(|kind| provider_crds(PROVIDER, kind, "v1beta2"))
+        .collect()
 }
 
 /// In the order in which they are applied; the class and the Cluster are last.
 pub(crate) fn generate(seed: u64, namespace: &str) -> Vec<Value> {
-    let mut generator = Generator { random: fastrand::Rng::with_seed(seed), variables: Vec::new() };
+    let mut generator = Generator {
+        random: fastrand::Rng::with_seed(seed),
+        variables: Vec::new(),
+    };
     for _ in 0..generator.random.usize(1..=3) {
         let shape = generator.shape(2);
         generator.variables.push(shape);
     }
     let template = |kind: &str| {
-        let spec =
-            if kind == "KubeadmConfig" { json!({"preKubeadmCommands": ["sync"]}) } else { CHOICES["spec"].clone() };
+        let spec = if kind == "KubeadmConfig" {
+            json!({"preKubeadmCommands": ["sync"]})
+        } else {
+            CHOICES["spec"].clone()
+        };
         let mut template = reference(kind)["templateRef"].take();
         template["metadata"] = json!({"name": template.as_object_mut().unwrap().remove("name")});
         template["spec"] = json!({"template": {"spec": spec}});
         template
     };
-    let mut objects = ["Cloud", "Plane", "Metal", "Herd", "KubeadmConfig"].map(template).to_vec();
+    let mut objects = ["Cloud", "Plane", "Metal", "Herd", "KubeadmConfig"]
+        .map(template)
+        .to_vec();
     objects.extend([generator.class(), generator.cluster()]);
-    objects.iter_mut().for_each(|object| object["metadata"]["namespace"] = namespace.into());
+    objects
+        .iter_mut()
+        .for_each(|object| object["metadata"]["namespace"] = namespace.into());
     objects
 }
 
 fn reference(kind: &str) -> Value {
-    let api_version = if kind == "KubeadmConfig" { KUBEADM } else { PROVIDER };
+    let api_version = if kind == "KubeadmConfig" {
+        KUBEADM
+    } else {
+        PROVIDER
+    };
     json!({"templateRef": {"apiVersion": api_version, "kind": format!("{kind}Template"), "name": kind.to_lowercase()}})
 }
 
@@ -71,9 +89,17 @@ impl Generator {
 
     fn choose(&mut self, choices: &Value) -> Value {
         let list = if self.is_odd() { "odd" } else { "good" };
-        let choice = self.random.choice(items(&choices[list])).unwrap().to_string();
+        let choice = self
+            .random
+            .choice(items(&choices[list]))
+            .unwrap()
+            .to_string();
         let variable = format!("v{}", self.random.usize(..self.variables.len()));
-        choice.replace("$SPEC", "/spec/template/spec").replace("$VAR", &variable).parse().unwrap()
+        choice
+            .replace("$SPEC", "/spec/template/spec")
+            .replace("$VAR", &variable)
+            .parse()
+            .unwrap()
     }
 
     fn vary(&mut self, mut part: Value, tables: &[&Value]) -> Value {
@@ -97,7 +123,9 @@ impl Generator {
     fn schema(&mut self, shape: &Shape) -> Value {
         let mut schema = match shape {
             Shape::Scalar(scalar) => scalar["schema"].clone(),
-            Shape::List(entry) => json!({"type": "array", "maxItems": 2, "items": self.schema(entry)}),
+            Shape::List(entry) => {
+                json!({"type": "array", "maxItems": 2, "items": self.schema(entry)})
+            }
             Shape::Map(entry) => {
                 json!({"type": "object", "maxProperties": 9, "additionalProperties": self.schema(entry)})
             }
@@ -113,14 +141,25 @@ impl Generator {
     }
 
     fn value(&mut self, shape: &Shape) -> Value {
-        let count = if self.is_odd() { 3 } else { self.random.usize(..=2) };
+        let count = if self.is_odd() {
+            3
+        } else {
+            self.random.usize(..=2)
+        };
         match shape {
             Shape::Scalar(scalar) => self.choose(scalar),
             Shape::List(entry) => (0..count).map(|_| self.value(entry)).collect(),
-            Shape::Map(entry) => (0..count).map(|key| (format!("key-{key}"), self.value(entry))).collect(),
+            Shape::Map(entry) => (0..count)
+                .map(|key| (format!("key-{key}"), self.value(entry)))
+                .collect(),
             Shape::Record(fields) => {
-                let present = ["a", "b", "unknown"].into_iter().zip(fields.iter().cycle()).take(count.max(1));
-                present.map(|(name, field)| (name, self.value(field))).collect()
+                let present = ["a", "b", "unknown"]
+                    .into_iter()
+                    .zip(fields.iter().cycle())
+                    .take(count.max(1));
+                present
+                    .map(|(name, field)| (name, self.value(field)))
+                    .collect()
             }
         }
     }
@@ -146,7 +185,9 @@ impl Generator {
         let shapes = self.variables.clone();
         let variable = |(index, shape)| json!({"name": format!("v{index}"), "required": self.chance(30), "schema": {"openAPIV3Schema": self.schema(shape)}});
         let variables: Value = shapes.iter().enumerate().map(variable).collect();
-        let patches: Value = (0..self.random.usize(1..=3)).map(|index| self.patch(index)).collect();
+        let patches: Value = (0..self.random.usize(1..=3))
+            .map(|index| self.patch(index))
+            .collect();
         json!({
             "apiVersion": CLUSTER_API, "kind": "ClusterClass", "metadata": {"name": "class"},
             "spec": {
@@ -166,23 +207,34 @@ impl Generator {
             1 => ("Plane", json!({"controlPlane": true})),
             2 => ("Metal", json!({"machineDeploymentClass": workers})),
             3 => ("Herd", json!({"machinePoolClass": workers})),
-            _ => ("KubeadmConfig", json!({"machineDeploymentClass": workers, "machinePoolClass": workers})),
+            _ => (
+                "KubeadmConfig",
+                json!({"machineDeploymentClass": workers, "machinePoolClass": workers}),
+            ),
         };
         let operation = |_| {
-            let mut operation =
-                self.choose(&CHOICES[if kind == "KubeadmConfig" { "kubeadmOperations" } else { "operations" }]);
+            let mut operation = self.choose(
+                &CHOICES[if kind == "KubeadmConfig" {
+                    "kubeadmOperations"
+                } else {
+                    "operations"
+                }],
+            );
             let fields = operation.as_object_mut().unwrap();
             if fields.len() == 2 && fields["op"] != "remove" {
-                fields.extend(self.choose(&CHOICES["sources"]).as_object().unwrap().clone());
+                fields.extend(
+                    self.choose(&CHOICES["sources"])
+                        .as_object()
+                        .unwrap()
+                        .clone(),
+                );
             }
             operation
         };
         let operations: Value = (0..=index.min(1) + 1).map(operation).collect();
         let template = &reference(kind)["templateRef"];
-        let selector =
-            json!({"apiVersion": template["apiVersion"], "kind": template["kind"], "matchResources": resources});
-        let mut patch =
-            json!({"name": format!("p{index}"), "definitions": [{"selector": selector, "jsonPatches": operations}]});
+        let selector = json!({"apiVersion": template["apiVersion"], "kind": template["kind"], "matchResources": resources});
+        let mut patch = json!({"name": format!("p{index}"), "definitions": [{"selector": selector, "jsonPatches": operations}]});
         if self.chance(30) {
             patch["enabledIf"] = self.choose(&CHOICES["conditions"]);
         }
@@ -202,16 +254,31 @@ impl Generator {
             }
         };
         set(&mut topology, &["variables"], self.values(90).into());
-        set(&mut topology, &["controlPlane"], self.vary(json!({}), &[&choices["part"]]));
+        set(
+            &mut topology,
+            &["controlPlane"],
+            self.vary(json!({}), &[&choices["part"]]),
+        );
         let deployments = [&choices["part"], &choices["deployment"]];
-        for (list, most, tables) in [("machineDeployments", 2, &deployments[..]), ("machinePools", 1, &[])] {
+        for (list, most, tables) in [
+            ("machineDeployments", 2, &deployments[..]),
+            ("machinePools", 1, &[]),
+        ] {
             let count = self.random.usize(..=most);
             let worker = |index| {
                 let mut worker = json!({"class": "general", "name": format!("w{index}")});
-                set(&mut worker, &["variables", "overrides"], self.values(25).into());
+                set(
+                    &mut worker,
+                    &["variables", "overrides"],
+                    self.values(25).into(),
+                );
                 self.vary(worker, tables)
             };
-            set(&mut topology, &["workers", list], (0..count).map(worker).collect());
+            set(
+                &mut topology,
+                &["workers", list],
+                (0..count).map(worker).collect(),
+            );
         }
         json!({
             "apiVersion": format!("cluster.x-k8s.io/{version}"), "kind": "Cluster", "metadata": {"name": "shop"},

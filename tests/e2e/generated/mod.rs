@@ -14,15 +14,26 @@ use capi_testkit::{Scratch, eventually, yaml_objects};
 use capi_topology::{json::differences, keys};
 use serde_json::{Value, json};
 
-use crate::management::{CLUSTER_API, Controller, Management, condition, host, items, release, text};
+use crate::management::{
+    CLUSTER_API, Controller, Management, condition, host, items, release, text,
+};
 
 const AT_ONCE: usize = 12;
 /// Stock reconciles a Cluster at most once a second.
 const QUIET: Duration = Duration::from_secs(4);
 const MADE: [(&str, &[&str]); 3] = [
-    (CLUSTER_API, &["MachineDeployment", "MachinePool", "MachineHealthCheck"]),
-    ("bootstrap.cluster.x-k8s.io/v1beta2", &["KubeadmConfig", "KubeadmConfigTemplate"]),
-    ("generated.example.com/v1beta2", &["Cloud", "Plane", "MetalTemplate", "Herd"]),
+    (
+        CLUSTER_API,
+        &["MachineDeployment", "MachinePool", "MachineHealthCheck"],
+    ),
+    (
+        "bootstrap.cluster.x-k8s.io/v1beta2",
+        &["KubeadmConfig", "KubeadmConfigTemplate"],
+    ),
+    (
+        "generated.example.com/v1beta2",
+        &["Cloud", "Plane", "MetalTemplate", "Herd"],
+    ),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,17 +56,25 @@ impl Case {
         let rendered = self.render(&[]);
         match (self.apply(rendered.is_ok()), rendered) {
             (Err(_), Err(_)) => Ok(Agreement::BothRefuse),
-            (Err(theirs), Ok(_)) if self.is_about_an_empty_v1beta1_field(&theirs) => Ok(Agreement::Lenient),
+            (Err(theirs), Ok(_)) if self.is_about_an_empty_v1beta1_field(&theirs) => {
+                Ok(Agreement::Lenient)
+            }
             (Err(theirs), Ok(_)) => Err(format!("only stock refuses: {theirs}")),
             (Ok(_), Err(ours)) => Err(format!("only render refuses: {ours}")),
             // With the objects that exist, render takes over their random names.
-            (Ok(stored), Ok(_)) => self.compare(&stored, &self.render(&stored)?).map(|()| Agreement::Same),
+            (Ok(stored), Ok(_)) => self
+                .compare(&stored, &self.render(&stored)?)
+                .map(|()| Agreement::Same),
         }
     }
 
     fn is_about_an_empty_v1beta1_field(&self, refusal: &str) -> bool {
-        let is_empty =
-            ["at least 1 chars long", "at least 1 items", "at least 1 properties"].map(|it| refusal.ends_with(it));
+        let is_empty = [
+            "at least 1 chars long",
+            "at least 1 items",
+            "at least 1 properties",
+        ]
+        .map(|it| refusal.ends_with(it));
         self.files.last().unwrap()["apiVersion"] != CLUSTER_API
             && refusal.starts_with("Cluster.")
             && is_empty.contains(&true)
@@ -64,21 +83,35 @@ impl Case {
     fn render(&self, stored: &[Value]) -> Result<Vec<Value>, String> {
         let objects = [stored, &generator::crds(), &self.files].concat();
         let scratch = Scratch::default();
-        let file = scratch.write("all.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+        let file = scratch.write(
+            "all.json",
+            json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
+        );
         let mut command = host();
         command.args(["render", "--cluster-api", &release(), "-f", &file]);
         for plural in ["kubeadmconfigs", "kubeadmconfigtemplates"] {
             let crd = format!("config/crd/bases/bootstrap.cluster.x-k8s.io_{plural}.yaml");
-            command.arg("-f").arg(crate::management::built("bootstrap").join(crd));
+            command
+                .arg("-f")
+                .arg(crate::management::built("bootstrap").join(crd));
         }
         let output = command.output().expect("host runs");
-        let [objects, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [objects, errors] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(matches!(output.status.code(), Some(0 | 1)), "{errors}");
         // Where stock applies all but a worker that is refused, render warns.
         let is_whole = output.status.success() && !errors.contains("is left out");
-        let causes =
-            || errors.lines().filter(|line| line.starts_with("error") || line.contains("is left out")).collect();
-        if is_whole { Ok(yaml_objects(&objects)) } else { Err(causes()) }
+        let causes = || {
+            errors
+                .lines()
+                .filter(|line| line.starts_with("error") || line.contains("is left out"))
+                .collect()
+        };
+        if is_whole {
+            Ok(yaml_objects(&objects))
+        } else {
+            Err(causes())
+        }
     }
 
     /// The Cluster and what the topology made for it, once stock has finished. A failure may be a passing one, so it
@@ -87,10 +120,14 @@ impl Case {
         let api = &self.management.api;
         let mut last = Value::Null;
         for object in &self.files {
-            last = api.try_apply_as("test", object).map_err(|status| text(&status["message"]).to_owned())?;
+            last = api
+                .try_apply_as("test", object)
+                .map_err(|status| text(&status["message"]).to_owned())?;
             if object["kind"] == "ClusterClass" {
                 eventually("the class is reconciled", || {
-                    condition(&api.get(&last)?, "VariablesReady").get("status").cloned()
+                    condition(&api.get(&last)?, "VariablesReady")
+                        .get("status")
+                        .cloned()
                 });
             }
         }
@@ -101,7 +138,11 @@ impl Case {
             let cluster = api.get(&last)?;
             let reconciled = condition(&cluster, "TopologyReconciled");
             // Stock makes no workers while the control plane provisions.
-            for plane in api.list(MADE[2].0, "Plane", &self.namespace).iter().filter(|it| it["status"].is_null()) {
+            for plane in api
+                .list(MADE[2].0, "Plane", &self.namespace)
+                .iter()
+                .filter(|it| it["status"].is_null())
+            {
                 api.patch_status(plane, &json!({"version": plane["spec"]["version"]}));
             }
             let state = json!([reconciled["reason"], cluster["metadata"]["generation"]]);
@@ -109,8 +150,12 @@ impl Case {
                 (seen, since) = (state, Instant::now());
             }
             match text(&reconciled["reason"]) {
-                "ReconcileSucceeded" if since.elapsed() > QUIET => Some(Ok([vec![cluster], self.made()].concat())),
-                "ReconcileFailed" if since.elapsed() > QUIET * if is_expected_to_work { 8 } else { 1 } => {
+                "ReconcileSucceeded" if since.elapsed() > QUIET => {
+                    Some(Ok([vec![cluster], self.made()].concat()))
+                }
+                "ReconcileFailed"
+                    if since.elapsed() > QUIET * if is_expected_to_work { 8 } else { 1 } =>
+                {
                     Some(Err(text(&reconciled["message"]).to_owned()))
                 }
                 _ => None,
@@ -120,9 +165,13 @@ impl Case {
 
     fn made(&self) -> Vec<Value> {
         let list = |api_version, kind| self.management.api.list(api_version, kind, &self.namespace);
-        let all = MADE.iter().flat_map(|(api_version, kinds)| kinds.iter().flat_map(|kind| list(api_version, kind)));
+        let all = MADE
+            .iter()
+            .flat_map(|(api_version, kinds)| kinds.iter().flat_map(|kind| list(api_version, kind)));
         let is_topologys = |object: &Value| {
-            items(&object["metadata"]["managedFields"]).iter().any(|entry| entry["manager"] == keys::FIELD_MANAGER)
+            items(&object["metadata"]["managedFields"])
+                .iter()
+                .any(|entry| entry["manager"] == keys::FIELD_MANAGER)
         };
         all.filter(is_topologys).collect()
     }
@@ -131,21 +180,37 @@ impl Case {
     /// changes nothing exactly if the two agree.
     fn compare(&self, stored: &[Value], rendered: &[Value]) -> Result<(), String> {
         if stored.len() != rendered.len() {
-            return Err(format!("stock made {} objects, and render {}", stored.len(), rendered.len()));
+            return Err(format!(
+                "stock made {} objects, and render {}",
+                stored.len(),
+                rendered.len()
+            ));
         }
         for ours in rendered {
             let (kind, name) = (&ours["kind"], &ours["metadata"]["name"]);
-            let theirs = stored.iter().find(|it| it["kind"] == *kind && it["metadata"]["name"] == *name);
+            let theirs = stored
+                .iter()
+                .find(|it| it["kind"] == *kind && it["metadata"]["name"] == *name);
             let theirs = theirs.ok_or(format!("stock has no {kind} {name}"))?;
             let [theirs, ours] = match kind.as_str() {
-                Some("Cluster") => [theirs, ours].map(|cluster| cluster["spec"]["topology"].clone()),
+                Some("Cluster") => {
+                    [theirs, ours].map(|cluster| cluster["spec"]["topology"].clone())
+                }
                 _ => {
                     let after = self.management.api.preview_as(keys::FIELD_MANAGER, ours);
-                    [theirs, &after.map_err(|status| format!("{kind}: {}", status["message"]))?].map(content)
+                    [
+                        theirs,
+                        &after.map_err(|status| format!("{kind}: {}", status["message"]))?,
+                    ]
+                    .map(content)
                 }
             };
-            let is_leftover = |at: &String| kind == "Cluster" && is_storage_artifact(at, &theirs, &ours);
-            if let Some(at) = differences(&theirs, &ours, "").iter().find(|at| !is_leftover(at)) {
+            let is_leftover =
+                |at: &String| kind == "Cluster" && is_storage_artifact(at, &theirs, &ours);
+            if let Some(at) = differences(&theirs, &ours, "")
+                .iter()
+                .find(|at| !is_leftover(at))
+            {
                 return Err(format!(
                     "{kind} {at}: stock has {:?}, and render {:?}",
                     theirs.pointer(at),
@@ -162,16 +227,25 @@ impl Case {
 fn is_storage_artifact(at: &str, stored: &Value, rendered: &Value) -> bool {
     match at.contains("/value/") {
         true => stored.pointer(at).is_none() && rendered.pointer(at) == Some(&Value::Null),
-        false => !at.ends_with("/value") && rendered.pointer(at).is_none() && stored.pointer(at).is_some_and(is_blank),
+        false => {
+            !at.ends_with("/value")
+                && rendered.pointer(at).is_none()
+                && stored.pointer(at).is_some_and(is_blank)
+        }
     }
 }
 
 fn is_blank(value: &Value) -> bool {
-    value.as_object().is_some_and(|fields| fields.values().all(is_blank))
+    value
+        .as_object()
+        .is_some_and(|fields| fields.values().all(is_blank))
 }
 
 fn content(object: &Value) -> Value {
-    let mut annotations = object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
+    let mut annotations = object["metadata"]["annotations"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
     // The deployment's own controller may write this at any moment.
     annotations.remove("machinedeployment.clusters.x-k8s.io/revision");
     json!({"labels": object["metadata"]["labels"], "annotations": annotations, "spec": object["spec"]})
@@ -181,23 +255,43 @@ fn content(object: &Value) -> Value {
 fn agree_on(seeds: Range<u64>) {
     let management = Management::under(Controller::Stock);
     management.api.install_crds(&generator::crds());
-    let chosen = env::var("SEEDS").ok().map(|seeds| seeds.split(',').map(|seed| seed.parse().unwrap()).collect());
-    let (is_chosen, seeds) = (chosen.is_some(), Mutex::new(chosen.unwrap_or_else(|| seeds.rev().collect::<Vec<_>>())));
+    let chosen = env::var("SEEDS")
+        .ok()
+        .map(|seeds| seeds.split(',').map(|seed| seed.parse().unwrap()).collect());
+    let (is_chosen, seeds) = (
+        chosen.is_some(),
+        Mutex::new(chosen.unwrap_or_else(|| seeds.rev().collect::<Vec<_>>())),
+    );
     let judge = |seed| {
         let namespace = management.api.namespace(&format!("seed-{seed}"));
-        let case = Case { management, files: generator::generate(seed, &namespace), namespace };
+        let case = Case {
+            management,
+            files: generator::generate(seed, &namespace),
+            namespace,
+        };
         if is_chosen {
             println!("seed {seed}: {}", json!(case.files));
         }
         let verdict = case.judge().map_err(|why| format!("seed {seed}: {why}"));
         // Frees the cores for the next case.
-        management.api.list(CLUSTER_API, "Cluster", &case.namespace).iter().for_each(|it| management.api.delete(it));
+        management
+            .api
+            .list(CLUSTER_API, "Cluster", &case.namespace)
+            .iter()
+            .for_each(|it| management.api.delete(it));
         verdict
     };
-    let work = || std::iter::from_fn(|| seeds.lock().unwrap().pop()).map(judge).collect::<Vec<_>>();
+    let work = || {
+        std::iter::from_fn(|| seeds.lock().unwrap().pop())
+            .map(judge)
+            .collect::<Vec<_>>()
+    };
     let verdicts: Vec<_> = thread::scope(|scope| {
         let threads: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(work)).collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap())
+            .collect()
     });
 
     let [same, refused, lenient] = [Agreement::Same, Agreement::BothRefuse, Agreement::Lenient]
@@ -209,7 +303,10 @@ fn agree_on(seeds: Range<u64>) {
     );
     let wrong: Vec<String> = verdicts.into_iter().filter_map(Result::err).collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(is_chosen || same > refused / 2 && refused > 0, "the generator has lost its balance");
+    assert!(
+        is_chosen || same > refused / 2 && refused > 0,
+        "the generator has lost its balance"
+    );
 }
 
 #[test]

@@ -7,7 +7,11 @@
 //! | `n`, `text` | An action's number and string |
 //! | `kinds`, `variables` | What `describe` declares: a comma-separated list, and JSON |
 #![cfg(target_family = "wasm")]
-#![expect(unsafe_code, clippy::too_many_arguments, reason = "the generated exports")]
+#![expect(
+    unsafe_code,
+    clippy::too_many_arguments,
+    reason = "the generated exports"
+)]
 
 use std::{
     collections::{HashMap, hash_map::RandomState},
@@ -28,7 +32,12 @@ export!(TestGuest);
 
 impl Guest for TestGuest {
     fn describe(settings: Settings) -> Result<Description, String> {
-        let request = Request { settings, variables: String::new(), builtins: String::new(), templates: Vec::new() };
+        let request = Request {
+            settings,
+            variables: String::new(),
+            builtins: String::new(),
+            templates: Vec::new(),
+        };
         act_all(&request, "describe")?;
         Ok(Description {
             name: "test-guest".into(),
@@ -48,11 +57,17 @@ impl Guest for TestGuest {
 }
 
 fn setting<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
-    request.settings.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    request
+        .settings
+        .iter()
+        .find(|(key, _)| key == name)
+        .map(|(_, value)| value.as_str())
 }
 
 fn list<'a>(request: &'a Request, name: &str) -> impl Iterator<Item = &'a str> {
-    setting(request, name).into_iter().flat_map(|items| items.split(','))
+    setting(request, name)
+        .into_iter()
+        .flat_map(|items| items.split(','))
 }
 
 fn act_all(request: &Request, setting: &str) -> Result<Vec<Patch>, String> {
@@ -64,15 +79,23 @@ fn act_all(request: &Request, setting: &str) -> Result<Vec<Patch>, String> {
 fn act(action: &str, request: &Request, patches: &mut Vec<Patch>) -> Result<(), String> {
     let n = setting(request, "n").map_or(0, |n| n.parse::<usize>().expect("n is a number"));
     let text = setting(request, "text").unwrap_or_default();
-    let merge = |template: usize, body| Patch { template: template as u32, format: PatchFormat::MergePatch, body };
+    let merge = |template: usize, body| Patch {
+        template: template as u32,
+        format: PatchFormat::MergePatch,
+        body,
+    };
     match action {
-        "json-patch" => patches.push(Patch { format: PatchFormat::JsonPatch, ..merge(n, text.into()) }),
+        "json-patch" => patches.push(Patch {
+            format: PatchFormat::JsonPatch,
+            ..merge(n, text.into())
+        }),
         "merge-patch" => patches.push(merge(n, text.into())),
-        "mark" => patches.extend(
-            (0..request.templates.len())
-                .rev()
-                .map(|index| merge(index, json!({"spec": {"template": {"spec": {"marked": index}}}}).to_string())),
-        ),
+        "mark" => patches.extend((0..request.templates.len()).rev().map(|index| {
+            merge(
+                index,
+                json!({"spec": {"template": {"spec": {"marked": index}}}}).to_string(),
+            )
+        })),
         "answer-bytes" => patches.push(merge(0, format!("{{{}}}", " ".repeat(n - 2)))),
         "answer-patches" => patches.extend((0..n).map(|_| merge(0, "{}".into()))),
         "observe" => patches.push(merge(0, observe().to_string())),
@@ -104,11 +127,18 @@ fn act(action: &str, request: &Request, patches: &mut Vec<Patch>) -> Result<(), 
 }
 
 fn print(mut stream: impl Write, text: &str) {
-    stream.write_all(text.as_bytes()).and_then(|()| stream.flush()).expect("writing to the log never fails");
+    stream
+        .write_all(text.as_bytes())
+        .and_then(|()| stream.flush())
+        .expect("writing to the log never fails");
 }
 
 fn recurse(depth: usize) -> usize {
-    if depth == 0 { 0 } else { black_box(recurse(depth - 1)) + 1 }
+    if depth == 0 {
+        0
+    } else {
+        black_box(recurse(depth - 1)) + 1
+    }
 }
 
 /// The request as it arrived, with its JSON still text.

@@ -52,18 +52,28 @@ impl ApiServer {
     pub fn without_crds(audit: Audit) -> Self {
         let (scratch, authority) = (Scratch::default(), Authority::default());
         let [etcd_url, peer_url] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-        let etcd = Process::start(tool("etcd").arg("--data-dir").arg(scratch.path().join("etcd")).args([
-            "--unsafe-no-fsync",
-            &format!("--listen-client-urls={etcd_url}"),
-            &format!("--advertise-client-urls={etcd_url}"),
-            &format!("--listen-peer-urls={peer_url}"),
-        ]));
+        let etcd = Process::start(
+            tool("etcd")
+                .arg("--data-dir")
+                .arg(scratch.path().join("etcd"))
+                .args([
+                    "--unsafe-no-fsync",
+                    &format!("--listen-client-urls={etcd_url}"),
+                    &format!("--advertise-client-urls={etcd_url}"),
+                    &format!("--listen-peer-urls={peer_url}"),
+                ]),
+        );
 
         let port = free_port();
         let url = format!("https://127.0.0.1:{port}");
         let Identity { certificate, key } = authority.issue_for_loopback();
-        let (certificate, key) = (scratch.write("tls.crt", certificate), scratch.write("tls.key", key));
-        let users = format!("{ADMIN_TOKEN},test,test,system:masters\n{HOST_TOKEN},host,host,system:masters\n");
+        let (certificate, key) = (
+            scratch.write("tls.crt", certificate),
+            scratch.write("tls.key", key),
+        );
+        let users = format!(
+            "{ADMIN_TOKEN},test,test,system:masters\n{HOST_TOKEN},host,host,system:masters\n"
+        );
         let mut arguments = vec![
             format!("--etcd-servers={etcd_url}"),
             format!("--secure-port={port}"),
@@ -79,13 +89,28 @@ impl ApiServer {
                 "apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"],
                 "rules": [{"level": "None", "users": ["system:apiserver", "test"]}, {"level": "Request"}],
             });
-            arguments.push(format!("--audit-policy-file={}", scratch.write("audit.json", policy.to_string())));
-            arguments.push(format!("--audit-log-path={}", scratch.write("audit.log", "")));
+            arguments.push(format!(
+                "--audit-policy-file={}",
+                scratch.write("audit.json", policy.to_string())
+            ));
+            arguments.push(format!(
+                "--audit-log-path={}",
+                scratch.write("audit.log", "")
+            ));
             arguments.push("--audit-log-maxsize=4000".to_owned());
         }
         let client = authority.client().build().expect("a client");
         let (server, resources) = Default::default();
-        let api = Self { server, _etcd: etcd, scratch, arguments, authority, url, client, resources };
+        let api = Self {
+            server,
+            _etcd: etcd,
+            scratch,
+            arguments,
+            authority,
+            url,
+            client,
+            resources,
+        };
         api.write_kubeconfig("kubeconfig", HOST_TOKEN);
         api.restart();
         api
@@ -109,7 +134,12 @@ impl ApiServer {
             "--enable-priority-and-fairness=false",
         ]));
         server.wait_until("it is ready", |_| {
-            let answer = self.client.get(format!("{}/readyz", self.url)).bearer_auth(ADMIN_TOKEN).send().ok()?;
+            let answer = self
+                .client
+                .get(format!("{}/readyz", self.url))
+                .bearer_auth(ADMIN_TOKEN)
+                .send()
+                .ok()?;
             answer.status().is_success().then_some(())
         });
         *self.server.lock().unwrap() = Some(server);
@@ -131,14 +161,18 @@ impl ApiServer {
 
     /// A kubeconfig with the rights of an existing ServiceAccount.
     pub fn kubeconfig_for(&self, namespace: &str, service_account: &str) -> PathBuf {
-        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token");
-        let granted = self.request(Method::POST, &path, Some(&json!({"spec": {}}))).expect("a token");
+        let path =
+            format!("/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token");
+        let granted = self
+            .request(Method::POST, &path, Some(&json!({"spec": {}})))
+            .expect("a token");
         let name = format!("kubeconfig-{}", fastrand::u64(..));
         self.write_kubeconfig(&name, granted["status"]["token"].as_str().expect("a token"))
     }
 
     fn write_kubeconfig(&self, name: &str, token: &str) -> PathBuf {
-        let cluster = json!({"server": self.url, "certificate-authority-data": self.authority.bundle()});
+        let cluster =
+            json!({"server": self.url, "certificate-authority-data": self.authority.bundle()});
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": cluster}],
@@ -150,15 +184,23 @@ impl ApiServer {
 
     /// The audit events of every request made with one of our kubeconfigs, oldest first.
     pub fn audit(&self) -> Vec<Value> {
-        let log =
-            fs::read_to_string(self.scratch.path().join("audit.log")).expect("the server was started with Audit::On");
-        let whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
-        whole_lines.map(|line| serde_json::from_str(line).expect("an audit event")).collect()
+        let log = fs::read_to_string(self.scratch.path().join("audit.log"))
+            .expect("the server was started with Audit::On");
+        let whole_lines = log
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'));
+        whole_lines
+            .map(|line| serde_json::from_str(line).expect("an audit event"))
+            .collect()
     }
 
     /// The audit events of creates, updates, patches and deletes in a namespace, dry runs included.
     pub fn writes(&self, namespace: &str) -> Vec<Value> {
-        let is_write = |event: &Value| !["get", "list", "watch"].iter().any(|verb| event["verb"] == *verb);
+        let is_write = |event: &Value| {
+            !["get", "list", "watch"]
+                .iter()
+                .any(|verb| event["verb"] == *verb)
+        };
         self.audit()
             .into_iter()
             .filter(|event| event["objectRef"]["namespace"] == namespace && is_write(event))

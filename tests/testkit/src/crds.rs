@@ -10,14 +10,38 @@ use crate::yaml_objects;
 const KEYED_LISTS: [(&str, &str, &[&str]); 11] = [
     ("Cluster", "spec.availabilityGates", &["conditionType"]),
     ("Cluster", "spec.topology.variables", &["name"]),
-    ("Cluster", "spec.topology.workers.machineDeployments", &["name"]),
+    (
+        "Cluster",
+        "spec.topology.workers.machineDeployments",
+        &["name"],
+    ),
     ("Cluster", "spec.topology.workers.machinePools", &["name"]),
-    ("ClusterClass", "spec.workers.machineDeployments", &["class"]),
+    (
+        "ClusterClass",
+        "spec.workers.machineDeployments",
+        &["class"],
+    ),
     ("ClusterClass", "spec.workers.machinePools", &["class"]),
-    ("MachineDeployment", "spec.template.spec.readinessGates", &["conditionType"]),
-    ("MachineDeployment", "spec.template.spec.taints", &["key", "effect"]),
-    ("MachinePool", "spec.template.spec.readinessGates", &["conditionType"]),
-    ("MachinePool", "spec.template.spec.taints", &["key", "effect"]),
+    (
+        "MachineDeployment",
+        "spec.template.spec.readinessGates",
+        &["conditionType"],
+    ),
+    (
+        "MachineDeployment",
+        "spec.template.spec.taints",
+        &["key", "effect"],
+    ),
+    (
+        "MachinePool",
+        "spec.template.spec.readinessGates",
+        &["conditionType"],
+    ),
+    (
+        "MachinePool",
+        "spec.template.spec.taints",
+        &["key", "effect"],
+    ),
     ("ExtensionConfig", "status.handlers", &["name"]),
 ];
 
@@ -25,11 +49,24 @@ const KEYED_LISTS: [(&str, &str, &[&str]); 11] = [
 pub(crate) fn cluster_api() -> Vec<Value> {
     if let Some(folder) = env::var_os("CAPI_CRDS").filter(|folder| !folder.is_empty()) {
         // Tests run in their package's folder, but people name paths from the project's root.
-        return crds_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder));
+        return crds_in(
+            &Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("../..")
+                .join(folder),
+        );
     }
-    let kinds =
-        ["Cluster", "ClusterClass", "Machine", "MachineDeployment", "MachineHealthCheck", "MachinePool", "MachineSet"];
-    let mut crds = kinds.map(|kind| minimal("cluster.x-k8s.io/v1beta2", kind)).to_vec();
+    let kinds = [
+        "Cluster",
+        "ClusterClass",
+        "Machine",
+        "MachineDeployment",
+        "MachineHealthCheck",
+        "MachinePool",
+        "MachineSet",
+    ];
+    let mut crds = kinds
+        .map(|kind| minimal("cluster.x-k8s.io/v1beta2", kind))
+        .to_vec();
     let mut extension_config = minimal("runtime.cluster.x-k8s.io/v1beta2", "ExtensionConfig");
     extension_config["spec"]["scope"] = json!("Cluster");
     crds.push(extension_config);
@@ -38,11 +75,16 @@ pub(crate) fn cluster_api() -> Vec<Value> {
 
 /// The CRDs in a folder's own `.yaml` files.
 pub fn crds_in(folder: &Path) -> Vec<Value> {
-    let files = fs::read_dir(folder).unwrap_or_else(|error| panic!("cannot read {}: {error}", folder.display()));
+    let files = fs::read_dir(folder)
+        .unwrap_or_else(|error| panic!("cannot read {}: {error}", folder.display()));
     let files = files.map(|file| file.expect("a readable folder").path());
-    let files = files.filter(|file| file.extension().is_some_and(|extension| extension == "yaml"));
-    let crds: Vec<_> =
-        files.flat_map(|file| yaml_objects(&fs::read_to_string(file).expect("a readable file"))).collect();
+    let files = files.filter(|file| {
+        file.extension()
+            .is_some_and(|extension| extension == "yaml")
+    });
+    let crds: Vec<_> = files
+        .flat_map(|file| yaml_objects(&fs::read_to_string(file).expect("a readable file")))
+        .collect();
     assert!(!crds.is_empty(), "{} holds no CRDs", folder.display());
     crds
 }
@@ -51,18 +93,25 @@ pub fn crds_in(folder: &Path) -> Vec<Value> {
 pub fn provider_crds(api_version: &str, kind: &str, contract: &str) -> [Value; 2] {
     [kind.to_owned(), format!("{kind}Template")].map(|kind| {
         let mut crd = crd(api_version, &kind, anything());
-        crd["metadata"]["labels"] = json!({format!("cluster.x-k8s.io/{contract}"): crd["spec"]["versions"][0]["name"]});
+        crd["metadata"]["labels"] =
+            json!({format!("cluster.x-k8s.io/{contract}"): crd["spec"]["versions"][0]["name"]});
         crd
     })
 }
 
 fn minimal(api_version: &str, kind: &str) -> Value {
     let mut schema = anything();
-    let lists = KEYED_LISTS.iter().filter(|(holder, ..)| *holder == kind).map(|(_, path, keys)| (*path, *keys));
+    let lists = KEYED_LISTS
+        .iter()
+        .filter(|(holder, ..)| *holder == kind)
+        .map(|(_, path, keys)| (*path, *keys));
     for (path, keys) in lists.chain([("status.conditions", &["type"][..])]) {
         let mut item = anything();
         item["required"] = json!(keys);
-        item["properties"] = keys.iter().map(|key| (*key, json!({"type": "string"}))).collect();
+        item["properties"] = keys
+            .iter()
+            .map(|key| (*key, json!({"type": "string"})))
+            .collect();
         *field(&mut schema, path) = json!({"type": "array", "items": item, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": keys});
     }
     if ["MachineDeployment", "MachineHealthCheck", "MachineSet"].contains(&kind) {

@@ -11,22 +11,38 @@ use std::{
 pub fn module(name: &str) -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     let path = BUILT.get_or_init(build_guests).join(format!("{name}.wasm"));
-    assert!(path.is_file(), "no package in guest-examples/ or tests/guests builds {}", path.display());
+    assert!(
+        path.is_file(),
+        "no package in guest-examples/ or tests/guests builds {}",
+        path.display()
+    );
     path
 }
 
 /// Builds every guest and returns the folder that holds them.
 fn build_guests() -> PathBuf {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the testkit is two folders deep");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .expect("the testkit is two folders deep");
     let root = fs::canonicalize(root).expect("the workspace exists");
     let metadata = cargo(&root, &["metadata", "--no-deps", "--format-version", "1"]);
-    let metadata: serde_json::Value = serde_json::from_slice(&metadata).expect("cargo metadata prints JSON");
-    let text = |value: &serde_json::Value| value.as_str().expect("a string in cargo's metadata").to_owned();
+    let metadata: serde_json::Value =
+        serde_json::from_slice(&metadata).expect("cargo metadata prints JSON");
+    let text = |value: &serde_json::Value| {
+        value
+            .as_str()
+            .expect("a string in cargo's metadata")
+            .to_owned()
+    };
 
     let mut packages = Vec::new();
     for package in metadata["packages"].as_array().expect("a list of packages") {
         let manifest = PathBuf::from(text(&package["manifest_path"]));
-        if ["guest-examples", "tests/guests"].iter().any(|folder| manifest.starts_with(root.join(folder))) {
+        if ["guest-examples", "tests/guests"]
+            .iter()
+            .any(|folder| manifest.starts_with(root.join(folder)))
+        {
             packages.push(format!("--package={}", text(&package["name"])));
         }
     }
@@ -39,9 +55,17 @@ fn build_guests() -> PathBuf {
 }
 
 fn cargo(root: &Path, arguments: &[&str]) -> Vec<u8> {
-    let output = Command::new(env!("CARGO")).args(arguments).current_dir(root).output().expect("cargo runs");
+    let output = Command::new(env!("CARGO"))
+        .args(arguments)
+        .current_dir(root)
+        .output()
+        .expect("cargo runs");
     let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "cargo {} failed:\n{errors}", arguments.join(" "));
+    assert!(
+        output.status.success(),
+        "cargo {} failed:\n{errors}",
+        arguments.join(" ")
+    );
     output.stdout
 }
 
@@ -51,7 +75,10 @@ pub fn costly_to_compile(size: usize) -> Vec<u8> {
     let set = each(|n| format!("(local.set {} (i32.load (i32.const {n})))", n + 8));
     let branches = each(|n| format!("(loop (br_if 0 (i32.load (i32.const {n}))))"));
     let used = each(|n| format!("(i32.store (i32.const {n}) (local.get {}))", n + 8));
-    let (locals, request) = ("(local i32)".repeat(size), "(param i32 i32 i32 i32 i32 i32 i32 i32) (result i32)");
+    let (locals, request) = (
+        "(local i32)".repeat(size),
+        "(param i32 i32 i32 i32 i32 i32 i32 i32) (result i32)",
+    );
     let text = format!(
         r#"(module (memory (export "memory") 1)
             (func (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) unreachable)

@@ -17,13 +17,17 @@ pub fn host(binary: &str) -> Command {
     for variable in ["KUBECONFIG", "KUBERNETES_SERVICE_HOST", "DOCKER_CONFIG"] {
         command.env_remove(variable);
     }
-    command.env("CAPI_WASM_CACHE_DIR", folder.join("cache")).env("HOME", folder).env("NO_PROXY", "*");
+    command
+        .env("CAPI_WASM_CACHE_DIR", folder.join("cache"))
+        .env("HOME", folder)
+        .env("NO_PROXY", "*");
     command
 }
 
 /// The `address` of the JSON log line with this message, once there is one.
 pub fn logged_address(process: &mut Process, message: &str) -> String {
-    let line: Value = serde_json::from_str(&process.wait_for_line(&format!("\"{message}\""))).expect("a JSON line");
+    let line: Value = serde_json::from_str(&process.wait_for_line(&format!("\"{message}\"")))
+        .expect("a JSON line");
     line["address"].as_str().expect("an address").to_owned()
 }
 
@@ -43,7 +47,13 @@ impl Serve {
     pub fn start(command: &mut Command) -> Self {
         let (certificates, authority) = (Scratch::default(), Authority::default());
         authority.issue_for_loopback().write(certificates.path());
-        command.args(["--listen=127.0.0.1:0", "--health-listen=127.0.0.1:0", "--cert-dir"]).arg(certificates.path());
+        command
+            .args([
+                "--listen=127.0.0.1:0",
+                "--health-listen=127.0.0.1:0",
+                "--cert-dir",
+            ])
+            .arg(certificates.path());
         let mut process = Process::start(command);
         let health = logged_address(&mut process, "serving health and metrics");
         let address = logged_address(&mut process, "serving");
@@ -68,27 +78,52 @@ impl Serve {
 
     /// The URL of `discovery`, or of a handler such as `generatepatches/generate`.
     pub fn hook_url(&self, hook: &str) -> String {
-        format!("{}/hooks.runtime.cluster.x-k8s.io/v1alpha1/{hook}", self.url())
+        format!(
+            "{}/hooks.runtime.cluster.x-k8s.io/v1alpha1/{hook}",
+            self.url()
+        )
     }
 
     /// Calls a handler, with the longest timeout that there is, and expects status 200.
     #[track_caller]
     pub fn call(&self, hook: &str, request: &Value) -> Value {
-        let url = self.hook_url(hook) + if hook.contains('?') { "" } else { "?timeout=30s" };
-        let response = self.client.post(url).json(request).send().expect("the server answers");
+        let url = self.hook_url(hook)
+            + if hook.contains('?') {
+                ""
+            } else {
+                "?timeout=30s"
+            };
+        let response = self
+            .client
+            .post(url)
+            .json(request)
+            .send()
+            .expect("the server answers");
         assert_eq!(response.status(), 200, "{:?}", response.text());
         response.json().expect("a JSON answer")
     }
 
     /// The answer to DiscoverVariables, however long the module takes to compile.
     pub fn discover(&self, settings: &Value) -> Value {
-        let is_final = |answer: &Value| !answer["message"].to_string().contains("still being fetched or compiled");
-        let ask = || self.call("discovervariables/discover", &serde_json::json!({"settings": settings}));
+        let is_final = |answer: &Value| {
+            !answer["message"]
+                .to_string()
+                .contains("still being fetched or compiled")
+        };
+        let ask = || {
+            self.call(
+                "discovervariables/discover",
+                &serde_json::json!({"settings": settings}),
+            )
+        };
         eventually("the module is loaded", || Some(ask()).filter(is_final))
     }
 
     /// Gets `/healthz`, `/readyz` or `/metrics`.
     pub fn probe(&self, path: &str) -> Response {
-        self.client.get(format!("http://{}{path}", self.health)).send().expect("the server answers")
+        self.client
+            .get(format!("http://{}{path}", self.health))
+            .send()
+            .expect("the server answers")
     }
 }

@@ -29,12 +29,24 @@ impl Https {
         let identity = authority.issue_for_loopback();
         let certificate = CertificateDer::from_pem_slice(identity.certificate.as_bytes()).unwrap();
         let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).unwrap();
-        let tls = ServerConfig::builder_with_provider(tls::provider()).with_safe_default_protocol_versions().unwrap();
-        let tls = Arc::new(tls.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap());
+        let tls = ServerConfig::builder_with_provider(tls::provider())
+            .with_safe_default_protocol_versions()
+            .unwrap();
+        let tls = Arc::new(
+            tls.with_no_client_auth()
+                .with_single_cert(vec![certificate], key)
+                .unwrap(),
+        );
         let port = serve(move |connection| {
-            let mut stream = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), connection);
+            let mut stream =
+                StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), connection);
             let request = read(&mut stream)?;
-            write!(stream, "{}{}", head(200), answer(&request.path, serde_json::from_slice(&request.body)?))?;
+            write!(
+                stream,
+                "{}{}",
+                head(200),
+                answer(&request.path, serde_json::from_slice(&request.body)?)
+            )?;
             stream.conn.send_close_notify();
             stream.flush()
         });
@@ -70,18 +82,34 @@ pub fn serve(handle: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'stati
 
 pub fn read(connection: impl Read) -> io::Result<Request> {
     let mut reader = BufReader::new(connection);
-    let head = reader.by_ref().lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
+    let head = reader
+        .by_ref()
+        .lines()
+        .take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
     let head: Vec<String> = head.collect::<io::Result<_>>()?;
-    let Some([method, path, _]) =
-        head.first().and_then(|line| <[_; 3]>::try_from(Vec::from_iter(line.split(' '))).ok())
+    let Some([method, path, _]) = head
+        .first()
+        .and_then(|line| <[_; 3]>::try_from(Vec::from_iter(line.split(' '))).ok())
     else {
         return Err(io::ErrorKind::UnexpectedEof.into());
     };
     let headers = head.iter().filter_map(|line| line.split_once(": "));
-    let headers: BTreeMap<_, _> = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    let headers: BTreeMap<_, _> = headers
+        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        .collect();
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut body)?;
-    Ok(Request { method: method.to_owned(), path: path.to_owned(), headers, body })
+    Ok(Request {
+        method: method.to_owned(),
+        path: path.to_owned(),
+        headers,
+        body,
+    })
 }
 
 pub fn head(status: u16) -> String {

@@ -33,5 +33,9 @@ pub use tools::tool;
 /// The documents of a YAML text.
 #[track_caller]
 pub fn yaml_objects(text: &str) -> Vec<serde_json::Value> {
-    capi_yaml::documents(text).expect("valid YAML").into_iter().map(|document| document.value).collect()
+    capi_yaml::documents(text)
+        .expect("valid YAML")
+        .into_iter()
+        .map(|document| document.value)
+        .collect()
 }

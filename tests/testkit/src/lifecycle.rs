@@ -36,10 +36,17 @@ impl LifecycleExtension {
                 return json!({"status": "Success", "handlers": handlers("")});
             }
             let hook = hook_of(&request).to_owned();
-            assert_eq!(path, format!("/{API_VERSION}/{hook}/{hook}?timeout=10s").to_lowercase());
+            assert_eq!(
+                path,
+                format!("/{API_VERSION}/{hook}/{hook}?timeout=10s").to_lowercase()
+            );
             let mut response = json!({"status": "Success"});
             let fields = answer(&hook, &request);
-            fields.as_object().into_iter().flatten().for_each(|(field, value)| response[field] = value.clone());
+            fields
+                .as_object()
+                .into_iter()
+                .flatten()
+                .for_each(|(field, value)| response[field] = value.clone());
             record.lock().unwrap().push(request);
             response
         });
@@ -77,20 +84,40 @@ impl LifecycleExtension {
 
     /// The hook, its versions, and the steps of the control plane and of the workers.
     pub fn summary(request: &Value) -> String {
-        let versions =
-            ["kubernetes", "fromKubernetes", "fromControlPlaneKubernetes", "fromWorkersKubernetes", "toKubernetes"];
-        let versions =
-            versions.iter().filter_map(|field| Some(request[format!("{field}Version")].as_str()?.to_owned()));
+        let versions = [
+            "kubernetes",
+            "fromKubernetes",
+            "fromControlPlaneKubernetes",
+            "fromWorkersKubernetes",
+            "toKubernetes",
+        ];
+        let versions = versions
+            .iter()
+            .filter_map(|field| Some(request[format!("{field}Version")].as_str()?.to_owned()));
         let plans = ["controlPlane", "workers"].into_iter().filter_map(|part| {
             let steps = request[format!("{part}Upgrades")].as_array()?.iter();
-            Some(format!("{part}={}", steps.filter_map(|step| step["version"].as_str()).collect::<Vec<_>>().join(",")))
+            Some(format!(
+                "{part}={}",
+                steps
+                    .filter_map(|step| step["version"].as_str())
+                    .collect::<Vec<_>>()
+                    .join(",")
+            ))
         });
-        [hook_of(request).to_owned()].into_iter().chain(versions).chain(plans).collect::<Vec<_>>().join(" ")
+        [hook_of(request).to_owned()]
+            .into_iter()
+            .chain(versions)
+            .chain(plans)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 
 fn hook_of(request: &Value) -> &str {
-    request["kind"].as_str().and_then(|kind| kind.strip_suffix("Request")).expect("a request names its hook")
+    request["kind"]
+        .as_str()
+        .and_then(|kind| kind.strip_suffix("Request"))
+        .expect("a request names its hook")
 }
 
 fn handlers(suffix: &str) -> [Value; 10] {

@@ -47,12 +47,18 @@ impl ApiServer {
 
     /// The error is the API server's `Status`.
     pub fn try_apply_as(&self, manager: &str, object: &Value) -> Result<Value, Value> {
-        self.apply_with(&format!("fieldManager={manager}&fieldValidation=Strict"), object)
+        self.apply_with(
+            &format!("fieldManager={manager}&fieldValidation=Strict"),
+            object,
+        )
     }
 
     /// A dry run that refuses unknown fields.
     pub fn check_apply(&self, object: &Value) -> Result<Value, Value> {
-        self.apply_with("fieldManager=test&dryRun=All&fieldValidation=Strict", object)
+        self.apply_with(
+            "fieldManager=test&dryRun=All&fieldValidation=Strict",
+            object,
+        )
     }
 
     /// What the object would be after that manager's apply.
@@ -62,7 +68,12 @@ impl ApiServer {
 
     fn apply_with(&self, query: &str, object: &Value) -> Result<Value, Value> {
         let path = format!("{}?force=true&{query}", self.path(object));
-        self.send(Method::PATCH, &path, "application/apply-patch+yaml", Some(object))
+        self.send(
+            Method::PATCH,
+            &path,
+            "application/apply-patch+yaml",
+            Some(object),
+        )
     }
 
     /// Applies every document of a YAML text; those without a namespace go into the given one.
@@ -90,7 +101,11 @@ impl ApiServer {
     /// The objects of a kind in a namespace, or in all if that is empty.
     #[track_caller]
     pub fn list(&self, api_version: &str, kind: &str, namespace: &str) -> Vec<Value> {
-        let list = expect(self.request(Method::GET, &self.collection(api_version, kind, namespace), None));
+        let list = expect(self.request(
+            Method::GET,
+            &self.collection(api_version, kind, namespace),
+            None,
+        ));
         let mut items = list["items"].as_array().cloned().unwrap_or_default();
         // Lists of built-in kinds leave these out.
         for item in &mut items {
@@ -100,13 +115,24 @@ impl ApiServer {
     }
 
     /// The watch events of a kind in all namespaces, starting with an `ADDED` for each object that exists.
-    pub fn watch(&self, api_version: &str, kind: &str) -> impl Iterator<Item = Value> + Send + use<> {
+    pub fn watch(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> impl Iterator<Item = Value> + Send + use<> {
         const DAY: Duration = Duration::from_secs(86_400);
         let url = format!("{}{}", self.url, self.collection(api_version, kind, ""));
         // Without a resource version, the API server needs a feature that older etcd lacks.
-        let query = [("watch", 1), ("resourceVersion", 0), ("timeoutSeconds", DAY.as_secs())];
+        let query = [
+            ("watch", 1),
+            ("resourceVersion", 0),
+            ("timeoutSeconds", DAY.as_secs()),
+        ];
         let request = self.client.get(url).query(&query).timeout(DAY);
-        let response = request.bearer_auth(ADMIN_TOKEN).send().expect("the API server answers");
+        let response = request
+            .bearer_auth(ADMIN_TOKEN)
+            .send()
+            .expect("the API server answers");
         let lines = BufReader::new(response.error_for_status().expect("a watch")).lines();
         lines.map_while(|line| serde_json::from_str(&line.ok()?).ok())
     }
@@ -120,14 +146,24 @@ impl ApiServer {
     /// As `kubectl patch` does by default.
     #[track_caller]
     pub fn patch_strategically(&self, object: &Value, patch: &Value) -> Value {
-        expect(self.send(Method::PATCH, &self.path(object), "application/strategic-merge-patch+json", Some(patch)))
+        expect(self.send(
+            Method::PATCH,
+            &self.path(object),
+            "application/strategic-merge-patch+json",
+            Some(patch),
+        ))
     }
 
     /// Merges `status` into the object's status.
     #[track_caller]
     pub fn patch_status(&self, object: &Value, status: &Value) -> Value {
         let path = format!("{}/status", self.path(object));
-        expect(self.send(Method::PATCH, &path, MERGE_PATCH, Some(&json!({"status": status}))))
+        expect(self.send(
+            Method::PATCH,
+            &path,
+            MERGE_PATCH,
+            Some(&json!({"status": status})),
+        ))
     }
 
     #[track_caller]
@@ -144,41 +180,78 @@ impl ApiServer {
             for version in versions.filter(|version| version["served"] == true) {
                 let api_version = format!("{}/{}", text(&spec["group"]), text(&version["name"]));
                 let kind = text(&spec["names"]["kind"]);
-                eventually(&format!("{kind} is served"), || self.discover(&api_version, kind));
+                eventually(&format!("{kind} is served"), || {
+                    self.discover(&api_version, kind)
+                });
             }
         }
     }
 
     /// Any request, with a JSON body. The error is the API server's `Status`.
-    pub fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Value, Value> {
+    pub fn request(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Value, Value> {
         self.send(method, path, "application/json", body)
     }
 
     /// The object's URL path.
     pub fn path(&self, object: &Value) -> String {
-        format!("{}/{}", self.collection_of(object), text(&object["metadata"]["name"]))
+        format!(
+            "{}/{}",
+            self.collection_of(object),
+            text(&object["metadata"]["name"])
+        )
     }
 
-    fn send(&self, method: Method, path: &str, content_type: &str, body: Option<&Value>) -> Result<Value, Value> {
-        let mut request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(ADMIN_TOKEN);
+    fn send(
+        &self,
+        method: Method,
+        path: &str,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<Value, Value> {
+        let mut request = self
+            .client
+            .request(method, format!("{}{path}", self.url))
+            .bearer_auth(ADMIN_TOKEN);
         if let Some(body) = body {
-            request = request.header(CONTENT_TYPE, content_type).body(body.to_string());
+            request = request
+                .header(CONTENT_TYPE, content_type)
+                .body(body.to_string());
         }
         let response = request.send().expect("the API server answers");
         let (status, body) = (response.status(), response.text().expect("a whole answer"));
-        let answer = serde_json::from_str(&body).unwrap_or_else(|_| json!({"code": status.as_u16(), "message": body}));
-        if status.is_success() { Ok(answer) } else { Err(answer) }
+        let answer = serde_json::from_str(&body)
+            .unwrap_or_else(|_| json!({"code": status.as_u16(), "message": body}));
+        if status.is_success() {
+            Ok(answer)
+        } else {
+            Err(answer)
+        }
     }
 
     fn collection_of(&self, object: &Value) -> String {
-        let namespace = object["metadata"]["namespace"].as_str().unwrap_or("default");
-        self.collection(text(&object["apiVersion"]), text(&object["kind"]), namespace)
+        let namespace = object["metadata"]["namespace"]
+            .as_str()
+            .unwrap_or("default");
+        self.collection(
+            text(&object["apiVersion"]),
+            text(&object["kind"]),
+            namespace,
+        )
     }
 
     fn collection(&self, api_version: &str, kind: &str, namespace: &str) -> String {
         let found = self.discover(api_version, kind);
-        match found.unwrap_or_else(|| panic!("the API server does not serve {kind} of {api_version}")) {
-            (plural, true) if !namespace.is_empty() => format!("{}/namespaces/{namespace}/{plural}", root(api_version)),
+        match found
+            .unwrap_or_else(|| panic!("the API server does not serve {kind} of {api_version}"))
+        {
+            (plural, true) if !namespace.is_empty() => {
+                format!("{}/namespaces/{namespace}/{plural}", root(api_version))
+            }
             (plural, _) => format!("{}/{plural}", root(api_version)),
         }
     }
@@ -189,21 +262,34 @@ impl ApiServer {
             return Some(known.clone());
         }
         let served = self.request(Method::GET, &root(api_version), None).ok()?;
-        let is_wanted = |resource: &&Value| resource["kind"] == kind && !text(&resource["name"]).contains('/');
+        let is_wanted =
+            |resource: &&Value| resource["kind"] == kind && !text(&resource["name"]).contains('/');
         let resource = served["resources"].as_array()?.iter().find(is_wanted)?;
-        let found = (text(&resource["name"]).to_owned(), resource["namespaced"] == true);
+        let found = (
+            text(&resource["name"]).to_owned(),
+            resource["namespaced"] == true,
+        );
         self.resources.lock().unwrap().insert(key, found.clone());
         Some(found)
     }
 }
 
 fn root(api_version: &str) -> String {
-    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+    format!(
+        "/{}/{api_version}",
+        if api_version.contains('/') {
+            "apis"
+        } else {
+            "api"
+        }
+    )
 }
 
 #[track_caller]
 fn text(value: &Value) -> &str {
-    value.as_str().expect("an object with an apiVersion, a kind and a name")
+    value
+        .as_str()
+        .expect("an object with an apiVersion, a kind and a name")
 }
 
 #[track_caller]

@@ -48,20 +48,36 @@ impl Registry {
             "http": {"addr": host},
         });
         if is_secured {
-            let (certificate, key) =
-                (scratch.write("tls.crt", identity.certificate), scratch.write("tls.key", identity.key));
+            let (certificate, key) = (
+                scratch.write("tls.crt", identity.certificate),
+                scratch.write("tls.key", identity.key),
+            );
             config["http"]["tls"] = json!({"certificate": certificate, "key": key});
-            config["auth"] = json!({"htpasswd": {"realm": "test", "path": scratch.write("htpasswd", HTPASSWD)}});
+            config["auth"] =
+                json!({"htpasswd": {"realm": "test", "path": scratch.write("htpasswd", HTPASSWD)}});
             scratch.write("ca.crt", authority.pem());
         } else if let Some(tokens) = tokens {
             config["auth"] = tokens.settings(&scratch);
         }
-        scratch.write("docker/config.json", json!({"auths": {&host: {"auth": STANDARD.encode(LOGIN)}}}).to_string());
+        scratch.write(
+            "docker/config.json",
+            json!({"auths": {&host: {"auth": STANDARD.encode(LOGIN)}}}).to_string(),
+        );
         scratch.write("config.yaml", config.to_string());
         let url = format!("{}://{host}", if is_secured { "https" } else { "http" });
         // It only asks whether the registry is up.
-        let client = authority.client().danger_accept_invalid_certs(true).build().expect("a client");
-        let mut registry = Self { process: None, scratch, host, url, client };
+        let client = authority
+            .client()
+            .danger_accept_invalid_certs(true)
+            .build()
+            .expect("a client");
+        let mut registry = Self {
+            process: None,
+            scratch,
+            host,
+            url,
+            client,
+        };
         registry.restart();
         registry
     }
@@ -83,7 +99,10 @@ impl Registry {
     /// The file in which the registry keeps a blob or a manifest.
     pub fn blob_file(&self, digest: &str) -> PathBuf {
         let digits = digest.trim_start_matches("sha256:");
-        self.scratch.path().join(format!("data/docker/registry/v2/blobs/sha256/{}/{digits}/data", &digits[..2]))
+        self.scratch.path().join(format!(
+            "data/docker/registry/v2/blobs/sha256/{}/{digits}/data",
+            &digits[..2]
+        ))
     }
 
     pub fn process(&self) -> &Process {
@@ -98,7 +117,10 @@ impl Registry {
     pub fn restart(&mut self) {
         self.stop();
         let mut command = tool("registry");
-        command.arg("serve").arg(self.scratch.path().join("config.yaml")).env("OTEL_TRACES_EXPORTER", "none");
+        command
+            .arg("serve")
+            .arg(self.scratch.path().join("config.yaml"))
+            .env("OTEL_TRACES_EXPORTER", "none");
         let mut process = Process::start(&mut command);
         process.wait_until("it answers", |_| self.probe());
         self.process = Some(process);
@@ -108,14 +130,24 @@ impl Registry {
     pub fn requests(&self) -> Vec<String> {
         // A request is logged after its answer, so wait for a later one to show.
         let mark = self.probe().expect("the registry answers");
-        let log =
-            eventually("the registry logs a request", || Some(self.process().log()).filter(|log| log.contains(&mark)));
-        let requests = log.lines().filter_map(|line| line.split_once("] \"")?.1.split_once(" HTTP/"));
-        requests.map(|(request, _)| request.to_owned()).filter(|request| !request.contains(PROBE)).collect()
+        let log = eventually("the registry logs a request", || {
+            Some(self.process().log()).filter(|log| log.contains(&mark))
+        });
+        let requests = log
+            .lines()
+            .filter_map(|line| line.split_once("] \"")?.1.split_once(" HTTP/"));
+        requests
+            .map(|(request, _)| request.to_owned())
+            .filter(|request| !request.contains(PROBE))
+            .collect()
     }
 
     fn probe(&self) -> Option<String> {
         let mark = format!("{PROBE}{}", fastrand::u64(..));
-        self.client.get(format!("{}/v2/?{mark}", self.url)).send().ok().map(|_| mark)
+        self.client
+            .get(format!("{}/v2/?{mark}", self.url))
+            .send()
+            .ok()
+            .map(|_| mark)
     }
 }

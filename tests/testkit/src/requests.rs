@@ -6,8 +6,12 @@ use serde_json::{Map, Value, json};
 
 /// For azure-json: as recorded from Cluster API if `CAPI_CONFORMANCE` names such recordings, and else made up.
 pub fn bench_request(deployments: usize) -> Value {
-    let Some(folder) = env::var_os("CAPI_CONFORMANCE") else { return fleet_request("azure_json.wasm", deployments) };
-    let file = Path::new(&folder).join(format!("wire/generate-patches-{deployments}-deployments.request.json"));
+    let Some(folder) = env::var_os("CAPI_CONFORMANCE") else {
+        return fleet_request("azure_json.wasm", deployments);
+    };
+    let file = Path::new(&folder).join(format!(
+        "wire/generate-patches-{deployments}-deployments.request.json"
+    ));
     serde_json::from_slice(&fs::read(file).expect("a recorded request")).expect("a JSON request")
 }
 
@@ -23,7 +27,13 @@ pub fn fleet_request(module: &str, deployments: usize) -> Value {
     });
     let holder = ("Cluster", "fleet", "spec.controlPlaneRef");
     let spec = json!({"kubeadmConfigSpec": kubeadm});
-    let mut items = vec![item(holder, "controlplane", "KubeadmControlPlaneTemplate", &spec, &control_plane)];
+    let mut items = vec![item(
+        holder,
+        "controlplane",
+        "KubeadmControlPlaneTemplate",
+        &spec,
+        &control_plane,
+    )];
 
     for index in 0..deployments {
         let name = format!("fleet-md-{index}");
@@ -33,13 +43,34 @@ pub fn fleet_request(module: &str, deployments: usize) -> Value {
             "bootstrap": {"configRef": {"name": format!("{name}-bootstrap")}},
             "infrastructureRef": {"name": format!("{name}-machine")},
         }});
-        let holder = ("MachineDeployment", &*name, "spec.template.spec.bootstrap.configRef");
-        items.push(item(holder, "bootstrap", "KubeadmConfigTemplate", &kubeadm, &builtins));
-        let holder = ("MachineDeployment", &*name, "spec.template.spec.infrastructureRef");
-        items.push(item(holder, "infrastructure", "DemoMachineTemplate", &json!({"size": "large"}), &builtins));
+        let holder = (
+            "MachineDeployment",
+            &*name,
+            "spec.template.spec.bootstrap.configRef",
+        );
+        items.push(item(
+            holder,
+            "bootstrap",
+            "KubeadmConfigTemplate",
+            &kubeadm,
+            &builtins,
+        ));
+        let holder = (
+            "MachineDeployment",
+            &*name,
+            "spec.template.spec.infrastructureRef",
+        );
+        items.push(item(
+            holder,
+            "infrastructure",
+            "DemoMachineTemplate",
+            &json!({"size": "large"}),
+            &builtins,
+        ));
     }
 
-    let cluster = json!({"cluster": {"name": "fleet", "namespace": "default", "metadata": metadata()}});
+    let cluster =
+        json!({"cluster": {"name": "fleet", "namespace": "default", "metadata": metadata()}});
     json!({
         "apiVersion": "hooks.runtime.cluster.x-k8s.io/v1alpha1",
         "kind": "GeneratePatchesRequest",
@@ -50,7 +81,13 @@ pub fn fleet_request(module: &str, deployments: usize) -> Value {
 }
 
 /// `holder` is a kind, a name and a field path.
-fn item(holder: (&str, &str, &str), group: &str, kind: &str, spec: &Value, builtins: &Value) -> Value {
+fn item(
+    holder: (&str, &str, &str),
+    group: &str,
+    kind: &str,
+    spec: &Value,
+    builtins: &Value,
+) -> Value {
     let (holder_kind, name, field_path) = holder;
     json!({
         "uid": format!("{name}/{kind}"),
@@ -68,7 +105,12 @@ fn item(holder: (&str, &str, &str), group: &str, kind: &str, spec: &Value, built
 }
 
 fn metadata() -> Value {
-    let entry = |index| (format!("platform.example.com/label-{index}"), json!("a-value-of-the-usual-length"));
+    let entry = |index| {
+        (
+            format!("platform.example.com/label-{index}"),
+            json!("a-value-of-the-usual-length"),
+        )
+    };
     let entries: Map<_, _> = (0..4).map(entry).collect();
     json!({"labels": entries, "annotations": entries})
 }

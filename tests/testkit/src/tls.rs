@@ -28,14 +28,20 @@ impl Authority {
     /// One certificate that is both the CA and the server's, as `openssl req -x509` makes it.
     pub fn self_serving() -> (Self, Identity) {
         let authority = Self::named(&LOOPBACK);
-        let identity = Identity { certificate: authority.pem(), key: authority.0.key().serialize_pem() };
+        let identity = Identity {
+            certificate: authority.pem(),
+            key: authority.0.key().serialize_pem(),
+        };
         (authority, identity)
     }
 
     fn named(names: &[&str]) -> Self {
         let mut parameters = parameters(names);
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        Self(CertifiedIssuer::self_signed(parameters, KeyPair::generate().expect("a key")).expect("a certificate"))
+        Self(
+            CertifiedIssuer::self_signed(parameters, KeyPair::generate().expect("a key"))
+                .expect("a certificate"),
+        )
     }
 
     pub fn pem(&self) -> String {
@@ -49,8 +55,13 @@ impl Authority {
 
     pub fn issue(&self, names: &[&str]) -> Identity {
         let key = KeyPair::generate().expect("a key");
-        let certificate = parameters(names).signed_by(&key, &self.0).expect("a certificate");
-        Identity { certificate: certificate.pem(), key: key.serialize_pem() }
+        let certificate = parameters(names)
+            .signed_by(&key, &self.0)
+            .expect("a certificate");
+        Identity {
+            certificate: certificate.pem(),
+            key: key.serialize_pem(),
+        }
     }
 
     pub fn issue_for_loopback(&self) -> Identity {
@@ -75,7 +86,10 @@ impl Identity {
 pub fn client_trusting(bundle: &str) -> ClientBuilder {
     provider();
     let roots = reqwest::Certificate::from_pem_bundle(bundle.as_bytes()).expect("PEM certificates");
-    Client::builder().tls_certs_only(roots).no_proxy().timeout(Duration::from_secs(120))
+    Client::builder()
+        .tls_certs_only(roots)
+        .no_proxy()
+        .timeout(Duration::from_secs(120))
 }
 
 /// The first call makes it the default, which clients rely on.
@@ -83,12 +97,16 @@ pub(crate) fn provider() -> Arc<CryptoProvider> {
     // Fails only when a provider is installed already.
     #[expect(deprecated, reason = "ring is the provider that the workspace builds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    CryptoProvider::get_default().expect("a provider is installed").clone()
+    CryptoProvider::get_default()
+        .expect("a provider is installed")
+        .clone()
 }
 
 fn parameters(names: &[&str]) -> CertificateParams {
     let names: Vec<_> = names.iter().map(|name| name.to_string()).collect();
     let mut parameters = CertificateParams::new(names).expect("valid names");
-    parameters.distinguished_name.push(DnType::CommonName, format!("test {}", fastrand::u64(..)));
+    parameters
+        .distinguished_name
+        .push(DnType::CommonName, format!("test {}", fastrand::u64(..)));
     parameters
 }

@@ -11,7 +11,16 @@ pub fn tool(name: &str) -> Command {
     static INSTALLING: Mutex<()> = Mutex::new(());
     let _one_at_a_time = INSTALLING.lock().unwrap_or_else(PoisonError::into_inner);
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts/test-tool");
-    let output = Command::new(script).arg(name).output().expect("scripts/test-tool runs");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    Command::new(PathBuf::from(String::from_utf8_lossy(&output.stdout).trim_end()))
+    let output = Command::new(script)
+        .arg(name)
+        .output()
+        .expect("scripts/test-tool runs");
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Command::new(PathBuf::from(
+        String::from_utf8_lossy(&output.stdout).trim_end(),
+    ))
 }

@@ -73,37 +73,77 @@ impl Args {
         let classes = renderer.classes(&mut reporter)?;
 
         let mut given = BTreeMap::<Key, Vec<Coverage>>::new();
-        let coverages =
-            renderer.clusters(&classes, &mut reporter, |it| (it.cluster.class_key(), Coverage::of(Ok(&it.desired))));
-        coverages?.into_iter().for_each(|(class, coverage)| given.entry(class).or_default().push(coverage));
-        let sound = classes.blueprints().filter(|blueprint| !input.sources.is_flawed(blueprint.class().key()));
+        let coverages = renderer.clusters(&classes, &mut reporter, |it| {
+            (it.cluster.class_key(), Coverage::of(Ok(&it.desired)))
+        });
+        coverages?
+            .into_iter()
+            .for_each(|(class, coverage)| given.entry(class).or_default().push(coverage));
+        let sound = classes
+            .blueprints()
+            .filter(|blueprint| !input.sources.is_flawed(blueprint.class().key()));
         let check = |it: &Blueprint| {
-            try_class(it, &classes, given.remove(it.class().key()).unwrap_or_default(), &input, &mut reporter)
+            try_class(
+                it,
+                &classes,
+                given.remove(it.class().key()).unwrap_or_default(),
+                &input,
+                &mut reporter,
+            )
         };
         let checked: Vec<Checked> = sound.map(check).collect();
-        for (key, object) in input.objects.iter().filter(|(key, _)| key.is("Cluster") || key.is("ClusterClass")) {
+        for (key, object) in input
+            .objects
+            .iter()
+            .filter(|(key, _)| key.is("Cluster") || key.is("ClusterClass"))
+        {
             let is_told = |it: &_| !classes.class(key).is_some_and(|class| class.allows(it));
-            reporter.add(self.controller.judge_staging(object).filter(is_told), &[&input.sources]);
+            reporter.add(
+                self.controller.judge_staging(object).filter(is_told),
+                &[&input.sources],
+            );
         }
         reporter.add(omissions(&flags.skipped_patches, &router), &[]);
         reporter.print();
-        ensure!(!classes.compiled.is_empty() || reporter.has(Severity::Error), "the input has no ClusterClass");
+        ensure!(
+            !classes.compiled.is_empty() || reporter.has(Severity::Error),
+            "the input has no ClusterClass"
+        );
 
         if self.emit_cluster {
             reporter.check()?;
-            let starter =
-                |it: &Checked| it.starter.clone().with_context(|| format!("no trial Cluster of {} renders", it.class));
-            let starters = checked.iter().map(starter).collect::<anyhow::Result<Vec<_>>>()?;
+            let starter = |it: &Checked| {
+                it.starter
+                    .clone()
+                    .with_context(|| format!("no trial Cluster of {} renders", it.class))
+            };
+            let starters = checked
+                .iter()
+                .map(starter)
+                .collect::<anyhow::Result<Vec<_>>>()?;
             std::io::stdout().write_all(starters.join("---\n").as_bytes())?;
         } else if let Format::Json = self.output {
-            print::json(&json!({"version": 1, "classes": checked, "diagnostics": reporter.json()}))?;
+            print::json(
+                &json!({"version": 1, "classes": checked, "diagnostics": reporter.json()}),
+            )?;
         } else {
             let [errors, warnings] =
                 [Severity::Error, Severity::Warning].map(|severity| reporter.all(severity).count());
-            let verdict = paint(BOLD, format!("{}, {}.", count(errors, "error"), count(warnings, "warning")));
-            print::styled(&(checked.iter().map(Checked::text).collect::<String>() + &verdict + "\n"))?;
+            let verdict = paint(
+                BOLD,
+                format!(
+                    "{}, {}.",
+                    count(errors, "error"),
+                    count(warnings, "warning")
+                ),
+            );
+            print::styled(
+                &(checked.iter().map(Checked::text).collect::<String>() + &verdict + "\n"),
+            )?;
         }
-        reporter.check().map(|()| Condition::exit_code(self.fail_on, &reporter))
+        reporter
+            .check()
+            .map(|()| Condition::exit_code(self.fail_on, &reporter))
     }
 }
 
@@ -119,15 +159,27 @@ fn try_class(
     let trials = Trials::of(class);
     let runs = parallel::map(&trials.trials, None, |trial| trial.run(class, classes));
     let tried = runs.iter().flatten().count();
-    let starter = trials.starter(&runs).map(|trial| capi_yaml::to_string(&trial.cluster(class, "example")));
-    reporter.add(trials.findings(class, classes, runs, &mut coverage), &[&input.sources]);
+    let starter = trials
+        .starter(&runs)
+        .map(|trial| capi_yaml::to_string(&trial.cluster(class, "example")));
+    reporter.add(
+        trials.findings(class, classes, runs, &mut coverage),
+        &[&input.sources],
+    );
     Checked {
         class: print::name(class.key()),
         clusters,
         trials: tried,
         trials_left_out: trials.left_out,
-        unreached: coverage.unreached(class).map(|(patch, why)| (patch.to_owned(), why.to_owned())).collect(),
-        unvalidated_kinds: blueprint.unvalidated_kinds().into_iter().map(str::to_owned).collect(),
+        unreached: coverage
+            .unreached(class)
+            .map(|(patch, why)| (patch.to_owned(), why.to_owned()))
+            .collect(),
+        unvalidated_kinds: blueprint
+            .unvalidated_kinds()
+            .into_iter()
+            .map(str::to_owned)
+            .collect(),
         starter,
     }
 }
@@ -135,19 +187,40 @@ fn try_class(
 impl Checked {
     fn text(&self) -> String {
         let (trials, given) = (count(self.trials, "trial Cluster"), self.clusters);
-        let mut text = format!("{}: {trials} and {given} given\n", paint(BOLD, format!("ClusterClass {}", self.class)));
-        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-        self.unreached.iter().for_each(|(patch, why)| by_reason.entry(why).or_default().push(patch.as_str()));
-        text.extend(
-            by_reason.iter().map(|(why, all)| plain(&format!("  not reached, as {why}: patch {}\n", all.join(", ")))),
+        let mut text = format!(
+            "{}: {trials} and {given} given\n",
+            paint(BOLD, format!("ClusterClass {}", self.class))
         );
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        self.unreached
+            .iter()
+            .for_each(|(patch, why)| by_reason.entry(why).or_default().push(patch.as_str()));
+        text.extend(by_reason.iter().map(|(why, all)| {
+            plain(&format!(
+                "  not reached, as {why}: patch {}\n",
+                all.join(", ")
+            ))
+        }));
         let notes = [
-            (self.trials_left_out > 0)
-                .then(|| format!("not tried: up to {} more, past the limit of {MAX_TRIALS}", self.trials_left_out)),
-            (!self.unvalidated_kinds.is_empty())
-                .then(|| format!("not validated, for want of a CRD: {}", self.unvalidated_kinds.join(", "))),
+            (self.trials_left_out > 0).then(|| {
+                format!(
+                    "not tried: up to {} more, past the limit of {MAX_TRIALS}",
+                    self.trials_left_out
+                )
+            }),
+            (!self.unvalidated_kinds.is_empty()).then(|| {
+                format!(
+                    "not validated, for want of a CRD: {}",
+                    self.unvalidated_kinds.join(", ")
+                )
+            }),
         ];
-        text.extend(notes.into_iter().flatten().map(|note| format!("  {}\n", paint(DIM, note))));
+        text.extend(
+            notes
+                .into_iter()
+                .flatten()
+                .map(|note| format!("  {}\n", paint(DIM, note))),
+        );
         text
     }
 }

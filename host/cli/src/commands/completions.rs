@@ -20,7 +20,10 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let program = env::args_os().next().unwrap_or_default();
-        let name = Path::new(&program).file_stem().unwrap_or_default().to_string_lossy();
+        let name = Path::new(&program)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut crate::Cli::command(), name, &mut script);
         std::io::stdout().write_all(&script)?;

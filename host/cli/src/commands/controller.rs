@@ -9,7 +9,9 @@ use capi_modules::ConfigMaps;
 use capi_topology::Release;
 use clap::builder::RangedU64ValueParser;
 
-use crate::flags::{BudgetFlags, ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration, listen_address};
+use crate::flags::{
+    BudgetFlags, ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration, listen_address,
+};
 
 const LEASE_NAME: &str = "capi-wasm-controller";
 const ELECTION: &str = "Leader election";
@@ -76,16 +78,26 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let operations = wait(self.daemon.start())?;
         let client = self.kube.client()?;
-        let store = self.modules.store(ConfigMaps::watched(client.clone(), drop), self.concurrency)?;
-        let mut router = Router::new(self.modules.extension_name(), store, self.remotes.remotes(Some(client.clone()))?);
+        let store = self
+            .modules
+            .store(ConfigMaps::watched(client.clone(), drop), self.concurrency)?;
+        let mut router = Router::new(
+            self.modules.extension_name(),
+            store,
+            self.remotes.remotes(Some(client.clone()))?,
+        );
         router.measure(&operations);
 
         let lease = (!self.no_leader_election).then(|| LeaseOptions {
-            namespace: self.lease_namespace.unwrap_or_else(|| client.default_namespace().to_owned()),
+            namespace: self
+                .lease_namespace
+                .unwrap_or_else(|| client.default_namespace().to_owned()),
             name: self
                 .namespace
                 .as_ref()
-                .map_or(LEASE_NAME.to_owned(), |namespace| format!("{LEASE_NAME}-{namespace}")),
+                .map_or(LEASE_NAME.to_owned(), |namespace| {
+                    format!("{LEASE_NAME}-{namespace}")
+                }),
             duration: self.lease_duration,
         });
         let options = Options {
@@ -97,13 +109,23 @@ impl Args {
             has_webhook: self.cert_dir.is_some(),
             reads_nodes: self.read_nodes,
         };
-        let controller = Controller::new(client, Arc::new(router), options, operations.register(Metrics::register))?;
+        let controller = Controller::new(
+            client,
+            Arc::new(router),
+            options,
+            operations.register(Metrics::register),
+        )?;
         let mut serving = None;
         if let Some(folder) = &self.cert_dir {
             let webhook = controller.webhook();
             let review = move |review| webhook.answer(&review);
-            let server =
-                wait(Server::for_admission(self.listen, folder, self.shutdown_delay, operations.clone(), review))?;
+            let server = wait(Server::for_admission(
+                self.listen,
+                folder,
+                self.shutdown_delay,
+                operations.clone(),
+                review,
+            ))?;
             tracing::info!(address = %server.address()?, "serving");
             serving = Some(spawn(server.run()));
         }
@@ -119,11 +141,15 @@ fn namespace(text: &str) -> Result<String, String> {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     match (1..=63).contains(&text.len()) && text.bytes().all(is_allowed) {
         true => Ok(text.to_owned()),
-        false => Err("write one namespace: up to 63 lower-case letters, digits and dashes".to_owned()),
+        false => {
+            Err("write one namespace: up to 63 lower-case letters, digits and dashes".to_owned())
+        }
     }
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
     let allowed = Duration::from_secs(1)..=Duration::from_secs(3600);
-    Some(duration(text)?).filter(|length| allowed.contains(length)).ok_or_else(|| "use 1s to 3600s".to_owned())
+    Some(duration(text)?)
+        .filter(|length| allowed.contains(length))
+        .ok_or_else(|| "use 1s to 3600s".to_owned())
 }

@@ -35,16 +35,30 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let wanted = self.text.unwrap_or_default();
         let filter = wanted.to_lowercase();
-        let explanations = self.topology.render(&mut Reporter::default(), |rendered, input| {
-            Explainer { sources: &input.sources, filter: &filter }.explain(rendered.cluster.key(), &rendered.desired)
-        })?;
+        let explanations = self
+            .topology
+            .render(&mut Reporter::default(), |rendered, input| {
+                Explainer {
+                    sources: &input.sources,
+                    filter: &filter,
+                }
+                .explain(rendered.cluster.key(), &rendered.desired)
+            })?;
         match self.output {
-            Format::Text => {
-                print::styled(&explanations.iter().map(|explanation| explanation.text()).collect::<String>())?
-            }
+            Format::Text => print::styled(
+                &explanations
+                    .iter()
+                    .map(|explanation| explanation.text())
+                    .collect::<String>(),
+            )?,
             Format::Json => print::json(&explanations)?,
         }
-        ensure!(!explanations.iter().all(|explanation| explanation.is_empty()), "no field's path contains {wanted:?}");
+        ensure!(
+            !explanations
+                .iter()
+                .all(|explanation| explanation.is_empty()),
+            "no field's path contains {wanted:?}"
+        );
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -71,37 +71,83 @@ impl Args {
 
     fn load(&self, settings: &Settings) -> anyhow::Result<Module> {
         if !self.module.contains("://") {
-            return self.sandbox.compile_file(&self.module_dir.clone().unwrap_or_default().join(&self.module));
+            return self.sandbox.compile_file(
+                &self
+                    .module_dir
+                    .clone()
+                    .unwrap_or_default()
+                    .join(&self.module),
+            );
         }
-        let cluster = self.module.starts_with("configmap://").then(|| self.kube.client());
+        let cluster = self
+            .module
+            .starts_with("configmap://")
+            .then(|| self.kube.client());
         let config_maps = ConfigMaps::once(Vec::new(), cluster.transpose()?);
         self.sandbox.sandbox_for(Effort::Quick)?;
-        let store = self.registries.workstation_store(&self.sandbox, ".".into(), config_maps)?;
+        let store = self
+            .registries
+            .workstation_store(&self.sandbox, ".".into(), config_maps)?;
         Ok(store.get_blocking(Wanted::from_settings(settings, None)?)?)
     }
 }
 
 fn summary(module: &Module, description: &Description) -> String {
-    let Description { name, version, variables, kinds, .. } = description;
+    let Description {
+        name,
+        version,
+        variables,
+        kinds,
+        ..
+    } = description;
     let mut lines = vec![
         format!("Name:       {name}"),
         format!("Version:    {version}"),
         format!("Interface:  {}", module.interface_version()),
         format!("Digest:     {}", module.digest()),
         format!("Size:       {} bytes", module.size()),
-        format!("Kinds:      {}", if kinds.is_empty() { "all".to_owned() } else { kinds.join(", ") }),
-        if variables.is_empty() { "Variables:  none" } else { "Variables:" }.to_owned(),
+        format!(
+            "Kinds:      {}",
+            if kinds.is_empty() {
+                "all".to_owned()
+            } else {
+                kinds.join(", ")
+            }
+        ),
+        if variables.is_empty() {
+            "Variables:  none"
+        } else {
+            "Variables:"
+        }
+        .to_owned(),
     ];
     lines.extend(variables.iter().map(variable));
     // The module wrote this text, and must not be able to forge lines or steer the terminal.
-    lines.iter().map(|line| line.replace(char::is_control, " ") + "\n").collect()
+    lines
+        .iter()
+        .map(|line| line.replace(char::is_control, " ") + "\n")
+        .collect()
 }
 
 fn variable(definition: &VariableDefinition) -> String {
     let schema = &definition.schema.open_api_v3_schema;
     let mut traits = vec![schema["type"].as_str().unwrap_or("any").to_owned()];
-    traits.push(if definition.required { "required" } else { "optional" }.to_owned());
-    traits.extend(schema.get("default").map(|default| format!("default {default}")));
-    let about = schema["description"].as_str().map(|text| format!(": {text}")).unwrap_or_default();
+    traits.push(
+        if definition.required {
+            "required"
+        } else {
+            "optional"
+        }
+        .to_owned(),
+    );
+    traits.extend(
+        schema
+            .get("default")
+            .map(|default| format!("default {default}")),
+    );
+    let about = schema["description"]
+        .as_str()
+        .map(|text| format!(": {text}"))
+        .unwrap_or_default();
     format!("  {} ({}){about}", definition.name, traits.join(", "))
 }

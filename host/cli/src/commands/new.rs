@@ -114,9 +114,20 @@ impl Language {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         if self.typed && !matches!(self.lang, Language::Go) {
-            clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, "--typed needs --lang go\n").exit();
+            clap::Error::raw(
+                clap::error::ErrorKind::ArgumentConflict,
+                "--typed needs --lang go\n",
+            )
+            .exit();
         }
-        let (name, project) = (&self.name, if self.typed { TYPED_GO } else { self.lang.project() });
+        let (name, project) = (
+            &self.name,
+            if self.typed {
+                TYPED_GO
+            } else {
+                self.lang.project()
+            },
+        );
         match fs::create_dir(name) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 bail!("{name} already exists: choose another name")
@@ -128,8 +139,14 @@ impl Args {
             let _ = fs::remove_dir_all(name);
             return Err(error).with_context(|| format!("writing {name}"));
         }
-        anstream::eprintln!("Created {name}. The module is {}. Next:\n", project.source());
-        anstream::eprintln!("  cd {name}\n  make        # needs {}\n  host test", project.needs);
+        anstream::eprintln!(
+            "Created {name}. The module is {}. Next:\n",
+            project.source()
+        );
+        anstream::eprintln!(
+            "  cd {name}\n  make        # needs {}\n  host test",
+            project.needs
+        );
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -147,11 +164,20 @@ impl Project {
         };
         for (path, text) in COMMON.iter().chain(self.files) {
             // The file name has no dashes, so the second step cannot match inside what the first wrote.
-            let text = text.replace("my_module", &name.replace('-', "_")).replace("my-module", name);
-            write(path, &text.replace("{source}", self.source()).replace("{needs}", self.needs))?;
+            let text = text
+                .replace("my_module", &name.replace('-', "_"))
+                .replace("my-module", name);
+            write(
+                path,
+                &text
+                    .replace("{source}", self.source())
+                    .replace("{needs}", self.needs),
+            )?;
         }
         write(self.wit_path, WIT)?;
-        self.sdk.iter().try_for_each(|(path, text)| write(path, text))
+        self.sdk
+            .iter()
+            .try_for_each(|(path, text)| write(path, text))
     }
 }
 
@@ -160,7 +186,9 @@ fn module_name(name: &str) -> Result<String, &'static str> {
     let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
     let is_valid = name.len() <= 63
         && name.starts_with(|letter: char| letter.is_ascii_lowercase())
-        && name.split(['-', '_']).all(|word| !word.is_empty() && word.chars().all(is_plain));
+        && name
+            .split(['-', '_'])
+            .all(|word| !word.is_empty() && word.chars().all(is_plain));
     match name {
         "capi-wasm-sdk" => Err("that is the name of the SDK"),
         _ if is_valid => Ok(name.to_owned()),

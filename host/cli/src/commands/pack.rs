@@ -59,24 +59,41 @@ enum Format {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let bytes = self.sandbox.read_file(&self.module)?;
-        let name = self.name.clone().unwrap_or_else(|| name_after(&self.module));
+        let name = self
+            .name
+            .clone()
+            .unwrap_or_else(|| name_after(&self.module));
         let bundle = capi_modules::bundle_beside(&self.module).map_err(anyhow::Error::msg)?;
-        let packed =
-            config_map::pack(&bytes, bundle.as_deref(), &name, &self.namespace, self.moves).map_err(|error| {
-                anyhow!(
-                    "{} is too large for a ConfigMap: {error}. Use `host push` and a registry",
-                    self.module.display()
-                )
-            })?;
+        let packed = config_map::pack(
+            &bytes,
+            bundle.as_deref(),
+            &name,
+            &self.namespace,
+            self.moves,
+        )
+        .map_err(|error| {
+            anyhow!(
+                "{} is too large for a ConfigMap: {error}. Use `host push` and a registry",
+                self.module.display()
+            )
+        })?;
         let module = self.sandbox.compile(&self.module, &bytes)?;
-        let reference =
-            format!("configmap://{}/{}", self.namespace, packed.metadata.name.as_deref().unwrap_or_default());
+        let reference = format!(
+            "configmap://{}/{}",
+            self.namespace,
+            packed.metadata.name.as_deref().unwrap_or_default()
+        );
         let packed = serde_json::to_value(packed)?;
         let text = match self.output {
             Format::Yaml => capi_yaml::to_string(&packed),
             Format::Json => format!("{packed:#}\n"),
         };
-        if !self.pin.update(&self.module, self.name.as_deref(), &reference, module.digest())? {
+        if !self.pin.update(
+            &self.module,
+            self.name.as_deref(),
+            &reference,
+            module.digest(),
+        )? {
             let stanza = stanza(&name, &self.extension, &reference, module.digest());
             anstream::eprint!("# Add this to the ClusterClass's spec.patches:\n{stanza}");
         }
@@ -86,8 +103,17 @@ impl Args {
 }
 
 /// An entry for a ClusterClass's `spec.patches`.
-pub(super) fn stanza(name: &str, extension: &ExtensionNameFlag, reference: &str, digest: &str) -> String {
-    let scalar = |text: &str| capi_yaml::to_string(&Value::from(text)).trim_end().to_owned();
+pub(super) fn stanza(
+    name: &str,
+    extension: &ExtensionNameFlag,
+    reference: &str,
+    digest: &str,
+) -> String {
+    let scalar = |text: &str| {
+        capi_yaml::to_string(&Value::from(text))
+            .trim_end()
+            .to_owned()
+    };
     let handler = |handler: &str| scalar(&format!("{handler}.{}", extension.extension_name));
     let lines = [
         format!("- name: {}", scalar(name)),
@@ -97,24 +123,42 @@ pub(super) fn stanza(name: &str, extension: &ExtensionNameFlag, reference: &str,
         format!("    discoverVariablesExtension: {}", handler("discover")),
         "    settings:".to_owned(),
         format!("      module: {}", scalar(reference)),
-        format!("      sha256: {}", scalar(digest.trim_start_matches("sha256:"))),
+        format!(
+            "      sha256: {}",
+            scalar(digest.trim_start_matches("sha256:"))
+        ),
     ];
     lines.join("\n") + "\n"
 }
 
 /// A Kubernetes name like the file's: `azure_json.wasm` gives `azure-json`.
 pub(super) fn name_after(file: &Path) -> String {
-    let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    let words: Vec<_> = stem.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let mut name = if words.is_empty() { "module".to_owned() } else { words.join("-") };
+    let stem = file
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_ascii_lowercase();
+    let words: Vec<_> = stem
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let mut name = if words.is_empty() {
+        "module".to_owned()
+    } else {
+        words.join("-")
+    };
     name.truncate(LONGEST_NAME);
     name.trim_end_matches('-').to_owned()
 }
 
 fn label(text: &str, longest: usize) -> Result<String, String> {
-    let is_plain = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     if is_plain && (1..=longest).contains(&text.len()) && text.trim_matches('-') == text {
         return Ok(text.to_owned());
     }
-    Err(format!("write up to {longest} lower-case letters and digits, with hyphens between them"))
+    Err(format!(
+        "write up to {longest} lower-case letters and digits, with hyphens between them"
+    ))
 }

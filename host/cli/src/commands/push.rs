@@ -46,14 +46,25 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let bytes = self.sandbox.read_file(&self.module)?;
         let module = self.sandbox.compile(&self.module, &bytes)?;
-        let pushed = capi_management::wait(self.registries.registries()?.push(&self.repository, bytes));
-        let reference = pushed.map_err(|why| anyhow!("cannot push to {}: {why}", self.repository))?;
-        if self.pin.update(&self.module, self.name.as_deref(), &reference, module.digest())? {
+        let pushed =
+            capi_management::wait(self.registries.registries()?.push(&self.repository, bytes));
+        let reference =
+            pushed.map_err(|why| anyhow!("cannot push to {}: {why}", self.repository))?;
+        if self.pin.update(
+            &self.module,
+            self.name.as_deref(),
+            &reference,
+            module.digest(),
+        )? {
             return Ok(ExitCode::SUCCESS);
         }
-        let name = self.name.clone().unwrap_or_else(|| name_after(&self.module));
+        let name = self
+            .name
+            .clone()
+            .unwrap_or_else(|| name_after(&self.module));
         anstream::eprintln!("# Pushed. Add this to the ClusterClass's spec.patches:");
-        io::stdout().write_all(stanza(&name, &self.extension, &reference, module.digest()).as_bytes())?;
+        io::stdout()
+            .write_all(stanza(&name, &self.extension, &reference, module.digest()).as_bytes())?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -65,15 +65,27 @@ pub(super) enum Condition {
 
 impl Condition {
     pub(super) fn exit_code(wanted: Option<Self>, reporter: &Reporter) -> ExitCode {
-        if wanted.is_some() && reporter.has(Severity::Warning) { CONDITION_MET.into() } else { ExitCode::SUCCESS }
+        if wanted.is_some() && reporter.has(Severity::Warning) {
+            CONDITION_MET.into()
+        } else {
+            ExitCode::SUCCESS
+        }
     }
 }
 
 impl TopologyFlags {
     pub(super) fn renderer<'a>(&'a self, input: &'a Input, router: &'a Router) -> Renderer<'a> {
-        let (options, swapped) =
-            (self.input.rules.options(&self.skipped_patches), self.modules.swapped_patches().collect());
-        Renderer { input, extensions: router, options, swapped, only: &self.only }
+        let (options, swapped) = (
+            self.input.rules.options(&self.skipped_patches),
+            self.modules.swapped_patches().collect(),
+        );
+        Renderer {
+            input,
+            extensions: router,
+            options,
+            swapped,
+            only: &self.only,
+        }
     }
 
     /// Prints every problem, and returns nothing at all if one is an error.
@@ -84,7 +96,9 @@ impl TopologyFlags {
     ) -> anyhow::Result<Vec<T>> {
         let input = self.input.load(reporter)?;
         let router = self.modules.router(input.config_maps(), None)?;
-        let finished = self.renderer(&input, &router).render(reporter, |rendered| finish(rendered, &input))?;
+        let finished = self
+            .renderer(&input, &router)
+            .render(reporter, |rendered| finish(rendered, &input))?;
         reporter.add(omissions(&self.skipped_patches, &router), &[]);
         reporter.check().map(|()| finished)
     }
@@ -93,18 +107,30 @@ impl TopologyFlags {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let mut reporter = self.diagnostics.reporter();
-        let parts =
-            self.topology.render(&mut reporter, |Rendered { cluster, current, desired }, _| match self.output {
+        let parts = self.topology.render(
+            &mut reporter,
+            |Rendered {
+                 cluster,
+                 current,
+                 desired,
+             },
+             _| match self.output {
                 Format::Tree => tree::draw(&cluster, &current, &desired),
                 Format::Yaml => texts(desired, capi_yaml::to_string).join("---\n"),
-                Format::Json => texts(desired, |object| format!("{object:#}").replace('\n', "\n    ")).join(",\n    "),
-            })?;
+                Format::Json => texts(desired, |object| {
+                    format!("{object:#}").replace('\n', "\n    ")
+                })
+                .join(",\n    "),
+            },
+        )?;
         let (start, separator, end) = match self.output {
             Format::Tree => ("", "\n", ""),
             Format::Yaml => ("", "---\n", ""),
-            Format::Json => {
-                ("{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [\n    ", ",\n    ", "\n  ]\n}\n")
-            }
+            Format::Json => (
+                "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [\n    ",
+                ",\n    ",
+                "\n  ]\n}\n",
+            ),
         };
         let output = [start, &parts.join(separator), end].concat();
         match self.output {
@@ -116,14 +142,27 @@ impl Args {
 }
 
 fn texts(mut desired: Desired, write: impl Fn(&Value) -> String) -> Vec<String> {
-    if let Some(Value::Object(cluster)) = desired.objects.get_mut(&Group::Cluster.main()).map(std::sync::Arc::make_mut)
+    if let Some(Value::Object(cluster)) = desired
+        .objects
+        .get_mut(&Group::Cluster.main())
+        .map(std::sync::Arc::make_mut)
     {
         cluster.remove("status");
         if let Some(Value::Object(metadata)) = cluster.get_mut("metadata") {
             metadata.retain(|field, _| {
-                !["managedFields", "resourceVersion", "generation", "creationTimestamp"].contains(&field.as_str())
+                ![
+                    "managedFields",
+                    "resourceVersion",
+                    "generation",
+                    "creationTimestamp",
+                ]
+                .contains(&field.as_str())
             });
         }
     }
-    desired.objects.values().map(|object| write(object)).collect()
+    desired
+        .objects
+        .values()
+        .map(|object| write(object))
+        .collect()
 }

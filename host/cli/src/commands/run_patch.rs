@@ -72,9 +72,18 @@ enum Format {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         if self.watch {
-            let paths: Vec<PathBuf> =
-                self.input.paths.iter().chain(&self.request).chain([&self.file]).cloned().collect();
-            ensure!(!paths.iter().any(|path| path == Path::new("-")), "--watch cannot read stdin again; give files");
+            let paths: Vec<PathBuf> = self
+                .input
+                .paths
+                .iter()
+                .chain(&self.request)
+                .chain([&self.file])
+                .cloned()
+                .collect();
+            ensure!(
+                !paths.iter().any(|path| path == Path::new("-")),
+                "--watch cannot read stdin again; give files"
+            );
             watch::forever(&paths, || self.run_once());
         }
         self.run_once().map(|()| ExitCode::SUCCESS)
@@ -88,21 +97,58 @@ impl Args {
         }
         let mut input = self.input.load(&mut reporter)?;
         let router = self.modules.router(input.config_maps(), None)?;
-        let Self { file, settings, only, .. } = self;
-        let stand_in = StandIn { module: &module, file, patch: self.patch.as_deref(), settings, only };
-        let runs = stand_in.run(&mut input, router, self.input.rules.options(&self.skipped_patches), &mut reporter)?;
+        let Self {
+            file,
+            settings,
+            only,
+            ..
+        } = self;
+        let stand_in = StandIn {
+            module: &module,
+            file,
+            patch: self.patch.as_deref(),
+            settings,
+            only,
+        };
+        let runs = stand_in.run(
+            &mut input,
+            router,
+            self.input.rules.options(&self.skipped_patches),
+            &mut reporter,
+        )?;
         reporter.check()?;
-        ensure!(!runs.is_empty(), "the module was not called: no Cluster's class has an external patch of that name");
-        self.save_case.iter().try_for_each(|folder| self.save(folder, &module, &input))?;
+        ensure!(
+            !runs.is_empty(),
+            "the module was not called: no Cluster's class has an external patch of that name"
+        );
+        self.save_case
+            .iter()
+            .try_for_each(|folder| self.save(folder, &module, &input))?;
         runs.iter().try_for_each(|run| self.show(run))
     }
 
     fn save(&self, folder: &Path, module: &Module, input: &Input) -> anyhow::Result<()> {
         let Self {
-            file, skipped_patches, modules: ModuleFlags { module_dir, sandbox, registries, remotes, .. }, ..
+            file,
+            skipped_patches,
+            modules:
+                ModuleFlags {
+                    module_dir,
+                    sandbox,
+                    registries,
+                    remotes,
+                    ..
+                },
+            ..
         } = self;
-        let clusters: Vec<_> = input.objects.clusters().filter(|(_, cluster)| self.only.select(cluster)).collect();
-        let [(_, cluster)] = clusters[..] else { bail!("--save-case takes one Cluster; name it with --cluster") };
+        let clusters: Vec<_> = input
+            .objects
+            .clusters()
+            .filter(|(_, cluster)| self.only.select(cluster))
+            .collect();
+        let [(_, cluster)] = clusters[..] else {
+            bail!("--save-case takes one Cluster; name it with --cluster")
+        };
         let case = Case {
             folder,
             module,
@@ -115,9 +161,15 @@ impl Args {
             skipped_patches,
         };
         if let Verdict::Failed(why) = case.save(input, cluster)? {
-            bail!("the case is saved in {}, but it fails:\n{why}", folder.display());
+            bail!(
+                "the case is saved in {}, but it fails:\n{why}",
+                folder.display()
+            );
         }
-        print::aside(&plain(&format!("saved the case {}; it holds the Cluster's variables", folder.display())));
+        print::aside(&plain(&format!(
+            "saved the case {}; it holds the Cluster's variables",
+            folder.display()
+        )));
         Ok(())
     }
 
@@ -128,34 +180,60 @@ impl Args {
             reporter.refuse()
         })?;
         let [document] = documents.as_slice() else {
-            bail!("{} must hold one request, not {}", path.display(), documents.len())
+            bail!(
+                "{} must hold one request, not {}",
+                path.display(),
+                documents.len()
+            )
         };
         let request = TopologyRequest::deserialize(&document.value);
-        let mut request = request
-            .with_context(|| format!("{} is not a GeneratePatches or ValidateTopology request", path.display()))?;
+        let mut request = request.with_context(|| {
+            format!(
+                "{} is not a GeneratePatches or ValidateTopology request",
+                path.display()
+            )
+        })?;
         request.settings.extend(self.settings.iter().cloned());
 
         let mut failed = |error: capi_sandbox::Error| {
-            reporter.add_at(Diagnostic { log: error.log, ..Code::PatchFailed.error(error.message) }, || None);
+            reporter.add_at(
+                Diagnostic {
+                    log: error.log,
+                    ..Code::PatchFailed.error(error.message)
+                },
+                || None,
+            );
             reporter.refuse()
         };
         if document.value["kind"] != "ValidateTopologyRequest" {
-            return self.show(&Run { outcome: module.generate(&request, None).map_err(failed)?, request });
+            return self.show(&Run {
+                outcome: module.generate(&request, None).map_err(failed)?,
+                request,
+            });
         }
         let outcome = module.validate(&request, None).map_err(&mut failed)?;
         match self.output {
             Format::Text => print::styled("The module accepts the topology.\n")?,
-            Format::Json => print::json(&ValidateTopologyResponse { status: Status::Success, message: String::new() })?,
+            Format::Json => print::json(&ValidateTopologyResponse {
+                status: Status::Success,
+                message: String::new(),
+            })?,
         }
         self.show_usage(&outcome);
         Ok(())
     }
 
     fn show(&self, run: &Run) -> anyhow::Result<()> {
-        let edits = run.edits().with_context(|| format!("module {}", self.file.display()))?;
+        let edits = run
+            .edits()
+            .with_context(|| format!("module {}", self.file.display()))?;
         if self.output == Format::Json {
             let items = run.outcome.value.clone();
-            print::json(&GeneratePatchesResponse { status: Status::Success, message: String::new(), items })?;
+            print::json(&GeneratePatchesResponse {
+                status: Status::Success,
+                message: String::new(),
+                items,
+            })?;
         } else {
             let mut shown = format!(
                 "Cluster {}: {} of {} patched\n",
@@ -164,9 +242,18 @@ impl Args {
                 print::count(run.request.items.len(), "template")
             );
             for edited in &edits {
-                let template = format!("{}/{}", text(&edited.before["kind"]), text(&edited.before["metadata"]["name"]));
+                let template = format!(
+                    "{}/{}",
+                    text(&edited.before["kind"]),
+                    text(&edited.before["metadata"]["name"])
+                );
                 shown += &format!("\n{}  {}\n", paint(BOLD, &edited.role), plain(&template));
-                shown.extend(edited.operations.iter().map(|op| format!("  {} {}\n", op.verb(), plain(op.path()))));
+                shown.extend(
+                    edited
+                        .operations
+                        .iter()
+                        .map(|op| format!("  {} {}\n", op.verb(), plain(op.path()))),
+                );
                 shown += &diff::coloured(&diff::lines(&edited.before, &edited.after), "  ");
             }
             print::styled(&shown)?;
@@ -187,7 +274,11 @@ impl Args {
             anstream::eprintln!("\n{}", paint(DIM, used));
         }
         if !outcome.log.is_empty() {
-            anstream::eprintln!("{}\n{}", paint(DIM, "the module printed:"), plain(outcome.log.trim_end()));
+            anstream::eprintln!(
+                "{}\n{}",
+                paint(DIM, "the module printed:"),
+                plain(outcome.log.trim_end())
+            );
         }
     }
 }

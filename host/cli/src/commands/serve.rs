@@ -7,7 +7,9 @@ use capi_management::{spawn, wait};
 use capi_modules::ConfigMaps;
 use clap::builder::RangedU64ValueParser;
 
-use crate::flags::{ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, listen_address, size};
+use crate::flags::{
+    ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, listen_address, size,
+};
 
 const LIMITS: &str = "Server limits";
 const EXAMPLES: &str = "\
@@ -65,11 +67,23 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let operations = wait(self.daemon.start())?;
-        let cluster = self.kube.is_chosen().then(|| self.kube.client()).transpose()?;
+        let cluster = self
+            .kube
+            .is_chosen()
+            .then(|| self.kube.client())
+            .transpose()?;
         let per_module = self.max_calls_per_module.unwrap_or(cores().clamp(2, 8));
-        let shares = Shares { total: self.max_calls.unwrap_or(4 * per_module), per_module, queue: self.max_queue };
-        let config_maps = cluster.clone().map(|cluster| ConfigMaps::watched(cluster, drop));
-        let store = self.modules.store(config_maps.unwrap_or_default(), shares.total)?;
+        let shares = Shares {
+            total: self.max_calls.unwrap_or(4 * per_module),
+            per_module,
+            queue: self.max_queue,
+        };
+        let config_maps = cluster
+            .clone()
+            .map(|cluster| ConfigMaps::watched(cluster, drop));
+        let store = self
+            .modules
+            .store(config_maps.unwrap_or_default(), shares.total)?;
         let options = ServerOptions {
             listen: self.listen,
             cert_dir: self.cert_dir,

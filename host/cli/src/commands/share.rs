@@ -43,13 +43,20 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let (old, file) = (File::read(&self.file.as_path().into())?.text.clone(), self.file.display());
-        let none = "no patch there shares variables or has that name; give --patch and the variables";
+        let (old, file) = (
+            File::read(&self.file.as_path().into())?.text.clone(),
+            self.file.display(),
+        );
+        let none =
+            "no patch there shares variables or has that name; give --patch and the variables";
         let new = pin::with_settings(&old, none, |class, patch| self.settings(class, patch))
             .with_context(|| format!("cannot update {file}"))?;
         let (news, code) = match (new == old, self.check) {
             (true, _) => ("is up to date", ExitCode::SUCCESS),
-            (false, true) => ("has outdated copies of variables; run this without --check", CONDITION_MET.into()),
+            (false, true) => (
+                "has outdated copies of variables; run this without --check",
+                CONDITION_MET.into(),
+            ),
             (false, false) => {
                 pin::replace(&self.file, &new).with_context(|| format!("cannot write {file}"))?;
                 ("is updated", ExitCode::SUCCESS)
@@ -59,8 +66,15 @@ impl Args {
         Ok(code)
     }
 
-    fn settings(&self, class: &Value, patch: &Value) -> anyhow::Result<Vec<(&'static str, String)>> {
-        let names = match (&self.patch, patch["external"]["settings"][VARIABLES_SETTING].as_str()) {
+    fn settings(
+        &self,
+        class: &Value,
+        patch: &Value,
+    ) -> anyhow::Result<Vec<(&'static str, String)>> {
+        let names = match (
+            &self.patch,
+            patch["external"]["settings"][VARIABLES_SETTING].as_str(),
+        ) {
             (Some(wanted), _) if patch["name"] == *wanted => self.variables.clone(),
             (None, Some(copies)) => {
                 let copies: Vec<VariableDefinition> = serde_json::from_str(copies)
@@ -86,7 +100,8 @@ impl Args {
                 .iter()
                 .find(|it| it["name"] == *name)
                 .with_context(|| format!("the class defines no variable {name:?}{}", hint()))?;
-            VariableDefinition::deserialize(definition).with_context(|| format!("variable {name:?} is malformed"))
+            VariableDefinition::deserialize(definition)
+                .with_context(|| format!("variable {name:?} is malformed"))
         };
         let copies = names.iter().map(copy).collect::<anyhow::Result<Vec<_>>>()?;
         Ok(vec![(VARIABLES_SETTING, serde_json::to_string(&copies)?)])

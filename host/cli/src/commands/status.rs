@@ -70,10 +70,21 @@ impl Args {
         let (client, started) = (self.kube.client()?, Instant::now());
         let (mut classes, mut shown) = (self.look(&client)?, None);
         loop {
-            let holding_up = || classes.iter().flat_map(|class| &class.clusters).filter(|it| it.standing.holds_up);
+            let holding_up = || {
+                classes
+                    .iter()
+                    .flat_map(|class| &class.clusters)
+                    .filter(|it| it.standing.holds_up)
+            };
             let is_stuck = holding_up().any(|cluster| cluster.standing.state == State::Stuck);
-            let is_late = self.timeout.is_some_and(|timeout| started.elapsed() >= timeout);
-            let is_last = if self.wait { is_stuck || is_late || holding_up().next().is_none() } else { !self.watch };
+            let is_late = self
+                .timeout
+                .is_some_and(|timeout| started.elapsed() >= timeout);
+            let is_last = if self.wait {
+                is_stuck || is_late || holding_up().next().is_none()
+            } else {
+                !self.watch
+            };
             if (is_last || self.watch) && shown.as_ref() != Some(&classes) {
                 self.show(&classes)?;
                 shown = Some(classes.clone());
@@ -84,14 +95,16 @@ impl Args {
                     bail!("the rollout did not finish within --timeout")
                 }
                 true => return Ok(ExitCode::SUCCESS),
-                false => thread::sleep(
-                    self.timeout.map_or(self.interval, |it| it.saturating_sub(started.elapsed()).min(self.interval)),
-                ),
+                false => thread::sleep(self.timeout.map_or(self.interval, |it| {
+                    it.saturating_sub(started.elapsed()).min(self.interval)
+                })),
             }
             // A wait of hours must outlast a restart of the API server.
             match self.look(&client) {
                 Ok(now) => classes = now,
-                Err(error) => print::aside(&print::plain(&format!("warning: {error:#}; trying again"))),
+                Err(error) => {
+                    print::aside(&print::plain(&format!("warning: {error:#}; trying again")))
+                }
             }
         }
     }
@@ -99,28 +112,53 @@ impl Args {
     fn look(&self, client: &kube::Client) -> anyhow::Result<Vec<ClassStatus>> {
         let live = Live::new(client.clone(), self.namespace.clone());
         let mut by_class = BTreeMap::<Key, Vec<_>>::new();
-        for cluster in live.clusters()?.into_iter().filter(|cluster| !is_deleting(cluster)) {
-            by_class.entry(class_of(&cluster)).or_default().push(cluster);
+        for cluster in live
+            .clusters()?
+            .into_iter()
+            .filter(|cluster| !is_deleting(cluster))
+        {
+            by_class
+                .entry(class_of(&cluster))
+                .or_default()
+                .push(cluster);
         }
         let names = |wanted: &String, key: &Key| *wanted == key.name || *wanted == print::name(key);
         for wanted in &self.classes {
-            ensure!(by_class.keys().any(|key| names(wanted, key)), "no Cluster uses a class {wanted:?}");
+            ensure!(
+                by_class.keys().any(|key| names(wanted, key)),
+                "no Cluster uses a class {wanted:?}"
+            );
         }
-        by_class.retain(|key, _| self.classes.is_empty() || self.classes.iter().any(|wanted| names(wanted, key)));
+        by_class.retain(|key, _| {
+            self.classes.is_empty() || self.classes.iter().any(|wanted| names(wanted, key))
+        });
         let status = |(key, clusters): (Key, Vec<_>)| {
             let class = live.get(&key, None)?.unwrap_or_default();
             let policy = Policy::of(&class);
-            let revision = policy.as_ref().map(|_| class_revision(&class, &live)).transpose()?.unwrap_or_default();
+            let revision = policy
+                .as_ref()
+                .map(|_| class_revision(&class, &live))
+                .transpose()?
+                .unwrap_or_default();
             let of_cluster = |cluster: &std::sync::Arc<Value>| {
                 let Member { wave, record, .. } = Member::of(cluster);
                 ClusterStatus {
                     cluster: print::name(&Key::of(cluster)),
                     wave: wave.ok().flatten(),
-                    standing: Standing::of(cluster, policy.as_ref(), &revision, jiff::Timestamp::now()),
+                    standing: Standing::of(
+                        cluster,
+                        policy.as_ref(),
+                        &revision,
+                        jiff::Timestamp::now(),
+                    ),
                     modules: record.and_then(|record| record.ran).map(|ran| ran.modules),
                 }
             };
-            Ok(ClassStatus::new(&key, policy.as_ref(), clusters.iter().map(of_cluster).collect()))
+            Ok(ClassStatus::new(
+                &key,
+                policy.as_ref(),
+                clusters.iter().map(of_cluster).collect(),
+            ))
         };
         by_class.into_iter().map(status).collect()
     }
@@ -129,7 +167,11 @@ impl Args {
         if self.output == Format::Json {
             return print::json(&json!({"version": 1, "classes": classes}));
         }
-        let start = if self.watch && io::stdout().is_terminal() { CLEAR_SCREEN } else { "" };
+        let start = if self.watch && io::stdout().is_terminal() {
+            CLEAR_SCREEN
+        } else {
+            ""
+        };
         Ok(print::styled(&format!("{start}{}", table(classes)))?)
     }
 }

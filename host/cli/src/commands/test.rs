@@ -56,14 +56,34 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let cases = self.dir.join("cases");
-        ensure!(cases.is_dir(), "{} has no folder named cases; `host new` shows the layout", self.dir.display());
-        let folders: Vec<PathBuf> = entries(&cases)?.into_iter().filter(|path| path.is_dir()).collect();
-        ensure!(!folders.is_empty(), "{} has no case; each is a folder in it", cases.display());
+        ensure!(
+            cases.is_dir(),
+            "{} has no folder named cases; `host new` shows the layout",
+            self.dir.display()
+        );
+        let folders: Vec<PathBuf> = entries(&cases)?
+            .into_iter()
+            .filter(|path| path.is_dir())
+            .collect();
+        ensure!(
+            !folders.is_empty(),
+            "{} has no case; each is a folder in it",
+            cases.display()
+        );
 
-        let file = self.module.clone().map_or_else(|| only_module(&self.dir), Ok)?;
+        let file = self
+            .module
+            .clone()
+            .map_or_else(|| only_module(&self.dir), Ok)?;
         // Named by its file alone, so that an expected error reads the same wherever the module was built.
-        let module = self.sandbox.compile_file(&file)?.named(&file.file_name().unwrap_or_default().to_string_lossy());
-        let own_folder = fs::canonicalize(&file)?.parent().map(Path::to_owned).unwrap_or_default();
+        let module = self
+            .sandbox
+            .compile_file(&file)?
+            .named(&file.file_name().unwrap_or_default().to_string_lossy());
+        let own_folder = fs::canonicalize(&file)?
+            .parent()
+            .map(Path::to_owned)
+            .unwrap_or_default();
         let module_dir = self.module_dir.clone().unwrap_or(own_folder);
 
         let mut failed = 0;
@@ -79,15 +99,20 @@ impl Args {
                 remotes: &self.remotes,
                 skipped_patches: &self.skipped_patches,
             };
-            let verdict = case
-                .check(self.update)
-                .unwrap_or_else(|error| Verdict::Failed(format!("{}\n", plain(&format!("{error:#}")))));
+            let verdict = case.check(self.update).unwrap_or_else(|error| {
+                Verdict::Failed(format!("{}\n", plain(&format!("{error:#}"))))
+            });
             let name = plain(&folder.file_name().unwrap_or_default().to_string_lossy());
             print::styled(&match verdict {
                 Verdict::Passed => format!("{}      {name}\n", paint(GREEN, "ok")),
                 Verdict::Updated(error) => {
-                    let error = error.map(|error| format!("  it now expects this error: {}", plain(&error)));
-                    format!("{} {name}\n{}", paint(YELLOW, "updated"), error.unwrap_or_default())
+                    let error = error
+                        .map(|error| format!("  it now expects this error: {}", plain(&error)));
+                    format!(
+                        "{} {name}\n{}",
+                        paint(YELLOW, "updated"),
+                        error.unwrap_or_default()
+                    )
                 }
                 Verdict::Failed(why) => {
                     failed += 1;
@@ -95,18 +120,34 @@ impl Args {
                 }
             })?;
         }
-        print::styled(&format!("{} passed, {failed} failed\n", folders.len() - failed))?;
-        Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        print::styled(&format!(
+            "{} passed, {failed} failed\n",
+            folders.len() - failed
+        ))?;
+        Ok(if failed == 0 {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
     }
 }
 
 fn only_module(folder: &Path) -> anyhow::Result<PathBuf> {
     let mut modules = entries(folder)?;
-    modules.retain(|path| path.extension().is_some_and(|extension| extension == "wasm"));
+    modules.retain(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "wasm")
+    });
     if modules.len() > 1 {
-        bail!("{} holds several .wasm files; name one with --module", folder.display());
+        bail!(
+            "{} holds several .wasm files; name one with --module",
+            folder.display()
+        );
     }
     modules.pop().with_context(|| {
-        format!("{} holds no .wasm file; build the module, or name it with --module", folder.display())
+        format!(
+            "{} holds no .wasm file; build the module, or name it with --module",
+            folder.display()
+        )
     })
 }

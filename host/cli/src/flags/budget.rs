@@ -18,6 +18,9 @@ pub(crate) struct BudgetFlags {
 
 impl BudgetFlags {
     pub(crate) fn limits(&self) -> Limits {
-        Limits { memory_bytes: self.budget_memory, steps: self.budget_steps }
+        Limits {
+            memory_bytes: self.budget_memory,
+            steps: self.budget_steps,
+        }
     }
 }

@@ -12,7 +12,9 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 use tracing::Level;
-use tracing_subscriber::{Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{
+    Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
+};
 
 use super::listen_address;
 
@@ -47,7 +49,9 @@ impl DaemonFlags {
         let operations = Operations::default();
         stop_on_signal(operations.clone()).context("cannot handle signals")?;
         if let Some(address) = self.health_listen {
-            let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+            let listener = TcpListener::bind(address)
+                .await
+                .with_context(|| format!("cannot listen on {address}"))?;
             tracing::info!(address = %listener.local_addr()?, "serving health and metrics");
             tokio::spawn(operations.clone().serve(listener));
         }
@@ -86,7 +90,10 @@ fn return_memory_soon() {
 }
 
 fn stop_on_signal(operations: Operations) -> io::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     tokio::spawn(async move {
         loop {
             tokio::select! {

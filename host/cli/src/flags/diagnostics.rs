@@ -21,7 +21,8 @@ enum Annotations {
 
 impl DiagnosticFlags {
     pub(crate) fn reporter(&self) -> Reporter {
-        self.annotations.inspect(|Annotations::Github| github::turn_on());
+        self.annotations
+            .inspect(|Annotations::Github| github::turn_on());
         Reporter::allowing(&self.allow)
     }
 }

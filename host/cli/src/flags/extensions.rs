@@ -35,11 +35,16 @@ pub(crate) struct RemoteFlags {
 impl RemoteFlags {
     /// With a cluster, extensions are found through their ExtensionConfigs.
     pub(crate) fn remotes(&self, cluster: Option<kube::Client>) -> anyhow::Result<Remotes> {
-        let read = |path: &PathBuf| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let read = |path: &PathBuf| {
+            fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+        };
         let options = RemoteOptions {
             urls: self.extensions.iter().cloned().collect(),
             ca: self.extension_ca.as_ref().map(read).transpose()?,
-            identity: self.extension_client_cert.clone().zip(self.extension_client_key.clone()),
+            identity: self
+                .extension_client_cert
+                .clone()
+                .zip(self.extension_client_key.clone()),
             cluster,
         };
         Ok(Remotes::new(options))
@@ -48,8 +53,12 @@ impl RemoteFlags {
 
 fn extension(text: &str) -> Result<(String, Url), String> {
     match pair::<Url>(text)? {
-        (name, _) if name.contains('.') => Err("name the extension alone: the part after the handler's dot".to_owned()),
-        (_, url) if url.scheme() != "https" => Err("the address must start with https://".to_owned()),
+        (name, _) if name.contains('.') => {
+            Err("name the extension alone: the part after the handler's dot".to_owned())
+        }
+        (_, url) if url.scheme() != "https" => {
+            Err("the address must start with https://".to_owned())
+        }
         extension => Ok(extension),
     }
 }

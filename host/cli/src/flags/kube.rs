@@ -23,7 +23,9 @@ impl KubeFlags {
     /// Its `default_namespace` is the context's.
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
         wait(async {
-            kube_client(self.config().await?).await.map_err(|why| anyhow!("cannot use the kubeconfig: {why}"))
+            kube_client(self.config().await?)
+                .await
+                .map_err(|why| anyhow!("cannot use the kubeconfig: {why}"))
         })
     }
 
@@ -44,7 +46,10 @@ impl KubeFlags {
             }
             None => Kubeconfig::read(),
         };
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
         let config = async {
             let kubeconfig = kubeconfig?;
             let proxy = self.proxy_in(&kubeconfig);
@@ -58,9 +63,22 @@ impl KubeFlags {
 
     /// kube lets `NO_PROXY` overrule this, and kubectl does not.
     fn proxy_in(&self, kubeconfig: &Kubeconfig) -> Option<http::Uri> {
-        let name = self.context.as_ref().or(kubeconfig.current_context.as_ref())?;
-        let context = kubeconfig.contexts.iter().find(|it| it.name == *name)?.context.as_ref()?;
-        let cluster = kubeconfig.clusters.iter().find(|it| it.name == context.cluster)?.cluster.as_ref()?;
+        let name = self
+            .context
+            .as_ref()
+            .or(kubeconfig.current_context.as_ref())?;
+        let context = kubeconfig
+            .contexts
+            .iter()
+            .find(|it| it.name == *name)?
+            .context
+            .as_ref()?;
+        let cluster = kubeconfig
+            .clusters
+            .iter()
+            .find(|it| it.name == context.cluster)?
+            .cluster
+            .as_ref()?;
         cluster.proxy_url.as_ref()?.parse().ok()
     }
 }

@@ -32,7 +32,11 @@ pub(crate) struct ModuleFlags {
 
 impl ModuleFlags {
     /// `config_maps` are those among the input files; they are looked at before the cluster's.
-    pub(crate) fn router(&self, config_maps: Vec<Value>, cluster: Option<kube::Client>) -> anyhow::Result<Router> {
+    pub(crate) fn router(
+        &self,
+        config_maps: Vec<Value>,
+        cluster: Option<kube::Client>,
+    ) -> anyhow::Result<Router> {
         let mut router = self.router_without_swaps(None, config_maps, cluster)?;
         for (patch, file) in &self.swaps {
             router.swap(patch, self.sandbox.compile_file(file)?);
@@ -49,8 +53,14 @@ impl ModuleFlags {
     ) -> anyhow::Result<Router> {
         let config_maps = ConfigMaps::once(config_maps, cluster.clone());
         let module_dir = module_dir.unwrap_or(&self.module_dir).to_owned();
-        let store = self.registries.workstation_store(&self.sandbox, module_dir, config_maps)?;
-        Ok(Router::new(&self.name.extension_name, store, self.remotes.remotes(cluster)?))
+        let store = self
+            .registries
+            .workstation_store(&self.sandbox, module_dir, config_maps)?;
+        Ok(Router::new(
+            &self.name.extension_name,
+            store,
+            self.remotes.remotes(cluster)?,
+        ))
     }
 
     /// The patches that `--module` names.
@@ -89,9 +99,16 @@ impl ClusterModuleFlags {
     }
 
     /// A store that keeps tenants apart.
-    pub(crate) fn store(&self, config_maps: ConfigMaps, concurrent_calls: usize) -> anyhow::Result<Store> {
+    pub(crate) fn store(
+        &self,
+        config_maps: ConfigMaps,
+        concurrent_calls: usize,
+    ) -> anyhow::Result<Store> {
         Ok(Store::new(Options {
-            sandbox: self.sandbox.start(capi_sandbox::Options { concurrent_calls, ..Default::default() })?,
+            sandbox: self.sandbox.start(capi_sandbox::Options {
+                concurrent_calls,
+                ..Default::default()
+            })?,
             keys: self.sandbox.keys()?,
             policy: Policy::Cluster {
                 shared_namespaces: self.shared_namespaces.clone(),
@@ -120,7 +137,9 @@ pub(crate) struct RegistryFlags {
 
 impl RegistryFlags {
     pub(crate) fn registries(&self) -> anyhow::Result<Registries> {
-        let read = |path: &PathBuf| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let read = |path: &PathBuf| {
+            fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+        };
         let ca = self.registry_ca.as_ref().map(read).transpose()?;
         Ok(Registries::new(RegistryOptions {
             ca,
@@ -150,9 +169,9 @@ impl RegistryFlags {
 
 fn registry(text: &str) -> Result<String, String> {
     match text.strip_prefix("oci://").unwrap_or(text) {
-        name if name.is_empty() || name.contains("://") || name.contains(['*', '@']) => {
-            Err("write a registry as its references do, such as registry.example.com:5000".to_owned())
-        }
+        name if name.is_empty() || name.contains("://") || name.contains(['*', '@']) => Err(
+            "write a registry as its references do, such as registry.example.com:5000".to_owned(),
+        ),
         name => Ok(name.to_owned()),
     }
 }

@@ -18,7 +18,12 @@ const LIMITS: &str = "Module limits";
 #[derive(clap::Args)]
 pub(crate) struct SandboxFlags {
     /// Keep compiled modules here between runs [default: the user's cache folder; none for serve and controller]
-    #[arg(long, value_name = "DIR", env = "CAPI_WASM_CACHE_DIR", help_heading = "Modules")]
+    #[arg(
+        long,
+        value_name = "DIR",
+        env = "CAPI_WASM_CACHE_DIR",
+        help_heading = "Modules"
+    )]
     cache_dir: Option<PathBuf>,
     /// Compile every module afresh, and keep nothing on disk
     #[arg(long, help_heading = "Modules")]
@@ -71,14 +76,26 @@ impl SandboxFlags {
             return Ok(sandbox.clone());
         }
         let cache_dir = dirs::cache_dir().map(|folder| folder.join("capi-wasm"));
-        let sandbox = self.start(Options { cache_dir, effort, ..Options::default() })?;
+        let sandbox = self.start(Options {
+            cache_dir,
+            effort,
+            ..Options::default()
+        })?;
         Ok(self.started.get_or_init(|| sandbox).clone())
     }
 
     /// With these flags laid over `defaults`.
     pub(super) fn start(&self, defaults: Options) -> anyhow::Result<Sandbox> {
-        let cache_dir = self.cache_dir.clone().or(defaults.cache_dir).filter(|_| !self.no_cache);
-        Ok(Sandbox::new(Options { limits: self.limits(), cache_dir, ..defaults })?)
+        let cache_dir = self
+            .cache_dir
+            .clone()
+            .or(defaults.cache_dir)
+            .filter(|_| !self.no_cache);
+        Ok(Sandbox::new(Options {
+            limits: self.limits(),
+            cache_dir,
+            ..defaults
+        })?)
     }
 
     pub(crate) fn keys(&self) -> anyhow::Result<Keys> {
@@ -100,10 +117,13 @@ impl SandboxFlags {
     pub(crate) fn compile(&self, path: &Path, bytes: &[u8]) -> anyhow::Result<Module> {
         let keys = self.keys()?;
         if keys.are_required() {
-            let verdict = bundle_beside(path).and_then(|bundle| keys.check(bytes, bundle.as_deref()));
+            let verdict =
+                bundle_beside(path).and_then(|bundle| keys.check(bytes, bundle.as_deref()));
             verdict.map_err(|why| anyhow!("module {}: {why}", path.display()))?;
         }
-        Ok(self.sandbox_for(Effort::Quick)?.compile(&path.display().to_string(), bytes)?)
+        Ok(self
+            .sandbox_for(Effort::Quick)?
+            .compile(&path.display().to_string(), bytes)?)
     }
 
     fn limits(&self) -> Limits {
@@ -130,6 +150,9 @@ mod tests {
     #[test]
     fn the_defaults_in_the_help_are_the_sandboxs_own() {
         let matches = SandboxFlags::augment_args(Command::new("host")).get_matches_from(["host"]);
-        assert_eq!(SandboxFlags::from_arg_matches(&matches).unwrap().limits(), Limits::default());
+        assert_eq!(
+            SandboxFlags::from_arg_matches(&matches).unwrap().limits(),
+            Limits::default()
+        );
     }
 }

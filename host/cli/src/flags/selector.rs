@@ -17,18 +17,30 @@ pub(crate) struct ClusterFlags {
 
 impl ClusterFlags {
     pub(crate) fn select(&self, cluster: &Value) -> bool {
-        let labels = || serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
-        self.selector.as_ref().is_none_or(|(_, selector)| selector.matches(&labels()))
+        let labels =
+            || serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
+        self.selector
+            .as_ref()
+            .is_none_or(|(_, selector)| selector.matches(&labels()))
             && (self.names.is_empty() || self.names.iter().any(|name| is_named(cluster, name)))
     }
 
     /// A slip in a name or a selector must not pass for "nothing to report".
-    pub(crate) fn check<'a>(&self, clusters: impl Iterator<Item = &'a Value> + Clone) -> anyhow::Result<()> {
+    pub(crate) fn check<'a>(
+        &self,
+        clusters: impl Iterator<Item = &'a Value> + Clone,
+    ) -> anyhow::Result<()> {
         for name in &self.names {
-            ensure!(clusters.clone().any(|cluster| is_named(cluster, name)), "there is no Cluster {name}");
+            ensure!(
+                clusters.clone().any(|cluster| is_named(cluster, name)),
+                "there is no Cluster {name}"
+            );
         }
         if let Some((text, _)) = &self.selector {
-            ensure!(clusters.clone().any(|cluster| self.select(cluster)), "no Cluster matches the selector {text}");
+            ensure!(
+                clusters.clone().any(|cluster| self.select(cluster)),
+                "no Cluster matches the selector {text}"
+            );
         }
         Ok(())
     }
@@ -45,17 +57,31 @@ fn label_selector(text: &str) -> Result<(String, Selector), String> {
         depth += i32::from(character == '(') - i32::from(character == ')');
         character == ',' && depth == 0
     };
-    let parse = |part| requirement(part).ok_or("write requirements such as env=prod,tier!=edge,zone in (a,b),!canary");
-    Ok((text.to_owned(), text.split(is_separator).map(parse).collect::<Result<_, _>>()?))
+    let parse = |part| {
+        requirement(part)
+            .ok_or("write requirements such as env=prod,tier!=edge,zone in (a,b),!canary")
+    };
+    Ok((
+        text.to_owned(),
+        text.split(is_separator)
+            .map(parse)
+            .collect::<Result<_, _>>()?,
+    ))
 }
 
 fn requirement(text: &str) -> Option<Expression> {
     let word = |text: &str| {
-        Some(text.trim().to_owned())
-            .filter(|word| word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c)))
+        Some(text.trim().to_owned()).filter(|word| {
+            word.chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        })
     };
     let key = |text: &str| word(text).filter(|key| !key.is_empty());
-    if let Some((head, values)) = text.trim().strip_suffix(')').and_then(|text| text.split_once('(')) {
+    if let Some((head, values)) = text
+        .trim()
+        .strip_suffix(')')
+        .and_then(|text| text.split_once('('))
+    {
         let values = values.split(',').map(word).collect::<Option<_>>()?;
         return match head.trim().rsplit_once(' ')? {
             (name, "in") => Some(Expression::In(key(name)?, values)),
@@ -63,7 +89,11 @@ fn requirement(text: &str) -> Option<Expression> {
             _ => None,
         };
     }
-    match (text.split_once("!="), text.split_once("==").or(text.split_once('=')), text.trim().strip_prefix('!')) {
+    match (
+        text.split_once("!="),
+        text.split_once("==").or(text.split_once('=')),
+        text.trim().strip_prefix('!'),
+    ) {
         (Some((name, value)), ..) => Some(Expression::NotEqual(key(name)?, word(value)?)),
         (_, Some((name, value)), _) => Some(Expression::Equal(key(name)?, word(value)?)),
         (.., Some(name)) => Some(Expression::DoesNotExist(key(name)?)),

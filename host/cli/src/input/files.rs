@@ -34,13 +34,20 @@ pub(crate) struct Found {
 
 impl From<&Path> for Found {
     fn from(path: &Path) -> Self {
-        Self { path: path.to_owned(), alias: None, is_from_folder: false }
+        Self {
+            path: path.to_owned(),
+            alias: None,
+            is_from_folder: false,
+        }
     }
 }
 
 /// Replaces each folder by the manifests below it, in the order of their names. Hidden ones are left out, and so are
 /// Helm charts, whose folders come second.
-pub(crate) fn expand(paths: &[PathBuf], may_be_empty: bool) -> anyhow::Result<(Vec<Found>, Vec<PathBuf>)> {
+pub(crate) fn expand(
+    paths: &[PathBuf],
+    may_be_empty: bool,
+) -> anyhow::Result<(Vec<Found>, Vec<PathBuf>)> {
     let (mut files, mut charts) = (Vec::new(), Vec::new());
     for path in paths {
         if !path.is_dir() {
@@ -50,26 +57,46 @@ pub(crate) fn expand(paths: &[PathBuf], may_be_empty: bool) -> anyhow::Result<(V
         let before = (files.len(), charts.len());
         let is_shown = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            let is_charts = ["templates", "charts", "ci"].contains(&&*name) || name.starts_with("values");
-            entry.depth() == 0 || !(name.starts_with('.') || is_charts && entry.path().with_file_name(CHART).is_file())
+            let is_charts =
+                ["templates", "charts", "ci"].contains(&&*name) || name.starts_with("values");
+            entry.depth() == 0
+                || !(name.starts_with('.')
+                    || is_charts && entry.path().with_file_name(CHART).is_file())
         };
-        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
-            let entry = entry.with_context(|| format!("cannot read the folder {}", path.display()))?;
+        for entry in WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_shown)
+        {
+            let entry =
+                entry.with_context(|| format!("cannot read the folder {}", path.display()))?;
             if entry.file_name() == CHART {
                 charts.extend(entry.path().parent().map(Path::to_owned));
             } else if entry.file_type().is_file() && is_manifest(entry.path()) {
-                files.push(Found { path: entry.into_path(), alias: None, is_from_folder: true });
+                files.push(Found {
+                    path: entry.into_path(),
+                    alias: None,
+                    is_from_folder: true,
+                });
             }
         }
         let has_any = may_be_empty || (files.len(), charts.len()) != before;
-        ensure!(has_any, "the folder {} holds no .yaml, .yml or .json file", path.display());
+        ensure!(
+            has_any,
+            "the folder {} holds no .yaml, .yml or .json file",
+            path.display()
+        );
     }
     Ok((files, charts))
 }
 
 pub(crate) fn is_manifest(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    path.extension().is_some_and(|extension| {
+        ["yaml", "yml", "json"]
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
+    })
 }
 
 type Problem = (Diagnostic, Place);
@@ -77,15 +104,32 @@ type Problem = (Diagnostic, Place);
 impl File {
     pub(crate) fn read(found: &Found) -> anyhow::Result<Arc<Self>> {
         let is_stdin = found.path == Path::new("-");
-        let name = if is_stdin { "stdin".to_owned() } else { found.path.display().to_string() };
-        let (name, is_on_disk) = (found.alias.clone().unwrap_or(name), found.alias.is_none() && found.path.is_file());
-        let (limit, unreadable) = (capi_yaml::MAX_BYTES as u64, || format!("cannot read {name}"));
-        let too_large = || format!("{name} is larger than the limit of {} MiB for one file", limit >> 20);
+        let name = if is_stdin {
+            "stdin".to_owned()
+        } else {
+            found.path.display().to_string()
+        };
+        let (name, is_on_disk) = (
+            found.alias.clone().unwrap_or(name),
+            found.alias.is_none() && found.path.is_file(),
+        );
+        let (limit, unreadable) = (capi_yaml::MAX_BYTES as u64, || {
+            format!("cannot read {name}")
+        });
+        let too_large = || {
+            format!(
+                "{name} is larger than the limit of {} MiB for one file",
+                limit >> 20
+            )
+        };
         let reader: Box<dyn Read> = if is_stdin {
             Box::new(io::stdin())
         } else {
             let file = fs::File::open(&found.path).with_context(unreadable)?;
-            ensure!(file.metadata().with_context(unreadable)?.len() <= limit, too_large());
+            ensure!(
+                file.metadata().with_context(unreadable)?.len() <= limit,
+                too_large()
+            );
             Box::new(file)
         };
         let text = match io::read_to_string(reader.take(limit + 1)) {
@@ -95,14 +139,27 @@ impl File {
             read => read.with_context(unreadable)?,
         };
         ensure!(text.len() as u64 <= limit, too_large());
-        Ok(Arc::new(Self { name, text, is_on_disk, is_from_folder: found.is_from_folder }))
+        Ok(Arc::new(Self {
+            name,
+            text,
+            is_on_disk,
+            is_from_folder: found.is_from_folder,
+        }))
     }
 
     pub(crate) fn documents(self: &Arc<Self>) -> Result<Vec<capi_yaml::Document>, Box<Problem>> {
         capi_yaml::documents(&self.text).map_err(|error| {
-            let place = Place { file: self.clone(), bytes: error.offset..error.offset, field: None };
-            let problem = Code::Unreadable.error(format!("invalid YAML or JSON: {}", error.message));
-            Box::new((problem.help(invisible_cause(&self.text, place.line())), place))
+            let place = Place {
+                file: self.clone(),
+                bytes: error.offset..error.offset,
+                field: None,
+            };
+            let problem =
+                Code::Unreadable.error(format!("invalid YAML or JSON: {}", error.message));
+            Box::new((
+                problem.help(invisible_cause(&self.text, place.line())),
+                place,
+            ))
         })
     }
 
@@ -113,7 +170,12 @@ impl File {
             Err(problem) => problems.push(*problem),
             Ok(documents) => {
                 for document in documents {
-                    self.unpack(document.value, Source::new(self.clone(), document.range), &mut objects, &mut problems);
+                    self.unpack(
+                        document.value,
+                        Source::new(self.clone(), document.range),
+                        &mut objects,
+                        &mut problems,
+                    );
                 }
             }
         }
@@ -127,10 +189,17 @@ impl File {
         objects: &mut Vec<(Value, Source)>,
         problems: &mut Vec<Problem>,
     ) {
-        let missing: Vec<&str> =
-            ["apiVersion", "kind"].into_iter().filter(|field| text(&value[field]).is_empty()).collect();
-        if missing.is_empty() && text(&value["kind"]).ends_with("List") && value["metadata"].get("name").is_none() {
-            let Value::Array(items) = value["items"].take() else { return };
+        let missing: Vec<&str> = ["apiVersion", "kind"]
+            .into_iter()
+            .filter(|field| text(&value[field]).is_empty())
+            .collect();
+        if missing.is_empty()
+            && text(&value["kind"]).ends_with("List")
+            && value["metadata"].get("name").is_none()
+        {
+            let Value::Array(items) = value["items"].take() else {
+                return;
+            };
             for (index, item) in items.into_iter().enumerate() {
                 self.unpack(item, source.item(index), objects, problems);
             }
@@ -140,7 +209,10 @@ impl File {
             let source = source.written_as(text(&value["apiVersion"]));
             objects.push((value, source));
         } else if missing.len() == 1 || !self.is_from_folder {
-            let message = format!("this is not a Kubernetes object: it has no {}", missing.join(" and no "));
+            let message = format!(
+                "this is not a Kubernetes object: it has no {}",
+                missing.join(" and no ")
+            );
             problems.push((Code::Unreadable.error(message), source.place("")));
         }
     }
@@ -158,13 +230,16 @@ fn mistaken_identity(object: &Value) -> Option<(Diagnostic, &'static str)> {
         "MachinePool",
         "MachineSet",
     ];
-    let Key { group, kind, name, .. } = Key::of(object);
+    let Key {
+        group, kind, name, ..
+    } = Key::of(object);
     if group == keys::GROUP && !KINDS.contains(&kind.as_str()) {
         let nearest = capi_schema::nearest(&kind, KINDS)?;
         let error = Code::Unreadable.error(format!("Cluster API has no kind {kind:?}"));
         return Some((error.help(format!("did you mean {nearest:?}?")), "/kind"));
     }
-    let is_looked_up = group == keys::GROUP || group.ends_with(keys::GROUP) && kind.ends_with("Template");
+    let is_looked_up =
+        group == keys::GROUP || group.ends_with(keys::GROUP) && kind.ends_with("Template");
     let error = || Code::Unreadable.error(format!("this {kind} needs a metadata.name, as text"));
     (is_looked_up && name.is_empty()).then(|| (error(), "/metadata/name"))
 }

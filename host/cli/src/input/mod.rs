@@ -90,8 +90,13 @@ pub(crate) struct Input {
 
 impl Input {
     pub(crate) fn config_maps(&self) -> Vec<Value> {
-        let config_maps = self.objects.iter().filter(|(key, _)| key.group.is_empty() && key.kind == "ConfigMap");
-        config_maps.map(|(_, object)| Value::clone(object)).collect()
+        let config_maps = self
+            .objects
+            .iter()
+            .filter(|(key, _)| key.group.is_empty() && key.kind == "ConfigMap");
+        config_maps
+            .map(|(_, object)| Value::clone(object))
+            .collect()
     }
 }
 
@@ -115,10 +120,18 @@ impl Loader<'_> {
         reporter: &mut Reporter,
     ) -> anyhow::Result<Input> {
         for chart in charts {
-            let warning = Code::HelmChart.warning(format!("the Helm chart in {} is passed over", chart.display()));
-            let warning = Diagnostic { subject: Some(format!("{:?}", chart.file_name())), ..warning };
+            let warning = Code::HelmChart.warning(format!(
+                "the Helm chart in {} is passed over",
+                chart.display()
+            ));
+            let warning = Diagnostic {
+                subject: Some(format!("{:?}", chart.file_name())),
+                ..warning
+            };
             reporter.add_at(
-                warning.help("if it holds Clusters or classes, pipe `helm template` into `-f -`".to_owned()),
+                warning.help(
+                    "if it holds Clusters or classes, pipe `helm template` into `-f -`".to_owned(),
+                ),
                 || None,
             );
         }
@@ -129,14 +142,20 @@ impl Loader<'_> {
             let (objects, problems) = file?;
             is_whole &= problems.is_empty();
             for (problem, place) in problems {
-                reporter
-                    .add_at(Diagnostic { subject: Some(format!("{place} {}", problem.message)), ..problem }, || {
-                        Some(place)
-                    });
+                reporter.add_at(
+                    Diagnostic {
+                        subject: Some(format!("{place} {}", problem.message)),
+                        ..problem
+                    },
+                    || Some(place),
+                );
             }
             for (mut object, source) in objects {
                 self.default_namespace(&mut object);
-                written.entry(Key::of(&object)).or_default().push((object, source));
+                written
+                    .entry(Key::of(&object))
+                    .or_default()
+                    .push((object, source));
             }
         }
         if !is_whole {
@@ -144,12 +163,16 @@ impl Loader<'_> {
         }
 
         let mut input = Input::default();
-        for (key, object, source, problems) in
-            parallel::map(written.into_iter().collect::<Vec<_>>(), None, |(key, versions)| self.admit(key, versions))
-        {
+        for (key, object, source, problems) in parallel::map(
+            written.into_iter().collect::<Vec<_>>(),
+            None,
+            |(key, versions)| self.admit(key, versions),
+        ) {
             for (problem, pointer) in problems {
-                let problem =
-                    Diagnostic { cluster: key.is("Cluster").then(|| key.clone()), ..problem.at(&key, &pointer) };
+                let problem = Diagnostic {
+                    cluster: key.is("Cluster").then(|| key.clone()),
+                    ..problem.at(&key, &pointer)
+                };
                 reporter.add_at(problem, || Some(source.place(&pointer)));
             }
             input.objects.insert(Arc::new(object));
@@ -159,25 +182,39 @@ impl Loader<'_> {
     }
 
     fn default_namespace(&self, object: &mut Value) {
-        let is_namespaced = !matches!(text(&object["kind"]), "CustomResourceDefinition" | "Namespace");
+        let is_namespaced = !matches!(
+            text(&object["kind"]),
+            "CustomResourceDefinition" | "Namespace"
+        );
         if let (true, Some(Value::Object(metadata))) = (is_namespaced, object.get_mut("metadata"))
-            && metadata.get("namespace").is_none_or(|namespace| namespace.is_null() || namespace == "")
+            && metadata
+                .get("namespace")
+                .is_none_or(|namespace| namespace.is_null() || namespace == "")
         {
             metadata.insert("namespace".into(), self.namespace.into());
         }
     }
 
     /// Does to the last of an object's documents what an API server would. Problems come with a pointer into it.
-    fn admit(&self, key: Key, mut documents: Vec<(Value, Source)>) -> (Key, Value, Source, Vec<(Diagnostic, String)>) {
+    fn admit(
+        &self,
+        key: Key,
+        mut documents: Vec<(Value, Source)>,
+    ) -> (Key, Value, Source, Vec<(Diagnostic, String)>) {
         let (mut object, source) = documents.pop().expect("a key comes from a document");
         let (mut source, mut problems) = (source.of(&key), Vec::new());
-        if let Some((_, earlier)) = documents
-            .iter()
-            .rfind(|(earlier, _)| *earlier != object && self.warns_of_duplicates && !key.name.is_empty())
-        {
-            let message = format!("{key} is also written, differently, at {}; this later one wins", earlier.place(""));
+        if let Some((_, earlier)) = documents.iter().rfind(|(earlier, _)| {
+            *earlier != object && self.warns_of_duplicates && !key.name.is_empty()
+        }) {
+            let message = format!(
+                "{key} is also written, differently, at {}; this later one wins",
+                earlier.place("")
+            );
             problems.push((
-                Diagnostic { subject: Some(key.to_string()), ..Code::Duplicate.warning(message) },
+                Diagnostic {
+                    subject: Some(key.to_string()),
+                    ..Code::Duplicate.warning(message)
+                },
                 "/metadata/name".to_owned(),
             ));
         }
@@ -186,35 +223,51 @@ impl Loader<'_> {
             let admitted = capi_kinds::admit(object, self.rules.release());
             object = admitted.object;
             for violation in admitted.violations {
-                let is_tolerated = matches!(violation.kind, ViolationKind::UnknownField | ViolationKind::TooLarge)
-                    && self.rules.validate == Validation::Warn;
+                let is_tolerated = matches!(
+                    violation.kind,
+                    ViolationKind::UnknownField | ViolationKind::TooLarge
+                ) && self.rules.validate == Validation::Warn;
                 let code = match violation.kind {
                     ViolationKind::UnknownField => Code::UnknownField,
                     ViolationKind::TooLarge => Code::TooLarge,
                     _ if key.is("Cluster") => Code::InvalidCluster,
                     _ => Code::InvalidClass,
                 };
-                let error =
-                    code.error(format!("{}: {}: {}", key.kind, field_path(&violation.pointer), violation.message));
+                let error = code.error(format!(
+                    "{}: {}: {}",
+                    key.kind,
+                    field_path(&violation.pointer),
+                    violation.message
+                ));
                 let way_through = "if your cluster's CRD has a higher limit, use --validate warn";
-                let error = error.help((code == Code::TooLarge && !is_tolerated).then(|| way_through.to_owned()));
+                let error = error.help(
+                    (code == Code::TooLarge && !is_tolerated).then(|| way_through.to_owned()),
+                );
                 if !is_tolerated {
                     source.flaws.push(violation.pointer.clone());
                 }
                 problems.push((
-                    Diagnostic { severity: if is_tolerated { Severity::Warning } else { Severity::Error }, ..error },
+                    Diagnostic {
+                        severity: if is_tolerated {
+                            Severity::Warning
+                        } else {
+                            Severity::Error
+                        },
+                        ..error
+                    },
                     violation.pointer,
                 ));
             }
-        } else if ["MachineDeployment", "MachinePool", "MachineHealthCheck"].iter().any(|kind| key.is(kind)) {
+        } else if ["MachineDeployment", "MachinePool", "MachineHealthCheck"]
+            .iter()
+            .any(|kind| key.is(kind))
+        {
             object = capi_kinds::to_v1beta2(object);
         }
         // An exported Cluster followed by its manifest: applying that would not make it lose its objects.
-        for (stored, _) in documents
-            .into_iter()
-            .rev()
-            .filter(|(earlier, _)| key.is("Cluster") && earlier["spec"].get("controlPlaneRef").is_some())
-        {
+        for (stored, _) in documents.into_iter().rev().filter(|(earlier, _)| {
+            key.is("Cluster") && earlier["spec"].get("controlPlaneRef").is_some()
+        }) {
             carry_over(&capi_kinds::to_v1beta2(stored), &mut object);
         }
         (key, object, source, problems)

@@ -23,12 +23,23 @@ impl Place {
     /// The chart's file from which `helm template` says that this document came.
     pub(crate) fn helm_source(&self) -> Option<&str> {
         let before = &self.file.text[..self.file.text.floor_char_boundary(self.bytes.start)];
-        let mut in_document = before.lines().rev().take_while(|line| !line.starts_with("---"));
-        in_document.find_map(|line| line.strip_prefix("# Source: ")).map(str::trim)
+        let mut in_document = before
+            .lines()
+            .rev()
+            .take_while(|line| !line.starts_with("---"));
+        in_document
+            .find_map(|line| line.strip_prefix("# Source: "))
+            .map(str::trim)
     }
 
     pub(crate) fn line(&self) -> usize {
-        1 + self.file.text.bytes().take(self.bytes.start).filter(|&byte| byte == b'\n').count()
+        1 + self
+            .file
+            .text
+            .bytes()
+            .take(self.bytes.start)
+            .filter(|&byte| byte == b'\n')
+            .count()
     }
 }
 
@@ -58,8 +69,18 @@ pub(crate) struct Source {
 
 impl Source {
     pub(super) fn new(file: Arc<File>, bytes: Range<usize>) -> Self {
-        let document = Arc::new(Document { file, bytes, index: OnceLock::new() });
-        Self { document, prefix: String::new(), key: None, is_v1beta1: false, flaws: Vec::new() }
+        let document = Arc::new(Document {
+            file,
+            bytes,
+            index: OnceLock::new(),
+        });
+        Self {
+            document,
+            prefix: String::new(),
+            key: None,
+            is_v1beta1: false,
+            flaws: Vec::new(),
+        }
     }
 
     pub(super) fn item(&self, index: usize) -> Self {
@@ -73,18 +94,31 @@ impl Source {
     }
 
     pub(super) fn written_as(self, api_version: &str) -> Self {
-        Self { is_v1beta1: api_version == "cluster.x-k8s.io/v1beta1", ..self }
+        Self {
+            is_v1beta1: api_version == "cluster.x-k8s.io/v1beta1",
+            ..self
+        }
     }
 
     pub(super) fn of(self, key: &Key) -> Self {
-        Self { key: Some(key.clone()), ..self }
+        Self {
+            key: Some(key.clone()),
+            ..self
+        }
     }
 
     pub(super) fn place(&self, pointer_as_written: &str) -> Place {
         let Document { file, bytes, index } = &*self.document;
         let index = index.get_or_init(|| capi_yaml::Index::new(&file.text, bytes.clone()));
-        let field = self.key.clone().map(|object| Location { object, pointer: pointer_as_written.to_owned() });
-        Place { field, file: file.clone(), bytes: index.locate(&format!("{}{pointer_as_written}", self.prefix)) }
+        let field = self.key.clone().map(|object| Location {
+            object,
+            pointer: pointer_as_written.to_owned(),
+        });
+        Place {
+            field,
+            file: file.clone(),
+            bytes: index.locate(&format!("{}{pointer_as_written}", self.prefix)),
+        }
     }
 
     fn as_written(&self, location: &Location) -> String {
@@ -105,19 +139,29 @@ impl Sources {
     }
 
     pub(crate) fn place(&self, location: &Location) -> Option<Place> {
-        self.0.get(&location.object).map(|source| source.place(&source.as_written(location)))
+        self.0
+            .get(&location.object)
+            .map(|source| source.place(&source.as_written(location)))
     }
 
     /// Whether the object breaks its schema, which has been reported.
     pub(crate) fn is_flawed(&self, key: &Key) -> bool {
-        self.0.get(key).is_some_and(|source| !source.flaws.is_empty())
+        self.0
+            .get(key)
+            .is_some_and(|source| !source.flaws.is_empty())
     }
 
     /// Whether a problem here would only follow from a breach of the schema.
     pub(crate) fn has_flaw_at(&self, location: &Location) -> bool {
-        self.0.get(&location.object).filter(|source| !source.flaws.is_empty()).is_some_and(|source| {
-            let pointer = source.as_written(location);
-            source.flaws.iter().any(|flaw| below(flaw, &pointer).or(below(&pointer, flaw)).is_some())
-        })
+        self.0
+            .get(&location.object)
+            .filter(|source| !source.flaws.is_empty())
+            .is_some_and(|source| {
+                let pointer = source.as_written(location);
+                source
+                    .flaws
+                    .iter()
+                    .any(|flaw| below(flaw, &pointer).or(below(&pointer, flaw)).is_some())
+            })
     }
 }

@@ -1,7 +1,9 @@
 //! A plan for programs. docs/plan.schema.json describes it.
 
 use capi_fleet::Outcome;
-use capi_topology::{Change, Controller, Count, Group, ObjectChange, Resize, Severity, class_of, json::field_path};
+use capi_topology::{
+    Change, Controller, Count, Group, ObjectChange, Resize, Severity, class_of, json::field_path,
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -16,7 +18,9 @@ const VERSION: u32 = 1;
 /// `details` has those of each Cluster in turn. They are most of the plan, and `json!` would copy them.
 pub(crate) fn write(report: &Report, details: Vec<Value>, reporter: &Reporter) -> Value {
     let groups = report.outcomes.groups();
-    let groups = groups.iter().map(|group| group.iter().map(|(key, _)| name(key)).collect::<Vec<_>>());
+    let groups = groups
+        .iter()
+        .map(|group| group.iter().map(|(key, _)| name(key)).collect::<Vec<_>>());
     let mut plan = json!({
         "version": VERSION,
         "summary": report.outcomes.summary(),
@@ -30,14 +34,25 @@ pub(crate) fn write(report: &Report, details: Vec<Value>, reporter: &Reporter) -
     });
     plan["summary"]["complete"] = report.is_complete().into();
     plan["summary"]["oldWarnings"] = report.old_warnings.into();
-    let clusters = report.outcomes.0.iter().zip(details).map(|((key, outcome), mut cluster)| {
-        let verdict =
-            outcome.as_ref().map_or_else(|failure| json!({"errors": errors(failure).collect::<Vec<_>>()}), verdict);
-        verdict.as_object().into_iter().flatten().for_each(|(field, value)| cluster[field] = value.clone());
-        cluster["namespace"] = key.namespace.as_str().into();
-        cluster["name"] = key.name.as_str().into();
-        cluster
-    });
+    let clusters = report
+        .outcomes
+        .0
+        .iter()
+        .zip(details)
+        .map(|((key, outcome), mut cluster)| {
+            let verdict = outcome.as_ref().map_or_else(
+                |failure| json!({"errors": errors(failure).collect::<Vec<_>>()}),
+                verdict,
+            );
+            verdict
+                .as_object()
+                .into_iter()
+                .flatten()
+                .for_each(|(field, value)| cluster[field] = value.clone());
+            cluster["namespace"] = key.namespace.as_str().into();
+            cluster["name"] = key.name.as_str().into();
+            cluster
+        });
     plan["clusters"] = clusters.collect();
     plan
 }
@@ -49,7 +64,9 @@ pub(crate) fn details(cluster: &Value, changes: Option<Vec<ObjectChange>>) -> Va
         "labels": cluster["metadata"]["labels"].as_object().cloned().unwrap_or_default(),
         "version": topology["version"].as_str(),
     });
-    changes.iter().for_each(|changes| details["changes"] = changes.iter().map(change).collect());
+    changes
+        .iter()
+        .for_each(|changes| details["changes"] = changes.iter().map(change).collect());
     details
 }
 
@@ -74,13 +91,22 @@ fn verdict(outcome: &Outcome) -> Value {
         counted(&rollout.group, rollout.machines, details)
     });
     let outdated = machines.outdated.iter();
-    let outdated =
-        outdated.map(|it| counted(&it.group, it.machines, json!({"reasons": it.reasons, "until": it.until})));
+    let outdated = outdated.map(|it| {
+        counted(
+            &it.group,
+            it.machines,
+            json!({"reasons": it.reasons, "until": it.until}),
+        )
+    });
     let resize = |it: &Resize| counted(&it.group, it.machines, json!({"whole": it.is_whole}));
-    let waiting =
-        forecast.blocked.iter().map(|(group, wait)| json!({"group": group.to_string(), "reason": wait.to_string()}));
-    let endpoint =
-        forecast.endpoint.as_ref().map(|e| json!({"host": e.host, "port": e.port, "source": e.source.to_string()}));
+    let waiting = forecast
+        .blocked
+        .iter()
+        .map(|(group, wait)| json!({"group": group.to_string(), "reason": wait.to_string()}));
+    let endpoint = forecast
+        .endpoint
+        .as_ref()
+        .map(|e| json!({"host": e.host, "port": e.port, "source": e.source.to_string()}));
     json!({
         "affected": outcome.changes(),
         "deleted": outcome.is_deleted,
@@ -100,7 +126,10 @@ fn change(change: &ObjectChange) -> Value {
     let field = |pointer: &String| {
         let mut field = json!({"path": field_path(pointer)});
         // A side is left out where the field is absent, which differs from false and from null.
-        for (key, side) in [("before", &change.difference.before), ("after", &change.difference.after)] {
+        for (key, side) in [
+            ("before", &change.difference.before),
+            ("after", &change.difference.after),
+        ] {
             if let Some(value) = side.pointer(pointer) {
                 field[key] = value.clone();
             }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use capi_fleet::{Mask, Outcome, Outcomes};
 use capi_topology::{
-    Change, Controller, Diagnostics, Group, ObjectChange, Outdated, Release, Resize, Rollout, Severity,
+    Change, Controller, Diagnostics, Group, ObjectChange, Outdated, Release, Resize, Rollout,
+    Severity,
 };
 
 use crate::print::{Reporter, count, diff, name};
@@ -37,7 +38,11 @@ impl Report {
         let mut failures = BTreeMap::<_, Vec<_>>::new();
         for (key, diagnostics) in self.outcomes.failed() {
             failures
-                .entry(errors(diagnostics).map(|error| reporter.masked(error)).collect())
+                .entry(
+                    errors(diagnostics)
+                        .map(|error| reporter.masked(error))
+                        .collect(),
+                )
                 .or_default()
                 .push(name(key));
         }
@@ -52,7 +57,11 @@ impl Report {
                 count(self.old_warnings, "warning")
             )
         });
-        self.notes.iter().cloned().chain(self.stages.iter().flat_map(super::stages::sentences)).chain(old)
+        self.notes
+            .iter()
+            .cloned()
+            .chain(self.stages.iter().flat_map(super::stages::sentences))
+            .chain(old)
     }
 
     pub(super) fn is_complete(&self) -> bool {
@@ -61,34 +70,58 @@ impl Report {
 
     pub(super) fn headline(&self) -> String {
         let summary = self.outcomes.summary();
-        let (clusters, machines) = (count(summary.clusters, "Cluster"), count(summary.machines, "machine"));
+        let (clusters, machines) = (
+            count(summary.clusters, "Cluster"),
+            count(summary.machines, "machine"),
+        );
         let mut headline = match (summary.clusters_affected, summary.clusters_failed) {
             (0, 0) => format!("No changes to {clusters} with {machines}"),
             (affected, _) => {
-                format!("{affected} of {clusters} affected; {} of {machines} replaced", summary.machines_replaced)
+                format!(
+                    "{affected} of {clusters} affected; {} of {machines} replaced",
+                    summary.machines_replaced
+                )
             }
         };
         let extras = [
             (summary.machines_possibly_replaced, "more may be"),
             (summary.machines_added, "added"),
             (summary.machines_removed, "removed"),
-            (summary.control_plane_machines_removed, "of them from a control plane"),
+            (
+                summary.control_plane_machines_removed,
+                "of them from a control plane",
+            ),
         ];
-        headline
-            .extend(extras.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(", {number} {what}")));
+        headline.extend(
+            extras
+                .iter()
+                .filter(|(number, _)| *number > 0)
+                .map(|(number, what)| format!(", {number} {what}")),
+        );
         if summary.clusters_deleted > 0 {
             headline += &format!("; {} deleted", count(summary.clusters_deleted, "Cluster"));
         }
         if summary.clusters_failed > 0 {
-            headline += &format!("; {} could not be planned", count(summary.clusters_failed, "Cluster"));
+            headline += &format!(
+                "; {} could not be planned",
+                count(summary.clusters_failed, "Cluster")
+            );
         }
-        headline + if self.is_complete() { "." } else { ". This plan is incomplete." }
+        headline
+            + if self.is_complete() {
+                "."
+            } else {
+                ". This plan is incomplete."
+            }
     }
 
     pub(super) fn premise(&self) -> String {
         match self.controller {
             Controller::Stock => format!("As stock Cluster API {} would do it.", self.release),
-            Controller::Host => format!("As host controller would do it, with --cluster-api {}.", self.release),
+            Controller::Host => format!(
+                "As host controller would do it, with --cluster-api {}.",
+                self.release
+            ),
         }
     }
 
@@ -98,68 +131,135 @@ impl Report {
             let mut mask = reporter.secrets.as_ref().map(Mask::new);
             let mut diff = |change: &ObjectChange| match (&mut mask, &*change.difference) {
                 _ if change.change == Change::Delete => Vec::new(),
-                (Some(mask), sides) => diff::lines(&mask.value(&sides.before), &mask.value(&sides.after)),
+                (Some(mask), sides) => {
+                    diff::lines(&mask.value(&sides.before), &mask.value(&sides.after))
+                }
                 (None, sides) => diff::lines(&sides.before, &sides.after),
             };
             Section {
                 clusters: group.iter().map(|(key, _)| name(key)).collect(),
                 notes: notes(outcome),
-                objects: outcome.forecast.changes.iter().map(|change| (heading(change), diff(change))).collect(),
+                objects: outcome
+                    .forecast
+                    .changes
+                    .iter()
+                    .map(|change| (heading(change), diff(change)))
+                    .collect(),
             }
         })
     }
 }
 
 pub(super) fn errors(diagnostics: &Diagnostics) -> impl Iterator<Item = &str> {
-    diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).map(|error| error.message.as_str())
+    diagnostics
+        .iter()
+        .filter(|diagnostic| diagnostic.severity == Severity::Error)
+        .map(|error| error.message.as_str())
 }
 
 pub(super) fn may_be_immutable(change: &ObjectChange) -> bool {
-    change.slot.group == Group::Infrastructure && change.change == Change::Update && change.difference.changes_spec()
+    change.slot.group == Group::Infrastructure
+        && change.change == Change::Update
+        && change.difference.changes_spec()
 }
 
 fn notes(outcome: &Outcome) -> Vec<(String, bool)> {
     let forecast = &outcome.forecast;
     if outcome.is_deleted {
         return vec![(
-            format!("THE CLUSTER IS DELETED, and {} with it", count(forecast.machines.total, "machine")),
+            format!(
+                "THE CLUSTER IS DELETED, and {} with it",
+                count(forecast.machines.total, "machine")
+            ),
             true,
         )];
     }
     let mut notes = Vec::new();
-    notes.extend(outcome.is_paused.then(|| ("paused: nothing happens until it is unpaused".to_owned(), true)));
-    notes.extend(outcome.upgrade.iter().map(|(from, to)| (format!("upgrade from {from} to {to}"), false)));
-    let machines = &forecast.machines;
-    notes.extend(machines.removals.iter().map(|removal| (removal_note(removal), true)));
-    let is_staged = machines.rollouts.iter().any(|rollout| rollout.wave > 1);
-    notes.extend(machines.rollouts.iter().map(|rollout| (rollout_note(rollout, is_staged), true)));
-    notes.extend(machines.outdated.iter().map(|Outdated { group, machines, reasons, until }| {
-        (format!("{group} keeps {machines} outdated ({}) until {until}", reasons.join(", ")), true)
+    notes.extend(outcome.is_paused.then(|| {
+        (
+            "paused: nothing happens until it is unpaused".to_owned(),
+            true,
+        )
     }));
-    notes.extend(machines.additions.iter().map(|added| (format!("{} gains {}", added.group, added.machines), false)));
+    notes.extend(
+        outcome
+            .upgrade
+            .iter()
+            .map(|(from, to)| (format!("upgrade from {from} to {to}"), false)),
+    );
+    let machines = &forecast.machines;
+    notes.extend(
+        machines
+            .removals
+            .iter()
+            .map(|removal| (removal_note(removal), true)),
+    );
+    let is_staged = machines.rollouts.iter().any(|rollout| rollout.wave > 1);
+    notes.extend(
+        machines
+            .rollouts
+            .iter()
+            .map(|rollout| (rollout_note(rollout, is_staged), true)),
+    );
+    notes.extend(machines.outdated.iter().map(
+        |Outdated {
+             group,
+             machines,
+             reasons,
+             until,
+         }| {
+            (
+                format!(
+                    "{group} keeps {machines} outdated ({}) until {until}",
+                    reasons.join(", ")
+                ),
+                true,
+            )
+        },
+    ));
+    notes.extend(
+        machines
+            .additions
+            .iter()
+            .map(|added| (format!("{} gains {}", added.group, added.machines), false)),
+    );
     if !outcome.rolls() && forecast.blocked.is_empty() {
         notes.push(("no rollout".to_owned(), false));
     }
-    notes.extend(
-        forecast
-            .blocked
-            .iter()
-            .map(|(group, wait)| (format!("{group} waits, and so do its other changes: {wait}"), true)),
-    );
+    notes.extend(forecast.blocked.iter().map(|(group, wait)| {
+        (
+            format!("{group} waits, and so do its other changes: {wait}"),
+            true,
+        )
+    }));
     if forecast.changes.iter().any(may_be_immutable) {
         notes.push((
             "the infrastructure cluster changes; providers often make its fields immutable, and may refuse".to_owned(),
             true,
         ));
     }
-    notes.push((format!("endpoint: {}", crate::print::endpoint(forecast.endpoint.as_ref())), false));
+    notes.push((
+        format!(
+            "endpoint: {}",
+            crate::print::endpoint(forecast.endpoint.as_ref())
+        ),
+        false,
+    ));
     notes
 }
 
-fn removal_note(Resize { group, machines, is_whole }: &Resize) -> String {
+fn removal_note(
+    Resize {
+        group,
+        machines,
+        is_whole,
+    }: &Resize,
+) -> String {
     match (group, is_whole) {
         (Group::ControlPlane, _) => {
-            format!("CONTROL PLANE SHRINKS: the control plane loses {machines}, and their etcd members")
+            format!(
+                "CONTROL PLANE SHRINKS: the control plane loses {machines}, and their etcd members"
+            )
         }
         (_, true) => format!("{group} is deleted, and {machines} with it, all at once"),
         (_, false) => format!("{group} loses {machines}"),
@@ -167,8 +267,22 @@ fn removal_note(Resize { group, machines, is_whole }: &Resize) -> String {
 }
 
 fn rollout_note(rollout: &Rollout, is_staged: bool) -> String {
-    let Rollout { group, machines, doubt, reasons, times, spare, wave, not_before, .. } = rollout;
-    let mut note = if is_staged && not_before.is_none() { format!("step {wave}: {group}") } else { group.to_string() };
+    let Rollout {
+        group,
+        machines,
+        doubt,
+        reasons,
+        times,
+        spare,
+        wave,
+        not_before,
+        ..
+    } = rollout;
+    let mut note = if is_staged && not_before.is_none() {
+        format!("step {wave}: {group}")
+    } else {
+        group.to_string()
+    };
     note += &match doubt.filter(|_| !rollout.is_certain()) {
         Some(doubt) => format!(" may roll, {doubt}"),
         None => " rolls".to_owned(),
@@ -187,7 +301,13 @@ fn heading(change: &ObjectChange) -> String {
         Change::Rotate => "rotated to a new name",
         Change::Delete => "deleted",
     };
-    let patches =
-        if change.patches.is_empty() { String::new() } else { format!(", by patch {}", change.patches.join(", ")) };
-    format!("{}: {}/{} {what}{patches}", change.slot, change.key.kind, change.key.name)
+    let patches = if change.patches.is_empty() {
+        String::new()
+    } else {
+        format!(", by patch {}", change.patches.join(", "))
+    };
+    format!(
+        "{}: {}/{} {what}{patches}",
+        change.slot, change.key.kind, change.key.name
+    )
 }

@@ -19,18 +19,30 @@ pub(crate) fn outlooks<'a>(
     objects: &dyn Objects,
 ) -> Vec<Outlook> {
     let mut classes = BTreeMap::<Key, (usize, Vec<_>)>::new();
-    for (subject, (key, outcome)) in subjects.iter().zip(&outcomes.0).filter(|(subject, _)| !subject.is_deleted) {
+    for (subject, (key, outcome)) in subjects
+        .iter()
+        .zip(&outcomes.0)
+        .filter(|(subject, _)| !subject.is_deleted)
+    {
         let (members, rolling) = classes.entry(class_of(&subject.new)).or_default();
         *members += 1;
         // A version upgrade does not wait, and takes the rest of the change with it.
-        if let Some(outcome) =
-            outcome.as_ref().ok().filter(|it| it.upgrade.is_none() && !it.forecast.machines.rollouts.is_empty())
+        if let Some(outcome) = outcome
+            .as_ref()
+            .ok()
+            .filter(|it| it.upgrade.is_none() && !it.forecast.machines.rollouts.is_empty())
         {
-            rolling.push((key, wave_of(&subject.new).ok().flatten(), outcome.replaced().most));
+            rolling.push((
+                key,
+                wave_of(&subject.new).ok().flatten(),
+                outcome.replaced().most,
+            ));
         }
     }
     for other in others.filter(|cluster| !is_deleting(cluster)) {
-        classes.entry(class_of(other)).and_modify(|(members, _)| *members += 1);
+        classes
+            .entry(class_of(other))
+            .and_modify(|(members, _)| *members += 1);
     }
     let outlook = |(class, (members, rolling)): (Key, (usize, Vec<_>))| {
         let policy = Policy::of(&*objects.get(&class, None).ok()??)?.ok()?;
@@ -40,17 +52,33 @@ pub(crate) fn outlooks<'a>(
 }
 
 pub(super) fn sentences(outlook: &Outlook) -> impl Iterator<Item = String> {
-    let (places, machines) =
-        (count(outlook.max_rolling_clusters, "Cluster"), count(outlook.most_machines_in_flight, "machine"));
+    let (places, machines) = (
+        count(outlook.max_rolling_clusters, "Cluster"),
+        count(outlook.most_machines_in_flight, "machine"),
+    );
     let soak = match outlook.soak_seconds {
         0 => String::new(),
-        seconds => format!(", and each soaks for {:#}", jiff::SignedDuration::from_secs(seconds)),
+        seconds => format!(
+            ", and each soaks for {:#}",
+            jiff::SignedDuration::from_secs(seconds)
+        ),
     };
     let waves = outlook.waves.iter().map(|wave| {
-        let name = wave.wave.map_or("Last, without a label".to_owned(), |wave| format!("Wave {wave}"));
-        format!("{name}: {} ({}).", some_of(&wave.clusters), count(wave.machines, "machine"))
+        let name = wave
+            .wave
+            .map_or("Last, without a label".to_owned(), |wave| {
+                format!("Wave {wave}")
+            });
+        format!(
+            "{name}: {} ({}).",
+            some_of(&wave.clusters),
+            count(wave.machines, "machine")
+        )
     });
-    [format!("ClusterClass {} rolls in stages: at most {places} and {machines} at a time{soak}.", outlook.class)]
-        .into_iter()
-        .chain(waves)
+    [format!(
+        "ClusterClass {} rolls in stages: at most {places} and {machines} at a time{soak}.",
+        outlook.class
+    )]
+    .into_iter()
+    .chain(waves)
 }

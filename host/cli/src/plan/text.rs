@@ -4,11 +4,26 @@ use super::Report;
 use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, diff, paint, plain};
 
 pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
-    let mut text = format!("{}\n{}\n", paint(BOLD, report.headline()), paint(DIM, report.premise()));
-    text.extend(report.omissions.iter().map(|omission| format!("{}\n", paint(YELLOW, omission))));
+    let mut text = format!(
+        "{}\n{}\n",
+        paint(BOLD, report.headline()),
+        paint(DIM, report.premise())
+    );
+    text.extend(
+        report
+            .omissions
+            .iter()
+            .map(|omission| format!("{}\n", paint(YELLOW, omission))),
+    );
     text.extend(report.remarks().map(|remark| plain(&remark) + "\n"));
     for (errors, clusters) in report.failures(reporter) {
-        text += &format!("\n{}\n", paint(RED, format!("Cluster {} could not be planned", clusters.join(", "))));
+        text += &format!(
+            "\n{}\n",
+            paint(
+                RED,
+                format!("Cluster {} could not be planned", clusters.join(", "))
+            )
+        );
         text.extend(errors.iter().map(|error| format!("  {}\n", plain(error))));
     }
     for section in report.sections(reporter) {
@@ -16,15 +31,28 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
             [only] => format!("\n{}\n", paint(BOLD, format!("Cluster {only}"))),
             all => format!(
                 "\n{}\n  {}\n",
-                paint(BOLD, format!("{} Clusters with the same change, shown for the first", all.len())),
+                paint(
+                    BOLD,
+                    format!(
+                        "{} Clusters with the same change, shown for the first",
+                        all.len()
+                    )
+                ),
                 plain(&all.join(", "))
             ),
         };
         for (note, needs_care) in &section.notes {
-            text += &format!("  {}\n", paint(if *needs_care { YELLOW } else { DIM }, note));
+            text += &format!(
+                "  {}\n",
+                paint(if *needs_care { YELLOW } else { DIM }, note)
+            );
         }
         for (heading, lines) in &section.objects {
-            text += &format!("\n  {}\n{}", paint(BOLD, heading), diff::coloured(lines, "    "));
+            text += &format!(
+                "\n  {}\n{}",
+                paint(BOLD, heading),
+                diff::coloured(lines, "    ")
+            );
         }
     }
     text

@@ -9,10 +9,17 @@ const CONTEXT_LINES: usize = 3;
 
 /// Lines that start with `+`, `-`, a space or, where lines are left out, `@@` and the parents of the next change.
 pub(crate) fn lines(before: &Value, after: &Value) -> Vec<String> {
-    let yaml = |value: &Value| if value.is_null() { String::new() } else { capi_yaml::to_string(value) };
+    let yaml = |value: &Value| {
+        if value.is_null() {
+            String::new()
+        } else {
+            capi_yaml::to_string(value)
+        }
+    };
     let (before, after) = (yaml(before), yaml(after));
     let diff = TextDiff::from_lines(&before, &after);
-    let (old_lines, new_lines): (Vec<&str>, Vec<&str>) = (before.lines().collect(), after.lines().collect());
+    let (old_lines, new_lines): (Vec<&str>, Vec<&str>) =
+        (before.lines().collect(), after.lines().collect());
     let mut lines = Vec::new();
     for hunk in diff.grouped_ops(CONTEXT_LINES) {
         if let [context, change, ..] = hunk.as_slice()
@@ -24,7 +31,10 @@ pub(crate) fn lines(before: &Value, after: &Value) -> Vec<String> {
             };
             lines.push(format!("@@ {parents}").trim_end().to_owned());
         }
-        for change in hunk.iter().flat_map(|operation| diff.iter_changes(operation)) {
+        for change in hunk
+            .iter()
+            .flat_map(|operation| diff.iter_changes(operation))
+        {
             let sign = match change.tag() {
                 ChangeTag::Equal => ' ',
                 ChangeTag::Delete => '-',
@@ -58,5 +68,8 @@ pub(crate) fn coloured(lines: &[String], indent: &str) -> String {
         Some('@') => paint(DIM, line),
         _ => plain(line),
     };
-    lines.iter().map(|line| format!("{indent}{}\n", colour(line))).collect()
+    lines
+        .iter()
+        .map(|line| format!("{indent}{}\n", colour(line)))
+        .collect()
 }

@@ -78,58 +78,86 @@ pub(crate) struct Explainer<'a> {
 
 impl Explainer<'_> {
     pub(crate) fn explain(&self, cluster: &Key, desired: &Desired) -> Explanation {
-        let slots = desired.objects.keys().filter(|slot| slot.group != Group::Cluster);
-        let objects = slots.map(|slot| self.object(slot, desired)).filter(|object| !object.fields.is_empty());
+        let slots = desired
+            .objects
+            .keys()
+            .filter(|slot| slot.group != Group::Cluster);
+        let objects = slots
+            .map(|slot| self.object(slot, desired))
+            .filter(|object| !object.fields.is_empty());
 
         let mut skips: BTreeMap<_, (&Author, Vec<String>)> = BTreeMap::new();
         for skip in &desired.skips {
-            let entry = skips.entry((&skip.author.patch, &skip.reason)).or_insert((&skip.author, Vec::new()));
+            let entry = skips
+                .entry((&skip.author.patch, &skip.reason))
+                .or_insert((&skip.author, Vec::new()));
             entry.1.extend(skip.slot.as_ref().map(ToString::to_string));
         }
-        let skipped = skips.into_iter().map(|((_, reason), (author, templates))| Skipped {
-            patch: self.patch(author),
-            templates,
-            reason: reason.clone(),
-        });
-        Explanation { cluster: name(cluster), objects: objects.collect(), skipped: skipped.collect() }
+        let skipped = skips
+            .into_iter()
+            .map(|((_, reason), (author, templates))| Skipped {
+                patch: self.patch(author),
+                templates,
+                reason: reason.clone(),
+            });
+        Explanation {
+            cluster: name(cluster),
+            objects: objects.collect(),
+            skipped: skipped.collect(),
+        }
     }
 
     fn object(&self, slot: &Slot, desired: &Desired) -> Object {
         let (object, key) = (&desired.objects[slot], Key::of(&desired.objects[slot]));
         let is_wanted = |pointer: &str| {
-            [pointer.to_owned(), format!("{}.{}", key.kind, field_path(pointer))]
-                .iter()
-                .any(|path| path.to_lowercase().contains(self.filter))
+            [
+                pointer.to_owned(),
+                format!("{}.{}", key.kind, field_path(pointer)),
+            ]
+            .iter()
+            .any(|path| path.to_lowercase().contains(self.filter))
         };
         let parts = ["/metadata/labels", "/metadata/annotations", "/spec"].into_iter();
-        let present = parts.filter_map(|part| Some(leaves(object.pointer(part)?, part))).flatten();
-        let present = present.filter(|(pointer, _)| is_wanted(pointer)).map(|(pointer, value)| {
-            let origin = desired.origin(slot, &pointer);
-            let overwrote = match &origin {
-                Origin::Patch(_, Some(earlier)) => {
-                    Some(Overwritten { value: earlier.0.clone(), set_by: self.setter(&earlier.1) })
+        let present = parts
+            .filter_map(|part| Some(leaves(object.pointer(part)?, part)))
+            .flatten();
+        let present = present
+            .filter(|(pointer, _)| is_wanted(pointer))
+            .map(|(pointer, value)| {
+                let origin = desired.origin(slot, &pointer);
+                let overwrote = match &origin {
+                    Origin::Patch(_, Some(earlier)) => Some(Overwritten {
+                        value: earlier.0.clone(),
+                        set_by: self.setter(&earlier.1),
+                    }),
+                    _ => None,
+                };
+                Field {
+                    path: field_path(&pointer),
+                    value: value.clone(),
+                    removed: false,
+                    set_by: self.setter(&origin),
+                    overwrote,
                 }
-                _ => None,
-            };
-            Field {
-                path: field_path(&pointer),
-                value: value.clone(),
-                removed: false,
-                set_by: self.setter(&origin),
-                overwrote,
-            }
-        });
-        let removed = desired.removals(slot).into_iter().filter(|(_, pointer, _)| is_wanted(pointer)).map(
-            |(author, pointer, value)| Field {
+            });
+        let removed = desired
+            .removals(slot)
+            .into_iter()
+            .filter(|(_, pointer, _)| is_wanted(pointer))
+            .map(|(author, pointer, value)| Field {
                 path: field_path(&pointer),
                 value: value.clone(),
                 removed: true,
                 set_by: self.patch(author),
                 overwrote: None,
-            },
-        );
+            });
         let fields = present.chain(removed).collect();
-        Object { role: slot.to_string(), kind: key.kind, name: key.name, fields }
+        Object {
+            role: slot.to_string(),
+            kind: key.kind,
+            name: key.name,
+            fields,
+        }
     }
 
     fn setter(&self, origin: &Origin) -> Setter {
@@ -137,16 +165,32 @@ impl Explainer<'_> {
             Origin::Patch(author, _) => self.patch(author),
             Origin::Template(location) => {
                 let name = Some(format!("{} {}", location.object.kind, location.object.name));
-                Setter { r#type: "template", name, at: self.at(location), code: None }
+                Setter {
+                    r#type: "template",
+                    name,
+                    at: self.at(location),
+                    code: None,
+                }
             }
-            Origin::Default => Setter { r#type: "default", ..Setter::default() },
-            Origin::Topology => Setter { r#type: "topology", ..Setter::default() },
+            Origin::Default => Setter {
+                r#type: "default",
+                ..Setter::default()
+            },
+            Origin::Topology => Setter {
+                r#type: "topology",
+                ..Setter::default()
+            },
         }
     }
 
     fn patch(&self, author: &Author) -> Setter {
         let code = author.provenance.as_ref().map(ToString::to_string);
-        Setter { r#type: "patch", name: Some(author.patch.clone()), at: self.at(&author.location), code }
+        Setter {
+            r#type: "patch",
+            name: Some(author.patch.clone()),
+            at: self.at(&author.location),
+            code,
+        }
     }
 
     fn at(&self, location: &Location) -> Option<String> {
@@ -161,7 +205,10 @@ impl std::fmt::Display for Setter {
             (kind, Some(name)) => write!(f, "{kind} {name}")?,
             _ => f.write_str("the topology")?,
         }
-        [&self.at, &self.code].into_iter().flatten().try_for_each(|detail| write!(f, ", {detail}"))
+        [&self.at, &self.code]
+            .into_iter()
+            .flatten()
+            .try_for_each(|detail| write!(f, ", {detail}"))
     }
 }
 
@@ -181,7 +228,14 @@ impl Explanation {
             for run in object.fields.chunk_by(|a, b| a.set_by == b.set_by) {
                 text += &format!(
                     "  {}\n",
-                    paint(if run[0].set_by.r#type == "patch" { GREEN } else { DIM }, format!("from {}", run[0].set_by))
+                    paint(
+                        if run[0].set_by.r#type == "patch" {
+                            GREEN
+                        } else {
+                            DIM
+                        },
+                        format!("from {}", run[0].set_by)
+                    )
                 );
                 text.extend(run.iter().map(Field::text));
             }
@@ -207,11 +261,17 @@ impl Field {
     fn text(&self) -> String {
         let (path, value) = (plain(&self.path), excerpt(&self.value));
         match (&self.overwrote, self.removed) {
-            (_, true) => format!("    {path} {}\n", paint(RED, format!("removed; was {value}"))),
+            (_, true) => format!(
+                "    {path} {}\n",
+                paint(RED, format!("removed; was {value}"))
+            ),
             (Some(old), _) => format!(
                 "    {path}: {}  {}\n",
                 plain(&value),
-                paint(YELLOW, format!("overwrote {} from {}", excerpt(&old.value), old.set_by))
+                paint(
+                    YELLOW,
+                    format!("overwrote {} from {}", excerpt(&old.value), old.set_by)
+                )
             ),
             (None, _) => format!("    {path}: {}\n", plain(&value)),
         }

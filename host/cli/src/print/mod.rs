@@ -46,7 +46,11 @@ pub(crate) fn aside(text: &str) {
 }
 
 pub(crate) fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    Ok(writeln!(std::io::stdout(), "{}", github::defused_json(serde_json::to_string_pretty(value)?))?)
+    Ok(writeln!(
+        std::io::stdout(),
+        "{}",
+        github::defused_json(serde_json::to_string_pretty(value)?)
+    )?)
 }
 
 /// `3 machines`, `1 machine`.

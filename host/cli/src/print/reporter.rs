@@ -41,34 +41,69 @@ pub(crate) struct Reporter {
 
 impl Reporter {
     pub(crate) fn allowing(allowed: &[Allowance]) -> Self {
-        Self { allowed: allowed.to_vec(), ..Self::default() }
+        Self {
+            allowed: allowed.to_vec(),
+            ..Self::default()
+        }
     }
 
     /// The first of `sources` that has the object gives the place.
-    pub(crate) fn add(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>, sources: &[&Sources]) {
+    pub(crate) fn add(
+        &mut self,
+        diagnostics: impl IntoIterator<Item = Diagnostic>,
+        sources: &[&Sources],
+    ) {
         for diagnostic in diagnostics {
             let location = diagnostic.location.clone();
-            if location.iter().all(|location| !sources.iter().any(|sources| sources.has_flaw_at(location))) {
-                self.add_at(diagnostic, || sources.iter().find_map(|sources| sources.place(location.as_ref()?)));
+            if location
+                .iter()
+                .all(|location| !sources.iter().any(|sources| sources.has_flaw_at(location)))
+            {
+                self.add_at(diagnostic, || {
+                    sources
+                        .iter()
+                        .find_map(|sources| sources.place(location.as_ref()?))
+                });
             }
         }
     }
 
     /// Finding a place means indexing its document, so that is done only for what is told.
     pub(crate) fn add_at(&mut self, diagnostic: Diagnostic, place: impl FnOnce() -> Option<Place>) {
-        if self.allowed.iter().any(|allowance| allowance.covers(&diagnostic)) {
+        if self
+            .allowed
+            .iter()
+            .any(|allowance| allowance.covers(&diagnostic))
+        {
             return;
         }
-        let pointer = diagnostic.location.as_ref().filter(|at| !at.object.is("Cluster")).map(|at| at.pointer.clone());
+        let pointer = diagnostic
+            .location
+            .as_ref()
+            .filter(|at| !at.object.is("Cluster"))
+            .map(|at| at.pointer.clone());
         // A module's words may name the Cluster.
-        let nameless = diagnostic.cluster.as_ref().filter(|_| diagnostic.patch.is_some()).map(|cluster| {
-            Diagnostic { message: diagnostic.message.replace(&cluster.name, ""), ..diagnostic.clone() }.cause()
-        });
-        let keys: Vec<_> = nameless.into_iter().chain([diagnostic.cause()]).map(|it| (it, pointer.clone())).collect();
+        let nameless = diagnostic
+            .cluster
+            .as_ref()
+            .filter(|_| diagnostic.patch.is_some())
+            .map(|cluster| {
+                Diagnostic {
+                    message: diagnostic.message.replace(&cluster.name, ""),
+                    ..diagnostic.clone()
+                }
+                .cause()
+            });
+        let keys: Vec<_> = nameless
+            .into_iter()
+            .chain([diagnostic.cause()])
+            .map(|it| (it, pointer.clone()))
+            .collect();
         match keys.iter().find_map(|key| self.known.get(key)) {
             Some(&index) => self.entries[index].clusters.extend(diagnostic.cluster),
             None => {
-                self.known.extend(keys.into_iter().map(|key| (key, self.entries.len())));
+                self.known
+                    .extend(keys.into_iter().map(|key| (key, self.entries.len())));
                 self.entries.push(Entry {
                     clusters: diagnostic.cluster.iter().cloned().collect(),
                     diagnostic,
@@ -82,20 +117,33 @@ impl Reporter {
     pub(crate) fn keep_new(&mut self, old: &Self) -> usize {
         let mut before = HashMap::<_, BTreeSet<&Key>>::new();
         for ((cause, _), index) in &old.known {
-            before.entry(cause).or_default().extend(&old.entries[*index].clusters);
+            before
+                .entry(cause)
+                .or_default()
+                .extend(&old.entries[*index].clusters);
         }
         let count = self.entries.len();
-        self.entries.retain_mut(|Entry { diagnostic, clusters, .. }| {
-            let old = before.get(&diagnostic.cause()).filter(|_| diagnostic.severity == Severity::Warning);
-            clusters.retain(|cluster| old.is_none_or(|old| !old.contains(cluster)));
-            old.is_none() || !clusters.is_empty()
-        });
+        self.entries.retain_mut(
+            |Entry {
+                 diagnostic,
+                 clusters,
+                 ..
+             }| {
+                let old = before
+                    .get(&diagnostic.cause())
+                    .filter(|_| diagnostic.severity == Severity::Warning);
+                clusters.retain(|cluster| old.is_none_or(|old| !old.contains(cluster)));
+                old.is_none() || !clusters.is_empty()
+            },
+        );
         self.known.clear();
         count - self.entries.len()
     }
 
     pub(crate) fn all(&self, severity: Severity) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(move |entry| entry.diagnostic.severity == severity)
+        self.entries
+            .iter()
+            .filter(move |entry| entry.diagnostic.severity == severity)
     }
 
     pub(crate) fn has(&self, severity: Severity) -> bool {
@@ -103,7 +151,9 @@ impl Reporter {
     }
 
     pub(crate) fn masked(&self, text: &str) -> String {
-        self.secrets.as_ref().map_or_else(|| text.to_owned(), |secrets| Mask::new(secrets).text(text))
+        self.secrets
+            .as_ref()
+            .map_or_else(|| text.to_owned(), |secrets| Mask::new(secrets).text(text))
     }
 
     pub(crate) fn json(&self) -> Value {
@@ -113,7 +163,11 @@ impl Reporter {
     /// Prints what has not been printed yet, and fails if any of it all is an error.
     pub(crate) fn check(&mut self) -> anyhow::Result<()> {
         self.print();
-        if self.has(Severity::Error) { Err(Refused.into()) } else { Ok(()) }
+        if self.has(Severity::Error) {
+            Err(Refused.into())
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn refuse(&mut self) -> anyhow::Error {
@@ -133,26 +187,51 @@ impl Reporter {
 impl Entry {
     /// As it is written, if it is in a file.
     pub(super) fn field(&self) -> Option<&Location> {
-        self.place.as_ref().and_then(|place| place.field.as_ref()).or(self.diagnostic.location.as_ref())
+        self.place
+            .as_ref()
+            .and_then(|place| place.field.as_ref())
+            .or(self.diagnostic.location.as_ref())
     }
 
     fn annotate(&self, masked: impl Fn(&str) -> String) {
-        let Diagnostic { severity, code, message, help, .. } = &self.diagnostic;
+        let Diagnostic {
+            severity,
+            code,
+            message,
+            help,
+            ..
+        } = &self.diagnostic;
         let mut properties = vec![("title", code.to_string())];
         if let Some(place) = self.place.as_ref().filter(|place| place.file.is_on_disk) {
             let file = place.file.name.trim_start_matches("./").to_owned();
             properties.extend([("file", file), ("line", place.line().to_string())]);
         }
-        let lines: Vec<String> = [message.clone()].into_iter().chain(self.notes()).chain(help.clone()).collect();
+        let lines: Vec<String> = [message.clone()]
+            .into_iter()
+            .chain(self.notes())
+            .chain(help.clone())
+            .collect();
         github::annotate(
-            if *severity == Severity::Error { "error" } else { "warning" },
+            if *severity == Severity::Error {
+                "error"
+            } else {
+                "warning"
+            },
             &properties,
             &masked(&lines.join("\n")),
         );
     }
 
     fn json(&self) -> Value {
-        let Diagnostic { severity, code, message, help, patch, example, .. } = &self.diagnostic;
+        let Diagnostic {
+            severity,
+            code,
+            message,
+            help,
+            patch,
+            example,
+            ..
+        } = &self.diagnostic;
         let (place, field) = (self.place.as_ref(), self.field());
         json!({
             "severity": severity, "code": code, "message": message, "help": help, "patch": patch, "example": example,

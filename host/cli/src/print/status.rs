@@ -33,13 +33,26 @@ pub(crate) struct ClusterStatus {
 }
 
 impl ClassStatus {
-    pub(crate) fn new(key: &Key, policy: Option<&Result<Policy, Malformed>>, mut clusters: Vec<ClusterStatus>) -> Self {
+    pub(crate) fn new(
+        key: &Key,
+        policy: Option<&Result<Policy, Malformed>>,
+        mut clusters: Vec<ClusterStatus>,
+    ) -> Self {
         clusters.sort_by_key(|cluster| (cluster.wave.is_none(), cluster.wave));
-        let count = |state: &State| (*state, clusters.iter().filter(|it| it.standing.state == *state).count());
+        let count = |state: &State| {
+            (
+                *state,
+                clusters
+                    .iter()
+                    .filter(|it| it.standing.state == *state)
+                    .count(),
+            )
+        };
         Self {
             class: name(key),
             staged: policy.is_some(),
-            max_rolling_clusters: policy.and_then(|policy| Some(policy.as_ref().ok()?.places(clusters.len()))),
+            max_rolling_clusters: policy
+                .and_then(|policy| Some(policy.as_ref().ok()?.places(clusters.len()))),
             problem: policy.and_then(|policy| Some(policy.as_ref().err()?.to_string())),
             counts: State::VARIANTS.iter().map(count).collect(),
             clusters,
@@ -53,9 +66,16 @@ impl ClassStatus {
             _ => "not staged".to_owned(),
         };
         let filled = BAR_WIDTH * self.counts[&State::Done] / self.clusters.len().max(1);
-        let bar = format!("[{}{}]", paint(GREEN, "#".repeat(filled)), paint(DIM, "-".repeat(BAR_WIDTH - filled)));
-        let counts: Vec<_> =
-            self.counts.iter().map(|(state, count)| format!("{count} {}", <&str>::from(state))).collect();
+        let bar = format!(
+            "[{}{}]",
+            paint(GREEN, "#".repeat(filled)),
+            paint(DIM, "-".repeat(BAR_WIDTH - filled))
+        );
+        let counts: Vec<_> = self
+            .counts
+            .iter()
+            .map(|(state, count)| format!("{count} {}", <&str>::from(state)))
+            .collect();
         let mut text = format!(
             "{}: {}\n{bar} {}\n\n",
             paint(BOLD, format!("ClusterClass {}", self.class)),
@@ -66,15 +86,26 @@ impl ClassStatus {
         let heading = ["CLUSTER", "WAVE", "STATE", "MODULES", "DETAIL"].map(str::to_owned);
         let rows: Vec<_> = self.clusters.iter().map(ClusterStatus::row).collect();
         let widths: [usize; 5] = std::array::from_fn(|at| {
-            rows.iter().chain([&heading]).map(|row| row[at].chars().count()).max().unwrap_or(0)
+            rows.iter()
+                .chain([&heading])
+                .map(|row| row[at].chars().count())
+                .max()
+                .unwrap_or(0)
         });
-        let styles = self.clusters.iter().map(|cluster| match cluster.standing.state {
-            State::Done | State::Waiting => anstyle::Style::new(),
-            State::Rolling => YELLOW,
-            State::Stuck => RED,
-        });
+        let styles = self
+            .clusters
+            .iter()
+            .map(|cluster| match cluster.standing.state {
+                State::Done | State::Waiting => anstyle::Style::new(),
+                State::Rolling => YELLOW,
+                State::Stuck => RED,
+            });
         for (row, style) in [(&heading, DIM)].into_iter().chain(rows.iter().zip(styles)) {
-            let line: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            let line: String = row
+                .iter()
+                .zip(widths)
+                .map(|(cell, width)| format!("{cell:width$}  "))
+                .collect();
             text += &format!("{}\n", paint(style, line.trim_end()));
         }
         text
@@ -83,18 +114,26 @@ impl ClassStatus {
 
 impl ClusterStatus {
     fn row(&self) -> [String; 5] {
-        let modules = self
-            .modules
-            .iter()
-            .flatten()
-            .map(|(patch, digest)| format!("{patch}@{:.12}", digest.trim_start_matches("sha256:")));
-        let or_dash = |text: String| if text.is_empty() { "-".to_owned() } else { text };
+        let modules =
+            self.modules.iter().flatten().map(|(patch, digest)| {
+                format!("{patch}@{:.12}", digest.trim_start_matches("sha256:"))
+            });
+        let or_dash = |text: String| {
+            if text.is_empty() {
+                "-".to_owned()
+            } else {
+                text
+            }
+        };
         [
             self.cluster.clone(),
             or_dash(self.wave.map(|wave| wave.to_string()).unwrap_or_default()),
             <&str>::from(self.standing.state).to_owned(),
             or_dash(modules.collect::<Vec<_>>().join(",")),
-            format!("{:.200}", self.standing.detail.lines().next().unwrap_or_default()),
+            format!(
+                "{:.200}",
+                self.standing.detail.lines().next().unwrap_or_default()
+            ),
         ]
     }
 }
@@ -103,5 +142,9 @@ pub(crate) fn table(classes: &[ClassStatus]) -> String {
     if classes.is_empty() {
         return "No Cluster has a managed topology.\n".to_owned();
     }
-    classes.iter().map(ClassStatus::text).collect::<Vec<_>>().join("\n")
+    classes
+        .iter()
+        .map(ClassStatus::text)
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -39,7 +39,8 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn object(&self) -> Value {
-        let mut object: Value = serde_json::from_str(&self.text).expect("the table wrote this text");
+        let mut object: Value =
+            serde_json::from_str(&self.text).expect("the table wrote this text");
         object["metadata"]["resourceVersion"] = self.revision.to_string().into();
         object
     }
@@ -64,13 +65,22 @@ impl Table {
 
     pub(super) fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Entry> {
         let from = self.entries.range((namespace.to_owned(), String::new())..);
-        from.map(|(_, entry)| entry).take_while(move |entry| entry.key.namespace == namespace)
+        from.map(|(_, entry)| entry)
+            .take_while(move |entry| entry.key.namespace == namespace)
     }
 
     pub(super) fn of_cluster(&self, cluster: &Key) -> impl Iterator<Item = &Entry> {
-        let from = self.members.range((cluster.namespace.clone(), cluster.name.clone(), String::new())..);
-        from.take_while(|(namespace, owner, _)| *namespace == cluster.namespace && *owner == cluster.name)
-            .map(|(namespace, _, name)| &self.entries[&(namespace.clone(), name.clone())])
+        let from = self.members.range(
+            (
+                cluster.namespace.clone(),
+                cluster.name.clone(),
+                String::new(),
+            )..,
+        );
+        from.take_while(|(namespace, owner, _)| {
+            *namespace == cluster.namespace && *owner == cluster.name
+        })
+        .map(|(namespace, _, name)| &self.entries[&(namespace.clone(), name.clone())])
     }
 
     pub(super) fn start_listing(&mut self) {
@@ -80,7 +90,11 @@ impl Table {
     /// A list overrules all that was known before it began: after a restore of etcd, revisions go back.
     pub(super) fn list_held(&mut self, object: Value) {
         let id = id(&Key::of(&object));
-        if let Some(known) = self.entries.get_mut(&id).filter(|_| self.unlisted.contains(&id)) {
+        if let Some(known) = self
+            .entries
+            .get_mut(&id)
+            .filter(|_| self.unlisted.contains(&id))
+        {
             known.revision = 0;
         }
         self.put(object);
@@ -88,7 +102,9 @@ impl Table {
 
     /// `newest` is the highest revision in the list.
     pub(super) fn finish_listing(&mut self, newest: u64) {
-        std::mem::take(&mut self.unlisted).iter().for_each(|id| self.remove(id));
+        std::mem::take(&mut self.unlisted)
+            .iter()
+            .for_each(|id| self.remove(id));
         self.watched = newest;
     }
 
@@ -111,14 +127,20 @@ impl Table {
 
     /// Takes in a list, made at `revision`, that would have held `expected` if they existed.
     pub(super) fn learn_list(&mut self, expected: Vec<Key>, listed: Vec<Value>, revision: u64) {
-        for key in expected.iter().filter(|key| !listed.iter().any(|object| Key::of(object) == **key)) {
+        for key in expected
+            .iter()
+            .filter(|key| !listed.iter().any(|object| Key::of(object) == **key))
+        {
             self.remove_unless_newer(key, revision);
         }
         listed.into_iter().for_each(|object| self.learn(object));
     }
 
     pub(super) fn remove_unless_newer(&mut self, key: &Key, revision: u64) {
-        if self.get(key).is_some_and(|entry| entry.revision <= revision) {
+        if self
+            .get(key)
+            .is_some_and(|entry| entry.revision <= revision)
+        {
             self.remove(&id(key));
         }
     }
@@ -126,15 +148,32 @@ impl Table {
     fn put(&mut self, object: Value) {
         let (key, revision) = (Key::of(&object), revision(&object));
         self.unlisted.remove(&id(&key));
-        if self.get(&key).is_some_and(|known| known.revision > revision) {
+        if self
+            .get(&key)
+            .is_some_and(|known| known.revision > revision)
+        {
             return;
         }
-        let cluster = object["metadata"]["labels"][keys::CLUSTER_NAME].as_str().map(str::to_owned);
-        let entry = Entry { text: essentials(&key, object).to_string().into(), key, revision, cluster };
+        let cluster = object["metadata"]["labels"][keys::CLUSTER_NAME]
+            .as_str()
+            .map(str::to_owned);
+        let entry = Entry {
+            text: essentials(&key, object).to_string().into(),
+            key,
+            revision,
+            cluster,
+        };
         let old = self.take(&id(&entry.key));
         if old.as_ref().is_none_or(|old| old.text != entry.text) {
-            let clusters = old.and_then(|old| old.cluster).into_iter().chain(entry.cluster.clone()).collect();
-            self.notices.push(Notice { key: entry.key.clone(), clusters });
+            let clusters = old
+                .and_then(|old| old.cluster)
+                .into_iter()
+                .chain(entry.cluster.clone())
+                .collect();
+            self.notices.push(Notice {
+                key: entry.key.clone(),
+                clusters,
+            });
         }
         self.members.extend(entry.membership());
         self.entries.insert(id(&entry.key), entry);
@@ -142,28 +181,42 @@ impl Table {
 
     fn remove(&mut self, id: &Id) {
         if let Some(Entry { key, cluster, .. }) = self.take(id) {
-            self.notices.push(Notice { key, clusters: cluster.into_iter().collect() });
+            self.notices.push(Notice {
+                key,
+                clusters: cluster.into_iter().collect(),
+            });
         }
     }
 
     fn take(&mut self, id: &Id) -> Option<Entry> {
         let entry = self.entries.remove(id)?;
-        entry.membership().map(|membership| self.members.remove(&membership));
+        entry
+            .membership()
+            .map(|membership| self.members.remove(&membership));
         Some(entry)
     }
 }
 
 impl Entry {
     fn membership(&self) -> Option<(String, String, String)> {
-        Some((self.key.namespace.clone(), self.cluster.clone()?, self.key.name.clone()))
+        Some((
+            self.key.namespace.clone(),
+            self.cluster.clone()?,
+            self.key.name.clone(),
+        ))
     }
 }
 
 /// Machines are many and change often, and a MachineSet matters only for the templates that it holds on to.
 fn essentials(key: &Key, mut object: Value) -> Value {
-    object["metadata"].as_object_mut().map(|metadata| metadata.remove("resourceVersion"));
+    object["metadata"]
+        .as_object_mut()
+        .map(|metadata| metadata.remove("resourceVersion"));
     if key.is("Machine") {
-        let (labels, kubelet) = (&object["metadata"]["labels"], &object["status"]["nodeInfo"]["kubeletVersion"]);
+        let (labels, kubelet) = (
+            &object["metadata"]["labels"],
+            &object["status"]["nodeInfo"]["kubeletVersion"],
+        );
         let wanted = [keys::CLUSTER_NAME, keys::DEPLOYMENT_NAME, keys::POOL_NAME].into_iter();
         let labels = wanted.filter_map(|key| Some((key, labels.get(key)?.clone())));
         return json!({
@@ -191,7 +244,10 @@ mod tests {
     }
 
     fn held(table: &Table) -> Vec<Value> {
-        table.of_cluster(&Key::new(keys::GROUP, "Cluster", "a", "c")).map(Entry::object).collect()
+        table
+            .of_cluster(&Key::new(keys::GROUP, "Cluster", "a", "c"))
+            .map(Entry::object)
+            .collect()
     }
 
     #[test]

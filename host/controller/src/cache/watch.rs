@@ -20,7 +20,12 @@ pub(super) struct Watched {
 
 impl Watched {
     pub(super) fn new(collection: Collection, notices: UnboundedSender<Notice>) -> Self {
-        Self { collection, table: Mutex::default(), listed: watch::Sender::new(None), notices }
+        Self {
+            collection,
+            table: Mutex::default(),
+            listed: watch::Sender::new(None),
+            notices,
+        }
     }
 
     /// Reads or changes the table, and passes on the news of any change.
@@ -28,7 +33,10 @@ impl Watched {
         let mut table = lock(&self.table);
         let outcome = visit(&mut table);
         // Nobody listens once the term has ended.
-        table.notices.drain(..).for_each(|notice| drop(self.notices.send(notice)));
+        table
+            .notices
+            .drain(..)
+            .for_each(|notice| drop(self.notices.send(notice)));
         outcome
     }
 
@@ -39,10 +47,14 @@ impl Watched {
     pub(super) fn wait_until_listed(&self) -> Result<(), ApiError> {
         let mut listed = self.listed.subscribe();
         if listed.borrow().is_none() {
-            wait(async { drop(tokio::time::timeout(REQUEST_TIMEOUT, listed.wait_for(Option::is_some)).await) });
+            wait(async {
+                drop(tokio::time::timeout(REQUEST_TIMEOUT, listed.wait_for(Option::is_some)).await)
+            });
         }
         match listed.borrow().clone().unwrap_or(Err(ApiError::Silent)) {
-            Err(error) if !self.collection.is_empty_by(&error) => Err(self.collection.list_failure(error)),
+            Err(error) if !self.collection.is_empty_by(&error) => {
+                Err(self.collection.list_failure(error))
+            }
             _ => Ok(()),
         }
     }
@@ -64,11 +76,14 @@ impl Watched {
                 self.listed.send_replace(Some(Ok(())));
             }
             Ok(Event::Apply(object)) => self.with(|table| table.watch_saw(slim(object))),
-            Ok(Event::Delete(object)) => self.with(|table| table.watch_saw_deletion(&json!(object))),
+            Ok(Event::Delete(object)) => {
+                self.with(|table| table.watch_saw_deletion(&json!(object)))
+            }
             // After a first list the table stays in use: every write is checked against the API server anyway.
             Err(_) if self.is_listed() => {}
             Err(error) => drop(self.listed.send_replace(Some(Err(error)))),
         };
-        api.follow(self.collection.clone(), Config::default(), see).await;
+        api.follow(self.collection.clone(), Config::default(), see)
+            .await;
     }
 }

@@ -22,8 +22,12 @@ pub(super) fn patch(latest: &Value, planned: &Value, work: &Work) -> Option<Valu
 
 /// Writes down that a hook has passed, unless the Cluster has meanwhile come to need another question.
 pub(super) fn marks(latest: &Value, asked_about: &Value, due: &Due) -> Option<Value> {
-    let [now, then] = [latest, asked_about]
-        .map(|it| (&it["spec"]["topology"]["version"], &it["metadata"]["annotations"][keys::PENDING_HOOKS]));
+    let [now, then] = [latest, asked_about].map(|it| {
+        (
+            &it["spec"]["topology"]["version"],
+            &it["metadata"]["annotations"][keys::PENDING_HOOKS],
+        )
+    });
     (now == then).then(|| json!({"metadata": {"annotations": due.marks}}))
 }
 
@@ -35,15 +39,24 @@ fn missing_endpoint(cluster: &Value, work: &Work) -> Option<Endpoint> {
 
 /// A default that is stored stays when the class's changes. The webhook stores none while the class has no status.
 fn add_defaults(cluster: &Value, work: &Work, patch: &mut Value) {
-    let defaulted = work.cluster.object()["spec"]["topology"].as_object().into_iter().flatten();
-    for (field, value) in defaulted.filter(|(field, value)| cluster["spec"]["topology"][field] != **value) {
+    let defaulted = work.cluster.object()["spec"]["topology"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    for (field, value) in
+        defaulted.filter(|(field, value)| cluster["spec"]["topology"][field] != **value)
+    {
         patch["spec"]["topology"][field] = value.clone();
     }
 }
 
 /// An apply removes only what `capi-topology` alone owns, which a restored Cluster may no longer record.
 fn clear_what_applies_left(cluster: &Value, work: &Work, patch: &mut Value) {
-    let has_step = |cluster: &Value| cluster["metadata"]["annotations"].get(keys::UPGRADE_STEP).is_some();
+    let has_step = |cluster: &Value| {
+        cluster["metadata"]["annotations"]
+            .get(keys::UPGRADE_STEP)
+            .is_some()
+    };
     if has_step(cluster) && !has_step(&work.plan.desired.objects[&Group::Cluster.main()]) {
         patch["metadata"]["annotations"][keys::UPGRADE_STEP] = Value::Null;
     }

@@ -61,7 +61,10 @@ pub(crate) fn reconcile(job: &Job<'_>, follow: &dyn Fn(Key)) -> Result<Outcome, 
     let Some(seen) = read::read(job, &|cluster| follow(class_of(cluster)))? else {
         return job.execute(None, decide::release(&read::held_by_stock(job)?));
     };
-    let (cluster, effects) = (&*seen.stored, decide::decide(&seen, job.term.options.release));
+    let (cluster, effects) = (
+        &*seen.stored,
+        decide::decide(&seen, job.term.options.release),
+    );
     job.execute(Some(cluster), effects)
         .or_else(|failure| job.execute(Some(cluster), report::failure(cluster, &failure)))
 }

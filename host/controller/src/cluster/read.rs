@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use capi_hooks::LifecycleHook::{self, AfterControlPlaneInitialized, BeforeClusterCreate, BeforeClusterDelete};
+use capi_hooks::LifecycleHook::{
+    self, AfterControlPlaneInitialized, BeforeClusterCreate, BeforeClusterDelete,
+};
 use capi_management::{Collection, DryRun};
 use capi_topology::{
-    Cluster, Controller, Current, Due, Missing, Objects, Planner, Progress, Topology, class_of, is_deleting, is_paused,
-    json::text,
+    Cluster, Controller, Current, Due, Missing, Objects, Planner, Progress, Topology, class_of,
+    is_deleting, is_paused, json::text,
 };
 use serde_json::Value;
 
@@ -25,7 +27,10 @@ use crate::{
 
 /// The stock topology controllers hold deleted objects with these until they have removed their templates.
 const STOCK_FINALIZERS: [(&str, &str); 2] = [
-    ("MachineDeployment", "machinedeployment.topology.cluster.x-k8s.io"),
+    (
+        "MachineDeployment",
+        "machinedeployment.topology.cluster.x-k8s.io",
+    ),
     ("MachineSet", "machineset.topology.cluster.x-k8s.io"),
 ];
 
@@ -38,12 +43,21 @@ pub(super) fn read(job: &Job<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Seen
         differences: Default::default(),
     };
     let look = || {
-        let managed = job.term.cache.get(job.key, None)?.filter(|cluster| cluster["spec"]["topology"].is_object());
+        let managed = job
+            .term
+            .cache
+            .get(job.key, None)?
+            .filter(|cluster| cluster["spec"]["topology"].is_object());
         Ok::<_, Failure>(managed.map(|stored| {
             follow(&stored);
             let (mut held_by_stock, mut unused) = Default::default();
             let situation = situation(job, &stored, &comparison, &mut held_by_stock, &mut unused);
-            Seen { situation: situation.unwrap_or_else(Situation::Failed), stored, held_by_stock, unused }
+            Seen {
+                situation: situation.unwrap_or_else(Situation::Failed),
+                stored,
+                held_by_stock,
+                unused,
+            }
         }))
     };
     let Some(seen) = look()? else { return Ok(None) };
@@ -57,7 +71,11 @@ pub(super) fn read(job: &Job<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Seen
     }
     match refresh(job, &seen) {
         Ok(()) => look(),
-        Err(failure) => Ok(Some(Seen { situation: Situation::Failed(failure), unused: Vec::new(), ..seen })),
+        Err(failure) => Ok(Some(Seen {
+            situation: Situation::Failed(failure),
+            unused: Vec::new(),
+            ..seen
+        })),
     }
 }
 
@@ -69,7 +87,16 @@ fn situation(
     held: &mut HeldByStock,
     leftovers: &mut Vec<Value>,
 ) -> Result<Situation, Failure> {
-    let (Term { cache, classes, extensions, options, .. }, answers) = (job.term, &job.memory.answers);
+    let (
+        Term {
+            cache,
+            classes,
+            extensions,
+            options,
+            ..
+        },
+        answers,
+    ) = (job.term, &job.memory.answers);
     if let Some(cause) = pause(stored) {
         return Ok(Situation::Paused(cause));
     }
@@ -79,7 +106,10 @@ fn situation(
     }
     if is_deleting(stored) {
         if let Some(due) = Due::before_deletion(stored) {
-            return answers.block(&due).map_or_else(|| round(job, due), |block| Ok(Situation::Deleting(Some(block))));
+            return answers.block(&due).map_or_else(
+                || round(job, due),
+                |block| Ok(Situation::Deleting(Some(block))),
+            );
         }
         // Cluster API deletes what a Cluster refers to, and the garbage collector what it owns.
         if has_finalizer(stored, CREATING) {
@@ -89,15 +119,22 @@ fn situation(
     }
 
     let key = class_of(stored);
-    let Some(class) = cache.get(&key, None)? else { return Err(Failure::NoClass(Box::new(key))) };
-    if is_paused(&class) && class["status"]["observedGeneration"] != class["metadata"]["generation"] {
+    let Some(class) = cache.get(&key, None)? else {
+        return Err(Failure::NoClass(Box::new(key)));
+    };
+    if is_paused(&class) && class["status"]["observedGeneration"] != class["metadata"]["generation"]
+    {
         return Ok(Situation::ClassPaused(key));
     }
     let compiled = classes.get(&class, job.term);
     let blueprint = compiled.blueprint?;
     let cluster = Cluster::admit(Value::clone(stored), None, blueprint.class())?;
     let current = Current::read(&blueprint, &cluster, cache, Missing::Fail)?;
-    let topology = Topology { blueprint: &blueprint, cluster: &cluster, extensions: &**extensions };
+    let topology = Topology {
+        blueprint: &blueprint,
+        cluster: &cluster,
+        extensions: &**extensions,
+    };
 
     // Hooks come before patches, which may need what a hook prepares.
     let mut block = None;
@@ -117,25 +154,52 @@ fn situation(
     job.memory.settled.keep_only(&current);
     let mut planner = Planner::new(topology, Controller::Host, cache, comparison);
     let mut plan = planner.plan(&current, block.as_ref().map(|block| block.hook))?;
-    let staging = staging::read(job, stored, (&class, &compiled.revision?), &current, &mut plan)?;
+    let staging = staging::read(
+        job,
+        stored,
+        (&class, &compiled.revision?),
+        &current,
+        &mut plan,
+    )?;
     *leftovers = unused(job.term, stored, Some(&plan.desired))?;
-    Ok(Situation::Planned(Box::new(Work { cluster, current, plan, block, staging })))
+    Ok(Situation::Planned(Box::new(Work {
+        cluster,
+        current,
+        plan,
+        block,
+        staging,
+    })))
 }
 
 fn round(job: &Job<'_>, due: Due) -> Result<Situation, Failure> {
-    Ok(Situation::HookDue(Box::new(Round { handlers: handlers(job, due.hook)?, due })))
+    Ok(Situation::HookDue(Box::new(Round {
+        handlers: handlers(job, due.hook)?,
+        due,
+    })))
 }
 
 fn handlers(job: &Job<'_>, hook: LifecycleHook) -> Result<Vec<String>, Failure> {
-    let candidates = job.term.cache.mentioning(Collection::extension_configs(), hook.into())?;
-    lifecycle::handlers(hook, candidates, &job.term.configs, Some(&job.key.namespace))
+    let candidates = job
+        .term
+        .cache
+        .mentioning(Collection::extension_configs(), hook.into())?;
+    lifecycle::handlers(
+        hook,
+        candidates,
+        &job.term.configs,
+        Some(&job.key.namespace),
+    )
 }
 
 pub(super) fn held_by_stock(job: &Job<'_>) -> Result<HeldByStock, Failure> {
     let mut held = Vec::new();
     for (kind, finalizer) in STOCK_FINALIZERS {
         let workers = job.term.cache.of_cluster(kind, job.key)?.into_iter();
-        held.extend(workers.filter(|it| is_deleting(it) && pause(it).is_none()).map(|worker| (worker, finalizer)));
+        held.extend(
+            workers
+                .filter(|it| is_deleting(it) && pause(it).is_none())
+                .map(|worker| (worker, finalizer)),
+        );
     }
     Ok(held)
 }
@@ -143,18 +207,33 @@ pub(super) fn held_by_stock(job: &Job<'_>) -> Result<HeldByStock, Failure> {
 /// Reads afresh every object that holds references to others and, for a deleted Cluster, what nothing refers to.
 fn refresh(job: &Job<'_>, seen: &Seen) -> Result<(), Failure> {
     let (cache, namespace) = (&job.term.cache, Some(&*job.key.namespace));
-    let desired = if let Situation::Planned(work) = &seen.situation { Some(&*work.plan.desired) } else { None };
-    for holder in control_plane(job.term, &seen.stored, desired)?.iter().chain([&seen.stored]) {
+    let desired = if let Situation::Planned(work) = &seen.situation {
+        Some(&*work.plan.desired)
+    } else {
+        None
+    };
+    for holder in control_plane(job.term, &seen.stored, desired)?
+        .iter()
+        .chain([&seen.stored])
+    {
         cache.refresh(holder)?;
     }
     for kind in WORKER_KINDS {
         cache.refresh_members(Collection::core(kind, namespace), job.key)?;
     }
-    let Some(class) = cache.get(&class_of(&seen.stored), None)?.filter(|_| desired.is_none()) else { return Ok(()) };
+    let Some(class) = cache
+        .get(&class_of(&seen.stored), None)?
+        .filter(|_| desired.is_none())
+    else {
+        return Ok(());
+    };
     for part in ["infrastructure", "controlPlane"] {
         let template = &class["spec"][part]["templateRef"];
         let kind = text(&template["kind"]).trim_end_matches("Template");
-        match cache.refresh_members(Collection::new(text(&template["apiVersion"]), kind, namespace), job.key) {
+        match cache.refresh_members(
+            Collection::new(text(&template["apiVersion"]), kind, namespace),
+            job.key,
+        ) {
             Err(error) if !error.is_not_found() => return Err(error.into()),
             _ => {}
         }

@@ -25,25 +25,52 @@ pub(super) fn read(
     current: &Current,
     plan: &mut Plan,
 ) -> Result<Option<Staging>, Failure> {
-    let Some(policy) = Policy::of(class) else { return Ok(None) };
-    let (Member { generation, available, record, .. }, now) = (Member::of(stored), Timestamp::now());
-    let is_rolling = record.as_ref().is_some_and(|record| matches!(record.stage, Stage::Rolling(_)));
+    let Some(policy) = Policy::of(class) else {
+        return Ok(None);
+    };
+    let (
+        Member {
+            generation,
+            available,
+            record,
+            ..
+        },
+        now,
+    ) = (Member::of(stored), Timestamp::now());
+    let is_rolling = record
+        .as_ref()
+        .is_some_and(|record| matches!(record.stage, Stage::Rolling(_)));
     let outdated = plan.outdating(current, now);
     let look = Look {
         class: Record::class_of(stored),
-        revision: Revision { class: revision.to_owned(), modules: plan.desired.modules.clone() },
+        revision: Revision {
+            class: revision.to_owned(),
+            modules: plan.desired.modules.clone(),
+        },
         generation,
         replaces: plan.replaces_machines(current, &outdated),
         is_busy: !plan.actions.is_empty() || !plan.progress.upgrading.is_empty(),
-        unsettled: if is_rolling { current.unsettled_machines(&job.term.cache, job.key, now)? } else { 0 },
+        unsettled: if is_rolling {
+            current.unsettled_machines(&job.term.cache, job.key, now)?
+        } else {
+            0
+        },
         available,
-        jumps_queue: stored["metadata"]["annotations"].get(keys::ROLL_NOW).is_some(),
+        jumps_queue: stored["metadata"]["annotations"]
+            .get(keys::ROLL_NOW)
+            .is_some(),
         now,
     };
     if look.replaces && !is_rolling {
-        plan.hold_back(current, outdated, |object| job.term.api.last_applied(object))?;
+        plan.hold_back(current, outdated, |object| {
+            job.term.api.last_applied(object)
+        })?;
     }
-    Ok(Some(Staging { policy: policy.ok(), look, record }))
+    Ok(Some(Staging {
+        policy: policy.ok(),
+        look,
+        record,
+    }))
 }
 
 /// Stores the next stage. These come before any write to the topology.
@@ -61,7 +88,10 @@ pub(super) fn effects<'a>(stored: &'a Value, staging: Option<&'a Staging>) -> Ve
         }
         Some(json!({"metadata": {"annotations": changes}}))
     };
-    [Effect::annotate(stored, patch_for)].into_iter().chain(staging.and_then(Staging::news)).collect()
+    [Effect::annotate(stored, patch_for)]
+        .into_iter()
+        .chain(staging.and_then(Staging::news))
+        .collect()
 }
 
 impl Staging {
@@ -70,38 +100,64 @@ impl Staging {
     }
 
     fn news(&self) -> Option<Effect<'static>> {
-        let (type_, reason, note) =
-            match (self.record.as_ref().map(|old| &old.stage), self.next(self.record.as_ref())?.stage) {
-                (Some(Stage::Rolling(_)), Stage::Done) => {
-                    (Normal, "RolloutFinished", "The Cluster is up to date and Available".to_owned())
-                }
-                (Some(Stage::Rolling(old)), Stage::Rolling(new)) if new.is_stalled && !old.is_stalled => (
+        let (type_, reason, note) = match (
+            self.record.as_ref().map(|old| &old.stage),
+            self.next(self.record.as_ref())?.stage,
+        ) {
+            (Some(Stage::Rolling(_)), Stage::Done) => (
+                Normal,
+                "RolloutFinished",
+                "The Cluster is up to date and Available".to_owned(),
+            ),
+            (Some(Stage::Rolling(old)), Stage::Rolling(new))
+                if new.is_stalled && !old.is_stalled =>
+            {
+                (
                     Warning,
                     "RolloutStalled",
                     format!("The Cluster keeps its place, and others may wait for it: {new}"),
-                ),
-                (Some(Stage::Rolling(_)), _) | (Some(Stage::Waiting { .. }), Stage::Waiting { .. }) => return None,
-                (_, Stage::Rolling(_)) => {
-                    (Normal, "RolloutStarted", "It is this Cluster's turn to replace machines".to_owned())
-                }
-                (_, Stage::Waiting { hold: hold @ Hold::Availability }) => {
-                    (Warning, "RolloutSkipped", format!("The Cluster {hold}"))
-                }
-                (_, Stage::Waiting { .. }) => {
-                    (Normal, "RolloutWaiting", "A change that replaces machines waits for its turn".to_owned())
-                }
-                (_, Stage::Done | Stage::Admitted) => return None,
-            };
+                )
+            }
+            (Some(Stage::Rolling(_)), _) | (Some(Stage::Waiting { .. }), Stage::Waiting { .. }) => {
+                return None;
+            }
+            (_, Stage::Rolling(_)) => (
+                Normal,
+                "RolloutStarted",
+                "It is this Cluster's turn to replace machines".to_owned(),
+            ),
+            (
+                _,
+                Stage::Waiting {
+                    hold: hold @ Hold::Availability,
+                },
+            ) => (Warning, "RolloutSkipped", format!("The Cluster {hold}")),
+            (_, Stage::Waiting { .. }) => (
+                Normal,
+                "RolloutWaiting",
+                "A change that replaces machines waits for its turn".to_owned(),
+            ),
+            (_, Stage::Done | Stage::Admitted) => return None,
+        };
         Some(Effect::Tell(type_, reason, note))
     }
 
     pub(super) fn hold(&self) -> Option<&Hold> {
-        if let Stage::Waiting { hold } = &self.record.as_ref()?.stage { Some(hold) } else { None }
+        if let Stage::Waiting { hold } = &self.record.as_ref()?.stage {
+            Some(hold)
+        } else {
+            None
+        }
     }
 
     /// Until the soak ends or a stall begins.
     pub(super) fn time_left(&self) -> Option<Duration> {
         let deadline = self.record.as_ref()?.next_deadline(self.policy.as_ref()?)?;
-        Some(deadline.duration_since(self.look.now).try_into().unwrap_or_default())
+        Some(
+            deadline
+                .duration_since(self.look.now)
+                .try_into()
+                .unwrap_or_default(),
+        )
     }
 }

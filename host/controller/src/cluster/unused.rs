@@ -25,26 +25,50 @@ const REFERENCES: [&str; 6] = [
 ];
 
 /// What is `desired` stays even if nothing refers to it yet, for the next attempt to find.
-pub(super) fn unused(term: &Term, cluster: &Arc<Value>, desired: Option<&Desired>) -> Result<Vec<Value>, Failure> {
+pub(super) fn unused(
+    term: &Term,
+    cluster: &Arc<Value>,
+    desired: Option<&Desired>,
+) -> Result<Vec<Value>, Failure> {
     let (cache, key) = (&term.cache, Key::of(cluster));
-    let mut holders: Vec<_> = control_plane(term, cluster, desired)?.into_iter().chain([cluster.clone()]).collect();
+    let mut holders: Vec<_> = control_plane(term, cluster, desired)?
+        .into_iter()
+        .chain([cluster.clone()])
+        .collect();
     for kind in WORKER_KINDS {
         holders.extend(cache.of_cluster(kind, &key)?);
     }
-    let mut used: BTreeSet<Key> = holders.iter().flat_map(|holder| references(holder)).collect();
+    let mut used: BTreeSet<Key> = holders
+        .iter()
+        .flat_map(|holder| references(holder))
+        .collect();
     // An old MachineSet may be the last to name a kind. If it is no longer served, it has no objects.
-    used.iter().filter_map(|key| cache.any_collection(key).ok()).for_each(|collection| cache.watch(collection));
-    used.extend(desired.iter().flat_map(|desired| desired.objects.values()).map(|object| Key::of(object)));
+    used.iter()
+        .filter_map(|key| cache.any_collection(key).ok())
+        .for_each(|collection| cache.watch(collection));
+    used.extend(
+        desired
+            .iter()
+            .flat_map(|desired| desired.objects.values())
+            .map(|object| Key::of(object)),
+    );
 
     let mut unused = Vec::new();
     for (key, object) in cache.provider_objects(&key) {
-        if !used.contains(&key) && is_ours_alone(&object, cluster) && !is_used_elsewhere(term, &key)? {
+        if !used.contains(&key)
+            && is_ours_alone(&object, cluster)
+            && !is_used_elsewhere(term, &key)?
+        {
             unused.push(object);
         }
     }
     // One that has outlived its deployment would go on remediating the Machines of the next, which has the same labels.
-    let is_for_a_holder =
-        |check: &Key| holders.iter().map(|it| Key::of(it)).any(|it| it.name == check.name && !it.is("MachineSet"));
+    let is_for_a_holder = |check: &Key| {
+        holders
+            .iter()
+            .map(|it| Key::of(it))
+            .any(|it| it.name == check.name && !it.is("MachineSet"))
+    };
     for check in cache.of_cluster("MachineHealthCheck", &key)? {
         let key = Key::of(&check);
         if !used.contains(&key) && !is_for_a_holder(&key) && is_ours_alone(&check, cluster) {
@@ -59,20 +83,29 @@ pub(super) fn control_plane(
     cluster: &Value,
     desired: Option<&Desired>,
 ) -> Result<Option<Arc<Value>>, Failure> {
-    let Some(reference) = cluster["spec"].get("controlPlaneRef") else { return Ok(None) };
-    let key = Key::referred_to(reference, text(&cluster["metadata"]["namespace"]));
-    let collection = match desired.and_then(|desired| desired.objects.get(&Group::ControlPlane.main())) {
-        Some(desired) => Collection::of(desired),
-        None => term.cache.any_collection(&key)?,
+    let Some(reference) = cluster["spec"].get("controlPlaneRef") else {
+        return Ok(None);
     };
+    let key = Key::referred_to(reference, text(&cluster["metadata"]["namespace"]));
+    let collection =
+        match desired.and_then(|desired| desired.objects.get(&Group::ControlPlane.main())) {
+            Some(desired) => Collection::of(desired),
+            None => term.cache.any_collection(&key)?,
+        };
     Ok(term.cache.find(collection, &key)?)
 }
 
 /// By a class, or by a worker without this Cluster's label.
 fn is_used_elsewhere(term: &Term, key: &Key) -> Result<bool, Failure> {
     for kind in WORKER_KINDS {
-        let suspects = term.cache.mentioning(Collection::core(kind, Some(&key.namespace)), &key.name)?;
-        if suspects.iter().flat_map(references).any(|used| used == *key) {
+        let suspects = term
+            .cache
+            .mentioning(Collection::core(kind, Some(&key.namespace)), &key.name)?;
+        if suspects
+            .iter()
+            .flat_map(references)
+            .any(|used| used == *key)
+        {
             return Ok(true);
         }
     }
@@ -80,7 +113,9 @@ fn is_used_elsewhere(term: &Term, key: &Key) -> Result<bool, Failure> {
 }
 
 fn references(holder: &Value) -> impl Iterator<Item = Key> {
-    let found = REFERENCES.iter().filter_map(|pointer| holder.pointer(pointer));
+    let found = REFERENCES
+        .iter()
+        .filter_map(|pointer| holder.pointer(pointer));
     found.map(|reference| Key::referred_to(reference, text(&holder["metadata"]["namespace"])))
 }
 
@@ -98,5 +133,7 @@ fn is_ours_alone(object: &Value, cluster: &Value) -> bool {
                 && owners.iter().all(|owner| owner["controller"] != true)
         }
     };
-    is_this_clusters && matches!(Managers::of(object), Some(Managers::Topology { .. })) && !is_deleting(object)
+    is_this_clusters
+        && matches!(Managers::of(object), Some(Managers::Topology { .. }))
+        && !is_deleting(object)
 }

@@ -12,7 +12,10 @@ pub(super) enum RemoteError {
     #[error("{}", with_causes(.0))]
     Client(reqwest::Error),
     #[error("cannot reach {origin}: {}", with_causes(.cause))]
-    Unreachable { origin: String, cause: reqwest::Error },
+    Unreachable {
+        origin: String,
+        cause: reqwest::Error,
+    },
     #[error("{origin} did not answer within {seconds} s")]
     Silent { origin: String, seconds: u64 },
     #[error("its answer is larger than {LARGEST_RESPONSE} bytes")]
@@ -32,6 +35,9 @@ pub(super) enum RemoteError {
 impl RemoteError {
     /// A failure policy excuses only a call that got no verdict.
     pub(super) fn is_verdict(&self) -> bool {
-        matches!(self, Self::Malformed(..) | Self::Failed(_) | Self::UnknownStatus(_))
+        matches!(
+            self,
+            Self::Malformed(..) | Self::Failed(_) | Self::UnknownStatus(_)
+        )
     }
 }

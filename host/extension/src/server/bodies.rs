@@ -29,7 +29,10 @@ pub(super) struct Bodies {
 
 impl Bodies {
     pub(super) fn new(each: usize, all: usize) -> Self {
-        Self { each, all: Room::new(all) }
+        Self {
+            each,
+            all: Room::new(all),
+        }
     }
 
     /// Reads the body and answers it. `parsed_size` says how much more it will take, or refuses it.
@@ -42,9 +45,20 @@ impl Bodies {
     ) -> Result<T, Refusal> {
         let holding = self.all.enter(REQUEST_BYTES);
         let work = async {
-            let late = |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".to_owned());
-            let bytes = timeout_at(deadline, self.read(body, &holding)).await.map_err(late)??;
-            if holding.grow(parsed_size(&bytes)?) { answer(bytes).await } else { Err(crowded()) }
+            let late = |_| {
+                Refusal(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "the body did not arrive in time".to_owned(),
+                )
+            };
+            let bytes = timeout_at(deadline, self.read(body, &holding))
+                .await
+                .map_err(late)??;
+            if holding.grow(parsed_size(&bytes)?) {
+                answer(bytes).await
+            } else {
+                Err(crowded())
+            }
         };
         holding.during(work).await.unwrap_or_else(|| Err(crowded()))
     }
@@ -61,7 +75,9 @@ impl Bodies {
             if needed > self.each {
                 return Err(self.refuse_for_size(chunks));
             } else if needed > bytes.capacity() {
-                let capacity = (2 * bytes.capacity()).clamp(announced.min(TRUSTED_BYTES), self.each).max(needed);
+                let capacity = (2 * bytes.capacity())
+                    .clamp(announced.min(TRUSTED_BYTES), self.each)
+                    .max(needed);
                 if !holding.grow(capacity - bytes.capacity()) {
                     return Err(crowded());
                 }
@@ -73,13 +89,19 @@ impl Bodies {
     }
 
     fn refuse_for_size(&self, mut rest: BodyDataStream) -> Refusal {
-        tokio::spawn(tokio::time::timeout(DRAIN_TIME, async move { while let Some(Ok(_)) = rest.next().await {} }));
-        too_large(format!("the body exceeds the limit of {} bytes (--max-body)", self.each))
+        tokio::spawn(tokio::time::timeout(DRAIN_TIME, async move {
+            while let Some(Ok(_)) = rest.next().await {}
+        }));
+        too_large(format!(
+            "the body exceeds the limit of {} bytes (--max-body)",
+            self.each
+        ))
     }
 }
 
 fn crowded() -> Refusal {
-    let why = "this is the largest of requests that together exceed their memory limit (--max-bodies)";
+    let why =
+        "this is the largest of requests that together exceed their memory limit (--max-bodies)";
     Refusal(StatusCode::SERVICE_UNAVAILABLE, why.to_owned())
 }
 

@@ -34,13 +34,25 @@ impl Caller {
         struct Builtins {
             cluster: Caller,
         }
-        let builtins = request.variables.iter().rfind(|variable| variable.name == "builtin");
-        let builtins = builtins.and_then(|variable| serde_json::from_str::<Builtins>(variable.value.get()).ok());
-        builtins.map(|builtins| builtins.cluster).unwrap_or_default()
+        let builtins = request
+            .variables
+            .iter()
+            .rfind(|variable| variable.name == "builtin");
+        let builtins = builtins
+            .and_then(|variable| serde_json::from_str::<Builtins>(variable.value.get()).ok());
+        builtins
+            .map(|builtins| builtins.cluster)
+            .unwrap_or_default()
     }
 
     pub(super) fn class_namespace(&self) -> &str {
-        let stated = [&self.topology.class_ref.namespace, &self.topology.class_namespace];
-        stated.into_iter().find(|namespace| !namespace.is_empty()).unwrap_or(&self.namespace)
+        let stated = [
+            &self.topology.class_ref.namespace,
+            &self.topology.class_namespace,
+        ];
+        stated
+            .into_iter()
+            .find(|namespace| !namespace.is_empty())
+            .unwrap_or(&self.namespace)
     }
 }

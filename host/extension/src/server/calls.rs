@@ -31,35 +31,72 @@ struct Failed {
 
 impl Calls {
     /// Every failure becomes a `Failure` response; none can pass for "no patches".
-    pub(super) async fn answer(&self, hook: Hook, request: TopologyRequest, body: Bytes, deadline: Instant) -> Vec<u8> {
+    pub(super) async fn answer(
+        &self,
+        hook: Hook,
+        request: TopologyRequest,
+        body: Bytes,
+        deadline: Instant,
+    ) -> Vec<u8> {
         let (started, caller) = (Instant::now(), Caller::of(&request));
         if let Some(recorder) = &self.recorder {
-            recorder.record(hook, &caller, &request.settings, body.clone()).await;
+            recorder
+                .record(hook, &caller, &request.settings, body.clone())
+                .await;
         }
         drop(body);
-        let module = Wanted::from_settings(&request.settings, None).map_or("", |wanted| wanted.reference).to_owned();
+        let module = Wanted::from_settings(&request.settings, None)
+            .map_or("", |wanted| wanted.reference)
+            .to_owned();
         let outcome = self.call(hook, request, &caller, deadline).await;
 
-        let verdict = outcome.as_ref().map_or_else(|failed| failed.verdict, |_| Verdict::Success);
-        self.metrics.observe(&module, hook, verdict, started.elapsed());
+        let verdict = outcome
+            .as_ref()
+            .map_or_else(|failed| failed.verdict, |_| Verdict::Success);
+        self.metrics
+            .observe(&module, hook, verdict, started.elapsed());
         let (hook_name, namespace, cluster) = (hook.name(), &caller.namespace, &caller.name);
         match outcome {
             Ok(response) => {
                 let seconds = started.elapsed().as_secs_f64();
-                tracing::debug!(module, hook = hook_name, namespace, cluster, seconds, "call answered");
+                tracing::debug!(
+                    module,
+                    hook = hook_name,
+                    namespace,
+                    cluster,
+                    seconds,
+                    "call answered"
+                );
                 response
             }
             Err(Failed { message, .. }) => {
                 // Once a module has seen variables, the text of its failure may hold their values.
-                let saw_variables = matches!(verdict, Verdict::Failed(_)) && hook != Hook::DiscoverVariables;
+                let saw_variables =
+                    matches!(verdict, Verdict::Failed(_)) && hook != Hook::DiscoverVariables;
                 let error = (!saw_variables).then_some(&message);
                 let outcome = verdict.as_str();
-                tracing::warn!(module, hook = hook_name, namespace, cluster, outcome, error, "call failed");
+                tracing::warn!(
+                    module,
+                    hook = hook_name,
+                    namespace,
+                    cluster,
+                    outcome,
+                    error,
+                    "call failed"
+                );
                 if let Some(events) = &self.events {
                     let about = Key::new(keys::GROUP, "Cluster", namespace, cluster);
-                    events.report(about, caller.uid.clone(), hook_name, &module, message.clone());
+                    events.report(
+                        about,
+                        caller.uid.clone(),
+                        hook_name,
+                        &module,
+                        message.clone(),
+                    );
                 }
-                json!({"status": Status::Failure, "message": message}).to_string().into_bytes()
+                json!({"status": Status::Failure, "message": message})
+                    .to_string()
+                    .into_bytes()
             }
         }
     }
@@ -72,20 +109,42 @@ impl Calls {
         deadline: Instant,
     ) -> Result<Vec<u8>, Failed> {
         let module = self.load(hook, &request, caller, deadline).await?;
-        let failed = |verdict, why: &str| Failed { verdict, message: format!("module {} {why}", module.reference()) };
-        let Ok(Some(slot)) = timeout_at(deadline, self.slots.take(module.digest(), &caller.namespace)).await else {
-            return Err(failed(Verdict::Overloaded, "has more calls waiting than it can answer in time"));
+        let failed = |verdict, why: &str| Failed {
+            verdict,
+            message: format!("module {} {why}", module.reference()),
+        };
+        let Ok(Some(slot)) = timeout_at(
+            deadline,
+            self.slots.take(module.digest(), &caller.namespace),
+        )
+        .await
+        else {
+            return Err(failed(
+                Verdict::Overloaded,
+                "has more calls waiting than it can answer in time",
+            ));
         };
         let running = module.tidying_when_dropped();
-        let answer = self.workers.run(slot, move || run(hook, &running, &request, deadline));
+        let answer = self
+            .workers
+            .run(slot, move || run(hook, &running, &request, deadline));
         match timeout_at(deadline, answer).await {
             Ok(Some(Ok(response))) => Ok(response),
             // The sandbox notices the same deadline; which of us is first must not change the text.
             Ok(Some(Err(error))) if error.cause != Cause::Deadline || Instant::now() < deadline => {
-                Err(Failed { verdict: Verdict::Failed(error.cause), message: error.message })
+                Err(Failed {
+                    verdict: Verdict::Failed(error.cause),
+                    message: error.message,
+                })
             }
-            Ok(Some(Err(_))) | Err(_) => Err(failed(Verdict::Failed(Cause::Deadline), "exceeded the caller's timeout")),
-            Ok(None) => Err(failed(Verdict::Failed(Cause::Host), "could not be run: the host failed")),
+            Ok(Some(Err(_))) | Err(_) => Err(failed(
+                Verdict::Failed(Cause::Deadline),
+                "exceeded the caller's timeout",
+            )),
+            Ok(None) => Err(failed(
+                Verdict::Failed(Cause::Host),
+                "could not be run: the host failed",
+            )),
         }
     }
 
@@ -96,7 +155,10 @@ impl Calls {
         caller: &Caller,
         deadline: Instant,
     ) -> Result<Module, Failed> {
-        let not_loaded = |message| Failed { verdict: Verdict::NotLoaded, message };
+        let not_loaded = |message| Failed {
+            verdict: Verdict::NotLoaded,
+            message,
+        };
         let class_namespace = (hook != Hook::DiscoverVariables).then(|| caller.class_namespace());
         let wanted = Wanted::from_settings(&request.settings, class_namespace);
         let wanted = wanted.map_err(|failure| not_loaded(failure.message))?;
@@ -121,17 +183,25 @@ fn run(
     Ok(match hook {
         Hook::GeneratePatches => {
             let items = module.generate(request, timeout)?.value;
-            try_copies(request, &items, module.memory_limit()).map_err(|_| capi_sandbox::Error {
-                message: format!(
-                    "module {} returned patches that copy past the limit of --max-memory",
-                    module.reference()
-                ),
-                cause: Cause::Output,
-                log: String::new(),
+            try_copies(request, &items, module.memory_limit()).map_err(|_| {
+                capi_sandbox::Error {
+                    message: format!(
+                        "module {} returned patches that copy past the limit of --max-memory",
+                        module.reference()
+                    ),
+                    cause: Cause::Output,
+                    log: String::new(),
+                }
             })?;
-            body(&GeneratePatchesResponse { status, message, items })
+            body(&GeneratePatchesResponse {
+                status,
+                message,
+                items,
+            })
         }
-        Hook::ValidateTopology => module.validate(request, timeout).map(|_| body(&json!({"status": status})))?,
+        Hook::ValidateTopology => module
+            .validate(request, timeout)
+            .map(|_| body(&json!({"status": status})))?,
         Hook::DiscoverVariables => body(&DiscoverVariablesResponse {
             status,
             message,

@@ -23,8 +23,15 @@ pub(super) struct Certificates {
 
 impl Certificates {
     pub(super) fn load(folder: &Path, client_ca: Option<PathBuf>) -> Result<Self, TlsError> {
-        let files: Vec<_> = [folder.join("tls.crt"), folder.join("tls.key")].into_iter().chain(client_ca).collect();
-        Ok(Self { content: content(&files), config: config(&files)?, files })
+        let files: Vec<_> = [folder.join("tls.crt"), folder.join("tls.key")]
+            .into_iter()
+            .chain(client_ca)
+            .collect();
+        Ok(Self {
+            content: content(&files),
+            config: config(&files)?,
+            files,
+        })
     }
 
     pub(super) fn reload_if_changed(&mut self) {

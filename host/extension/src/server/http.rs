@@ -48,21 +48,40 @@ struct Hooks {
 }
 
 pub(super) fn routes(calls: Arc<Calls>, bodies: Bodies, operations: &Operations) -> axum::Router {
-    let hooks = Hooks { calls, bodies, refused: Family::default() };
+    let hooks = Hooks {
+        calls,
+        bodies,
+        refused: Family::default(),
+    };
     let help = "Requests refused before a module was looked for";
-    operations.register(|registry| registry.register("refused_requests", help, hooks.refused.clone()));
+    operations
+        .register(|registry| registry.register("refused_requests", help, hooks.refused.clone()));
 
-    let discover = async |State(hooks): State<Hooks>, request| hooks.respond(hooks.discovery(request).await);
-    let mut routes = axum::Router::new().route(&format!("/{API_VERSION}/discovery"), post(discover));
+    let discover =
+        async |State(hooks): State<Hooks>, request| hooks.respond(hooks.discovery(request).await);
+    let mut routes =
+        axum::Router::new().route(&format!("/{API_VERSION}/discovery"), post(discover));
     for hook in Hook::ALL {
-        let call = async move |State(hooks): State<Hooks>, request| hooks.respond(hooks.call(hook, request).await);
+        let call = async move |State(hooks): State<Hooks>, request| {
+            hooks.respond(hooks.call(hook, request).await)
+        };
         routes = routes.route(&hook::path(hook.name(), hook.our_handler()), post(call));
     }
-    let review = async |State(hooks): State<Hooks>, request| hooks.respond(hooks.review(request).await);
+    let review =
+        async |State(hooks): State<Hooks>, request| hooks.respond(hooks.review(request).await);
     routes = routes.route(name_webhook::PATH, post(review));
-    let unknown = async || (StatusCode::NOT_FOUND, "no such handler; ours are generate, validate and discover\n");
+    let unknown = async || {
+        (
+            StatusCode::NOT_FOUND,
+            "no such handler; ours are generate, validate and discover\n",
+        )
+    };
     let close_when_stopping = map_response_with_state(operations.clone(), close_when_stopping);
-    routes.with_state(hooks).merge(operations.routes()).fallback(unknown).layer(close_when_stopping)
+    routes
+        .with_state(hooks)
+        .merge(operations.routes())
+        .fallback(unknown)
+        .layer(close_when_stopping)
 }
 
 /// HTTP/1 can only announce the end of a connection in a response; closing an idle one races the next request.
@@ -72,7 +91,9 @@ async fn close_when_stopping(
     mut response: Response,
 ) -> Response {
     if version < Version::HTTP_2 && operations.stop.is_cancelled() {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        response
+            .headers_mut()
+            .insert(CONNECTION, HeaderValue::from_static("close"));
     }
     response
 }
@@ -85,7 +106,9 @@ impl Hooks {
             true => Ok(()),
             false => parse_object::<serde::de::IgnoredAny>(&body, "Discovery").map(drop),
         };
-        self.bodies.handle(request.into_body(), deadline, |_| Ok(0), check).await?;
+        self.bodies
+            .handle(request.into_body(), deadline, |_| Ok(0), check)
+            .await?;
         let handlers = Hook::ALL.map(|hook| {
             json!({
                 "name": hook.our_handler(),
@@ -94,14 +117,21 @@ impl Hooks {
                 "failurePolicy": "Fail",
             })
         });
-        Ok(json!({"status": "Success", "handlers": handlers}).to_string().into_bytes())
+        Ok(json!({"status": "Success", "handlers": handlers})
+            .to_string()
+            .into_bytes())
     }
 
     async fn call(&self, hook: Hook, request: Request) -> Result<Vec<u8>, Refusal> {
-        let (deadline, most_values) = (deadline(&request)?, FEW_VALUES.max(self.bodies.each / BODY_BYTES_PER_VALUE));
+        let (deadline, most_values) = (
+            deadline(&request)?,
+            FEW_VALUES.max(self.bodies.each / BODY_BYTES_PER_VALUE),
+        );
         let parsed_size = |body: &[u8]| match capi_budget::values_in(body) {
             values if values <= most_values => Ok(body.len() + values * PARSED_BYTES_PER_VALUE),
-            _ => Err(too_large(format!("the body has more values than the limit of {most_values} (--max-body)"))),
+            _ => Err(too_large(format!(
+                "the body has more values than the limit of {most_values} (--max-body)"
+            ))),
         };
         let answer = async |body: Bytes| {
             let request = if body.len() <= PARSED_IN_PLACE {
@@ -111,23 +141,39 @@ impl Hooks {
             };
             Ok(self.calls.answer(hook, request, body, deadline).await)
         };
-        self.bodies.handle(request.into_body(), deadline, parsed_size, answer).await
+        self.bodies
+            .handle(request.into_body(), deadline, parsed_size, answer)
+            .await
     }
 
     async fn review(&self, request: Request) -> Result<Vec<u8>, Refusal> {
-        let (deadline, parsed_size) = (deadline(&request)?, |body: &[u8]| Ok(capi_budget::weight_of_json(body)));
-        let answer =
-            async |body: Bytes| Ok(parse_object::<name_webhook::Review>(&body, "Admission")?.answer().to_string());
-        self.bodies.handle(request.into_body(), deadline, parsed_size, answer).await.map(String::into_bytes)
+        let (deadline, parsed_size) = (deadline(&request)?, |body: &[u8]| {
+            Ok(capi_budget::weight_of_json(body))
+        });
+        let answer = async |body: Bytes| {
+            Ok(parse_object::<name_webhook::Review>(&body, "Admission")?
+                .answer()
+                .to_string())
+        };
+        self.bodies
+            .handle(request.into_body(), deadline, parsed_size, answer)
+            .await
+            .map(String::into_bytes)
     }
 
     fn respond(&self, outcome: Result<Vec<u8>, Refusal>) -> Response {
         match outcome {
-            Ok(body) => ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body).into_response(),
+            Ok(body) => (
+                [(CONTENT_TYPE, HeaderValue::from_static("application/json"))],
+                body,
+            )
+                .into_response(),
             Err(Refusal(status, why)) => {
                 // `why` may quote the body, which holds variable values.
                 tracing::warn!(status = status.as_u16(), "request refused");
-                self.refused.get_or_create(&[("status", status.as_u16())]).inc();
+                self.refused
+                    .get_or_create(&[("status", status.as_u16())])
+                    .inc();
                 (status, why + "\n").into_response()
             }
         }
@@ -141,10 +187,13 @@ fn deadline(request: &Request) -> Result<Instant, Refusal> {
         timeout: Option<kube::core::Duration>,
     }
     let invalid = || bad_request("the timeout parameter must be a duration, such as 10s");
-    let Query(Parameters { timeout }) = Query::try_from_uri(request.uri()).map_err(|_| invalid())?;
+    let Query(Parameters { timeout }) =
+        Query::try_from_uri(request.uri()).map_err(|_| invalid())?;
     let timeout = match timeout {
         Some(timeout) if timeout.is_negative() => return Err(invalid()),
-        Some(timeout) if !Duration::from(timeout).is_zero() => Duration::from(timeout).min(LONGEST_TIMEOUT),
+        Some(timeout) if !Duration::from(timeout).is_zero() => {
+            Duration::from(timeout).min(LONGEST_TIMEOUT)
+        }
         _ => DEFAULT_TIMEOUT,
     };
     Ok(Instant::now() + timeout - (timeout / 10).min(Duration::from_millis(250)))
@@ -154,13 +203,17 @@ fn deadline(request: &Request) -> Result<Instant, Refusal> {
 fn parse(hook: Hook, body: &[u8]) -> Result<TopologyRequest, Refusal> {
     if hook == Hook::DiscoverVariables {
         let DiscoverVariablesRequest { settings } = parse_object(body, hook.name())?;
-        return Ok(TopologyRequest { settings, ..TopologyRequest::default() });
+        return Ok(TopologyRequest {
+            settings,
+            ..TopologyRequest::default()
+        });
     }
     parse_object(body, hook.name())
 }
 
 fn parse_object<'a, T: Deserialize<'a>>(body: &'a [u8], hook: &str) -> Result<T, Refusal> {
-    let malformed = |why: &dyn std::fmt::Display| bad_request(&format!("the body is no {hook}Request: {why}"));
+    let malformed =
+        |why: &dyn std::fmt::Display| bad_request(&format!("the body is no {hook}Request: {why}"));
     // Checking UTF-8 once is faster than checking each string.
     let text = str::from_utf8(body).map_err(|error| malformed(&error))?;
     // serde would also read a struct from an array.

@@ -47,8 +47,15 @@ pub(super) async fn serve(
     let (connections, closed) = (TaskTracker::new(), CancellationToken::new());
     let room = Room::new(MOST_CONNECTIONS);
     let start = |stream, tls: &Certificates| {
-        let (place, served) =
-            (room.enter(1), connection(stream, tls.config.clone().into(), routes.clone(), closed.clone()));
+        let (place, served) = (
+            room.enter(1),
+            connection(
+                stream,
+                tls.config.clone().into(),
+                routes.clone(),
+                closed.clone(),
+            ),
+        );
         connections.spawn(async move { place.during(served).await });
     };
     let (mut closing, mut checks) = (pin!(closing), interval(CHECK_EVERY));
@@ -73,7 +80,10 @@ pub(super) async fn serve(
     closed.cancel();
     connections.close();
     if timeout(LONGEST_DRAIN, connections.wait()).await.is_err() {
-        tracing::warn!(connections = connections.len(), "gave up waiting for connections to close");
+        tracing::warn!(
+            connections = connections.len(),
+            "gave up waiting for connections to close"
+        );
     }
 }
 
@@ -83,10 +93,19 @@ fn accept_waiting(socket: &std::net::TcpListener) -> io::Result<TcpStream> {
     TcpStream::from_std(stream)
 }
 
-async fn connection(stream: TcpStream, acceptor: TlsAcceptor, routes: axum::Router, closed: CancellationToken) {
+async fn connection(
+    stream: TcpStream,
+    acceptor: TlsAcceptor,
+    routes: axum::Router,
+    closed: CancellationToken,
+) {
     let handshake = async {
         stream.set_nodelay(true)?;
-        timeout(HANDSHAKE_TIMEOUT, acceptor.accept(BufReader::with_capacity(READ_BUFFER, stream))).await?
+        timeout(
+            HANDSHAKE_TIMEOUT,
+            acceptor.accept(BufReader::with_capacity(READ_BUFFER, stream)),
+        )
+        .await?
     };
     let linger = async |times: u32| {
         closed.cancelled().await;
@@ -103,7 +122,10 @@ async fn connection(stream: TcpStream, acceptor: TlsAcceptor, routes: axum::Rout
         Err(error) => return tracing::warn!(%error, "TLS handshake failed"),
     };
     let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(READ_BUFFER);
+    http.http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIMEOUT)
+        .max_buf_size(READ_BUFFER);
     http.http2()
         .timer(TokioTimer::new())
         .keep_alive_interval(IDLE_TIMEOUT)
@@ -111,14 +133,20 @@ async fn connection(stream: TcpStream, acceptor: TlsAcceptor, routes: axum::Rout
         .initial_connection_window_size(HTTP2_WINDOW)
         .max_frame_size(HTTP2_FRAME);
     // Guessing the version from the first bytes would wait for them without a time limit.
-    let http = if stream.get_ref().1.alpn_protocol() == Some(b"h2") { http.http2_only() } else { http.http1_only() };
+    let http = if stream.get_ref().1.alpn_protocol() == Some(b"h2") {
+        http.http2_only()
+    } else {
+        http.http1_only()
+    };
     let requests = TaskTracker::new();
     requests.close();
     let counted = requests.clone();
-    let routes = tower::ServiceExt::<axum::http::Request<Incoming>>::map_future(routes, move |answer| {
-        counted.track_future(answer)
-    });
-    let mut served = pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
+    let routes =
+        tower::ServiceExt::<axum::http::Request<Incoming>>::map_future(routes, move |answer| {
+            counted.track_future(answer)
+        });
+    let mut served =
+        pin!(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
     // hyper would wait for the rest of a request that has only begun. The pause lets the last answer out.
     let idle = async {
         loop {

@@ -31,7 +31,8 @@ use tokio::net::TcpListener;
 
 pub use self::shares::Shares;
 use self::{
-    bodies::Bodies, calls::Calls, certificates::Certificates, record::Recorder, shares::Slots, workers::Workers,
+    bodies::Bodies, calls::Calls, certificates::Certificates, record::Recorder, shares::Slots,
+    workers::Workers,
 };
 use crate::{Operations, events::Events, metrics::CallMetrics};
 
@@ -63,8 +64,13 @@ pub struct Server {
 
 impl Server {
     /// Does everything that can fail at the start.
-    pub async fn bind(options: ServerOptions, store: Store, operations: Operations) -> io::Result<Self> {
-        let certificates = Certificates::load(&options.cert_dir, options.client_ca).map_err(io::Error::other)?;
+    pub async fn bind(
+        options: ServerOptions,
+        store: Store,
+        operations: Operations,
+    ) -> io::Result<Self> {
+        let certificates =
+            Certificates::load(&options.cert_dir, options.client_ca).map_err(io::Error::other)?;
         let calls = Calls {
             metrics: CallMetrics::register(&operations, &store),
             store,
@@ -73,10 +79,19 @@ impl Server {
             events: options.cluster.map(Events::new),
             recorder: options.record.map(Recorder::create).transpose()?,
         };
-        let routes =
-            http::routes(Arc::new(calls), Bodies::new(options.body_bytes, options.all_body_bytes), &operations);
+        let routes = http::routes(
+            Arc::new(calls),
+            Bodies::new(options.body_bytes, options.all_body_bytes),
+            &operations,
+        );
         let socket = listen(options.listen).await?;
-        Ok(Self { socket, certificates, routes, operations, shutdown_delay: options.shutdown_delay })
+        Ok(Self {
+            socket,
+            certificates,
+            routes,
+            operations,
+            shutdown_delay: options.shutdown_delay,
+        })
     }
 
     /// A server that only turns each AdmissionReview into its answer, on a thread that may block.
@@ -89,7 +104,13 @@ impl Server {
     ) -> io::Result<Self> {
         let certificates = Certificates::load(cert_dir, None).map_err(io::Error::other)?;
         let routes = admission::routes(Arc::new(review));
-        Ok(Self { socket: listen(address).await?, certificates, routes, operations, shutdown_delay })
+        Ok(Self {
+            socket: listen(address).await?,
+            certificates,
+            routes,
+            operations,
+            shutdown_delay,
+        })
     }
 
     pub fn address(&self) -> io::Result<SocketAddr> {
@@ -98,7 +119,13 @@ impl Server {
 
     /// Serves until [`Operations::stop`] is cancelled, and returns when the last request has been answered.
     pub async fn run(self) {
-        let Self { socket, certificates, routes, operations, shutdown_delay } = self;
+        let Self {
+            socket,
+            certificates,
+            routes,
+            operations,
+            shutdown_delay,
+        } = self;
         let closing = async {
             operations.stop.cancelled().await;
             tokio::time::sleep(shutdown_delay).await;
@@ -108,5 +135,7 @@ impl Server {
 }
 
 async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    TcpListener::bind(address).await.map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))
 }

@@ -29,7 +29,13 @@ struct Request {
 impl Review {
     /// It never refuses a write.
     pub(super) fn answer(self) -> Value {
-        let Request { uid, object, old_object, options, dry_run } = self.request;
+        let Request {
+            uid,
+            object,
+            old_object,
+            options,
+            dry_run,
+        } = self.request;
         let mut response = json!({"uid": uid, "allowed": true});
         let edits = carry_template_name(&old_object, &object);
         if !edits.is_empty() && options["fieldManager"] == keys::FIELD_MANAGER {

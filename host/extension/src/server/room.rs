@@ -30,7 +30,12 @@ pub(super) struct Holding {
 
 impl Room {
     pub(super) fn new(capacity: usize) -> Self {
-        Self(Arc::new(Mutex::new(Holders { capacity, taken: 0, tickets: 0, by_ticket: BTreeMap::new() })))
+        Self(Arc::new(Mutex::new(Holders {
+            capacity,
+            taken: 0,
+            tickets: 0,
+            by_ticket: BTreeMap::new(),
+        })))
     }
 
     pub(super) fn enter(&self, amount: usize) -> Holding {
@@ -39,7 +44,11 @@ impl Room {
         let ticket = holders.tickets;
         holders.by_ticket.insert(ticket, (0, evicted.clone()));
         holders.grow(ticket, amount);
-        Holding { room: self.clone(), ticket, evicted }
+        Holding {
+            room: self.clone(),
+            ticket,
+            evicted,
+        }
     }
 
     fn holders(&self) -> MutexGuard<'_, Holders> {
@@ -49,11 +58,16 @@ impl Room {
 
 impl Holders {
     fn grow(&mut self, ticket: u64, amount: usize) -> bool {
-        let Some((held, _)) = self.by_ticket.get_mut(&ticket) else { return false };
+        let Some((held, _)) = self.by_ticket.get_mut(&ticket) else {
+            return false;
+        };
         *held += amount;
         self.taken += amount;
         while self.taken > self.capacity {
-            let largest = self.by_ticket.iter().max_by_key(|(ticket, (held, _))| (*held, Reverse(**ticket)));
+            let largest = self
+                .by_ticket
+                .iter()
+                .max_by_key(|(ticket, (held, _))| (*held, Reverse(**ticket)));
             self.remove(*largest.expect("someone has taken the room").0);
         }
         self.by_ticket.contains_key(&ticket)
@@ -93,7 +107,10 @@ mod tests {
     fn the_largest_holder_goes_first_and_of_equals_the_oldest() {
         let room = Room::new(10);
         let holders = [4, 4, 2, 1].map(|amount| room.enter(amount));
-        assert_eq!(holders.each_ref().map(|holder| holder.grow(0)), [false, true, true, true]);
+        assert_eq!(
+            holders.each_ref().map(|holder| holder.grow(0)),
+            [false, true, true, true]
+        );
         assert!(!holders[3].grow(4), "it is now the largest itself");
         drop(holders);
         assert!(room.enter(10).grow(0));

@@ -53,7 +53,11 @@ impl Slots {
 
     /// Waits for a slot; `None` if the module's queue is full.
     pub(super) async fn take(&self, digest: &str, namespace: &str) -> Option<Slot> {
-        let Shares { total, per_module, queue } = self.shares;
+        let Shares {
+            total,
+            per_module,
+            queue,
+        } = self.shares;
         let share = self.modules.entry(digest, || Share {
             admitted: permits(per_module + queue),
             first: permits(1),
@@ -65,8 +69,22 @@ impl Slots {
             first = acquire(&share.first) => (first, None),
             further = async { (acquire(&share.further).await, acquire(&self.further).await) } => further,
         };
-        let of_namespace = acquire(&self.namespaces.entry(namespace, || Semaphore::new(total - total / 4))).await;
-        Some(Slot { _permits: [acquire(&self.all).await, of_namespace, contested, own, Some(admitted)], _share: share })
+        let of_namespace = acquire(
+            &self
+                .namespaces
+                .entry(namespace, || Semaphore::new(total - total / 4)),
+        )
+        .await;
+        Some(Slot {
+            _permits: [
+                acquire(&self.all).await,
+                of_namespace,
+                contested,
+                own,
+                Some(admitted),
+            ],
+            _share: share,
+        })
     }
 }
 
@@ -92,22 +110,35 @@ mod tests {
 
     #[test]
     fn busy_modules_leave_slots_for_those_with_nothing_running() {
-        let slots = Slots::new(Shares { total: 8, per_module: 3, queue: 10 });
+        let slots = Slots::new(Shares {
+            total: 8,
+            per_module: 3,
+            queue: 10,
+        });
         let held = ["a", "b", "c", "d", "e"].map(|digest| grab(&slots, digest));
         assert_eq!(held.each_ref().map(Vec::len), [3, 3, 1, 1, 0]);
     }
 
     #[test]
     fn a_namespace_with_many_modules_leaves_a_quarter_of_the_slots() {
-        let slots = Slots::new(Shares { total: 8, per_module: 1, queue: 10 });
-        let held: Vec<_> =
-            (0..20).filter_map(|module| slots.take(&module.to_string(), "greedy").now_or_never()).collect();
+        let slots = Slots::new(Shares {
+            total: 8,
+            per_module: 1,
+            queue: 10,
+        });
+        let held: Vec<_> = (0..20)
+            .filter_map(|module| slots.take(&module.to_string(), "greedy").now_or_never())
+            .collect();
         assert_eq!((held.len(), grab(&slots, "other").len()), (6, 1));
     }
 
     #[test]
     fn a_full_queue_refuses_its_own_module_only_and_moves_up_when_a_slot_is_freed() {
-        let slots = Slots::new(Shares { total: 4, per_module: 1, queue: 1 });
+        let slots = Slots::new(Shares {
+            total: 4,
+            per_module: 1,
+            queue: 1,
+        });
         let running = grab(&slots, "a");
         let mut waiting = slots.take("a", "a").boxed();
         assert!((&mut waiting).now_or_never().is_none());

@@ -22,15 +22,25 @@ pub(super) struct Workers {
 impl Workers {
     /// `None` if no thread could be started or the work panicked. The slot is held until the work has really ended,
     /// even if this future is dropped. What the work holds is freed after its result has been handed over.
-    pub(super) async fn run<T: Send + 'static>(&self, slot: Slot, work: impl Fn() -> T + Send + 'static) -> Option<T> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+    pub(super) async fn run<T: Send + 'static>(
+        &self,
+        slot: Slot,
+        work: impl Fn() -> T + Send + 'static,
+    ) -> Option<T> {
+        let idle = self
+            .idle
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .pop();
         let worker = idle.or_else(start)?;
         let (finish, finished) = oneshot::channel();
         let (idle, itself) = (self.idle.clone(), worker.clone());
         let job = move || {
             let result = work();
             // Before the slot is freed or the caller comes back, so that the next call finds this thread.
-            idle.lock().unwrap_or_else(PoisonError::into_inner).push(itself);
+            idle.lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(itself);
             drop(slot);
             // Fails only if the caller has given up.
             _ = finish.send(result);
@@ -42,7 +52,10 @@ impl Workers {
 
 fn start() -> Option<Worker> {
     let (worker, jobs): (Worker, _) = mpsc::channel();
-    thread::Builder::new().name("module-call".into()).spawn(|| jobs.into_iter().for_each(|job| job())).ok()?;
+    thread::Builder::new()
+        .name("module-call".into())
+        .spawn(|| jobs.into_iter().for_each(|job| job()))
+        .ok()?;
     Some(worker)
 }
 
@@ -57,12 +70,28 @@ mod tests {
 
     #[tokio::test]
     async fn many_calls_share_as_many_threads_as_slots_and_a_panic_costs_only_its_own_call() {
-        let (slots, workers) = (Slots::new(Shares { total: 2, per_module: 2, queue: 100 }), Workers::default());
-        let run = async |work: fn() -> thread::ThreadId| workers.run(slots.take("a", "a").await.unwrap(), work).await;
+        let (slots, workers) = (
+            Slots::new(Shares {
+                total: 2,
+                per_module: 2,
+                queue: 100,
+            }),
+            Workers::default(),
+        );
+        let run = async |work: fn() -> thread::ThreadId| {
+            workers.run(slots.take("a", "a").await.unwrap(), work).await
+        };
         for _ in 0..3 {
             assert_eq!(run(|| panic!("a fault in the host")).await, None);
         }
         let threads = join_all((0..100).map(|_| run(|| thread::current().id()))).await;
-        assert!(threads.into_iter().map(Option::unwrap).collect::<HashSet<_>>().len() <= 2);
+        assert!(
+            threads
+                .into_iter()
+                .map(Option::unwrap)
+                .collect::<HashSet<_>>()
+                .len()
+                <= 2
+        );
     }
 }

@@ -37,14 +37,24 @@ impl Outlook {
         let name = |key: &Key| format!("{}/{}", key.namespace, key.name);
         let mut by_wave = BTreeMap::<_, (Vec<String>, Vec<u64>)>::new();
         for (cluster, wave, machines) in rolling {
-            by_wave.entry((wave.is_none(), wave)).or_default().extend([(name(cluster), machines)]);
+            by_wave
+                .entry((wave.is_none(), wave))
+                .or_default()
+                .extend([(name(cluster), machines)]);
         }
         let (places, mut most_machines_in_flight) = (policy.places(members), 0);
-        let waves = by_wave.into_iter().map(|((_, wave), (clusters, mut machines))| {
-            machines.sort_unstable();
-            most_machines_in_flight = most_machines_in_flight.max(machines.iter().rev().take(places).sum());
-            Wave { wave, clusters, machines: machines.iter().sum() }
-        });
+        let waves = by_wave
+            .into_iter()
+            .map(|((_, wave), (clusters, mut machines))| {
+                machines.sort_unstable();
+                most_machines_in_flight =
+                    most_machines_in_flight.max(machines.iter().rev().take(places).sum());
+                Wave {
+                    wave,
+                    clusters,
+                    machines: machines.iter().sum(),
+                }
+            });
         let waves = waves.collect();
         Self {
             class: name(class),

@@ -32,7 +32,11 @@ pub struct Revision {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "stage", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "stage",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Stage {
     Done,
     Waiting {
@@ -68,7 +72,9 @@ pub enum Hold {
 impl Record {
     /// `None` if it has none for its present class.
     pub fn of(cluster: &Value) -> Option<Self> {
-        let record: Self = serde_json::from_str(cluster["metadata"]["annotations"][keys::ROLLOUT].as_str()?).ok()?;
+        let record: Self =
+            serde_json::from_str(cluster["metadata"]["annotations"][keys::ROLLOUT].as_str()?)
+                .ok()?;
         Some(record).filter(|record| record.class == Self::class_of(cluster))
     }
 
@@ -99,7 +105,11 @@ impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Place => {
-                write!(f, "waits for a place among the Clusters that may roll at once ({})", keys::MAX_ROLLING)
+                write!(
+                    f,
+                    "waits for a place among the Clusters that may roll at once ({})",
+                    keys::MAX_ROLLING
+                )
             }
             Self::Wave(wave) => write!(f, "waits for wave {wave} to finish"),
             Self::Availability => write!(

@@ -37,7 +37,11 @@ pub(super) struct Search {
 
 /// The plainest comes first, and the [`fullest`] last. Empty if none was found.
 pub(super) fn samples(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
-    let mut given: Vec<Value> = ["default", "example"].iter().filter_map(|key| schema.get(key)).cloned().collect();
+    let mut given: Vec<Value> = ["default", "example"]
+        .iter()
+        .filter_map(|key| schema.get(key))
+        .cloned()
+        .collect();
     given.extend_from_slice(items(&schema["enum"]));
     let made = match text(&schema["type"]) {
         _ if schema.get("enum").is_some() => Vec::new(),
@@ -46,18 +50,33 @@ pub(super) fn samples(name: &str, schema: &Value, search: &mut Search) -> Vec<Va
         "array" => lists(name, schema, search),
         // An author's value says more than an invented one.
         _ if given.iter().any(|value| value != "") => Vec::new(),
-        _ => admitted(schema, scalars(name, schema)).into_iter().take(1).collect(),
+        _ => admitted(schema, scalars(name, schema))
+            .into_iter()
+            .take(1)
+            .collect(),
     };
     let mut all = admitted(schema, [given, made].concat());
     if schema["type"] == "string" && schema.get("enum").is_none() {
         // A condition tells which words matter, and may be there to let a default be switched off.
-        let conditions: Vec<_> =
-            search.conditions.iter().filter(|condition| condition.contains(&format!(".{name} "))).collect();
-        let words = conditions.iter().flat_map(|condition| condition.split('"').skip(1).step_by(2));
+        let conditions: Vec<_> = search
+            .conditions
+            .iter()
+            .filter(|condition| condition.contains(&format!(".{name} ")))
+            .collect();
+        let words = conditions
+            .iter()
+            .flat_map(|condition| condition.split('"').skip(1).step_by(2));
         let blank = (!conditions.is_empty() && !text(&schema["default"]).is_empty()).then_some("");
-        all = admitted(schema, all.into_iter().chain(words.chain(blank).map(Value::from)).collect());
+        all = admitted(
+            schema,
+            all.into_iter()
+                .chain(words.chain(blank).map(Value::from))
+                .collect(),
+        );
     }
-    search.unsampled.extend((all.is_empty() && !name.is_empty()).then(|| name.to_owned()));
+    search
+        .unsampled
+        .extend((all.is_empty() && !name.is_empty()).then(|| name.to_owned()));
     if all.len() > MOST {
         all.drain(MOST - 1..all.len() - 1);
     }
@@ -94,17 +113,31 @@ fn objects(schema: &Value, search: &mut Search) -> Vec<Value> {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         fields.push((name, samples(name, field, search)));
     }
-    fields.extend(schema.get("additionalProperties").map(|entry| ("example", samples("", entry, search))));
-    let is_required = |name: &str| items(&schema["required"]).iter().any(|required| required == name);
+    fields.extend(
+        schema
+            .get("additionalProperties")
+            .map(|entry| ("example", samples("", entry, search))),
+    );
+    let is_required = |name: &str| {
+        items(&schema["required"])
+            .iter()
+            .any(|required| required == name)
+    };
     let with = |pick: &dyn Fn(&str, &[Value]) -> Option<Value>| -> Map<_, _> {
-        fields.iter().filter_map(|(name, values)| Some((name.to_string(), pick(name, values)?))).collect()
+        fields
+            .iter()
+            .filter_map(|(name, values)| Some((name.to_string(), pick(name, values)?)))
+            .collect()
     };
     let least = with(&|name, values| values.first().filter(|_| is_required(name)).cloned());
     let most = with(&|_, values| fullest(values).cloned());
 
     let mut all = vec![least];
     for (name, values) in fields.iter().take(2 * MOST) {
-        let others = values.iter().map(Some).chain((!is_required(name)).then_some(None));
+        let others = values
+            .iter()
+            .map(Some)
+            .chain((!is_required(name)).then_some(None));
         all.extend(others.map(|value| {
             let mut varied = most.clone();
             match value {
@@ -123,25 +156,52 @@ fn lists(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
     let least = schema["minItems"].as_u64().unwrap_or(0).clamp(1, LONGEST) as usize;
     // Lists in lists would multiply.
     entries.retain(|entry| least == 1 || entry.to_string().len() * least <= MOST_LIST_BYTES);
-    let from = |first| entries.iter().cycle().skip(first).take(least).cloned().collect();
-    [json!([])].into_iter().chain((0..entries.len()).map(from)).collect()
+    let from = |first| {
+        entries
+            .iter()
+            .cycle()
+            .skip(first)
+            .take(least)
+            .cloned()
+            .collect()
+    };
+    [json!([])]
+        .into_iter()
+        .chain((0..entries.len()).map(from))
+        .collect()
 }
 
 fn scalars(name: &str, schema: &Value) -> Vec<Value> {
     if schema["type"] != "string" {
-        let near = |bound: &str, step: i64| schema[bound].as_i64().map(|at| [at, at.saturating_add(step)]);
-        let bounds = [near("minimum", 1), near("maximum", -1)].into_iter().flatten().flatten();
+        let near = |bound: &str, step: i64| {
+            schema[bound]
+                .as_i64()
+                .map(|at| [at, at.saturating_add(step)])
+        };
+        let bounds = [near("minimum", 1), near("maximum", -1)]
+            .into_iter()
+            .flatten()
+            .flatten();
         return [1].into_iter().chain(bounds).map(Value::from).collect();
     }
     let name = name.to_lowercase();
     let name = name.trim_end_matches('s').trim_end_matches("block");
-    let hinted =
-        HINTS.iter().filter(|(hint, _)| schema["format"] == *hint || name.ends_with(hint)).map(|it| it.1.to_owned());
+    let hinted = HINTS
+        .iter()
+        .filter(|(hint, _)| schema["format"] == *hint || name.ends_with(hint))
+        .map(|it| it.1.to_owned());
     let length = schema["minLength"].as_u64().unwrap_or(1).min(LONGEST) as usize;
     let pattern = regex_syntax::parse(text(&schema["pattern"])).ok();
-    let matching = pattern.iter().flat_map(|pattern| [1, length, 0].map(|repeats| matching(pattern, repeats)));
+    let matching = pattern
+        .iter()
+        .flat_map(|pattern| [1, length, 0].map(|repeats| matching(pattern, repeats)));
     let plain = ["example".to_owned(), "a".repeat(length)];
-    hinted.chain(plain).chain(matching).chain(HINTS.map(|(_, value)| value.to_owned())).map(Value::from).collect()
+    hinted
+        .chain(plain)
+        .chain(matching)
+        .chain(HINTS.map(|(_, value)| value.to_owned()))
+        .map(Value::from)
+        .collect()
 }
 
 /// A text that a pattern matches, with each open repetition taken so often.
@@ -150,11 +210,23 @@ fn matching(pattern: &Hir, repeats: usize) -> String {
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => String::new(),
         HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).into_owned(),
         HirKind::Class(Class::Unicode(class)) => {
-            let holds = |wanted: &char| class.iter().any(|range| (range.start()..=range.end()).contains(wanted));
-            ['a', '1', 'A'].into_iter().find(holds).or(class.iter().next().map(|it| it.start())).into_iter().collect()
+            let holds = |wanted: &char| {
+                class
+                    .iter()
+                    .any(|range| (range.start()..=range.end()).contains(wanted))
+            };
+            ['a', '1', 'A']
+                .into_iter()
+                .find(holds)
+                .or(class.iter().next().map(|it| it.start()))
+                .into_iter()
+                .collect()
         }
         HirKind::Repetition(repetition) => {
-            let times = repeats.clamp(repetition.min as usize, repetition.max.map_or(usize::MAX, |max| max as usize));
+            let times = repeats.clamp(
+                repetition.min as usize,
+                repetition.max.map_or(usize::MAX, |max| max as usize),
+            );
             matching(&repetition.sub, repeats).repeat(times.min(LONGEST as usize))
         }
         HirKind::Capture(group) => matching(&group.sub, repeats),

@@ -31,7 +31,11 @@ fn finish(world: &mut World) -> usize {
 }
 
 fn rolled(world: &World) -> usize {
-    world.clusters.iter().filter(|cluster| cluster.rollouts > 0).count()
+    world
+        .clusters
+        .iter()
+        .filter(|cluster| cluster.rollouts > 0)
+        .count()
 }
 
 #[test]
@@ -49,14 +53,24 @@ fn edits_failures_and_kills_never_pass_the_budget_and_the_fleet_finishes_once_it
                 1 => cluster.member.is_paused = true,
                 _ => cluster.member.generation += 1,
             }
-            for cluster in world.clusters.iter_mut().filter(|_| world.rng.u8(..10) == 0) {
+            for cluster in world
+                .clusters
+                .iter_mut()
+                .filter(|_| world.rng.u8(..10) == 0)
+            {
                 (cluster.has_outage, cluster.member.is_paused) = (false, false);
             }
         });
         world.spec = 5;
-        world.clusters.iter_mut().for_each(|it| (it.has_outage, it.member.is_paused) = (false, false));
+        world
+            .clusters
+            .iter_mut()
+            .for_each(|it| (it.has_outage, it.member.is_paused) = (false, false));
         let most = most.max(finish(&mut world));
-        assert!((30..=50).contains(&most), "seed {seed}: {most} Clusters rolled at once");
+        assert!(
+            (30..=50).contains(&most),
+            "seed {seed}: {most} Clusters rolled at once"
+        );
     }
 }
 
@@ -66,8 +80,19 @@ fn a_wave_starts_when_all_before_it_are_done_and_unlabelled_clusters_go_last() {
     (world.spec, world.mortality) = (2, 0.2);
     let wave = |cluster: &Cluster| cluster.member.wave.clone().unwrap().unwrap_or(WAVES);
     run(&mut world, 300, |world| {
-        let latest = world.clusters.iter().filter(|it| it.spec == 2).map(wave).max().unwrap_or(0);
-        assert!(world.clusters.iter().all(|it| wave(it) >= latest || it.spec == 2 && it.unsettled == 0));
+        let latest = world
+            .clusters
+            .iter()
+            .filter(|it| it.spec == 2)
+            .map(wave)
+            .max()
+            .unwrap_or(0);
+        assert!(
+            world
+                .clusters
+                .iter()
+                .all(|it| wave(it) >= latest || it.spec == 2 && it.unsettled == 0)
+        );
     });
     assert!(world.is_done() && world.clusters.iter().all(|cluster| cluster.rollouts == 1));
 }
@@ -77,8 +102,16 @@ fn a_change_that_breaks_its_first_clusters_reaches_no_others_and_a_revert_rolls_
     let mut world = World::new(6, 100, "4");
     world.spec = -1;
     run(&mut world, 60, |_| ());
-    let stages = world.clusters.iter().map(|cluster| &cluster.member.record.as_ref().unwrap().stage);
-    assert_eq!(stages.filter(|stage| matches!(stage, Stage::Rolling(it) if it.is_stalled)).count(), 4);
+    let stages = world
+        .clusters
+        .iter()
+        .map(|cluster| &cluster.member.record.as_ref().unwrap().stage);
+    assert_eq!(
+        stages
+            .filter(|stage| matches!(stage, Stage::Rolling(it) if it.is_stalled))
+            .count(),
+        4
+    );
     world.spec = 1;
     finish(&mut world);
     assert_eq!(rolled(&world), 4);
@@ -89,7 +122,9 @@ fn clusters_that_break_after_their_soak_roll_back_at_once() {
     let mut world = World::new(7, 20, "1");
     world.spec = 2;
     finish(&mut world);
-    world.clusters[..5].iter_mut().for_each(|cluster| cluster.has_outage = true);
+    world.clusters[..5]
+        .iter_mut()
+        .for_each(|cluster| cluster.has_outage = true);
     run(&mut world, 1, |_| ());
     world.spec = 1;
     run(&mut world, 10, |_| ());
@@ -99,13 +134,23 @@ fn clusters_that_break_after_their_soak_roll_back_at_once() {
 #[test]
 fn clusters_that_were_paused_or_down_before_hold_nobody_up() {
     let mut world = World::new(8, 20, "2");
-    world.clusters[..2].iter_mut().for_each(|cluster| cluster.member.wave = Ok(Some(-1)));
-    (world.clusters[0].has_outage, world.clusters[1].member.is_paused) = (true, true);
+    world.clusters[..2]
+        .iter_mut()
+        .for_each(|cluster| cluster.member.wave = Ok(Some(-1)));
+    (
+        world.clusters[0].has_outage,
+        world.clusters[1].member.is_paused,
+    ) = (true, true);
     run(&mut world, 1, |_| ());
     world.spec = 2;
     run(&mut world, 200, |_| ());
     assert_eq!(rolled(&world), 18);
-    assert_eq!(world.clusters[0].member.record.as_ref().unwrap().stage, Stage::Waiting { hold: Hold::Availability });
+    assert_eq!(
+        world.clusters[0].member.record.as_ref().unwrap().stage,
+        Stage::Waiting {
+            hold: Hold::Availability
+        }
+    );
 }
 
 fn class(key: &str, value: &str) -> Value {
@@ -114,9 +159,20 @@ fn class(key: &str, value: &str) -> Value {
 
 #[test]
 fn a_share_rounds_down_but_not_to_nothing() {
-    let places = |most, clusters| Policy::of(&class(keys::MAX_ROLLING, most)).unwrap().unwrap().places(clusters);
+    let places = |most, clusters| {
+        Policy::of(&class(keys::MAX_ROLLING, most))
+            .unwrap()
+            .unwrap()
+            .places(clusters)
+    };
     assert_eq!(
-        [places("10%", 29), places("10%", 3), places("0%", 50), places("0", 5), places("7", 2)],
+        [
+            places("10%", 29),
+            places("10%", 3),
+            places("0%", 50),
+            places("0", 5),
+            places("7", 2)
+        ],
         [2, 1, 0, 0, 7]
     );
 }
@@ -124,7 +180,10 @@ fn a_share_rounds_down_but_not_to_nothing() {
 #[test]
 fn a_malformed_value_is_refused_when_it_is_written_and_not_again() {
     let most = ["", "-1", "1.5", "101%", "two", " 2"].map(|value| class(keys::MAX_ROLLING, value));
-    for class in most.into_iter().chain(["10", "-1m", "1d"].map(|value| class(keys::SOAK, value))) {
+    for class in most
+        .into_iter()
+        .chain(["10", "-1m", "1d"].map(|value| class(keys::SOAK, value)))
+    {
         assert_eq!(malformed_changes(None, &class).len(), 1, "{class}");
         assert!(malformed_changes(Some(&class), &class).is_empty());
     }

@@ -36,17 +36,45 @@ pub(crate) struct World {
 
 impl World {
     pub(crate) fn new(seed: u64, size: usize, most: &str) -> Self {
-        let class = json!({"metadata": {"annotations": {keys::MAX_ROLLING: most, keys::SOAK: "2m"}}});
+        let class =
+            json!({"metadata": {"annotations": {keys::MAX_ROLLING: most, keys::SOAK: "2m"}}});
         let mut rng = Rng::with_seed(seed);
         let cluster = |_| {
             let wave = Ok(Some(rng.i64(0..=WAVES)).filter(|wave| *wave < WAVES));
             let available = Some(Timestamp::UNIX_EPOCH);
-            let member = Member { wave, generation: 1, is_paused: false, available, record: None };
-            Cluster { member, spec: 1, unsettled: 0, rollouts: 0, has_outage: false, is_recovering: false }
+            let member = Member {
+                wave,
+                generation: 1,
+                is_paused: false,
+                available,
+                record: None,
+            };
+            Cluster {
+                member,
+                spec: 1,
+                unsettled: 0,
+                rollouts: 0,
+                has_outage: false,
+                is_recovering: false,
+            }
         };
-        let (clusters, policy): (Vec<_>, _) = ((0..size).map(cluster).collect(), Policy::of(&class).unwrap().unwrap());
-        let cached = clusters.iter().map(|cluster| cluster.member.clone()).collect();
-        let mut world = Self { rng, policy, spec: 1, clusters, mortality: 0.0, cached, now: Timestamp::UNIX_EPOCH };
+        let (clusters, policy): (Vec<_>, _) = (
+            (0..size).map(cluster).collect(),
+            Policy::of(&class).unwrap().unwrap(),
+        );
+        let cached = clusters
+            .iter()
+            .map(|cluster| cluster.member.clone())
+            .collect();
+        let mut world = Self {
+            rng,
+            policy,
+            spec: 1,
+            clusters,
+            mortality: 0.0,
+            cached,
+            now: Timestamp::UNIX_EPOCH,
+        };
         (0..size).for_each(|at| world.reconcile(at));
         world
     }
@@ -71,9 +99,11 @@ impl World {
 
     pub(crate) fn is_done(&self) -> bool {
         let is_done = |record: &Record| record.stage == Stage::Done;
-        self.clusters
-            .iter()
-            .all(|it| it.spec == self.spec && it.unsettled == 0 && it.member.record.as_ref().is_some_and(is_done))
+        self.clusters.iter().all(|it| {
+            it.spec == self.spec
+                && it.unsettled == 0
+                && it.member.record.as_ref().is_some_and(is_done)
+        })
     }
 
     fn run_machines(&mut self, at: usize) {
@@ -83,7 +113,11 @@ impl World {
         }
         // A broken spec takes every other Cluster down, and leaves the rest with machines that do not come.
         let is_down = cluster.has_outage || cluster.spec < 0 && at.is_multiple_of(2);
-        cluster.member.available = cluster.member.available.or(Some(self.now)).filter(|_| !is_down);
+        cluster.member.available = cluster
+            .member
+            .available
+            .or(Some(self.now))
+            .filter(|_| !is_down);
     }
 
     fn reconcile(&mut self, at: usize) {
@@ -91,7 +125,10 @@ impl World {
         let (old, replaces) = (cluster.member.record.take(), cluster.spec != self.spec);
         let look = Look {
             class: "fleet/class".into(),
-            revision: Revision { class: self.spec.to_string(), ..Revision::default() },
+            revision: Revision {
+                class: self.spec.to_string(),
+                ..Revision::default()
+            },
             generation: cluster.member.generation,
             replaces,
             is_busy: replaces,
@@ -106,11 +143,19 @@ impl World {
         }
         cluster.member.record = advance(old.as_ref(), &look, Some(&self.policy));
         let had_place = old.as_ref().is_some_and(Record::has_place);
-        let has_place = cluster.member.record.as_ref().is_some_and(Record::has_place);
-        cluster.is_recovering = has_place && (cluster.is_recovering || !had_place && look.available.is_none());
-        if replaces && old.is_some_and(|old| matches!(old.stage, Stage::Rolling(_))) && self.rng.f32() >= self.mortality
+        let has_place = cluster
+            .member
+            .record
+            .as_ref()
+            .is_some_and(Record::has_place);
+        cluster.is_recovering =
+            has_place && (cluster.is_recovering || !had_place && look.available.is_none());
+        if replaces
+            && old.is_some_and(|old| matches!(old.stage, Stage::Rolling(_)))
+            && self.rng.f32() >= self.mortality
         {
-            (cluster.spec, cluster.unsettled, cluster.rollouts) = (self.spec, MACHINES, cluster.rollouts + 1);
+            (cluster.spec, cluster.unsettled, cluster.rollouts) =
+                (self.spec, MACHINES, cluster.rollouts + 1);
         }
     }
 
@@ -122,7 +167,11 @@ impl World {
             }
             self.cached[at].clone_from(stored);
             if self.rng.f32() < self.mortality / 10.0 {
-                self.cached = self.clusters.iter().map(|cluster| cluster.member.clone()).collect();
+                self.cached = self
+                    .clusters
+                    .iter()
+                    .map(|cluster| cluster.member.clone())
+                    .collect();
                 return;
             }
         }

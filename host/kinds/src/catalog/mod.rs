@@ -13,12 +13,19 @@ pub(crate) struct Definition {
     pub(crate) schema: Schema,
 }
 
-static METADATA_FILE: LazyLock<Value> = LazyLock::new(|| read(include_str!("../../shapes/metadata.yaml")));
+static METADATA_FILE: LazyLock<Value> =
+    LazyLock::new(|| read(include_str!("../../shapes/metadata.yaml")));
 static V1BETA1_FILE: LazyLock<Value> = LazyLock::new(|| {
-    read(concat!(include_str!("../../shapes/common.yaml"), include_str!("../../shapes/v1beta1.yaml")))
+    read(concat!(
+        include_str!("../../shapes/common.yaml"),
+        include_str!("../../shapes/v1beta1.yaml")
+    ))
 });
 static V1BETA2_FILE: LazyLock<Value> = LazyLock::new(|| {
-    read(concat!(include_str!("../../shapes/common.yaml"), include_str!("../../shapes/v1beta2.yaml")))
+    read(concat!(
+        include_str!("../../shapes/common.yaml"),
+        include_str!("../../shapes/v1beta2.yaml")
+    ))
 });
 
 /// An object of which only `metadata` is checked.
@@ -27,14 +34,21 @@ pub(crate) static ANY_OBJECT: LazyLock<Definition> = LazyLock::new(|| resource(&
 /// A schema below the top of a variable's `openAPIV3Schema`. Both versions have the same keywords.
 pub(crate) static NESTED_SCHEMA: LazyLock<Definition> = LazyLock::new(|| {
     let shape = Shape::parse(&V1BETA2_FILE["VariableSchema"]);
-    Definition { schema: compile(&shape.to_openapi_types()), shape }
+    Definition {
+        schema: compile(&shape.to_openapi_types()),
+        shape,
+    }
 });
 
 pub(crate) fn definition(api_version: &str, kind: &str) -> Option<&'static Definition> {
-    static CLUSTER_V1BETA1: LazyLock<Definition> = LazyLock::new(|| resource(&V1BETA1_FILE["Cluster"]));
-    static CLUSTER_V1BETA2: LazyLock<Definition> = LazyLock::new(|| resource(&V1BETA2_FILE["Cluster"]));
-    static CLASS_V1BETA1: LazyLock<Definition> = LazyLock::new(|| resource(&V1BETA1_FILE["ClusterClass"]));
-    static CLASS_V1BETA2: LazyLock<Definition> = LazyLock::new(|| resource(&V1BETA2_FILE["ClusterClass"]));
+    static CLUSTER_V1BETA1: LazyLock<Definition> =
+        LazyLock::new(|| resource(&V1BETA1_FILE["Cluster"]));
+    static CLUSTER_V1BETA2: LazyLock<Definition> =
+        LazyLock::new(|| resource(&V1BETA2_FILE["Cluster"]));
+    static CLASS_V1BETA1: LazyLock<Definition> =
+        LazyLock::new(|| resource(&V1BETA1_FILE["ClusterClass"]));
+    static CLASS_V1BETA2: LazyLock<Definition> =
+        LazyLock::new(|| resource(&V1BETA2_FILE["ClusterClass"]));
     match (api_version, kind) {
         (V1BETA1, "Cluster") => Some(&CLUSTER_V1BETA1),
         (V1BETA2, "Cluster") => Some(&CLUSTER_V1BETA2),
@@ -51,7 +65,10 @@ fn resource(own_fields: &Value) -> Definition {
     notation["metadata"] = METADATA_FILE["ObjectMeta"].clone();
     notation["status"] = "any".into();
     let shape = Shape::parse(&notation);
-    Definition { schema: compile(&shape.to_openapi()), shape }
+    Definition {
+        schema: compile(&shape.to_openapi()),
+        shape,
+    }
 }
 
 fn read(file: &str) -> Value {

@@ -30,7 +30,10 @@ fn keep_field(name: &str, field: &mut Value) -> bool {
 }
 
 fn drop_empty_keywords(schema: &mut Value) {
-    schema.as_object_mut().into_iter().for_each(|keywords| keywords.retain(|name, value| keep_keyword(name, value)));
+    schema
+        .as_object_mut()
+        .into_iter()
+        .for_each(|keywords| keywords.retain(|name, value| keep_keyword(name, value)));
 }
 
 fn keep_keyword(name: &str, value: &mut Value) -> bool {
@@ -40,8 +43,16 @@ fn keep_keyword(name: &str, value: &mut Value) -> bool {
             drop_empty_keywords(value);
             return !value.is_null();
         }
-        "properties" => value.as_object_mut().into_iter().flat_map(Map::values_mut).for_each(drop_empty_keywords),
-        "allOf" | "anyOf" | "oneOf" => value.as_array_mut().into_iter().flatten().for_each(drop_empty_keywords),
+        "properties" => value
+            .as_object_mut()
+            .into_iter()
+            .flat_map(Map::values_mut)
+            .for_each(drop_empty_keywords),
+        "allOf" | "anyOf" | "oneOf" => value
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .for_each(drop_empty_keywords),
         "enum" => {}
         _ => drop_empty(value),
     }

@@ -18,7 +18,9 @@ pub fn to_v1beta2(mut object: Value) -> Value {
     if object["apiVersion"] != V1BETA1 {
         return object;
     }
-    let Some(scopes) = object["kind"].as_str().and_then(moves::scopes) else { return object };
+    let Some(scopes) = object["kind"].as_str().and_then(moves::scopes) else {
+        return object;
+    };
     object["apiVersion"] = V1BETA2.into();
     let stored = take_conversion_data(&mut object);
     for (path, moves) in scopes {
@@ -26,7 +28,10 @@ pub fn to_v1beta2(mut object: Value) -> Value {
         apply(&mut object, stored.as_ref(), &path, moves);
     }
     for pointer in ["/spec", "/status/variables"] {
-        object.pointer_mut(pointer).into_iter().for_each(empty::drop_empty);
+        object
+            .pointer_mut(pointer)
+            .into_iter()
+            .for_each(empty::drop_empty);
     }
     object
 }
@@ -39,24 +44,35 @@ pub fn v1beta1_pointer(kind: &str, v1beta2_pointer: &str) -> String {
     let mut container = None;
     for (path, moves) in scopes.iter().rev() {
         let depth = path.split('/').count();
-        if pointer.len() <= depth || !path.split('/').zip(&pointer).all(|(step, token)| step == "*" || step == *token) {
+        if pointer.len() <= depth
+            || !path
+                .split('/')
+                .zip(&pointer)
+                .all(|(step, token)| step == "*" || step == *token)
+        {
             continue;
         }
         for step in moves.iter().rev() {
-            let (from, to): (Vec<_>, Vec<_>) = (step.from.split('/').collect(), step.to.split('/').collect());
+            let (from, to): (Vec<_>, Vec<_>) =
+                (step.from.split('/').collect(), step.to.split('/').collect());
             let (scope, rest) = pointer.split_at(depth);
             if let Some(inside) = rest.strip_prefix(to.as_slice()) {
                 let renamed = step.change == Change::GroupRef && inside == ["apiGroup"];
                 pointer = [scope, &from, if renamed { &["apiVersion"] } else { inside }].concat();
                 container = None;
-            } else if to.starts_with(rest) && matches!(rest, ["classRef" | "deletion" | "rollout"]) {
+            } else if to.starts_with(rest) && matches!(rest, ["classRef" | "deletion" | "rollout"])
+            {
                 container = Some([scope, &from[..1]].concat());
             } else if to.starts_with(rest) && from[1..].starts_with(rest) {
                 container = Some([scope, &from[..=rest.len()]].concat());
             }
         }
     }
-    container.unwrap_or(pointer).iter().flat_map(|token| ["/", token]).collect()
+    container
+        .unwrap_or(pointer)
+        .iter()
+        .flat_map(|token| ["/", token])
+        .collect()
 }
 
 fn take_conversion_data(object: &mut Value) -> Option<Value> {
@@ -72,15 +88,25 @@ fn take_conversion_data(object: &mut Value) -> Option<Value> {
 /// `stored` is the same place in the conversion data, which tells an explicit zero from an unset field.
 fn apply(value: &mut Value, stored: Option<&Value>, path: &[&str], moves: &[Move]) {
     match (path, value) {
-        ([], Value::Object(fields)) => moves.iter().for_each(|step| apply_move(fields, stored, step)),
+        ([], Value::Object(fields)) => moves
+            .iter()
+            .for_each(|step| apply_move(fields, stored, step)),
         (["*", rest @ ..], Value::Array(items)) => {
             for (index, item) in items.iter_mut().enumerate() {
-                apply(item, stored.and_then(|stored| stored.get(index)), rest, moves);
+                apply(
+                    item,
+                    stored.and_then(|stored| stored.get(index)),
+                    rest,
+                    moves,
+                );
             }
         }
         ([name, rest @ ..], Value::Object(fields)) => {
             let stored = stored.and_then(|stored| stored.get(name));
-            fields.get_mut(*name).into_iter().for_each(|field| apply(field, stored, rest, moves));
+            fields
+                .get_mut(*name)
+                .into_iter()
+                .for_each(|field| apply(field, stored, rest, moves));
         }
         _ => {}
     }
@@ -91,13 +117,21 @@ fn apply_move(fields: &mut Map<String, Value>, stored: Option<&Value>, step: &Mo
         (Change::UnsetIsZero, None | Some(Value::Null)) => 0.into(),
         (Change::ZeroIsUnset, value) if value.as_ref().is_none_or(is_zero) => {
             let stored = stored.and_then(|stored| stored.pointer(&format!("/{}", step.to)));
-            let Some(zero) = stored.filter(|stored| is_zero(stored)) else { return };
+            let Some(zero) = stored.filter(|stored| is_zero(stored)) else {
+                return;
+            };
             zero.clone()
         }
         (Change::Removed, _) | (_, None | Some(Value::Null)) => return,
-        (Change::Seconds, Some(value)) => value.as_str().and_then(seconds).map_or(value, Value::from),
-        (Change::TemplateRef | Change::GroupRef, Some(Value::Object(reference))) => narrowed(reference, step.change),
-        (Change::FailureDomains, Some(Value::Object(entries))) => entries.into_iter().map(failure_domain).collect(),
+        (Change::Seconds, Some(value)) => {
+            value.as_str().and_then(seconds).map_or(value, Value::from)
+        }
+        (Change::TemplateRef | Change::GroupRef, Some(Value::Object(reference))) => {
+            narrowed(reference, step.change)
+        }
+        (Change::FailureDomains, Some(Value::Object(entries))) => {
+            entries.into_iter().map(failure_domain).collect()
+        }
         (_, Some(value)) => value,
     };
     put(fields, step.to, value);

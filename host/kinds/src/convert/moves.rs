@@ -47,30 +47,69 @@ const fn removed(path: &'static str) -> Move {
 }
 
 const DELETION: &[Move] = &[
-    changed("nodeDrainTimeout", "deletion/nodeDrainTimeoutSeconds", Change::Seconds),
-    changed("nodeVolumeDetachTimeout", "deletion/nodeVolumeDetachTimeoutSeconds", Change::Seconds),
-    changed("nodeDeletionTimeout", "deletion/nodeDeletionTimeoutSeconds", Change::Seconds),
+    changed(
+        "nodeDrainTimeout",
+        "deletion/nodeDrainTimeoutSeconds",
+        Change::Seconds,
+    ),
+    changed(
+        "nodeVolumeDetachTimeout",
+        "deletion/nodeVolumeDetachTimeoutSeconds",
+        Change::Seconds,
+    ),
+    changed(
+        "nodeDeletionTimeout",
+        "deletion/nodeDeletionTimeoutSeconds",
+        Change::Seconds,
+    ),
 ];
 const HEALTH_CHECK: &[Move] = &[moved("machineHealthCheck", "healthCheck")];
 const HEALTH_CHECK_FIELDS: &[Move] = &[
     moved("enable", "enabled"),
     moved("unhealthyConditions", "checks/unhealthyNodeConditions"),
-    moved("unhealthyMachineConditions", "checks/unhealthyMachineConditions"),
-    changed("nodeStartupTimeout", "checks/nodeStartupTimeoutSeconds", Change::Seconds),
-    moved("maxUnhealthy", "remediation/triggerIf/unhealthyLessThanOrEqualTo"),
+    moved(
+        "unhealthyMachineConditions",
+        "checks/unhealthyMachineConditions",
+    ),
+    changed(
+        "nodeStartupTimeout",
+        "checks/nodeStartupTimeoutSeconds",
+        Change::Seconds,
+    ),
+    moved(
+        "maxUnhealthy",
+        "remediation/triggerIf/unhealthyLessThanOrEqualTo",
+    ),
     moved("unhealthyRange", "remediation/triggerIf/unhealthyInRange"),
-    changed("remediationTemplate", "remediation/templateRef", Change::TemplateRef),
+    changed(
+        "remediationTemplate",
+        "remediation/templateRef",
+        Change::TemplateRef,
+    ),
 ];
 const CONDITION: &[Move] = &[changed("timeout", "timeoutSeconds", Change::Seconds)];
-const MAX_IN_FLIGHT: &[Move] = &[moved("strategy/remediation/maxInFlight", "healthCheck/remediation/maxInFlight")];
-const STRATEGY: &[Move] =
-    &[moved("strategy/rollingUpdate/deletePolicy", "deletion/order"), moved("strategy", "rollout/strategy")];
+const MAX_IN_FLIGHT: &[Move] = &[moved(
+    "strategy/remediation/maxInFlight",
+    "healthCheck/remediation/maxInFlight",
+)];
+const STRATEGY: &[Move] = &[
+    moved("strategy/rollingUpdate/deletePolicy", "deletion/order"),
+    moved("strategy", "rollout/strategy"),
+];
 const NAMING: &[Move] = &[moved("namingStrategy", "naming")];
 const TEMPLATE: &[Move] = &[changed("ref", "templateRef", Change::TemplateRef)];
 const WORKER_TEMPLATE: &[Move] = &[
     moved("template/metadata", "metadata"),
-    changed("template/bootstrap/ref", "bootstrap/templateRef", Change::TemplateRef),
-    changed("template/infrastructure/ref", "infrastructure/templateRef", Change::TemplateRef),
+    changed(
+        "template/bootstrap/ref",
+        "bootstrap/templateRef",
+        Change::TemplateRef,
+    ),
+    changed(
+        "template/infrastructure/ref",
+        "infrastructure/templateRef",
+        Change::TemplateRef,
+    ),
 ];
 const VARIABLE: &[Move] = &[removed("definitionFrom")];
 const MACHINE_TEMPLATE: &[Move] = &[
@@ -78,12 +117,18 @@ const MACHINE_TEMPLATE: &[Move] = &[
     in_place("template/spec/infrastructureRef", Change::GroupRef),
     in_place("template/spec/bootstrap/configRef", Change::GroupRef),
 ];
-const STATUS_CONDITIONS: &[Move] =
-    &[moved("conditions", "deprecated/v1beta1/conditions"), moved("v1beta2/conditions", "conditions")];
+const STATUS_CONDITIONS: &[Move] = &[
+    moved("conditions", "deprecated/v1beta1/conditions"),
+    moved("v1beta2/conditions", "conditions"),
+];
 const STATUS_FAILURE: &[Move] = &[
     moved("failureReason", "deprecated/v1beta1/failureReason"),
     moved("failureMessage", "deprecated/v1beta1/failureMessage"),
-    changed("infrastructureReady", "initialization/infrastructureProvisioned", Change::ZeroIsUnset),
+    changed(
+        "infrastructureReady",
+        "initialization/infrastructureProvisioned",
+        Change::ZeroIsUnset,
+    ),
 ];
 const STATUS_REPLICAS: &[Move] = &[
     in_place("replicas", Change::UnsetIsZero),
@@ -91,7 +136,10 @@ const STATUS_REPLICAS: &[Move] = &[
     moved("v1beta2/availableReplicas", "availableReplicas"),
     moved("v1beta2/upToDateReplicas", "upToDateReplicas"),
 ];
-const STATUS_DONE: &[Move] = &[removed("v1beta2"), in_place("observedGeneration", Change::ZeroIsUnset)];
+const STATUS_DONE: &[Move] = &[
+    removed("v1beta2"),
+    in_place("observedGeneration", Change::ZeroIsUnset),
+];
 
 const CLUSTER: &[Scope] = &[
     (
@@ -106,16 +154,30 @@ const CLUSTER: &[Scope] = &[
     ),
     (
         "spec/topology",
-        &[moved("class", "classRef/name"), moved("classNamespace", "classRef/namespace"), removed("rolloutAfter")],
+        &[
+            moved("class", "classRef/name"),
+            moved("classNamespace", "classRef/namespace"),
+            removed("rolloutAfter"),
+        ],
     ),
     ("spec/topology/variables/*", VARIABLE),
     ("spec/topology/controlPlane/variables/overrides/*", VARIABLE),
-    ("spec/topology/workers/machineDeployments/*/variables/overrides/*", VARIABLE),
-    ("spec/topology/workers/machinePools/*/variables/overrides/*", VARIABLE),
+    (
+        "spec/topology/workers/machineDeployments/*/variables/overrides/*",
+        VARIABLE,
+    ),
+    (
+        "spec/topology/workers/machinePools/*/variables/overrides/*",
+        VARIABLE,
+    ),
     (
         "status",
         &[
-            changed("controlPlaneReady", "initialization/controlPlaneInitialized", Change::ZeroIsUnset),
+            changed(
+                "controlPlaneReady",
+                "initialization/controlPlaneInitialized",
+                Change::ZeroIsUnset,
+            ),
             in_place("failureDomains", Change::FailureDomains),
             moved("v1beta2/controlPlane", "controlPlane"),
             moved("v1beta2/workers", "workers"),
@@ -125,7 +187,13 @@ const CLUSTER: &[Scope] = &[
 ];
 
 const CLUSTER_CLASS: &[Scope] = &[
-    ("spec", &[moved("infrastructureNamingStrategy", "infrastructure/naming")]),
+    (
+        "spec",
+        &[moved(
+            "infrastructureNamingStrategy",
+            "infrastructure/naming",
+        )],
+    ),
     ("spec/infrastructure", TEMPLATE),
     ("spec/controlPlane", TEMPLATE),
     ("spec/controlPlane", NAMING),
@@ -134,7 +202,10 @@ const CLUSTER_CLASS: &[Scope] = &[
     ("spec/workers/machineDeployments/*", NAMING),
     ("spec/workers/machinePools/*", WORKER_TEMPLATE),
     ("spec/workers/machinePools/*", NAMING),
-    ("spec/variables/*", &[moved("metadata", "deprecatedV1Beta1Metadata")]),
+    (
+        "spec/variables/*",
+        &[moved("metadata", "deprecatedV1Beta1Metadata")],
+    ),
     (
         "spec/patches/*/external",
         &[
@@ -144,10 +215,19 @@ const CLUSTER_CLASS: &[Scope] = &[
     ),
     (
         "spec/patches/*/definitions/*/selector/matchResources",
-        &[in_place("controlPlane", Change::ZeroIsUnset), in_place("infrastructureCluster", Change::ZeroIsUnset)],
+        &[
+            in_place("controlPlane", Change::ZeroIsUnset),
+            in_place("infrastructureCluster", Change::ZeroIsUnset),
+        ],
     ),
-    ("status/variables/*", &[in_place("definitionsConflict", Change::ZeroIsUnset)]),
-    ("status/variables/*/definitions/*", &[moved("metadata", "deprecatedV1Beta1Metadata")]),
+    (
+        "status/variables/*",
+        &[in_place("definitionsConflict", Change::ZeroIsUnset)],
+    ),
+    (
+        "status/variables/*/definitions/*",
+        &[moved("metadata", "deprecatedV1Beta1Metadata")],
+    ),
 ];
 
 const MACHINE_DEPLOYMENT: &[Scope] = &[
@@ -168,10 +248,26 @@ const MACHINE_DEPLOYMENT: &[Scope] = &[
     (
         "status",
         &[
-            changed("updatedReplicas", "deprecated/v1beta1/updatedReplicas", Change::UnsetIsZero),
-            changed("readyReplicas", "deprecated/v1beta1/readyReplicas", Change::UnsetIsZero),
-            changed("availableReplicas", "deprecated/v1beta1/availableReplicas", Change::UnsetIsZero),
-            changed("unavailableReplicas", "deprecated/v1beta1/unavailableReplicas", Change::UnsetIsZero),
+            changed(
+                "updatedReplicas",
+                "deprecated/v1beta1/updatedReplicas",
+                Change::UnsetIsZero,
+            ),
+            changed(
+                "readyReplicas",
+                "deprecated/v1beta1/readyReplicas",
+                Change::UnsetIsZero,
+            ),
+            changed(
+                "availableReplicas",
+                "deprecated/v1beta1/availableReplicas",
+                Change::UnsetIsZero,
+            ),
+            changed(
+                "unavailableReplicas",
+                "deprecated/v1beta1/unavailableReplicas",
+                Change::UnsetIsZero,
+            ),
         ],
     ),
     ("status", STATUS_REPLICAS),
@@ -183,10 +279,26 @@ const MACHINE_POOL: &[Scope] = &[
     (
         "status",
         &[
-            changed("bootstrapReady", "initialization/bootstrapDataSecretCreated", Change::ZeroIsUnset),
-            changed("readyReplicas", "deprecated/v1beta1/readyReplicas", Change::ZeroIsUnset),
-            changed("availableReplicas", "deprecated/v1beta1/availableReplicas", Change::ZeroIsUnset),
-            changed("unavailableReplicas", "deprecated/v1beta1/unavailableReplicas", Change::ZeroIsUnset),
+            changed(
+                "bootstrapReady",
+                "initialization/bootstrapDataSecretCreated",
+                Change::ZeroIsUnset,
+            ),
+            changed(
+                "readyReplicas",
+                "deprecated/v1beta1/readyReplicas",
+                Change::ZeroIsUnset,
+            ),
+            changed(
+                "availableReplicas",
+                "deprecated/v1beta1/availableReplicas",
+                Change::ZeroIsUnset,
+            ),
+            changed(
+                "unavailableReplicas",
+                "deprecated/v1beta1/unavailableReplicas",
+                Change::ZeroIsUnset,
+            ),
         ],
     ),
     ("status", STATUS_FAILURE),
@@ -212,8 +324,14 @@ pub(super) fn scopes(kind: &str) -> Option<Vec<(String, &'static [Move])>> {
         "MachineHealthCheck" => (MACHINE_HEALTH_CHECK, health_check("spec").into()),
         _ => return None,
     };
-    let own = own.iter().chain(&[("status", STATUS_CONDITIONS), ("status", STATUS_DONE)]);
-    Some(own.map(|&(path, moves)| (path.to_owned(), moves)).chain(shared).collect())
+    let own = own
+        .iter()
+        .chain(&[("status", STATUS_CONDITIONS), ("status", STATUS_DONE)]);
+    Some(
+        own.map(|&(path, moves)| (path.to_owned(), moves))
+            .chain(shared)
+            .collect(),
+    )
 }
 
 /// The control plane and workers, which a class and a topology describe alike.
@@ -225,14 +343,23 @@ fn machines(parent: &str) -> Vec<(String, &'static [Move])> {
         scopes.extend([(owner.clone(), DELETION), (owner.clone(), HEALTH_CHECK)]);
         scopes.extend(health_check(&format!("{owner}/healthCheck")));
     }
-    scopes.extend([(deployments.clone(), MAX_IN_FLIGHT), (deployments, STRATEGY)]);
+    scopes.extend([
+        (deployments.clone(), MAX_IN_FLIGHT),
+        (deployments, STRATEGY),
+    ]);
     scopes
 }
 
 fn health_check(path: &str) -> [(String, &'static [Move]); 3] {
     [
         (path.to_owned(), HEALTH_CHECK_FIELDS),
-        (format!("{path}/checks/unhealthyNodeConditions/*"), CONDITION),
-        (format!("{path}/checks/unhealthyMachineConditions/*"), CONDITION),
+        (
+            format!("{path}/checks/unhealthyNodeConditions/*"),
+            CONDITION,
+        ),
+        (
+            format!("{path}/checks/unhealthyMachineConditions/*"),
+            CONDITION,
+        ),
     ]
 }

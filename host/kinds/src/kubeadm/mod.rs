@@ -17,22 +17,51 @@ use crate::{Release, placeholder};
 const KINDS: [(&str, &str, &str); 4] = [
     ("KubeadmConfig", BOOTSTRAP, "/spec"),
     ("KubeadmConfigTemplate", BOOTSTRAP, "/spec/template/spec"),
-    ("KubeadmControlPlane", CONTROL_PLANE, "/spec/kubeadmConfigSpec"),
-    ("KubeadmControlPlaneTemplate", CONTROL_PLANE, "/spec/template/spec/kubeadmConfigSpec"),
+    (
+        "KubeadmControlPlane",
+        CONTROL_PLANE,
+        "/spec/kubeadmConfigSpec",
+    ),
+    (
+        "KubeadmControlPlaneTemplate",
+        CONTROL_PLANE,
+        "/spec/template/spec/kubeadmConfigSpec",
+    ),
 ];
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
 const CONTROL_PLANE: &str = "controlplane.cluster.x-k8s.io";
 const STRUCTURES: [(Release, &str, &str); 4] = [
-    (Release::V1_13, "v1beta1", include_str!("../../kubeadm/1.13-v1beta1.json")),
-    (Release::V1_13, "v1beta2", include_str!("../../kubeadm/1.13-v1beta2.json")),
-    (Release::V1_14, "v1beta1", include_str!("../../kubeadm/1.14-v1beta1.json")),
-    (Release::V1_14, "v1beta2", include_str!("../../kubeadm/1.14-v1beta2.json")),
+    (
+        Release::V1_13,
+        "v1beta1",
+        include_str!("../../kubeadm/1.13-v1beta1.json"),
+    ),
+    (
+        Release::V1_13,
+        "v1beta2",
+        include_str!("../../kubeadm/1.13-v1beta2.json"),
+    ),
+    (
+        Release::V1_14,
+        "v1beta1",
+        include_str!("../../kubeadm/1.14-v1beta1.json"),
+    ),
+    (
+        Release::V1_14,
+        "v1beta2",
+        include_str!("../../kubeadm/1.14-v1beta2.json"),
+    ),
 ];
 
 /// The position in [`KINDS`], and the API version.
 fn identify(object: &Value) -> Option<(usize, &str)> {
     let (group, version) = object["apiVersion"].as_str()?.split_once('/')?;
-    Some((KINDS.iter().position(|known| object["kind"] == known.0 && group == known.1)?, version))
+    Some((
+        KINDS
+            .iter()
+            .position(|known| object["kind"] == known.0 && group == known.1)?,
+        version,
+    ))
 }
 
 /// Whether a schema only misses what the control plane's webhook fills in before the API server looks.
@@ -47,18 +76,34 @@ pub fn structure_violations(object: &Value, release: Release) -> Option<Vec<Viol
     static SCHEMAS: [[OnceLock<Schema>; KINDS.len()]; STRUCTURES.len()] =
         [const { [const { OnceLock::new() }; KINDS.len()] }; STRUCTURES.len()];
     let (kind, version) = identify(object)?;
-    let file = STRUCTURES.iter().position(|structure| (structure.0, structure.1) == (release, version))?;
+    let file = STRUCTURES
+        .iter()
+        .position(|structure| (structure.0, structure.1) == (release, version))?;
     let schema = SCHEMAS[file][kind].get_or_init(|| {
-        let specs: Value = STRUCTURES[file].2.parse().expect("the shipped structure is JSON");
+        let specs: Value = STRUCTURES[file]
+            .2
+            .parse()
+            .expect("the shipped structure is JSON");
         let mut schema = json!({"type": "object", "properties": {"spec": specs[KINDS[kind].0]}});
         // The config is the same in all four kinds, and is written once.
         let config = schema.pointer_mut(&KINDS[kind].2.replace('/', "/properties/"));
-        *config.expect("the shipped structure has a place for the config") = specs[KINDS[0].0].clone();
+        *config.expect("the shipped structure has a place for the config") =
+            specs[KINDS[0].0].clone();
         Schema::for_resource(&schema).expect("the shipped structure is a schema")
     });
-    let mut violations =
-        schema.validate(&Value::from_iter(object.get("spec").map(|spec| ("spec", spec.clone()))), None);
-    let is_placeholder = |at: &str| object.pointer(at).and_then(Value::as_str).and_then(placeholder).is_some();
-    violations.retain(|violation| !is_placeholder(&violation.pointer) && !is_defaulted(object, violation));
+    let mut violations = schema.validate(
+        &Value::from_iter(object.get("spec").map(|spec| ("spec", spec.clone()))),
+        None,
+    );
+    let is_placeholder = |at: &str| {
+        object
+            .pointer(at)
+            .and_then(Value::as_str)
+            .and_then(placeholder)
+            .is_some()
+    };
+    violations.retain(|violation| {
+        !is_placeholder(&violation.pointer) && !is_defaulted(object, violation)
+    });
     Some(violations)
 }

@@ -42,7 +42,10 @@ pub(crate) fn old_class() -> Value {
 }
 
 fn assert_converts(kind: &str, old: &str, new: &str) {
-    assert_eq!(to_v1beta2(object("v1beta1", kind, old)), object("v1beta2", kind, new));
+    assert_eq!(
+        to_v1beta2(object("v1beta1", kind, old)),
+        object("v1beta2", kind, new)
+    );
 }
 
 #[test]
@@ -80,7 +83,10 @@ fn a_class_converts_to_a_valid_v1beta2_class() {
           jsonPatches: [{op: add, path: /spec/a, value: ''}]";
     let converted = admit(old_class(), Release::V1_14);
     assert_eq!(converted.violations, []);
-    assert_eq!(converted.object, object("v1beta2", "ClusterClass", expected));
+    assert_eq!(
+        converted.object,
+        object("v1beta2", "ClusterClass", expected)
+    );
     assert_eq!(admit(converted.object.clone(), Release::V1_14), converted);
 }
 
@@ -122,12 +128,21 @@ fn conversion_data_restores_an_explicit_false_and_is_removed() {
 #[test]
 fn durations_become_whole_seconds() {
     let converted = |duration: &str| {
-        let check = object("v1beta1", "MachineHealthCheck", &format!("spec: {{nodeStartupTimeout: '{duration}'}}"));
+        let check = object(
+            "v1beta1",
+            "MachineHealthCheck",
+            &format!("spec: {{nodeStartupTimeout: '{duration}'}}"),
+        );
         to_v1beta2(check)["spec"]["checks"]["nodeStartupTimeoutSeconds"].take()
     };
-    for (duration, seconds) in
-        [("0", 0), ("1h30m", 5400), ("1.5m", 90), ("1999ms", 1), ("-.5h", -1800), ("900000h", i32::MAX)]
-    {
+    for (duration, seconds) in [
+        ("0", 0),
+        ("1h30m", 5400),
+        ("1.5m", 90),
+        ("1999ms", 1),
+        ("-.5h", -1800),
+        ("900000h", i32::MAX),
+    ] {
         assert_eq!(converted(duration), seconds, "{duration}");
     }
     for invalid in ["5", "1d", "s", "1.2.3s", "1m 2s", "9000000h"] {
@@ -187,7 +202,11 @@ fn a_machine_pools_ready_flags_become_its_initialization() {
 
 #[test]
 fn other_objects_pass_through() {
-    for other in [object("v1beta2", "Cluster", "spec: {paused: false}"), object("v1beta1", "Machine", "{}"), json!(1)] {
+    for other in [
+        object("v1beta2", "Cluster", "spec: {paused: false}"),
+        object("v1beta1", "Machine", "{}"),
+        json!(1),
+    ] {
         assert_eq!(to_v1beta2(other.clone()), other);
     }
 }
@@ -196,11 +215,21 @@ fn other_objects_pass_through() {
 fn every_converted_value_points_back_at_its_original() {
     fn check(value: &Value, pointer: &str, old: &Value) {
         match value {
-            Value::Object(fields) => fields.iter().for_each(|(name, v)| check(v, &format!("{pointer}/{name}"), old)),
-            Value::Array(items) => items.iter().enumerate().for_each(|(i, v)| check(v, &format!("{pointer}/{i}"), old)),
+            Value::Object(fields) => fields
+                .iter()
+                .for_each(|(name, v)| check(v, &format!("{pointer}/{name}"), old)),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .for_each(|(i, v)| check(v, &format!("{pointer}/{i}"), old)),
             _ => {
-                let original = old.pointer(&v1beta1_pointer("ClusterClass", pointer)).expect(pointer);
-                assert!(original == value || (pointer.ends_with("Seconds") && original.is_string()), "{pointer}");
+                let original = old
+                    .pointer(&v1beta1_pointer("ClusterClass", pointer))
+                    .expect(pointer);
+                assert!(
+                    original == value || (pointer.ends_with("Seconds") && original.is_string()),
+                    "{pointer}"
+                );
             }
         }
     }

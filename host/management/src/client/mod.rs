@@ -32,7 +32,11 @@ pub async fn kube_client(config: Config) -> Result<Client, TlsError> {
             let response = client.send(request).await?;
             if response.status() == http::StatusCode::UNAUTHORIZED {
                 let mut current = session.lock().await;
-                current.ends = if current.started == started { Some(started) } else { current.ends };
+                current.ends = if current.started == started {
+                    Some(started)
+                } else {
+                    current.ends
+                };
             }
             Ok::<_, tower::BoxError>(response)
         }
@@ -49,9 +53,17 @@ struct Session {
 
 impl Session {
     async fn start(mut config: Config) -> Result<Self, TlsError> {
-        let logged_in = on_thread(move || exec::log_in(&mut config.auth_info).map(|ends| (config, ends))).await;
-        let (config, ends) = logged_in.map_err(|error| error.to_string()).flatten().map_err(TlsError::Plugin)?;
-        Ok(Self { client: connect(config)?, started: Timestamp::now(), ends })
+        let logged_in =
+            on_thread(move || exec::log_in(&mut config.auth_info).map(|ends| (config, ends))).await;
+        let (config, ends) = logged_in
+            .map_err(|error| error.to_string())
+            .flatten()
+            .map_err(TlsError::Plugin)?;
+        Ok(Self {
+            client: connect(config)?,
+            started: Timestamp::now(),
+            ends,
+        })
     }
 }
 

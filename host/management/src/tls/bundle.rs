@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use rustls::{
-    CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme,
+    CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore,
+    SignatureScheme,
     client::{
         WebPkiServerVerifier,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -32,11 +33,17 @@ struct Bundle<Verifier: ?Sized> {
 }
 
 pub(crate) fn for_servers(roots: Certificates) -> Result<Arc<dyn ServerCertVerifier>, Cause> {
-    Ok(beside(WebPkiServerVerifier::builder_with_provider(store(&roots), provider()).build()?, roots))
+    Ok(beside(
+        WebPkiServerVerifier::builder_with_provider(store(&roots), provider()).build()?,
+        roots,
+    ))
 }
 
 /// What `chains` accepts, and `roots` themselves.
-pub(super) fn beside(chains: Arc<dyn ServerCertVerifier>, roots: Certificates) -> Arc<dyn ServerCertVerifier> {
+pub(super) fn beside(
+    chains: Arc<dyn ServerCertVerifier>,
+    roots: Certificates,
+) -> Arc<dyn ServerCertVerifier> {
     Arc::new(Bundle { chains, roots })
 }
 
@@ -57,8 +64,13 @@ fn store(roots: &Certificates) -> Arc<RootCertStore> {
 
 /// Whether the only objection is that a certificate from the bundle is a CA. Its dates are checked before that.
 fn is_trusted_as_it_is(error: &Error, presented: &Der<'_>, roots: &[Der<'_>]) -> bool {
-    let Error::InvalidCertificate(CertificateError::Other(cause)) = error else { return false };
-    matches!(cause.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity)) && roots.contains(presented)
+    let Error::InvalidCertificate(CertificateError::Other(cause)) = error else {
+        return false;
+    };
+    matches!(
+        cause.0.downcast_ref(),
+        Some(webpki::Error::CaUsedAsEndEntity)
+    ) && roots.contains(presented)
 }
 
 impl ServerCertVerifier for Bundle<dyn ServerCertVerifier> {
@@ -70,7 +82,10 @@ impl ServerCertVerifier for Bundle<dyn ServerCertVerifier> {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        match self.chains.verify_server_cert(presented, intermediates, name, ocsp, now) {
+        match self
+            .chains
+            .verify_server_cert(presented, intermediates, name, ocsp, now)
+        {
             Err(error) if is_trusted_as_it_is(&error, presented, &self.roots) => {
                 check_name(presented, name).map(|()| ServerCertVerified::assertion())
             }
@@ -78,12 +93,24 @@ impl ServerCertVerifier for Bundle<dyn ServerCertVerifier> {
         }
     }
 
-    fn verify_tls12_signature(&self, message: &[u8], signer: &Der<'_>, signature: &DigitallySignedStruct) -> Signed {
-        self.chains.verify_tls12_signature(message, signer, signature)
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        signer: &Der<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Signed {
+        self.chains
+            .verify_tls12_signature(message, signer, signature)
     }
 
-    fn verify_tls13_signature(&self, message: &[u8], signer: &Der<'_>, signature: &DigitallySignedStruct) -> Signed {
-        self.chains.verify_tls13_signature(message, signer, signature)
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        signer: &Der<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Signed {
+        self.chains
+            .verify_tls13_signature(message, signer, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -98,8 +125,13 @@ impl ClientCertVerifier for Bundle<dyn ClientCertVerifier> {
         intermediates: &[Der<'_>],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        match self.chains.verify_client_cert(presented, intermediates, now) {
-            Err(error) if is_trusted_as_it_is(&error, presented, &self.roots) => Ok(ClientCertVerified::assertion()),
+        match self
+            .chains
+            .verify_client_cert(presented, intermediates, now)
+        {
+            Err(error) if is_trusted_as_it_is(&error, presented, &self.roots) => {
+                Ok(ClientCertVerified::assertion())
+            }
             verdict => verdict,
         }
     }
@@ -108,12 +140,24 @@ impl ClientCertVerifier for Bundle<dyn ClientCertVerifier> {
         self.chains.root_hint_subjects()
     }
 
-    fn verify_tls12_signature(&self, message: &[u8], signer: &Der<'_>, signature: &DigitallySignedStruct) -> Signed {
-        self.chains.verify_tls12_signature(message, signer, signature)
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        signer: &Der<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Signed {
+        self.chains
+            .verify_tls12_signature(message, signer, signature)
     }
 
-    fn verify_tls13_signature(&self, message: &[u8], signer: &Der<'_>, signature: &DigitallySignedStruct) -> Signed {
-        self.chains.verify_tls13_signature(message, signer, signature)
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        signer: &Der<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Signed {
+        self.chains
+            .verify_tls13_signature(message, signer, signature)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

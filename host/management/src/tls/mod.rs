@@ -50,29 +50,53 @@ impl From<kube::Error> for TlsError {
 pub fn provider() -> Arc<CryptoProvider> {
     if CryptoProvider::get_default().is_none() {
         // Fails only if another thread was faster.
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube is built with it")]
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but kube is built with it"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
     }
-    CryptoProvider::get_default().expect("a provider is installed").clone()
+    CryptoProvider::get_default()
+        .expect("a provider is installed")
+        .clone()
 }
 
 /// Trusts the system's roots and the PEM bundle.
 pub fn system_and(ca: Option<&[u8]>) -> Result<ClientConfig, TlsError> {
-    let roots = ca.map(certificates).transpose().map_err(TlsError::Bundle)?.unwrap_or_default();
-    let verifier = bundle::beside(Arc::new(Verifier::new_with_extra_roots(roots.clone(), provider())?), roots);
-    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
+    let roots = ca
+        .map(certificates)
+        .transpose()
+        .map_err(TlsError::Bundle)?
+        .unwrap_or_default();
+    let verifier = bundle::beside(
+        Arc::new(Verifier::new_with_extra_roots(roots.clone(), provider())?),
+        roots,
+    );
+    let builder =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    Ok(builder
+        .dangerous()
+        .with_custom_certificate_verifier(verifier)
+        .with_no_client_auth())
 }
 
 /// Trusts the PEM bundle, or without one the system's roots. `identity` names a certificate and its key.
-pub fn client_config(ca: Option<&[u8]>, identity: Option<&(PathBuf, PathBuf)>) -> Result<ClientConfig, TlsError> {
-    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+pub fn client_config(
+    ca: Option<&[u8]>,
+    identity: Option<&(PathBuf, PathBuf)>,
+) -> Result<ClientConfig, TlsError> {
+    let builder =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     let builder = match ca.map(|pem| certificates(pem).and_then(bundle::for_servers)) {
-        Some(verifier) => builder.dangerous().with_custom_certificate_verifier(verifier.map_err(TlsError::Bundle)?),
+        Some(verifier) => builder
+            .dangerous()
+            .with_custom_certificate_verifier(verifier.map_err(TlsError::Bundle)?),
         None => builder.with_platform_verifier()?,
     };
     let mut config = match identity {
-        Some((chain, key)) => with_identity(chain, key, |chain, key| builder.with_client_auth_cert(chain, key))?,
+        Some((chain, key)) => with_identity(chain, key, |chain, key| {
+            builder.with_client_auth_cert(chain, key)
+        })?,
         None => builder.with_no_client_auth(),
     };
     config.alpn_protocols = PROTOCOLS.map(Vec::from).into();
@@ -80,14 +104,21 @@ pub fn client_config(ca: Option<&[u8]>, identity: Option<&(PathBuf, PathBuf)>) -
 }
 
 /// With `client_ca`, callers need a certificate that this PEM bundle vouches for.
-pub fn server_config(chain: &Path, key: &Path, client_ca: Option<&Path>) -> Result<ServerConfig, TlsError> {
+pub fn server_config(
+    chain: &Path,
+    key: &Path,
+    client_ca: Option<&Path>,
+) -> Result<ServerConfig, TlsError> {
     let clients = match client_ca {
         Some(path) => read(path, |pem| bundle::for_clients(certificates(pem)?))?,
         None => WebPkiClientVerifier::no_client_auth(),
     };
-    let builder = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
+    let builder =
+        ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     let builder = builder.with_client_cert_verifier(clients);
-    let mut config = with_identity(chain, key, |chain, key| builder.with_single_cert(chain, key))?;
+    let mut config = with_identity(chain, key, |chain, key| {
+        builder.with_single_cert(chain, key)
+    })?;
     config.alpn_protocols = PROTOCOLS.map(Vec::from).into();
     Ok(config)
 }
@@ -97,16 +128,25 @@ fn with_identity<T>(
     key: &Path,
     build: impl FnOnce(Certificates, PrivateKeyDer<'static>) -> Result<T, rustls::Error>,
 ) -> Result<T, TlsError> {
-    let private = |pem: &[u8]| PrivateKeyDer::from_pem_slice(pem).or(Err("it does not hold a PEM private key".into()));
+    let private = |pem: &[u8]| {
+        PrivateKeyDer::from_pem_slice(pem).or(Err("it does not hold a PEM private key".into()))
+    };
     let built = build(read(chain, certificates)?, read(key, private)?);
     built.map_err(|cause| TlsError::Identity(chain.into(), key.into(), cause))
 }
 
 fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, Cause>) -> Result<T, TlsError> {
-    fs::read(path).map_err(Cause::from).and_then(|pem| parse(&pem)).map_err(|cause| TlsError::File(path.into(), cause))
+    fs::read(path)
+        .map_err(Cause::from)
+        .and_then(|pem| parse(&pem))
+        .map_err(|cause| TlsError::File(path.into(), cause))
 }
 
 fn certificates(pem: &[u8]) -> Result<Certificates, Cause> {
-    let found = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
-    found.filter(|found| !found.is_empty()).ok_or_else(|| "it does not hold PEM certificates".into())
+    let found = CertificateDer::pem_slice_iter(pem)
+        .collect::<Result<Vec<_>, _>>()
+        .ok();
+    found
+        .filter(|found| !found.is_empty())
+        .ok_or_else(|| "it does not hold PEM certificates".into())
 }

@@ -39,7 +39,8 @@ struct Platform {
 
 impl Manifest {
     pub(super) fn parse(text: &[u8]) -> Result<Self, String> {
-        serde_json::from_slice(text).map_err(|error| format!("the registry's answer is no manifest: {error}"))
+        serde_json::from_slice(text)
+            .map_err(|error| format!("the registry's answer is no manifest: {error}"))
     }
 
     /// In an index, the entry for WebAssembly, or else the one for no platform in particular.
@@ -47,17 +48,33 @@ impl Manifest {
         if self.manifests.is_empty() {
             return Ok(None);
         }
-        let is_wasm = |it: &Descriptor| it.platform.as_ref().is_some_and(|it| it.architecture.starts_with("wasm"));
+        let is_wasm = |it: &Descriptor| {
+            it.platform
+                .as_ref()
+                .is_some_and(|it| it.architecture.starts_with("wasm"))
+        };
         let entry = the_one(&self.manifests, is_wasm, |entry| entry.platform.is_none());
-        entry.map(Some).ok_or_else(|| "the index must have exactly one entry for the architecture wasm".to_owned())
+        entry.map(Some).ok_or_else(|| {
+            "the index must have exactly one entry for the architecture wasm".to_owned()
+        })
     }
 
     /// `oras push` gives a file no particular media type, but does record its name.
     pub(super) fn module_layer(&self) -> Result<&Descriptor, String> {
-        let is_named = |layer: &Descriptor| layer.annotations.get(TITLE).is_some_and(|name| name.ends_with(".wasm"));
-        let is_typed = |layer: &Descriptor| layer.media_type == LAYER_TYPE || layer.media_type.ends_with("+wasm");
-        the_one(&self.layers, is_typed, is_named)
-            .ok_or_else(|| format!("the artifact must have exactly one layer of type {LAYER_TYPE}, or one .wasm file"))
+        let is_named = |layer: &Descriptor| {
+            layer
+                .annotations
+                .get(TITLE)
+                .is_some_and(|name| name.ends_with(".wasm"))
+        };
+        let is_typed = |layer: &Descriptor| {
+            layer.media_type == LAYER_TYPE || layer.media_type.ends_with("+wasm")
+        };
+        the_one(&self.layers, is_typed, is_named).ok_or_else(|| {
+            format!(
+                "the artifact must have exactly one layer of type {LAYER_TYPE}, or one .wasm file"
+            )
+        })
     }
 }
 
@@ -67,26 +84,31 @@ fn the_one(
     will_do: impl Fn(&Descriptor) -> bool,
 ) -> Option<&Descriptor> {
     let has_best = all.iter().any(&is_best);
-    let mut fitting = all.iter().filter(|it| if has_best { is_best(it) } else { will_do(it) });
+    let mut fitting = all
+        .iter()
+        .filter(|it| if has_best { is_best(it) } else { will_do(it) });
     fitting.next().filter(|_| fitting.next().is_none())
 }
 
 impl Descriptor {
     pub(super) fn holds_signature(&self) -> bool {
-        self.media_type.starts_with("application/vnd.dev.sigstore.bundle") || self.detached_signature().is_some()
+        self.media_type
+            .starts_with("application/vnd.dev.sigstore.bundle")
+            || self.detached_signature().is_some()
     }
 
     /// cosign 2 keeps the signature here, and what it signed in the layer.
     pub(super) fn detached_signature(&self) -> Option<&str> {
-        self.annotations.get("dev.cosignproject.cosign/signature").map(String::as_str)
+        self.annotations
+            .get("dev.cosignproject.cosign/signature")
+            .map(String::as_str)
     }
 }
 
 /// A module's config and manifest. The time and the file name are fixed, so the same module gets the same reference.
 pub(super) fn describe(module: &[u8]) -> (String, String) {
     let layer = digest(module);
-    let mut config =
-        json!({"created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip1", "layerDigests": [layer]});
+    let mut config = json!({"created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip1", "layerDigests": [layer]});
     if Parser::is_component(module) {
         (config["os"], config["component"]) = ("wasip2".into(), interface(module));
     }

@@ -37,7 +37,11 @@ pub struct Registries(RegistryOptions);
 
 impl Default for Registries {
     fn default() -> Self {
-        Self(RegistryOptions { ca: None, plain_http: Vec::new(), patience: Duration::from_secs(60) })
+        Self(RegistryOptions {
+            ca: None,
+            plain_http: Vec::new(),
+            patience: Duration::from_secs(60),
+        })
     }
 }
 
@@ -50,7 +54,10 @@ impl Registries {
     pub async fn push(&self, target: &str, module: Vec<u8>) -> Result<String, String> {
         let target = parse(target.strip_prefix("oci://").unwrap_or(target))?;
         if target.digest().is_some() {
-            return Err("the digest follows from the module: name a repository, with a tag if you like".to_owned());
+            return Err(
+                "the digest follows from the module: name a repository, with a tag if you like"
+                    .to_owned(),
+            );
         }
         let mut client = Client::new(&self.0, &target, Access::Push).await?;
         let (config, manifest) = artifact::describe(&module);
@@ -58,14 +65,27 @@ impl Registries {
         client.put_blob(config.into()).await?;
         // Computed here and not asked of the registry, where the tag may already have moved.
         let digest = capi_sandbox::digest(manifest.as_bytes());
-        client.put_manifest(target.tag().unwrap_or("latest"), manifest.into()).await?;
-        Ok(format!("oci://{}/{}@{digest}", target.registry(), target.repository()))
+        client
+            .put_manifest(target.tag().unwrap_or("latest"), manifest.into())
+            .await?;
+        Ok(format!(
+            "oci://{}/{}@{digest}",
+            target.registry(),
+            target.repository()
+        ))
     }
 
     /// Each document is checked against the digest that led to it. With `keys`, the first must be signed.
-    pub(crate) async fn pull(&self, reference: &Reference, limit: u64, keys: &Keys) -> Result<Vec<u8>, String> {
+    pub(crate) async fn pull(
+        &self,
+        reference: &Reference,
+        limit: u64,
+        keys: &Keys,
+    ) -> Result<Vec<u8>, String> {
         let mut client = Client::new(&self.0, reference, Access::Pull).await?;
-        let named = client.manifest(reference.digest().or(reference.tag()).unwrap_or("latest")).await?;
+        let named = client
+            .manifest(reference.digest().or(reference.tag()).unwrap_or("latest"))
+            .await?;
         if keys.are_required() {
             verify(&mut client, &capi_sandbox::digest(&named), keys).await?;
         }
@@ -82,7 +102,9 @@ impl Registries {
 }
 
 pub(crate) fn parse(artifact: &str) -> Result<Reference, String> {
-    artifact.parse().map_err(|error| format!("{error}; write oci://REGISTRY/REPOSITORY@sha256:DIGEST"))
+    artifact
+        .parse()
+        .map_err(|error| format!("{error}; write oci://REGISTRY/REPOSITORY@sha256:DIGEST"))
 }
 
 /// Looks where cosign 3 puts signatures, and then where cosign 2 does. Only "not found" counts as "none there".
@@ -93,17 +115,36 @@ async fn verify(client: &mut Client, digest: &str, keys: &Keys) -> Result<(), St
         found => found,
     };
     // Where there is no referrers API, an entry's artifact type does not tell a signature from anything else.
-    let referrers = referrers.as_deref().map(Manifest::parse).transpose()?.unwrap_or_default().manifests;
-    let holders = referrers.iter().rev().take(MOST_SIGNATURES).map(|referrer| referrer.digest.clone());
+    let referrers = referrers
+        .as_deref()
+        .map(Manifest::parse)
+        .transpose()?
+        .unwrap_or_default()
+        .manifests;
+    let holders = referrers
+        .iter()
+        .rev()
+        .take(MOST_SIGNATURES)
+        .map(|referrer| referrer.digest.clone());
     let mut is_signed = false;
     for holder in holders.chain([format!("{tag}.sig")]) {
-        let Some(manifest) = client.find(&format!("manifests/{holder}")).await? else { continue };
-        for layer in
-            Manifest::parse(&manifest)?.layers.iter().rev().filter(|it| it.holds_signature()).take(MOST_SIGNATURES)
+        let Some(manifest) = client.find(&format!("manifests/{holder}")).await? else {
+            continue;
+        };
+        for layer in Manifest::parse(&manifest)?
+            .layers
+            .iter()
+            .rev()
+            .filter(|it| it.holds_signature())
+            .take(MOST_SIGNATURES)
         {
             is_signed = true;
-            let content = client.blob(&layer.digest, layer.size.min(DOCUMENT_BYTES)).await?;
-            if signature_in(layer, content).is_some_and(|signature| keys.vouch_for_manifest(digest, &signature)) {
+            let content = client
+                .blob(&layer.digest, layer.size.min(DOCUMENT_BYTES))
+                .await?;
+            if signature_in(layer, content)
+                .is_some_and(|signature| keys.vouch_for_manifest(digest, &signature))
+            {
                 return Ok(());
             }
         }

@@ -30,7 +30,13 @@ const FAULT: u8 = b'F';
 
 /// Does a child's work if this process was started for that. Call it first in `main`.
 pub fn compile_if_asked() -> Option<ExitCode> {
-    env::args_os().skip(1).eq([COMMAND]).then(|| if serve().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    env::args_os().skip(1).eq([COMMAND]).then(|| {
+        if serve().is_ok() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }
+    })
 }
 
 fn serve() -> io::Result<()> {
@@ -43,8 +49,13 @@ fn serve() -> io::Result<()> {
         _ = io::stdin().read(&mut [0]);
         process::exit(1)
     });
-    let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build_global().map_err(io::Error::other)?;
+    let threads = thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(MOST_THREADS);
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build_global()
+        .map_err(io::Error::other)?;
 
     let (body, tag) = match compile(&file, &job) {
         Ok(code) => (code, CODE),
@@ -60,9 +71,15 @@ fn serve() -> io::Result<()> {
 /// `None` unless it is whole.
 pub(super) fn read_answer(mut answer: Vec<u8>) -> Option<Result<Vec<u8>, Fault>> {
     let tag = answer.pop()?;
-    let (body, _) = answer.split_last_chunk().filter(|(body, length)| body.len() == usize::from_le_bytes(**length))?;
+    let (body, _) = answer
+        .split_last_chunk()
+        .filter(|(body, length)| body.len() == usize::from_le_bytes(**length))?;
     answer.truncate(body.len());
-    if tag == CODE { Some(Ok(answer)) } else { serde_json::from_slice(&answer).ok().map(Err) }
+    if tag == CODE {
+        Some(Ok(answer))
+    } else {
+        serde_json::from_slice(&answer).ok().map(Err)
+    }
 }
 
 /// Native code, followed by its [`Start`].
@@ -72,12 +89,20 @@ fn compile(file: &[u8], job: &Job) -> Result<Vec<u8>, Fault> {
     // Toolchains that make components start their runtime while building.
     let started = (job.effort == Effort::Full && world::has_runtime_to_start(file))
         .then(|| snapshot::take(&component, fresh, &job.limits));
-    let (component, start) = started.flatten().map_or((component, fresh), |(it, start)| (it.into(), start));
-    let mut code =
-        native_code(&component, job).map_err(|error| invalid(format!("could not be compiled: {error:#}")))?;
+    let (component, start) = started
+        .flatten()
+        .map_or((component, fresh), |(it, start)| (it.into(), start));
+    let mut code = native_code(&component, job)
+        .map_err(|error| invalid(format!("could not be compiled: {error:#}")))?;
     if code.len() > GROWTH * file.len() + SPARE_BYTES {
-        let limit = format!("{GROWTH} times its own size and {}", Size(SPARE_BYTES as u64));
-        return Err(Fault::new(Cause::Compile, format!("compiles to more code and data than the limit of {limit}")));
+        let limit = format!(
+            "{GROWTH} times its own size and {}",
+            Size(SPARE_BYTES as u64)
+        );
+        return Err(Fault::new(
+            Cause::Compile,
+            format!("compiles to more code and data than the limit of {limit}"),
+        ));
     }
     code.extend(start.to_bytes());
     Ok(code)
@@ -85,7 +110,10 @@ fn compile(file: &[u8], job: &Job) -> Result<Vec<u8>, Fault> {
 
 fn native_code(component: &[u8], job: &Job) -> wasmtime::Result<Vec<u8>> {
     let functions = job.shelf.as_ref().map(|shelf| Arc::new(shelf.take()));
-    let engine = engine::for_compiling(job.effort, functions.clone().map(|functions| functions as _))?;
+    let engine = engine::for_compiling(
+        job.effort,
+        functions.clone().map(|functions| functions as _),
+    )?;
     let code = engine.precompile_component(component)?;
     if let Some((shelf, functions)) = job.shelf.as_ref().zip(functions) {
         shelf.put_back(&functions);

@@ -31,14 +31,20 @@ pub(crate) struct Shelf {
 
 impl Shelf {
     pub(crate) fn new(cache_dir: &Path, reference: &str) -> Self {
-        Self { cache_dir: cache_dir.into(), entry: format!("{}-functions", crate::digest(reference.as_bytes())) }
+        Self {
+            cache_dir: cache_dir.into(),
+            entry: format!("{}-functions", crate::digest(reference.as_bytes())),
+        }
     }
 
     /// Empty if it cannot be read.
     pub(super) fn take(&self) -> Functions {
         // The process ends after one compilation.
-        let mut rest: &[u8] =
-            self.cache().and_then(|cache| cache.load(&self.entry, Effort::Quick)).unwrap_or_default().leak();
+        let mut rest: &[u8] = self
+            .cache()
+            .and_then(|cache| cache.load(&self.entry, Effort::Quick))
+            .unwrap_or_default()
+            .leak();
         let earlier = std::iter::from_fn(|| {
             let (key, after) = rest.split_first_chunk()?;
             let (length, after) = after.split_first_chunk()?;
@@ -46,7 +52,10 @@ impl Shelf {
             rest = after;
             Some((*key, code))
         });
-        Functions { earlier: earlier.collect(), current: Mutex::default() }
+        Functions {
+            earlier: earlier.collect(),
+            current: Mutex::default(),
+        }
     }
 
     /// A failure costs only time.
@@ -63,7 +72,11 @@ impl Shelf {
     }
 
     fn cache(&self) -> Option<CodeCache> {
-        CodeCache::open(self.cache_dir.as_ref(), &engine::for_compiling(Effort::Quick, None).ok()?).ok()
+        CodeCache::open(
+            self.cache_dir.as_ref(),
+            &engine::for_compiling(Effort::Quick, None).ok()?,
+        )
+        .ok()
     }
 }
 
@@ -83,7 +96,10 @@ struct Current {
 impl Functions {
     fn keep(&self, key: &[u8], code: Cow<'static, [u8]>) -> bool {
         let mut current = self.current();
-        let Some(key) = Key::try_from(key).ok().filter(|_| current.bytes + code.len() <= MOST_BYTES) else {
+        let Some(key) = Key::try_from(key)
+            .ok()
+            .filter(|_| current.bytes + code.len() <= MOST_BYTES)
+        else {
             return false;
         };
         current.bytes += code.len();
@@ -115,7 +131,8 @@ mod tests {
     #[test]
     fn a_shelf_holds_what_the_last_compilation_under_its_name_used() {
         let folder = tempfile::tempdir().unwrap();
-        let [shelf, other] = ["a.wasm", "b.wasm"].map(|reference| Shelf::new(folder.path(), reference));
+        let [shelf, other] =
+            ["a.wasm", "b.wasm"].map(|reference| Shelf::new(folder.path(), reference));
         let found = |functions: &Functions, key: u8| functions.get(&[key; 32]).map(Cow::into_owned);
 
         let first = shelf.take();
@@ -126,7 +143,10 @@ mod tests {
         assert!(second.insert(&[3; 32], vec![3]) && !second.insert(&[4; 32], vec![0; MOST_BYTES]));
         shelf.put_back(&second);
 
-        assert_eq!([1, 2, 3, 4].map(|key| found(&shelf.take(), key)), [Some(vec![1, 1]), None, Some(vec![3]), None]);
+        assert_eq!(
+            [1, 2, 3, 4].map(|key| found(&shelf.take(), key)),
+            [Some(vec![1, 1]), None, Some(vec![3]), None]
+        );
         assert_eq!(found(&other.take(), 1), None);
     }
 }

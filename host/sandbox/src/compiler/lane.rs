@@ -22,13 +22,19 @@ impl Lane {
     pub(super) fn enter(&self, owner: &str) -> Turn<'_> {
         let mut line = self.line();
         let ticket = line.join(owner);
-        drop(self.moved.wait_while(line, |line| line.waiting[0].0 != ticket));
+        drop(
+            self.moved
+                .wait_while(line, |line| line.waiting[0].0 != ticket),
+        );
         Turn(self)
     }
 
     pub(super) fn enter_if_free(&self, owner: &str) -> Option<Turn<'_>> {
         let mut line = self.line();
-        line.waiting.is_empty().then(|| line.join(owner)).map(|_| Turn(self))
+        line.waiting
+            .is_empty()
+            .then(|| line.join(owner))
+            .map(|_| Turn(self))
     }
 
     fn line(&self) -> MutexGuard<'_, Line> {
@@ -63,7 +69,9 @@ mod tests {
     #[test]
     fn an_owner_with_many_waiting_gets_every_other_turn() {
         let mut line = Line::default();
-        "aaabbc".split_inclusive(|_| true).for_each(|owner| _ = line.join(owner));
+        "aaabbc"
+            .split_inclusive(|_| true)
+            .for_each(|owner| _ = line.join(owner));
         let mut served = String::new();
         while let Some((_, owner)) = line.waiting.first() {
             served += owner;

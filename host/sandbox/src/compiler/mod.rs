@@ -64,7 +64,11 @@ pub(crate) struct Compiler {
 
 impl Compiler {
     pub(crate) fn new(program: PathBuf) -> Self {
-        Self { program, short: Lane::default(), long: Lane::default() }
+        Self {
+            program,
+            short: Lane::default(),
+            long: Lane::default(),
+        }
     }
 
     /// Owners take turns, however many modules each has waiting.
@@ -76,12 +80,19 @@ impl Compiler {
         effort: Effort,
         shelf: Option<Shelf>,
     ) -> Result<Vec<u8>, Fault> {
-        let job = Job { limits: limits.clone(), effort, shelf, file_bytes: file.len() };
+        let job = Job {
+            limits: limits.clone(),
+            effort,
+            shelf,
+            file_bytes: file.len(),
+        };
         if file.len() <= SHORT_FILE_BYTES {
             let (mut _turn, mut is_short) = (self.short.enter(owner), true);
             let mut may_go_on = |memory, time| {
                 if is_short && (memory > SHORT_MEMORY_BYTES || time > SHORT_TIME) {
-                    let Some(long) = self.long.enter_if_free(owner) else { return false };
+                    let Some(long) = self.long.enter_if_free(owner) else {
+                        return false;
+                    };
                     (_turn, is_short) = (long, false);
                 }
                 true
@@ -91,7 +102,9 @@ impl Compiler {
             }
         }
         let _turn = self.long.enter(owner);
-        Ok(self.run(&job, file, &mut |_, _| true)?.expect("it was never told to stop"))
+        Ok(self
+            .run(&job, file, &mut |_, _| true)?
+            .expect("it was never told to stop"))
     }
 
     /// `None` if `may_go_on`, which is given the memory and CPU time so far, said no.
@@ -109,8 +122,14 @@ impl Compiler {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
-        let mut child = command.spawn().map_err(|error| failed(format_args!("the compiler did not start: {error}")))?;
-        let (mut input, mut output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let mut child = command
+            .spawn()
+            .map_err(|error| failed(format_args!("the compiler did not start: {error}")))?;
+        let (mut input, mut output) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .expect("both are piped");
         let (finish, finished) = mpsc::channel();
         let mut talk = move || {
             writeln!(input, "{}", serde_json::to_string(job)?)?;
@@ -125,7 +144,9 @@ impl Compiler {
             _ = child.kill();
             (outcome, child.wait())
         });
-        let Some(answer) = outcome? else { return Ok(None) };
+        let Some(answer) = outcome? else {
+            return Ok(None);
+        };
         answer.ok().and_then(child::read_answer).map_or_else(
             || {
                 Err(failed(format_args!(
@@ -148,12 +169,24 @@ fn watch(
     loop {
         match finished.recv_timeout(WATCH_EVERY) {
             Err(RecvTimeoutError::Timeout) => {}
-            answer => return Ok(Some(answer.unwrap_or_else(|error| Err(io::Error::other(error))))),
+            answer => {
+                return Ok(Some(
+                    answer.unwrap_or_else(|error| Err(io::Error::other(error))),
+                ));
+            }
         }
-        let wanted = ProcessRefreshKind::nothing().without_tasks().with_memory().with_cpu();
+        let wanted = ProcessRefreshKind::nothing()
+            .without_tasks()
+            .with_memory()
+            .with_cpu();
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
-        let process = system.process(pid).ok_or_else(|| failed("the compiler cannot be watched; is /proc mounted?"))?;
-        let (memory, time) = (process.memory(), Duration::from_millis(process.accumulated_cpu_time()));
+        let process = system
+            .process(pid)
+            .ok_or_else(|| failed("the compiler cannot be watched; is /proc mounted?"))?;
+        let (memory, time) = (
+            process.memory(),
+            Duration::from_millis(process.accumulated_cpu_time()),
+        );
         if memory > limits.compile_bytes {
             return Err(limits.compile_memory_exceeded());
         }

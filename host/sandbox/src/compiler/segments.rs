@@ -9,13 +9,21 @@ pub(super) fn without_leftovers(component: &[u8]) -> wasmparser::Result<Vec<u8>>
     let (mut copy, mut nested_until) = (Component::new(), 0);
     for payload in Parser::new(0).parse_all(component) {
         let payload = payload?;
-        let Some((id, range)) = payload.as_section().filter(|(_, range)| range.start >= nested_until) else { continue };
+        let Some((id, range)) = payload
+            .as_section()
+            .filter(|(_, range)| range.start >= nested_until)
+        else {
+            continue;
+        };
         nested_until = range.end;
         match payload {
-            Payload::ModuleSection { .. } => {
-                copy.section(&ModuleSection(&module_without_leftovers(&component[range])?))
-            }
-            _ => copy.section(&RawSection { id, data: &component[range] }),
+            Payload::ModuleSection { .. } => copy.section(&ModuleSection(
+                &module_without_leftovers(&component[range])?,
+            )),
+            _ => copy.section(&RawSection {
+                id,
+                data: &component[range],
+            }),
         };
     }
     Ok(copy.finish())
@@ -25,7 +33,9 @@ fn module_without_leftovers(module: &[u8]) -> wasmparser::Result<Module> {
     let (mut copy, mut may_name_segments) = (Module::new(), false);
     for payload in Parser::new(0).parse_all(module) {
         let payload = payload?;
-        let Some((id, range)) = payload.as_section() else { continue };
+        let Some((id, range)) = payload.as_section() else {
+            continue;
+        };
         may_name_segments |= matches!(payload, Payload::DataCountSection { .. });
         match payload {
             Payload::DataSection(segments) if !may_name_segments => {
@@ -38,7 +48,10 @@ fn module_without_leftovers(module: &[u8]) -> wasmparser::Result<Module> {
                 }
                 copy.section(&active)
             }
-            _ => copy.section(&RawSection { id, data: &module[range] }),
+            _ => copy.section(&RawSection {
+                id,
+                data: &module[range],
+            }),
         };
     }
     Ok(copy)

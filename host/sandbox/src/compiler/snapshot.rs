@@ -25,8 +25,21 @@ pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(V
     let engine = engine::for_compiling(Effort::Quick, None).ok()?;
     let instrumented = Component::from_binary(&engine, &instrumented).ok()?;
     // Fuel and the compiler's own limits end it. A busy machine must not decide whether there is a snapshot.
-    let mut store = call::limited_store(&engine, &Limits { deadline: Duration::MAX, ..limits.clone() }, fresh, None);
-    let instance = deadline::finish(wasi::linker(&engine).ok()?.instantiate_async(&mut store, &instrumented)).ok()?;
+    let mut store = call::limited_store(
+        &engine,
+        &Limits {
+            deadline: Duration::MAX,
+            ..limits.clone()
+        },
+        fresh,
+        None,
+    );
+    let instance = deadline::finish(
+        wasi::linker(&engine)
+            .ok()?
+            .instantiate_async(&mut store, &instrumented),
+    )
+    .ok()?;
     let start = store.data().start(limits.fuel - store.get_fuel().ok()?)?;
     if store.data().meter.memory_bytes > 2 * component.len() as u64 + SPARE_BYTES {
         return None;
@@ -35,7 +48,9 @@ pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(V
     store.set_fuel(u64::MAX).ok()?;
     store.set_hostcall_fuel(usize::MAX);
     let holdings = store.data_mut().holdings();
-    let snapshot = deadline::finish(wizer.snapshot_component(&context, &mut Started { store, instance })).ok()?;
+    let snapshot =
+        deadline::finish(wizer.snapshot_component(&context, &mut Started { store, instance }))
+            .ok()?;
     let mut snapshot = segments::without_leftovers(&snapshot).ok()?;
     match holdings {
         Holdings::Nothing => {}
@@ -55,14 +70,27 @@ impl Started {
     async fn get<T: Lift + 'static>(&mut self, interface: &str, name: &str) -> T {
         let Self { store, instance } = self;
         let interface = instance.get_export_index(&mut *store, None, interface);
-        let export = instance.get_export_index(&mut *store, interface.as_ref(), name).expect("wizer added it");
-        let accessor = instance.get_typed_func::<(), (T,)>(&mut *store, export).expect("wizer gave it this type");
-        accessor.call_async(store, ()).await.expect("it only reads").0
+        let export = instance
+            .get_export_index(&mut *store, interface.as_ref(), name)
+            .expect("wizer added it");
+        let accessor = instance
+            .get_typed_func::<(), (T,)>(&mut *store, export)
+            .expect("wizer gave it this type");
+        accessor
+            .call_async(store, ())
+            .await
+            .expect("it only reads")
+            .0
     }
 }
 
 impl ComponentInstanceState for Started {
-    async fn call_func_ret_list_u8(&mut self, interface: &str, name: &str, contents: impl FnOnce(&[u8]) + Send) {
+    async fn call_func_ret_list_u8(
+        &mut self,
+        interface: &str,
+        name: &str,
+        contents: impl FnOnce(&[u8]) + Send,
+    ) {
         let memory: WasmList<u8> = self.get(interface, name).await;
         contents(memory.as_le_slice(&self.store));
     }

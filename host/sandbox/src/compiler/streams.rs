@@ -2,8 +2,8 @@
 //! table behind those. Opening them again in the same order gives them the same numbers.
 
 use wasm_encoder::{
-    CodeSection, ComponentSection, EntityType, Function, FunctionSection, ImportSection, InstanceSection, Module,
-    ModuleArg, ModuleSection, StartSection, TypeSection, ValType,
+    CodeSection, ComponentSection, EntityType, Function, FunctionSection, ImportSection,
+    InstanceSection, Module, ModuleArg, ModuleSection, StartSection, TypeSection, ValType,
 };
 use wasmparser::{Instance, Parser, Payload};
 
@@ -18,27 +18,42 @@ pub(super) fn reopen(component: &mut Vec<u8>) -> Option<()> {
             // The component is one that we wrapped, so no module is nested deeper.
             Payload::ModuleSection { .. } => modules += 1,
             Payload::InstanceSection(instances) => {
-                interfaces = instances.into_iter().flatten().find_map(|it| stream_interfaces(&it)).or(interfaces);
+                interfaces = instances
+                    .into_iter()
+                    .flatten()
+                    .find_map(|it| stream_interfaces(&it))
+                    .or(interfaces);
             }
             _ => {}
         }
     }
     let interfaces = interfaces?;
     ModuleSection(&opener()).append_to_component(component);
-    InstanceSection::new().instantiate(modules, interfaces).append_to_component(component);
+    InstanceSection::new()
+        .instantiate(modules, interfaces)
+        .append_to_component(component);
     Some(())
 }
 
 /// What the adapter was given to open them with, if this is its instance.
 fn stream_interfaces(instance: &Instance<'_>) -> Option<Vec<(&'static str, ModuleArg)>> {
-    let Instance::Instantiate { args, .. } = instance else { return None };
-    let interface = |stream| args.iter().find(|arg| arg.name.starts_with(&format!("wasi:cli/{stream}@")));
-    STREAMS.into_iter().map(|stream| Some((stream, ModuleArg::Instance(interface(stream)?.index)))).collect()
+    let Instance::Instantiate { args, .. } = instance else {
+        return None;
+    };
+    let interface = |stream| {
+        args.iter()
+            .find(|arg| arg.name.starts_with(&format!("wasi:cli/{stream}@")))
+    };
+    STREAMS
+        .into_iter()
+        .map(|stream| Some((stream, ModuleArg::Instance(interface(stream)?.index))))
+        .collect()
 }
 
 /// A module whose start function opens each.
 fn opener() -> Module {
-    let (mut types, mut imports, mut start) = (TypeSection::new(), ImportSection::new(), Function::new([]));
+    let (mut types, mut imports, mut start) =
+        (TypeSection::new(), ImportSection::new(), Function::new([]));
     types.ty().function([], [ValType::I32]);
     types.ty().function([], []);
     for stream in STREAMS {
@@ -48,7 +63,14 @@ fn opener() -> Module {
     start.instructions().end();
 
     let mut module = Module::new();
-    module.section(&types).section(&imports).section(FunctionSection::new().function(1));
-    module.section(&StartSection { function_index: imports.len() }).section(CodeSection::new().function(&start));
+    module
+        .section(&types)
+        .section(&imports)
+        .section(FunctionSection::new().function(1));
+    module
+        .section(&StartSection {
+            function_index: imports.len(),
+        })
+        .section(CodeSection::new().function(&start));
     module
 }

@@ -11,7 +11,10 @@ fn the_clock_randomness_and_hash_order_are_the_same_in_every_call_and_sandbox() 
     for module in [guest(), &limited(patient()), guest()] {
         let again = module.generate(&request, None).unwrap();
         assert_eq!(again.value, first.value);
-        assert_eq!((again.usage.fuel, again.usage.memory_bytes), (first.usage.fuel, first.usage.memory_bytes));
+        assert_eq!(
+            (again.usage.fuel, again.usage.memory_bytes),
+            (first.usage.fuel, first.usage.memory_bytes)
+        );
     }
 }
 
@@ -20,7 +23,10 @@ fn a_call_starts_afresh_at_the_documented_time_with_canonical_nans() {
     for _ in 0..2 {
         let seen = answer(guest(), &doing("observe", 0));
         assert_eq!(seen["calls"], 1);
-        assert_eq!((&seen["seconds"], &seen["elapsed"]), (&json!(946_684_800), &json!(0)));
+        assert_eq!(
+            (&seen["seconds"], &seen["elapsed"]),
+            (&json!(946_684_800), &json!(0))
+        );
         assert_eq!(seen["nan"], "0x7ff8000000000000");
     }
 }
@@ -37,5 +43,8 @@ fn randomness_is_splitmix64_from_zero_and_the_monotonic_clock_reads_one() {
         (if (i64.ne (i64.load (i32.const 128)) (i64.const 0xe220a8397b1dcdaf)) (then unreachable))
         (if (i64.ne (i64.load (i32.const 136)) (i64.const 0x6e789e6aa1b965f4)) (then unreachable))
         (if (i64.ne (i64.load (i32.const 144)) (i64.const 1)) (then unreachable))";
-    compile(patient(), &reactor(imports, body)).unwrap().generate(&doing("", 0), None).unwrap();
+    compile(patient(), &reactor(imports, body))
+        .unwrap()
+        .generate(&doing("", 0), None)
+        .unwrap();
 }

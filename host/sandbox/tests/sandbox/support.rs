@@ -8,7 +8,10 @@ pub(crate) const NAME: &str = "test.wasm";
 
 /// The defaults, with a deadline that a busy machine cannot trip.
 pub(crate) fn patient() -> Limits {
-    Limits { deadline: Duration::from_secs(120), ..Limits::default() }
+    Limits {
+        deadline: Duration::from_secs(120),
+        ..Limits::default()
+    }
 }
 
 /// Keeps no answers, so that every call in a test runs the module.
@@ -35,7 +38,10 @@ pub(crate) fn guest() -> &'static Module {
 pub(crate) fn guest_with(options: Options) -> Module {
     // Fills the cache, so that tests in parallel compile once.
     guest();
-    Sandbox::new(options).unwrap().compile(NAME, &guest_bytes()).unwrap()
+    Sandbox::new(options)
+        .unwrap()
+        .compile(NAME, &guest_bytes())
+        .unwrap()
 }
 
 pub(crate) fn limited(limits: Limits) -> Module {
@@ -61,7 +67,13 @@ pub(crate) fn parse(request: &Value) -> TopologyRequest {
 
 /// A request for one template.
 pub(crate) fn request(settings: Value) -> TopologyRequest {
-    let item = item("only", "Cluster", "spec.infrastructureRef", "ExampleClusterTemplate", json!([]));
+    let item = item(
+        "only",
+        "Cluster",
+        "spec.infrastructureRef",
+        "ExampleClusterTemplate",
+        json!([]),
+    );
     parse(&json!({"settings": settings, "items": [item]}))
 }
 
@@ -76,16 +88,26 @@ pub(crate) fn answer(module: &Module, request: &TopologyRequest) -> Value {
 
 /// Checks the cause and how the message goes on after the module's name, and that the next call works.
 #[track_caller]
-pub(crate) fn assert_fails(module: &Module, failing: &TopologyRequest, cause: Cause, text: &str) -> Error {
+pub(crate) fn assert_fails(
+    module: &Module,
+    failing: &TopologyRequest,
+    cause: Cause,
+    text: &str,
+) -> Error {
     let error = module.generate(failing, None).unwrap_err();
     assert_error(&error, cause, text);
-    module.generate(&request(json!({})), None).expect("the next call works");
+    module
+        .generate(&request(json!({})), None)
+        .expect("the next call works");
     error
 }
 
 #[track_caller]
 pub(crate) fn assert_error(error: &Error, cause: Cause, text: &str) {
-    assert!(error.message.starts_with(&format!("module {NAME} {text}")), "{error}");
+    assert!(
+        error.message.starts_with(&format!("module {NAME} {text}")),
+        "{error}"
+    );
     assert_eq!(error.cause, cause, "{error}");
 }
 

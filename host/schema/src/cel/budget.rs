@@ -19,7 +19,11 @@ impl Budget {
     const MAX_NESTING: usize = 160;
 
     pub(crate) fn new(whole: &capi_budget::Budget) -> Self {
-        Self { expression: Self::PER_EXPRESSION, value: Self::PER_VALUE, whole: whole.clone() }
+        Self {
+            expression: Self::PER_EXPRESSION,
+            value: Self::PER_VALUE,
+            whole: whole.clone(),
+        }
     }
 
     pub(crate) fn start_expression(&mut self) -> Result<(), Fault> {
@@ -28,8 +32,13 @@ impl Budget {
     }
 
     pub(super) fn spend(&mut self, steps: usize) -> Result<(), Fault> {
-        self.whole.work(steps.min(self.expression)).or(Err(Fault::OverBudget))?;
-        self.expression = self.expression.checked_sub(steps).ok_or(Fault::OverBudget)?;
+        self.whole
+            .work(steps.min(self.expression))
+            .or(Err(Fault::OverBudget))?;
+        self.expression = self
+            .expression
+            .checked_sub(steps)
+            .ok_or(Fault::OverBudget)?;
         self.value = self.value.checked_sub(steps).ok_or(Fault::OverBudget)?;
         Ok(())
     }
@@ -52,7 +61,9 @@ impl Budget {
             Val::Optional(Some(inner)) => self.weigh_within(inner, levels),
             Val::List(items, _) => {
                 self.spend(items.len())?;
-                items.iter().try_for_each(|item| self.weigh_within(item, levels))
+                items
+                    .iter()
+                    .try_for_each(|item| self.weigh_within(item, levels))
             }
             Val::Map(entries) => entries.iter().try_for_each(|(key, item)| {
                 self.spend(1)?;

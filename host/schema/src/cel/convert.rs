@@ -6,7 +6,11 @@ use super::{Budget, Fault, Val};
 use crate::wording::quote;
 
 /// The result, or nothing if the call is not one of these.
-pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Result<Option<Val<'a>>, Fault> {
+pub(super) fn apply<'a>(
+    name: &str,
+    args: &[Val<'a>],
+    budget: &mut Budget,
+) -> Result<Option<Val<'a>>, Fault> {
     use Val::{Bool, Bytes, Double, Duration, Int, Text, Timestamp, Uint};
     if let Some(text @ (Text(_) | Bytes(_))) = args.first() {
         budget.weigh(text)?;
@@ -37,18 +41,28 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Re
         ("int", [Duration(nanoseconds)]) => Some(Int(*nanoseconds)),
         ("int", [Timestamp(time)]) => Some(Int(time.timestamp())),
         ("uint", [Int(value)]) => (*value).try_into().ok().map(Uint),
-        ("uint", [Double(value)]) => (0.0..u64::MAX as f64).contains(value).then_some(Uint(*value as u64)),
-        ("uint", [Text(text)]) => text.parse().ok().filter(|_| !text.starts_with('+')).map(Uint),
+        ("uint", [Double(value)]) => (0.0..u64::MAX as f64)
+            .contains(value)
+            .then_some(Uint(*value as u64)),
+        ("uint", [Text(text)]) => text
+            .parse()
+            .ok()
+            .filter(|_| !text.starts_with('+'))
+            .map(Uint),
         ("string", [Val::Foreign(_)]) => return Ok(None),
         ("string", [value]) => to_text(value).map(|text| Text(text.into())),
         ("timestamp", [Text(text)]) => timestamp(text),
-        ("timestamp", [Int(seconds)]) => DateTime::from_timestamp(*seconds, 0).and_then(|time| in_range(time.into())),
+        ("timestamp", [Int(seconds)]) => {
+            DateTime::from_timestamp(*seconds, 0).and_then(|time| in_range(time.into()))
+        }
         ("getHours", [Duration(span)]) => Some(Int(span / 3_600_000_000_000)),
         ("getMinutes", [Duration(span)]) => Some(Int(span / 60_000_000_000)),
         ("getSeconds", [Duration(span)]) => Some(Int(span / 1_000_000_000)),
         ("getMilliseconds", [Duration(span)]) => Some(Int(span / 1_000_000)),
         (_, [Timestamp(time)]) => return Ok(time_part(name, time.to_utc().into())),
-        (_, [Timestamp(time), Text(zone)]) => return Ok(time_part(name, time.with_timezone(&offset(zone)?))),
+        (_, [Timestamp(time), Text(zone)]) => {
+            return Ok(time_part(name, time.with_timezone(&offset(zone)?)));
+        }
         _ => return Ok(None),
     };
     let failure = || match args.first().and_then(to_text) {
@@ -60,21 +74,30 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Re
 
 pub(super) fn timestamp<'a>(text: &str) -> Option<Val<'a>> {
     // chrono alone would also take a space or lower case.
-    DateTime::parse_from_rfc3339(text).ok().filter(|_| !text.contains([' ', 't', 'z'])).and_then(in_range)
+    DateTime::parse_from_rfc3339(text)
+        .ok()
+        .filter(|_| !text.contains([' ', 't', 'z']))
+        .and_then(in_range)
 }
 
 pub(super) fn in_range<'a>(time: DateTime<FixedOffset>) -> Option<Val<'a>> {
-    (1..=9999).contains(&time.to_utc().year()).then_some(Val::Timestamp(time))
+    (1..=9999)
+        .contains(&time.to_utc().year())
+        .then_some(Val::Timestamp(time))
 }
 
 fn offset(zone: &str) -> Result<FixedOffset, Fault> {
     let numeric = if zone == "UTC" { "+00:00" } else { zone };
-    numeric.parse().ok().filter(|_| numeric.contains(':')).ok_or_else(|| {
-        Fault::Unsupported(format!(
-            "the time zone {} is not supported; use UTC or an offset such as +02:00",
-            quote(zone)
-        ))
-    })
+    numeric
+        .parse()
+        .ok()
+        .filter(|_| numeric.contains(':'))
+        .ok_or_else(|| {
+            Fault::Unsupported(format!(
+                "the time zone {} is not supported; use UTC or an offset such as +02:00",
+                quote(zone)
+            ))
+        })
 }
 
 fn time_part<'a>(name: &str, time: DateTime<FixedOffset>) -> Option<Val<'a>> {
@@ -105,7 +128,11 @@ pub(super) fn to_text(value: &Val<'_>) -> Option<String> {
         Val::Duration(nanoseconds) => format!("{}s", *nanoseconds as f64 / 1e9),
         Val::Timestamp(time) => {
             let fraction = format!(".{:09}", time.nanosecond());
-            let zone = if time.offset().local_minus_utc() == 0 { "Z".to_owned() } else { time.offset().to_string() };
+            let zone = if time.offset().local_minus_utc() == 0 {
+                "Z".to_owned()
+            } else {
+                time.offset().to_string()
+            };
             format!(
                 "{}{}{zone}",
                 time.format("%Y-%m-%dT%H:%M:%S"),
@@ -119,8 +146,13 @@ pub(super) fn to_text(value: &Val<'_>) -> Option<String> {
 /// Go's `%g`.
 fn double_text(value: f64) -> String {
     let scientific = format!("{value:e}");
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+    {
+        Some((digits, exponent)) if !(-4..6).contains(&exponent) => {
+            format!("{digits}e{exponent:+03}")
+        }
         _ if value.is_infinite() => format!("{}Inf", if value < 0.0 { '-' } else { '+' }),
         _ => value.to_string(),
     }

@@ -36,18 +36,33 @@ pub(super) fn call(name: &str, args: &[Typed<'_>]) -> (u64, u64) {
         }
         ("replace", [text, ..]) | ("split", [text, _]) => (text.size.div_ceil(5), text.size),
         ("split", [text, ..]) => (text.size.div_ceil(5), 1),
-        ("isSorted" | "sum" | "min" | "max" | "indexOf" | "lastIndexOf", [list, ..]) if list.of_type.is("list") => {
-            let has_text = list.of_type.parameters("list").iter().any(|item| item.is("string") || item.is("bytes"));
-            (list.size.saturating_mul(if has_text { 1 + scan(list.item_size) } else { 1 }), 1)
+        ("isSorted" | "sum" | "min" | "max" | "indexOf" | "lastIndexOf", [list, ..])
+            if list.of_type.is("list") =>
+        {
+            let has_text = list
+                .of_type
+                .parameters("list")
+                .iter()
+                .any(|item| item.is("string") || item.is("bytes"));
+            (
+                list.size.saturating_mul(if has_text {
+                    1 + scan(list.item_size)
+                } else {
+                    1
+                }),
+                1,
+            )
         }
         ("join", [list, ..]) => {
             let size = list.size.saturating_mul(list.item_size);
             (scan(size), size)
         }
         ("indexOf" | "lastIndexOf" | "format", [text, ..]) => (scan(text.size), 1),
-        ("url" | "isIP" | "ip" | "cidr" | "isCIDR" | "quantity" | "isQuantity" | "semver" | "isSemver", [text, ..]) => {
-            (scan(text.size), 1)
-        }
+        (
+            "url" | "isIP" | "ip" | "cidr" | "isCIDR" | "quantity" | "isQuantity" | "semver"
+            | "isSemver",
+            [text, ..],
+        ) => (scan(text.size), 1),
         ("validate", [_, text]) => (scan(text.size).saturating_mul(32), 1),
         ("sets.contains" | "sets.intersects", [a, b]) => (a.size.saturating_mul(b.size), 1),
         ("sets.equivalent", [a, b]) => (a.size.saturating_mul(b.size).saturating_mul(2), 1),

@@ -6,12 +6,24 @@ use std::rc::Rc;
 use super::syntax::{Access, Call, Expr, Item, Loop, LoopKind};
 use super::types::type_constant;
 use super::value::Key;
-use super::{Budget, Fault, Outcome, Val, convert, library, lists, operators, quantity, signatures, strings, url};
+use super::{
+    Budget, Fault, Outcome, Val, convert, library, lists, operators, quantity, signatures, strings,
+    url,
+};
 use crate::pattern::Pattern;
 use crate::wording::quote;
 
-pub(crate) fn evaluate<'a>(expr: &'a Expr, variables: Vec<(&'a str, Val<'a>)>, budget: &mut Budget) -> Outcome<'a> {
-    Evaluator { variables, budget, computed_patterns: HashMap::new() }.eval(expr)
+pub(crate) fn evaluate<'a>(
+    expr: &'a Expr,
+    variables: Vec<(&'a str, Val<'a>)>,
+    budget: &mut Budget,
+) -> Outcome<'a> {
+    Evaluator {
+        variables,
+        budget,
+        computed_patterns: HashMap::new(),
+    }
+    .eval(expr)
 }
 
 struct Evaluator<'a, 'b> {
@@ -52,7 +64,11 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn variable(&self, name: &str) -> Outcome<'a> {
-        let bound = self.variables.iter().rfind(|(bound, _)| *bound == name).map(|(_, value)| value.clone());
+        let bound = self
+            .variables
+            .iter()
+            .rfind(|(bound, _)| *bound == name)
+            .map(|(_, value)| value.clone());
         bound
             .or_else(|| type_constant(name).map(Val::Type))
             .ok_or_else(|| Fault::Error(format!("{} is not defined", quote(name))))
@@ -61,7 +77,10 @@ impl<'a> Evaluator<'a, '_> {
     fn condition(&mut self, expr: &'a Expr) -> Result<bool, Fault> {
         match self.eval(expr)? {
             Val::Bool(value) => Ok(value),
-            other => Err(Fault::Error(format!("a condition is {}, not bool", other.type_name()))),
+            other => Err(Fault::Error(format!(
+                "a condition is {}, not bool",
+                other.type_name()
+            ))),
         }
     }
 
@@ -76,9 +95,10 @@ impl<'a> Evaluator<'a, '_> {
             (found, _) if optional => Ok(Val::optional(found)),
             (Some(found), _) => Ok(found),
             (None, Val::Text(name)) => Err(Fault::Error(format!("no such key: {}", quote(name)))),
-            (None, key) => {
-                Err(Fault::Error(format!("no such key or index: {}", convert::to_text(key).unwrap_or_default())))
-            }
+            (None, key) => Err(Fault::Error(format!(
+                "no such key or index: {}",
+                convert::to_text(key).unwrap_or_default()
+            ))),
         }
     }
 
@@ -120,7 +140,11 @@ impl<'a> Evaluator<'a, '_> {
                 verdict.outcome
             }
             ("_?_:_", [condition, then, otherwise]) => {
-                let branch = if self.condition(condition)? { then } else { otherwise };
+                let branch = if self.condition(condition)? {
+                    then
+                } else {
+                    otherwise
+                };
                 self.eval(branch)
             }
             ("or" | "orValue", [optional, fallback]) => match self.eval(optional)? {
@@ -143,17 +167,30 @@ impl<'a> Evaluator<'a, '_> {
         let name = call.name.as_str();
         let result = match (name, args) {
             ("_[_]", [operand, key]) => return self.select(operand.clone(), key, Access::Plain),
-            ("_[?_]", [operand, key]) => return self.select(operand.clone(), key, Access::Optional),
+            ("_[?_]", [operand, key]) => {
+                return self.select(operand.clone(), key, Access::Optional);
+            }
             ("matches" | "find" | "findAll", [Val::Text(text), Val::Text(source), limit @ ..]) => {
                 self.search(call, text, source, limit)?
             }
             _ if !signatures::is_declared(name) => {
-                return Err(Fault::Unsupported(format!("the function {} is not supported", quote(name))));
+                return Err(Fault::Unsupported(format!(
+                    "the function {} is not supported",
+                    quote(name)
+                )));
             }
             _ => {
-                let groups =
-                    [operators::apply, lists::apply, convert::apply, strings::apply, quantity::apply, url::apply];
-                let own = groups.iter().find_map(|apply| apply(name, args, self.budget).transpose());
+                let groups = [
+                    operators::apply,
+                    lists::apply,
+                    convert::apply,
+                    strings::apply,
+                    quantity::apply,
+                    url::apply,
+                ];
+                let own = groups
+                    .iter()
+                    .find_map(|apply| apply(name, args, self.budget).transpose());
                 own.unwrap_or_else(|| library::apply(name, call.is_method, args, self.budget))?
             }
         };
@@ -161,30 +198,47 @@ impl<'a> Evaluator<'a, '_> {
         Ok(result)
     }
 
-    fn search(&mut self, call: &'a Call, text: &str, source: &Rc<str>, limit: &[Val<'a>]) -> Outcome<'a> {
+    fn search(
+        &mut self,
+        call: &'a Call,
+        text: &str,
+        source: &Rc<str>,
+        limit: &[Val<'a>],
+    ) -> Outcome<'a> {
         const COMPILE_STEPS: usize = 20_000;
-        self.budget.spend((text.len() / 10 + 1).saturating_mul(source.len() / 4 + 1))?;
-        let invalid =
-            |error: &str| Fault::Error(format!("{} is not a valid regular expression: {error}", quote(source)));
+        self.budget
+            .spend((text.len() / 10 + 1).saturating_mul(source.len() / 4 + 1))?;
+        let invalid = |error: &str| {
+            Fault::Error(format!(
+                "{} is not a valid regular expression: {error}",
+                quote(source)
+            ))
+        };
         let pattern = match call.args.get(1) {
             Some(Expr::Text(literal)) => literal,
             _ => {
                 if !self.computed_patterns.contains_key(source) {
                     self.budget.spend(COMPILE_STEPS)?;
                     let pattern = Pattern::new(source);
-                    pattern.pay_to_compile(&self.budget.whole).or(Err(Fault::OverBudget))?;
+                    pattern
+                        .pay_to_compile(&self.budget.whole)
+                        .or(Err(Fault::OverBudget))?;
                     self.computed_patterns.insert(source.clone(), pattern);
                 }
                 &self.computed_patterns[source]
             }
         };
         let regex = pattern.regex().map_err(invalid)?;
-        pattern.pay_to_search(text, &self.budget.whole).or(Err(Fault::OverBudget))?;
+        pattern
+            .pay_to_search(text, &self.budget.whole)
+            .or(Err(Fault::OverBudget))?;
         let mut found = regex.find_iter(text).map(|found| Val::text(found.as_str()));
         Ok(match (call.name.as_str(), limit) {
             ("matches", _) => Val::Bool(regex.is_match(text)),
             ("find", _) => found.next().unwrap_or_else(|| Val::text("")),
-            (_, [Val::Int(limit @ 0..)]) => Val::list(found.take(*limit as usize).collect::<Vec<_>>()),
+            (_, [Val::Int(limit @ 0..)]) => {
+                Val::list(found.take(*limit as usize).collect::<Vec<_>>())
+            }
             _ => Val::list(found.collect::<Vec<_>>()),
         })
     }
@@ -192,8 +246,17 @@ impl<'a> Evaluator<'a, '_> {
     /// Runs `work` with a loop's variables bound. A single variable takes `single`.
     fn with<T>(&mut self, each: &'a Loop, step: &Step<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.variables.len();
-        let values = if each.variables.len() == 1 { [&step.single; 2] } else { [&step.key, &step.value] };
-        self.variables.extend(each.variables.iter().map(String::as_str).zip(values.map(Val::clone)));
+        let values = if each.variables.len() == 1 {
+            [&step.single; 2]
+        } else {
+            [&step.key, &step.value]
+        };
+        self.variables.extend(
+            each.variables
+                .iter()
+                .map(String::as_str)
+                .zip(values.map(Val::clone)),
+        );
         let result = work(self);
         self.variables.truncate(outer);
         result
@@ -205,7 +268,9 @@ impl<'a> Evaluator<'a, '_> {
         if let LoopKind::All | LoopKind::Exists = each.kind {
             let mut verdict = Verdict::new(each.kind == LoopKind::Exists);
             for step in steps {
-                if verdict.is_settled_by(self.with(each, &step, |this| this.condition(&each.body)))? {
+                if verdict
+                    .is_settled_by(self.with(each, &step, |this| this.condition(&each.body)))?
+                {
                     break;
                 }
             }
@@ -215,7 +280,9 @@ impl<'a> Evaluator<'a, '_> {
         for step in steps {
             let result = self.with(each, &step, |this| match &each.filter {
                 Some(filter) if !this.condition(filter)? => Ok(None),
-                _ if each.kind == LoopKind::ExistsOne => Ok(this.condition(&each.body)?.then_some(Val::Null)),
+                _ if each.kind == LoopKind::ExistsOne => {
+                    Ok(this.condition(&each.body)?.then_some(Val::Null))
+                }
                 _ => this.eval(&each.body).map(Some),
             })?;
             results.extend(result.map(|result| (step, result)));
@@ -232,7 +299,10 @@ struct Verdict<'a> {
 
 impl Verdict<'_> {
     fn new(decider: bool) -> Self {
-        Self { decider, outcome: Ok(Val::Bool(!decider)) }
+        Self {
+            decider,
+            outcome: Ok(Val::Bool(!decider)),
+        }
     }
 
     fn is_settled_by(&mut self, operand: Result<bool, Fault>) -> Result<bool, Fault> {
@@ -243,7 +313,9 @@ impl Verdict<'_> {
             }
             Err(Fault::OverBudget) => return Err(Fault::OverBudget),
             // What we cannot compute might have decided, so it outweighs an ordinary error.
-            Err(fault) if self.outcome.is_ok() || matches!(fault, Fault::Unsupported(_)) => self.outcome = Err(fault),
+            Err(fault) if self.outcome.is_ok() || matches!(fault, Fault::Unsupported(_)) => {
+                self.outcome = Err(fault)
+            }
             _ => {}
         }
         Ok(false)
@@ -257,10 +329,19 @@ struct Step<'a> {
     single: Val<'a>,
 }
 
-fn steps<'r, 'a>(range: &'r Val<'a>, kind: LoopKind) -> Result<Box<dyn Iterator<Item = Step<'a>> + 'r>, Fault> {
-    let item =
-        |(index, item): (i64, &Val<'a>)| Step { key: Val::Int(index), value: item.clone(), single: item.clone() };
-    match (range, matches!(kind, LoopKind::OptMap | LoopKind::OptFlatMap)) {
+fn steps<'r, 'a>(
+    range: &'r Val<'a>,
+    kind: LoopKind,
+) -> Result<Box<dyn Iterator<Item = Step<'a>> + 'r>, Fault> {
+    let item = |(index, item): (i64, &Val<'a>)| Step {
+        key: Val::Int(index),
+        value: item.clone(),
+        single: item.clone(),
+    };
+    match (
+        range,
+        matches!(kind, LoopKind::OptMap | LoopKind::OptFlatMap),
+    ) {
         (Val::Optional(value), true) => Ok(Box::new((0..).zip(value.as_deref()).map(item))),
         (Val::List(items, _), false) => Ok(Box::new((0..).zip(items.iter()).map(item))),
         (Val::Map(entries), false) => Ok(Box::new(entries.iter().map(|(key, value)| Step {
@@ -268,35 +349,65 @@ fn steps<'r, 'a>(range: &'r Val<'a>, kind: LoopKind) -> Result<Box<dyn Iterator<
             value: value.clone(),
             single: key.to_val(),
         }))),
-        (Val::Object(..), _) => Err(Fault::Unsupported("a loop over an object's fields is not supported".to_owned())),
-        _ => Err(Fault::Error(format!("a macro cannot range over {}", range.type_name()))),
+        (Val::Object(..), _) => Err(Fault::Unsupported(
+            "a loop over an object's fields is not supported".to_owned(),
+        )),
+        _ => Err(Fault::Error(format!(
+            "a macro cannot range over {}",
+            range.type_name()
+        ))),
     }
 }
 
-fn gather<'a>(kind: LoopKind, mut results: Vec<(Step<'a>, Val<'a>)>, budget: &mut Budget) -> Outcome<'a> {
+fn gather<'a>(
+    kind: LoopKind,
+    mut results: Vec<(Step<'a>, Val<'a>)>,
+    budget: &mut Budget,
+) -> Outcome<'a> {
     match kind {
         LoopKind::ExistsOne => Ok(Val::Bool(results.len() == 1)),
         LoopKind::OptMap => Ok(Val::optional(results.pop().map(|(_, result)| result))),
-        LoopKind::OptFlatMap => Ok(results.pop().map_or(Val::Optional(None), |(_, result)| result)),
-        LoopKind::SortBy => lists::sorted(results.into_iter().map(|(step, key)| (key, step.value)).collect(), budget),
+        LoopKind::OptFlatMap => Ok(results
+            .pop()
+            .map_or(Val::Optional(None), |(_, result)| result)),
+        LoopKind::SortBy => lists::sorted(
+            results
+                .into_iter()
+                .map(|(step, key)| (key, step.value))
+                .collect(),
+            budget,
+        ),
         LoopKind::ToMap => {
-            let entries = results.into_iter().map(|(step, result)| Ok((map_key(step.key)?, result)));
+            let entries = results
+                .into_iter()
+                .map(|(step, result)| Ok((map_key(step.key)?, result)));
             Ok(Val::Map(Rc::new(entries.collect::<Result<_, _>>()?)))
         }
         LoopKind::ToEntries => {
             let mut map = BTreeMap::new();
             for (_, result) in results {
-                let Val::Map(entries) = result else { return Err(Fault::no_overload("transformMapEntry", &[result])) };
-                if entries.iter().any(|(key, value)| map.insert(key.clone(), value.clone()).is_some()) {
+                let Val::Map(entries) = result else {
+                    return Err(Fault::no_overload("transformMapEntry", &[result]));
+                };
+                if entries
+                    .iter()
+                    .any(|(key, value)| map.insert(key.clone(), value.clone()).is_some())
+                {
                     return Err(Fault::error("transformMapEntry() gave the same key twice"));
                 }
             }
             Ok(Val::Map(map.into()))
         }
-        _ => Ok(Val::list(results.into_iter().map(|(_, result)| result).collect::<Vec<_>>())),
+        _ => Ok(Val::list(
+            results
+                .into_iter()
+                .map(|(_, result)| result)
+                .collect::<Vec<_>>(),
+        )),
     }
 }
 
 fn map_key(key: Val<'_>) -> Result<Key, Fault> {
-    key.to_key().ok_or_else(|| Fault::Error(format!("a map's key cannot be {}", key.type_name())))
+    key.to_key()
+        .ok_or_else(|| Fault::Error(format!("a map's key cannot be {}", key.type_name())))
 }

@@ -3,8 +3,8 @@
 use crate::wording::{quote, shorten};
 
 const SYMBOLS: [&str; 24] = [
-    "&&", "||", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", ".", ",", "(", ")", "[", "]",
-    "{", "}",
+    "&&", "||", "==", "!=", "<=", ">=", "<", ">", "+", "-", "*", "/", "%", "!", "?", ":", ".", ",",
+    "(", ")", "[", "]", "{", "}",
 ];
 
 #[derive(Debug, PartialEq)]
@@ -27,7 +27,8 @@ pub(super) fn tokens(source: &str) -> Result<Vec<(Token<'_>, &str)>, String> {
         if rest.starts_with("//") {
             rest = rest.split_once('\n').map_or("", |(_, after)| after);
         } else {
-            let (token, after) = token(rest).map_err(|problem| format!("{problem} at `{}`", shorten(rest, 20)))?;
+            let (token, after) =
+                token(rest).map_err(|problem| format!("{problem} at `{}`", shorten(rest, 20)))?;
             tokens.push((token, rest));
             rest = after;
         }
@@ -37,7 +38,11 @@ pub(super) fn tokens(source: &str) -> Result<Vec<(Token<'_>, &str)>, String> {
 }
 
 fn token(source: &str) -> Result<(Token<'_>, &str), String> {
-    if source.strip_prefix('.').unwrap_or(source).starts_with(|c: char| c.is_ascii_digit()) {
+    if source
+        .strip_prefix('.')
+        .unwrap_or(source)
+        .starts_with(|c: char| c.is_ascii_digit())
+    {
         return number(source).ok_or_else(|| "a number is out of range".to_owned());
     }
     let after = source.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
@@ -46,31 +51,56 @@ fn token(source: &str) -> Result<(Token<'_>, &str), String> {
     if after.starts_with(['\'', '"']) && matches!(prefix.as_str(), "" | "r" | "b" | "br") {
         let is_bytes = prefix.contains('b');
         let (bytes, after) = quoted(after, prefix.contains('r'), is_bytes)?;
-        let token = if is_bytes { Token::Bytes(bytes) } else { Token::Text(String::from_utf8_lossy(&bytes).into()) };
+        let token = if is_bytes {
+            Token::Bytes(bytes)
+        } else {
+            Token::Text(String::from_utf8_lossy(&bytes).into())
+        };
         return Ok((token, after));
     }
     if !word.is_empty() {
         return Ok((Token::Word(word), after));
     }
-    let symbol = SYMBOLS.into_iter().find_map(|symbol| Some((Token::Symbol(symbol), source.strip_prefix(symbol)?)));
+    let symbol = SYMBOLS
+        .into_iter()
+        .find_map(|symbol| Some((Token::Symbol(symbol), source.strip_prefix(symbol)?)));
     symbol.ok_or_else(|| "unexpected character".to_owned())
 }
 
 fn number(source: &str) -> Option<(Token<'_>, &str)> {
     fn after_digits(text: &str, radix: u32) -> Option<&str> {
-        Some(text.trim_start_matches(|c: char| c.is_digit(radix))).filter(|after| after.len() < text.len())
+        Some(text.trim_start_matches(|c: char| c.is_digit(radix)))
+            .filter(|after| after.len() < text.len())
     }
-    let (digits, radix) = source.strip_prefix("0x").map_or((source, 10), |digits| (digits, 16));
+    let (digits, radix) = source
+        .strip_prefix("0x")
+        .map_or((source, 10), |digits| (digits, 16));
     let after_whole = after_digits(digits, radix).unwrap_or(digits);
-    let after = after_whole.strip_prefix('.').and_then(|fraction| after_digits(fraction, 10)).unwrap_or(after_whole);
-    let exponent = after.strip_prefix(['e', 'E']).map(|signed| signed.strip_prefix(['+', '-']).unwrap_or(signed));
-    let after = exponent.and_then(|exponent| after_digits(exponent, 10)).unwrap_or(after);
+    let after = after_whole
+        .strip_prefix('.')
+        .and_then(|fraction| after_digits(fraction, 10))
+        .unwrap_or(after_whole);
+    let exponent = after
+        .strip_prefix(['e', 'E'])
+        .map(|signed| signed.strip_prefix(['+', '-']).unwrap_or(signed));
+    let after = exponent
+        .and_then(|exponent| after_digits(exponent, 10))
+        .unwrap_or(after);
     if after.len() < after_whole.len() {
-        let value = source[..source.len() - after.len()].parse::<f64>().ok().filter(|value| value.is_finite())?;
+        let value = source[..source.len() - after.len()]
+            .parse::<f64>()
+            .ok()
+            .filter(|value| value.is_finite())?;
         return Some((Token::Double(value), after));
     }
     let value = u64::from_str_radix(&digits[..digits.len() - after.len()], radix).ok()?;
-    Some(after.strip_prefix(['u', 'U']).map_or((Token::Int(value), after), |after| (Token::Uint(value), after)))
+    Some(
+        after
+            .strip_prefix(['u', 'U'])
+            .map_or((Token::Int(value), after), |after| {
+                (Token::Uint(value), after)
+            }),
+    )
 }
 
 fn quoted(source: &str, is_raw: bool, is_bytes: bool) -> Result<(Vec<u8>, &str), String> {
@@ -79,13 +109,21 @@ fn quoted(source: &str, is_raw: bool, is_bytes: bool) -> Result<(Vec<u8>, &str),
     let mut bytes = Vec::new();
     while !rest.starts_with(delimiter) {
         let mut characters = rest.chars();
-        let mut next =
-            characters.next().filter(|c| is_long || !matches!(c, '\n' | '\r')).ok_or("a string is never closed")?;
+        let mut next = characters
+            .next()
+            .filter(|c| is_long || !matches!(c, '\n' | '\r'))
+            .ok_or("a string is never closed")?;
         rest = characters.as_str();
         if next == '\\' && !is_raw {
-            let unknown =
-                || format!("a backslash before {} must be doubled", quote(&rest.chars().take(1).collect::<String>()));
-            (next, rest) = escape(rest).filter(|_| !(is_bytes && rest.starts_with(['u', 'U']))).ok_or_else(unknown)?;
+            let unknown = || {
+                format!(
+                    "a backslash before {} must be doubled",
+                    quote(&rest.chars().take(1).collect::<String>())
+                )
+            };
+            (next, rest) = escape(rest)
+                .filter(|_| !(is_bytes && rest.starts_with(['u', 'U'])))
+                .ok_or_else(unknown)?;
             if is_bytes {
                 bytes.push(next as u8);
                 continue;
@@ -107,6 +145,11 @@ fn escape(source: &str) -> Option<(char, &str)> {
         // These stand for the consecutive codes from BEL to CR.
         control => return Some((char::from(7 + "abtnvfr".find(control)? as u8), &source[1..])),
     };
-    let (digits, rest) = source[start..].split_at_checked(length).filter(|(digits, _)| !digits.starts_with('+'))?;
-    Some((char::from_u32(u32::from_str_radix(digits, radix).ok()?)?, rest))
+    let (digits, rest) = source[start..]
+        .split_at_checked(length)
+        .filter(|(digits, _)| !digits.starts_with('+'))?;
+    Some((
+        char::from_u32(u32::from_str_radix(digits, radix).ok()?)?,
+        rest,
+    ))
 }

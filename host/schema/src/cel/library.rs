@@ -19,27 +19,44 @@ static FUNCTIONS: LazyLock<Context<'static>> = LazyLock::new(|| Context::empty()
 const CALL_STEPS: usize = 4;
 
 /// Calls a function, first correcting the inputs on which `kube-cel` and Kubernetes disagree.
-pub(super) fn apply<'a>(name: &str, is_method: bool, args: &[Val<'a>], budget: &mut Budget) -> Outcome<'a> {
+pub(super) fn apply<'a>(
+    name: &str,
+    is_method: bool,
+    args: &[Val<'a>],
+    budget: &mut Budget,
+) -> Outcome<'a> {
     match (name, args) {
-        ("indexOf" | "lastIndexOf", [_, _, Val::Int(..0)]) => Err(Fault::error("an index is negative")),
+        ("indexOf" | "lastIndexOf", [_, _, Val::Int(..0)]) => {
+            Err(Fault::error("an index is negative"))
+        }
         ("isCIDR", [Val::Text(text)]) if has_padded_prefix(text) => Ok(Val::Bool(false)),
         ("cidr" | "containsCIDR", [.., Val::Text(text)]) if has_padded_prefix(text) => {
             Err(Fault::Error(format!("{} is not a CIDR", quote(text))))
         }
-        ("semver" | "isSemver", [Val::Text(text), Val::Bool(true)]) => {
-            apply(name, is_method, &[Val::text(&normalise_version(text))], budget)
-        }
+        ("semver" | "isSemver", [Val::Text(text), Val::Bool(true)]) => apply(
+            name,
+            is_method,
+            &[Val::text(&normalise_version(text))],
+            budget,
+        ),
         // Build metadata must be valid, but takes no part in comparisons and cannot be read.
         ("semver", [Val::Text(text), ..]) if text.contains('+') => {
             invoke(name, is_method, args, budget)?;
-            invoke(name, is_method, &[Val::text(text.split('+').next().unwrap_or_default())], budget)
+            invoke(
+                name,
+                is_method,
+                &[Val::text(text.split('+').next().unwrap_or_default())],
+                budget,
+            )
         }
         ("format.named", _) => Ok(match invoke(name, is_method, args, budget)? {
             Val::Null => Val::Optional(None),
             format @ Val::Foreign(_) => Val::optional(Some(format)),
             optional => optional,
         }),
-        ("validate", [Val::Foreign(format), Val::Text(text)]) if let Some(name) = corrected_format(format) => {
+        ("validate", [Val::Foreign(format), Val::Text(text)])
+            if let Some(name) = corrected_format(format) =>
+        {
             let problems = || Val::list([Val::text(&format!("must be a valid {name}"))]);
             Ok(Val::optional((!has_format(name, text)).then(problems)))
         }
@@ -48,13 +65,17 @@ pub(super) fn apply<'a>(name: &str, is_method: bool, args: &[Val<'a>], budget: &
 }
 
 fn has_padded_prefix(cidr: &str) -> bool {
-    cidr.split_once('/').is_some_and(|(_, prefix)| prefix != "0" && prefix.starts_with(['0', '+']))
+    cidr.split_once('/')
+        .is_some_and(|(_, prefix)| prefix != "0" && prefix.starts_with(['0', '+']))
 }
 
 /// Drops a leading `v` and leading zeros, and adds a missing minor or patch number.
 fn normalise_version(text: &str) -> String {
     let mut parts = ["0"; 3];
-    for (part, mut given) in parts.iter_mut().zip(text.strip_prefix('v').unwrap_or(text).splitn(3, '.')) {
+    for (part, mut given) in parts
+        .iter_mut()
+        .zip(text.strip_prefix('v').unwrap_or(text).splitn(3, '.'))
+    {
         while matches!(given.as_bytes(), [b'0', b'0'..=b'9', ..]) {
             given = &given[1..];
         }
@@ -65,21 +86,32 @@ fn normalise_version(text: &str) -> String {
 
 /// The name of a format, if it is one that we check ourselves.
 fn corrected_format(format: &Value) -> Option<&'static str> {
-    const NAMES: &str =
-        "byte date datetime uri uuid dns1035LabelPrefix dns1123LabelPrefix dns1123Subdomain dns1123SubdomainPrefix";
+    const NAMES: &str = "byte date datetime uri uuid dns1035LabelPrefix dns1123LabelPrefix dns1123Subdomain dns1123SubdomainPrefix";
     static FORMATS: LazyLock<Vec<(Value, &str)>> = LazyLock::new(|| {
-        let pair = |name| Some((call(&format!("format.{name}"), false, Vec::new()).ok()?, name));
+        let pair = |name| {
+            Some((
+                call(&format!("format.{name}"), false, Vec::new()).ok()?,
+                name,
+            ))
+        };
         NAMES.split(' ').filter_map(pair).collect()
     });
-    FORMATS.iter().find(|(known, _)| known == format).map(|(_, name)| *name)
+    FORMATS
+        .iter()
+        .find(|(known, _)| known == format)
+        .map(|(_, name)| *name)
 }
 
 fn has_format(name: &str, text: &str) -> bool {
     // Kubernetes tests a prefix with its final dash, and the byte before it, replaced by a letter.
-    let stem = text.strip_suffix('-').and_then(|rest| rest.get(..rest.len().checked_sub(1)?));
+    let stem = text
+        .strip_suffix('-')
+        .and_then(|rest| rest.get(..rest.len().checked_sub(1)?));
     let completed = stem.map_or_else(|| text.to_owned(), |stem| format!("{stem}a"));
     match name {
-        "dns1035LabelPrefix" => is_dns_label(&completed) && completed.starts_with(char::is_alphabetic),
+        "dns1035LabelPrefix" => {
+            is_dns_label(&completed) && completed.starts_with(char::is_alphabetic)
+        }
         "dns1123LabelPrefix" => is_dns_label(&completed),
         "dns1123SubdomainPrefix" => is_dns_subdomain(&completed),
         "dns1123Subdomain" => is_dns_subdomain(text),
@@ -93,15 +125,22 @@ fn invoke<'a>(name: &str, is_method: bool, args: &[Val<'a>], budget: &mut Budget
     budget.spend_bytes(growth(name, args))?;
     let values = args.iter().map(export).collect::<Option<Vec<_>>>();
     let values = values.ok_or_else(|| Fault::no_overload(name, args))?;
-    let result =
-        call(name, is_method, values).map_err(|fault| fault.unwrap_or_else(|| Fault::no_overload(name, args)))?;
-    import(&result).ok_or_else(|| Fault::Unsupported(format!("{} gave a value that is not supported", spelling(name))))
+    let result = call(name, is_method, values)
+        .map_err(|fault| fault.unwrap_or_else(|| Fault::no_overload(name, args)))?;
+    import(&result).ok_or_else(|| {
+        Fault::Unsupported(format!(
+            "{} gave a value that is not supported",
+            spelling(name)
+        ))
+    })
 }
 
 /// The bytes that a call may write or scan beyond its arguments, paid for before it runs.
 fn growth(name: &str, args: &[Val<'_>]) -> usize {
     match (name, args) {
-        ("join", [Val::List(items, _), Val::Text(separator)]) => items.len().saturating_mul(separator.len()),
+        ("join", [Val::List(items, _), Val::Text(separator)]) => {
+            items.len().saturating_mul(separator.len())
+        }
         ("indexOf" | "lastIndexOf", [Val::Text(text), Val::Text(part), ..]) => {
             text.len().saturating_mul(part.len() / 16)
         }
@@ -115,24 +154,49 @@ fn call(name: &str, is_method: bool, values: Vec<Value>) -> Result<Value, Option
     let mut args = Vec::new();
     for (index, value) in values.into_iter().enumerate() {
         scope.add_variable_from_value(index.to_string(), value);
-        args.push(IdedExpr { id: 0, expr: Expr::Ident(index.to_string()) });
+        args.push(IdedExpr {
+            id: 0,
+            expr: Expr::Ident(index.to_string()),
+        });
     }
     let target = (is_method && !args.is_empty()).then(|| Box::new(args.remove(0)));
-    let call = IdedExpr { id: 0, expr: Expr::Call(CallExpr { func_name: name.to_owned(), target, args }) };
+    let call = IdedExpr {
+        id: 0,
+        expr: Expr::Call(CallExpr {
+            func_name: name.to_owned(),
+            target,
+            args,
+        }),
+    };
     match catch_unwind(AssertUnwindSafe(|| scope.resolve(&call))) {
         Ok(Ok(value)) => Ok(value),
-        Ok(Err(ExecutionError::FunctionError { message, .. })) => {
-            Err(Some(Fault::Error(format!("{}: {}", spelling(name), shorten(&message, 160)))))
-        }
+        Ok(Err(ExecutionError::FunctionError { message, .. })) => Err(Some(Fault::Error(format!(
+            "{}: {}",
+            spelling(name),
+            shorten(&message, 160)
+        )))),
         Ok(Err(_)) => Err(None),
-        Err(_) => Err(Some(Fault::Unsupported(format!("{} failed on these arguments", spelling(name))))),
+        Err(_) => Err(Some(Fault::Unsupported(format!(
+            "{} failed on these arguments",
+            spelling(name)
+        )))),
     }
 }
 
 pub(super) fn type_name(value: &Value) -> &'static str {
-    const NAMES: [&str; 4] = ["kubernetes.Format", "kubernetes.Semver", "net.CIDR", "net.IP"];
-    let Value::Opaque(opaque) = value else { return "unknown" };
-    NAMES.into_iter().find(|name| *name == opaque.runtime_type_name()).unwrap_or("unknown")
+    const NAMES: [&str; 4] = [
+        "kubernetes.Format",
+        "kubernetes.Semver",
+        "net.CIDR",
+        "net.IP",
+    ];
+    let Value::Opaque(opaque) = value else {
+        return "unknown";
+    };
+    NAMES
+        .into_iter()
+        .find(|name| *name == opaque.runtime_type_name())
+        .unwrap_or("unknown")
 }
 
 fn export(value: &Val<'_>) -> Option<Value> {
@@ -140,7 +204,9 @@ fn export(value: &Val<'_>) -> Option<Value> {
         Val::Bool(value) => Value::Bool(*value),
         Val::Int(value) => Value::Int(*value),
         Val::Text(text) => Value::from(&**text),
-        Val::List(items, _) => Value::List(Arc::new(items.iter().map(export).collect::<Option<_>>()?)),
+        Val::List(items, _) => {
+            Value::List(Arc::new(items.iter().map(export).collect::<Option<_>>()?))
+        }
         Val::Foreign(value) => value.clone(),
         _ => return None,
     })
@@ -153,7 +219,10 @@ fn import<'a>(value: &Value) -> Option<Val<'a>> {
         Value::Int(value) => Val::Int(*value),
         Value::String(text) => Val::text(text),
         Value::List(items) => Val::list(items.iter().map(import).collect::<Option<Vec<_>>>()?),
-        Value::Opaque(opaque) => match opaque.downcast_ref::<OptionalValue>().map(OptionalValue::value) {
+        Value::Opaque(opaque) => match opaque
+            .downcast_ref::<OptionalValue>()
+            .map(OptionalValue::value)
+        {
             Some(Some(inner)) => Val::optional(Some(import(inner)?)),
             Some(None) => Val::Optional(None),
             None => Val::Foreign(value.clone()),

@@ -6,13 +6,19 @@ use super::operators::arithmetic;
 use super::{Budget, Fault, Outcome, Val};
 
 /// The result, or nothing if the call is not one of these.
-pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Result<Option<Val<'a>>, Fault> {
+pub(super) fn apply<'a>(
+    name: &str,
+    args: &[Val<'a>],
+    budget: &mut Budget,
+) -> Result<Option<Val<'a>>, Fault> {
     use Val::{Bool, Int, List};
     if let ("lists.range", [Int(end)]) = (name, args) {
         budget.spend(usize::try_from(*end).unwrap_or(0))?;
         return Ok(Some(Val::list((0..*end).map(Int).collect::<Vec<_>>())));
     }
-    let [list @ List(items, _), rest @ ..] = args else { return Ok(None) };
+    let [list @ List(items, _), rest @ ..] = args else {
+        return Ok(None);
+    };
     if !matches!(name, "first" | "last") {
         budget.weigh(list)?;
     }
@@ -22,26 +28,54 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Re
         ("first", []) => Val::optional(items.first().cloned()),
         ("last", []) => Val::optional(items.last().cloned()),
         ("indexOf", [item]) => index(item.position_in(items, budget)?),
-        ("lastIndexOf", [item]) => index(item.position_in(&reversed(), budget)?.map(|back| items.len() - 1 - back)),
+        ("lastIndexOf", [item]) => index(
+            item.position_in(&reversed(), budget)?
+                .map(|back| items.len() - 1 - back),
+        ),
         ("reverse", []) => Val::list(reversed()),
-        ("isSorted", []) => Bool(items.is_sorted_by(|a, b| a.compare(b) != Some(Ordering::Greater))),
-        ("sort", []) => sorted(items.iter().map(|item| (item.clone(), item.clone())).collect(), budget)?,
+        ("isSorted", []) => {
+            Bool(items.is_sorted_by(|a, b| a.compare(b) != Some(Ordering::Greater)))
+        }
+        ("sort", []) => sorted(
+            items
+                .iter()
+                .map(|item| (item.clone(), item.clone()))
+                .collect(),
+            budget,
+        )?,
         ("min" | "max", []) => {
-            let better = Some(if name == "min" { Ordering::Less } else { Ordering::Greater });
-            let best = items.iter().reduce(|best, item| if item.compare(best) == better { item } else { best });
-            best.cloned().ok_or_else(|| Fault::Error(format!("{name}() was called on an empty list")))?
+            let better = Some(if name == "min" {
+                Ordering::Less
+            } else {
+                Ordering::Greater
+            });
+            let best = items.iter().reduce(|best, item| {
+                if item.compare(best) == better {
+                    item
+                } else {
+                    best
+                }
+            });
+            best.cloned()
+                .ok_or_else(|| Fault::Error(format!("{name}() was called on an empty list")))?
         }
         ("sum", []) => match items.split_first() {
-            Some((first, rest)) => rest.iter().try_fold(first.clone(), |sum, item| match item {
-                Val::Text(_) | List(..) => Err(Fault::no_overload(name, args)),
-                _ => arithmetic("_+_", &sum, item),
-            })?,
+            Some((first, rest)) => rest
+                .iter()
+                .try_fold(first.clone(), |sum, item| match item {
+                    Val::Text(_) | List(..) => Err(Fault::no_overload(name, args)),
+                    _ => arithmetic("_+_", &sum, item),
+                })?,
             None => Int(0),
         },
         ("slice", [Int(start), Int(end)]) => {
             let range = usize::try_from(*start).ok().zip(usize::try_from(*end).ok());
             let slice = range.and_then(|(start, end)| items.get(start..end));
-            Val::list(slice.ok_or_else(|| Fault::Error(format!("slice({start}, {end}) is out of range")))?)
+            Val::list(
+                slice.ok_or_else(|| {
+                    Fault::Error(format!("slice({start}, {end}) is out of range"))
+                })?,
+            )
         }
         ("flatten", []) => Val::list(flatten(items, 1)),
         ("flatten", [Int(levels @ 0..)]) => Val::list(flatten(items, *levels)),
@@ -62,10 +96,15 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Re
             });
             Val::list(values.collect::<Result<Vec<_>, _>>()?)
         }
-        ("sets.contains", [List(others, _)]) => Bool(!any_with_membership(others, items, false, budget)?),
-        ("sets.intersects", [List(others, _)]) => Bool(any_with_membership(others, items, true, budget)?),
+        ("sets.contains", [List(others, _)]) => {
+            Bool(!any_with_membership(others, items, false, budget)?)
+        }
+        ("sets.intersects", [List(others, _)]) => {
+            Bool(any_with_membership(others, items, true, budget)?)
+        }
         ("sets.equivalent", [List(others, _)]) => Bool(
-            !any_with_membership(others, items, false, budget)? && !any_with_membership(items, others, false, budget)?,
+            !any_with_membership(others, items, false, budget)?
+                && !any_with_membership(items, others, false, budget)?,
         ),
         _ => return Ok(None),
     }))
@@ -102,9 +141,13 @@ pub(super) fn sorted<'a>(mut pairs: Vec<(Val<'a>, Val<'a>)>, budget: &mut Budget
     for (key, _) in &pairs {
         budget.weigh(key)?;
         if key.type_name() != pairs[0].0.type_name() || key.compare(key).is_none() {
-            return Err(Fault::error("only comparable values of one type can be sorted"));
+            return Err(Fault::error(
+                "only comparable values of one type can be sorted",
+            ));
         }
     }
     pairs.sort_by(|a, b| a.0.compare(&b.0).unwrap_or(Ordering::Equal));
-    Ok(Val::list(pairs.into_iter().map(|(_, item)| item).collect::<Vec<_>>()))
+    Ok(Val::list(
+        pairs.into_iter().map(|(_, item)| item).collect::<Vec<_>>(),
+    ))
 }

@@ -49,7 +49,11 @@ impl Fault {
 
     fn no_overload(name: &str, args: &[Val<'_>]) -> Self {
         let types: Vec<_> = args.iter().map(Val::type_name).collect();
-        Self::Error(format!("{} does not take ({})", syntax::spelling(name), types.join(", ")))
+        Self::Error(format!(
+            "{} does not take ({})",
+            syntax::spelling(name),
+            types.join(", ")
+        ))
     }
 }
 

@@ -7,7 +7,11 @@ use super::{Budget, Fault, Outcome, Val};
 use crate::node::ListType;
 
 /// The result, or nothing if the call is not one of these.
-pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Result<Option<Val<'a>>, Fault> {
+pub(super) fn apply<'a>(
+    name: &str,
+    args: &[Val<'a>],
+    budget: &mut Budget,
+) -> Result<Option<Val<'a>>, Fault> {
     use Val::{Bool, Bytes, Double, Int, List, Map, Object, Optional, Text};
     let size = |size: usize| Int(size as i64);
     Ok(Some(match (name, args) {
@@ -34,28 +38,33 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Re
         ("@in", [item, List(items, _)]) => Bool(item.position_in(items, budget)?.is_some()),
         ("@in", [key, map @ (Map(_) | Object(..))]) => Bool(map.get(key, budget)?.is_some()),
 
-        ("size", [Text(text)]) => budget.spend_bytes(text.len() / 10).map(|()| size(text.chars().count()))?,
+        ("size", [Text(text)]) => budget
+            .spend_bytes(text.len() / 10)
+            .map(|()| size(text.chars().count()))?,
         ("size", [Bytes(bytes)]) => size(bytes.len()),
         ("size", [List(items, _)]) => size(items.len()),
         ("size", [Map(entries)]) => size(entries.len()),
         ("size", [Object(_, fields)]) => size(fields.len()),
-        ("contains", [Text(text), Text(part)]) => {
-            budget.spend_bytes(text.len()).map(|()| Bool(text.contains(&**part)))?
-        }
-        ("startsWith", [Text(text), Text(part)]) => {
-            budget.spend_bytes(part.len()).map(|()| Bool(text.starts_with(&**part)))?
-        }
-        ("endsWith", [Text(text), Text(part)]) => {
-            budget.spend_bytes(part.len()).map(|()| Bool(text.ends_with(&**part)))?
-        }
+        ("contains", [Text(text), Text(part)]) => budget
+            .spend_bytes(text.len())
+            .map(|()| Bool(text.contains(&**part)))?,
+        ("startsWith", [Text(text), Text(part)]) => budget
+            .spend_bytes(part.len())
+            .map(|()| Bool(text.starts_with(&**part)))?,
+        ("endsWith", [Text(text), Text(part)]) => budget
+            .spend_bytes(part.len())
+            .map(|()| Bool(text.ends_with(&**part)))?,
 
         ("optional.none", []) => Optional(None),
         ("optional.of", [value]) => Val::optional(Some(value.clone())),
-        ("optional.ofNonZeroValue", [value]) => Val::optional((!is_zero(value)).then(|| value.clone())),
-        ("hasValue", [Optional(value)]) => Bool(value.is_some()),
-        ("value", [Optional(value)]) => {
-            value.as_deref().cloned().ok_or_else(|| Fault::error("value() was called on an empty optional"))?
+        ("optional.ofNonZeroValue", [value]) => {
+            Val::optional((!is_zero(value)).then(|| value.clone()))
         }
+        ("hasValue", [Optional(value)]) => Bool(value.is_some()),
+        ("value", [Optional(value)]) => value
+            .as_deref()
+            .cloned()
+            .ok_or_else(|| Fault::error("value() was called on an empty optional"))?,
         _ => return Ok(None),
     }))
 }
@@ -66,7 +75,12 @@ fn overflow() -> Fault {
 
 fn is_zero(value: &Val<'_>) -> bool {
     match value {
-        Val::Null | Val::Bool(false) | Val::Int(0) | Val::Uint(0) | Val::Double(0.0) | Val::Duration(0) => true,
+        Val::Null
+        | Val::Bool(false)
+        | Val::Int(0)
+        | Val::Uint(0)
+        | Val::Double(0.0)
+        | Val::Duration(0) => true,
         Val::Text(text) => text.is_empty(),
         Val::Bytes(bytes) => bytes.is_empty(),
         Val::List(items, _) => items.is_empty(),
@@ -97,20 +111,27 @@ pub(super) fn arithmetic<'a>(name: &str, a: &Val<'a>, b: &Val<'a>) -> Outcome<'a
         ("_/_", Double(a), Double(b)) => Some(Double(a / b)),
         ("_+_", Duration(a), Duration(b)) => a.checked_add(*b).map(Duration),
         ("_-_", Duration(a), Duration(b)) => a.checked_sub(*b).map(Duration),
-        ("_+_", Timestamp(time), Duration(span)) | ("_+_", Duration(span), Timestamp(time)) => {
-            time.checked_add_signed(TimeDelta::nanoseconds(*span)).and_then(in_range)
+        ("_+_", Timestamp(time), Duration(span)) | ("_+_", Duration(span), Timestamp(time)) => time
+            .checked_add_signed(TimeDelta::nanoseconds(*span))
+            .and_then(in_range),
+        ("_-_", Timestamp(time), Duration(span)) => time
+            .checked_sub_signed(TimeDelta::nanoseconds(*span))
+            .and_then(in_range),
+        ("_-_", Timestamp(a), Timestamp(b)) => {
+            a.signed_duration_since(b).num_nanoseconds().map(Duration)
         }
-        ("_-_", Timestamp(time), Duration(span)) => {
-            time.checked_sub_signed(TimeDelta::nanoseconds(*span)).and_then(in_range)
-        }
-        ("_-_", Timestamp(a), Timestamp(b)) => a.signed_duration_since(b).num_nanoseconds().map(Duration),
         _ => return Err(Fault::no_overload(name, &[a.clone(), b.clone()])),
     };
     result.ok_or_else(overflow)
 }
 
 /// Adding to a list of type `set` is a union, and to one of type `map` a merge by key.
-fn concatenate<'a>(a: &[Val<'a>], b: &[Val<'a>], list_type: &'a ListType, budget: &mut Budget) -> Outcome<'a> {
+fn concatenate<'a>(
+    a: &[Val<'a>],
+    b: &[Val<'a>],
+    list_type: &'a ListType,
+    budget: &mut Budget,
+) -> Outcome<'a> {
     let mut items = a.to_vec();
     for item in b {
         let existing = match (list_type, item) {

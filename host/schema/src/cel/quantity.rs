@@ -14,18 +14,24 @@ pub(crate) struct Quantity {
 }
 
 /// The result, or nothing if the call is not one of these.
-pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], _: &mut Budget) -> Result<Option<Val<'a>>, Fault> {
+pub(super) fn apply<'a>(
+    name: &str,
+    args: &[Val<'a>],
+    _: &mut Budget,
+) -> Result<Option<Val<'a>>, Fault> {
     use Val::{Bool, Double, Int, Quantity as Amount, Text};
     Ok(Some(match (name, args) {
         ("isQuantity", [Text(text)]) => Bool(Written::parse(text).is_some()),
         ("quantity", [Text(text)]) => {
-            let written =
-                Written::parse(text).ok_or_else(|| Fault::Error(format!("{} is not a quantity", quote(text))))?;
+            let written = Written::parse(text)
+                .ok_or_else(|| Fault::Error(format!("{} is not a quantity", quote(text))))?;
             Amount(written.value().ok_or_else(too_large)?)
         }
         ("sign", [Amount(a)]) => Int(a.nanos.signum() as i64),
         ("isInteger", [Amount(a)]) => Bool(a.integer().is_some()),
-        ("asInteger", [Amount(a)]) => Int(a.integer().ok_or_else(|| Fault::error("the quantity is not an integer"))?),
+        ("asInteger", [Amount(a)]) => Int(a
+            .integer()
+            .ok_or_else(|| Fault::error("the quantity is not an integer"))?),
         ("asApproximateFloat", [Amount(a)]) => Double(a.nanos as f64 / NANOS as f64),
         ("isGreaterThan", [Amount(a), Amount(b)]) => Bool(a.nanos > b.nanos),
         ("isLessThan", [Amount(a), Amount(b)]) => Bool(a.nanos < b.nanos),
@@ -33,23 +39,38 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], _: &mut Budget) -> Result<
         ("add" | "sub", [Amount(a), other]) => {
             let b = match other {
                 Amount(b) => *b,
-                Int(whole) => Quantity { nanos: i128::from(*whole) * NANOS, written_whole: true },
+                Int(whole) => Quantity {
+                    nanos: i128::from(*whole) * NANOS,
+                    written_whole: true,
+                },
                 _ => return Err(Fault::no_overload(name, args)),
             };
-            let nanos = if name == "add" { a.nanos.checked_add(b.nanos) } else { a.nanos.checked_sub(b.nanos) };
-            Amount(Quantity { nanos: nanos.ok_or_else(too_large)?, written_whole: a.written_whole && b.written_whole })
+            let nanos = if name == "add" {
+                a.nanos.checked_add(b.nanos)
+            } else {
+                a.nanos.checked_sub(b.nanos)
+            };
+            Amount(Quantity {
+                nanos: nanos.ok_or_else(too_large)?,
+                written_whole: a.written_whole && b.written_whole,
+            })
         }
         _ => return Ok(None),
     }))
 }
 
 fn too_large() -> Fault {
-    Fault::Unsupported("a quantity over 1e29 or with more than 38 digits is not supported".to_owned())
+    Fault::Unsupported(
+        "a quantity over 1e29 or with more than 38 digits is not supported".to_owned(),
+    )
 }
 
 impl Quantity {
     fn integer(self) -> Option<i64> {
-        (self.nanos / NANOS).try_into().ok().filter(|_| self.written_whole)
+        (self.nanos / NANOS)
+            .try_into()
+            .ok()
+            .filter(|_| self.written_whole)
     }
 }
 
@@ -63,26 +84,51 @@ struct Written<'t> {
 
 impl<'t> Written<'t> {
     fn parse(text: &'t str) -> Option<Self> {
-        let digits = |text: &'t str| text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        let digits = |text: &'t str| {
+            text.split_at(
+                text.find(|c: char| !c.is_ascii_digit())
+                    .unwrap_or(text.len()),
+            )
+        };
         let (whole, rest) = digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), digits);
-        let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().position(|known| *known == suffix);
-        let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().position(|known| *known == suffix);
+        let decimal = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]
+            .iter()
+            .position(|known| *known == suffix);
+        let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
+            .iter()
+            .position(|known| *known == suffix);
         let (power_of_ten, power_of_1024) = match (decimal, binary) {
             (Some(index), _) => (3 * index as i64 - 9, 0),
             (_, Some(index)) => (0, index as u32 + 1),
             _ => (suffix.strip_prefix(['e', 'E'])?.parse().ok()?, 0),
         };
         let (negative, whole) = (text.starts_with('-'), whole.trim_start_matches('0'));
-        (!text.is_empty()).then_some(Self { negative, whole, fraction, power_of_ten, power_of_1024 })
+        (!text.is_empty()).then_some(Self {
+            negative,
+            whole,
+            fraction,
+            power_of_ten,
+            power_of_1024,
+        })
     }
 
     fn value(&self) -> Option<Quantity> {
         let digits: u128 = format!("0{}{}", self.whole, self.fraction).parse().ok()?;
         let digits = digits.checked_mul(1024u128.pow(self.power_of_1024))?;
         let scale = self.power_of_ten.saturating_sub(self.fraction.len() as i64);
-        let shift = 10u128.checked_pow(scale.saturating_add(9).unsigned_abs().try_into().unwrap_or(u32::MAX));
-        let nanos = if scale >= -9 { digits.checked_mul(shift?)? } else { digits.div_ceil(shift.unwrap_or(u128::MAX)) };
+        let shift = 10u128.checked_pow(
+            scale
+                .saturating_add(9)
+                .unsigned_abs()
+                .try_into()
+                .unwrap_or(u32::MAX),
+        );
+        let nanos = if scale >= -9 {
+            digits.checked_mul(shift?)?
+        } else {
+            digits.div_ceil(shift.unwrap_or(u128::MAX))
+        };
         let mut nanos = i128::try_from(nanos).ok()?;
         let mut room = 18;
         if self.power_of_1024 > 0 {
@@ -90,6 +136,9 @@ impl<'t> Written<'t> {
             room = 14usize.saturating_sub(3 * self.power_of_1024 as usize);
         }
         let written_whole = scale >= 0 && self.whole.len().max(1) + self.fraction.len() <= room;
-        Some(Quantity { nanos: if self.negative { -nanos } else { nanos }, written_whole })
+        Some(Quantity {
+            nanos: if self.negative { -nanos } else { nanos },
+            written_whole,
+        })
     }
 }

@@ -4,7 +4,11 @@ use super::convert::to_text;
 use super::{Budget, Fault, Val};
 
 /// The result, or nothing if the call is not one of these.
-pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Result<Option<Val<'a>>, Fault> {
+pub(super) fn apply<'a>(
+    name: &str,
+    args: &[Val<'a>],
+    budget: &mut Budget,
+) -> Result<Option<Val<'a>>, Fault> {
     let limit = |rest: &[Val<'_>]| match rest {
         [Val::Int(limit)] => usize::try_from(*limit).unwrap_or(usize::MAX),
         _ => usize::MAX,
@@ -12,10 +16,20 @@ pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Re
     Ok(Some(match (name, args) {
         ("split", [Val::Text(text), Val::Text(separator), rest @ ..]) => {
             budget.spend(text.matches(&**separator).count())?;
-            Val::list(split(text, separator, limit(rest)).into_iter().map(Val::text).collect::<Vec<_>>())
+            Val::list(
+                split(text, separator, limit(rest))
+                    .into_iter()
+                    .map(Val::text)
+                    .collect::<Vec<_>>(),
+            )
         }
         ("replace", [Val::Text(text), Val::Text(old), Val::Text(new), rest @ ..]) => {
-            budget.spend_bytes(text.matches(&**old).take(limit(rest)).count().saturating_mul(new.len() + 1))?;
+            budget.spend_bytes(
+                text.matches(&**old)
+                    .take(limit(rest))
+                    .count()
+                    .saturating_mul(new.len() + 1),
+            )?;
             Val::text(&text.replacen(&**old, new, limit(rest)))
         }
         ("format", [Val::Text(template), list @ Val::List(values, _)]) => {
@@ -30,8 +44,16 @@ fn split<'t>(text: &'t str, separator: &str, limit: usize) -> Vec<&'t str> {
     if !separator.is_empty() {
         return text.splitn(limit, separator).collect();
     }
-    let starts: Vec<_> = text.char_indices().map(|(start, _)| start).take(limit).chain([text.len()]).collect();
-    starts.windows(2).map(|piece| &text[piece[0]..piece[1]]).collect()
+    let starts: Vec<_> = text
+        .char_indices()
+        .map(|(start, _)| start)
+        .take(limit)
+        .chain([text.len()])
+        .collect();
+    starts
+        .windows(2)
+        .map(|piece| &text[piece[0]..piece[1]])
+        .collect()
 }
 
 /// A clause of a format string, such as `%.2f`, with the text before it.
@@ -49,14 +71,19 @@ pub(super) fn clauses(template: &str) -> Result<(Vec<Clause>, String), String> {
         let mut precision = None;
         if let Some(digits) = after.strip_prefix('.') {
             after = digits.trim_start_matches(|c: char| c.is_ascii_digit());
-            precision =
-                Some(digits[..digits.len() - after.len()].parse().map_err(|_| "format() has an invalid precision")?);
+            precision = Some(
+                digits[..digits.len() - after.len()]
+                    .parse()
+                    .map_err(|_| "format() has an invalid precision")?,
+            );
         }
         match after.chars().next() {
             Some('%') if precision.is_none() => text.push('%'),
-            Some(verb) if "sdfeboxX".contains(verb) => {
-                clauses.push(Clause { before: std::mem::take(&mut text), precision, verb })
-            }
+            Some(verb) if "sdfeboxX".contains(verb) => clauses.push(Clause {
+                before: std::mem::take(&mut text),
+                precision,
+                verb,
+            }),
             _ => return Err("format() knows only %s, %d, %f, %e, %b, %o, %x, %X and %%".to_owned()),
         }
         rest = &after[1..];
@@ -68,11 +95,21 @@ fn format(template: &str, values: &[Val<'_>]) -> Result<String, Fault> {
     let (clauses, tail) = clauses(template).map_err(Fault::Error)?;
     let mut out = String::new();
     for (index, clause) in clauses.iter().enumerate() {
-        let value = values.get(index).ok_or_else(|| Fault::error("format() has too few arguments"))?;
+        let value = values
+            .get(index)
+            .ok_or_else(|| Fault::error("format() has too few arguments"))?;
         if clause.verb == 'e' {
-            return Err(Fault::Unsupported("%e in format() is not supported".to_owned()));
+            return Err(Fault::Unsupported(
+                "%e in format() is not supported".to_owned(),
+            ));
         }
-        let unfit = || Fault::Error(format!("%{} in format() does not take {}", clause.verb, value.type_name()));
+        let unfit = || {
+            Fault::Error(format!(
+                "%{} in format() does not take {}",
+                clause.verb,
+                value.type_name()
+            ))
+        };
         out += &clause.before;
         out += &render(clause, value).ok_or_else(unfit)?;
     }
@@ -91,7 +128,9 @@ fn render(clause: &Clause, value: &Val<'_>) -> Option<String> {
     let text = match (clause.verb, value) {
         ('s', Val::List(..) | Val::Map(_) | Val::Null | Val::Type(_)) => literal(value)?,
         ('s', _) => to_text(value)?,
-        ('f', Val::Double(value)) => with_thousands(&format!("{value:.*}", clause.precision.unwrap_or(6).into())),
+        ('f', Val::Double(value)) => {
+            with_thousands(&format!("{value:.*}", clause.precision.unwrap_or(6).into()))
+        }
         ('b', Val::Bool(value)) => u8::from(*value).to_string(),
         ('x' | 'X', Val::Text(text)) => hex(text.as_bytes()),
         ('x' | 'X', Val::Bytes(bytes)) => hex(bytes),
@@ -99,14 +138,22 @@ fn render(clause: &Clause, value: &Val<'_>) -> Option<String> {
         (_, Val::Uint(value)) => whole("", *value)?,
         _ => return None,
     };
-    Some(if clause.verb == 'X' { text.to_uppercase() } else { text })
+    Some(if clause.verb == 'X' {
+        text.to_uppercase()
+    } else {
+        text
+    })
 }
 
 /// `%f` writes numbers as in American English.
 fn with_thousands(number: &str) -> String {
     let mut text = number.to_owned();
     let first_digit = usize::from(number.starts_with('-'));
-    for comma in (first_digit + 1..=number.find('.').unwrap_or(number.len())).rev().step_by(3).skip(1) {
+    for comma in (first_digit + 1..=number.find('.').unwrap_or(number.len()))
+        .rev()
+        .step_by(3)
+        .skip(1)
+    {
         text.insert(comma, ',');
     }
     text
@@ -123,10 +170,18 @@ fn literal(value: &Val<'_>) -> Option<String> {
         Val::Bytes(_) => format!("b{}", quoted()?),
         Val::Duration(_) => format!("duration({})", quoted()?),
         Val::Timestamp(_) => format!("timestamp({})", quoted()?),
-        Val::List(items, _) => format!("[{}]", items.iter().map(literal).collect::<Option<Vec<_>>>()?.join(", ")),
+        Val::List(items, _) => format!(
+            "[{}]",
+            items
+                .iter()
+                .map(literal)
+                .collect::<Option<Vec<_>>>()?
+                .join(", ")
+        ),
         Val::Map(entries) => {
-            let entries =
-                entries.iter().map(|(key, value)| Some(format!("{}:{}", literal(&key.to_val())?, literal(value)?)));
+            let entries = entries.iter().map(|(key, value)| {
+                Some(format!("{}:{}", literal(&key.to_val())?, literal(value)?))
+            });
             let mut entries = entries.collect::<Option<Vec<_>>>()?;
             entries.sort();
             format!("{{{}}}", entries.join(", "))

@@ -88,8 +88,12 @@ impl Expr {
 
     /// Pays for the regular expressions that are written in it, and says whether the budget ran out.
     pub(crate) fn overspends(&self, budget: &capi_budget::Budget) -> bool {
-        let is_too_costly = |call: &Call| call.pattern().is_some_and(|pattern| pattern.pay_to_compile(budget).is_err());
-        matches!(self, Self::Call(call) if is_too_costly(call)) || self.any_part(|part| part.overspends(budget))
+        let is_too_costly = |call: &Call| {
+            call.pattern()
+                .is_some_and(|pattern| pattern.pay_to_compile(budget).is_err())
+        };
+        matches!(self, Self::Call(call) if is_too_costly(call))
+            || self.any_part(|part| part.overspends(budget))
     }
 
     pub(super) fn is_deeper_than(&self, levels: usize) -> bool {
@@ -101,8 +105,13 @@ impl Expr {
             Self::Select(operand, ..) => test(operand),
             Self::Call(call) => call.args.iter().any(test),
             Self::List(items) => items.iter().any(|item| test(&item.value)),
-            Self::Map(entries) => entries.iter().any(|(key, item)| test(key) || test(&item.value)),
-            Self::Loop(each) => [&each.range, &each.body].into_iter().chain(&each.filter).any(test),
+            Self::Map(entries) => entries
+                .iter()
+                .any(|(key, item)| test(key) || test(&item.value)),
+            Self::Loop(each) => [&each.range, &each.body]
+                .into_iter()
+                .chain(&each.filter)
+                .any(test),
             _ => false,
         }
     }

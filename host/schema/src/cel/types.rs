@@ -79,17 +79,25 @@ impl<'a> Type<'a> {
         let takes_null = |other: &Self| {
             matches!(other, Self::Object(_))
                 || matches!(other, Self::Named(name) if name.starts_with(char::is_uppercase))
-                || ["duration", "optional", "timestamp"].iter().any(|name| other.is(name))
+                || ["duration", "optional", "timestamp"]
+                    .iter()
+                    .any(|name| other.is(name))
         };
         match (self, other) {
             (Self::Variable(_), known) | (known, Self::Variable(_)) => Some(known.clone()),
             (Self::Dyn, _) | (_, Self::Dyn) => Some(Self::Dyn),
-            (Self::Named("null"), other) | (other, Self::Named("null")) if takes_null(other) => Some(other.clone()),
+            (Self::Named("null"), other) | (other, Self::Named("null")) if takes_null(other) => {
+                Some(other.clone())
+            }
             (Self::Named(a), Self::Named(b)) if a == b => Some(self.clone()),
             (Self::Object(a), Self::Object(b)) if std::ptr::eq(*a, *b) => Some(self.clone()),
-            (Self::Generic(a, mine), Self::Generic(b, theirs)) if a == b => {
-                Some(Self::Generic(a, mine.iter().zip(theirs).map(|(a, b)| a.join(b)).collect::<Option<_>>()?))
-            }
+            (Self::Generic(a, mine), Self::Generic(b, theirs)) if a == b => Some(Self::Generic(
+                a,
+                mine.iter()
+                    .zip(theirs)
+                    .map(|(a, b)| a.join(b))
+                    .collect::<Option<_>>()?,
+            )),
             _ => None,
         }
     }
@@ -97,7 +105,9 @@ impl<'a> Type<'a> {
     /// How many names it takes to write the type.
     pub(super) fn complexity(&self) -> usize {
         match self {
-            Self::Generic(_, parameters) => 1 + parameters.iter().map(Self::complexity).sum::<usize>(),
+            Self::Generic(_, parameters) => {
+                1 + parameters.iter().map(Self::complexity).sum::<usize>()
+            }
             _ => 1,
         }
     }
@@ -110,7 +120,15 @@ impl fmt::Display for Type<'_> {
             Self::Named(name) => f.write_str(name),
             Self::Object(_) => f.write_str("object"),
             Self::Generic(name, parameters) => {
-                write!(f, "{name}<{}>", parameters.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
+                write!(
+                    f,
+                    "{name}<{}>",
+                    parameters
+                        .iter()
+                        .map(Self::to_string)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
         }
     }
@@ -126,12 +144,17 @@ pub(super) fn type_constant(name: &str) -> Option<&'static str> {
 /// An object's field. Rules see the apiVersion, kind and name of any whole resource.
 pub(super) fn declared_field<'a>(node: &'a Node, name: &str) -> Option<&'a Node> {
     fn string() -> Node {
-        Node { json_type: Some(JsonType::String), ..Node::default() }
+        Node {
+            json_type: Some(JsonType::String),
+            ..Node::default()
+        }
     }
     static STRING: LazyLock<Node> = LazyLock::new(string);
     static METADATA: LazyLock<Node> = LazyLock::new(|| Node {
         json_type: Some(JsonType::Object),
-        properties: ["generateName", "name"].map(|name| (name.to_owned(), Box::new(string()))).into(),
+        properties: ["generateName", "name"]
+            .map(|name| (name.to_owned(), Box::new(string())))
+            .into(),
         ..Node::default()
     });
     match name {
@@ -141,29 +164,45 @@ pub(super) fn declared_field<'a>(node: &'a Node, name: &str) -> Option<&'a Node>
     }
 }
 
-const ESCAPES: [(&str, &str); 4] = [("underscores", "__"), ("dot", "."), ("dash", "-"), ("slash", "/")];
+const ESCAPES: [(&str, &str); 4] = [
+    ("underscores", "__"),
+    ("dot", "."),
+    ("dash", "-"),
+    ("slash", "/"),
+];
 pub(super) const KEYWORDS: &str = "as break const continue else false for function if import in let loop namespace null package return true var void while";
 
 /// How a rule spells a field's name.
 pub(super) fn escape(name: &str) -> String {
-    ESCAPES.iter().fold(name.to_owned(), |name, (word, symbol)| name.replace(symbol, &format!("__{word}__")))
+    ESCAPES
+        .iter()
+        .fold(name.to_owned(), |name, (word, symbol)| {
+            name.replace(symbol, &format!("__{word}__"))
+        })
 }
 
 /// The field that a rule means by `name`.
 pub(super) fn unescape(name: &str) -> Cow<'_, str> {
-    let bare = name.strip_prefix("__").and_then(|rest| rest.strip_suffix("__"));
+    let bare = name
+        .strip_prefix("__")
+        .and_then(|rest| rest.strip_suffix("__"));
     if let Some(keyword) = bare.filter(|bare| KEYWORDS.split(' ').any(|keyword| keyword == *bare)) {
         return keyword.into();
     }
     let (mut field, mut rest) = (String::new(), name);
     while let Some((before, after)) = rest.split_once("__") {
-        let escape =
-            ESCAPES.iter().find_map(|(word, symbol)| Some((*symbol, after.strip_prefix(word)?.strip_prefix("__")?)));
+        let escape = ESCAPES.iter().find_map(|(word, symbol)| {
+            Some((*symbol, after.strip_prefix(word)?.strip_prefix("__")?))
+        });
         let (symbol, after) = escape.unwrap_or(("_", &rest[before.len() + 1..]));
         field.extend([before, symbol]);
         rest = after;
     }
-    if field.is_empty() { name.into() } else { (field + rest).into() }
+    if field.is_empty() {
+        name.into()
+    } else {
+        (field + rest).into()
+    }
 }
 
 /// The fewest bytes of JSON in a valid value.
@@ -171,14 +210,20 @@ pub(crate) fn min_json_size(node: &Node) -> u64 {
     match Type::of(node) {
         Some(Type::Named("bool")) => 4,
         Some(Type::Named("duration")) => 3,
-        Some(Type::Named("timestamp")) if node.format.and_then(Format::exact_name) == Some("date") => 12,
+        Some(Type::Named("timestamp"))
+            if node.format.and_then(Format::exact_name) == Some("date") =>
+        {
+            12
+        }
         Some(Type::Named("timestamp")) => 21,
         Some(Type::Named("int" | "double") | Type::Dyn) => 1,
         Some(Type::Object(_)) => {
             let needed = node.properties.iter().filter(|(name, field)| {
                 node.required.contains(name) && field.default.is_none() && Type::of(field).is_some()
             });
-            2 + needed.map(|(name, field)| name.len() as u64 + min_json_size(field) + 4).sum::<u64>()
+            2 + needed
+                .map(|(name, field)| name.len() as u64 + min_json_size(field) + 4)
+                .sum::<u64>()
         }
         _ => 2,
     }
@@ -188,7 +233,12 @@ pub(crate) fn min_json_size(node: &Node) -> u64 {
 pub(super) fn max_size(node: &Node) -> u64 {
     const ROOM: u64 = MAX_REQUEST_BYTES - 2;
     let stated = |max: Option<i64>| max.map(|max| max.max(0).unsigned_abs());
-    let longest_member = || node.allowed.iter().map(|member| member.as_str().map_or(0, str::len) as u64).max();
+    let longest_member = || {
+        node.allowed
+            .iter()
+            .map(|member| member.as_str().map_or(0, str::len) as u64)
+            .max()
+    };
     match (Type::of(node), &node.items, node.values()) {
         (Some(Type::Generic("list", _)), Some(items), _) => {
             stated(node.item_count.max).unwrap_or(ROOM / (min_json_size(items) + 1))

@@ -13,15 +13,24 @@ use crate::wording::quote;
 pub(crate) struct Url(String);
 
 /// The result, or nothing if the call is not one of these.
-pub(super) fn apply<'a>(name: &str, args: &[Val<'a>], budget: &mut Budget) -> Result<Option<Val<'a>>, Fault> {
+pub(super) fn apply<'a>(
+    name: &str,
+    args: &[Val<'a>],
+    budget: &mut Budget,
+) -> Result<Option<Val<'a>>, Fault> {
     match (name, args) {
         ("isURL", [Val::Text(text)]) => Ok(Some(Val::Bool(is_request_uri(text)))),
         ("url", [Val::Text(text)]) => match url::Url::parse(text.as_bytes()) {
             Ok(parsed) if is_request_uri(text) => {
                 let (scheme, rest) = text.split_at(parsed.scheme.len());
-                Ok(Some(Val::Url(Url(scheme.to_ascii_lowercase() + rest).into())))
+                Ok(Some(Val::Url(
+                    Url(scheme.to_ascii_lowercase() + rest).into(),
+                )))
             }
-            _ => Err(Fault::Error(format!("{} is not an absolute URL or path", quote(text)))),
+            _ => Err(Fault::Error(format!(
+                "{} is not an absolute URL or path",
+                quote(text)
+            ))),
         },
         (_, [Val::Url(url)]) => budget.spend_bytes(url.len()).map(|()| url.part(name)),
         _ => Ok(None),
@@ -54,7 +63,16 @@ fn text<'a>(bytes: &[u8]) -> Val<'a> {
 fn parameters<'a>(url: &url::Url) -> Val<'a> {
     let mut values = BTreeMap::<_, Vec<_>>::new();
     for (name, value) in url.parameters() {
-        values.entry(Key::Text(String::from_utf8_lossy(&name).into())).or_default().push(text(&value));
+        values
+            .entry(Key::Text(String::from_utf8_lossy(&name).into()))
+            .or_default()
+            .push(text(&value));
     }
-    Val::Map(values.into_iter().map(|(name, values)| (name, Val::list(values))).collect::<BTreeMap<_, _>>().into())
+    Val::Map(
+        values
+            .into_iter()
+            .map(|(name, values)| (name, Val::list(values)))
+            .collect::<BTreeMap<_, _>>()
+            .into(),
+    )
 }

@@ -89,8 +89,13 @@ impl<'a> Val<'a> {
             (Value::Array(items), _) => match &node.items {
                 Some(schema) => {
                     budget.spend(items.len() / 4)?;
-                    let items = items.iter().map(|item| Self::from_json(schema, item, budget));
-                    Some(Self::List(items.collect::<Result<_, _>>()?, &node.list_type))
+                    let items = items
+                        .iter()
+                        .map(|item| Self::from_json(schema, item, budget));
+                    Some(Self::List(
+                        items.collect::<Result<_, _>>()?,
+                        &node.list_type,
+                    ))
                 }
                 None => None,
             },
@@ -99,21 +104,33 @@ impl<'a> Val<'a> {
                     let mut entries = BTreeMap::new();
                     for (key, field) in fields {
                         budget.spend(1 + key.len() / 100)?;
-                        entries.insert(Key::Text(key.as_str().into()), Self::from_json(schema, field, budget)?);
+                        entries.insert(
+                            Key::Text(key.as_str().into()),
+                            Self::from_json(schema, field, budget)?,
+                        );
                     }
                     Self::Map(entries.into())
                 }
                 None => Self::Object(node, fields),
             }),
         };
-        typed.ok_or_else(|| Fault::Error(format!("{} does not fit the type in its schema", show(value))))
+        typed.ok_or_else(|| {
+            Fault::Error(format!(
+                "{} does not fit the type in its schema",
+                show(value)
+            ))
+        })
     }
 
     fn from_string(text: &str, format: Option<Format>) -> Option<Self> {
         match format.and_then(Format::exact_name) {
             // Kubernetes validates the standard alphabet, yet decodes the one for URLs.
-            Some("byte") => BASE64_URL_SAFE.decode(text).ok().map(|bytes| Self::Bytes(bytes.into())),
-            Some("date") => time::date(text).map(|day| Self::Timestamp(day.and_time(NaiveTime::MIN).and_utc().into())),
+            Some("byte") => BASE64_URL_SAFE
+                .decode(text)
+                .ok()
+                .map(|bytes| Self::Bytes(bytes.into())),
+            Some("date") => time::date(text)
+                .map(|day| Self::Timestamp(day.and_time(NaiveTime::MIN).and_utc().into())),
             Some("date-time") => super::convert::timestamp(text),
             Some("duration") => time::loose_duration(text).map(Self::Duration),
             _ => Some(Self::text(text)),
@@ -175,14 +192,27 @@ impl<'a> Val<'a> {
                 let name = unescape(name);
                 let field = fields.get(name.as_ref()).filter(|field| !field.is_null());
                 let typed = declared_field(node, &name).zip(field);
-                typed.map(|(schema, field)| Self::from_json(schema, field, budget)).transpose()?
+                typed
+                    .map(|(schema, field)| Self::from_json(schema, field, budget))
+                    .transpose()?
             }
             (Self::Map(entries), _, Some(whole)) => {
-                let keys = [whole.try_into().map(Key::Int), whole.try_into().map(Key::Uint)];
-                keys.iter().flatten().find_map(|key| entries.get(key)).cloned()
+                let keys = [
+                    whole.try_into().map(Key::Int),
+                    whole.try_into().map(Key::Uint),
+                ];
+                keys.iter()
+                    .flatten()
+                    .find_map(|key| entries.get(key))
+                    .cloned()
             }
-            (Self::Map(entries), _, None) => key.to_key().and_then(|key| entries.get(&key)).cloned(),
-            (Self::List(items, _), _, Some(index)) => usize::try_from(index).ok().and_then(|i| items.get(i)).cloned(),
+            (Self::Map(entries), _, None) => {
+                key.to_key().and_then(|key| entries.get(&key)).cloned()
+            }
+            (Self::List(items, _), _, Some(index)) => usize::try_from(index)
+                .ok()
+                .and_then(|i| items.get(i))
+                .cloned(),
             _ => return Err(Fault::no_overload("_[_]", &[self.clone(), key.clone()])),
         })
     }
@@ -194,7 +224,9 @@ impl<'a> Val<'a> {
             (Self::Bytes(a), Self::Bytes(b)) => Some(a.cmp(b)),
             (Self::Duration(a), Self::Duration(b)) => Some(a.cmp(b)),
             (Self::Timestamp(a), Self::Timestamp(b)) => Some(a.cmp(b)),
-            (Self::Double(_), _) | (_, Self::Double(_)) => self.to_double()?.partial_cmp(&other.to_double()?),
+            (Self::Double(_), _) | (_, Self::Double(_)) => {
+                self.to_double()?.partial_cmp(&other.to_double()?)
+            }
             _ => Some(self.to_whole()?.cmp(&other.to_whole()?)),
         }
     }
@@ -209,7 +241,9 @@ impl<'a> Val<'a> {
             (Self::Quantity(a), Self::Quantity(b)) => a.nanos == b.nanos,
             (Self::Url(a), Self::Url(b)) => budget.spend_bytes(a.len()).map(|()| a == b)?,
             (Self::Untyped(a), Self::Untyped(b)) => json_equal(a, b, budget)?,
-            (Self::List(a, list_type), Self::List(b, _)) => a.len() == b.len() && items_equal(a, b, list_type, budget)?,
+            (Self::List(a, list_type), Self::List(b, _)) => {
+                a.len() == b.len() && items_equal(a, b, list_type, budget)?
+            }
             (Self::Map(a), Self::Map(b)) if a.len() == b.len() => {
                 for (key, a) in a.iter() {
                     let b = other.get(&key.to_val(), budget)?;
@@ -219,15 +253,27 @@ impl<'a> Val<'a> {
                 }
                 true
             }
-            (Self::Object(node, a), Self::Object(_, b)) => a.len() == b.len() && fields_equal(node, a, b, budget)?,
-            (Self::Object(_, a), Self::Map(b)) | (Self::Map(b), Self::Object(_, a)) => a.is_empty() && b.is_empty(),
-            (Self::Text(a), Self::Text(b)) => budget.spend_bytes(a.len().min(b.len())).map(|()| a == b)?,
-            (Self::Bytes(a), Self::Bytes(b)) => budget.spend_bytes(a.len().min(b.len())).map(|()| a == b)?,
+            (Self::Object(node, a), Self::Object(_, b)) => {
+                a.len() == b.len() && fields_equal(node, a, b, budget)?
+            }
+            (Self::Object(_, a), Self::Map(b)) | (Self::Map(b), Self::Object(_, a)) => {
+                a.is_empty() && b.is_empty()
+            }
+            (Self::Text(a), Self::Text(b)) => {
+                budget.spend_bytes(a.len().min(b.len())).map(|()| a == b)?
+            }
+            (Self::Bytes(a), Self::Bytes(b)) => {
+                budget.spend_bytes(a.len().min(b.len())).map(|()| a == b)?
+            }
             _ => self.compare(other) == Some(Ordering::Equal),
         })
     }
 
-    pub(super) fn position_in(&self, items: &[Self], budget: &mut Budget) -> Result<Option<usize>, Fault> {
+    pub(super) fn position_in(
+        &self,
+        items: &[Self],
+        budget: &mut Budget,
+    ) -> Result<Option<usize>, Fault> {
         for (index, item) in items.iter().enumerate() {
             if self.equals(item, budget)? {
                 return Ok(Some(index));
@@ -238,7 +284,12 @@ impl<'a> Val<'a> {
 }
 
 /// Lists of type `set` and `map` are equal in any order.
-fn items_equal<'a>(a: &[Val<'a>], b: &[Val<'a>], list_type: &ListType, budget: &mut Budget) -> Result<bool, Fault> {
+fn items_equal<'a>(
+    a: &[Val<'a>],
+    b: &[Val<'a>],
+    list_type: &ListType,
+    budget: &mut Budget,
+) -> Result<bool, Fault> {
     let ordered = matches!(list_type, ListType::Atomic);
     for (mine, theirs) in a.iter().zip(b) {
         if !mine.equals(theirs, budget)? && (ordered || theirs.position_in(a, budget)?.is_none()) {
@@ -258,7 +309,8 @@ fn fields_equal(
         let theirs = b.get(name).unwrap_or(&Value::Null);
         let equal = match declared_field(node, name) {
             Some(schema) if !mine.is_null() && !theirs.is_null() => {
-                Val::from_json(schema, mine, budget)?.equals(&Val::from_json(schema, theirs, budget)?, budget)?
+                Val::from_json(schema, mine, budget)?
+                    .equals(&Val::from_json(schema, theirs, budget)?, budget)?
             }
             _ => json_equal(mine, theirs, budget)?,
         };

@@ -3,8 +3,9 @@
 /// Whether a regular expression, compiled once, matches.
 macro_rules! is_match {
     ($pattern:expr, $text:expr) => {{
-        static REGEX: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new(&$pattern).expect("a built-in pattern is valid"));
+        static REGEX: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            regex::Regex::new(&$pattern).expect("a built-in pattern is valid")
+        });
         REGEX.is_match($text)
     }};
 }
@@ -20,18 +21,30 @@ pub(crate) use network::{is_dns_label, is_dns_subdomain};
 type Entry = (&'static str, &'static str, fn(&str) -> bool);
 
 const FORMATS: &[Entry] = &[
-    ("bsonobjectid", "24 hexadecimal digits", |text| text.len() == 24 && is_hex(text)),
+    ("bsonobjectid", "24 hexadecimal digits", |text| {
+        text.len() == 24 && is_hex(text)
+    }),
     ("byte", "base64 text", is_base64),
     ("cidr", "a network such as 10.0.0.0/16", network::is_cidr),
     ("creditcard", "a credit card number", is_credit_card),
-    ("date", "a date such as 2030-01-31", |text| time::date(text).is_some()),
-    ("date-time", "a time such as 2030-01-31T12:00:00Z", time::is_date_time),
-    ("duration", "a duration such as 1h30m", |text| time::loose_duration(text).is_some()),
+    ("date", "a date such as 2030-01-31", |text| {
+        time::date(text).is_some()
+    }),
+    (
+        "date-time",
+        "a time such as 2030-01-31T12:00:00Z",
+        time::is_date_time,
+    ),
+    ("duration", "a duration such as 1h30m", |text| {
+        time::loose_duration(text).is_some()
+    }),
     ("email", "an email address", network::is_email),
     ("hexcolor", "a colour such as #ff8800", is_hex_colour),
     ("hostname", "a host name", network::is_hostname),
     ("ipv4", "an IPv4 address", network::is_ipv4),
-    ("ipv6", "an IPv6 address", |text| text.parse::<std::net::Ipv6Addr>().is_ok()),
+    ("ipv6", "an IPv6 address", |text| {
+        text.parse::<std::net::Ipv6Addr>().is_ok()
+    }),
     ("isbn", "an ISBN", |text| is_isbn10(text) || is_isbn13(text)),
     ("isbn10", "a 10-digit ISBN", is_isbn10),
     ("isbn13", "a 13-digit ISBN", is_isbn13),
@@ -41,9 +54,15 @@ const FORMATS: &[Entry] = &[
     ("password", "a string", |_| true),
     ("rgbcolor", "a colour such as rgb(255,136,0)", is_rgb_colour),
     ("ssn", "a US social security number", is_ssn),
-    ("uri", "an absolute URI or path", capi_go::url::is_request_uri),
+    (
+        "uri",
+        "an absolute URI or path",
+        capi_go::url::is_request_uri,
+    ),
     ("uuid", "a UUID", |text| uuid_digits(text).is_some()),
-    ("uuid3", "a version 3 UUID", |text| uuid_digits(text).is_some_and(|d| d[12] == b'3')),
+    ("uuid3", "a version 3 UUID", |text| {
+        uuid_digits(text).is_some_and(|d| d[12] == b'3')
+    }),
     ("uuid4", "a version 4 UUID", |text| is_rfc_uuid(text, b'4')),
     ("uuid5", "a version 5 UUID", |text| is_rfc_uuid(text, b'5')),
 ];
@@ -60,8 +79,13 @@ impl Format {
         fn letters(name: &str) -> impl Iterator<Item = u8> {
             name.bytes().filter(|b| *b != b'-')
         }
-        let entry = FORMATS.iter().find(|entry| letters(entry.0).eq(letters(name)))?;
-        Some(Self { entry, spelled_exactly: entry.0 == name })
+        let entry = FORMATS
+            .iter()
+            .find(|entry| letters(entry.0).eq(letters(name)))?;
+        Some(Self {
+            entry,
+            spelled_exactly: entry.0 == name,
+        })
     }
 
     pub(crate) fn exact_name(self) -> Option<&'static str> {
@@ -88,7 +112,9 @@ fn is_base64(text: &str) -> bool {
     !text.is_empty()
         && text.len().is_multiple_of(4)
         && text.len() - digits.len() <= 2
-        && digits.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'+' || b == b'/')
+        && digits
+            .bytes()
+            .all(|b| b.is_ascii_alphanumeric() || b == b'+' || b == b'/')
 }
 
 fn is_hex_colour(text: &str) -> bool {
@@ -97,21 +123,30 @@ fn is_hex_colour(text: &str) -> bool {
 }
 
 fn is_rgb_colour(text: &str) -> bool {
-    let is_byte = |part: &str| part.parse::<u8>().is_ok_and(|byte| byte.to_string() == part);
+    let is_byte = |part: &str| {
+        part.parse::<u8>()
+            .is_ok_and(|byte| byte.to_string() == part)
+    };
     text.strip_prefix("rgb(")
         .and_then(|rest| rest.strip_suffix(')'))
-        .is_some_and(|parts| parts.split(',').count() == 3 && parts.split(',').all(|part| is_byte(part.trim_ascii())))
+        .is_some_and(|parts| {
+            parts.split(',').count() == 3 && parts.split(',').all(|part| is_byte(part.trim_ascii()))
+        })
 }
 
 fn is_ssn(text: &str) -> bool {
-    text.split(['-', ' ']).map(str::len).eq([3, 2, 4]) && text.bytes().filter(u8::is_ascii_digit).count() == 9
+    text.split(['-', ' ']).map(str::len).eq([3, 2, 4])
+        && text.bytes().filter(u8::is_ascii_digit).count() == 9
 }
 
 /// The 32 digits of a UUID, in which each dash is optional.
 fn uuid_digits(text: &str) -> Option<Vec<u8>> {
     let mut rest = text;
     for length in [8, 4, 4, 4] {
-        let after = rest.split_at_checked(length).filter(|(group, _)| is_hex(group))?.1;
+        let after = rest
+            .split_at_checked(length)
+            .filter(|(group, _)| is_hex(group))?
+            .1;
         rest = after.strip_prefix('-').unwrap_or(after);
     }
     (rest.len() == 12 && is_hex(rest)).then(|| text.replace('-', "").into_bytes())
@@ -122,21 +157,35 @@ fn is_rfc_uuid(text: &str, version: u8) -> bool {
 }
 
 fn isbn_digits(text: &str, length: usize) -> Option<Vec<u32>> {
-    let symbols = text.chars().filter(|c| *c != '-' && !c.is_ascii_whitespace());
-    let digits = symbols.enumerate().map(|(index, c)| match (length, index, c) {
-        (10, 9, 'X') => Some(10),
-        _ => c.to_digit(10),
-    });
-    digits.collect::<Option<Vec<_>>>().filter(|digits| digits.len() == length)
+    let symbols = text
+        .chars()
+        .filter(|c| *c != '-' && !c.is_ascii_whitespace());
+    let digits = symbols
+        .enumerate()
+        .map(|(index, c)| match (length, index, c) {
+            (10, 9, 'X') => Some(10),
+            _ => c.to_digit(10),
+        });
+    digits
+        .collect::<Option<Vec<_>>>()
+        .filter(|digits| digits.len() == length)
 }
 
 fn is_isbn10(text: &str) -> bool {
-    isbn_digits(text, 10).is_some_and(|digits| digits.iter().zip(1..).map(|(d, w)| d * w).sum::<u32>() % 11 == 0)
+    isbn_digits(text, 10)
+        .is_some_and(|digits| digits.iter().zip(1..).map(|(d, w)| d * w).sum::<u32>() % 11 == 0)
 }
 
 fn is_isbn13(text: &str) -> bool {
-    isbn_digits(text, 13)
-        .is_some_and(|digits| digits.iter().zip([1, 3].iter().cycle()).map(|(d, w)| d * w).sum::<u32>() % 10 == 0)
+    isbn_digits(text, 13).is_some_and(|digits| {
+        digits
+            .iter()
+            .zip([1, 3].iter().cycle())
+            .map(|(d, w)| d * w)
+            .sum::<u32>()
+            % 10
+            == 0
+    })
 }
 
 fn is_credit_card(text: &str) -> bool {
@@ -146,8 +195,15 @@ fn is_credit_card(text: &str) -> bool {
         (13, [4, ..])
             | (14, [3, 0, 0..=5, ..] | [3, 6 | 8, ..])
             | (15, [3, 4 | 7, ..] | [2, 1, 3, 1, ..] | [1, 8, 0, 0, ..])
-            | (16, [4, ..] | [5, 1..=5, ..] | [6, 0, 1, 1, ..] | [6, 5, ..] | [3, 5, ..])
+            | (
+                16,
+                [4, ..] | [5, 1..=5, ..] | [6, 0, 1, 1, ..] | [6, 5, ..] | [3, 5, ..]
+            )
     );
-    let luhn = digits.iter().rev().zip([1, 2].iter().cycle()).map(|(d, w)| d * w / 10 + d * w % 10);
+    let luhn = digits
+        .iter()
+        .rev()
+        .zip([1, 2].iter().cycle())
+        .map(|(d, w)| d * w / 10 + d * w % 10);
     known_issuer && luhn.sum::<u32>() % 10 == 0
 }

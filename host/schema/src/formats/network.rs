@@ -20,23 +20,32 @@ pub(super) fn is_ipv4(text: &str) -> bool {
 }
 
 pub(super) fn is_cidr(text: &str) -> bool {
-    let Some((address, prefix)) = text.split_once('/') else { return false };
-    let Some(address) = sloppy_ip(address) else { return false };
+    let Some((address, prefix)) = text.split_once('/') else {
+        return false;
+    };
+    let Some(address) = sloppy_ip(address) else {
+        return false;
+    };
     let bits = if address.is_ipv4() { 32 } else { 128 };
     !prefix.starts_with('+') && prefix.parse::<u8>().is_ok_and(|prefix| prefix <= bits)
 }
 
 pub(super) fn is_mac(text: &str) -> bool {
-    [(':', 2), ('-', 2), ('.', 4), (':', text.len())].into_iter().any(|(separator, width)| {
-        text.split(separator).all(|group| group.len() == width && is_hex(group))
-            && matches!(text.split(separator).count() * width, 12 | 16 | 40)
-    })
+    [(':', 2), ('-', 2), ('.', 4), (':', text.len())]
+        .into_iter()
+        .any(|(separator, width)| {
+            text.split(separator)
+                .all(|group| group.len() == width && is_hex(group))
+                && matches!(text.split(separator).count() * width, 12 | 16 | 40)
+        })
 }
 
 fn is_dns_word(text: &str) -> bool {
     !text.is_empty()
         && text.trim_matches('-') == text
-        && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && text
+            .bytes()
+            .all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 pub(crate) fn is_dns_label(text: &str) -> bool {
@@ -52,7 +61,10 @@ pub(super) fn is_hostname(text: &str) -> bool {
     const SYMBOL: &str = r"[0-9\pL\pS]";
     text.len() <= 255
         && text.split('.').all(|label| label.len() <= 63)
-        && is_match!(format!(r"^({SYMBOL}-?{SYMBOL}*|({SYMBOL}(-*{SYMBOL})*\.)+\pL\pL+)$"), text)
+        && is_match!(
+            format!(r"^({SYMBOL}-?{SYMBOL}*|({SYMBOL}(-*{SYMBOL})*\.)+\pL\pL+)$"),
+            text
+        )
 }
 
 /// One RFC 5322 mailbox, bare or with a display name.

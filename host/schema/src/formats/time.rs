@@ -17,7 +17,9 @@ const UNITS: [(&[&str], &str, i64); 8] = [
 ];
 
 pub(crate) fn date(text: &str) -> Option<NaiveDate> {
-    is_match!("^[0-9]{4}-[0-9]{2}-[0-9]{2}$", text).then(|| text.parse().ok()).flatten()
+    is_match!("^[0-9]{4}-[0-9]{2}-[0-9]{2}$", text)
+        .then(|| text.parse().ok())
+        .flatten()
 }
 
 pub(super) fn is_date_time(text: &str) -> bool {
@@ -39,13 +41,17 @@ pub(crate) fn loose_duration(text: &str) -> Option<i64> {
     let mut rest = text;
     while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
         let (digits, after) = split_while(&rest[start..], |c| c.is_ascii_digit());
-        let (word, after) = split_while(after.trim_ascii_start(), |c| c.is_ascii_alphabetic() || c == 'µ');
+        let (word, after) = split_while(after.trim_ascii_start(), |c| {
+            c.is_ascii_alphabetic() || c == 'µ'
+        });
         rest = after;
         if word.is_empty() {
             continue;
         }
         let (count, word) = (digits.parse::<i64>().ok()?, word.to_ascii_lowercase());
-        let unit = UNITS.iter().find(|u| u.0.contains(&word.as_str()) || word.starts_with(u.1));
+        let unit = UNITS
+            .iter()
+            .find(|u| u.0.contains(&word.as_str()) || word.starts_with(u.1));
         if let Some((_, _, scale)) = unit {
             total = Some(total.unwrap_or(0).wrapping_add(count.wrapping_mul(*scale)));
         }

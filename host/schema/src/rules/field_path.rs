@@ -8,7 +8,8 @@ use crate::wording::{quote, suggestion};
 pub(super) fn pointer(path: &str, mut node: &Node) -> Result<String, String> {
     let (mut pointer, mut rest) = (String::new(), path);
     while !rest.is_empty() {
-        let (name, after) = first_step(rest).ok_or("must be a series of .name and ['name'] steps")?;
+        let (name, after) =
+            first_step(rest).ok_or("must be a series of .name and ['name'] steps")?;
         node = node.field(&name).ok_or_else(|| {
             let hint = suggestion(&name, node.properties.keys().map(String::as_str));
             format!("the schema has no field {}{hint}", quote(&name))

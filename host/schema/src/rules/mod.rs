@@ -35,19 +35,30 @@ pub(crate) struct Expression {
 
 impl Expression {
     pub(crate) fn new(source: String) -> Self {
-        Self { source, ..Self::default() }
+        Self {
+            source,
+            ..Self::default()
+        }
     }
 
     fn parsed(&self) -> Result<&Expr, Fault> {
-        self.parsed.get_or_init(|| cel::parse(&self.source)).as_ref().map_err(Fault::clone)
+        self.parsed
+            .get_or_init(|| cel::parse(&self.source))
+            .as_ref()
+            .map_err(Fault::clone)
     }
 
     fn uses_old_self(&self) -> bool {
-        *self.uses_old_self.get_or_init(|| self.parsed().is_ok_and(|expr| expr.uses("oldSelf")))
+        *self
+            .uses_old_self
+            .get_or_init(|| self.parsed().is_ok_and(|expr| expr.uses("oldSelf")))
     }
 
     fn on_one_line(&self) -> String {
-        shorten(&self.source.split_whitespace().collect::<Vec<_>>().join(" "), 200)
+        shorten(
+            &self.source.split_whitespace().collect::<Vec<_>>().join(" "),
+            200,
+        )
     }
 }
 
@@ -60,7 +71,12 @@ pub(crate) fn check(
     at: &Path<'_>,
     report: &mut Report,
 ) {
-    let mut run = Run { budget: Budget::new(&report.budget), ratchets, known: report.found.len(), report };
+    let mut run = Run {
+        budget: Budget::new(&report.budget),
+        ratchets,
+        known: report.found.len(),
+        report,
+    };
     // Running out of budget is in the report; the error only ends the walk.
     let _ = run.walk(node, value, old, false, at);
 }
@@ -100,7 +116,13 @@ impl Run<'_> {
             (Value::Object(fields), _) => {
                 for (name, field) in fields {
                     if let Some(schema) = node.field(name) {
-                        self.walk(schema, field, old.and_then(|old| old.get(name)), forgiven, &at.key(name))?;
+                        self.walk(
+                            schema,
+                            field,
+                            old.and_then(|old| old.get(name)),
+                            forgiven,
+                            &at.key(name),
+                        )?;
                     }
                 }
             }
@@ -124,7 +146,11 @@ impl Run<'_> {
         old: Option<&Value>,
         forgiven: bool,
     ) -> Result<Option<String>, Fault> {
-        let applies = if rule.condition.uses_old_self() { old.is_some() || rule.optional_old_self } else { !forgiven };
+        let applies = if rule.condition.uses_old_self() {
+            old.is_some() || rule.optional_old_self
+        } else {
+            !forgiven
+        };
         if !applies {
             return Ok(None);
         }
@@ -137,7 +163,8 @@ impl Run<'_> {
         if let Some(expression) = &rule.message_expression {
             match self.evaluate(expression, node, value, old, false) {
                 Ok(Val::Text(text))
-                    if (1..=MAX_MESSAGE_BYTES).contains(&text.trim().len()) && !text.trim().contains('\n') =>
+                    if (1..=MAX_MESSAGE_BYTES).contains(&text.trim().len())
+                        && !text.trim().contains('\n') =>
                 {
                     return Ok(Some(text.trim().to_owned()));
                 }
@@ -170,24 +197,53 @@ impl Run<'_> {
         self.budget.start_expression()?;
         let mut variables = vec![("self", Val::from_json(node, value, &mut self.budget)?)];
         let old = old.filter(|_| expression.uses_old_self());
-        let old = old.map(|old| Val::from_json(node, old, &mut self.budget)).transpose()?;
-        variables.extend(if optional_old { Some(Val::optional(old)) } else { old }.map(|old| ("oldSelf", old)));
+        let old = old
+            .map(|old| Val::from_json(node, old, &mut self.budget))
+            .transpose()?;
+        variables.extend(
+            if optional_old {
+                Some(Val::optional(old))
+            } else {
+                old
+            }
+            .map(|old| ("oldSelf", old)),
+        );
         cel::evaluate(expression.parsed()?, variables, &mut self.budget)
     }
 
     fn report_broken(&mut self, rule: &Rule, node: &Node, message: String, at: &Path<'_>) {
-        let below = rule.field_path.as_deref().and_then(|path| field_path::pointer(path, node).ok());
+        let below = rule
+            .field_path
+            .as_deref()
+            .and_then(|path| field_path::pointer(path, node).ok());
         let pointer = format!("{at}{}", below.unwrap_or_default());
-        self.report.push(crate::Violation { pointer, kind: ViolationKind::Rule, message });
+        self.report.push(crate::Violation {
+            pointer,
+            kind: ViolationKind::Rule,
+            message,
+        });
     }
 
-    fn report_fault(&mut self, rule: &Rule, fault: Fault, at: &Path<'_>) -> Result<(), OutOfBudget> {
+    fn report_fault(
+        &mut self,
+        rule: &Rule,
+        fault: Fault,
+        at: &Path<'_>,
+    ) -> Result<(), OutOfBudget> {
         let source = rule.condition.on_one_line();
         match fault {
             Fault::Error(_) if self.has_wrong_shape(at) => {}
             Fault::Error(error) => {
-                let purpose = rule.message.as_ref().map(|message| format!(" ({})", message.trim())).unwrap_or_default();
-                self.report.add(at, ViolationKind::Rule, format!("the rule `{source}`{purpose} fails: {error}"));
+                let purpose = rule
+                    .message
+                    .as_ref()
+                    .map(|message| format!(" ({})", message.trim()))
+                    .unwrap_or_default();
+                self.report.add(
+                    at,
+                    ViolationKind::Rule,
+                    format!("the rule `{source}`{purpose} fails: {error}"),
+                );
             }
             Fault::Unsupported(why) => {
                 self.report.add(
@@ -213,8 +269,13 @@ impl Run<'_> {
     fn has_wrong_shape(&self, at: &Path<'_>) -> bool {
         const SEARCHED: usize = 100;
         let pointer = at.to_string();
-        self.report.found[..self.known.min(SEARCHED)].iter().any(|found| {
-            found.pointer.strip_prefix(&pointer).is_some_and(|below| below.is_empty() || below.starts_with('/'))
-        })
+        self.report.found[..self.known.min(SEARCHED)]
+            .iter()
+            .any(|found| {
+                found
+                    .pointer
+                    .strip_prefix(&pointer)
+                    .is_some_and(|below| below.is_empty() || below.starts_with('/'))
+            })
     }
 }

@@ -38,7 +38,11 @@ fn violations_of(rule: Value) -> Vec<String> {
 fn a_true_rule_passes_and_its_negation_does_not() {
     for rule in TRUE_RULES.lines() {
         assert_eq!(violations_of(json!({"rule": rule})), [""; 0]);
-        assert_eq!(violations_of(json!({"rule": format!("!({rule})"), "message": "false"})), ["false"], "{rule}");
+        assert_eq!(
+            violations_of(json!({"rule": format!("!({rule})"), "message": "false"})),
+            ["false"],
+            "{rule}"
+        );
     }
 }
 
@@ -58,13 +62,20 @@ fn a_rule_that_errs_is_a_violation_that_gives_the_cause() {
 
 #[test]
 fn the_message_is_computed_or_else_fixed_or_else_the_rule() {
-    let with_expression =
-        |source| violations_of(json!({"rule": "false", "message": "fixed", "messageExpression": source}));
-    assert_eq!(with_expression("'%d is too many'.format([self.count])"), ["3 is too many"]);
+    let with_expression = |source| {
+        violations_of(json!({"rule": "false", "message": "fixed", "messageExpression": source}))
+    };
+    assert_eq!(
+        with_expression("'%d is too many'.format([self.count])"),
+        ["3 is too many"]
+    );
     for unusable in ["self.absent", "' '", r"'a\nb'"] {
         assert_eq!(with_expression(unusable), ["fixed"]);
     }
-    assert_eq!(violations_of(json!({"rule": "self.count < 1"})), ["breaks the rule `self.count < 1`"]);
+    assert_eq!(
+        violations_of(json!({"rule": "self.count < 1"})),
+        ["breaks the rule `self.count < 1`"]
+    );
     assert_eq!(
         violations_of(json!({"rule": "false", "reason": "FieldValueForbidden"})),
         ["is forbidden by the rule `false`"]
@@ -84,11 +95,17 @@ fn a_transition_rule_applies_only_when_there_is_an_old_value() {
     let schema = variable(with_rule(json!({"type": "integer"}), "self >= oldSelf"));
     assert_eq!(schema.validate(&json!(1), None), []);
     assert_eq!(schema.validate(&json!(1), Some(&json!(1))), []);
-    assert_eq!(places(&schema.validate(&json!(1), Some(&json!(2)))), [("", ViolationKind::Rule)]);
+    assert_eq!(
+        places(&schema.validate(&json!(1), Some(&json!(2)))),
+        [("", ViolationKind::Rule)]
+    );
 }
 
 #[test]
 fn a_wrong_type_is_not_echoed_by_the_rules_that_read_it() {
     let schema = variable(with_rule(pool_schema(), "self.count > 1"));
-    assert_eq!(places(&schema.validate(&json!({"count": "3"}), None)), [("/count", ViolationKind::Type)]);
+    assert_eq!(
+        places(&schema.validate(&json!({"count": "3"}), None)),
+        [("/count", ViolationKind::Type)]
+    );
 }

@@ -27,11 +27,18 @@ fn defaulted(schema: &Schema, mut value: Value) -> Value {
 }
 
 fn problems(schema: &Schema, value: Value) -> Vec<String> {
-    schema.validate(&value, None).iter().map(Violation::to_string).collect()
+    schema
+        .validate(&value, None)
+        .iter()
+        .map(Violation::to_string)
+        .collect()
 }
 
 fn places(violations: &[Violation]) -> Vec<(&str, ViolationKind)> {
-    violations.iter().map(|violation| (violation.pointer.as_str(), violation.kind)).collect()
+    violations
+        .iter()
+        .map(|violation| (violation.pointer.as_str(), violation.kind))
+        .collect()
 }
 
 fn with_rule(mut schema: Value, rule: &str) -> Value {

@@ -23,9 +23,20 @@ impl<'a> Renderer<'a> {
     pub(super) fn pipeline(&mut self, pipeline: &'a Pipeline, dot: &Value) -> Outcome<Value> {
         let mut piped = None;
         for command in &pipeline.commands {
-            let value =
-                self.operand(&command.head, command.span, Inputs { written: &command.arguments, piped }, dot)?;
-            piped = Some(if value.is_absent() { Value::Missing } else { value });
+            let value = self.operand(
+                &command.head,
+                command.span,
+                Inputs {
+                    written: &command.arguments,
+                    piped,
+                },
+                dot,
+            )?;
+            piped = Some(if value.is_absent() {
+                Value::Missing
+            } else {
+                value
+            });
         }
         let value = piped.unwrap_or(Value::Missing);
         for target in &pipeline.targets {
@@ -41,7 +52,13 @@ impl<'a> Renderer<'a> {
     }
 
     /// `span` covers the operand and its inputs.
-    fn operand(&mut self, operand: &'a Operand, span: Span, inputs: Inputs<'a>, dot: &Value) -> Outcome<Value> {
+    fn operand(
+        &mut self,
+        operand: &'a Operand,
+        span: Span,
+        inputs: Inputs<'a>,
+        dot: &Value,
+    ) -> Outcome<Value> {
         self.enter(span)?;
         let value = match &operand.term {
             _ if !operand.fields.is_empty() => self.chain(operand, span, inputs, dot),
@@ -54,13 +71,21 @@ impl<'a> Renderer<'a> {
     }
 
     fn not_a_function(&self, operand: &Operand, span: Span) -> Box<crate::Error> {
-        self.error(span, &format!("can't give argument to non-function {}", excerpt(self.source(operand.span))))
+        self.error(
+            span,
+            &format!(
+                "can't give argument to non-function {}",
+                excerpt(self.source(operand.span))
+            ),
+        )
     }
 
     fn whole_term(&mut self, operand: &'a Operand, dot: &Value) -> Outcome<Value> {
         let value = self.term(operand, dot)?;
         if self.data.is_incomplete_root(&value) {
-            self.data.complete().map_err(|why| self.error(operand.span, &why))?;
+            self.data
+                .complete()
+                .map_err(|why| self.error(operand.span, &why))?;
         }
         Ok(value)
     }
@@ -70,33 +95,62 @@ impl<'a> Renderer<'a> {
         match &operand.term {
             Term::Group(pipeline) => self.pipeline(pipeline, dot),
             Term::Function(function) => self.call(function, None, span, Inputs::default(), dot),
-            Term::Variable(name) => self.variable_slot(*name).map(|slot| self.variables[slot].1.clone()),
+            Term::Variable(name) => self
+                .variable_slot(*name)
+                .map(|slot| self.variables[slot].1.clone()),
             Term::Dot => Ok(dot.clone()),
             Term::Nil => Err(self.error(span, "nil is not a command")),
             Term::Bool(flag) => Ok(Value::Bool(*flag)),
             Term::Text(text) => self.at(span, self.context.text(text)),
             Term::Number(number) if number.looks_like_float => Ok(Value::Float(number.float)),
-            Term::Number(number) => number.int.map(Value::Int).ok_or_else(|| self.error(span, "overflows int")),
+            Term::Number(number) => number
+                .int
+                .map(Value::Int)
+                .ok_or_else(|| self.error(span, "overflows int")),
         }
     }
 
-    fn chain(&mut self, operand: &'a Operand, span: Span, mut inputs: Inputs<'a>, dot: &Value) -> Outcome<Value> {
+    fn chain(
+        &mut self,
+        operand: &'a Operand,
+        span: Span,
+        mut inputs: Inputs<'a>,
+        dot: &Value,
+    ) -> Outcome<Value> {
         let mut value = self.term(operand, dot)?;
-        self.at(span, self.context.read(operand.fields.iter().map(|field| field.end - field.start + 4).sum()))?;
+        self.at(
+            span,
+            self.context.read(
+                operand
+                    .fields
+                    .iter()
+                    .map(|field| field.end - field.start + 4)
+                    .sum(),
+            ),
+        )?;
         if self.data.is_incomplete_root(&value) {
             let path = operand.fields.iter().map(|field| self.source(*field));
-            if let Some(scalar) = self.data.untouched_scalar(path).filter(|_| inputs.len() == 0) {
+            if let Some(scalar) = self
+                .data
+                .untouched_scalar(path)
+                .filter(|_| inputs.len() == 0)
+            {
                 return self.at(span, self.context.import(scalar, 0));
             }
             self.at(span, self.data.load(self.source(operand.fields[0])))?;
         }
         for (index, field) in operand.fields.iter().enumerate() {
             let name = self.source(*field);
-            let inputs =
-                if index + 1 == operand.fields.len() { std::mem::take(&mut inputs) } else { Inputs::default() };
+            let inputs = if index + 1 == operand.fields.len() {
+                std::mem::take(&mut inputs)
+            } else {
+                Inputs::default()
+            };
             value = match functions::method(&value, name) {
                 Some(method) => self.call(method, Some(value), span, inputs, dot)?,
-                None => self.field(&value, name, inputs.len() > 0).map_err(|why| self.error(span, &why))?,
+                None => self
+                    .field(&value, name, inputs.len() > 0)
+                    .map_err(|why| self.error(span, &why))?,
             };
         }
         Ok(value)
@@ -107,7 +161,9 @@ impl<'a> Renderer<'a> {
         match parent {
             Value::Missing if is_strict => Err(format!("nil data; no entry for key \"{name}\"")),
             Value::Missing => Ok(Value::Missing),
-            Value::Nil => Err(format!("nil pointer evaluating .{name}: its parent is null; guard it with `with`")),
+            Value::Nil => Err(format!(
+                "nil pointer evaluating .{name}: its parent is null; guard it with `with`"
+            )),
             Value::Map(_) if has_inputs => Err(format!("{name} is not a method but has arguments")),
             Value::Map(map) => match map.get(name.as_bytes()) {
                 Some(value) => Ok(value),
@@ -116,12 +172,18 @@ impl<'a> Renderer<'a> {
                         self.data.complete()?;
                     }
                     let entries = map.entries.borrow();
-                    let near = suggestion(name, entries.keys().filter_map(|key| str::from_utf8(key).ok()));
+                    let near = suggestion(
+                        name,
+                        entries.keys().filter_map(|key| str::from_utf8(key).ok()),
+                    );
                     Err(format!("map has no entry for key \"{name}\"{near}"))
                 }
                 None => Ok(Value::Missing),
             },
-            _ => Err(format!("can't evaluate field {name} in type {}", parent.type_name())),
+            _ => Err(format!(
+                "can't evaluate field {name} in type {}",
+                parent.type_name()
+            )),
         }
     }
 
@@ -145,26 +207,51 @@ impl<'a> Renderer<'a> {
         }
         if let Some(value) = inputs.piped {
             let accepted = function.parameter(inputs.written.len()).accept(value);
-            arguments.push(accepted.map_err(|why| self.error(span, &format!("the value piped in: {why}")))?);
+            arguments.push(
+                accepted.map_err(|why| self.error(span, &format!("the value piped in: {why}")))?,
+            );
         }
         self.run(function, span, &arguments)
     }
 
-    fn argument(&mut self, operand: &'a Operand, parameter: Parameter, call: Span, dot: &Value) -> Outcome<Value> {
+    fn argument(
+        &mut self,
+        operand: &'a Operand,
+        parameter: Parameter,
+        call: Span,
+        dot: &Value,
+    ) -> Outcome<Value> {
         let accepted = match parameter.accept_constant(&operand.term) {
             Some(constant) => self.context.work(1).and(constant),
-            None => parameter.accept(self.operand(operand, operand.span, Inputs::default(), dot)?),
+            None => {
+                parameter.accept(self.operand(operand, operand.span, Inputs::default(), dot)?)
+            }
         };
-        accepted.map_err(|why| self.error(call, &format!("{}: {why}", excerpt(self.source(operand.span)))))
+        accepted.map_err(|why| {
+            self.error(
+                call,
+                &format!("{}: {why}", excerpt(self.source(operand.span))),
+            )
+        })
     }
 
     fn run(&mut self, function: &Function, span: Span, arguments: &[Value]) -> Outcome<Value> {
         let Body::Run(run) = function.body else {
             return Ok(arguments.last().cloned().unwrap_or(Value::Missing));
         };
-        self.at(span, self.context.read(arguments.iter().map(Value::text_size).sum()))?;
+        self.at(
+            span,
+            self.context
+                .read(arguments.iter().map(Value::text_size).sum()),
+        )?;
         self.context.formatted_collection.set(false);
-        let result = self.at(span, run(&Call { context: self.context, arguments }))?;
+        let result = self.at(
+            span,
+            run(&Call {
+                context: self.context,
+                arguments,
+            }),
+        )?;
         self.at(span, self.context.read(result.text_size()))?;
         if self.context.formatted_collection.get() {
             self.notes.formatted_collection(&result);

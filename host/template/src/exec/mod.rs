@@ -81,12 +81,17 @@ fn render_in(
         first_broken_text: None,
         notes: Notes::default(),
     };
-    renderer.invoke(tree.main, Span::default(), dot).map_err(|error| *error)?;
+    renderer
+        .invoke(tree.main, Span::default(), dot)
+        .map_err(|error| *error)?;
     let text = String::from_utf8(mem::take(&mut renderer.output)).map_err(|_| {
         let why = "the output is not valid UTF-8; `trunc`, `substr` and `abbrev` count bytes and can split a character";
         *renderer.error(renderer.first_broken_text.unwrap_or_default(), why)
     })?;
-    Ok(Rendered { text, notes: renderer.notes.finish(&tree.source) })
+    Ok(Rendered {
+        text,
+        notes: renderer.notes.finish(&tree.source),
+    })
 }
 
 impl<'a> Renderer<'a> {
@@ -95,7 +100,11 @@ impl<'a> Renderer<'a> {
     }
 
     fn error(&self, span: Span, why: &str) -> Box<Error> {
-        Box::new(Error::at(&self.tree.source, span.start, format!("`{}`: {why}", excerpt(self.source(span)))))
+        Box::new(Error::at(
+            &self.tree.source,
+            span.start,
+            format!("`{}`: {why}", excerpt(self.source(span))),
+        ))
     }
 
     fn at<T>(&self, span: Span, result: Fallible<T>) -> Outcome<T> {
@@ -106,7 +115,10 @@ impl<'a> Renderer<'a> {
     fn enter(&mut self, span: Span) -> Outcome<()> {
         self.depth += 1;
         if self.depth > limits::RENDER_DEPTH {
-            let why = format!("recursion or nesting goes beyond the depth limit of {}", limits::RENDER_DEPTH);
+            let why = format!(
+                "recursion or nesting goes beyond the depth limit of {}",
+                limits::RENDER_DEPTH
+            );
             return Err(self.error(span, &why));
         }
         self.at(span, self.context.work(1))
@@ -129,9 +141,21 @@ impl<'a> Renderer<'a> {
         let done = match node {
             Node::Text(span) => self.write(*span, self.source(*span).as_bytes()),
             Node::Action(pipeline) => self.action(pipeline, dot),
-            Node::Template { span, name, argument } => self.template(*span, name, argument.as_ref(), dot),
-            Node::Choice { sets_dot, arms, otherwise } => return self.choice(*sets_dot, arms, otherwise, dot),
-            Node::Range { over, body, otherwise } => return self.range(over, body, otherwise, dot),
+            Node::Template {
+                span,
+                name,
+                argument,
+            } => self.template(*span, name, argument.as_ref(), dot),
+            Node::Choice {
+                sets_dot,
+                arms,
+                otherwise,
+            } => return self.choice(*sets_dot, arms, otherwise, dot),
+            Node::Range {
+                over,
+                body,
+                otherwise,
+            } => return self.range(over, body, otherwise, dot),
             Node::Break => return Ok(Flow::Break),
             Node::Continue => return Ok(Flow::Continue),
         };
@@ -140,7 +164,13 @@ impl<'a> Renderer<'a> {
 
     fn write(&mut self, span: Span, text: &[u8]) -> Outcome<()> {
         context::append(&mut self.output, text).map_err(|_| {
-            self.error(span, &format!("the output is longer than the limit of {} MiB", limits::TEXT_BYTES >> 20))
+            self.error(
+                span,
+                &format!(
+                    "the output is longer than the limit of {} MiB",
+                    limits::TEXT_BYTES >> 20
+                ),
+            )
         })
     }
 
@@ -182,12 +212,21 @@ impl<'a> Renderer<'a> {
         flow
     }
 
-    fn range(&mut self, over: &'a Pipeline, body: &'a [Node], otherwise: &'a [Node], dot: &Value) -> Outcome<Flow> {
+    fn range(
+        &mut self,
+        over: &'a Pipeline,
+        body: &'a [Node],
+        otherwise: &'a [Node],
+        dot: &Value,
+    ) -> Outcome<Flow> {
         let outer_scope = self.variables.len();
         let collection = self.pipeline(over, dot)?;
         let scope = self.variables.len();
         let mut is_empty = true;
-        for (key, item) in self.at(over.span, iterate(self.context, collection, over.targets.len()))? {
+        for (key, item) in self.at(
+            over.span,
+            iterate(self.context, collection, over.targets.len()),
+        )? {
             is_empty = false;
             self.bind_iteration(over, key, &item)?;
             let flow = self.block(over.span, body, &item)?;
@@ -196,17 +235,29 @@ impl<'a> Renderer<'a> {
                 break;
             }
         }
-        let flow = if is_empty { self.block(over.span, otherwise, dot)? } else { Flow::Next };
+        let flow = if is_empty {
+            self.block(over.span, otherwise, dot)?
+        } else {
+            Flow::Next
+        };
         self.variables.truncate(outer_scope);
         // In Go a `break` in the else branch ends only this range, whereas a `continue` reaches the outer one.
-        Ok(if flow == Flow::Continue { flow } else { Flow::Next })
+        Ok(if flow == Flow::Continue {
+            flow
+        } else {
+            Flow::Next
+        })
     }
 
     fn bind_iteration(&mut self, over: &Pipeline, key: Value, item: &Value) -> Outcome<()> {
         let values = [key, item.clone()].into_iter().skip(2 - over.targets.len());
         let first_declared = self.variables.len().saturating_sub(over.targets.len());
         for (index, (target, value)) in over.targets.iter().zip(values).enumerate() {
-            let slot = if over.assigns { self.variable_slot(*target)? } else { first_declared + index };
+            let slot = if over.assigns {
+                self.variable_slot(*target)?
+            } else {
+                first_declared + index
+            };
             self.variables[slot].1 = value;
         }
         Ok(())
@@ -214,19 +265,40 @@ impl<'a> Renderer<'a> {
 
     fn variable_slot(&self, variable: Span) -> Outcome<usize> {
         let name = self.source(variable);
-        self.at(variable, self.context.read(self.variables.len() * name.len()))?;
-        let slot = self.variables.iter().rposition(|(declared, _)| *declared == name);
-        slot.ok_or_else(|| self.error(variable, "undefined variable; declare it with `:=` before this block"))
+        self.at(
+            variable,
+            self.context.read(self.variables.len() * name.len()),
+        )?;
+        let slot = self
+            .variables
+            .iter()
+            .rposition(|(declared, _)| *declared == name);
+        slot.ok_or_else(|| {
+            self.error(
+                variable,
+                "undefined variable; declare it with `:=` before this block",
+            )
+        })
     }
 
-    fn template(&mut self, span: Span, name: &[u8], argument: Option<&'a Pipeline>, dot: &Value) -> Outcome<()> {
+    fn template(
+        &mut self,
+        span: Span,
+        name: &[u8],
+        argument: Option<&'a Pipeline>,
+        dot: &Value,
+    ) -> Outcome<()> {
         let dot = argument.map_or(Ok(Value::Missing), |argument| self.pipeline(argument, dot))?;
         self.at(span, self.context.read(name.len()))?;
         self.invoke(name, span, dot)
     }
 
     fn invoke(&mut self, name: &[u8], span: Span, dot: Value) -> Outcome<()> {
-        let body = self.tree.definitions.get(name).ok_or_else(|| self.undefined_template(name, span))?;
+        let body = self
+            .tree
+            .definitions
+            .get(name)
+            .ok_or_else(|| self.undefined_template(name, span))?;
         let callers_variables = mem::replace(&mut self.variables, vec![("$", dot.clone())]);
         self.block(span, body, &dot)?;
         self.variables = callers_variables;
@@ -235,13 +307,27 @@ impl<'a> Renderer<'a> {
 
     fn undefined_template(&self, name: &[u8], span: Span) -> Box<Error> {
         let name = excerpt(name);
-        let near = suggestion(&name, self.tree.definitions.keys().filter_map(|key| str::from_utf8(key).ok()));
-        Box::new(Error::at(&self.tree.source, span.start, format!("template \"{name}\" not defined{near}")))
+        let near = suggestion(
+            &name,
+            self.tree
+                .definitions
+                .keys()
+                .filter_map(|key| str::from_utf8(key).ok()),
+        );
+        Box::new(Error::at(
+            &self.tree.source,
+            span.start,
+            format!("template \"{name}\" not defined{near}"),
+        ))
     }
 }
 
 /// The keys and items that `range` visits.
-fn iterate(context: &Context, over: Value, targets: usize) -> Fallible<Box<dyn Iterator<Item = (Value, Value)>>> {
+fn iterate(
+    context: &Context,
+    over: Value,
+    targets: usize,
+) -> Fallible<Box<dyn Iterator<Item = (Value, Value)>>> {
     fn counting<T: 'static>(
         numbers: impl Iterator<Item = T> + 'static,
         wrap: fn(T) -> Value,
@@ -249,15 +335,25 @@ fn iterate(context: &Context, over: Value, targets: usize) -> Fallible<Box<dyn I
         Box::new(numbers.map(move |number| (Value::Missing, wrap(number))))
     }
     Ok(match over {
-        _ if targets > 1 && over.integer().is_some() => return Err("a range over a number has one variable".into()),
+        _ if targets > 1 && over.integer().is_some() => {
+            return Err("a range over a number has one variable".into());
+        }
         Value::Missing | Value::Nil => Box::new(std::iter::empty()),
         Value::Int(count) => counting(0..count, Value::Int),
         Value::Int64(count) => counting(0..count, Value::Int64),
         Value::Uint8(count) => counting(0..count, Value::Uint8),
         Value::Uint64(count) => counting(0..count, Value::Uint64),
-        Value::List(list) => Box::new((0..list.len()).map(move |at| (Value::Int(at as i64), list.items()[at].clone()))),
-        Value::Map(map) => Box::new(map.snapshot(context)?.into_iter().map(|(key, item)| (Value::Text(key), item))),
-        Value::Float(_) => return Err("range can't iterate over a float64; convert it with `int`".into()),
+        Value::List(list) => Box::new(
+            (0..list.len()).map(move |at| (Value::Int(at as i64), list.items()[at].clone())),
+        ),
+        Value::Map(map) => Box::new(
+            map.snapshot(context)?
+                .into_iter()
+                .map(|(key, item)| (Value::Text(key), item)),
+        ),
+        Value::Float(_) => {
+            return Err("range can't iterate over a float64; convert it with `int`".into());
+        }
         other => return Err(format!("range can't iterate over a {}", other.type_name())),
     })
 }

@@ -31,7 +31,10 @@ impl Notes {
         let is_suspect = match value {
             Value::Missing | Value::Nil => true,
             Value::List(_) | Value::Map(_) => value.is_true(),
-            Value::Text(text) => self.formatted.iter().any(|part| part.len() <= text.len() && text.contains_str(part)),
+            Value::Text(text) => self
+                .formatted
+                .iter()
+                .any(|part| part.len() <= text.len() && text.contains_str(part)),
             _ => false,
         };
         let finding = (action, value.is_absent());
@@ -42,12 +45,19 @@ impl Notes {
 
     pub(super) fn finish(self, source: &str) -> Vec<Note> {
         let mut seen = std::collections::BTreeSet::new();
-        let findings = self.found.into_iter().map(|(action, is_absent)| (action.of(source), is_absent));
+        let findings = self
+            .found
+            .into_iter()
+            .map(|(action, is_absent)| (action.of(source), is_absent));
         findings
             .filter(|finding| seen.insert(*finding))
             .map(|(expression, is_absent)| match is_absent {
-                true => Note::NoValue { expression: expression.to_owned() },
-                false => Note::CollectionPrinted { expression: expression.to_owned() },
+                true => Note::NoValue {
+                    expression: expression.to_owned(),
+                },
+                false => Note::CollectionPrinted {
+                    expression: expression.to_owned(),
+                },
             })
             .collect()
     }

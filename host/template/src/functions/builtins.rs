@@ -17,22 +17,45 @@ pub(super) const FUNCTIONS: &[Function] = &[
     short_circuit(&["or"], true),
     function(&["not"], &[Any], |c| Ok(Value::Bool(!c.any(0).is_true()))),
     variadic(&["eq"], &[Any, Any], equals_any),
-    function(&["ne"], &[Any, Any], |c| Ok(Value::Bool(!equal(c.any(0), c.any(1))?))),
-    function(&["lt"], &[Any, Any], |c| Ok(Value::Bool(order(c)?.is_some_and(Ordering::is_lt)))),
-    function(&["le"], &[Any, Any], |c| Ok(Value::Bool(order(c)?.is_some_and(Ordering::is_le)))),
+    function(&["ne"], &[Any, Any], |c| {
+        Ok(Value::Bool(!equal(c.any(0), c.any(1))?))
+    }),
+    function(&["lt"], &[Any, Any], |c| {
+        Ok(Value::Bool(order(c)?.is_some_and(Ordering::is_lt)))
+    }),
+    function(&["le"], &[Any, Any], |c| {
+        Ok(Value::Bool(order(c)?.is_some_and(Ordering::is_le)))
+    }),
     // Go defines these two as the negations of the others, so they hold for NaN.
-    function(&["gt"], &[Any, Any], |c| Ok(Value::Bool(order(c)?.is_none_or(Ordering::is_gt)))),
-    function(&["ge"], &[Any, Any], |c| Ok(Value::Bool(order(c)?.is_none_or(Ordering::is_ge)))),
-    function(&["len"], &[Any], |c| length(c.any(0)).map(|length| Value::Int(length as i64))),
+    function(&["gt"], &[Any, Any], |c| {
+        Ok(Value::Bool(order(c)?.is_none_or(Ordering::is_gt)))
+    }),
+    function(&["ge"], &[Any, Any], |c| {
+        Ok(Value::Bool(order(c)?.is_none_or(Ordering::is_ge)))
+    }),
+    function(&["len"], &[Any], |c| {
+        length(c.any(0)).map(|length| Value::Int(length as i64))
+    }),
     variadic(&["index"], &[Any, Any], index),
     variadic(&["slice"], &[Any, Any], slice),
-    variadic(&["print"], &[Any], |c| c.new_text(print::sprint(c.context, c.from(0), false)?)),
-    variadic(&["println"], &[Any], |c| c.new_text([&print::sprint(c.context, c.from(0), true)?[..], b"\n"].concat())),
-    variadic(&["printf"], &[Str, Any], |c| c.new_text(printf::sprintf(c.context, c.str(0), c.from(1))?)),
+    variadic(&["print"], &[Any], |c| {
+        c.new_text(print::sprint(c.context, c.from(0), false)?)
+    }),
+    variadic(&["println"], &[Any], |c| {
+        c.new_text([&print::sprint(c.context, c.from(0), true)?[..], b"\n"].concat())
+    }),
+    variadic(&["printf"], &[Str, Any], |c| {
+        c.new_text(printf::sprintf(c.context, c.str(0), c.from(1))?)
+    }),
     variadic(&["html"], &[Any], |c| escape(c, html_escape)),
     variadic(&["js"], &[Any], |c| escape(c, js_escape)),
-    variadic(&["urlquery"], &[Any], |c| c.new_text(url::escape_query(&text_to_escape(c)?))),
-    refuse(&["call"], "`call` needs a function value, and a template's data holds none"),
+    variadic(&["urlquery"], &[Any], |c| {
+        c.new_text(url::escape_query(&text_to_escape(c)?))
+    }),
+    refuse(
+        &["call"],
+        "`call` needs a function value, and a template's data holds none",
+    ),
 ];
 
 fn equals_any(call: &Call) -> Fallible<Value> {
@@ -54,19 +77,31 @@ fn equal(a: &Value, b: &Value) -> Fallible<bool> {
         (Value::Bool(a), Value::Bool(b)) => Ok(a == b),
         (Value::VersionPointer(a), Value::VersionPointer(b)) => Ok(Rc::ptr_eq(a, b)),
         (Value::Version(a), Value::Version(b)) => Ok(a == b),
-        (Value::List(_), Value::List(_)) | (Value::Map(_), Value::Map(_)) => match is_nil(a) || is_nil(b) {
-            true => Ok(is_nil(a) == is_nil(b)),
-            false => Err(format!("non-comparable type {}; use `deepEqual`", b.type_name())),
-        },
+        (Value::List(_), Value::List(_)) | (Value::Map(_), Value::Map(_)) => {
+            match is_nil(a) || is_nil(b) {
+                true => Ok(is_nil(a) == is_nil(b)),
+                false => Err(format!(
+                    "non-comparable type {}; use `deepEqual`",
+                    b.type_name()
+                )),
+            }
+        }
         _ => Ok(compare(a, b)? == Some(Ordering::Equal)),
     }
 }
 
 fn order(call: &Call) -> Fallible<Option<Ordering>> {
-    let is_ordered = |value: &Value| matches!(value, Value::Float(_) | Value::Text(_)) || value.integer().is_some();
+    let is_ordered = |value: &Value| {
+        matches!(value, Value::Float(_) | Value::Text(_)) || value.integer().is_some()
+    };
     match call.from(0).iter().find(|value| !is_ordered(value)) {
-        Some(Value::Nil) => Err("invalid type for comparison: a value is missing or null; give it a `default`".into()),
-        Some(other) => Err(format!("invalid type for comparison: {}", other.type_name())),
+        Some(Value::Nil) => Err(
+            "invalid type for comparison: a value is missing or null; give it a `default`".into(),
+        ),
+        Some(other) => Err(format!(
+            "invalid type for comparison: {}",
+            other.type_name()
+        )),
         None => compare(call.any(0), call.any(1)),
     }
 }
@@ -77,11 +112,17 @@ fn compare(a: &Value, b: &Value) -> Fallible<Option<Ordering>> {
         (Value::Text(a), Value::Text(b), ..) => return Ok(Some(a.cmp(b))),
         (.., Some(a), Some(b)) => return Ok(Some(a.cmp(&b))),
         (Value::Float(_), _, _, Some(number)) | (_, Value::Float(_), Some(number), _) => {
-            format!("; a variable's number is a float64, so write {number}.0 or convert the variable with `int`")
+            format!(
+                "; a variable's number is a float64, so write {number}.0 or convert the variable with `int`"
+            )
         }
         _ => String::new(),
     };
-    Err(format!("incompatible types for comparison: {} and {}{advice}", a.type_name(), b.type_name()))
+    Err(format!(
+        "incompatible types for comparison: {} and {}{advice}",
+        a.type_name(),
+        b.type_name()
+    ))
 }
 
 fn length(value: &Value) -> Fallible<usize> {
@@ -97,53 +138,94 @@ fn length(value: &Value) -> Fallible<usize> {
 /// An index below `limit`.
 fn position(index: &Value, limit: usize) -> Fallible<usize> {
     let number = index.integer().ok_or_else(|| {
-        format!("cannot index slice/array with type {}; convert the index with `int`", index.type_name())
+        format!(
+            "cannot index slice/array with type {}; convert the index with `int`",
+            index.type_name()
+        )
     })?;
-    usize::try_from(number).ok().filter(|at| *at < limit).ok_or_else(|| format!("index out of range: {number}"))
+    usize::try_from(number)
+        .ok()
+        .filter(|at| *at < limit)
+        .ok_or_else(|| format!("index out of range: {number}"))
 }
 
 fn index(call: &Call) -> Fallible<Value> {
-    const ABSENT: &str = "index of nil: the list or map is missing or null; guard it with `with`, or use `dig`";
+    const ABSENT: &str =
+        "index of nil: the list or map is missing or null; guard it with `with`, or use `dig`";
     if call.any(0).is_absent() {
         return Err(ABSENT.into());
     }
-    call.from(1).iter().try_fold(call.any(0).clone(), |parent, key| match (&parent, key) {
-        (Value::List(list), _) => Ok(list.items()[position(key, list.len())?].clone()),
-        (Value::Text(text), _) => Ok(Value::Uint8(text[position(key, text.len())?])),
-        (Value::Map(map), Value::Text(key)) => match map.get(key) {
-            None if map.of == MapType::Text => call.new_text(""),
-            found => Ok(found.unwrap_or(Value::Nil)),
-        },
-        (Value::Map(_), _) => Err(format!("the key has type {}; should be string", key.type_name())),
-        (Value::Nil, _) => Err(ABSENT.into()),
-        _ => Err(format!("can't index item of type {}", parent.type_name())),
-    })
+    call.from(1)
+        .iter()
+        .try_fold(call.any(0).clone(), |parent, key| match (&parent, key) {
+            (Value::List(list), _) => Ok(list.items()[position(key, list.len())?].clone()),
+            (Value::Text(text), _) => Ok(Value::Uint8(text[position(key, text.len())?])),
+            (Value::Map(map), Value::Text(key)) => match map.get(key) {
+                None if map.of == MapType::Text => call.new_text(""),
+                found => Ok(found.unwrap_or(Value::Nil)),
+            },
+            (Value::Map(_), _) => Err(format!(
+                "the key has type {}; should be string",
+                key.type_name()
+            )),
+            (Value::Nil, _) => Err(ABSENT.into()),
+            _ => Err(format!("can't index item of type {}", parent.type_name())),
+        })
 }
 
 fn slice(call: &Call) -> Fallible<Value> {
     let (whole, indexes) = (call.any(0), call.from(1));
     let length = length(whole)?;
-    let bounds = indexes.iter().map(|index| position(index, length + 1)).collect::<Fallible<Vec<_>>>()?;
+    let bounds = indexes
+        .iter()
+        .map(|index| position(index, length + 1))
+        .collect::<Fallible<Vec<_>>>()?;
     if !bounds.is_sorted() {
         return Err(format!("invalid slice indexes {bounds:?}"));
     }
-    let (start, end) = (bounds.first().map_or(0, |start| *start), bounds.get(1).map_or(length, |end| *end));
+    let (start, end) = (
+        bounds.first().map_or(0, |start| *start),
+        bounds.get(1).map_or(length, |end| *end),
+    );
     match whole {
         Value::Text(text) if bounds.len() <= 2 => call.new_text(&text[start..end]),
         Value::List(list) if bounds.len() <= 3 => list.slice(start as i64, end as i64),
-        _ => Err(format!("can't slice item of type {} with {} indexes", whole.type_name(), bounds.len())),
+        _ => Err(format!(
+            "can't slice item of type {} with {} indexes",
+            whole.type_name(),
+            bounds.len()
+        )),
     }
 }
 
 fn text_to_escape(call: &Call) -> Fallible<Vec<u8>> {
-    let shown = |value: &Value| if value.is_absent() { call.new_text("<no value>") } else { Ok(value.clone()) };
-    print::sprint(call.context, &call.from(0).iter().map(shown).collect::<Fallible<Vec<_>>>()?, false)
+    let shown = |value: &Value| {
+        if value.is_absent() {
+            call.new_text("<no value>")
+        } else {
+            Ok(value.clone())
+        }
+    };
+    print::sprint(
+        call.context,
+        &call
+            .from(0)
+            .iter()
+            .map(shown)
+            .collect::<Fallible<Vec<_>>>()?,
+        false,
+    )
 }
 
 fn escape(call: &Call, replacement: fn(char) -> Option<String>) -> Fallible<Value> {
     let mut escaped = Vec::new();
     for (character, bytes) in unicode::runes(&text_to_escape(call)?) {
-        append(&mut escaped, replacement(character).as_ref().map_or(bytes, String::as_bytes))?;
+        append(
+            &mut escaped,
+            replacement(character)
+                .as_ref()
+                .map_or(bytes, String::as_bytes),
+        )?;
     }
     call.new_text(escaped)
 }
@@ -160,7 +242,8 @@ fn html_escape(character: char) -> Option<String> {
 }
 
 fn js_escape(character: char) -> Option<String> {
-    let is_plain = character == '\x7f' || (unicode::is_printable(character) && !"<>&=".contains(character));
+    let is_plain =
+        character == '\x7f' || (unicode::is_printable(character) && !"<>&=".contains(character));
     match character {
         '\\' | '\'' | '"' => Some(format!("\\{character}")),
         _ => (!is_plain).then(|| format!("\\u{:04X}", u32::from(character))),

@@ -10,10 +10,18 @@ use crate::error::Fallible;
 use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["upper"], &[Str], |c| c.new_text(unicode::map(c.str(0), to_upper))),
-    function(&["lower"], &[Str], |c| c.new_text(unicode::map(c.str(0), to_lower))),
-    function(&["title"], &[Str], |c| change_word_starts(c, separates_title_words, to_title)),
-    function(&["untitle"], &[Str], |c| change_word_starts(c, char::is_whitespace, to_lower)),
+    function(&["upper"], &[Str], |c| {
+        c.new_text(unicode::map(c.str(0), to_upper))
+    }),
+    function(&["lower"], &[Str], |c| {
+        c.new_text(unicode::map(c.str(0), to_lower))
+    }),
+    function(&["title"], &[Str], |c| {
+        change_word_starts(c, separates_title_words, to_title)
+    }),
+    function(&["untitle"], &[Str], |c| {
+        change_word_starts(c, char::is_whitespace, to_lower)
+    }),
     function(&["swapcase"], &[Str], swap_case),
     function(&["camelcase"], &[Str], camel_case),
     function(&["snakecase"], &[Str], |c| delimited_case(c, '_')),
@@ -21,24 +29,33 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn separates_title_words(character: char) -> bool {
-    character.is_whitespace() || (character.is_ascii() && !character.is_ascii_alphanumeric() && character != '_')
+    character.is_whitespace()
+        || (character.is_ascii() && !character.is_ascii_alphanumeric() && character != '_')
 }
 
-fn change_word_starts(call: &Call, separates: fn(char) -> bool, change: fn(char) -> char) -> Fallible<Value> {
+fn change_word_starts(
+    call: &Call,
+    separates: fn(char) -> bool,
+    change: fn(char) -> char,
+) -> Fallible<Value> {
     let mut previous = ' ';
-    call.new_text(unicode::map(call.str(0), |character| match separates(mem::replace(&mut previous, character)) {
-        true => change(character),
-        false => character,
+    call.new_text(unicode::map(call.str(0), |character| {
+        match separates(mem::replace(&mut previous, character)) {
+            true => change(character),
+            false => character,
+        }
     }))
 }
 
 fn swap_case(call: &Call) -> Fallible<Value> {
     let mut previous = ' ';
-    call.new_text(unicode::map(call.str(0), |character| match mem::replace(&mut previous, character) {
-        _ if is_upper(character) || unicode::is_title(character) => to_lower(character),
-        _ if !unicode::is_lower(character) => character,
-        before if before.is_whitespace() => to_title(character),
-        _ => to_upper(character),
+    call.new_text(unicode::map(call.str(0), |character| {
+        match mem::replace(&mut previous, character) {
+            _ if is_upper(character) || unicode::is_title(character) => to_lower(character),
+            _ if !unicode::is_lower(character) => character,
+            before if before.is_whitespace() => to_title(character),
+            _ => to_upper(character),
+        }
     }))
 }
 
@@ -58,7 +75,11 @@ fn camel_case(call: &Call) -> Fallible<Value> {
             }
             result.push(to_upper(character));
         } else {
-            result.push(if in_capitals { to_lower(character) } else { character });
+            result.push(if in_capitals {
+                to_lower(character)
+            } else {
+                character
+            });
         }
         at_word_start = is_connector(character);
     }
@@ -78,8 +99,7 @@ enum Word {
 }
 
 fn is_alphabetic(character: char) -> bool {
-    let is_ideograph =
-        matches!(character, '\u{3400}'..='\u{4D85}' | '\u{4E00}'..='\u{9FCC}' | '\u{20000}'..='\u{2B81D}');
+    let is_ideograph = matches!(character, '\u{3400}'..='\u{4D85}' | '\u{4E00}'..='\u{9FCC}' | '\u{20000}'..='\u{2B81D}');
     unicode::is_letter(character) && !is_ideograph
 }
 
@@ -97,9 +117,17 @@ fn classify(character: char) -> Word {
 /// Takes the first word off `text`.
 fn take_word<'a>(text: &mut &'a [char]) -> Option<(Word, &'a [char])> {
     let kind = classify(*text.first()?);
-    let run = |from: usize, of: Word| text[from..].iter().take_while(|next| classify(**next) == of).count();
+    let run = |from: usize, of: Word| {
+        text[from..]
+            .iter()
+            .take_while(|next| classify(**next) == of)
+            .count()
+    };
     let length = match (kind, run(0, kind)) {
-        (Word::Punctuation, _) => text.iter().take_while(|next| unicode::is_punctuation(**next)).count(),
+        (Word::Punctuation, _) => text
+            .iter()
+            .take_while(|next| unicode::is_punctuation(**next))
+            .count(),
         (Word::Capitalized, 1) => 1 + run(1, Word::Letters),
         // The last capital of `HTTPServer` belongs to the next word.
         (Word::Capitalized, capitals) if run(capitals, Word::Letters) > 0 => capitals - 1,
@@ -109,7 +137,9 @@ fn take_word<'a>(text: &mut &'a [char]) -> Option<(Word, &'a [char])> {
 }
 
 fn delimited_case(call: &Call, delimiter: char) -> Fallible<Value> {
-    let characters: Vec<char> = unicode::runes(call.str(0)).map(|(character, _)| character).collect();
+    let characters: Vec<char> = unicode::runes(call.str(0))
+        .map(|(character, _)| character)
+        .collect();
     if characters.contains(&char::REPLACEMENT_CHARACTER) {
         return Err("text with U+FFFD or invalid UTF-8 is not supported here".into());
     }
@@ -118,7 +148,8 @@ fn delimited_case(call: &Call, delimiter: char) -> Fallible<Value> {
     let (mut result, mut previous, mut after_number) = (String::new(), Word::Connectors, false);
     while let Some((kind, word)) = words.next() {
         let is_separate = match (previous, kind) {
-            (Word::Connectors | Word::Punctuation, _) | (_, Word::Connectors | Word::Punctuation) => false,
+            (Word::Connectors | Word::Punctuation, _)
+            | (_, Word::Connectors | Word::Punctuation) => false,
             (_, Word::Letters | Word::Number) if after_number => false,
             // A number joins the letters after it if there are any, and otherwise the word before it.
             (_, Word::Number) => matches!(words.peek(), Some((Word::Letters, _))),

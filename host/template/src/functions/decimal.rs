@@ -23,20 +23,29 @@ impl Decimal {
             return Err(format!("cannot calculate with {number}"));
         }
         let Digits { digits, exponent } = Digits::shortest(number.abs());
-        let magnitude = digits.bytes().fold(0, |total, digit| total * 10 + i64::from(digit - b'0'));
+        let magnitude = digits
+            .bytes()
+            .fold(0, |total, digit| total * 10 + i64::from(digit - b'0'));
         let coefficient = if number < 0.0 { -magnitude } else { magnitude }.into();
-        Ok(Decimal { coefficient, exponent: exponent + 1 - digits.len() as i32 })
+        Ok(Decimal {
+            coefficient,
+            exponent: exponent + 1 - digits.len() as i32,
+        })
     }
 
     pub(super) fn to_float(&self) -> f64 {
-        format!("{}e{}", self.coefficient, self.exponent).parse().unwrap_or(f64::NAN)
+        format!("{}e{}", self.coefficient, self.exponent)
+            .parse()
+            .unwrap_or(f64::NAN)
     }
 
     /// The steps that one more operation on this number takes.
     pub(super) fn cost(&self) -> Fallible<usize> {
         let digits = self.coefficient.bit_len() / 3 + self.exponent.unsigned_abs() as usize;
         if digits > MOST_DIGITS {
-            return Err(format!("the result is beyond the limit of {MOST_DIGITS} digits"));
+            return Err(format!(
+                "the result is beyond the limit of {MOST_DIGITS} digits"
+            ));
         }
         Ok(1 + digits / 16)
     }
@@ -48,15 +57,24 @@ impl Decimal {
 
     pub(super) fn add(self, other: Decimal) -> Fallible<Decimal> {
         let exponent = self.exponent.min(other.exponent);
-        Ok(Decimal { coefficient: self.scaled_to(exponent) + other.scaled_to(exponent), exponent })
+        Ok(Decimal {
+            coefficient: self.scaled_to(exponent) + other.scaled_to(exponent),
+            exponent,
+        })
     }
 
     pub(super) fn subtract(self, other: Decimal) -> Fallible<Decimal> {
-        self.add(Decimal { coefficient: -other.coefficient, ..other })
+        self.add(Decimal {
+            coefficient: -other.coefficient,
+            ..other
+        })
     }
 
     pub(super) fn multiply(self, other: Decimal) -> Fallible<Decimal> {
-        Ok(Decimal { coefficient: self.coefficient * other.coefficient, exponent: self.exponent + other.exponent })
+        Ok(Decimal {
+            coefficient: self.coefficient * other.coefficient,
+            exponent: self.exponent + other.exponent,
+        })
     }
 
     /// Halves round away from zero.
@@ -67,7 +85,13 @@ impl Decimal {
         self.exponent += QUOTIENT_PLACES;
         let exponent = self.exponent.min(other.exponent);
         let sign = self.coefficient.signum() * other.coefficient.signum();
-        let (dividend, divisor) = (self.scaled_to(exponent).abs(), other.scaled_to(exponent).abs());
-        Ok(Decimal { coefficient: sign * ((dividend * 2 + &divisor) / (divisor * 2)), exponent: -QUOTIENT_PLACES })
+        let (dividend, divisor) = (
+            self.scaled_to(exponent).abs(),
+            other.scaled_to(exponent).abs(),
+        );
+        Ok(Decimal {
+            coefficient: sign * ((dividend * 2 + &divisor) / (divisor * 2)),
+            exponent: -QUOTIENT_PLACES,
+        })
     }
 }

@@ -8,10 +8,15 @@ use crate::value::{Entries, Map, MapType, Text, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     variadic(&["dict"], &[Any], dict),
-    function(&["get"], &[Dict, Str], |c| c.dict(0).get(c.str(1)).map_or_else(|| c.new_text(""), Ok)),
-    function(&["hasKey"], &[Dict, Str], |c| Ok(Value::Bool(c.dict(0).get(c.str(1)).is_some()))),
+    function(&["get"], &[Dict, Str], |c| {
+        c.dict(0).get(c.str(1)).map_or_else(|| c.new_text(""), Ok)
+    }),
+    function(&["hasKey"], &[Dict, Str], |c| {
+        Ok(Value::Bool(c.dict(0).get(c.str(1)).is_some()))
+    }),
     function(&["set"], &[Dict, Str, Any], |c| {
-        c.context.insert(c.dict(0), c.show(c.any(1))?, c.any(2).clone())?;
+        c.context
+            .insert(c.dict(0), c.show(c.any(1))?, c.any(2).clone())?;
         Ok(c.any(0).clone())
     }),
     function(&["unset"], &[Dict, Str], |c| {
@@ -23,12 +28,20 @@ pub(super) const FUNCTIONS: &[Function] = &[
         c.new_list(c.dicts_from(1).filter_map(|map| map.get(c.str(0))))
     }),
     variadic(&["keys"], &[Dict], keys),
-    function(&["values"], &[Dict], |c| c.new_list(c.dict(0).entries.borrow().values().cloned())),
+    function(&["values"], &[Dict], |c| {
+        c.new_list(c.dict(0).entries.borrow().values().cloned())
+    }),
     variadic(&["pick"], &[Dict, Str], |c| select(c, true)),
     variadic(&["omit"], &[Dict, Str], |c| select(c, false)),
     variadic(&["dig"], &[Any], dig),
-    variadic(&["merge", "mustMerge"], &[Dict, Dict], |c| merge_all(c, false)),
-    variadic(&["mergeOverwrite", "mustMergeOverwrite"], &[Dict, Dict], |c| merge_all(c, true)),
+    variadic(&["merge", "mustMerge"], &[Dict, Dict], |c| {
+        merge_all(c, false)
+    }),
+    variadic(
+        &["mergeOverwrite", "mustMergeOverwrite"],
+        &[Dict, Dict],
+        |c| merge_all(c, true),
+    ),
     function(&["deepCopy", "mustDeepCopy"], &[Any], |c| match c.any(0) {
         Value::Nil => Err("the value is missing or null; give it a `default`".into()),
         value => deep_copy(c.context, value, 0),
@@ -36,9 +49,18 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn dict(call: &Call) -> Fallible<Value> {
-    let entry =
-        |pair: &[Value]| Ok((call.show(&pair[0])?, pair.get(1).cloned().map_or_else(|| call.new_text(""), Ok)?));
-    call.new_dict(call.from(0).chunks(2).map(entry).collect::<Fallible<Vec<_>>>()?)
+    let entry = |pair: &[Value]| {
+        Ok((
+            call.show(&pair[0])?,
+            pair.get(1).cloned().map_or_else(|| call.new_text(""), Ok)?,
+        ))
+    };
+    call.new_dict(
+        call.from(0)
+            .chunks(2)
+            .map(entry)
+            .collect::<Fallible<Vec<_>>>()?,
+    )
 }
 
 /// Go's order is random; here each map's keys are sorted.
@@ -53,18 +75,33 @@ fn keys(call: &Call) -> Fallible<Value> {
 fn select(call: &Call, keeps_named: bool) -> Fallible<Value> {
     let named: std::collections::BTreeSet<&[u8]> = call.from(1).iter().map(Value::bytes).collect();
     let entries = call.dict(0).snapshot(call.context)?;
-    call.new_dict(entries.into_iter().filter(|(key, _)| named.contains(&**key) == keeps_named))
+    call.new_dict(
+        entries
+            .into_iter()
+            .filter(|(key, _)| named.contains(&**key) == keeps_named),
+    )
 }
 
 fn dig(call: &Call) -> Fallible<Value> {
-    let [keys @ .., fallback, start] = call.arguments else { return Err(DIG_USAGE.into()) };
+    let [keys @ .., fallback, start] = call.arguments else {
+        return Err(DIG_USAGE.into());
+    };
     if keys.is_empty() || !keys.iter().all(|key| matches!(key, Value::Text(_))) {
         return Err(DIG_USAGE.into());
     }
     let mut current = start.clone();
     for key in keys.iter().map(Value::bytes) {
-        let Value::Map(map @ Map { of: MapType::Any, .. }) = &current else {
-            return Err(format!("cannot look for \"{}\" in a value of type {}", excerpt(key), current.type_name()));
+        let Value::Map(
+            map @ Map {
+                of: MapType::Any, ..
+            },
+        ) = &current
+        else {
+            return Err(format!(
+                "cannot look for \"{}\" in a value of type {}",
+                excerpt(key),
+                current.type_name()
+            ));
         };
         match map.get(key) {
             Some(next) => current = next,
@@ -89,7 +126,13 @@ fn merge_all(call: &Call, overwrites: bool) -> Fallible<Value> {
 
 /// Maps merge key by key. Anything else fills a key that is absent or empty (`false`, `0`, `""`), or any key when
 /// it `overwrites`. What is taken from the source is shared with it, not copied.
-fn merge(context: &Context, target: &Map, source: &Map, overwrites: bool, depth: usize) -> Fallible<()> {
+fn merge(
+    context: &Context,
+    target: &Map,
+    source: &Map,
+    overwrites: bool,
+    depth: usize,
+) -> Fallible<()> {
     context.descend(depth)?;
     if target.of == MapType::Text && source.of == MapType::Any {
         return Err("merging into a map made by `split` is not supported".into());
@@ -97,7 +140,8 @@ fn merge(context: &Context, target: &Map, source: &Map, overwrites: bool, depth:
     for (key, incoming) in source.snapshot(context)? {
         context.read(key.len())?;
         let present = target.get(&key).unwrap_or(Value::Missing);
-        let is_version = |value: &Value| matches!(value, Value::Version(_) | Value::VersionPointer(_));
+        let is_version =
+            |value: &Value| matches!(value, Value::Version(_) | Value::VersionPointer(_));
         let replaces = match (&present, &incoming) {
             _ if is_version(&present) || (is_version(&incoming) && !present.is_absent()) => {
                 return Err("merging versions is not supported".into());
@@ -122,15 +166,23 @@ fn deep_copy(context: &Context, value: &Value, depth: usize) -> Fallible<Value> 
     context.descend(depth)?;
     let copy = |item: &Value| deep_copy(context, item, depth + 1);
     match value {
-        Value::List(list) if !list.is_nil => {
-            context.list(list.of, list.items().iter().map(copy).collect::<Fallible<_>>()?)
-        }
+        Value::List(list) if !list.is_nil => context.list(
+            list.of,
+            list.items().iter().map(copy).collect::<Fallible<_>>()?,
+        ),
         Value::Map(map) if !map.is_nil => {
             let entry = |(key, item): (&Text, &Value)| Ok((key.clone(), copy(item)?));
-            let entries = map.entries.borrow().iter().map(entry).collect::<Fallible<_>>()?;
+            let entries = map
+                .entries
+                .borrow()
+                .iter()
+                .map(entry)
+                .collect::<Fallible<_>>()?;
             context.map(map.of, entries).map(Value::Map)
         }
-        Value::Version(_) | Value::VersionPointer(_) => Err("copying a version is not supported".into()),
+        Value::Version(_) | Value::VersionPointer(_) => {
+            Err("copying a version is not supported".into())
+        }
         _ => Ok(value.clone()),
     }
 }

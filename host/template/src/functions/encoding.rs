@@ -11,29 +11,59 @@ use crate::error::Fallible;
 use crate::go::json::{self, Style};
 use crate::value::Value;
 
-const BASE64: GeneralPurpose =
-    GeneralPurpose::new(&base64::alphabet::STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+);
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["toJson"], &[Any], |c| to_json_or_nothing(c, Style::Compact)),
-    function(&["toPrettyJson"], &[Any], |c| to_json_or_nothing(c, Style::Indented)),
+    function(&["toJson"], &[Any], |c| {
+        to_json_or_nothing(c, Style::Compact)
+    }),
+    function(&["toPrettyJson"], &[Any], |c| {
+        to_json_or_nothing(c, Style::Indented)
+    }),
     function(&["mustToJson"], &[Any], |c| to_json(c, Style::Compact)),
-    function(&["mustToPrettyJson"], &[Any], |c| to_json(c, Style::Indented)),
-    function(&["toRawJson", "mustToRawJson"], &[Any], |c| to_json(c, Style::Raw)),
-    function(&["fromJson"], &[Str], |c| Ok(json::decode(c.context, c.str(0))?.unwrap_or(Value::Nil))),
-    function(&["mustFromJson"], &[Str], |c| json::decode(c.context, c.str(0))?),
+    function(&["mustToPrettyJson"], &[Any], |c| {
+        to_json(c, Style::Indented)
+    }),
+    function(&["toRawJson", "mustToRawJson"], &[Any], |c| {
+        to_json(c, Style::Raw)
+    }),
+    function(&["fromJson"], &[Str], |c| {
+        Ok(json::decode(c.context, c.str(0))?.unwrap_or(Value::Nil))
+    }),
+    function(&["mustFromJson"], &[Str], |c| {
+        json::decode(c.context, c.str(0))?
+    }),
     function(&["b64enc"], &[Str], |c| c.new_text(BASE64.encode(c.str(0)))),
-    function(&["b32enc"], &[Str], |c| c.new_text(data_encoding::BASE32.encode(c.str(0)))),
-    function(&["b64dec"], &[Str], |c| decoded_or_complaint(c, 64, decode_base64(c.str(0)))),
-    function(&["b32dec"], &[Str], |c| decoded_or_complaint(c, 32, decode_base32(c.str(0)))),
-    function(&["sha1sum"], &[Str], |c| c.new_text(hex::encode(Sha1::digest(c.str(0))))),
-    function(&["sha256sum"], &[Str], |c| c.new_text(hex::encode(Sha256::digest(c.str(0))))),
-    function(&["sha512sum"], &[Str], |c| c.new_text(hex::encode(Sha512::digest(c.str(0))))),
-    function(&["adler32sum"], &[Str], |c| c.new_text(adler2::adler32_slice(c.str(0)).to_string())),
+    function(&["b32enc"], &[Str], |c| {
+        c.new_text(data_encoding::BASE32.encode(c.str(0)))
+    }),
+    function(&["b64dec"], &[Str], |c| {
+        decoded_or_complaint(c, 64, decode_base64(c.str(0)))
+    }),
+    function(&["b32dec"], &[Str], |c| {
+        decoded_or_complaint(c, 32, decode_base32(c.str(0)))
+    }),
+    function(&["sha1sum"], &[Str], |c| {
+        c.new_text(hex::encode(Sha1::digest(c.str(0))))
+    }),
+    function(&["sha256sum"], &[Str], |c| {
+        c.new_text(hex::encode(Sha256::digest(c.str(0))))
+    }),
+    function(&["sha512sum"], &[Str], |c| {
+        c.new_text(hex::encode(Sha512::digest(c.str(0))))
+    }),
+    function(&["adler32sum"], &[Str], |c| {
+        c.new_text(adler2::adler32_slice(c.str(0)).to_string())
+    }),
 ];
 
 fn to_json(call: &Call, style: Style) -> Fallible<Value> {
-    call.new_text(json::encode(call.context, call.any(0), style)?.ok_or("JSON has no NaN or infinity")?)
+    call.new_text(
+        json::encode(call.context, call.any(0), style)?.ok_or("JSON has no NaN or infinity")?,
+    )
 }
 
 fn to_json_or_nothing(call: &Call, style: Style) -> Fallible<Value> {
@@ -42,17 +72,27 @@ fn to_json_or_nothing(call: &Call, style: Style) -> Fallible<Value> {
 
 /// Sprig returns the error's text as the result, so even the offset in it has to be Go's.
 fn decoded_or_complaint(call: &Call, base: u8, decoded: Result<Vec<u8>, usize>) -> Fallible<Value> {
-    call.new_text(decoded.unwrap_or_else(|offset| format!("illegal base{base} data at input byte {offset}").into()))
+    call.new_text(
+        decoded.unwrap_or_else(|offset| {
+            format!("illegal base{base} data at input byte {offset}").into()
+        }),
+    )
 }
 
 fn without_newlines(text: &[u8]) -> Vec<u8> {
-    text.iter().copied().filter(|byte| !b"\r\n".contains(byte)).collect()
+    text.iter()
+        .copied()
+        .filter(|byte| !b"\r\n".contains(byte))
+        .collect()
 }
 
 pub(super) fn decode_base64(text: &[u8]) -> Result<Vec<u8>, usize> {
     let compact = without_newlines(text);
     BASE64.decode(&compact).map_err(|_| {
-        let digits = compact.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(byte)).count();
+        let digits = compact
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(byte))
+            .count();
         let offset = |skipped: usize| {
             let mut offsets = (0..text.len()).filter(|at| !b"\r\n".contains(&text[*at]));
             offsets.nth(digits + skipped).unwrap_or(text.len())
@@ -69,7 +109,10 @@ pub(super) fn decode_base64(text: &[u8]) -> Result<Vec<u8>, usize> {
 
 fn decode_base32(text: &[u8]) -> Result<Vec<u8>, usize> {
     let text = without_newlines(text);
-    let digits = text.iter().take_while(|byte| matches!(byte, b'A'..=b'Z' | b'2'..=b'7')).count();
+    let digits = text
+        .iter()
+        .take_while(|byte| matches!(byte, b'A'..=b'Z' | b'2'..=b'7'))
+        .count();
     let (leftover, tail) = (digits % 8, &text[digits..]);
     let padding = tail.iter().take_while(|byte| **byte == b'=').count();
     match leftover {
@@ -83,7 +126,9 @@ fn decode_base32(text: &[u8]) -> Result<Vec<u8>, usize> {
     }
     // Completing the last group with zeros lets it end in any bits, as Go does.
     let groups = [&text[..digits], &b"A".repeat((8 - leftover) % 8)].concat();
-    let mut bytes = data_encoding::BASE32.decode(&groups).map_err(|error| error.position)?;
+    let mut bytes = data_encoding::BASE32
+        .decode(&groups)
+        .map_err(|error| error.position)?;
     bytes.truncate(digits * 5 / 8);
     Ok(bytes)
 }

@@ -44,11 +44,16 @@ pub(crate) enum Library {
 impl Library {
     /// Sprig comes first because its `slice` hides Go's.
     fn functions(self) -> impl Iterator<Item = &'static Function> {
-        SPRIG.into_iter().filter(move |_| self == Library::Sprig).flatten().chain(builtins::FUNCTIONS)
+        SPRIG
+            .into_iter()
+            .filter(move |_| self == Library::Sprig)
+            .flatten()
+            .chain(builtins::FUNCTIONS)
     }
 
     fn get(self, name: &str) -> Option<&'static Function> {
-        self.functions().find(|function| function.names.contains(&name))
+        self.functions()
+            .find(|function| function.names.contains(&name))
     }
 
     pub(crate) fn find(self, name: &str) -> Fallible<&'static Function> {
@@ -58,7 +63,12 @@ impl Library {
                 None if Library::Sprig.get(name).is_some() => {
                     ": this template has only Go's builtins, not Sprig".into()
                 }
-                None => suggestion(name, self.functions().flat_map(|function| function.names).copied()),
+                None => suggestion(
+                    name,
+                    self.functions()
+                        .flat_map(|function| function.names)
+                        .copied(),
+                ),
             };
             format!("function \"{}\" not defined{advice}", excerpt(name))
         })

@@ -10,13 +10,19 @@ use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function(&["base", "osBase"], &[Str], |c| c.new_text(base(c.str(0)))),
-    function(&["dir", "osDir"], &[Str], |c| c.new_text(clean(split_name(c.str(0)).0))),
-    function(&["clean", "osClean"], &[Str], |c| c.new_text(clean(c.str(0)))),
+    function(&["dir", "osDir"], &[Str], |c| {
+        c.new_text(clean(split_name(c.str(0)).0))
+    }),
+    function(&["clean", "osClean"], &[Str], |c| {
+        c.new_text(clean(c.str(0)))
+    }),
     function(&["ext", "osExt"], &[Str], |c| {
         let (_, name) = split_name(c.str(0));
         c.new_text(&name[name.rfind_byte(b'.').unwrap_or(name.len())..])
     }),
-    function(&["isAbs", "osIsAbs"], &[Str], |c| Ok(Value::Bool(c.str(0).starts_with(b"/")))),
+    function(&["isAbs", "osIsAbs"], &[Str], |c| {
+        Ok(Value::Bool(c.str(0).starts_with(b"/")))
+    }),
     function(&["urlParse"], &[Str], parse_url),
     function(&["urlJoin"], &[Dict], join_url),
 ];
@@ -27,7 +33,9 @@ fn split_name(path: &[u8]) -> (&[u8], &[u8]) {
 }
 
 fn base(path: &[u8]) -> &[u8] {
-    path.rsplit_str("/").find(|name| !name.is_empty()).unwrap_or(if path.is_empty() { b"." } else { b"/" })
+    path.rsplit_str("/")
+        .find(|name| !name.is_empty())
+        .unwrap_or(if path.is_empty() { b"." } else { b"/" })
 }
 
 fn clean(path: &[u8]) -> Vec<u8> {
@@ -50,7 +58,8 @@ fn clean(path: &[u8]) -> Vec<u8> {
 }
 
 fn read_url(text: &[u8]) -> Fallible<Url> {
-    Url::parse_strictly(text).map_err(|why| format!("unable to parse url \"{}\": {why}", excerpt(text)))
+    Url::parse_strictly(text)
+        .map_err(|why| format!("unable to parse url \"{}\": {why}", excerpt(text)))
 }
 
 fn parse_url(call: &Call) -> Fallible<Value> {
@@ -65,7 +74,9 @@ fn parse_url(call: &Call) -> Fallible<Value> {
         ("query", &url.query),
         ("fragment", &url.fragment),
     ];
-    let entries = parts.iter().map(|(key, part)| Ok((key.as_bytes().into(), call.new_text(part)?)));
+    let entries = parts
+        .iter()
+        .map(|(key, part)| Ok((key.as_bytes().into(), call.new_text(part)?)));
     call.new_dict(entries.collect::<Fallible<Vec<_>>>()?)
 }
 
@@ -73,7 +84,10 @@ fn join_url(call: &Call) -> Fallible<Value> {
     let part = |key: &str| match call.dict(0).get(key.as_bytes()) {
         None => Ok(Vec::new()),
         Some(Value::Text(text)) => call.context.read(text.len()).map(|()| text.to_vec()),
-        Some(other) => Err(format!("\"{key}\" must be a string; got {}", other.type_name())),
+        Some(other) => Err(format!(
+            "\"{key}\" must be a string; got {}",
+            other.type_name()
+        )),
     };
     let userinfo = match part("userinfo")? {
         none if none.is_empty() => None,

@@ -23,18 +23,46 @@ const CACHED_PATTERNS: usize = 64;
 const LARGEST_CACHED_SIZE: usize = 2000;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["regexMatch"], &[Str, Str], |c| Ok(Value::Bool(Search::new(c)?.is_ok_and(|search| search.is_match())))),
-    function(&["mustRegexMatch"], &[Str, Str], |c| Ok(Value::Bool(Search::new(c)??.is_match()))),
-    function(&["regexFind", "mustRegexFind"], &[Str, Str], |c| {
-        c.new_text(Search::new(c)??.matches(1)?.pop().map_or(&[][..], |found| &c.str(1)[found]))
+    function(&["regexMatch"], &[Str, Str], |c| {
+        Ok(Value::Bool(
+            Search::new(c)?.is_ok_and(|search| search.is_match()),
+        ))
     }),
-    function(&["regexFindAll", "mustRegexFindAll"], &[Str, Str, Int], find_all),
+    function(&["mustRegexMatch"], &[Str, Str], |c| {
+        Ok(Value::Bool(Search::new(c)??.is_match()))
+    }),
+    function(&["regexFind", "mustRegexFind"], &[Str, Str], |c| {
+        c.new_text(
+            Search::new(c)??
+                .matches(1)?
+                .pop()
+                .map_or(&[][..], |found| &c.str(1)[found]),
+        )
+    }),
+    function(
+        &["regexFindAll", "mustRegexFindAll"],
+        &[Str, Str, Int],
+        find_all,
+    ),
     function(&["regexSplit", "mustRegexSplit"], &[Str, Str, Int], split),
-    function(&["regexReplaceAll", "mustRegexReplaceAll"], &[Str, Str, Str], |c| replace(c, true)),
-    function(&["regexReplaceAllLiteral", "mustRegexReplaceAllLiteral"], &[Str, Str, Str], |c| replace(c, false)),
+    function(
+        &["regexReplaceAll", "mustRegexReplaceAll"],
+        &[Str, Str, Str],
+        |c| replace(c, true),
+    ),
+    function(
+        &["regexReplaceAllLiteral", "mustRegexReplaceAllLiteral"],
+        &[Str, Str, Str],
+        |c| replace(c, false),
+    ),
     function(&["regexQuoteMeta"], &[Str], |c| {
         let backslash = |byte: &u8| br"\.+*?()|[]{}^$".contains(byte).then_some(b'\\');
-        c.new_text(c.str(0).iter().flat_map(|byte| backslash(byte).into_iter().chain([*byte])).collect::<Vec<_>>())
+        c.new_text(
+            c.str(0)
+                .iter()
+                .flat_map(|byte| backslash(byte).into_iter().chain([*byte]))
+                .collect::<Vec<_>>(),
+        )
     }),
 ];
 
@@ -48,7 +76,9 @@ fn compile(pattern: &str) -> Result<Rc<Regexp>, Rejection> {
         return Ok(compiled);
     }
     if pattern.len() > LONGEST_PATTERN {
-        return Err(Rejection::Unsupported(format!("a length beyond the limit of {LONGEST_PATTERN} bytes")));
+        return Err(Rejection::Unsupported(format!(
+            "a length beyond the limit of {LONGEST_PATTERN} bytes"
+        )));
     }
     let compiled = Rc::new(regexp::compile(pattern)?);
     if compiled.size > LARGEST_CACHED_SIZE {
@@ -73,7 +103,8 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     /// The inner error is one that Go reports too.
     fn new(call: &'a Call) -> Fallible<Result<Self, String>> {
-        let (Ok(pattern), Ok(text)) = (str::from_utf8(call.str(0)), str::from_utf8(call.str(1))) else {
+        let (Ok(pattern), Ok(text)) = (str::from_utf8(call.str(0)), str::from_utf8(call.str(1)))
+        else {
             return Err("regular expressions on invalid UTF-8 are not supported".into());
         };
         // The price must not depend on what this thread happens to have cached, so a render mirrors the cache.
@@ -86,15 +117,27 @@ impl<'a> Search<'a> {
             Ok(compiled) => compiled,
             Err(Rejection::Invalid(why)) => {
                 call.context.work(pattern.len())?;
-                return Ok(Err(format!("error parsing regexp `{}`: {why}", excerpt(pattern))));
+                return Ok(Err(format!(
+                    "error parsing regexp `{}`: {why}",
+                    excerpt(pattern)
+                )));
             }
             Err(unsupported) => return Err(format!("{unsupported} in a regular expression")),
         };
         if is_new || compiled.size > LARGEST_CACHED_SIZE {
-            call.context.work(STEPS_TO_COMPILE + (pattern.len() + compiled.size) * 100)?;
+            call.context
+                .work(STEPS_TO_COMPILE + (pattern.len() + compiled.size) * 100)?;
         }
-        call.context.read(text.len().saturating_mul(compiled.size + compiled.names.len().pow(2)) / 4)?;
-        Ok(Ok(Search { call, compiled, text }))
+        call.context.read(
+            text.len()
+                .saturating_mul(compiled.size + compiled.names.len().pow(2))
+                / 4,
+        )?;
+        Ok(Ok(Search {
+            call,
+            compiled,
+            text,
+        }))
     }
 
     fn is_match(&self) -> bool {
@@ -103,20 +146,30 @@ impl<'a> Search<'a> {
 
     /// Finding each match may read all the text that is left.
     fn pay_for_match(&self, end: usize) -> Fallible<()> {
-        self.call.context.work(4 + (self.text.len() - end) / 256 * self.compiled.size.div_ceil(64))
+        self.call
+            .context
+            .work(4 + (self.text.len() - end) / 256 * self.compiled.size.div_ceil(64))
     }
 
     /// A negative `most` means all.
     fn matches(&self, most: i64) -> Fallible<Vec<Range<usize>>> {
-        let found = self.compiled.regex.find_iter(self.text).take(most.try_into().unwrap_or(usize::MAX));
-        found.map(|found| self.pay_for_match(found.end()).map(|()| found.range())).collect()
+        let found = self
+            .compiled
+            .regex
+            .find_iter(self.text)
+            .take(most.try_into().unwrap_or(usize::MAX));
+        found
+            .map(|found| self.pay_for_match(found.end()).map(|()| found.range()))
+            .collect()
     }
 }
 
 fn find_all(call: &Call) -> Fallible<Value> {
     match Search::new(call)??.matches(call.int(2))? {
         none if none.is_empty() => Ok(List::nil(ListType::Text)),
-        found => call.context.texts(found.into_iter().map(|found| &call.str(1)[found])),
+        found => call
+            .context
+            .texts(found.into_iter().map(|found| &call.str(1)[found])),
     }
 }
 
@@ -150,7 +203,8 @@ fn replace(call: &Call, expands: bool) -> Fallible<Value> {
         append(&mut replaced, &search.text[copied..found.start()])?;
         copied = found.end();
         if expands {
-            call.context.read(call.str(2).len() * (1 + search.compiled.names.len()))?;
+            call.context
+                .read(call.str(2).len() * (1 + search.compiled.names.len()))?;
             expand(&mut replaced, call.str(2), &groups, &search.compiled.names)?;
         } else {
             append(&mut replaced, call.str(2))?;
@@ -161,7 +215,12 @@ fn replace(call: &Call, expands: bool) -> Fallible<Value> {
 }
 
 /// Fills in `$1`, `$name`, `${name}` and `$$`. An unknown group is empty, and a malformed reference stays as it is.
-fn expand(output: &mut Vec<u8>, mut template: &[u8], groups: &Captures, names: &[Option<String>]) -> Fallible<()> {
+fn expand(
+    output: &mut Vec<u8>,
+    mut template: &[u8],
+    groups: &Captures,
+    names: &[Option<String>],
+) -> Fallible<()> {
     while let Some(dollar) = template.iter().position(|byte| *byte == b'$') {
         append(output, &template[..dollar])?;
         let after = &template[dollar + 1..];
@@ -178,18 +237,27 @@ fn expand(output: &mut Vec<u8>, mut template: &[u8], groups: &Captures, names: &
 fn reference(text: &[u8]) -> Option<(&str, &[u8])> {
     let braced = text.strip_prefix(b"{");
     let text = braced.unwrap_or(text);
-    let name = unicode::runes(text).take_while(|(c, _)| *c == '_' || unicode::is_letter(*c) || unicode::is_digit(*c));
+    let name = unicode::runes(text)
+        .take_while(|(c, _)| *c == '_' || unicode::is_letter(*c) || unicode::is_digit(*c));
     let (name, rest) = text.split_at(name.map(|(_, bytes)| bytes.len()).sum());
     let name = str::from_utf8(name).ok().filter(|name| !name.is_empty())?;
-    Some((name, if braced.is_some() { rest.strip_prefix(b"}")? } else { rest }))
+    Some((
+        name,
+        if braced.is_some() {
+            rest.strip_prefix(b"}")?
+        } else {
+            rest
+        },
+    ))
 }
 
 fn group<'a>(name: &str, groups: &Captures<'a>, names: &[Option<String>]) -> Option<&'a str> {
     let found = match name.parse() {
         Ok(number) if name == "0" || !name.starts_with('0') => groups.get(number),
-        _ => {
-            (1..).zip(names).filter(|(_, own)| own.as_deref() == Some(name)).find_map(|(number, _)| groups.get(number))
-        }
+        _ => (1..)
+            .zip(names)
+            .filter(|(_, own)| own.as_deref() == Some(name))
+            .find_map(|(number, _)| groups.get(number)),
     };
     found.map(|found| found.as_str())
 }

@@ -14,7 +14,11 @@ use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function(&["decryptAES"], &[Str, Str], decrypt),
-    function(&["derivePassword"], &[Uint32, Str, Str, Str, Str], derive_password),
+    function(
+        &["derivePassword"],
+        &[Uint32, Str, Str, Str, Str],
+        derive_password,
+    ),
 ];
 
 /// AES-256 in CBC mode, with the password itself as the key and the first block as the initialisation vector.
@@ -22,7 +26,8 @@ fn decrypt(call: &Call) -> Fallible<Value> {
     if call.str(1).is_empty() {
         return call.new_text("");
     }
-    let sealed = decode_base64(call.str(1)).map_err(|offset| format!("illegal base64 data at input byte {offset}"))?;
+    let sealed = decode_base64(call.str(1))
+        .map_err(|offset| format!("illegal base64 data at input byte {offset}"))?;
     let (blocks @ [_, _, ..], []) = sealed.as_chunks::<16>() else {
         return Err("the encrypted text must be two or more whole blocks".into());
     };
@@ -34,7 +39,9 @@ fn decrypt(call: &Call) -> Fallible<Value> {
         cipher.decrypt_block(&mut block);
         plain.extend(block.iter().zip(previous).map(|(byte, mask)| byte ^ mask));
     }
-    let length = plain.last().and_then(|padding| plain.len().checked_sub((*padding).into()));
+    let length = plain
+        .last()
+        .and_then(|padding| plain.len().checked_sub((*padding).into()));
     call.new_text(&plain[..length.ok_or("the padding is invalid; the password may be wrong")?])
 }
 
@@ -45,16 +52,30 @@ fn derive_password(call: &Call) -> Fallible<Value> {
     };
     // scrypt is slow on purpose.
     call.context.work(limits::STEPS / 10)?;
-    let scoped = |name: &[u8]| [b"com.lyndir.masterpassword", &(name.len() as u32).to_be_bytes()[..], name].concat();
+    let scoped = |name: &[u8]| {
+        [
+            b"com.lyndir.masterpassword",
+            &(name.len() as u32).to_be_bytes()[..],
+            name,
+        ]
+        .concat()
+    };
     let mut key = [0; 64];
     let cost = scrypt::Params::new(15, 8, 2).map_err(|error| error.to_string())?;
-    scrypt::scrypt(call.str(2), &scoped(call.str(3)), &cost, &mut key).map_err(|error| error.to_string())?;
+    scrypt::scrypt(call.str(2), &scoped(call.str(3)), &cost, &mut key)
+        .map_err(|error| error.to_string())?;
     let counter = (call.int(0) as u32).to_be_bytes();
-    let seed = Hmac::<Sha256>::new(&key.into()).chain_update(scoped(call.str(4))).chain_update(counter);
+    let seed = Hmac::<Sha256>::new(&key.into())
+        .chain_update(scoped(call.str(4)))
+        .chain_update(counter);
     let seed = seed.finalize().into_bytes();
     let shape = &shapes[usize::from(seed[0]) % shapes.len()];
     let password = shape.chars().map(alphabet).zip(&seed[1..]);
-    call.new_text(password.map(|(choices, draw)| choices[usize::from(*draw) % choices.len()]).collect::<Vec<_>>())
+    call.new_text(
+        password
+            .map(|(choices, draw)| choices[usize::from(*draw) % choices.len()])
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The shapes that a kind of password can take, with a letter for each character's alphabet.
@@ -69,8 +90,16 @@ fn shapes(kind: &[u8]) -> Option<Vec<String>> {
         b"long" => {
             const CLOSED: [u8; 7] = [0b000, 0b001, 0b010, 0b100, 0b011, 0b110, 0b101];
             let shape = |index: usize| {
-                let syllable = |at: usize| if CLOSED[index / 3] >> at & 1 == 1 { "Cvcc" } else { "Cvcv" };
-                (0..3).flat_map(|at| [syllable(at), if at == index % 3 { "no" } else { "" }]).collect()
+                let syllable = |at: usize| {
+                    if CLOSED[index / 3] >> at & 1 == 1 {
+                        "Cvcc"
+                    } else {
+                        "Cvcv"
+                    }
+                };
+                (0..3)
+                    .flat_map(|at| [syllable(at), if at == index % 3 { "no" } else { "" }])
+                    .collect()
             };
             return Some((0..21).map(shape).collect());
         }
@@ -80,7 +109,8 @@ fn shapes(kind: &[u8]) -> Option<Vec<String>> {
 }
 
 fn alphabet(class: char) -> &'static [u8] {
-    const MIXED: &[u8] = b"AEIOUaeiouBCDFGHJKLMNPQRSTVWXYZbcdfghjklmnpqrstvwxyz0123456789!@#$%^&*()";
+    const MIXED: &[u8] =
+        b"AEIOUaeiouBCDFGHJKLMNPQRSTVWXYZbcdfghjklmnpqrstvwxyz0123456789!@#$%^&*()";
     match class {
         'v' => &MIXED[5..10],
         'C' => &MIXED[10..31],

@@ -26,20 +26,48 @@ pub(crate) enum Body {
     Refuse(&'static str),
 }
 
-pub(super) const fn function(names: &'static [&'static str], parameters: &'static [Parameter], run: Run) -> Function {
-    Function { names, parameters, is_variadic: false, body: Body::Run(run) }
+pub(super) const fn function(
+    names: &'static [&'static str],
+    parameters: &'static [Parameter],
+    run: Run,
+) -> Function {
+    Function {
+        names,
+        parameters,
+        is_variadic: false,
+        body: Body::Run(run),
+    }
 }
 
-pub(super) const fn variadic(names: &'static [&'static str], parameters: &'static [Parameter], run: Run) -> Function {
-    Function { names, parameters, is_variadic: true, body: Body::Run(run) }
+pub(super) const fn variadic(
+    names: &'static [&'static str],
+    parameters: &'static [Parameter],
+    run: Run,
+) -> Function {
+    Function {
+        names,
+        parameters,
+        is_variadic: true,
+        body: Body::Run(run),
+    }
 }
 
 pub(super) const fn short_circuit(names: &'static [&'static str], stop_at: bool) -> Function {
-    Function { names, parameters: &[Parameter::Any; 2], is_variadic: true, body: Body::StopAt(stop_at) }
+    Function {
+        names,
+        parameters: &[Parameter::Any; 2],
+        is_variadic: true,
+        body: Body::StopAt(stop_at),
+    }
 }
 
 pub(super) const fn refuse(names: &'static [&'static str], reason: &'static str) -> Function {
-    Function { names, parameters: &[Parameter::Any], is_variadic: true, body: Body::Refuse(reason) }
+    Function {
+        names,
+        parameters: &[Parameter::Any],
+        is_variadic: true,
+        body: Body::Refuse(reason),
+    }
 }
 
 impl Function {
@@ -50,7 +78,9 @@ impl Function {
             _ if given == wanted || (self.is_variadic && given > wanted) => Ok(()),
             _ => {
                 let at_least = if self.is_variadic { "at least " } else { "" };
-                Err(format!("wrong number of args: want {at_least}{wanted}, got {given}"))
+                Err(format!(
+                    "wrong number of args: want {at_least}{wanted}, got {given}"
+                ))
             }
         }
     }
@@ -78,10 +108,16 @@ impl Parameter {
     /// Go converts constants to the parameter's type, but never other values.
     pub(crate) fn accept_constant(self, term: &Term) -> Option<Fallible<Value>> {
         match (self, term) {
-            (Parameter::Int, Term::Number(number)) => Some(number.int.map(Value::Int).ok_or("expected integer".into())),
-            (Parameter::Uint32, Term::Number(number)) => {
-                Some(number.int.filter(|int| *int >= 0).map(Value::Int).ok_or("expected unsigned integer".into()))
+            (Parameter::Int, Term::Number(number)) => {
+                Some(number.int.map(Value::Int).ok_or("expected integer".into()))
             }
+            (Parameter::Uint32, Term::Number(number)) => Some(
+                number
+                    .int
+                    .filter(|int| *int >= 0)
+                    .map(Value::Int)
+                    .ok_or("expected unsigned integer".into()),
+            ),
             (Parameter::Float, Term::Number(number)) => Some(Ok(Value::Float(number.float))),
             (_, Term::Nil) => Some(self.accept(Value::Missing)),
             _ => None,
@@ -90,14 +126,21 @@ impl Parameter {
 
     pub(crate) fn accept(self, value: Value) -> Fallible<Value> {
         match (self, &value) {
-            (Parameter::Any | Parameter::Semver, Value::Missing) | (Parameter::Any, Value::Nil) => Ok(Value::Nil),
+            (Parameter::Any | Parameter::Semver, Value::Missing) | (Parameter::Any, Value::Nil) => {
+                Ok(Value::Nil)
+            }
             (Parameter::Dict, Value::Missing) => Ok(Value::Map(Map::nil())),
             (Parameter::Any, _)
             | (Parameter::Bool, Value::Bool(_))
             | (Parameter::Int, Value::Int(_))
             | (Parameter::Float, Value::Float(_))
             | (Parameter::Str, Value::Text(_))
-            | (Parameter::Dict, Value::Map(Map { of: MapType::Any, .. }))
+            | (
+                Parameter::Dict,
+                Value::Map(Map {
+                    of: MapType::Any, ..
+                }),
+            )
             | (Parameter::Semver, Value::VersionPointer(_)) => Ok(value),
             _ => Err(self.mismatch(&value)),
         }
@@ -115,8 +158,13 @@ impl Parameter {
             Parameter::Semver => ("*semver.Version", "; make one with `semver`"),
         };
         match value.is_absent() {
-            true => format!("invalid value; expected {expected}, but it is missing or null; give it a `default`"),
-            false => format!("wrong type for value; expected {expected}; got {}{remedy}", value.type_name()),
+            true => format!(
+                "invalid value; expected {expected}, but it is missing or null; give it a `default`"
+            ),
+            false => format!(
+                "wrong type for value; expected {expected}; got {}{remedy}",
+                value.type_name()
+            ),
         }
     }
 }
@@ -162,7 +210,9 @@ impl Call<'_> {
     pub(super) fn list(&self, index: usize) -> Fallible<&List> {
         match self.any(index) {
             Value::List(list) => Ok(list),
-            Value::Nil => Err("expected a list, but it is missing or null; give it `| default list`".into()),
+            Value::Nil => {
+                Err("expected a list, but it is missing or null; give it `| default list`".into())
+            }
             other => Err(format!("expected a list; got {}", other.type_name())),
         }
     }
@@ -177,10 +227,16 @@ impl Call<'_> {
     }
 
     pub(super) fn new_list(&self, items: impl IntoIterator<Item = Value>) -> Fallible<Value> {
-        self.context.list(ListType::Any, items.into_iter().collect())
+        self.context
+            .list(ListType::Any, items.into_iter().collect())
     }
 
-    pub(super) fn new_dict(&self, entries: impl IntoIterator<Item = (Text, Value)>) -> Fallible<Value> {
-        self.context.map(MapType::Any, entries.into_iter().collect()).map(Value::Map)
+    pub(super) fn new_dict(
+        &self,
+        entries: impl IntoIterator<Item = (Text, Value)>,
+    ) -> Fallible<Value> {
+        self.context
+            .map(MapType::Any, entries.into_iter().collect())
+            .map(Value::Map)
     }
 }

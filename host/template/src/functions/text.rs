@@ -12,50 +12,99 @@ use crate::value::{Entries, List, ListType, MapType, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function(&["hello"], &[], |c| c.new_text("Hello!")),
-    function(&["fail"], &[Str], |c| Err(c.str(0).to_str_lossy().into_owned())),
+    function(&["fail"], &[Str], |c| {
+        Err(c.str(0).to_str_lossy().into_owned())
+    }),
     function(&["toString"], &[Any], |c| c.show(c.any(0)).map(Value::Text)),
-    function(&["toStrings"], &[Any], |c| strings(c, c.any(0)).map(Value::List)),
-    function(&["trim"], &[Str], |c| c.new_text(c.str(0).trim_with(char::is_whitespace))),
+    function(&["toStrings"], &[Any], |c| {
+        strings(c, c.any(0)).map(Value::List)
+    }),
+    function(&["trim"], &[Str], |c| {
+        c.new_text(c.str(0).trim_with(char::is_whitespace))
+    }),
     function(&["trimAll", "trimall"], &[Str, Str], trim_all),
-    function(&["trimPrefix"], &[Str, Str], |c| c.new_text(c.str(1).strip_prefix(c.str(0)).unwrap_or(c.str(1)))),
-    function(&["trimSuffix"], &[Str, Str], |c| c.new_text(c.str(1).strip_suffix(c.str(0)).unwrap_or(c.str(1)))),
-    function(&["contains"], &[Str, Str], |c| Ok(Value::Bool(c.str(1).contains_str(c.str(0))))),
-    function(&["hasPrefix"], &[Str, Str], |c| Ok(Value::Bool(c.str(1).starts_with(c.str(0))))),
-    function(&["hasSuffix"], &[Str, Str], |c| Ok(Value::Bool(c.str(1).ends_with(c.str(0))))),
+    function(&["trimPrefix"], &[Str, Str], |c| {
+        c.new_text(c.str(1).strip_prefix(c.str(0)).unwrap_or(c.str(1)))
+    }),
+    function(&["trimSuffix"], &[Str, Str], |c| {
+        c.new_text(c.str(1).strip_suffix(c.str(0)).unwrap_or(c.str(1)))
+    }),
+    function(&["contains"], &[Str, Str], |c| {
+        Ok(Value::Bool(c.str(1).contains_str(c.str(0))))
+    }),
+    function(&["hasPrefix"], &[Str, Str], |c| {
+        Ok(Value::Bool(c.str(1).starts_with(c.str(0))))
+    }),
+    function(&["hasSuffix"], &[Str, Str], |c| {
+        Ok(Value::Bool(c.str(1).ends_with(c.str(0))))
+    }),
     function(&["trunc"], &[Int, Str], truncate),
     function(&["substr"], &[Int, Int, Str], substring),
-    function(&["abbrev"], &[Int, Str], |c| c.new_text(abbreviate(c.str(1), 0, c.int(0)))),
-    function(&["abbrevboth"], &[Int, Int, Str], |c| c.new_text(abbreviate(c.str(2), c.int(0), c.int(1)))),
-    function(&["repeat"], &[Int, Str], |c| c.new_text(repeat(c.str(1), c.int(0))?)),
+    function(&["abbrev"], &[Int, Str], |c| {
+        c.new_text(abbreviate(c.str(1), 0, c.int(0)))
+    }),
+    function(&["abbrevboth"], &[Int, Int, Str], |c| {
+        c.new_text(abbreviate(c.str(2), c.int(0), c.int(1)))
+    }),
+    function(&["repeat"], &[Int, Str], |c| {
+        c.new_text(repeat(c.str(1), c.int(0))?)
+    }),
     function(&["nospace"], &[Str], remove_spaces),
     function(&["initials"], &[Str], initials),
-    function(&["wrap"], &[Int, Str], |c| c.new_text(wrap(c.str(1), c.int(0), b"\n", false)?)),
-    function(&["wrapWith"], &[Int, Str, Str], |c| c.new_text(wrap(c.str(2), c.int(0), c.str(1), true)?)),
-    variadic(&["quote"], &[Any], |c| words(c, |word| strconv::quote(word, '"', false).into())),
-    variadic(&["squote"], &[Any], |c| words(c, |word| [b"'", word, b"'"].concat())),
+    function(&["wrap"], &[Int, Str], |c| {
+        c.new_text(wrap(c.str(1), c.int(0), b"\n", false)?)
+    }),
+    function(&["wrapWith"], &[Int, Str, Str], |c| {
+        c.new_text(wrap(c.str(2), c.int(0), c.str(1), true)?)
+    }),
+    variadic(&["quote"], &[Any], |c| {
+        words(c, |word| strconv::quote(word, '"', false).into())
+    }),
+    variadic(&["squote"], &[Any], |c| {
+        words(c, |word| [b"'", word, b"'"].concat())
+    }),
     variadic(&["cat"], &[Any], |c| words(c, <[u8]>::to_vec)),
     function(&["indent"], &[Int, Str], |c| indent(c, b"")),
     function(&["nindent"], &[Int, Str], |c| indent(c, b"\n")),
-    function(&["replace"], &[Str, Str, Str], |c| c.new_text(replace(c.str(2), c.str(0), c.str(1))?)),
-    function(&["plural"], &[Str, Str, Int], |c| Ok(c.any(usize::from(c.int(2) != 1)).clone())),
-    function(&["join"], &[Str, Any], |c| {
-        c.new_text(join(strings(c, c.any(1))?.items().iter().map(Value::bytes), c.str(0))?)
+    function(&["replace"], &[Str, Str, Str], |c| {
+        c.new_text(replace(c.str(2), c.str(0), c.str(1))?)
     }),
-    function(&["splitList"], &[Str, Str], |c| c.context.texts(split(c.str(1), c.str(0), -1)?)),
-    function(&["split"], &[Str, Str], |c| numbered(c, split(c.str(1), c.str(0), -1)?)),
-    function(&["splitn"], &[Str, Int, Str], |c| numbered(c, split(c.str(2), c.str(0), c.int(1))?)),
+    function(&["plural"], &[Str, Str, Int], |c| {
+        Ok(c.any(usize::from(c.int(2) != 1)).clone())
+    }),
+    function(&["join"], &[Str, Any], |c| {
+        c.new_text(join(
+            strings(c, c.any(1))?.items().iter().map(Value::bytes),
+            c.str(0),
+        )?)
+    }),
+    function(&["splitList"], &[Str, Str], |c| {
+        c.context.texts(split(c.str(1), c.str(0), -1)?)
+    }),
+    function(&["split"], &[Str, Str], |c| {
+        numbered(c, split(c.str(1), c.str(0), -1)?)
+    }),
+    function(&["splitn"], &[Str, Int, Str], |c| {
+        numbered(c, split(c.str(2), c.str(0), c.int(1))?)
+    }),
 ];
 
 /// Any value as a `[]string`, without its nulls. A `[]string` is not copied.
 pub(super) fn strings(call: &Call, value: &Value) -> Fallible<List> {
     let items = match value {
-        Value::List(list) if list.of == ListType::Text => return call.context.work(list.len()).map(|()| list.clone()),
+        Value::List(list) if list.of == ListType::Text => {
+            return call.context.work(list.len()).map(|()| list.clone());
+        }
         Value::List(list) => list.items().to_vec(),
         single => vec![single.clone()],
     };
     call.context.work(items.len())?;
-    let shown = items.iter().filter(|item| !item.is_absent()).map(|item| call.show(item).map(Value::Text));
-    call.context.slice(ListType::Text, shown.collect::<Fallible<_>>()?)
+    let shown = items
+        .iter()
+        .filter(|item| !item.is_absent())
+        .map(|item| call.show(item).map(Value::Text));
+    call.context
+        .slice(ListType::Text, shown.collect::<Fallible<_>>()?)
 }
 
 fn join<'a>(parts: impl Iterator<Item = &'a [u8]>, separator: &[u8]) -> Fallible<Vec<u8>> {
@@ -70,7 +119,12 @@ fn join<'a>(parts: impl Iterator<Item = &'a [u8]>, separator: &[u8]) -> Fallible
 /// The arguments that are not null, each shown and decorated, with spaces between.
 fn words(call: &Call, decorate: fn(&[u8]) -> Vec<u8>) -> Fallible<Value> {
     let mut joined = Vec::new();
-    for (index, value) in call.from(0).iter().filter(|value| !value.is_absent()).enumerate() {
+    for (index, value) in call
+        .from(0)
+        .iter()
+        .filter(|value| !value.is_absent())
+        .enumerate()
+    {
         append(&mut joined, if index > 0 { " " } else { "" })?;
         append(&mut joined, decorate(&call.show(value)?))?;
     }
@@ -78,22 +132,39 @@ fn words(call: &Call, decorate: fn(&[u8]) -> Vec<u8>) -> Fallible<Value> {
 }
 
 fn trim_all(call: &Call) -> Fallible<Value> {
-    let unwanted: std::collections::BTreeSet<_> = unicode::runes(call.str(0)).map(|(character, _)| character).collect();
-    call.new_text(call.str(1).trim_with(|character| unwanted.contains(&character)))
+    let unwanted: std::collections::BTreeSet<_> = unicode::runes(call.str(0))
+        .map(|(character, _)| character)
+        .collect();
+    call.new_text(
+        call.str(1)
+            .trim_with(|character| unwanted.contains(&character)),
+    )
 }
 
 fn truncate(call: &Call) -> Fallible<Value> {
     let (count, text) = (call.int(0), call.str(1));
     let kept = count.unsigned_abs().min(text.len() as u64) as usize;
-    call.new_text(if count < 0 { &text[text.len() - kept..] } else { &text[..kept] })
+    call.new_text(if count < 0 {
+        &text[text.len() - kept..]
+    } else {
+        &text[..kept]
+    })
 }
 
 fn substring(call: &Call) -> Fallible<Value> {
     let (start, end, text) = (call.int(0), call.int(1), call.str(2));
     let length = text.len() as i64;
-    let stop = if start >= 0 && !(0..=length).contains(&end) { length } else { end };
-    let part = usize::try_from(stop).ok().and_then(|stop| text.get(start.max(0) as usize..stop));
-    call.new_text(part.ok_or_else(|| format!("slice bounds [{start}:{end}] are out of range for {length} bytes"))?)
+    let stop = if start >= 0 && !(0..=length).contains(&end) {
+        length
+    } else {
+        end
+    };
+    let part = usize::try_from(stop)
+        .ok()
+        .and_then(|stop| text.get(start.max(0) as usize..stop));
+    call.new_text(part.ok_or_else(|| {
+        format!("slice bounds [{start}:{end}] are out of range for {length} bytes")
+    })?)
 }
 
 /// At most `width` bytes that include `offset`, with `...` wherever text was cut.
@@ -125,12 +196,24 @@ fn remove_spaces(call: &Call) -> Fallible<Value> {
     if !call.str(0).iter().any(is_space_byte) {
         return Ok(call.any(0).clone());
     }
-    call.new_text(call.str(0).split(is_space_byte).flatten().copied().map(char::from).collect::<String>())
+    call.new_text(
+        call.str(0)
+            .split(is_space_byte)
+            .flatten()
+            .copied()
+            .map(char::from)
+            .collect::<String>(),
+    )
 }
 
 fn initials(call: &Call) -> Fallible<Value> {
     call.new_text(
-        call.str(0).split(is_space_byte).filter_map(<[u8]>::first).copied().map(char::from).collect::<String>(),
+        call.str(0)
+            .split(is_space_byte)
+            .filter_map(<[u8]>::first)
+            .copied()
+            .map(char::from)
+            .collect::<String>(),
     )
 }
 
@@ -139,8 +222,18 @@ fn wrap(mut text: &[u8], width: i64, newline: &[u8], breaks_words: bool) -> Fall
     let newline = if newline.is_empty() { b"\n" } else { newline };
     let mut wrapped = Vec::new();
     while text.len() > width {
-        let space = if text[0] == b' ' { Some(0) } else { text[..=width].rfind_byte(b' ') };
-        let (line, rest) = match space.or_else(|| if breaks_words { None } else { text.find_byte(b' ') }) {
+        let space = if text[0] == b' ' {
+            Some(0)
+        } else {
+            text[..=width].rfind_byte(b' ')
+        };
+        let (line, rest) = match space.or_else(|| {
+            if breaks_words {
+                None
+            } else {
+                text.find_byte(b' ')
+            }
+        }) {
             Some(space) => (&text[..space], &text[space + 1..]),
             None if breaks_words => text.split_at(width),
             None => break,
@@ -156,27 +249,45 @@ fn wrap(mut text: &[u8], width: i64, newline: &[u8], breaks_words: bool) -> Fall
 
 fn indent(call: &Call, lead: &[u8]) -> Fallible<Value> {
     let margin = repeat(b" ", call.int(0))?;
-    call.new_text([lead, &margin, &replace(call.str(1), b"\n", &[b"\n", &margin[..]].concat())?].concat())
+    call.new_text(
+        [
+            lead,
+            &margin,
+            &replace(call.str(1), b"\n", &[b"\n", &margin[..]].concat())?,
+        ]
+        .concat(),
+    )
 }
 
 fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Fallible<Vec<u8>> {
     if old.is_empty() {
         let edge = || std::iter::once(&text[..0]);
-        return join(edge().chain(unicode::runes(text).map(|(_, bytes)| bytes)).chain(edge()), new);
+        return join(
+            edge()
+                .chain(unicode::runes(text).map(|(_, bytes)| bytes))
+                .chain(edge()),
+            new,
+        );
     }
     join(text.split_str(old), new)
 }
 
 /// Go's `strings.SplitN`: a negative `most` means all, and an empty separator splits characters.
 fn split<'a>(text: &'a [u8], separator: &[u8], most: i64) -> Fallible<Vec<&'a [u8]>> {
-    let most = usize::try_from(most).unwrap_or(usize::MAX).min(limits::LIST_ITEMS + 1);
+    let most = usize::try_from(most)
+        .unwrap_or(usize::MAX)
+        .min(limits::LIST_ITEMS + 1);
     let parts: Vec<&[u8]> = if separator.is_empty() {
         let mut rest = text;
         let parts = unicode::runes(text).take(most).enumerate();
         parts
-            .filter_map(
-                |(index, (_, bytes))| if index + 1 == most { Some(rest) } else { rest.split_off(..bytes.len()) },
-            )
+            .filter_map(|(index, (_, bytes))| {
+                if index + 1 == most {
+                    Some(rest)
+                } else {
+                    rest.split_off(..bytes.len())
+                }
+            })
             .collect()
     } else {
         text.splitn_str(most, separator).collect()
@@ -188,7 +299,11 @@ fn split<'a>(text: &'a [u8], separator: &[u8], most: i64) -> Fallible<Vec<&'a [u
 /// A map with the keys `_0`, `_1` and so on.
 fn numbered(call: &Call, parts: Vec<&[u8]>) -> Fallible<Value> {
     call.context.work(parts.len())?;
-    let entries =
-        parts.iter().enumerate().map(|(at, part)| Ok((format!("_{at}").as_bytes().into(), call.new_text(part)?)));
-    call.context.map(MapType::Text, entries.collect::<Fallible<Entries>>()?).map(Value::Map)
+    let entries = parts
+        .iter()
+        .enumerate()
+        .map(|(at, part)| Ok((format!("_{at}").as_bytes().into(), call.new_text(part)?)));
+    call.context
+        .map(MapType::Text, entries.collect::<Fallible<Entries>>()?)
+        .map(Value::Map)
 }

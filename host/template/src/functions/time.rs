@@ -7,8 +7,10 @@ use super::signature::{Call, Function, function};
 use crate::error::Fallible;
 use crate::value::Value;
 
-pub(super) const FUNCTIONS: &[Function] =
-    &[function(&["duration"], &[Any], format_seconds), function(&["durationRound"], &[Any], largest_unit)];
+pub(super) const FUNCTIONS: &[Function] = &[
+    function(&["duration"], &[Any], format_seconds),
+    function(&["durationRound"], &[Any], largest_unit),
+];
 
 /// Only a string or an `int64` counts; an `int` or a `float64` is zero.
 fn format_seconds(call: &Call) -> Fallible<Value> {
@@ -17,7 +19,9 @@ fn format_seconds(call: &Call) -> Fallible<Value> {
         Value::Int64(seconds) => *seconds,
         _ => 0,
     };
-    call.new_text(duration::format(seconds.wrapping_mul(duration::SECOND as i64)))
+    call.new_text(duration::format(
+        seconds.wrapping_mul(duration::SECOND as i64),
+    ))
 }
 
 fn largest_unit(call: &Call) -> Fallible<Value> {
@@ -28,7 +32,19 @@ fn largest_unit(call: &Call) -> Fallible<Value> {
         _ => 0,
     };
     let length = nanoseconds.unsigned_abs();
-    let units = [(365 * DAY, "y"), (30 * DAY, "mo"), (DAY, "d"), (3600, "h"), (60, "m"), (1, "s")];
-    let unit = units.map(|(seconds, name)| (seconds * duration::SECOND, name)).into_iter().find(|unit| length > unit.0);
-    call.new_text(unit.map_or("0s".to_owned(), |(size, name)| format!("{}{name}", length / size)))
+    let units = [
+        (365 * DAY, "y"),
+        (30 * DAY, "mo"),
+        (DAY, "d"),
+        (3600, "h"),
+        (60, "m"),
+        (1, "s"),
+    ];
+    let unit = units
+        .map(|(seconds, name)| (seconds * duration::SECOND, name))
+        .into_iter()
+        .find(|unit| length > unit.0);
+    call.new_text(unit.map_or("0s".to_owned(), |(size, name)| {
+        format!("{}{name}", length / size)
+    }))
 }

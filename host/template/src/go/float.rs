@@ -15,7 +15,11 @@ impl Digits {
         }
         // Between two candidates that are equally near, Go takes the even one and Rust the larger.
         let even = format!("{number:.*e}", shortest.digits.len() - 1);
-        if even.parse() == Ok(number) { Digits::from_scientific(&even) } else { shortest }
+        if even.parse() == Ok(number) {
+            Digits::from_scientific(&even)
+        } else {
+            shortest
+        }
     }
 
     fn rounded(number: f64, count: usize) -> Digits {
@@ -24,19 +28,30 @@ impl Digits {
 
     fn from_scientific(text: &str) -> Digits {
         let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
-        Digits { digits: mantissa.replace('.', ""), exponent: exponent.parse().unwrap_or_default() }
+        Digits {
+            digits: mantissa.replace('.', ""),
+            exponent: exponent.parse().unwrap_or_default(),
+        }
     }
 
     pub(crate) fn scientific(&self, exponent_width: usize) -> String {
         let (first, rest) = self.digits.split_at(1);
         let point = if rest.is_empty() { "" } else { "." };
-        format!("{first}{point}{rest}e{:+0width$}", self.exponent, width = exponent_width + 1)
+        format!(
+            "{first}{point}{rest}e{:+0width$}",
+            self.exponent,
+            width = exponent_width + 1
+        )
     }
 
     pub(crate) fn positional(&self) -> String {
         let whole = usize::try_from(self.exponent + 1).unwrap_or(0);
         match whole {
-            0 => format!("0.{}{}", "0".repeat(self.exponent.unsigned_abs() as usize - 1), self.digits),
+            0 => format!(
+                "0.{}{}",
+                "0".repeat(self.exponent.unsigned_abs() as usize - 1),
+                self.digits
+            ),
             _ if whole >= self.digits.len() => format!("{:0<whole$}", self.digits),
             _ => format!("{}.{}", &self.digits[..whole], &self.digits[whole..]),
         }
@@ -51,8 +66,13 @@ pub(super) fn scientific(number: f64, decimals: usize) -> String {
 /// `%g`, which is also `%v`.
 pub(super) fn general(number: f64, precision: Option<usize>) -> String {
     let precision = precision.map(|count| count.max(1));
-    let mut digits = precision.map_or_else(|| Digits::shortest(number), |count| Digits::rounded(number, count));
-    digits.digits.truncate(digits.digits.trim_end_matches('0').len().max(1));
+    let mut digits = precision.map_or_else(
+        || Digits::shortest(number),
+        |count| Digits::rounded(number, count),
+    );
+    digits
+        .digits
+        .truncate(digits.digits.trim_end_matches('0').len().max(1));
     if (-4..precision.unwrap_or(6) as i32).contains(&digits.exponent) {
         digits.positional()
     } else {
@@ -62,8 +82,15 @@ pub(super) fn general(number: f64, precision: Option<usize>) -> String {
 
 /// The integers for which `number` is `mantissa * 2^exponent`.
 fn decompose(number: f64) -> (u64, i32) {
-    let (fraction, biased) = (number.to_bits() & ((1 << 52) - 1), (number.to_bits() >> 52) as i32);
-    if biased == 0 { (fraction, -1074) } else { (fraction | 1 << 52, biased - 1075) }
+    let (fraction, biased) = (
+        number.to_bits() & ((1 << 52) - 1),
+        (number.to_bits() >> 52) as i32,
+    );
+    if biased == 0 {
+        (fraction, -1074)
+    } else {
+        (fraction | 1 << 52, biased - 1075)
+    }
 }
 
 /// `%b`.
@@ -76,8 +103,14 @@ pub(super) fn binary(number: f64) -> String {
 pub(super) fn hexadecimal(number: f64, precision: Option<usize>) -> String {
     let (mantissa, exponent) = decompose(number);
     let shift = mantissa.leading_zeros() - 11;
-    let (mut mantissa, mut exponent) =
-        (mantissa << shift, if mantissa == 0 { 0 } else { exponent + 52 - shift as i32 });
+    let (mut mantissa, mut exponent) = (
+        mantissa << shift,
+        if mantissa == 0 {
+            0
+        } else {
+            exponent + 52 - shift as i32
+        },
+    );
     if let Some(kept @ 0..13) = precision {
         let unit = (1_u64 << (52 - 4 * kept)) as f64;
         mantissa = ((mantissa as f64 / unit).round_ties_even() * unit) as u64;
@@ -86,6 +119,14 @@ pub(super) fn hexadecimal(number: f64, precision: Option<usize>) -> String {
         }
     }
     let digits = format!("{mantissa:014x}");
-    let fraction = format!("{:0<1$}", digits[1..].trim_end_matches('0'), precision.unwrap_or(0));
-    format!("0x{}{}{fraction}p{exponent:+03}", &digits[..1], if fraction.is_empty() { "" } else { "." })
+    let fraction = format!(
+        "{:0<1$}",
+        digits[1..].trim_end_matches('0'),
+        precision.unwrap_or(0)
+    );
+    format!(
+        "0x{}{}{fraction}p{exponent:+03}",
+        &digits[..1],
+        if fraction.is_empty() { "" } else { "." }
+    )
 }

@@ -18,21 +18,28 @@ pub(crate) enum Style {
 
 /// Nothing when the value holds a NaN or an infinity, which Go reports as an error that some functions ignore.
 pub(crate) fn encode(context: &Context, value: &Value, style: Style) -> Fallible<Option<Vec<u8>>> {
-    let mut encoder = Encoder { context, style, output: Vec::new(), is_valid: true };
+    let mut encoder = Encoder {
+        context,
+        style,
+        output: Vec::new(),
+        is_valid: true,
+    };
     encoder.value(value, 0)?;
     Ok(encoder.is_valid.then_some(encoder.output))
 }
 
 /// The inner error is one that Go reports too.
 pub(crate) fn decode(context: &Context, text: &[u8]) -> Fallible<Result<Value, String>> {
-    let text: String = unicode::runes(text).map(|(character, _)| character).collect();
+    let text: String = unicode::runes(text)
+        .map(|(character, _)| character)
+        .collect();
     // The parsed form is many times larger than the text.
     context.allocate(text.len() * 16)?;
     match serde_json::from_str(&text) {
         Ok(json) => context.import(&json, 0).map(Ok),
-        Err(error) if serde_json::from_str::<&RawValue>(&text).is_ok() => {
-            Err(format!("JSON with deep nesting, a huge number or half a surrogate pair is not supported: {error}"))
-        }
+        Err(error) if serde_json::from_str::<&RawValue>(&text).is_ok() => Err(format!(
+            "JSON with deep nesting, a huge number or half a surrogate pair is not supported: {error}"
+        )),
         Err(error) => Ok(Err(format!("invalid JSON: {error}"))),
     }
 }
@@ -52,12 +59,19 @@ impl Encoder<'_> {
     fn value(&mut self, value: &Value, depth: usize) -> Fallible<()> {
         self.context.descend(depth)?;
         match value {
-            Value::List(list) if !list.is_nil => {
-                self.collection(["[", "]"], list.items().iter().map(|item| (None, item)), depth)
-            }
-            Value::Map(map) if !map.is_nil => {
-                self.collection(["{", "}"], map.entries.borrow().iter().map(|(key, item)| (Some(&**key), item)), depth)
-            }
+            Value::List(list) if !list.is_nil => self.collection(
+                ["[", "]"],
+                list.items().iter().map(|item| (None, item)),
+                depth,
+            ),
+            Value::Map(map) if !map.is_nil => self.collection(
+                ["{", "}"],
+                map.entries
+                    .borrow()
+                    .iter()
+                    .map(|(key, item)| (Some(&**key), item)),
+                depth,
+            ),
             Value::Missing | Value::Nil | Value::List(_) | Value::Map(_) => self.write("null"),
             Value::Bool(flag) => self.write(flag.to_string()),
             Value::Int(number) | Value::Int64(number) => self.write(number.to_string()),
@@ -65,7 +79,9 @@ impl Encoder<'_> {
             Value::Uint64(number) => self.write(number.to_string()),
             Value::Float(number) => self.float(*number),
             Value::Text(text) => self.string(text),
-            Value::VersionPointer(version) | Value::Version(version) => self.string(version.to_string().as_bytes()),
+            Value::VersionPointer(version) | Value::Version(version) => {
+                self.string(version.to_string().as_bytes())
+            }
         }
     }
 
@@ -83,7 +99,11 @@ impl Encoder<'_> {
             self.new_line(depth + 1)?;
             if let Some(key) = key {
                 self.string(key)?;
-                self.write(if self.style == Style::Indented { ": " } else { ":" })?;
+                self.write(if self.style == Style::Indented {
+                    ": "
+                } else {
+                    ":"
+                })?;
             }
             self.value(item, depth + 1)?;
         }
@@ -94,7 +114,11 @@ impl Encoder<'_> {
     }
 
     fn new_line(&mut self, depth: usize) -> Fallible<()> {
-        if self.style == Style::Indented { self.write(format!("\n{}", "  ".repeat(depth))) } else { Ok(()) }
+        if self.style == Style::Indented {
+            self.write(format!("\n{}", "  ".repeat(depth)))
+        } else {
+            Ok(())
+        }
     }
 
     fn float(&mut self, number: f64) -> Fallible<()> {
@@ -104,7 +128,11 @@ impl Encoder<'_> {
         }
         let digits = Digits::shortest(number.abs());
         self.write(if number.is_sign_negative() { "-" } else { "" })?;
-        self.write(if (-6..21).contains(&digits.exponent) { digits.positional() } else { digits.scientific(1) })
+        self.write(if (-6..21).contains(&digits.exponent) {
+            digits.positional()
+        } else {
+            digits.scientific(1)
+        })
     }
 
     fn string(&mut self, text: &[u8]) -> Fallible<()> {
@@ -120,7 +148,10 @@ impl Encoder<'_> {
                 '\n' => self.write("\\n"),
                 '\r' => self.write("\\r"),
                 '\t' => self.write("\\t"),
-                _ if is_markup || unicode::is_broken(rune) || matches!(character, ..' ' | '\u{2028}' | '\u{2029}') => {
+                _ if is_markup
+                    || unicode::is_broken(rune)
+                    || matches!(character, ..' ' | '\u{2028}' | '\u{2029}') =>
+                {
                     self.write(format!("\\u{:04x}", u32::from(character)))
                 }
                 _ => self.write(bytes),

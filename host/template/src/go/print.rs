@@ -40,7 +40,10 @@ pub(super) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub(super) fn new(context: &'a Context) -> Self {
-        Printer { context, output: Vec::new() }
+        Printer {
+            context,
+            output: Vec::new(),
+        }
     }
 
     pub(super) fn write(&mut self, text: impl AsRef<[u8]>) -> Fallible<()> {
@@ -51,9 +54,18 @@ impl<'a> Printer<'a> {
         match (value, verb) {
             (Value::Missing | Value::Nil, 'v' | 'T') => self.write(flags.pad("<nil>")),
             (Value::Missing | Value::Nil, _) => self.write(format!("%!{verb}(<nil>)")),
-            (_, 'T') => self.value(&Value::Text(value.type_name().as_bytes().into()), 's', flags, 0),
-            (Value::List(_) | Value::Map(_), 'p') => Err("%p prints an address, which is not repeatable".into()),
-            (Value::List(_) | Value::Map(_), 'w') => Err("%w of a list or map is not supported".into()),
+            (_, 'T') => self.value(
+                &Value::Text(value.type_name().as_bytes().into()),
+                's',
+                flags,
+                0,
+            ),
+            (Value::List(_) | Value::Map(_), 'p') => {
+                Err("%p prints an address, which is not repeatable".into())
+            }
+            (Value::List(_) | Value::Map(_), 'w') => {
+                Err("%w of a list or map is not supported".into())
+            }
             _ => self.value(value, verb, flags, 0),
         }
     }
@@ -95,19 +107,31 @@ impl<'a> Printer<'a> {
     fn scalar(&mut self, value: &Value, verb: char, flags: Flags) -> Fallible<()> {
         let text = match value {
             Value::Bool(flag) => matches!(verb, 't' | 'v').then(|| flags.pad(flag.to_string())),
-            Value::Int(number) | Value::Int64(number) => scalar::integer((*number).into(), false, verb, flags),
+            Value::Int(number) | Value::Int64(number) => {
+                scalar::integer((*number).into(), false, verb, flags)
+            }
             Value::Uint8(number) => scalar::integer((*number).into(), true, verb, flags),
             Value::Uint64(number) => scalar::integer((*number).into(), true, verb, flags),
             Value::Float(_) if flags.precision > Some(LONGEST_FRACTION) => {
-                return Err(format!("the precision is beyond the limit of {LONGEST_FRACTION} digits"));
+                return Err(format!(
+                    "the precision is beyond the limit of {LONGEST_FRACTION} digits"
+                ));
             }
             Value::Float(number) => scalar::float(*number, verb, flags),
             Value::Text(text) => scalar::text(text, verb, flags),
             Value::VersionPointer(version) | Value::Version(version) => {
-                let text = scalar::text(version.to_string().as_bytes(), verb, flags).filter(|_| !flags.go_syntax);
+                let text = scalar::text(version.to_string().as_bytes(), verb, flags)
+                    .filter(|_| !flags.go_syntax);
                 Some(text.ok_or("printing the fields inside a version is not supported; use %s")?)
             }
-            _ => Some(if flags.go_syntax { "interface {}(nil)" } else { "<nil>" }.into()),
+            _ => Some(
+                if flags.go_syntax {
+                    "interface {}(nil)"
+                } else {
+                    "<nil>"
+                }
+                .into(),
+            ),
         };
         let Some(text) = text else {
             self.write(format!("%!{verb}({}=", value.type_name()))?;

@@ -14,7 +14,14 @@ const LARGEST_NUMBER: usize = 1_000_000;
 
 pub(crate) fn sprintf(context: &Context, format: &[u8], arguments: &[Value]) -> Fallible<Vec<u8>> {
     let printer = Printer::new(context);
-    let mut formatter = Formatter { printer, rest: format, arguments, next: 0, has_indexes: false, bad_index: false };
+    let mut formatter = Formatter {
+        printer,
+        rest: format,
+        arguments,
+        next: 0,
+        has_indexes: false,
+        bad_index: false,
+    };
     while let Some((literal, directive)) = formatter.rest.split_once_str("%") {
         formatter.printer.write(literal)?;
         formatter.rest = directive;
@@ -55,7 +62,9 @@ impl Formatter<'_> {
             self.bad_index |= just_indexed;
             just_indexed = self.index();
             if self.eat(b'*') {
-                flags.precision = self.star("%!(BADPREC)", |digits| digits >= 0)?.map(|digits| digits as usize);
+                flags.precision = self
+                    .star("%!(BADPREC)", |digits| digits >= 0)?
+                    .map(|digits| digits as usize);
                 just_indexed = false;
             } else {
                 flags.precision = take_number(&mut self.rest).or(Some(0));
@@ -68,10 +77,20 @@ impl Formatter<'_> {
     }
 
     fn flags(&mut self) -> Flags {
-        let count = self.rest.find_not_byteset("+-# 0").unwrap_or(self.rest.len());
+        let count = self
+            .rest
+            .find_not_byteset("+-# 0")
+            .unwrap_or(self.rest.len());
         let given = self.rest.split_off(..count).unwrap_or_default();
         let [plus, minus, sharp, space, zero] = b"+-# 0".map(|flag| given.contains(&flag));
-        Flags { plus, minus, sharp, space, zero, ..Flags::default() }
+        Flags {
+            plus,
+            minus,
+            sharp,
+            space,
+            zero,
+            ..Flags::default()
+        }
     }
 
     /// Reads `[n]` and says whether it was well formed.
@@ -80,7 +99,9 @@ impl Formatter<'_> {
             return false;
         }
         self.has_indexes = true;
-        let bracketed = self.rest[1..].split_once_str("]").filter(|_| self.rest.len() > 2);
+        let bracketed = self.rest[1..]
+            .split_once_str("]")
+            .filter(|_| self.rest.len() > 2);
         let (mut inside, after) = bracketed.unwrap_or((b"", &self.rest[1..]));
         self.rest = after;
         let number = take_number(&mut inside).filter(|_| inside.is_empty());
@@ -95,7 +116,9 @@ impl Formatter<'_> {
     fn star(&mut self, complaint: &str, is_allowed: fn(i128) -> bool) -> Fallible<Option<i128>> {
         let argument = self.arguments.get(self.next);
         self.next += usize::from(argument.is_some());
-        let number = argument.and_then(Value::integer).filter(|n| n.abs() <= LARGEST_NUMBER as i128 && is_allowed(*n));
+        let number = argument
+            .and_then(Value::integer)
+            .filter(|n| n.abs() <= LARGEST_NUMBER as i128 && is_allowed(*n));
         if number.is_none() {
             self.printer.write(complaint)?;
         }
@@ -114,7 +137,12 @@ impl Formatter<'_> {
             Some(argument) => {
                 check_text_size(flags.width.unwrap_or(0))?;
                 if matches!(verb, 'v' | 'w') {
-                    flags = Flags { go_syntax: flags.sharp, sharp: false, plus: false, ..flags };
+                    flags = Flags {
+                        go_syntax: flags.sharp,
+                        sharp: false,
+                        plus: false,
+                        ..flags
+                    };
                 }
                 self.next += 1;
                 self.printer.argument(argument, verb, flags)
@@ -126,7 +154,8 @@ impl Formatter<'_> {
         self.printer.write(self.rest)?;
         if !self.has_indexes && self.next < self.arguments.len() {
             for (index, extra) in self.arguments[self.next..].iter().enumerate() {
-                self.printer.write(if index == 0 { "%!(EXTRA " } else { ", " })?;
+                self.printer
+                    .write(if index == 0 { "%!(EXTRA " } else { ", " })?;
                 if !extra.is_absent() {
                     self.printer.write(format!("{}=", extra.type_name()))?;
                 }

@@ -24,7 +24,9 @@ impl Flags {
     }
 
     fn pad_with(self, filler: u8, text: Vec<u8>) -> Vec<u8> {
-        match self.width.map_or(0, |width| width.saturating_sub(unicode::runes(&text).count())) {
+        match self.width.map_or(0, |width| {
+            width.saturating_sub(unicode::runes(&text).count())
+        }) {
             0 => text,
             missing if self.minus => [text, vec![b' '; missing]].concat(),
             missing => [vec![filler; missing], text].concat(),
@@ -42,7 +44,10 @@ impl Flags {
 
     /// How many digits fill the width when the padding is zeros after the sign.
     fn zero_filled(self, sign: &str) -> usize {
-        self.width.filter(|_| self.zero && !self.minus).unwrap_or(0).saturating_sub(sign.len())
+        self.width
+            .filter(|_| self.zero && !self.minus)
+            .unwrap_or(0)
+            .saturating_sub(sign.len())
     }
 }
 
@@ -50,7 +55,12 @@ fn zero_extend(digits: &str, length: usize) -> String {
     "0".repeat(length.saturating_sub(digits.len())) + digits
 }
 
-pub(super) fn integer(number: i128, is_unsigned: bool, verb: char, mut flags: Flags) -> Option<Vec<u8>> {
+pub(super) fn integer(
+    number: i128,
+    is_unsigned: bool,
+    verb: char,
+    mut flags: Flags,
+) -> Option<Vec<u8>> {
     let magnitude = number.unsigned_abs();
     let character = u32::try_from(number).ok().and_then(char::from_u32);
     let or_replacement = character.unwrap_or(char::REPLACEMENT_CHARACTER);
@@ -65,11 +75,23 @@ pub(super) fn integer(number: i128, is_unsigned: bool, verb: char, mut flags: Fl
         'x' => (format!("{magnitude:x}"), "0x"),
         'X' => (format!("{magnitude:X}"), "0X"),
         'c' => return Some(flags.pad(or_replacement.to_string())),
-        'q' => return Some(flags.pad(strconv::quote(or_replacement.to_string().as_bytes(), '\'', flags.plus))),
+        'q' => {
+            return Some(flags.pad(strconv::quote(
+                or_replacement.to_string().as_bytes(),
+                '\'',
+                flags.plus,
+            )));
+        }
         'U' => {
-            let code = zero_extend(&format!("{:X}", number as u64), flags.precision.unwrap_or(0).max(4));
-            let shown = character.filter(|character| flags.sharp && unicode::is_printable(*character));
-            let shown = shown.map(|character| format!(" '{character}'")).unwrap_or_default();
+            let code = zero_extend(
+                &format!("{:X}", number as u64),
+                flags.precision.unwrap_or(0).max(4),
+            );
+            let shown =
+                character.filter(|character| flags.sharp && unicode::is_printable(*character));
+            let shown = shown
+                .map(|character| format!(" '{character}'"))
+                .unwrap_or_default();
             return Some(flags.pad_with(b' ', format!("U+{code}{shown}").into()));
         }
         _ => return None,
@@ -79,7 +101,11 @@ pub(super) fn integer(number: i128, is_unsigned: bool, verb: char, mut flags: Fl
     }
     let sign = flags.sign(number < 0);
     let digits = zero_extend(&digits, flags.precision.unwrap_or(flags.zero_filled(sign)));
-    let prefix = if flags.sharp && !(prefix == "0" && digits.starts_with('0')) { prefix } else { "" };
+    let prefix = if flags.sharp && !(prefix == "0" && digits.starts_with('0')) {
+        prefix
+    } else {
+        ""
+    };
     let octal = if verb == 'O' { "0o" } else { "" };
     Some(flags.pad_with(b' ', format!("{sign}{octal}{prefix}{digits}").into()))
 }
@@ -110,16 +136,26 @@ pub(super) fn float(number: f64, verb: char, flags: Flags) -> Option<Vec<u8>> {
     if verb.is_ascii_uppercase() {
         digits.make_ascii_uppercase();
     }
-    Some(flags.pad_with(b' ', format!("{sign}{}", zero_extend(&digits, flags.zero_filled(sign))).into()))
+    Some(flags.pad_with(
+        b' ',
+        format!("{sign}{}", zero_extend(&digits, flags.zero_filled(sign))).into(),
+    ))
 }
 
 /// The `#` flag: always a point, and at least `wanted` significant digits.
 fn keep_zeros(number: &str, wanted: usize) -> String {
     let marker = if number.starts_with("0x") { 'p' } else { 'e' };
     let (mantissa, exponent) = number.split_at(number.find(marker).unwrap_or(number.len()));
-    let significant = if mantissa == "0" { 1 } else { mantissa.replace('.', "").trim_start_matches('0').len() };
+    let significant = if mantissa == "0" {
+        1
+    } else {
+        mantissa.replace('.', "").trim_start_matches('0').len()
+    };
     let point = if mantissa.contains('.') { "" } else { "." };
-    format!("{mantissa}{point}{}{exponent}", "0".repeat(wanted.saturating_sub(significant)))
+    format!(
+        "{mantissa}{point}{}{exponent}",
+        "0".repeat(wanted.saturating_sub(significant))
+    )
 }
 
 pub(super) fn text(text: &[u8], verb: char, flags: Flags) -> Option<Vec<u8>> {
@@ -127,10 +163,22 @@ pub(super) fn text(text: &[u8], verb: char, flags: Flags) -> Option<Vec<u8>> {
         let bytes = &text[..flags.precision.unwrap_or(usize::MAX).min(text.len())];
         let prefix = if flags.sharp { "0x" } else { "" };
         let groups = bytes.chunks(if flags.space { 1 } else { bytes.len().max(1) });
-        let digits = groups.map(|group| format!("{prefix}{}", hex::encode(group))).collect::<Vec<_>>().join(" ");
-        return Some(flags.pad(if verb == 'X' { digits.to_ascii_uppercase() } else { digits }));
+        let digits = groups
+            .map(|group| format!("{prefix}{}", hex::encode(group)))
+            .collect::<Vec<_>>()
+            .join(" ");
+        return Some(flags.pad(if verb == 'X' {
+            digits.to_ascii_uppercase()
+        } else {
+            digits
+        }));
     }
-    let kept = flags.precision.map(|count| unicode::runes(text).take(count).map(|(_, bytes)| bytes.len()).sum());
+    let kept = flags.precision.map(|count| {
+        unicode::runes(text)
+            .take(count)
+            .map(|(_, bytes)| bytes.len())
+            .sum()
+    });
     let text = &text[..kept.unwrap_or(text.len())];
     Some(match verb {
         'v' if flags.go_syntax => flags.pad(strconv::quote(text, '"', false)),
@@ -142,6 +190,7 @@ pub(super) fn text(text: &[u8], verb: char, flags: Flags) -> Option<Vec<u8>> {
 }
 
 fn can_backquote(text: &[u8]) -> bool {
-    let is_awkward = |next: char| matches!(next, '`' | '\u{FEFF}') || (next.is_ascii_control() && next != '\t');
+    let is_awkward =
+        |next: char| matches!(next, '`' | '\u{FEFF}') || (next.is_ascii_control() && next != '\t');
     str::from_utf8(text).is_ok_and(|text| !text.contains(is_awkward))
 }

@@ -35,22 +35,38 @@ impl Version {
         for (index, part) in core.split('.').enumerate() {
             *numbers.get_mut(index)? = part.parse().ok()?;
         }
-        let [prerelease, metadata] = [prerelease, metadata].map(|part| part.unwrap_or_default().to_owned());
-        Some(Version { numbers, prerelease, metadata, original: original.to_owned() })
+        let [prerelease, metadata] =
+            [prerelease, metadata].map(|part| part.unwrap_or_default().to_owned());
+        Some(Version {
+            numbers,
+            prerelease,
+            metadata,
+            original: original.to_owned(),
+        })
     }
 
     /// A copy after `change`, spelled with a `v` if this one is.
     pub(crate) fn changed(&self, change: impl FnOnce(&mut Version)) -> Version {
         let mut next = self.clone();
         change(&mut next);
-        next.original = format!("{}{next}", if self.original.starts_with('v') { "v" } else { "" });
+        next.original = format!(
+            "{}{next}",
+            if self.original.starts_with('v') {
+                "v"
+            } else {
+                ""
+            }
+        );
         next
     }
 
     pub(crate) fn compare(&self, other: &Version) -> Ordering {
         fn identifiers(version: &Version) -> impl Iterator<Item = Result<u64, &str>> {
             // `Ok` sorts before `Err`, as numbers do before words.
-            version.prerelease.split('.').map(|part| part.parse().map_err(|_| part))
+            version
+                .prerelease
+                .split('.')
+                .map(|part| part.parse().map_err(|_| part))
         }
         (self.numbers, self.prerelease.is_empty())
             .cmp(&(other.numbers, other.prerelease.is_empty()))
@@ -72,18 +88,28 @@ impl fmt::Display for Version {
 /// The numbers, the prerelease and the metadata.
 fn split(text: &str) -> (&str, Option<&str>, Option<&str>) {
     let text = text.strip_prefix('v').unwrap_or(text);
-    let (text, metadata) = text.split_once('+').map_or((text, None), |(text, metadata)| (text, Some(metadata)));
-    let (core, prerelease) = text.split_once('-').map_or((text, None), |(core, prerelease)| (core, Some(prerelease)));
+    let (text, metadata) = text
+        .split_once('+')
+        .map_or((text, None), |(text, metadata)| (text, Some(metadata)));
+    let (core, prerelease) = text
+        .split_once('-')
+        .map_or((text, None), |(core, prerelease)| (core, Some(prerelease)));
     (core, prerelease, metadata)
 }
 
 pub(crate) fn is_metadata(text: &str) -> bool {
-    text.split('.')
-        .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'))
+    text.split('.').all(|part| {
+        !part.is_empty()
+            && part
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    })
 }
 
 pub(crate) fn is_prerelease(text: &str) -> bool {
-    let is_padded = |part: &str| part.len() > 1 && part.starts_with('0') && part.bytes().all(|b| b.is_ascii_digit());
+    let is_padded = |part: &str| {
+        part.len() > 1 && part.starts_with('0') && part.bytes().all(|b| b.is_ascii_digit())
+    };
     is_metadata(text) && !text.split('.').any(is_padded)
 }
 
@@ -100,8 +126,12 @@ static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     let comparison = format!(r"(!=|[<>]=?|=[<>]?|~>?|\^|){space}*({version})");
     let compile = |pattern: &str| Regex::new(pattern).expect("the pattern is a constant");
     Grammar {
-        span: compile(&format!("{space}*({version}){space}+-{space}+({version}){space}*")),
-        comparisons: compile(&format!("^{space}*{comparison}(?:(?:{space}+|{space}*,{space}*){comparison})*{space}*$")),
+        span: compile(&format!(
+            "{space}*({version}){space}+-{space}+({version}){space}*"
+        )),
+        comparisons: compile(&format!(
+            "^{space}*{comparison}(?:(?:{space}+|{space}*,{space}*){comparison})*{space}*$"
+        )),
         comparison: compile(&comparison),
     }
 });
@@ -112,14 +142,23 @@ pub(crate) fn satisfies(constraint: &[u8], version: &[u8]) -> Fallible<bool> {
     let text = str::from_utf8(constraint).map_err(|_| improper())?;
     let text = GRAMMAR.span.replace_all(text, ">= $1, <= $2 ");
     let groups = text.split("||").map(|group| {
-        let found = GRAMMAR.comparisons.is_match(group).then(|| GRAMMAR.comparison.captures_iter(group))?;
-        found.map(|found| found.extract()).map(|(_, [operator, bound])| Comparison::new(operator, bound)).collect()
+        let found = GRAMMAR
+            .comparisons
+            .is_match(group)
+            .then(|| GRAMMAR.comparison.captures_iter(group))?;
+        found
+            .map(|found| found.extract())
+            .map(|(_, [operator, bound])| Comparison::new(operator, bound))
+            .collect()
     });
     let groups: Vec<Vec<Comparison>> = groups.collect::<Option<_>>().ok_or_else(improper)?;
     let version = Version::parse(version)?;
     Ok(groups.iter().any(|group| {
-        let admits_prereleases = group.iter().any(|comparison| !comparison.bound.prerelease.is_empty());
-        (admits_prereleases || version.prerelease.is_empty()) && group.iter().all(|each| each.holds(&version))
+        let admits_prereleases = group
+            .iter()
+            .any(|comparison| !comparison.bound.prerelease.is_empty());
+        (admits_prereleases || version.prerelease.is_empty())
+            && group.iter().all(|each| each.holds(&version))
     }))
 }
 
@@ -134,15 +173,29 @@ struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     fn new(operator: &'a str, text: &str) -> Option<Self> {
         let (core, prerelease, _) = split(text);
-        let numbers: Vec<&str> = core.split('.').take_while(|part| !matches!(*part, "x" | "X" | "*")).collect();
-        let core = if numbers.is_empty() { "0".to_owned() } else { numbers.join(".") };
-        let bound = Version::read(&prerelease.map_or(core.clone(), |prerelease| format!("{core}-{prerelease}")))?;
-        Some(Comparison { operator, bound, given: numbers.len() })
+        let numbers: Vec<&str> = core
+            .split('.')
+            .take_while(|part| !matches!(*part, "x" | "X" | "*"))
+            .collect();
+        let core = if numbers.is_empty() {
+            "0".to_owned()
+        } else {
+            numbers.join(".")
+        };
+        let bound = Version::read(
+            &prerelease.map_or(core.clone(), |prerelease| format!("{core}-{prerelease}")),
+        )?;
+        Some(Comparison {
+            operator,
+            bound,
+            given: numbers.len(),
+        })
     }
 
     fn holds(&self, version: &Version) -> bool {
         let order = version.compare(&self.bound);
-        let order_of_first = |count: usize| version.numbers[..count].cmp(&self.bound.numbers[..count]);
+        let order_of_first =
+            |count: usize| version.numbers[..count].cmp(&self.bound.numbers[..count]);
         let [major, minor, _] = self.bound.numbers;
         // A lone `*` is not treated as "anything" by every operator, hence the cases for zero.
         match (self.operator, self.given) {

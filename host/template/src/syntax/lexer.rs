@@ -36,14 +36,28 @@ pub(super) struct Token {
 
 /// The last token is always `End`.
 pub(super) fn tokenize(source: &str) -> Result<Vec<Token>, Error> {
-    let mut lexer = Lexer { source, at: 0, tokens: Vec::new() };
+    let mut lexer = Lexer {
+        source,
+        at: 0,
+        tokens: Vec::new(),
+    };
     while let Some(length) = lexer.rest().find("{{") {
         let (text, inside) = (&lexer.rest()[..length], &lexer.rest()[length + 2..]);
-        let trims = inside.strip_prefix('-').is_some_and(|after| after.starts_with(SPACE));
+        let trims = inside
+            .strip_prefix('-')
+            .is_some_and(|after| after.starts_with(SPACE));
         let open = lexer.at + length;
-        lexer.emit_text(if trims { text.trim_end_matches(SPACE) } else { text });
+        lexer.emit_text(if trims {
+            text.trim_end_matches(SPACE)
+        } else {
+            text
+        });
         lexer.at = open + if trims { 4 } else { 2 };
-        if lexer.rest().starts_with("/*") { lexer.comment(open)? } else { lexer.action(open)? }
+        if lexer.rest().starts_with("/*") {
+            lexer.comment(open)?
+        } else {
+            lexer.action(open)?
+        }
     }
     lexer.emit_text(lexer.rest());
     lexer.emit(Kind::End, 0);
@@ -66,7 +80,13 @@ impl<'a> Lexer<'a> {
     }
 
     fn emit(&mut self, kind: Kind, length: usize) {
-        self.tokens.push(Token { kind, span: Span { start: self.at, end: self.at + length } });
+        self.tokens.push(Token {
+            kind,
+            span: Span {
+                start: self.at,
+                end: self.at + length,
+            },
+        });
         self.at += length;
     }
 
@@ -79,15 +99,26 @@ impl<'a> Lexer<'a> {
     /// Consumes a closing delimiter and what it trims, and returns where the braces are.
     fn close(&mut self) -> Option<Span> {
         let rest = self.rest();
-        let trimmed = rest.strip_prefix(SPACE).and_then(|after| after.strip_prefix("-}}"));
+        let trimmed = rest
+            .strip_prefix(SPACE)
+            .and_then(|after| after.strip_prefix("-}}"));
         let after = trimmed.or_else(|| rest.strip_prefix("}}"))?;
         let end = self.source.len() - after.len();
-        self.at = if trimmed.is_some() { self.source.len() - after.trim_start_matches(SPACE).len() } else { end };
-        Some(Span { start: end - 2, end })
+        self.at = if trimmed.is_some() {
+            self.source.len() - after.trim_start_matches(SPACE).len()
+        } else {
+            end
+        };
+        Some(Span {
+            start: end - 2,
+            end,
+        })
     }
 
     fn comment(&mut self, open: usize) -> Result<(), Error> {
-        let length = self.rest()[2..].find("*/").ok_or_else(|| Error::at(self.source, open, "unclosed comment"))?;
+        let length = self.rest()[2..]
+            .find("*/")
+            .ok_or_else(|| Error::at(self.source, open, "unclosed comment"))?;
         self.at += length + 4;
         match self.close() {
             Some(_) => Ok(()),
@@ -96,15 +127,30 @@ impl<'a> Lexer<'a> {
     }
 
     fn action(&mut self, open: usize) -> Result<(), Error> {
-        self.tokens.push(Token { kind: Kind::Open, span: Span { start: open, end: open + 2 } });
+        self.tokens.push(Token {
+            kind: Kind::Open,
+            span: Span {
+                start: open,
+                end: open + 2,
+            },
+        });
         loop {
             if let Some(span) = self.close() {
-                self.tokens.push(Token { kind: Kind::Close, span });
+                self.tokens.push(Token {
+                    kind: Kind::Close,
+                    span,
+                });
                 return Ok(());
             }
             let rest = self.rest();
             match rest.chars().next() {
-                None => return Err(Error::at(self.source, open, "unclosed action: `{{` has no `}}`")),
+                None => {
+                    return Err(Error::at(
+                        self.source,
+                        open,
+                        "unclosed action: `{{` has no `}}`",
+                    ));
+                }
                 Some(space) if SPACE.contains(&space) => self.at += 1,
                 Some('=') => self.emit(Kind::Assign, 1),
                 Some(':') if rest.starts_with(":=") => self.emit(Kind::Declare, 2),
@@ -119,7 +165,9 @@ impl<'a> Lexer<'a> {
                     None => return self.fail("unterminated raw quoted string"),
                 },
                 Some('$') => self.name(Kind::Variable, 1)?,
-                Some('.') if !rest[1..].starts_with(|next: char| next.is_ascii_digit()) => self.name(Kind::Field, 1)?,
+                Some('.') if !rest[1..].starts_with(|next: char| next.is_ascii_digit()) => {
+                    self.name(Kind::Field, 1)?
+                }
                 Some('.' | '+' | '-' | '0'..='9') => self.number(),
                 Some(letter) if is_name_character(letter) => self.name(Kind::Word, 0)?,
                 Some(other) => return self.fail(format!("unexpected {other:?} in action")),
@@ -129,7 +177,13 @@ impl<'a> Lexer<'a> {
 
     fn quoted(&mut self, kind: Kind, quote: u8) -> Result<(), Error> {
         let mut escaped = false;
-        for (index, byte) in self.rest().bytes().enumerate().skip(1).take_while(|(_, byte)| *byte != b'\n') {
+        for (index, byte) in self
+            .rest()
+            .bytes()
+            .enumerate()
+            .skip(1)
+            .take_while(|(_, byte)| *byte != b'\n')
+        {
             if byte == quote && !escaped {
                 self.emit(kind, index + 1);
                 return Ok(());
@@ -145,13 +199,24 @@ impl<'a> Lexer<'a> {
         let name = &self.rest()[..length];
         self.emit(if name == "." { Kind::Dot } else { kind }, length);
         match after.chars().next() {
-            Some(next) if !SPACE.contains(&next) && !".,|:()".contains(next) && !after.starts_with("}}") => {
+            Some(next)
+                if !SPACE.contains(&next)
+                    && !".,|:()".contains(next)
+                    && !after.starts_with("}}") =>
+            {
                 let advice = match (kind, next) {
-                    (Kind::Field, '-' | '/') => "; read such a key with `index`, as in `index . \"my-key\"`",
-                    (Kind::Field | Kind::Variable, '[') => "; read an item with `index`, as in `index .list 0`",
+                    (Kind::Field, '-' | '/') => {
+                        "; read such a key with `index`, as in `index . \"my-key\"`"
+                    }
+                    (Kind::Field | Kind::Variable, '[') => {
+                        "; read an item with `index`, as in `index .list 0`"
+                    }
                     _ => "",
                 };
-                self.fail(format!("bad character {next:?} after `{}`{advice}", excerpt(name)))
+                self.fail(format!(
+                    "bad character {next:?} after `{}`{advice}",
+                    excerpt(name)
+                ))
             }
             _ => Ok(()),
         }
@@ -162,7 +227,9 @@ impl<'a> Lexer<'a> {
         let mut previous = ' ';
         let tail = &self.rest()[1..];
         let length = tail.find(|next: char| {
-            let belongs = is_name_character(next) || next == '.' || ("+-".contains(next) && "eEpP".contains(previous));
+            let belongs = is_name_character(next)
+                || next == '.'
+                || ("+-".contains(next) && "eEpP".contains(previous));
             previous = next;
             !belongs
         });

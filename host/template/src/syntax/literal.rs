@@ -16,19 +16,39 @@ pub(crate) struct Number {
 
 pub(super) fn number(text: &str) -> Fallible<Number> {
     let is_hex = text.starts_with("0x") || text.starts_with("0X");
-    let looks_like_float = if is_hex { text.contains(['p', 'P']) } else { text.contains(['.', 'e', 'E', 'p', 'P']) };
+    let looks_like_float = if is_hex {
+        text.contains(['p', 'P'])
+    } else {
+        text.contains(['.', 'e', 'E', 'p', 'P'])
+    };
     if let Ok(int) = strconv::parse_int(text.as_bytes(), None) {
-        return Ok(Number { int: Some(int), float: int as f64, looks_like_float });
+        return Ok(Number {
+            int: Some(int),
+            float: int as f64,
+            looks_like_float,
+        });
     }
     if let Ok(unsigned) = strconv::parse_uint(text.as_bytes(), None) {
-        return Ok(Number { int: None, float: unsigned as f64, looks_like_float });
+        return Ok(Number {
+            int: None,
+            float: unsigned as f64,
+            looks_like_float,
+        });
     }
     match strconv::parse_float(text.as_bytes()) {
-        Some(float) if looks_like_float => {
-            Ok(Number { int: strconv::truncate(float).filter(|int| *int as f64 == float), float, looks_like_float })
-        }
-        _ if text.ends_with('i') => Err(format!("complex numbers such as {} are not supported", excerpt(text))),
-        _ => Err(format!("bad number syntax, or a number out of range: {}", excerpt(text))),
+        Some(float) if looks_like_float => Ok(Number {
+            int: strconv::truncate(float).filter(|int| *int as f64 == float),
+            float,
+            looks_like_float,
+        }),
+        _ if text.ends_with('i') => Err(format!(
+            "complex numbers such as {} are not supported",
+            excerpt(text)
+        )),
+        _ => Err(format!(
+            "bad number syntax, or a number out of range: {}",
+            excerpt(text)
+        )),
     }
 }
 
@@ -37,9 +57,18 @@ pub(super) fn character(text: &str) -> Fallible<Number> {
     let code = match unit(&mut inside, '\'') {
         Some(Unit::Byte(byte)) if inside.is_empty() => u32::from(byte),
         Some(Unit::Character(character)) if inside.is_empty() => u32::from(character),
-        _ => return Err(format!("malformed character constant {}: strings take double quotes", excerpt(text))),
+        _ => {
+            return Err(format!(
+                "malformed character constant {}: strings take double quotes",
+                excerpt(text)
+            ));
+        }
     };
-    Ok(Number { int: Some(code.into()), float: code.into(), looks_like_float: false })
+    Ok(Number {
+        int: Some(code.into()),
+        float: code.into(),
+        looks_like_float: false,
+    })
 }
 
 pub(super) fn string(text: &str) -> Fallible<Vec<u8>> {
@@ -53,7 +82,10 @@ pub(super) fn string(text: &str) -> Fallible<Vec<u8>> {
             Some(Unit::Byte(byte)) => bytes.push(byte),
             Some(Unit::Character(character)) => bytes.push_char(character),
             None => {
-                return Err(format!("invalid escape in {}: double the backslash, or use backquotes", excerpt(text)));
+                return Err(format!(
+                    "invalid escape in {}: double the backslash, or use backquotes",
+                    excerpt(text)
+                ));
             }
         }
     }
@@ -75,7 +107,9 @@ fn unit(text: &mut &str, quote: char) -> Option<Unit> {
     }
     let escape = characters.next()?;
     let mut digits = |count, radix, initial| {
-        (0..count).try_fold(initial, |code: u32, _| Some(code * radix + characters.next()?.to_digit(radix)?))
+        (0..count).try_fold(initial, |code: u32, _| {
+            Some(code * radix + characters.next()?.to_digit(radix)?)
+        })
     };
     let unit = match escape {
         'x' => Unit::Byte(digits(2, 16, 0)?.try_into().ok()?),
@@ -83,7 +117,12 @@ fn unit(text: &mut &str, quote: char) -> Option<Unit> {
         'u' => Unit::Character(char::from_u32(digits(4, 16, 0)?)?),
         'U' => Unit::Character(char::from_u32(digits(8, 16, 0)?)?),
         _ if escape == quote || escape == '\\' => Unit::Character(escape),
-        _ => Unit::Character(strconv::CONTROL_ESCAPES.iter().find(|(letter, _)| *letter == escape)?.1),
+        _ => Unit::Character(
+            strconv::CONTROL_ESCAPES
+                .iter()
+                .find(|(letter, _)| *letter == escape)?
+                .1,
+        ),
     };
     *text = characters.as_str();
     Some(unit)

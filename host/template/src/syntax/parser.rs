@@ -11,7 +11,10 @@ use crate::limits;
 
 pub(crate) fn parse(source: &str, library: Library) -> Result<Tree, Error> {
     if source.len() > limits::SOURCE_BYTES {
-        let message = format!("the template is longer than the limit of {} KiB", limits::SOURCE_BYTES >> 10);
+        let message = format!(
+            "the template is longer than the limit of {} KiB",
+            limits::SOURCE_BYTES >> 10
+        );
         return Err(Error::at(source, 0, message));
     }
     let mut parser = Parser {
@@ -26,12 +29,23 @@ pub(crate) fn parse(source: &str, library: Library) -> Result<Tree, Error> {
     };
     let (body, ending) = parser.nodes()?;
     if ending.kind != Kind::End {
-        return parser.fail(ending.span, format!("unexpected {{{{{}}}}}", ending.span.of(source)));
+        return parser.fail(
+            ending.span,
+            format!("unexpected {{{{{}}}}}", ending.span.of(source)),
+        );
     }
     // Cluster API's names for its templates, which a template can call or define.
-    let main: &[u8] = if library == Library::Sprig { b"tpl" } else { b"template name generator" };
+    let main: &[u8] = if library == Library::Sprig {
+        b"tpl"
+    } else {
+        b"template name generator"
+    };
     parser.define(main.to_vec(), Span::default(), body)?;
-    Ok(Tree { source: source.to_owned(), main, definitions: parser.definitions })
+    Ok(Tree {
+        source: source.to_owned(),
+        main,
+        definitions: parser.definitions,
+    })
 }
 
 pub(super) struct Parser<'a> {
@@ -65,13 +79,25 @@ impl Parser<'_> {
     }
 
     pub(super) fn unexpected<T>(&self, token: Token, place: &str) -> Result<T, Error> {
-        self.fail(token.span, format!("unexpected `{}` in {place}", excerpt(token.span.of(self.source))))
+        self.fail(
+            token.span,
+            format!(
+                "unexpected `{}` in {place}",
+                excerpt(token.span.of(self.source))
+            ),
+        )
     }
 
     /// Runs `inner` one level of nesting further in.
-    pub(super) fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<T, Error> {
+    pub(super) fn nested<T>(
+        &mut self,
+        inner: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         if self.depth == limits::SYNTAX_DEPTH {
-            let message = format!("the template is nested beyond the limit of {} levels", limits::SYNTAX_DEPTH);
+            let message = format!(
+                "the template is nested beyond the limit of {} levels",
+                limits::SYNTAX_DEPTH
+            );
             return self.fail(self.peek(0).span, message);
         }
         self.depth += 1;
@@ -82,7 +108,11 @@ impl Parser<'_> {
 
     fn close(&mut self, place: &str) -> Result<(), Error> {
         let token = self.take();
-        if token.kind == Kind::Close { Ok(()) } else { self.unexpected(token, place) }
+        if token.kind == Kind::Close {
+            Ok(())
+        } else {
+            self.unexpected(token, place)
+        }
     }
 
     /// Reads nodes up to the word `end`, the word `else` or the end of the source, and returns that token too.
@@ -112,7 +142,10 @@ impl Parser<'_> {
             "end" => self.close("end").map(|()| (nodes, false)),
             _ => {
                 let keyword = opener.span.of(self.source);
-                self.fail(opener.span, format!("unexpected EOF: `{keyword}` has no {{{{end}}}}"))
+                self.fail(
+                    opener.span,
+                    format!("unexpected EOF: `{keyword}` has no {{{{end}}}}"),
+                )
             }
         }
     }
@@ -146,7 +179,11 @@ impl Parser<'_> {
             self.take();
         };
         self.variables.truncate(scope);
-        Ok(Node::Choice { sets_dot: keyword == "with", arms, otherwise })
+        Ok(Node::Choice {
+            sets_dot: keyword == "with",
+            arms,
+            otherwise,
+        })
     }
 
     fn range(&mut self) -> Result<Node, Error> {
@@ -157,7 +194,11 @@ impl Parser<'_> {
         self.in_range = was_in_range;
         let otherwise = self.otherwise(opener, has_else)?;
         self.variables.truncate(scope);
-        Ok(Node::Range { over, body, otherwise })
+        Ok(Node::Range {
+            over,
+            body,
+            otherwise,
+        })
     }
 
     fn jump(&mut self) -> Result<Node, Error> {
@@ -165,7 +206,9 @@ impl Parser<'_> {
         let keyword = span.of(self.source);
         self.close(keyword)?;
         match keyword {
-            _ if !self.in_range => self.fail(span, format!("{{{{{keyword}}}}} outside {{{{range}}}}")),
+            _ if !self.in_range => {
+                self.fail(span, format!("{{{{{keyword}}}}} outside {{{{range}}}}"))
+            }
             "break" => Ok(Node::Break),
             _ => Ok(Node::Continue),
         }
@@ -176,7 +219,8 @@ impl Parser<'_> {
         if token.kind != Kind::String {
             return self.unexpected(token, "place of a quoted template name");
         }
-        let name = literal::string(token.span.of(self.source)).or_else(|why| self.fail(token.span, why))?;
+        let name = literal::string(token.span.of(self.source))
+            .or_else(|why| self.fail(token.span, why))?;
         Ok((name, token.span))
     }
 
@@ -186,14 +230,22 @@ impl Parser<'_> {
         let (name, span) = self.template_name()?;
         if keyword == "template" && self.peek(0).kind == Kind::Close {
             self.take();
-            return Ok(Node::Template { span, name, argument: None });
+            return Ok(Node::Template {
+                span,
+                name,
+                argument: None,
+            });
         }
         let argument = Some(self.pipeline(keyword, Kind::Close)?);
         if keyword == "block" {
             let body = self.separate_body(opener)?;
             self.define(name.clone(), span, body)?;
         }
-        Ok(Node::Template { span, name, argument })
+        Ok(Node::Template {
+            span,
+            name,
+            argument,
+        })
     }
 
     fn definition(&mut self) -> Result<(), Error> {
@@ -206,7 +258,10 @@ impl Parser<'_> {
 
     /// Reads a body that sees none of the variables and loops around it.
     fn separate_body(&mut self, opener: Token) -> Result<Vec<Node>, Error> {
-        let outer = (mem::replace(&mut self.variables, vec!["$"]), mem::take(&mut self.in_range));
+        let outer = (
+            mem::replace(&mut self.variables, vec!["$"]),
+            mem::take(&mut self.in_range),
+        );
         let body = self.last_body(opener);
         (self.variables, self.in_range) = outer;
         body
@@ -215,12 +270,21 @@ impl Parser<'_> {
     /// A blank definition gives way to any other of the same name.
     fn define(&mut self, name: Vec<u8>, span: Span, body: Vec<Node>) -> Result<(), Error> {
         let is_blank = |nodes: &[Node]| {
-            nodes.iter().all(|node| matches!(node, Node::Text(text) if text.of(self.source).trim().is_empty()))
+            nodes.iter().all(
+                |node| matches!(node, Node::Text(text) if text.of(self.source).trim().is_empty()),
+            )
         };
-        if self.definitions.get(&name).is_none_or(|earlier| is_blank(earlier)) {
+        if self
+            .definitions
+            .get(&name)
+            .is_none_or(|earlier| is_blank(earlier))
+        {
             self.definitions.insert(name, body);
         } else if !is_blank(&body) {
-            return self.fail(span, format!("multiple definition of template \"{}\"", excerpt(name)));
+            return self.fail(
+                span,
+                format!("multiple definition of template \"{}\"", excerpt(name)),
+            );
         }
         Ok(())
     }

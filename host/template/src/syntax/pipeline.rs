@@ -5,7 +5,9 @@ use super::parser::Parser;
 use super::{Command, Operand, Pipeline, Span, Term, literal};
 use crate::error::{Error, excerpt, suggestion};
 
-const KEYWORDS: [&str; 10] = ["block", "break", "continue", "define", "else", "end", "if", "range", "template", "with"];
+const KEYWORDS: [&str; 10] = [
+    "block", "break", "continue", "define", "else", "end", "if", "range", "template", "with",
+];
 
 impl Parser<'_> {
     /// Reads a pipeline and the token that closes it. `place` names it in errors.
@@ -16,14 +18,29 @@ impl Parser<'_> {
         while self.peek(0).kind != closer {
             let command = self.command(place)?;
             let Operand { term, fields, span } = &command.head;
-            let can_run = !fields.is_empty() || matches!(term, Term::Function(_) | Term::Variable(_) | Term::Group(_));
+            let can_run = !fields.is_empty()
+                || matches!(term, Term::Function(_) | Term::Variable(_) | Term::Group(_));
             if !can_run && !commands.is_empty() {
-                return self.fail(*span, format!("non executable command in pipeline stage {}", commands.len() + 1));
+                return self.fail(
+                    *span,
+                    format!(
+                        "non executable command in pipeline stage {}",
+                        commands.len() + 1
+                    ),
+                );
             }
             commands.push(command);
         }
         match (self.take(), commands.last()) {
-            (_, Some(last)) => Ok(Pipeline { span: Span { start, end: last.span.end }, targets, assigns, commands }),
+            (_, Some(last)) => Ok(Pipeline {
+                span: Span {
+                    start,
+                    end: last.span.end,
+                },
+                targets,
+                assigns,
+                commands,
+            }),
             (close, None) => self.fail(close.span, format!("missing value for {place}")),
         }
     }
@@ -31,7 +48,10 @@ impl Parser<'_> {
     fn targets(&mut self, place: &str) -> Result<(Vec<Span>, bool), Error> {
         let mut targets = Vec::new();
         while self.peek(0).kind == Kind::Variable
-            && matches!(self.peek(1).kind, Kind::Assign | Kind::Declare | Kind::Comma)
+            && matches!(
+                self.peek(1).kind,
+                Kind::Assign | Kind::Declare | Kind::Comma
+            )
         {
             let (variable, separator) = (self.take(), self.take());
             targets.push(variable.span);
@@ -51,7 +71,11 @@ impl Parser<'_> {
 
     fn command(&mut self, place: &str) -> Result<Command, Error> {
         let head = self.operand(place)?;
-        let mut command = Command { span: head.span, head, arguments: Vec::new() };
+        let mut command = Command {
+            span: head.span,
+            head,
+            arguments: Vec::new(),
+        };
         loop {
             let next = self.peek(0);
             match next.kind {
@@ -60,7 +84,9 @@ impl Parser<'_> {
                     self.take();
                     return Ok(command);
                 }
-                _ if next.span.start == command.span.end => return self.unexpected(next, "operand"),
+                _ if next.span.start == command.span.end => {
+                    return self.unexpected(next, "operand");
+                }
                 _ => {
                     let argument = self.operand(place)?;
                     command.span.end = argument.span.end;
@@ -80,7 +106,8 @@ impl Parser<'_> {
             }
             Kind::LeftParen => {
                 self.take();
-                let inner = self.nested(|parser| parser.pipeline("parenthesized pipeline", Kind::RightParen))?;
+                let inner = self
+                    .nested(|parser| parser.pipeline("parenthesized pipeline", Kind::RightParen))?;
                 span.end = self.previous().span.end;
                 Term::Group(Box::new(inner))
             }
@@ -92,10 +119,15 @@ impl Parser<'_> {
         let mut fields = Vec::new();
         while self.peek(0).kind == Kind::Field && self.peek(0).span.start == span.end {
             let field = self.take();
-            if first.kind != Kind::Field && !matches!(term, Term::Variable(_) | Term::Function(_) | Term::Group(_)) {
+            if first.kind != Kind::Field
+                && !matches!(term, Term::Variable(_) | Term::Function(_) | Term::Group(_))
+            {
                 return self.unexpected(field, "operand");
             }
-            fields.push(Span { start: field.span.start + 1, end: field.span.end });
+            fields.push(Span {
+                start: field.span.start + 1,
+                end: field.span.end,
+            });
             span.end = field.span.end;
         }
         Ok(Operand { span, term, fields })
@@ -107,16 +139,23 @@ impl Parser<'_> {
             (Kind::Dot, _) => Ok(Term::Dot),
             (Kind::Variable, _) if self.variables.contains(&text) => Ok(Term::Variable(token.span)),
             (Kind::Variable, _) => {
-                let near = suggestion(text, self.variables.iter().copied().filter(|name| *name != "$"));
+                let near = suggestion(
+                    text,
+                    self.variables.iter().copied().filter(|name| *name != "$"),
+                );
                 Err(format!("undefined variable \"{}\"{near}", excerpt(text)))
             }
             (Kind::Word, "nil") => Ok(Term::Nil),
             (Kind::Word, "true" | "false") => Ok(Term::Bool(text == "true")),
-            (Kind::Word, _) if !KEYWORDS.contains(&text) => self.library.find(text).map(Term::Function),
+            (Kind::Word, _) if !KEYWORDS.contains(&text) => {
+                self.library.find(text).map(Term::Function)
+            }
             (Kind::Number, _) => literal::number(text).map(Term::Number),
             (Kind::Character, _) => literal::character(text).map(Term::Number),
             (Kind::String, _) => literal::string(text).map(Term::Text),
-            (Kind::Close, _) if place == "parenthesized pipeline" => Err("unclosed left paren".to_owned()),
+            (Kind::Close, _) if place == "parenthesized pipeline" => {
+                Err("unclosed left paren".to_owned())
+            }
             _ => return self.unexpected(token, place),
         };
         term.or_else(|why| self.fail(token.span, why))

@@ -4,7 +4,10 @@ use crate::{fails, renders};
 
 #[test]
 fn integer_verbs_follow_their_flags() {
-    renders(r#"{{ printf "%5d|%-5d|%05d|%+d|% d|%.3d" 1 2 -3 4 5 6 }}"#, "    1|2    |-0003|+4| 5|006");
+    renders(
+        r#"{{ printf "%5d|%-5d|%05d|%+d|% d|%.3d" 1 2 -3 4 5 6 }}"#,
+        "    1|2    |-0003|+4| 5|006",
+    );
     renders(
         r#"{{ printf "%#x %X %#o %O %b %c %q %#U" 255 255 8 8 5 233 97 233 }}"#,
         "0xff FF 010 0o10 101 é 'a' U+00E9 'é'",
@@ -13,12 +16,18 @@ fn integer_verbs_follow_their_flags() {
 
 #[test]
 fn float_verbs_round_and_switch_notation_as_go_does() {
-    renders(r#"{{ printf "%.0f %.0f %8.2f %e %G" 0.5 1.5 .ratio .bytes 1e-7 }}"#, "0 2     0.25 3.355443e+07 1E-07");
+    renders(
+        r#"{{ printf "%.0f %.0f %8.2f %e %G" 0.5 1.5 .ratio .bytes 1e-7 }}"#,
+        "0 2     0.25 3.355443e+07 1E-07",
+    );
     renders(
         r#"{{ printf "%.3g %.3g %#g %x %.1x %b" 100.0 1000.0 1.0 .count 1.97 1.0 }}"#,
         "100 1e+03 1.00000 0x1p+02 0x1.0p+01 4503599627370496p-52",
     );
-    renders(r#"{{ printf "%05v %+f" (float64 "inf") (float64 "nan") }}"#, " +Inf +NaN");
+    renders(
+        r#"{{ printf "%05v %+f" (float64 "inf") (float64 "nan") }}"#,
+        " +Inf +NaN",
+    );
 }
 
 #[test]
@@ -27,7 +36,10 @@ fn string_verbs_count_characters() {
         r#"{{ printf "%4s|%-4s|%.1s|%04s|% x|%+q|%#q" "é" "é" "éa" "a" "ab" "é" "a" }}"#,
         r#"   é|é   |é|000a|61 62|"\u00e9"|`a`"#,
     );
-    renders(r#"{{ quote "\x00\x7f\xff\u00a0é" }}"#, r#""\x00\x7f\xff\u00a0é""#);
+    renders(
+        r#"{{ quote "\x00\x7f\xff\u00a0é" }}"#,
+        r#""\x00\x7f\xff\u00a0é""#,
+    );
 }
 
 #[test]
@@ -44,8 +56,14 @@ fn verbs_reach_into_collections() {
 
 #[test]
 fn mistakes_are_written_into_the_output() {
-    renders(r#"{{ printf "%d %s %z %" .count nil 1 }}"#, "%!d(float64=4) %!s(<nil>) %!z(int=1) %!(NOVERB)");
-    renders(r#"{{ printf "%[2]d %[1]d %[5]d %*d" 1 2 }}"#, "2 1 %!d(BADINDEX) %!d(MISSING)");
+    renders(
+        r#"{{ printf "%d %s %z %" .count nil 1 }}"#,
+        "%!d(float64=4) %!s(<nil>) %!z(int=1) %!(NOVERB)",
+    );
+    renders(
+        r#"{{ printf "%[2]d %[1]d %[5]d %*d" 1 2 }}"#,
+        "2 1 %!d(BADINDEX) %!d(MISSING)",
+    );
     renders(
         r#"{{ printf "%d" }} {{ printf "" 1 nil }} {{ printf "%*d" "a" 1 }}"#,
         "%!d(MISSING) %!(EXTRA int=1, <nil>) %!(BADWIDTH)1",
@@ -70,7 +88,13 @@ fn json_is_written_as_go_writes_it() {
         r#"{{ toRawJson "<&>" }} {{ toPrettyJson (dict "a" .empty "b" .holes) }}"#,
         "\"<&>\" {\n  \"a\": [],\n  \"b\": [\n    1,\n    null\n  ]\n}",
     );
-    renders(r#"{{ toJson (rest .empty) }} {{ toJson (list) }} {{ toJson (float64 "inf") }}."#, "null [] .");
-    renders(r#"{{ fromJson `{"a":1,"a":2e0}` }} {{ fromJson "{" }}"#, "map[a:2] <no value>");
+    renders(
+        r#"{{ toJson (rest .empty) }} {{ toJson (list) }} {{ toJson (float64 "inf") }}."#,
+        "null [] .",
+    );
+    renders(
+        r#"{{ fromJson `{"a":1,"a":2e0}` }} {{ fromJson "{" }}"#,
+        "map[a:2] <no value>",
+    );
     fails(r#"{{ mustToJson (float64 "nan") }}"#, "no NaN");
 }

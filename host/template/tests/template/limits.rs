@@ -2,7 +2,8 @@
 
 use crate::{fails, render, renders};
 
-const CYCLE: &str = r#"{{ $a := dict }}{{ $b := dict }}{{ $_ := set $a "k" $a }}{{ $_ := set $b "k" $b }}"#;
+const CYCLE: &str =
+    r#"{{ $a := dict }}{{ $b := dict }}{{ $_ := set $a "k" $a }}{{ $_ := set $b "k" $b }}"#;
 
 #[test]
 fn long_source_is_refused() {
@@ -12,13 +13,31 @@ fn long_source_is_refused() {
 
 #[test]
 fn deep_syntax_is_refused_but_long_else_chains_are_not() {
-    let groups = |depth| format!("{{{{ {}1{} }}}}", "(print ".repeat(depth), ")".repeat(depth));
-    let blocks = |depth| format!("{}1{}", "{{ range 1 }}".repeat(depth), "{{ end }}".repeat(depth));
+    let groups = |depth| {
+        format!(
+            "{{{{ {}1{} }}}}",
+            "(print ".repeat(depth),
+            ")".repeat(depth)
+        )
+    };
+    let blocks = |depth| {
+        format!(
+            "{}1{}",
+            "{{ range 1 }}".repeat(depth),
+            "{{ end }}".repeat(depth)
+        )
+    };
     for nest in [&groups as &dyn Fn(usize) -> String, &blocks] {
         renders(&nest(100), "1");
         fails(&nest(101), "limit of 100 levels");
     }
-    renders(&format!("{{{{ if 0 }}}}{}{{{{ else }}}}1{{{{ end }}}}", "{{ else if 0 }}".repeat(2000)), "1");
+    renders(
+        &format!(
+            "{{{{ if 0 }}}}{}{{{{ else }}}}1{{{{ end }}}}",
+            "{{ else if 0 }}".repeat(2000)
+        ),
+        "1",
+    );
 }
 
 #[test]
@@ -26,36 +45,58 @@ fn endless_recursion_is_refused() {
     let countdown = r#"{{ define "a" }}{{ if . }}{{ template "a" sub . 1 }}{{ end }}{{ end }}{{ template "a" 190 }}"#;
     renders(countdown, "");
     fails(r#"{{ template "tpl" }}x"#, "depth limit of 400");
-    fails(r#"{{ range 1 }}{{ template "tpl" }}{{ end }}"#, "depth limit of 400");
+    fails(
+        r#"{{ range 1 }}{{ template "tpl" }}{{ end }}"#,
+        "depth limit of 400",
+    );
 }
 
 #[test]
 fn all_the_depth_limits_together_fit_the_stack() {
     let pattern = format!("{}a{}", "(a|c".repeat(64), ")".repeat(64));
-    for innermost in
-        ["toJson $a", "print $a", "deepCopy $a", "merge $a $b", &format!("regexFind `{pattern}` `a` | fail")]
-    {
+    for innermost in [
+        "toJson $a",
+        "print $a",
+        "deepCopy $a",
+        "merge $a $b",
+        &format!("regexFind `{pattern}` `a` | fail"),
+    ] {
         let deep = format!("{}({innermost}){}", "(print ".repeat(47), ")".repeat(47));
         let body = format!(
             r#"{{{{ if . }}}}{{{{ template "a" sub . 1 }}}}{{{{ else }}}}{CYCLE}{{{{ {deep} }}}}{{{{ end }}}}"#
         );
-        let error =
-            render(&format!(r#"{{{{ define "a" }}}}{body}{{{{ end }}}}{{{{ template "a" 148 }}}}"#)).unwrap_err();
-        assert!(error.message.contains("contains itself") || error.message == "`fail`: a", "{error}");
+        let error = render(&format!(
+            r#"{{{{ define "a" }}}}{body}{{{{ end }}}}{{{{ template "a" 148 }}}}"#
+        ))
+        .unwrap_err();
+        assert!(
+            error.message.contains("contains itself") || error.message == "`fail`: a",
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn a_map_that_contains_itself_can_be_read_but_not_walked() {
     renders(&format!("{CYCLE}{{{{ len $a.k.k.k }}}}"), "1");
-    for walk in ["$a", "toJson $a", "quote $a", "deepCopy $a", "deepEqual $a $b", "mergeOverwrite $a $b"] {
+    for walk in [
+        "$a",
+        "toJson $a",
+        "quote $a",
+        "deepCopy $a",
+        "deepEqual $a $b",
+        "mergeOverwrite $a $b",
+    ] {
         fails(&format!("{CYCLE}{{{{ {walk} }}}}"), "contains itself");
     }
 }
 
 #[test]
 fn a_long_chain_of_lists_is_freed_without_recursion() {
-    renders("{{ $l := list }}{{ range 50000 }}{{ $l = list $l }}{{ end }}{{ len $l }}", "1");
+    renders(
+        "{{ $l := list }}{{ range 50000 }}{{ $l = list $l }}{{ end }}{{ len $l }}",
+        "1",
+    );
 }
 
 #[test]
@@ -92,8 +133,14 @@ fn long_lists_are_refused_before_they_are_built() {
 
 #[test]
 fn many_large_values_are_refused() {
-    renders("{{ $l := list }}{{ range 1000 }}{{ $l = append $l . }}{{ end }}{{ len $l }}", "1000");
-    fails("{{ range 100 }}{{ $l := until 500000 }}{{ end }}", "limit of 128 MiB");
+    renders(
+        "{{ $l := list }}{{ range 1000 }}{{ $l = append $l . }}{{ end }}{{ len $l }}",
+        "1000",
+    );
+    fails(
+        "{{ range 100 }}{{ $l := until 500000 }}{{ end }}",
+        "limit of 128 MiB",
+    );
 }
 
 #[test]
@@ -107,5 +154,8 @@ fn endless_work_is_refused() {
     ] {
         fails(source, "limit of 5000000 steps");
     }
-    fails(&format!("{{{{ mulf {} }}}}", "1e300 ".repeat(100)), "limit of 4000 digits");
+    fails(
+        &format!("{{{{ mulf {} }}}}", "1e300 ".repeat(100)),
+        "limit of 4000 digits",
+    );
 }

@@ -25,11 +25,16 @@ fn render(source: &str) -> Result<Rendered, Error> {
 
 #[track_caller]
 fn renders(source: &str, expected: &str) {
-    assert_eq!(render(source).map(|rendered| rendered.text).as_deref(), Ok(expected));
+    assert_eq!(
+        render(source).map(|rendered| rendered.text).as_deref(),
+        Ok(expected)
+    );
 }
 
 #[track_caller]
 fn fails(source: &str, phrase: &str) {
-    let error = render(source).map(|rendered| rendered.text.len()).unwrap_err();
+    let error = render(source)
+        .map(|rendered| rendered.text.len())
+        .unwrap_err();
     assert!(error.message.contains(phrase), "{error}");
 }

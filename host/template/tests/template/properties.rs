@@ -17,11 +17,14 @@ const SYNTAX: &str = r#"{{ {{ {{- }} }} -}} /* */ ( ) | , := = $ $a . .name if e
 const TEXT: &str = r"% %[ %. * # 0 1 9 v x q g ] [ ( ) (? \ \p \x { } , - + ? | ^ $ : [: . é / // @ %2 = > ~ || h YQ _";
 
 fn pick<'a>(rng: &mut Rng, words: &'a str) -> &'a str {
-    rng.choice(words.split_whitespace().collect::<Vec<_>>()).unwrap()
+    rng.choice(words.split_whitespace().collect::<Vec<_>>())
+        .unwrap()
 }
 
 fn soup(rng: &mut Rng, words: &str, separators: &[&str]) -> String {
-    (0..rng.usize(..9)).map(|_| [pick(rng, words), rng.choice(separators).unwrap()].concat()).collect()
+    (0..rng.usize(..9))
+        .map(|_| [pick(rng, words), rng.choice(separators).unwrap()].concat())
+        .collect()
 }
 
 fn call(rng: &mut Rng, depth: usize) -> String {
@@ -41,11 +44,15 @@ fn check(seed: u64, cases: usize, at_least: usize, generate: impl Fn(&mut Rng) -
     let mut rng = Rng::with_seed(seed);
     let mut successes = 0;
     for source in std::iter::repeat_with(|| generate(&mut rng)).take(cases) {
-        let result = std::panic::catch_unwind(|| render(&source)).unwrap_or_else(|_| panic!("panicked on {source}"));
+        let result = std::panic::catch_unwind(|| render(&source))
+            .unwrap_or_else(|_| panic!("panicked on {source}"));
         assert_eq!(result, render(&source), "{source}");
         match result {
             Ok(_) => successes += 1,
-            Err(error) => assert!(error.line == 1 && error.column <= source.chars().count() + 1, "{source}: {error}"),
+            Err(error) => assert!(
+                error.line == 1 && error.column <= source.chars().count() + 1,
+                "{source}: {error}"
+            ),
         }
     }
     assert!(successes >= at_least, "only {successes} rendered");
@@ -53,7 +60,9 @@ fn check(seed: u64, cases: usize, at_least: usize, generate: impl Fn(&mut Rng) -
 
 #[test]
 fn random_syntax_never_panics() {
-    check(1, 5000, 50, |rng| format!("{{{{{}}}}}", soup(rng, SYNTAX, &["", " "])));
+    check(1, 5000, 50, |rng| {
+        format!("{{{{{}}}}}", soup(rng, SYNTAX, &["", " "]))
+    });
 }
 
 #[test]
@@ -72,6 +81,9 @@ fn random_formats_patterns_and_encodings_never_panic() {
     ];
     check(3, 4000, 1000, |rng| {
         let text = format!("`{}`", soup(rng, TEXT, &[""]));
-        format!("{{{{ {} }}}}", rng.choice(readers).unwrap().replace('@', &text))
+        format!(
+            "{{{{ {} }}}}",
+            rng.choice(readers).unwrap().replace('@', &text)
+        )
     });
 }

@@ -11,7 +11,8 @@ use super::{
     update::{check_class_update, check_cluster_links, check_cluster_update},
 };
 use crate::{
-    Class, Cluster, Code, Current, Diagnostic, Diagnostics, Key, Objects, Options, Severity, class_of,
+    Class, Cluster, Code, Current, Diagnostic, Diagnostics, Key, Objects, Options, Severity,
+    class_of,
     json::{items, text},
     some_of,
 };
@@ -27,7 +28,9 @@ pub struct Review<'a> {
 impl Review<'_> {
     /// `old` is `None` for a new Cluster.
     pub fn cluster(&self, old: Option<&Value>, new: &Value) -> Diagnostics {
-        let mut found = old.map(|old| check_cluster_links(old, new)).unwrap_or_default();
+        let mut found = old
+            .map(|old| check_cluster_links(old, new))
+            .unwrap_or_default();
         if new["spec"]["topology"].is_object() {
             found.extend(self.topology(old, new).unwrap_or_else(|errors| errors));
         }
@@ -35,11 +38,21 @@ impl Review<'_> {
     }
 
     /// `old` is `None` for a new class, and `new` for one that is deleted. `users` are the Clusters of the old one.
-    pub fn class(&self, old: Option<&Value>, new: Option<&Value>, users: &[Arc<Value>]) -> Diagnostics {
+    pub fn class(
+        &self,
+        old: Option<&Value>,
+        new: Option<&Value>,
+        users: &[Arc<Value>],
+    ) -> Diagnostics {
         let Some(new) = new else {
-            let names: Vec<String> = users.iter().map(|cluster| Key::of(cluster).to_string()).collect();
-            let refusal =
-                Code::StillUsed.error(format!("the class cannot be deleted: it is used by {}", some_of(&names)));
+            let names: Vec<String> = users
+                .iter()
+                .map(|cluster| Key::of(cluster).to_string())
+                .collect();
+            let refusal = Code::StillUsed.error(format!(
+                "the class cannot be deleted: it is used by {}",
+                some_of(&names)
+            ));
             return (!users.is_empty()).then_some(refusal).into_iter().collect();
         };
         let judge = || {
@@ -48,7 +61,11 @@ impl Review<'_> {
             if let Some(old) = old.map(|old| self.compile(old)).transpose()? {
                 found.extend(check_class_update(&old, &class));
                 for user in users {
-                    found.extend(newly_refused(&Cluster::read(Value::clone(user))?, &old, &class));
+                    found.extend(newly_refused(
+                        &Cluster::read(Value::clone(user))?,
+                        &old,
+                        &class,
+                    ));
                 }
             }
             Ok(found)
@@ -59,21 +76,42 @@ impl Review<'_> {
     fn topology(&self, old: Option<&Value>, new: &Value) -> Result<Diagnostics, Diagnostics> {
         let (cluster, mut found) = (Cluster::read(new.clone())?, Diagnostics::default());
         let class = self.class_of(new)?;
-        cluster::check(&cluster, class.as_ref(), &mut found.about(cluster.key(), Code::InvalidCluster));
+        cluster::check(
+            &cluster,
+            class.as_ref(),
+            &mut found.about(cluster.key(), Code::InvalidCluster),
+        );
         let Some(class) = class else {
-            let message = format!("{} does not exist, so the topology cannot be checked", class_of(new));
-            found.push(if old.is_some() { Code::NotFound.error(message) } else { Code::NotFound.warning(message) });
+            let message = format!(
+                "{} does not exist, so the topology cannot be checked",
+                class_of(new)
+            );
+            found.push(if old.is_some() {
+                Code::NotFound.error(message)
+            } else {
+                Code::NotFound.warning(message)
+            });
             return Ok(found);
         };
-        let Some(old) = old.filter(|old| old["spec"]["topology"].is_object()) else { return Ok(found) };
+        let Some(old) = old.filter(|old| old["spec"]["topology"].is_object()) else {
+            return Ok(found);
+        };
 
         if old["spec"]["topology"]["version"] != cluster.version() {
             let current = Current::read_versions(&cluster, self.objects, self.release)?;
             found.extend(check_cluster_update(old, &cluster, &class, &current));
         }
         if class_of(old) != *class.key() {
-            let gone = || Code::NotFound.error(format!("the class cannot change: {} does not exist", class_of(old)));
-            found.extend(check_class_update(&self.class_of(old)?.ok_or_else(gone)?, &class));
+            let gone = || {
+                Code::NotFound.error(format!(
+                    "the class cannot change: {} does not exist",
+                    class_of(old)
+                ))
+            };
+            found.extend(check_class_update(
+                &self.class_of(old)?.ok_or_else(gone)?,
+                &class,
+            ));
         }
         Ok(found)
     }
@@ -81,13 +119,23 @@ impl Review<'_> {
     fn class_of(&self, cluster: &Value) -> Result<Option<Class>, Diagnostics> {
         let key = class_of(cluster);
         let unreadable = |error| Code::Unreadable.error(format!("cannot read {key}: {error}"));
-        self.objects.get(&key, None).map_err(unreadable)?.map(|class| self.compile(&class)).transpose()
+        self.objects
+            .get(&key, None)
+            .map_err(unreadable)?
+            .map(|class| self.compile(&class))
+            .transpose()
     }
 
     /// A verdict must not depend on a module or an extension.
     fn compile(&self, class: &Value) -> Result<Class, Diagnostics> {
-        let patches = items(&class["spec"]["patches"]).iter().map(|patch| text(&patch["name"]).to_owned());
-        let options = Options { skipped_patches: patches.collect(), budget: self.budget, ..Options::new(self.release) };
+        let patches = items(&class["spec"]["patches"])
+            .iter()
+            .map(|patch| text(&patch["name"]).to_owned());
+        let options = Options {
+            skipped_patches: patches.collect(),
+            budget: self.budget,
+            ..Options::new(self.release)
+        };
         Class::compile(class, self.extensions, &options)
     }
 }
@@ -96,7 +144,11 @@ impl Review<'_> {
 fn newly_refused(cluster: &Cluster, old: &Class, new: &Class) -> Diagnostics {
     let [before, mut after] = [old, new].map(|class| {
         let mut found = Diagnostics::default();
-        cluster::check(cluster, Some(class), &mut found.about(cluster.key(), Code::ForbiddenChange));
+        cluster::check(
+            cluster,
+            Some(class),
+            &mut found.about(cluster.key(), Code::ForbiddenChange),
+        );
         found
     });
     after.retain(|fault| before.iter().all(|known| known.location != fault.location));
@@ -106,7 +158,10 @@ fn newly_refused(cluster: &Cluster, old: &Class, new: &Class) -> Diagnostics {
 /// Refusing more than stock would lock objects that it has stored.
 fn as_stock_judges(found: Diagnostics) -> Diagnostics {
     let soften = |fault: Diagnostic| match fault.code {
-        Code::FailsLater => Diagnostic { severity: Severity::Warning, ..fault },
+        Code::FailsLater => Diagnostic {
+            severity: Severity::Warning,
+            ..fault
+        },
         _ => fault,
     };
     found.into_iter().map(soften).collect()

@@ -146,30 +146,54 @@ pub(crate) struct ValueFrom {
 
 impl ClassSpec {
     pub(crate) fn worker_class(&self, kind: WorkerKind, name: &str) -> Option<&WorkerClass> {
-        self.workers.of(kind).iter().find(|worker| worker.class == name)
+        self.workers
+            .of(kind)
+            .iter()
+            .find(|worker| worker.class == name)
     }
 
     pub(crate) fn machine_template(&self) -> Option<&TemplateRef> {
-        self.control_plane.machine_infrastructure.as_ref().map(|holder| &holder.template_ref)
+        self.control_plane
+            .machine_infrastructure
+            .as_ref()
+            .map(|holder| &holder.template_ref)
     }
 
     /// Every reference to a template, with its pointer.
     pub(crate) fn template_refs(&self) -> Vec<(String, &TemplateRef)> {
         let mut refs = vec![
-            ("/infrastructure".to_owned(), &self.infrastructure.template_ref),
+            (
+                "/infrastructure".to_owned(),
+                &self.infrastructure.template_ref,
+            ),
             ("/controlPlane".to_owned(), &self.control_plane.template_ref),
         ];
-        refs.extend(self.machine_template().map(|r| ("/controlPlane/machineInfrastructure".to_owned(), r)));
+        refs.extend(
+            self.machine_template()
+                .map(|r| ("/controlPlane/machineInfrastructure".to_owned(), r)),
+        );
         for (_, pointer, worker) in self.workers.iter() {
-            refs.push((format!("{pointer}/bootstrap"), &worker.bootstrap.template_ref));
-            refs.push((format!("{pointer}/infrastructure"), &worker.infrastructure.template_ref));
+            refs.push((
+                format!("{pointer}/bootstrap"),
+                &worker.bootstrap.template_ref,
+            ));
+            refs.push((
+                format!("{pointer}/infrastructure"),
+                &worker.infrastructure.template_ref,
+            ));
         }
-        refs.into_iter().map(|(pointer, reference)| (format!("/spec{pointer}/templateRef"), reference)).collect()
+        refs.into_iter()
+            .map(|(pointer, reference)| (format!("/spec{pointer}/templateRef"), reference))
+            .collect()
     }
 
     /// The extension that works out the steps of an upgrade, if the class names one.
     pub(crate) fn upgrade_plan_extension(&self) -> Option<&str> {
-        self.upgrade.external.as_ref()?.generate_upgrade_plan_extension.as_deref()
+        self.upgrade
+            .external
+            .as_ref()?
+            .generate_upgrade_plan_extension
+            .as_deref()
     }
 }
 
@@ -206,12 +230,21 @@ impl Selector {
     /// Worker class names, each of which may start or end with `*`.
     pub(crate) fn class_patterns(&self, kind: WorkerKind) -> &[String] {
         let resources = &self.match_resources;
-        &kind.pick(&resources.machine_deployment_class, &resources.machine_pool_class).names
+        &kind
+            .pick(
+                &resources.machine_deployment_class,
+                &resources.machine_pool_class,
+            )
+            .names
     }
 
     pub(crate) fn pattern_matches(pattern: &str, class: &str) -> bool {
         pattern == class
-            || pattern.strip_prefix('*').is_some_and(|suffix| class.ends_with(suffix))
-            || pattern.strip_suffix('*').is_some_and(|prefix| class.starts_with(prefix))
+            || pattern
+                .strip_prefix('*')
+                .is_some_and(|suffix| class.ends_with(suffix))
+            || pattern
+                .strip_suffix('*')
+                .is_some_and(|prefix| class.starts_with(prefix))
     }
 }

@@ -4,7 +4,9 @@ mod class;
 mod cluster;
 mod settings;
 
-pub(crate) use class::{ClassSpec, Definition, External, JsonPatch, PatchSpec, Selector, TemplateRef};
+pub(crate) use class::{
+    ClassSpec, Definition, External, JsonPatch, PatchSpec, Selector, TemplateRef,
+};
 pub(crate) use cluster::{ClusterSpec, VariableValue, WorkerTopology};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -14,7 +16,9 @@ use crate::{Code, Diagnostic, Key};
 
 pub(crate) fn spec_of<T: DeserializeOwned>(object: &Value) -> Result<T, Diagnostic> {
     T::deserialize(&object["spec"]).map_err(|error| {
-        Code::Unreadable.error(format!("the spec cannot be read: {error}")).at(&Key::of(object), "/spec")
+        Code::Unreadable
+            .error(format!("the spec cannot be read: {error}"))
+            .at(&Key::of(object), "/spec")
     })
 }
 
@@ -29,7 +33,10 @@ pub(crate) struct Workers<T> {
 
 impl<T> Default for Workers<T> {
     fn default() -> Self {
-        Self { machine_deployments: Vec::new(), machine_pools: Vec::new() }
+        Self {
+            machine_deployments: Vec::new(),
+            machine_pools: Vec::new(),
+        }
     }
 }
 
@@ -42,7 +49,9 @@ impl<T> Workers<T> {
     pub(crate) fn iter(&self) -> impl Iterator<Item = (crate::WorkerKind, String, &T)> {
         crate::WorkerKind::ALL.into_iter().flat_map(|kind| {
             let entries = self.of(kind).iter().enumerate();
-            entries.map(move |(index, worker)| (kind, format!("/workers/{}/{index}", kind.plural()), worker))
+            entries.map(move |(index, worker)| {
+                (kind, format!("/workers/{}/{index}", kind.plural()), worker)
+            })
         })
     }
 }

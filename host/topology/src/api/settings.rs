@@ -67,11 +67,20 @@ impl Settings {
             first.as_ref().or(second.as_ref()).cloned()
         }
 
-        let mut health_check = if self.health_check.is_defined() { self } else { class }.health_check.clone();
+        let mut health_check = if self.health_check.is_defined() {
+            self
+        } else {
+            class
+        }
+        .health_check
+        .clone();
         health_check.enabled = self.health_check.enabled;
         // This one belongs to the MachineDeployment, and falls back on its own.
         if let Some(limit) = class.health_check.remediation.get("maxInFlight") {
-            health_check.remediation.entry("maxInFlight").or_insert_with(|| limit.clone());
+            health_check
+                .remediation
+                .entry("maxInFlight")
+                .or_insert_with(|| limit.clone());
         }
         let has_rollout = self.rollout.after().is_some() || self.rollout.strategy.is_some();
         Self {

@@ -8,12 +8,21 @@ use crate::{Group, Part, State, api::Settings, json::without_hollow_fields, keys
 const DEFAULT_NODE_STARTUP_SECONDS: u32 = 600;
 
 impl Base<'_> {
-    pub(super) fn add_health_check(&self, target: &Group, selector: Value, settings: &Settings, state: &mut State) {
+    pub(super) fn add_health_check(
+        &self,
+        target: &Group,
+        selector: Value,
+        settings: &Settings,
+        state: &mut State,
+    ) {
         let mut health_check = settings.health_check.clone();
         if !health_check.is_defined() || health_check.enabled == Some(false) {
             return;
         }
-        health_check.checks.entry("nodeStartupTimeoutSeconds").or_insert(DEFAULT_NODE_STARTUP_SECONDS.into());
+        health_check
+            .checks
+            .entry("nodeStartupTimeoutSeconds")
+            .or_insert(DEFAULT_NODE_STARTUP_SECONDS.into());
         health_check.remediation.remove("maxInFlight");
         let object = json!({
             "apiVersion": keys::API_VERSION,
@@ -30,6 +39,10 @@ impl Base<'_> {
                 "remediation": health_check.remediation,
             },
         });
-        self.add(target.slot(Part::HealthCheck), without_hollow_fields(object), state);
+        self.add(
+            target.slot(Part::HealthCheck),
+            without_hollow_fields(object),
+            state,
+        );
     }
 }

@@ -13,7 +13,8 @@ pub(crate) use obstacles::{Obstacle, drop_obstructing_nulls};
 use serde_json::{Value, json};
 
 use crate::{
-    Blueprint, Cluster, Code, Contract, Current, Diagnostic, Diagnostics, Group, Key, Part, Slot, State,
+    Blueprint, Cluster, Code, Contract, Current, Diagnostic, Diagnostics, Group, Key, Part, Slot,
+    State,
     api::Metadata,
     json::{self, Strings, items, strings},
     keys,
@@ -33,12 +34,16 @@ pub(crate) struct Base<'a> {
 /// The slots that need a name of their own.
 pub(crate) fn named_slots(blueprint: &Blueprint, cluster: &Cluster) -> Vec<Slot> {
     let mut slots = vec![Group::Infrastructure.main(), Group::ControlPlane.main()];
-    slots.extend(blueprint.class.spec.machine_template().map(|_| Group::ControlPlane.slot(Part::Machine)));
     slots.extend(
-        cluster
-            .workers()
-            .flat_map(|(group, _)| [Part::Main, Part::Bootstrap, Part::Machine].map(|part| group.slot(part))),
+        blueprint
+            .class
+            .spec
+            .machine_template()
+            .map(|_| Group::ControlPlane.slot(Part::Machine)),
     );
+    slots.extend(cluster.workers().flat_map(|(group, _)| {
+        [Part::Main, Part::Bootstrap, Part::Machine].map(|part| group.slot(part))
+    }));
     slots.sort();
     slots
 }
@@ -55,7 +60,10 @@ pub(crate) fn reference_path(slot: &Slot, contract: Contract) -> Vec<&'static st
 /// Renames a template and the reference to it.
 pub(crate) fn relink(state: &mut State, slot: &Slot, name: &str, contract: Contract) {
     let reference = [reference_path(slot, contract).as_slice(), &["name"]].concat();
-    for (slot, path) in [(slot, &["metadata", "name"][..]), (&slot.group.main(), &reference)] {
+    for (slot, path) in [
+        (slot, &["metadata", "name"][..]),
+        (&slot.group.main(), &reference),
+    ] {
         if let Some(object) = state.get_mut(slot) {
             json::set(Arc::make_mut(object), path, name);
         }
@@ -65,28 +73,46 @@ pub(crate) fn relink(state: &mut State, slot: &Slot, name: &str, contract: Contr
 impl Base<'_> {
     pub(crate) fn compute(&self) -> Result<State, Diagnostics> {
         let mut state = State::new();
-        self.add_from_template(Group::Infrastructure.main(), &Metadata::default(), &mut state);
+        self.add_from_template(
+            Group::Infrastructure.main(),
+            &Metadata::default(),
+            &mut state,
+        );
         self.add_control_plane(&mut state)?;
         for (group, topology) in self.cluster.workers() {
-            self.add_from_template(group.slot(Part::Bootstrap), &Metadata::default(), &mut state);
+            self.add_from_template(
+                group.slot(Part::Bootstrap),
+                &Metadata::default(),
+                &mut state,
+            );
             self.add_from_template(group.slot(Part::Machine), &Metadata::default(), &mut state);
             self.add_worker(&group, topology, &mut state);
         }
         self.add_cluster(&mut state);
 
-        let generated = state.keys().filter(|slot| !slot.rotates()).filter_map(|slot| {
-            let source = &self.blueprint.template(self.cluster, slot)?.stored["spec"]["template"];
-            self.obstructed(slot, Obstacle::to_writing(source, &["metadata", "name"])?)
-        });
+        let generated = state
+            .keys()
+            .filter(|slot| !slot.rotates())
+            .filter_map(|slot| {
+                let source =
+                    &self.blueprint.template(self.cluster, slot)?.stored["spec"]["template"];
+                self.obstructed(slot, Obstacle::to_writing(source, &["metadata", "name"])?)
+            });
         generated.collect::<Diagnostics>().check().map(|_| state)
     }
 
     /// An error in the template from which a slot's object is generated.
     fn obstructed(&self, slot: &Slot, obstacle: Obstacle) -> Option<Diagnostic> {
         let template = self.blueprint.template(self.cluster, slot)?;
-        let error = Code::InvalidTemplate.error(format!("{}: spec.template.{}", template.reference, obstacle.message));
+        let error = Code::InvalidTemplate.error(format!(
+            "{}: spec.template.{}",
+            template.reference, obstacle.message
+        ));
         let error = error.at(&template.key, format!("/spec/template{}", obstacle.pointer));
-        Some(Diagnostic { cluster: Some(self.cluster.key().clone()), ..error })
+        Some(Diagnostic {
+            cluster: Some(self.cluster.key().clone()),
+            ..error
+        })
     }
 
     fn add_cluster(&self, state: &mut State) {
@@ -100,17 +126,30 @@ impl Base<'_> {
             (None, Release::V1_13) => json::set(&mut cluster, step, ""),
             (None, Release::V1_14) => drop(json::remove(&mut cluster, step)),
         }
-        json::set(&mut cluster, &["spec", "infrastructureRef"], reference(&state[&Group::Infrastructure.main()]));
-        json::set(&mut cluster, &["spec", "controlPlaneRef"], reference(&state[&Group::ControlPlane.main()]));
+        json::set(
+            &mut cluster,
+            &["spec", "infrastructureRef"],
+            reference(&state[&Group::Infrastructure.main()]),
+        );
+        json::set(
+            &mut cluster,
+            &["spec", "controlPlaneRef"],
+            reference(&state[&Group::ControlPlane.main()]),
+        );
         state.insert(Group::Cluster.main(), Arc::new(cluster));
     }
 
     /// A slot that rotates gets a copy of the template, and any other the object that the template describes.
     fn add_from_template(&self, slot: Slot, extra: &Metadata, state: &mut State) {
-        let Some(template) = self.blueprint.template(self.cluster, &slot) else { return };
+        let Some(template) = self.blueprint.template(self.cluster, &slot) else {
+            return;
+        };
         let (source, kind) = match slot.rotates() {
             true => (&template.stored, template.reference.kind.as_str()),
-            false => (&template.stored["spec"]["template"], template.reference.object_kind()),
+            false => (
+                &template.stored["spec"]["template"],
+                template.reference.object_kind(),
+            ),
         };
 
         let mut labels = metadata_map(&source["metadata"]["labels"]);
@@ -119,8 +158,10 @@ impl Base<'_> {
         let mut annotations = metadata_map(&source["metadata"]["annotations"]);
         annotations.extend(extra.annotations.clone());
         annotations.insert(keys::CLONED_FROM_NAME.into(), template.key.name.clone());
-        annotations
-            .insert(keys::CLONED_FROM_GROUP_KIND.into(), format!("{}.{}", template.key.kind, template.key.group));
+        annotations.insert(
+            keys::CLONED_FROM_GROUP_KIND.into(),
+            format!("{}.{}", template.key.kind, template.key.group),
+        );
         if slot.rotates() {
             annotations.remove(keys::LAST_APPLIED);
         }
@@ -176,11 +217,19 @@ impl Base<'_> {
 
 /// The first of these labels or annotations that is neither text nor null. Cluster API then drops them all.
 pub(crate) fn unreadable_entry(entries: &Value) -> Option<&String> {
-    entries.as_object()?.iter().find(|(_, value)| !value.is_string() && !value.is_null()).map(|(key, _)| key)
+    entries
+        .as_object()?
+        .iter()
+        .find(|(_, value)| !value.is_string() && !value.is_null())
+        .map(|(key, _)| key)
 }
 
 fn metadata_map(entries: &Value) -> Strings {
-    if unreadable_entry(entries).is_some() { Strings::new() } else { strings(entries) }
+    if unreadable_entry(entries).is_some() {
+        Strings::new()
+    } else {
+        strings(entries)
+    }
 }
 
 /// A v1beta2 reference, which leaves the version to the CRD's contract labels.

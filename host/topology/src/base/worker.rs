@@ -3,18 +3,30 @@
 use serde_json::json;
 
 use super::{Base, reference};
-use crate::{Group, Part, State, WorkerKind, api::WorkerTopology, json::without_hollow_fields, keys};
+use crate::{
+    Group, Part, State, WorkerKind, api::WorkerTopology, json::without_hollow_fields, keys,
+};
 
 impl Base<'_> {
     pub(super) fn add_worker(&self, group: &Group, topology: &WorkerTopology, state: &mut State) {
-        let Group::Worker(kind, name) = group else { return };
-        let Some(class) = self.blueprint.class.spec.worker_class(*kind, &topology.class) else { return };
+        let Group::Worker(kind, name) = group else {
+            return;
+        };
+        let Some(class) = self
+            .blueprint
+            .class
+            .spec
+            .worker_class(*kind, &topology.class)
+        else {
+            return;
+        };
         let settings = topology.settings.over(&class.settings);
 
         let mut labels = settings.metadata.labels.clone();
         labels.extend(self.ownership_labels(group));
         let mut annotations = settings.metadata.annotations.clone();
-        annotations.retain(|key, _| key != keys::DEFER_UPGRADE && key != keys::HOLD_UPGRADE_SEQUENCE);
+        annotations
+            .retain(|key, _| key != keys::DEFER_UPGRADE && key != keys::HOLD_UPGRADE_SEQUENCE);
         let mut deletion = settings.deletion.clone();
         let deletion_order = deletion.remove("order");
         let cluster_name = &self.cluster.key().name;
@@ -49,8 +61,14 @@ impl Base<'_> {
                 spec["selector"] = json!({"matchLabels": self.ownership_labels(group)});
                 spec["rollout"] = json!({"after": settings.rollout.after(), "strategy": settings.rollout.strategy});
                 spec["deletion"] = json!({"order": deletion_order});
-                spec["remediation"] = json!({"maxInFlight": settings.health_check.remediation.get("maxInFlight")});
-                self.add_health_check(group, json!({keys::OWNED: "", keys::DEPLOYMENT_NAME: name}), &settings, state);
+                spec["remediation"] =
+                    json!({"maxInFlight": settings.health_check.remediation.get("maxInFlight")});
+                self.add_health_check(
+                    group,
+                    json!({keys::OWNED: "", keys::DEPLOYMENT_NAME: name}),
+                    &settings,
+                    state,
+                );
             }
         }
         self.add(group.main(), without_hollow_fields(object), state);

@@ -10,7 +10,10 @@ pub struct Count {
 
 impl Count {
     pub fn exactly(number: u64) -> Self {
-        Self { least: number, most: number }
+        Self {
+            least: number,
+            most: number,
+        }
     }
 
     pub(super) fn or_none(self) -> Self {
@@ -19,23 +22,35 @@ impl Count {
 
     /// Combines the lower bounds, and the upper ones.
     pub fn with(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
-        Self { least: combine(self.least, other.least), most: combine(self.most, other.most) }
+        Self {
+            least: combine(self.least, other.least),
+            most: combine(self.most, other.most),
+        }
     }
 
     pub(super) fn less(self, other: Self) -> Self {
-        Self { least: self.least.saturating_sub(other.most), most: self.most.saturating_sub(other.least) }
+        Self {
+            least: self.least.saturating_sub(other.most),
+            most: self.most.saturating_sub(other.least),
+        }
     }
 }
 
 impl Sum for Count {
     fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
-        counts.fold(Self::default(), |sum, count| sum.with(count, u64::saturating_add))
+        counts.fold(Self::default(), |sum, count| {
+            sum.with(count, u64::saturating_add)
+        })
     }
 }
 
 impl fmt::Display for Count {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let noun = if self.most == 1 { "machine" } else { "machines" };
+        let noun = if self.most == 1 {
+            "machine"
+        } else {
+            "machines"
+        };
         match self.least {
             least if least == self.most => write!(f, "{least} {noun}"),
             0 => write!(f, "up to {} {noun}", self.most),

@@ -7,14 +7,25 @@ use crate::{json, version};
 /// Written out, these equal their absence. Upstream: `ApplyPreviousKubeadmConfigDefaults`.
 const DEFAULTS: [(&str, &str); 4] = [
     ("format", "cloud-config"),
-    ("initConfiguration.nodeRegistration.imagePullPolicy", "IfNotPresent"),
-    ("joinConfiguration.nodeRegistration.imagePullPolicy", "IfNotPresent"),
-    ("joinConfiguration.discovery.file.kubeConfig.user.exec.apiVersion", "client.authentication.k8s.io/v1"),
+    (
+        "initConfiguration.nodeRegistration.imagePullPolicy",
+        "IfNotPresent",
+    ),
+    (
+        "joinConfiguration.nodeRegistration.imagePullPolicy",
+        "IfNotPresent",
+    ),
+    (
+        "joinConfiguration.discovery.file.kubeConfig.user.exec.apiVersion",
+        "client.authentication.k8s.io/v1",
+    ),
 ];
 
 /// The control plane turns this gate on for these minor versions of Kubernetes. Upstream: `DefaultFeatureGates`.
-const LOCAL_MODE: (&str, std::ops::Range<u64>) =
-    ("clusterConfiguration.featureGates.ControlPlaneKubeletLocalMode", 31..36);
+const LOCAL_MODE: (&str, std::ops::Range<u64>) = (
+    "clusterConfiguration.featureGates.ControlPlaneKubeletLocalMode",
+    31..36,
+);
 
 /// The control plane leaves these out of its comparison. Upstream: `PrepareKubeadmConfigsForDiff`.
 const IGNORED: [&str; 18] = [
@@ -56,7 +67,11 @@ pub(super) enum Role {
 impl Role {
     /// Of a machine's own KubeadmConfig.
     pub(super) fn of(config: &Value) -> Self {
-        if config["joinConfiguration"]["controlPlane"].is_null() { Self::First } else { Self::Joined }
+        if config["joinConfiguration"]["controlPlane"].is_null() {
+            Self::First
+        } else {
+            Self::Joined
+        }
     }
 }
 
@@ -103,13 +118,21 @@ fn comparable(config: &Value, version: &str) -> Value {
     if version::parse(version).is_ok_and(|version| LOCAL_MODE.1.contains(&version.minor)) {
         remove_if(&mut config, LOCAL_MODE.0, |value| *value == true);
     }
-    IGNORED.iter().for_each(|path| remove_if(&mut config, path, |_| true));
+    IGNORED
+        .iter()
+        .for_each(|path| remove_if(&mut config, path, |_| true));
     pruned(config, KEPT_EMPTY)
 }
 
 fn without_defaults(config: &Value) -> Value {
-    let mut config = if config.is_object() { config.clone() } else { json!({}) };
-    DEFAULTS.iter().for_each(|(path, default)| remove_if(&mut config, path, |value| value == default));
+    let mut config = if config.is_object() {
+        config.clone()
+    } else {
+        json!({})
+    };
+    DEFAULTS
+        .iter()
+        .for_each(|(path, default)| remove_if(&mut config, path, |value| value == default));
     config
 }
 
@@ -122,7 +145,9 @@ fn remove_if(config: &mut Value, path: &str, condition: impl Fn(&Value) -> bool)
 
 fn pruned(mut value: Value, kept_empty: &[&str]) -> Value {
     match &mut value {
-        Value::Array(items) => items.iter_mut().for_each(|item| *item = pruned(item.take(), kept_empty)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| *item = pruned(item.take(), kept_empty)),
         Value::Object(fields) => fields.retain(|key, field| {
             *field = pruned(field.take(), kept_empty);
             !json::is_hollow(field) || !field.is_null() && kept_empty.contains(&key.as_str())

@@ -30,10 +30,22 @@ impl Play<'_> {
         let (mut all, mut kept): (Option<Rollout>, _) = (None, None);
         for round in writes.chunk_by(|_, next| next.is_echo) {
             let Some(last) = round.last() else { continue };
-            let Some(rollout) = self.round(&batches, round, &last.owner) else { continue };
+            let Some(rollout) = self.round(&batches, round, &last.owner) else {
+                continue;
+            };
             if let Some(until) = rules::keeps_outdated(&last.owner) {
-                let Rollout { group, machines, reasons, .. } = rollout;
-                kept = Some(Outdated { group, machines, reasons, until });
+                let Rollout {
+                    group,
+                    machines,
+                    reasons,
+                    ..
+                } = rollout;
+                kept = Some(Outdated {
+                    group,
+                    machines,
+                    reasons,
+                    until,
+                });
                 continue;
             }
             batches = vec![Batch::fresh(self.staying, &last.owner["spec"], now)];
@@ -51,10 +63,14 @@ impl Play<'_> {
         into.outdated.extend(kept);
 
         let last = writes.last().map_or(main, |write| &write.owner);
-        let is_new = |time: &Timestamp| *time > now && rules::rollout_after(&main["spec"]) != Some(*time);
+        let is_new =
+            |time: &Timestamp| *time > now && rules::rollout_after(&main["spec"]) != Some(*time);
         let not_before = rules::rollout_after(&last["spec"]).filter(is_new);
         if not_before.is_some() && self.staying.most > 0 && rules::keeps_outdated(last).is_none() {
-            into.rollouts.push(Rollout { not_before, ..Rollout::once(self.group.clone(), self.staying, rules::AFTER) });
+            into.rollouts.push(Rollout {
+                not_before,
+                ..Rollout::once(self.group.clone(), self.staying, rules::AFTER)
+            });
             moments.extend(writes.first().map(|write| write.moment));
         }
         moments
@@ -62,10 +78,17 @@ impl Play<'_> {
 
     fn round(&self, batches: &[Batch], round: &[Write], owner: &Value) -> Option<Rollout> {
         let now = self.circumstances.now;
-        let edited: Vec<Part> = round.iter().flat_map(|write| write.edited.clone()).collect();
-        let judge = |batch: &Batch, owner: &Value| self.owner.judge(batch, &owner["spec"], &edited, now);
+        let edited: Vec<Part> = round
+            .iter()
+            .flat_map(|write| write.edited.clone())
+            .collect();
+        let judge =
+            |batch: &Batch, owner: &Value| self.owner.judge(batch, &owner["spec"], &edited, now);
         let (mut reasons, mut doubt, mut kept) = (Vec::new(), None, Vec::new());
-        for batch in batches.iter().filter(|batch| batch.count.most > 0 || self.is_hosted) {
+        for batch in batches
+            .iter()
+            .filter(|batch| batch.count.most > 0 || self.is_hosted)
+        {
             let doubts = judge(batch, owner).into_iter().map(|(reason, doubt)| {
                 add_new(&mut reasons, [reason]);
                 doubt.or(self.in_place(reason))
@@ -87,8 +110,12 @@ impl Play<'_> {
         // A write is overtaken if it starts a rollout, and the next one outdates what that makes.
         let is_overtaken = |pair: &&[Write]| {
             let made = Batch::fresh(machines, &pair[0].owner["spec"], now);
-            let is_outdated =
-                |batch, write: &Write| !self.owner.judge(batch, &write.owner["spec"], &[], now).is_empty();
+            let is_outdated = |batch, write: &Write| {
+                !self
+                    .owner
+                    .judge(batch, &write.owner["spec"], &[], now)
+                    .is_empty()
+            };
             batches.iter().any(|batch| is_outdated(batch, &pair[0])) && is_outdated(&made, &pair[1])
         };
         let overtaken = round.windows(2).filter(is_overtaken).count();

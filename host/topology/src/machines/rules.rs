@@ -37,10 +37,15 @@ pub(crate) const VERSION: &str = "version";
 pub(super) const AFTER: &str = "rollout.after";
 pub(super) const BEFORE: &str = "rollout.before";
 
-pub(super) const MACHINE_TEMPLATE_NAME: &[&str] =
-    &["/machineTemplate/spec/infrastructureRef/name", "/machineTemplate/infrastructureRef/name"];
+pub(super) const MACHINE_TEMPLATE_NAME: &[&str] = &[
+    "/machineTemplate/spec/infrastructureRef/name",
+    "/machineTemplate/infrastructureRef/name",
+];
 const AFTER_FIELD: &[&str] = &["/rollout/after", "/rolloutAfter"];
-const DAYS_FIELD: &[&str] = &["/rollout/before/certificatesExpiryDays", "/rolloutBefore/certificatesExpiryDays"];
+const DAYS_FIELD: &[&str] = &[
+    "/rollout/before/certificatesExpiryDays",
+    "/rolloutBefore/certificatesExpiryDays",
+];
 const BY_PROVIDER: Option<Doubt> = Some(Doubt::Provider);
 
 #[rustfmt::skip]
@@ -90,7 +95,11 @@ impl Owner {
             let [may_hold, holds] = test.run(batch, spec, edited, now);
             may_hold.then_some((*reason, if holds { *doubt } else { Some(Doubt::Files) }))
         };
-        RULES.iter().filter(|rule| rule.0 == self).filter_map(apply).collect()
+        RULES
+            .iter()
+            .filter(|rule| rule.0 == self)
+            .filter_map(apply)
+            .collect()
     }
 }
 
@@ -104,14 +113,29 @@ impl Test {
             Differs(pointers) => [field(&batch.spec, pointers) != field(spec, pointers); 2],
             KubeadmConfigDiffers => {
                 let (made, wanted) = (&batch.spec["kubeadmConfigSpec"], &spec["kubeadmConfigSpec"]);
-                let differs = |role: &_| !kubeadm::matches(made, *role, wanted, json::text(&spec["version"]));
-                [batch.roles.iter().any(differs), batch.roles.iter().all(differs)]
+                let differs =
+                    |role: &_| !kubeadm::matches(made, *role, wanted, json::text(&spec["version"]));
+                [
+                    batch.roles.iter().any(differs),
+                    batch.roles.iter().all(differs),
+                ]
             }
-            OlderThan(pointers) => is_before(&batch.created, time(field(spec, pointers)).filter(|time| *time <= now)),
-            ExpiresWithin(pointers) => is_before(&batch.expires, days_from(now, field(spec, pointers))),
+            OlderThan(pointers) => is_before(
+                &batch.created,
+                time(field(spec, pointers)).filter(|time| *time <= now),
+            ),
+            ExpiresWithin(pointers) => {
+                is_before(&batch.expires, days_from(now, field(spec, pointers)))
+            }
             DiffersBeside(fields) => {
-                let is_beside = |pointer: &String| !json::tokens(pointer).next().is_some_and(|f| fields.contains(&&*f));
-                [json::differences(&batch.spec, spec, "").iter().any(is_beside); 2]
+                let is_beside = |pointer: &String| {
+                    !json::tokens(pointer)
+                        .next()
+                        .is_some_and(|f| fields.contains(&&*f))
+                };
+                [json::differences(&batch.spec, spec, "")
+                    .iter()
+                    .any(is_beside); 2]
             }
             Edited(part) => [edited.contains(part); 2],
         }
@@ -119,7 +143,10 @@ impl Test {
 }
 
 fn field<'a>(spec: &'a Value, pointers: &[&str]) -> &'a Value {
-    pointers.iter().find_map(|pointer| spec.pointer(pointer)).unwrap_or_default()
+    pointers
+        .iter()
+        .find_map(|pointer| spec.pointer(pointer))
+        .unwrap_or_default()
 }
 
 pub(super) fn time(value: &Value) -> Option<Timestamp> {
@@ -128,7 +155,10 @@ pub(super) fn time(value: &Value) -> Option<Timestamp> {
 
 fn days_from(now: Timestamp, days: &Value) -> Option<Timestamp> {
     let hours = i64::from(i32::try_from(days.as_i64()?).ok()?) * 24;
-    Some(now.checked_add(SignedDuration::from_hours(hours)).unwrap_or(Timestamp::MAX))
+    Some(
+        now.checked_add(SignedDuration::from_hours(hours))
+            .unwrap_or(Timestamp::MAX),
+    )
 }
 
 pub(super) fn rollout_after(spec: &Value) -> Option<Timestamp> {

@@ -96,23 +96,49 @@ impl Turnover {
         circumstances: &Circumstances<'_>,
         warnings: &mut Diagnostics,
     ) -> Self {
-        let (mut turnover, mut census, mut moments) = (Self::default(), Census::new(objects, cluster), Vec::new());
-        for (group, _, main) in owners(end).filter(|(group, ..)| !start.objects.contains_key(&group.main())) {
-            let machines = if has_machines(group, end) { replicas::of_new(main) } else { Count::default() };
-            turnover.additions.push(Resize { group: group.clone(), machines, is_whole: true });
+        let (mut turnover, mut census, mut moments) =
+            (Self::default(), Census::new(objects, cluster), Vec::new());
+        for (group, _, main) in
+            owners(end).filter(|(group, ..)| !start.objects.contains_key(&group.main()))
+        {
+            let machines = if has_machines(group, end) {
+                replicas::of_new(main)
+            } else {
+                Count::default()
+            };
+            turnover.additions.push(Resize {
+                group: group.clone(),
+                machines,
+                is_whole: true,
+            });
         }
         for (group, owner, main) in owners(start) {
             let writes = writes.get(group).map_or(&[][..], Vec::as_slice);
             let last = writes.last().map_or(main, |write| &write.owner);
-            let sizes = [replicas::of_existing(main), replicas::after_write(main, last)];
-            let [before, after] = if has_machines(group, start) { sizes } else { Default::default() };
+            let sizes = [
+                replicas::of_existing(main),
+                replicas::after_write(main, last),
+            ];
+            let [before, after] = if has_machines(group, start) {
+                sizes
+            } else {
+                Default::default()
+            };
             turnover.total += before.most;
             if !end.objects.contains_key(&group.main()) {
-                turnover.removals.push(Resize { group: group.clone(), machines: before, is_whole: true });
+                turnover.removals.push(Resize {
+                    group: group.clone(),
+                    machines: before,
+                    is_whole: true,
+                });
                 continue;
             }
             if before != after {
-                let resize = |machines| Resize { group: group.clone(), machines, is_whole: false };
+                let resize = |machines| Resize {
+                    group: group.clone(),
+                    machines,
+                    is_whole: false,
+                };
                 turnover.additions.push(resize(after.less(before)));
                 turnover.removals.push(resize(before.less(after)));
             }
@@ -123,14 +149,21 @@ impl Turnover {
             }
 
             let mut batches = census.batches(group, owner, main).unwrap_or_else(|error| {
-                let message = format!("machines are taken to be up to date, as they cannot be read: {error}");
+                let message =
+                    format!("machines are taken to be up to date, as they cannot be read: {error}");
                 warnings.push(Code::Unreadable.warning(message));
                 Vec::new()
             });
             if batches.is_empty() {
                 batches = Batch::assumed(owner, before, &main["spec"], circumstances.now);
             }
-            let play = Play { group, owner, staying, is_hosted: !has_machines(group, start), circumstances };
+            let play = Play {
+                group,
+                owner,
+                staying,
+                is_hosted: !has_machines(group, start),
+                circumstances,
+            };
             moments.extend(play.run(main, batches, writes, &mut turnover));
         }
 
@@ -140,7 +173,9 @@ impl Turnover {
         for (rollout, moment) in turnover.rollouts.iter_mut().zip(moments) {
             rollout.wave = waves.partition_point(|wave| *wave <= moment);
         }
-        turnover.rollouts.sort_by_key(|rollout| (rollout.not_before, rollout.wave));
+        turnover
+            .rollouts
+            .sort_by_key(|rollout| (rollout.not_before, rollout.wave));
         turnover.additions.retain(|resize| resize.machines.most > 0);
         turnover.removals.retain(|resize| resize.machines.most > 0);
         turnover
@@ -148,23 +183,41 @@ impl Turnover {
 
     /// Adds that these groups may roll whole, each for its reason.
     pub(crate) fn allow_for(&mut self, mut groups: BTreeMap<Group, &'static str>, doubt: Doubt) {
-        groups.retain(|group, _| self.staying.get(group).is_some_and(|staying| staying.most > 0));
-        for rollout in self.rollouts.iter_mut().filter(|rollout| rollout.not_before.is_none()) {
+        groups.retain(|group, _| {
+            self.staying
+                .get(group)
+                .is_some_and(|staying| staying.most > 0)
+        });
+        for rollout in self
+            .rollouts
+            .iter_mut()
+            .filter(|rollout| rollout.not_before.is_none())
+        {
             let staying = self.staying[&rollout.group];
-            if let Some(reason) = groups.remove(&rollout.group).filter(|_| rollout.machines.most < staying.most) {
+            if let Some(reason) = groups
+                .remove(&rollout.group)
+                .filter(|_| rollout.machines.most < staying.most)
+            {
                 rollout.machines.most = staying.most;
                 rollout.reasons.push(reason);
             }
         }
         for (group, reason) in groups {
             let machines = self.staying[&group].or_none();
-            self.rollouts.push(Rollout { doubt: Some(doubt), ..Rollout::once(group, machines, reason) });
+            self.rollouts.push(Rollout {
+                doubt: Some(doubt),
+                ..Rollout::once(group, machines, reason)
+            });
         }
     }
 
     /// Takes the certainty from the rollouts that `applies` picks.
     pub fn doubt(&mut self, doubt: Doubt, applies: impl Fn(&Rollout) -> bool) {
-        for rollout in self.rollouts.iter_mut().filter(|rollout| rollout.is_certain() && applies(rollout)) {
+        for rollout in self
+            .rollouts
+            .iter_mut()
+            .filter(|rollout| rollout.is_certain() && applies(rollout))
+        {
             (rollout.machines, rollout.doubt) = (rollout.machines.or_none(), Some(doubt));
         }
     }
@@ -173,7 +226,17 @@ impl Turnover {
 impl Rollout {
     pub(super) fn once(group: Group, machines: Count, reason: &'static str) -> Self {
         let reasons = vec![reason];
-        Self { group, machines, doubt: None, reasons, rounds: 1, times: 1, spare: 0, wave: 1, not_before: None }
+        Self {
+            group,
+            machines,
+            doubt: None,
+            reasons,
+            rounds: 1,
+            times: 1,
+            spare: 0,
+            wave: 1,
+            not_before: None,
+        }
     }
 
     /// At least one machine is replaced.
@@ -200,7 +263,10 @@ impl fmt::Display for Doubt {
 }
 
 fn owners(state: &Current) -> impl Iterator<Item = (&Group, Owner, &Value)> {
-    let mains = state.objects.iter().filter(|(slot, _)| slot.part == Part::Main);
+    let mains = state
+        .objects
+        .iter()
+        .filter(|(slot, _)| slot.part == Part::Main);
     mains.filter_map(|(slot, main)| Some((&slot.group, Owner::of(&slot.group, main)?, &**main)))
 }
 

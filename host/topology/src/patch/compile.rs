@@ -70,15 +70,37 @@ pub(crate) fn compile(spec: &ClassSpec, skipped: &[String], report: &mut Report<
     let mut patches = Vec::new();
     for (index, written) in spec.patches.iter().enumerate() {
         let (name, pointer) = (written.name.clone(), format!("/spec/patches/{index}"));
-        let mut compiler = Compiler { spec, name: &name, scopes: Vec::new(), report };
+        let mut compiler = Compiler {
+            spec,
+            name: &name,
+            scopes: Vec::new(),
+            report,
+        };
         if name == INLINE {
-            compiler.error(format!("{pointer}/name"), "this name is reserved for the class's own variables");
+            compiler.error(
+                format!("{pointer}/name"),
+                "this name is reserved for the class's own variables",
+            );
         }
-        if spec.patches[..index].iter().any(|earlier| earlier.name == name) {
-            compiler.error(format!("{pointer}/name"), "an earlier patch has the same name");
+        if spec.patches[..index]
+            .iter()
+            .any(|earlier| earlier.name == name)
+        {
+            compiler.error(
+                format!("{pointer}/name"),
+                "an earlier patch has the same name",
+            );
         }
         let body = compiler.body(written, &pointer);
-        patches.push(Patch { body: if skipped.contains(&name) { Body::Skipped } else { body }, name, pointer });
+        patches.push(Patch {
+            body: if skipped.contains(&name) {
+                Body::Skipped
+            } else {
+                body
+            },
+            name,
+            pointer,
+        });
     }
     patches
 }
@@ -93,7 +115,8 @@ struct Compiler<'a, 'r> {
 
 impl Compiler<'_, '_> {
     fn add(&mut self, pointer: String, diagnostic: Diagnostic) {
-        self.report.add(pointer, diagnostic.led_by(": ").of_patch(self.name));
+        self.report
+            .add(pointer, diagnostic.led_by(": ").of_patch(self.name));
     }
 
     fn error(&mut self, pointer: String, message: impl Into<String>) {
@@ -101,27 +124,50 @@ impl Compiler<'_, '_> {
     }
 
     fn body(&mut self, patch: &PatchSpec, at: &str) -> Body {
-        self.scopes = patch.definitions.iter().flat_map(|definition| scopes(&definition.selector)).collect();
-        let enabled_if = patch.enabled_if.as_ref().and_then(|source| self.template(source, format!("{at}/enabledIf")));
+        self.scopes = patch
+            .definitions
+            .iter()
+            .flat_map(|definition| scopes(&definition.selector))
+            .collect();
+        let enabled_if = patch
+            .enabled_if
+            .as_ref()
+            .and_then(|source| self.template(source, format!("{at}/enabledIf")));
         if patch.definitions.is_empty() == patch.external.is_none() {
-            self.error(at.to_owned(), "it needs exactly one of definitions and external");
+            self.error(
+                at.to_owned(),
+                "it needs exactly one of definitions and external",
+            );
         }
         let Some(external) = &patch.external else {
             let definitions = patch.definitions.iter().enumerate();
-            let definitions =
-                definitions.map(|(index, written)| self.definition(written, &format!("{at}/definitions/{index}")));
-            return Body::Inline { enabled_if, definitions: definitions.collect() };
+            let definitions = definitions.map(|(index, written)| {
+                self.definition(written, &format!("{at}/definitions/{index}"))
+            });
+            return Body::Inline {
+                enabled_if,
+                definitions: definitions.collect(),
+            };
         };
         if external.generate_patches_extension.is_none() {
             let message = "Cluster API fails on an external patch without generatePatchesExtension";
-            let code =
-                if external.validate_topology_extension.is_some() { Code::FailsLater } else { Code::InvalidPatch };
+            let code = if external.validate_topology_extension.is_some() {
+                Code::FailsLater
+            } else {
+                Code::InvalidPatch
+            };
             let help = "name one, such as generate.wasm, even if it only validates";
-            self.add(format!("{at}/external"), code.error(message).help(help.to_owned()));
+            self.add(
+                format!("{at}/external"),
+                code.error(message).help(help.to_owned()),
+            );
         }
         if patch.enabled_if.is_some() {
             let message = "Cluster API ignores enabledIf on an external patch, so it always runs";
-            self.add(format!("{at}/enabledIf"), Code::IgnoredCondition.warning(message));
+            self.add(
+                format!("{at}/enabledIf"),
+                Code::IgnoredCondition.warning(message),
+            );
         }
         Body::External(external.clone())
     }
@@ -130,51 +176,91 @@ impl Compiler<'_, '_> {
         self.scopes = scopes(&written.selector).collect();
         self.check_selector(&written.selector, &format!("{at}/selector/matchResources"));
         let steps = written.json_patches.iter().enumerate();
-        let steps = steps.filter_map(|(index, step)| self.step(step, format!("{at}/jsonPatches/{index}")));
-        Definition { steps: steps.collect(), selector: written.selector.clone() }
+        let steps =
+            steps.filter_map(|(index, step)| self.step(step, format!("{at}/jsonPatches/{index}")));
+        Definition {
+            steps: steps.collect(),
+            selector: written.selector.clone(),
+        }
     }
 
     fn step(&mut self, written: &JsonPatch, pointer: String) -> Option<Step> {
         let JsonPatch { op, path, .. } = written;
         if !path.starts_with("/spec") {
-            self.error(format!("{pointer}/path"), format!("the path {path:?} must start with \"/spec\""));
+            self.error(
+                format!("{pointer}/path"),
+                format!("the path {path:?} must start with \"/spec\""),
+            );
         }
-        if path.split('/').filter_map(|token| token.parse::<i64>().ok()).any(|index| index != 0 || op != "add") {
-            let message = format!("cannot {op} {path}: an inline patch cannot reach a list entry by its index");
+        if path
+            .split('/')
+            .filter_map(|token| token.parse::<i64>().ok())
+            .any(|index| index != 0 || op != "add")
+        {
+            let message = format!(
+                "cannot {op} {path}: an inline patch cannot reach a list entry by its index"
+            );
             let help = "it can only add at 0 (prepend) or - (append); replace the whole list, or use a module";
-            self.add(format!("{pointer}/path"), Code::InvalidPatch.error(message).help(help.to_owned()));
+            self.add(
+                format!("{pointer}/path"),
+                Code::InvalidPatch.error(message).help(help.to_owned()),
+            );
         }
         let verb = match op.as_str() {
             "add" => Verb::Add(self.source(written, &pointer)?),
             "replace" => Verb::Replace(self.source(written, &pointer)?),
             "remove" => Verb::Remove,
             _ => {
-                self.error(format!("{pointer}/op"), format!("op must be add, replace or remove, not {op:?}"));
+                self.error(
+                    format!("{pointer}/op"),
+                    format!("op must be add, replace or remove, not {op:?}"),
+                );
                 return None;
             }
         };
-        Some(Step { pointer, path: path.clone(), verb })
+        Some(Step {
+            pointer,
+            path: path.clone(),
+            verb,
+        })
     }
 
     fn source(&mut self, written: &JsonPatch, at: &str) -> Option<Source> {
-        match (&written.value, written.value_from.as_ref().map(|from| (&from.variable, &from.template))) {
+        match (
+            &written.value,
+            written
+                .value_from
+                .as_ref()
+                .map(|from| (&from.variable, &from.template)),
+        ) {
             (Some(value), None) => return Some(Source::Literal(value.clone())),
-            (None, Some((Some(variable), None))) => return self.variable(variable, format!("{at}/valueFrom/variable")),
+            (None, Some((Some(variable), None))) => {
+                return self.variable(variable, format!("{at}/valueFrom/variable"));
+            }
             (None, Some((None, Some(source)))) => {
-                return self.template(source, format!("{at}/valueFrom/template")).map(Source::Template);
+                return self
+                    .template(source, format!("{at}/valueFrom/template"))
+                    .map(Source::Template);
             }
             _ => {}
         }
         self.error(
             at.to_owned(),
-            format!("{} needs exactly one of value, valueFrom.variable and valueFrom.template", written.op),
+            format!(
+                "{} needs exactly one of value, valueFrom.variable and valueFrom.template",
+                written.op
+            ),
         );
         None
     }
 
     fn variable(&mut self, variable: &str, at: String) -> Option<Source> {
         let (wanted, known, what) = match variable.starts_with("builtin.") {
-            true => (variable, builtins::paths(), "a builtin that valueFrom.variable can name"),
+            true => (
+                variable,
+                builtins::paths(),
+                "a builtin that valueFrom.variable can name",
+            ),
             false => (
                 path::root(variable),
                 self.spec.variables.iter().map(|v| v.name.clone()).collect(),
@@ -185,16 +271,28 @@ impl Compiler<'_, '_> {
             return Some(Source::Variable(variable.to_owned()));
         }
         let help = suggestion(wanted, known.iter().map(String::as_str));
-        self.add(at, Code::InvalidPatch.error(format!("the variable {wanted:?} is not {what}")).help(help));
+        self.add(
+            at,
+            Code::InvalidPatch
+                .error(format!("the variable {wanted:?} is not {what}"))
+                .help(help),
+        );
         None
     }
 
     fn template(&mut self, source: &str, at: String) -> Option<Template> {
-        let template =
-            Template::parse(source).map_err(|error| self.error(at.clone(), format!("invalid template: {error}")));
+        let template = Template::parse(source)
+            .map_err(|error| self.error(at.clone(), format!("invalid template: {error}")));
         // An external patch has no scopes, and its condition is never read.
-        for path in template.iter().filter(|_| !self.scopes.is_empty()).flat_map(Template::reads).collect::<Vec<_>>() {
-            never_set(&path, &self.spec.variables, &self.scopes).into_iter().for_each(|it| self.add(at.clone(), it));
+        for path in template
+            .iter()
+            .filter(|_| !self.scopes.is_empty())
+            .flat_map(Template::reads)
+            .collect::<Vec<_>>()
+        {
+            never_set(&path, &self.spec.variables, &self.scopes)
+                .into_iter()
+                .for_each(|it| self.add(at.clone(), it));
         }
         template.ok()
     }
@@ -203,10 +301,15 @@ impl Compiler<'_, '_> {
         let (spec, resources) = (self.spec, &selector.match_resources);
         let mut targets = Vec::new();
         if resources.infrastructure_cluster {
-            targets.push((format!("{at}/infrastructureCluster"), vec![&spec.infrastructure.template_ref]));
+            targets.push((
+                format!("{at}/infrastructureCluster"),
+                vec![&spec.infrastructure.template_ref],
+            ));
         }
         if resources.control_plane {
-            let templates = [&spec.control_plane.template_ref].into_iter().chain(spec.machine_template());
+            let templates = [&spec.control_plane.template_ref]
+                .into_iter()
+                .chain(spec.machine_template());
             targets.push((format!("{at}/controlPlane"), templates.collect()));
         }
         let mut selects = !targets.is_empty();
@@ -221,25 +324,48 @@ impl Compiler<'_, '_> {
             }
         }
         if !selects {
-            self.error(at.to_owned(), "the selector has nothing in matchResources turned on");
+            self.error(
+                at.to_owned(),
+                "the selector has nothing in matchResources turned on",
+            );
         }
-        for (at, templates) in
-            targets.into_iter().filter(|(_, templates)| !templates.iter().any(|t| selector.matches_type(t)))
+        for (at, templates) in targets
+            .into_iter()
+            .filter(|(_, templates)| !templates.iter().any(|t| selector.matches_type(t)))
         {
-            let mut types: Vec<String> = templates.iter().map(|t| format!("{} ({})", t.kind, t.api_version)).collect();
+            let mut types: Vec<String> = templates
+                .iter()
+                .map(|t| format!("{} ({})", t.kind, t.api_version))
+                .collect();
             types.sort();
             types.dedup();
-            let Selector { kind, api_version, .. } = selector;
-            let message = format!("the selector matches nothing: no {kind} ({api_version}) is there");
-            self.add(at, Code::InvalidPatch.error(message).help(format!("there is: {}", some_of(&types))));
+            let Selector {
+                kind, api_version, ..
+            } = selector;
+            let message =
+                format!("the selector matches nothing: no {kind} ({api_version}) is there");
+            self.add(
+                at,
+                Code::InvalidPatch
+                    .error(message)
+                    .help(format!("there is: {}", some_of(&types))),
+            );
         }
     }
 }
 
 fn scopes(selector: &Selector) -> impl Iterator<Item = &'static str> {
-    let workers = WorkerKind::ALL.into_iter().filter(|kind| !selector.class_patterns(*kind).is_empty());
-    let control_plane = selector.match_resources.control_plane.then_some("controlPlane");
-    workers.map(WorkerKind::singular).chain(control_plane).chain(["cluster"])
+    let workers = WorkerKind::ALL
+        .into_iter()
+        .filter(|kind| !selector.class_patterns(*kind).is_empty());
+    let control_plane = selector
+        .match_resources
+        .control_plane
+        .then_some("controlPlane");
+    workers
+        .map(WorkerKind::singular)
+        .chain(control_plane)
+        .chain(["cluster"])
 }
 
 fn worker_templates<'a>(
@@ -248,18 +374,35 @@ fn worker_templates<'a>(
     pattern: &str,
 ) -> Result<Vec<&'a TemplateRef>, Diagnostic> {
     if pattern.contains('*') {
-        let inner = pattern.strip_prefix('*').or(pattern.strip_suffix('*')).unwrap_or(pattern);
-        if inner.contains('*') || !capi_kinds::label_violations(&pattern.replace('*', "a"), "").is_empty() {
-            let message = format!("{pattern:?} must be a valid name with one \"*\", at its start or its end");
+        let inner = pattern
+            .strip_prefix('*')
+            .or(pattern.strip_suffix('*'))
+            .unwrap_or(pattern);
+        if inner.contains('*')
+            || !capi_kinds::label_violations(&pattern.replace('*', "a"), "").is_empty()
+        {
+            let message =
+                format!("{pattern:?} must be a valid name with one \"*\", at its start or its end");
             return Err(Code::InvalidPatch.error(message));
         }
     }
     let classes = spec.workers.of(kind);
-    let matching = classes.iter().filter(|class| Selector::pattern_matches(pattern, &class.class));
-    let templates: Vec<_> =
-        matching.flat_map(|class| [&class.bootstrap.template_ref, &class.infrastructure.template_ref]).collect();
+    let matching = classes
+        .iter()
+        .filter(|class| Selector::pattern_matches(pattern, &class.class));
+    let templates: Vec<_> = matching
+        .flat_map(|class| {
+            [
+                &class.bootstrap.template_ref,
+                &class.infrastructure.template_ref,
+            ]
+        })
+        .collect();
     if templates.is_empty() {
-        let message = format!("the selector matches nothing: no {} class is named {pattern:?}", kind.kind());
+        let message = format!(
+            "the selector matches nothing: no {} class is named {pattern:?}",
+            kind.kind()
+        );
         let help = suggestion(pattern, classes.iter().map(|class| class.class.as_str()));
         return Err(Code::InvalidPatch.error(message).help(help));
     }

@@ -9,13 +9,25 @@ use capi_hooks::{Patch, PatchType, TopologyRequest};
 use super::Operation;
 
 /// Applies the patches of each template that gets a `copy`. Any other fault is left for stock to report.
-pub fn try_copies(request: &TopologyRequest, patches: &[Patch], memory_bytes: u64) -> Result<(), Exceeded> {
+pub fn try_copies(
+    request: &TopologyRequest,
+    patches: &[Patch],
+    memory_bytes: u64,
+) -> Result<(), Exceeded> {
     let may_copy = |patch: &&Patch| {
         let mentions_it = |text: &str| text.contains("\"copy\"") || text.contains("\\u00");
-        patch.patch_type == PatchType::Json && str::from_utf8(&patch.patch).map_or(true, mentions_it)
+        patch.patch_type == PatchType::Json
+            && str::from_utf8(&patch.patch).map_or(true, mentions_it)
     };
-    let mut objects: HashMap<_, _> = patches.iter().filter(may_copy).map(|patch| (&patch.uid, None)).collect();
-    let budget = Budget::new(Limits { memory_bytes, ..Limits::default() });
+    let mut objects: HashMap<_, _> = patches
+        .iter()
+        .filter(may_copy)
+        .map(|patch| (&patch.uid, None))
+        .collect();
+    let budget = Budget::new(Limits {
+        memory_bytes,
+        ..Limits::default()
+    });
     for item in &request.items {
         if let Some(object) = objects.get_mut(&item.uid) {
             budget.keep(weight_of_json(item.object.get().as_bytes()))?;
@@ -23,7 +35,9 @@ pub fn try_copies(request: &TopologyRequest, patches: &[Patch], memory_bytes: u6
         }
     }
     for patch in patches {
-        let Some(Some(object)) = objects.get_mut(&patch.uid) else { continue };
+        let Some(Some(object)) = objects.get_mut(&patch.uid) else {
+            continue;
+        };
         for operation in Operation::decode(patch, object, &budget).unwrap_or_default() {
             _ = operation.apply(object, &budget);
             budget.check()?;

@@ -48,8 +48,10 @@ impl Pipeline<'_> {
                     })
                     .sum(),
             )?;
-            let matching: Vec<&Definition> =
-                definitions.iter().filter(|d| selects(&d.selector, context.cluster, &item.slot, item.source)).collect();
+            let matching: Vec<&Definition> = definitions
+                .iter()
+                .filter(|d| selects(&d.selector, context.cluster, &item.slot, item.source))
+                .collect();
             if matching.is_empty() {
                 continue;
             }
@@ -63,10 +65,17 @@ impl Pipeline<'_> {
                 let author = context.author(patch, &format!("{}/enabledIf", patch.pointer));
                 let (reason, problem) = reason_to_skip(condition, variables, budget);
                 budget.keep(RECORD_BYTES)?;
-                item.is_broken = problem.as_ref().is_some_and(|problem| problem.severity == Severity::Error);
-                self.diagnostics.extend(problem.map(|problem| item.blame(&author, problem)));
+                item.is_broken = problem
+                    .as_ref()
+                    .is_some_and(|problem| problem.severity == Severity::Error);
+                self.diagnostics
+                    .extend(problem.map(|problem| item.blame(&author, problem)));
                 if let Some(reason) = reason {
-                    self.skips.push(Skip { author, slot: Some(item.slot.clone()), reason });
+                    self.skips.push(Skip {
+                        author,
+                        slot: Some(item.slot.clone()),
+                        reason,
+                    });
                     continue;
                 }
             }
@@ -76,10 +85,14 @@ impl Pipeline<'_> {
                 for step in &definition.steps {
                     budget.keep(RECORD_BYTES + step.path.len())?;
                     let author = context.author(patch, &step.pointer);
-                    let at_source = |problem: Diagnostic| problem.at(&author.location.object, step.source_pointer());
+                    let at_source = |problem: Diagnostic| {
+                        problem.at(&author.location.object, step.source_pointer())
+                    };
                     match operation(step, variables, budget) {
                         Ok((operation, warnings)) => {
-                            let warnings = warnings.into_iter().map(|warning| (author.clone(), at_source(warning)));
+                            let warnings = warnings
+                                .into_iter()
+                                .map(|warning| (author.clone(), at_source(warning)));
                             item.doubts.extend(warnings);
                             operations.push((author, operation));
                         }
@@ -93,13 +106,21 @@ impl Pipeline<'_> {
             }
         }
         if !matched {
-            self.skip(patch, "its selectors match none of this Cluster's templates");
+            self.skip(
+                patch,
+                "its selectors match none of this Cluster's templates",
+            );
         }
         Ok(())
     }
 }
 
-fn selects(selector: &Selector, cluster: &Cluster, slot: &Slot, source: &blueprint::Template) -> bool {
+fn selects(
+    selector: &Selector,
+    cluster: &Cluster,
+    slot: &Slot,
+    source: &blueprint::Template,
+) -> bool {
     selector.matches_type(&source.reference)
         && match &slot.group {
             Group::Cluster => false,
@@ -108,7 +129,10 @@ fn selects(selector: &Selector, cluster: &Cluster, slot: &Slot, source: &bluepri
             group @ Group::Worker(kind, _) => cluster.topology_of(group).is_some_and(|worker| {
                 // Cluster API compares a whole name with the class as JSON text, where Go escapes these.
                 let is_escaped = worker.class.contains(['<', '>', '&']);
-                let mut patterns = selector.class_patterns(*kind).iter().filter(|p| !is_escaped || p.contains('*'));
+                let mut patterns = selector
+                    .class_patterns(*kind)
+                    .iter()
+                    .filter(|p| !is_escaped || p.contains('*'));
                 patterns.any(|pattern| Selector::pattern_matches(pattern, &worker.class))
             }),
         }
@@ -116,12 +140,18 @@ fn selects(selector: &Selector, cluster: &Cluster, slot: &Slot, source: &bluepri
 
 impl Context<'_> {
     fn inline_variables(&self, group: &Group) -> Result<Variables, Exceeded> {
-        let values = self.values(&Group::Cluster, INLINE).chain(self.values(group, INLINE));
-        let mut variables: Variables =
-            values.map(|value| Ok((value.name.clone(), self.budget.copy(&value.value)?))).collect::<Result<_, _>>()?;
-        let builtins = [&Group::Cluster, group].into_iter().filter_map(|group| self.builtins(group).cloned());
+        let values = self
+            .values(&Group::Cluster, INLINE)
+            .chain(self.values(group, INLINE));
+        let mut variables: Variables = values
+            .map(|value| Ok((value.name.clone(), self.budget.copy(&value.value)?)))
+            .collect::<Result<_, _>>()?;
+        let builtins = [&Group::Cluster, group]
+            .into_iter()
+            .filter_map(|group| self.builtins(group).cloned());
         variables.insert("builtin".into(), builtins.collect());
-        self.budget.keep(capi_budget::weight(&variables["builtin"]))?;
+        self.budget
+            .keep(capi_budget::weight(&variables["builtin"]))?;
         Ok(variables)
     }
 }
@@ -135,52 +165,94 @@ fn reason_to_skip(
     let value = match evaluate(condition, variables, budget) {
         Ok((Value::Bool(true), _)) => return (None, None),
         Ok((value, _)) => value,
-        Err(error) => return (Some("enabledIf failed".into()), Some(error.led_by("enabledIf: "))),
+        Err(error) => {
+            return (
+                Some("enabledIf failed".into()),
+                Some(error.led_by("enabledIf: ")),
+            );
+        }
     };
     if value.is_null() || value == NO_VALUE || value == "" {
         return (Some("enabledIf gave nothing".into()), None);
     }
     let reason = format!("enabledIf gave {}", excerpt(&value));
-    let warning =
-        Code::ConditionNotBoolean.warning(format!("{reason}, which is not a boolean, so the patch is off")).on("");
+    let warning = Code::ConditionNotBoolean
+        .warning(format!(
+            "{reason}, which is not a boolean, so the patch is off"
+        ))
+        .on("");
     let help = "to test whether a variable is set, write `{{ if .name }}true{{ end }}`";
-    (Some(reason), (!value.is_boolean()).then(|| warning.help(help.to_owned())))
+    (
+        Some(reason),
+        (!value.is_boolean()).then(|| warning.help(help.to_owned())),
+    )
 }
 
 /// With warnings about what its template printed.
-fn operation(step: &Step, variables: &Variables, budget: &Budget) -> Result<(Operation, Vec<Diagnostic>), Diagnostic> {
+fn operation(
+    step: &Step,
+    variables: &Variables,
+    budget: &Budget,
+) -> Result<(Operation, Vec<Diagnostic>), Diagnostic> {
     let (path, mut warnings) = (step.path.clone(), Vec::new());
     let mut value = |source: &Source| -> Result<Value, Diagnostic> {
         match source {
             Source::Literal(value) => Ok(budget.copy(value)?),
             Source::Variable(variable) => Ok(budget.copy(path::look_up(variables, variable)?)?),
             Source::Template(template) => {
-                let failed = |error: Diagnostic| error.led_by(format_args!("the template for {} fails: ", step.path));
+                let failed = |error: Diagnostic| {
+                    error.led_by(format_args!("the template for {} fails: ", step.path))
+                };
                 let (value, notes) = evaluate(template, variables, budget).map_err(failed)?;
                 // A warning prints the value.
-                notes
-                    .iter()
-                    .try_for_each(|_| budget.keep(RECORD_BYTES).and(budget.read(capi_budget::weight(&value))))?;
-                warnings.extend(notes.iter().filter_map(|note| warning(note, &value, &step.path)));
+                notes.iter().try_for_each(|_| {
+                    budget
+                        .keep(RECORD_BYTES)
+                        .and(budget.read(capi_budget::weight(&value)))
+                })?;
+                warnings.extend(
+                    notes
+                        .iter()
+                        .filter_map(|note| warning(note, &value, &step.path)),
+                );
                 Ok(value)
             }
         }
     };
     let operation = match &step.verb {
-        Verb::Add(source) => Operation::Add { value: value(source)?, path },
-        Verb::Replace(source) => Operation::Replace { value: value(source)?, path },
+        Verb::Add(source) => Operation::Add {
+            value: value(source)?,
+            path,
+        },
+        Verb::Replace(source) => Operation::Replace {
+            value: value(source)?,
+            path,
+        },
         Verb::Remove => Operation::Remove { path },
     };
     Ok((operation, warnings))
 }
 
-fn evaluate(template: &Template, variables: &Variables, budget: &Budget) -> Result<(Value, Vec<Note>), Diagnostic> {
-    let rendered = template.render(variables, budget).map_err(|error| Code::PatchFailed.error(error.to_string()))?;
+fn evaluate(
+    template: &Template,
+    variables: &Variables,
+    budget: &Budget,
+) -> Result<(Value, Vec<Note>), Diagnostic> {
+    let rendered = template
+        .render(variables, budget)
+        .map_err(|error| Code::PatchFailed.error(error.to_string()))?;
     let value = capi_yaml::value_within(&rendered.text, budget).map_err(|error| {
-        let line = rendered.text.bytes().take(error.offset).filter(|&byte| byte == b'\n').count();
+        let line = rendered
+            .text
+            .bytes()
+            .take(error.offset)
+            .filter(|&byte| byte == b'\n')
+            .count();
         let text = excerpt(&rendered.text.lines().nth(line).unwrap_or_default().into());
         let place = format!("in line {} of the output: {text}", line + 1);
-        Code::PatchFailed.error(format!("what it prints is not valid YAML: {error}, {place}"))
+        Code::PatchFailed.error(format!(
+            "what it prints is not valid YAML: {error}, {place}"
+        ))
     })?;
     Ok((value, rendered.notes))
 }
@@ -204,5 +276,9 @@ fn warning(note: &Note, value: &Value, path: &str) -> Option<Diagnostic> {
         ),
     };
     let (Note::CollectionPrinted { expression } | Note::NoValue { expression }) = note;
-    Some(code.warning(message).help(help.to_owned()).on(format!("{expression} {path}")))
+    Some(
+        code.warning(message)
+            .help(help.to_owned())
+            .on(format!("{expression} {path}")),
+    )
 }

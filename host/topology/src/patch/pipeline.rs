@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{Author, Body, Patch, Skip, item::Item};
 use crate::{
-    Blueprint, Cluster, Desired, Diagnostics, Group, Location, Slot, State, api::VariableValue, budget,
-    variables::builtins,
+    Blueprint, Cluster, Desired, Diagnostics, Group, Location, Slot, State, api::VariableValue,
+    budget, variables::builtins,
 };
 
 pub(crate) struct Pipeline<'a> {
@@ -30,14 +30,34 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    pub(crate) fn new(blueprint: &'a Blueprint, cluster: &'a Cluster, base: State, budget: Budget) -> Self {
+    pub(crate) fn new(
+        blueprint: &'a Blueprint,
+        cluster: &'a Cluster,
+        base: State,
+        budget: Budget,
+    ) -> Self {
         let item = |(slot, object): (&Slot, &Arc<Value>)| {
-            Some(Item::new(slot.clone(), blueprint.template(cluster, slot)?, object, blueprint.class.release, &budget))
+            Some(Item::new(
+                slot.clone(),
+                blueprint.template(cluster, slot)?,
+                object,
+                blueprint.class.release,
+                &budget,
+            ))
         };
-        let builtins = base.keys().map(|slot| (slot.group.clone(), OnceCell::new())).collect();
+        let builtins = base
+            .keys()
+            .map(|slot| (slot.group.clone(), OnceCell::new()))
+            .collect();
         Self {
             items: base.iter().filter_map(item).collect(),
-            context: Context { blueprint, cluster, base, budget, builtins },
+            context: Context {
+                blueprint,
+                cluster,
+                base,
+                budget,
+                builtins,
+            },
             skips: Vec::new(),
             modules: BTreeMap::new(),
             diagnostics: Diagnostics::default(),
@@ -51,8 +71,16 @@ impl<'a> Pipeline<'a> {
         let mut inline_variables = BTreeMap::new();
         for patch in patches {
             match &patch.body {
-                Body::Inline { enabled_if, definitions } => {
-                    _ = self.run_inline(patch, enabled_if.as_ref(), definitions, &mut inline_variables);
+                Body::Inline {
+                    enabled_if,
+                    definitions,
+                } => {
+                    _ = self.run_inline(
+                        patch,
+                        enabled_if.as_ref(),
+                        definitions,
+                        &mut inline_variables,
+                    );
                 }
                 Body::External(external) => {
                     self.check()?;
@@ -74,13 +102,25 @@ impl<'a> Pipeline<'a> {
     }
 
     fn check(&self) -> Result<(), Diagnostics> {
-        let failure = || self.diagnostics.clone().of_cluster(self.context.cluster.key());
-        if self.diagnostics.has_errors() { Err(failure()) } else { Ok(()) }
+        let failure = || {
+            self.diagnostics
+                .clone()
+                .of_cluster(self.context.cluster.key())
+        };
+        if self.diagnostics.has_errors() {
+            Err(failure())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn skip(&mut self, patch: &Patch, reason: &str) {
         let author = self.context.author(patch, &patch.pointer);
-        self.skips.push(Skip { author, slot: None, reason: reason.to_owned() });
+        self.skips.push(Skip {
+            author,
+            slot: None,
+            reason: reason.to_owned(),
+        });
     }
 }
 
@@ -89,32 +129,57 @@ impl Context<'_> {
     pub(super) fn check_budget(&self, patch: &str) -> Result<(), Diagnostics> {
         self.budget.check().map_err(|limit| {
             let class = &self.blueprint.class;
-            let pointer = class.patches.iter().find(|it| it.name == patch).map_or("", |it| &it.pointer);
-            let error = budget::refusal(limit, "Cluster").of_patch(patch).at(&class.key, pointer);
+            let pointer = class
+                .patches
+                .iter()
+                .find(|it| it.name == patch)
+                .map_or("", |it| &it.pointer);
+            let error = budget::refusal(limit, "Cluster")
+                .of_patch(patch)
+                .at(&class.key, pointer);
             Diagnostics::from(error).of_cluster(self.cluster.key())
         })
     }
 
     pub(super) fn author(&self, patch: &Patch, pointer: &str) -> Arc<Author> {
-        let location = Location { object: self.blueprint.class.key.clone(), pointer: pointer.to_owned() };
-        Arc::new(Author { patch: patch.name.clone(), location, provenance: None })
+        let location = Location {
+            object: self.blueprint.class.key.clone(),
+            pointer: pointer.to_owned(),
+        };
+        Arc::new(Author {
+            patch: patch.name.clone(),
+            location,
+            provenance: None,
+        })
     }
 
     /// A group's key in `builtin`, and its value.
     pub(super) fn builtins(&self, group: &Group) -> Option<&(&'static str, Value)> {
         let compute = || match group {
-            Group::Cluster => Some(("cluster", builtins::of_cluster(self.cluster, &self.base[&group.main()]))),
+            Group::Cluster => Some((
+                "cluster",
+                builtins::of_cluster(self.cluster, &self.base[&group.main()]),
+            )),
             _ => builtins::of_group(self.cluster, group, &self.base),
         };
         self.builtins.get(group)?.get_or_init(compute).as_ref()
     }
 
     /// The values that patches of one origin may see: the Cluster's for [`Group::Cluster`], else a group's overrides.
-    pub(super) fn values(&self, group: &Group, origin: &str) -> impl Iterator<Item = &VariableValue> {
+    pub(super) fn values(
+        &self,
+        group: &Group,
+        origin: &str,
+    ) -> impl Iterator<Item = &VariableValue> {
         let values = match (group, self.cluster.topology_of(group)) {
             (Group::Cluster, _) => self.cluster.spec.topology.variables.as_slice(),
             (_, topology) => topology.map_or(&[][..], |topology| &topology.variables.overrides),
         };
-        values.iter().filter(move |value| self.blueprint.class.variables().is_visible(&value.name, origin))
+        values.iter().filter(move |value| {
+            self.blueprint
+                .class
+                .variables()
+                .is_visible(&value.name, origin)
+        })
     }
 }

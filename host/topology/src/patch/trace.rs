@@ -53,18 +53,26 @@ impl Trace {
     /// Where the value now at `pointer` in the template came from.
     pub(crate) fn origin(&self, pointer: &str) -> Origin {
         let (position, pointer) = self.last_write(self.edits.len(), pointer.to_owned());
-        let Some(position) = position else { return self.unpatched_origin(pointer) };
+        let Some(position) = position else {
+            return self.unpatched_origin(pointer);
+        };
         let (author, edit) = &self.edits[position];
-        let overwritten = edit.previous.as_ref().and_then(|previous| previous.pointer(&pointer[edit.pointer.len()..]));
+        let overwritten = edit
+            .previous
+            .as_ref()
+            .and_then(|previous| previous.pointer(&pointer[edit.pointer.len()..]));
         Origin::Patch(
             author.clone(),
-            overwritten.map(|value| Box::new((value.clone(), self.origin_before(position, pointer)))),
+            overwritten
+                .map(|value| Box::new((value.clone(), self.origin_before(position, pointer)))),
         )
     }
 
     /// The patch that wrote the value now at `pointer`, if one did.
     pub(super) fn writer(&self, pointer: &str) -> Option<&Arc<Author>> {
-        self.last_write(self.edits.len(), pointer.to_owned()).0.map(|position| &self.edits[position].0)
+        self.last_write(self.edits.len(), pointer.to_owned())
+            .0
+            .map(|position| &self.edits[position].0)
     }
 
     /// The origin as it stood after the first `count` edits, without what that in turn overwrote.
@@ -78,7 +86,9 @@ impl Trace {
     /// Walks back through the first `count` edits, following the pointer as list entries shift.
     fn last_write(&self, count: usize, mut pointer: String) -> (Option<usize>, String) {
         for (position, (_, edit)) in self.edits[..count].iter().enumerate().rev() {
-            if matches!(edit.effect, Effect::Set | Effect::Insert) && json::below(&pointer, &edit.pointer).is_some() {
+            if matches!(edit.effect, Effect::Set | Effect::Insert)
+                && json::below(&pointer, &edit.pointer).is_some()
+            {
                 return (Some(position), pointer);
             }
             pointer = unshift(pointer, edit);
@@ -88,7 +98,10 @@ impl Trace {
 
     pub(crate) fn unpatched_origin(&self, pointer: String) -> Origin {
         if self.written.pointer(&pointer).is_some() {
-            Origin::Template(Location { object: self.source.clone(), pointer })
+            Origin::Template(Location {
+                object: self.source.clone(),
+                pointer,
+            })
         } else if pointer.starts_with("/spec/template/spec/") {
             Origin::Default
         } else {
@@ -97,7 +110,10 @@ impl Trace {
     }
 
     /// Whoever removed the field at `pointer` or edited inside it.
-    pub(crate) fn editors_within<'a>(&'a self, pointer: &'a str) -> impl DoubleEndedIterator<Item = &'a Arc<Author>> {
+    pub(crate) fn editors_within<'a>(
+        &'a self,
+        pointer: &'a str,
+    ) -> impl DoubleEndedIterator<Item = &'a Arc<Author>> {
         self.edits
             .iter()
             .filter(move |(_, edit)| json::below(&edit.pointer, pointer).is_some())
@@ -106,9 +122,13 @@ impl Trace {
 
     /// Each removal, with the pointer and value that it had then.
     pub(crate) fn removals(&self) -> impl Iterator<Item = (&Arc<Author>, &str, &Value)> {
-        let removals =
-            self.edits.iter().filter(|(_, edit)| matches!(edit.effect, Effect::RemoveField | Effect::RemoveEntry));
-        removals.filter_map(|(author, edit)| Some((author, edit.pointer.as_str(), edit.previous.as_ref()?)))
+        let removals = self
+            .edits
+            .iter()
+            .filter(|(_, edit)| matches!(edit.effect, Effect::RemoveField | Effect::RemoveEntry));
+        removals.filter_map(|(author, edit)| {
+            Some((author, edit.pointer.as_str(), edit.previous.as_ref()?))
+        })
     }
 }
 

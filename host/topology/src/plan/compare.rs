@@ -34,8 +34,13 @@ impl Difference {
     pub fn between(before: &Value, after: &Value) -> Option<Self> {
         let same = |a: &Value, b: &Value| a == b || is_hollow(a) && is_hollow(b);
         let is_same = same(&before["spec"], &after["spec"])
-            && METADATA_FIELDS.iter().all(|field| same(&before["metadata"][field], &after["metadata"][field]));
-        (!is_same).then(|| Self { before: content(before), after: content(after) })
+            && METADATA_FIELDS
+                .iter()
+                .all(|field| same(&before["metadata"][field], &after["metadata"][field]));
+        (!is_same).then(|| Self {
+            before: content(before),
+            after: content(after),
+        })
     }
 
     pub fn changes_spec(&self) -> bool {
@@ -46,7 +51,10 @@ impl Difference {
 /// Labels, annotations and spec.
 pub(super) fn content(object: &Value) -> Value {
     let mut content = json!({});
-    for field in METADATA_FIELDS.into_iter().filter(|field| !is_hollow(&object["metadata"][field])) {
+    for field in METADATA_FIELDS
+        .into_iter()
+        .filter(|field| !is_hollow(&object["metadata"][field]))
+    {
         content["metadata"][field] = object["metadata"][field].clone();
     }
     content["spec"] = object.get("spec").cloned().unwrap_or_else(|| json!({}));
@@ -63,7 +71,13 @@ pub struct FieldComparer<'a> {
 impl<'a> FieldComparer<'a> {
     /// `applied` is what the topology wanted before the change.
     pub fn new(applied: &'a Desired) -> Self {
-        Self { applied: applied.objects.values().map(|object| (Key::of(object), &**object)).collect() }
+        Self {
+            applied: applied
+                .objects
+                .values()
+                .map(|object| (Key::of(object), &**object))
+                .collect(),
+        }
     }
 }
 
@@ -71,8 +85,12 @@ impl Comparer for FieldComparer<'_> {
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError> {
         let applied = self.applied.get(&Key::of(current)).copied();
         // Fields cannot be compared across API versions, so a dump at another one gives way to what was applied.
-        let current = applied.filter(|applied| applied["apiVersion"] != current["apiVersion"]).unwrap_or(current);
-        let Some(Difference { before, mut after }) = Difference::between(current, desired) else { return Ok(None) };
+        let current = applied
+            .filter(|applied| applied["apiVersion"] != current["apiVersion"])
+            .unwrap_or(current);
+        let Some(Difference { before, mut after }) = Difference::between(current, desired) else {
+            return Ok(None);
+        };
         if !applied.is_some_and(|applied| std::ptr::eq(applied, current)) {
             after = merge(&before, &applied.map(content).unwrap_or_default(), &after);
         }
@@ -91,8 +109,10 @@ pub fn is_same_template(kind: &str, a: &Value, b: &Value) -> bool {
         _ => return a["spec"] == b["spec"],
     };
     let [mut a, mut b] = [a, b].map(|template| template["spec"].clone());
-    let [config_a, config_b] = [&mut a, &mut b].map(|spec| json::remove(spec, path).unwrap_or_default());
-    without_hollow_fields(a) == without_hollow_fields(b) && kubeadm::is_same_in_template(&config_a, &config_b)
+    let [config_a, config_b] =
+        [&mut a, &mut b].map(|spec| json::remove(spec, path).unwrap_or_default());
+    without_hollow_fields(a) == without_hollow_fields(b)
+        && kubeadm::is_same_in_template(&config_a, &config_b)
 }
 
 /// What `current` becomes when its owner, who last applied `applied`, applies `desired`.
@@ -100,7 +120,10 @@ pub(super) fn merge(current: &Value, applied: &Value, desired: &Value) -> Value 
     match (current, desired) {
         (Value::Object(current), Value::Object(desired)) => {
             let mut merged = Map::new();
-            for (key, value) in current.iter().filter(|(key, _)| !desired.contains_key(*key)) {
+            for (key, value) in current
+                .iter()
+                .filter(|(key, _)| !desired.contains_key(*key))
+            {
                 let left = match applied.get(key) {
                     None => Some(value.clone()),
                     Some(applied) if value.is_object() => {
@@ -113,8 +136,12 @@ pub(super) fn merge(current: &Value, applied: &Value, desired: &Value) -> Value 
             for (key, value) in desired {
                 match current.get(key) {
                     // The API server drops nulls, and a webhook may have dropped an empty value before.
-                    None if value.is_null() || is_hollow(value) && applied.get(key) == Some(value) => {}
-                    field => drop(merged.insert(key.clone(), merge(field.unwrap_or_default(), &applied[key], value))),
+                    None if value.is_null()
+                        || is_hollow(value) && applied.get(key) == Some(value) => {}
+                    field => drop(merged.insert(
+                        key.clone(),
+                        merge(field.unwrap_or_default(), &applied[key], value),
+                    )),
                 }
             }
             merged.into()
@@ -127,7 +154,13 @@ pub(super) fn merge(current: &Value, applied: &Value, desired: &Value) -> Value 
             let is_unchanged = |entry: &&Value| applied.is_null() || items(applied).contains(entry);
             wanted
                 .iter()
-                .map(|entry| Some(entry).filter(is_unchanged).and_then(stored_form).unwrap_or(entry).clone())
+                .map(|entry| {
+                    Some(entry)
+                        .filter(is_unchanged)
+                        .and_then(stored_form)
+                        .unwrap_or(entry)
+                        .clone()
+                })
                 .collect()
         }
         _ => desired.clone(),
@@ -137,7 +170,9 @@ pub(super) fn merge(current: &Value, applied: &Value, desired: &Value) -> Value 
 /// Whether `stored` is `wanted` with, at most, defaults added.
 fn covers(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
-        (Value::Object(_), Value::Object(wanted)) => wanted.iter().all(|(key, field)| covers(&stored[key], field)),
+        (Value::Object(_), Value::Object(wanted)) => wanted
+            .iter()
+            .all(|(key, field)| covers(&stored[key], field)),
         (Value::Array(stored), Value::Array(wanted)) => {
             stored.len() == wanted.len() && stored.iter().zip(wanted).all(|(s, w)| covers(s, w))
         }

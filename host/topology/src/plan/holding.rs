@@ -18,8 +18,14 @@ impl Plan {
     /// Of the groups whose machines it outdates, whether any has or gets machines.
     pub fn replaces_machines(&self, current: &Current, outdated: &BTreeSet<Group>) -> bool {
         outdated.iter().any(|group| {
-            let sizes = [current.objects.get(&group.main()), self.desired.objects.get(&group.main())];
-            sizes.into_iter().flatten().any(|main| main["spec"]["replicas"] != 0)
+            let sizes = [
+                current.objects.get(&group.main()),
+                self.desired.objects.get(&group.main()),
+            ];
+            sizes
+                .into_iter()
+                .flatten()
+                .any(|main| main["spec"]["replicas"] != 0)
         })
     }
 
@@ -31,14 +37,19 @@ impl Plan {
         mut held: BTreeSet<Group>,
         applied: impl Fn(&Value) -> Result<Value, E>,
     ) -> Result<(), E> {
-        if self.progress.step.is_none() && current.objects.contains_key(&Group::Infrastructure.main()) {
+        if self.progress.step.is_none()
+            && current.objects.contains_key(&Group::Infrastructure.main())
+        {
             held.insert(Group::Infrastructure);
         }
         for action in std::mem::take(&mut self.actions) {
             if !held.contains(&action.slot.group) || action.slot.part == Part::HealthCheck {
                 self.actions.push(action);
-            } else if let Some((existing, desired)) =
-                action.current.as_ref().zip(action.desired.as_ref()).filter(|_| resizes(&action))
+            } else if let Some((existing, desired)) = action
+                .current
+                .as_ref()
+                .zip(action.desired.as_ref())
+                .filter(|_| resizes(&action))
             {
                 let mut body = applied(existing)?;
                 for path in SIZE_FIELDS {
@@ -47,7 +58,10 @@ impl Plan {
                         None => drop(json::remove(&mut body, path)),
                     }
                 }
-                self.actions.push(Action { desired: Some(Arc::new(body)), ..action });
+                self.actions.push(Action {
+                    desired: Some(Arc::new(body)),
+                    ..action
+                });
             }
         }
         Ok(())
@@ -58,14 +72,26 @@ impl Plan {
         let by_group = self.actions.chunk_by(|a, b| a.slot.group == b.slot.group);
         let outdating = by_group.filter(|actions| {
             let group = &actions[0].slot.group;
-            let Some(main) = current.objects.get(&group.main()) else { return false };
-            let edits = actions.iter().filter_map(|it| Some((it.slot.part, it.difference.as_deref()?)));
-            let edits: Vec<_> = edits.filter(|(_, difference)| difference.changes_spec()).collect();
-            let after = edits.iter().find(|(part, _)| *part == Part::Main).map(|(_, it)| [&it.before, &it.after]);
+            let Some(main) = current.objects.get(&group.main()) else {
+                return false;
+            };
+            let edits = actions
+                .iter()
+                .filter_map(|it| Some((it.slot.part, it.difference.as_deref()?)));
+            let edits: Vec<_> = edits
+                .filter(|(_, difference)| difference.changes_spec())
+                .collect();
+            let after = edits
+                .iter()
+                .find(|(part, _)| *part == Part::Main)
+                .map(|(_, it)| [&it.before, &it.after]);
             let edited: Vec<Part> = edits.iter().map(|(part, _)| *part).collect();
-            !self.progress.turns.contains_key(group) && machines::may_outdate(group, main, after, &edited, now)
+            !self.progress.turns.contains_key(group)
+                && machines::may_outdate(group, main, after, &edited, now)
         });
-        outdating.map(|actions| actions[0].slot.group.clone()).collect()
+        outdating
+            .map(|actions| actions[0].slot.group.clone())
+            .collect()
     }
 }
 
@@ -74,6 +100,9 @@ fn resizes(action: &Action) -> bool {
         .difference
         .as_ref()
         .filter(|_| action.slot.part == Part::Main && action.slot.group != Group::Infrastructure);
-    difference
-        .is_some_and(|it| SIZE_FIELDS.iter().any(|path| json::get(&it.before, path) != json::get(&it.after, path)))
+    difference.is_some_and(|it| {
+        SIZE_FIELDS
+            .iter()
+            .any(|path| json::get(&it.before, path) != json::get(&it.after, path))
+    })
 }

@@ -25,11 +25,17 @@ type Holds = BTreeMap<(Group, Hold), &'static str>;
 /// Corrects a forecast that took the Cluster to have settled on `before`.
 pub(super) fn allow_for(before: &Desired, after: &Desired, machines: &mut Turnover) {
     let (old, new) = (holds(before), holds(after));
-    let version = |side: &Desired| side.objects[&Group::Cluster.main()]["spec"]["topology"]["version"].clone();
+    let version = |side: &Desired| {
+        side.objects[&Group::Cluster.main()]["spec"]["topology"]["version"].clone()
+    };
     // Cluster API refuses a new version while an upgrade is pending.
     let may_be_pending = version(before) == version(after);
-    let is_lifted = |key: &(Group, Hold)| !new.contains_key(key) && (key.1 != Hold::Upgrade || may_be_pending);
-    let lifted = old.iter().filter(|(key, _)| is_lifted(key)).map(|((group, _), reason)| (group.clone(), *reason));
+    let is_lifted =
+        |key: &(Group, Hold)| !new.contains_key(key) && (key.1 != Hold::Upgrade || may_be_pending);
+    let lifted = old
+        .iter()
+        .filter(|(key, _)| is_lifted(key))
+        .map(|((group, _), reason)| (group.clone(), *reason));
     machines.allow_for(lifted.collect(), Doubt::Files);
     machines.doubt(Doubt::Files, |rollout| {
         let key = (rollout.group.clone(), Hold::Upgrade);
@@ -39,14 +45,34 @@ pub(super) fn allow_for(before: &Desired, after: &Desired, machines: &mut Turnov
 
 fn holds(side: &Desired) -> Holds {
     let (cluster, mut holds) = (&side.objects[&Group::Cluster.main()], Holds::new());
-    let (is_paused, is_blocked) = (is_paused(cluster), !before_upgrade_annotations(cluster).is_empty());
-    for (slot, main) in side.objects.iter().filter(|(slot, _)| slot.part == Part::Main) {
+    let (is_paused, is_blocked) = (
+        is_paused(cluster),
+        !before_upgrade_annotations(cluster).is_empty(),
+    );
+    for (slot, main) in side
+        .objects
+        .iter()
+        .filter(|(slot, _)| slot.part == Part::Main)
+    {
         let found = [
             (is_paused, Hold::Pause, "the Cluster is unpaused"),
-            (is_blocked, Hold::Upgrade, "a before-upgrade annotation is lifted"),
-            (machines::keeps_outdated(main).is_some(), Hold::Outdated, "OnDelete or a pause is lifted"),
+            (
+                is_blocked,
+                Hold::Upgrade,
+                "a before-upgrade annotation is lifted",
+            ),
+            (
+                machines::keeps_outdated(main).is_some(),
+                Hold::Outdated,
+                "OnDelete or a pause is lifted",
+            ),
         ];
-        holds.extend(found.into_iter().filter(|hold| hold.0).map(|(_, hold, why)| ((slot.group.clone(), hold), why)));
+        holds.extend(
+            found
+                .into_iter()
+                .filter(|hold| hold.0)
+                .map(|(_, hold, why)| ((slot.group.clone(), hold), why)),
+        );
     }
 
     let spec: ClusterSpec = api::spec_of(cluster).unwrap_or_default();
@@ -55,11 +81,15 @@ fn holds(side: &Desired) -> Holds {
         for worker in spec.topology.workers.of(kind) {
             let has = |key| worker.settings.metadata.annotations.contains_key(key);
             let group = Group::Worker(kind, worker.name.clone());
-            for_the_rest =
-                has(keys::HOLD_UPGRADE_SEQUENCE).then_some("hold-upgrade-sequence is lifted").or(for_the_rest);
-            let reason = has(keys::DEFER_UPGRADE).then_some("defer-upgrade is lifted").or(for_the_rest);
+            for_the_rest = has(keys::HOLD_UPGRADE_SEQUENCE)
+                .then_some("hold-upgrade-sequence is lifted")
+                .or(for_the_rest);
+            let reason = has(keys::DEFER_UPGRADE)
+                .then_some("defer-upgrade is lifted")
+                .or(for_the_rest);
             if holds.contains_key(&(group.clone(), Hold::Outdated)) {
-                for_the_rest = for_the_rest.or(Some("an earlier worker no longer holds up the upgrade"));
+                for_the_rest =
+                    for_the_rest.or(Some("an earlier worker no longer holds up the upgrade"));
             }
             holds.extend(reason.map(|reason| ((group, Hold::Upgrade), reason)));
         }

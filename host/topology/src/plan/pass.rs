@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::{Action, Change, Comparer, Controller, Difference, Plan};
 use crate::{
-    Code, Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot, Topology, base,
+    Code, Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot,
+    Topology, base,
     current::is_deleting,
     diagnostic::some_of,
     json::{self, items, text},
@@ -60,37 +61,66 @@ impl<'a> Planner<'a> {
     }
 
     /// `blocked_by` is the lifecycle hook that is due and has not passed.
-    pub fn plan(&mut self, current: &Current, blocked_by: Option<LifecycleHook>) -> Result<Plan, Diagnostics> {
-        self.plan_for(current, Progress::at_pace(&self.topology, current, Pace::OneTurn, blocked_by)?)
+    pub fn plan(
+        &mut self,
+        current: &Current,
+        blocked_by: Option<LifecycleHook>,
+    ) -> Result<Plan, Diagnostics> {
+        self.plan_for(
+            current,
+            Progress::at_pace(&self.topology, current, Pace::OneTurn, blocked_by)?,
+        )
     }
 
-    pub(super) fn plan_for(&mut self, current: &Current, progress: Progress) -> Result<Plan, Diagnostics> {
+    pub(super) fn plan_for(
+        &mut self,
+        current: &Current,
+        progress: Progress,
+    ) -> Result<Plan, Diagnostics> {
         let desired = self.settle_names(current, &progress)?;
 
-        let mut slots: Vec<&Slot> = desired.objects.keys().chain(current.objects.keys()).collect();
+        let mut slots: Vec<&Slot> = desired
+            .objects
+            .keys()
+            .chain(current.objects.keys())
+            .collect();
         slots.sort_by_cached_key(|slot| (order(slot, &desired), *slot));
         slots.dedup();
         let mut actions = Vec::new();
         for slot in slots {
             actions.extend(self.action(slot, current, &desired, &progress)?);
         }
-        Ok(Plan { actions, progress, desired })
+        Ok(Plan {
+            actions,
+            progress,
+            desired,
+        })
     }
 
     /// Gives a new name to each template whose spec changes, and to each new object whose name is taken.
-    fn settle_names(&mut self, current: &Current, progress: &Progress) -> Result<Arc<Desired>, Diagnostics> {
+    fn settle_names(
+        &mut self,
+        current: &Current,
+        progress: &Progress,
+    ) -> Result<Arc<Desired>, Diagnostics> {
         let mut names = self.topology.names(&self.named_slots, current)?;
         for _ in 0..MAX_NAMING_ROUNDS {
             let mut desired = self.desired(current, progress, &names)?;
             let mut outdated = Vec::new();
-            for slot in names.keys().filter(|slot| !is_frozen(&slot.group, current, progress)) {
+            for slot in names
+                .keys()
+                .filter(|slot| !is_frozen(&slot.group, current, progress))
+            {
                 if self.needs_next_name(slot, current, &desired.objects[slot])? {
                     outdated.push(slot.clone());
                 }
             }
             let is_rotation = |slot: &Slot| current.objects.contains_key(slot);
             if outdated.is_empty() {
-                if names.iter().any(|(slot, name)| current.names.get(slot).is_some_and(|old| old != name)) {
+                if names
+                    .iter()
+                    .any(|(slot, name)| current.names.get(slot).is_some_and(|old| old != name))
+                {
                     self.check_repeatable(&desired, current, progress, &names)?;
                 }
                 return Ok(desired);
@@ -99,16 +129,35 @@ impl<'a> Planner<'a> {
             if self.controller == Controller::Stock && outdated.iter().all(is_rotation) {
                 for slot in &outdated {
                     let objects = &mut Arc::make_mut(&mut desired).objects;
-                    base::relink(objects, slot, &names[slot], self.topology.blueprint.contract);
+                    base::relink(
+                        objects,
+                        slot,
+                        &names[slot],
+                        self.topology.blueprint.contract,
+                    );
                 }
                 return Ok(desired);
             }
         }
-        Err(self.error(Code::CannotName, format!("no free names were found in {MAX_NAMING_ROUNDS} tries")).into())
+        Err(self
+            .error(
+                Code::CannotName,
+                format!("no free names were found in {MAX_NAMING_ROUNDS} tries"),
+            )
+            .into())
     }
 
-    fn desired(&mut self, current: &Current, progress: &Progress, names: &Names) -> Result<Arc<Desired>, Diagnostics> {
-        if let Some((_, _, known)) = self.computed.as_ref().filter(|known| known.0 == *names && known.1 == *progress) {
+    fn desired(
+        &mut self,
+        current: &Current,
+        progress: &Progress,
+        names: &Names,
+    ) -> Result<Arc<Desired>, Diagnostics> {
+        if let Some((_, _, known)) = self
+            .computed
+            .as_ref()
+            .filter(|known| known.0 == *names && known.1 == *progress)
+        {
             return Ok(known.clone());
         }
         let desired = Arc::new(self.topology.desired_with(current, progress, names)?);
@@ -128,25 +177,41 @@ impl<'a> Planner<'a> {
             return Ok(());
         }
         let again = self.topology.desired_with(current, progress, names)?;
-        let Some((slot, object)) = again.objects.iter().find(|(slot, object)| desired.objects[*slot] != **object)
+        let Some((slot, object)) = again
+            .objects
+            .iter()
+            .find(|(slot, object)| desired.objects[*slot] != **object)
         else {
             return Ok(());
         };
-        let patches = again.patches_behind(slot, &json::differences(&desired.objects[slot], object, ""));
+        let patches =
+            again.patches_behind(slot, &json::differences(&desired.objects[slot], object, ""));
         Err(self
             .error(
                 Code::Unrepeatable,
-                format!("the {slot} never settles: patch {} gives a different result each time", some_of(&patches)),
+                format!(
+                    "the {slot} never settles: patch {} gives a different result each time",
+                    some_of(&patches)
+                ),
             )
             .into())
     }
 
-    fn needs_next_name(&mut self, slot: &Slot, current: &Current, desired: &Arc<Value>) -> Result<bool, Diagnostic> {
-        let existing =
-            current.objects.get(slot).filter(|existing| existing["metadata"]["name"] == desired["metadata"]["name"]);
+    fn needs_next_name(
+        &mut self,
+        slot: &Slot,
+        current: &Current,
+        desired: &Arc<Value>,
+    ) -> Result<bool, Diagnostic> {
+        let existing = current
+            .objects
+            .get(slot)
+            .filter(|existing| existing["metadata"]["name"] == desired["metadata"]["name"]);
         if let Some(existing) = existing.filter(|existing| is_same_object(existing, desired)) {
             return Ok(slot.rotates()
-                && self.compare(slot, existing, desired)?.is_some_and(|difference| difference.changes_spec()));
+                && self
+                    .compare(slot, existing, desired)?
+                    .is_some_and(|difference| difference.changes_spec()));
         }
         let key = Key::of(desired);
         if let Some(was) = existing.map(|existing| Key::of(existing)) {
@@ -169,9 +234,10 @@ impl<'a> Planner<'a> {
         match taken {
             None => Ok(false),
             // Any other object of ours can be brought up to date in place, which leaves no orphan.
-            Some(taken) if self.is_our_attempt(&taken, desired) => {
-                Ok(slot.rotates() && self.ask(&taken, desired)?.is_some_and(|difference| difference.changes_spec()))
-            }
+            Some(taken) if self.is_our_attempt(&taken, desired) => Ok(slot.rotates()
+                && self
+                    .ask(&taken, desired)?
+                    .is_some_and(|difference| difference.changes_spec())),
             Some(_) => Ok(true),
         }
     }
@@ -179,15 +245,24 @@ impl<'a> Planner<'a> {
     /// Made for this slot of this very Cluster, and not on its way out with an earlier Cluster or worker.
     fn is_our_attempt(&self, found: &Value, desired: &Value) -> bool {
         let label = |object: &'_ Value, key: &str| object["metadata"]["labels"].get(key).cloned();
-        let labels = [keys::CLUSTER_NAME, keys::OWNED, keys::DEPLOYMENT_NAME, keys::POOL_NAME];
+        let labels = [
+            keys::CLUSTER_NAME,
+            keys::OWNED,
+            keys::DEPLOYMENT_NAME,
+            keys::POOL_NAME,
+        ];
         let uid = &self.topology.cluster.object()["metadata"]["uid"];
         let is_other_owner = |owner: &Value| match text(&owner["kind"]) {
             "Cluster" => owner["uid"] != *uid,
             kind => matches!(kind, "MachineDeployment" | "MachineSet" | "MachinePool"),
         };
-        labels.iter().all(|key| label(found, key) == label(desired, key))
+        labels
+            .iter()
+            .all(|key| label(found, key) == label(desired, key))
             && !is_deleting(found)
-            && !items(&found["metadata"]["ownerReferences"]).iter().any(is_other_owner)
+            && !items(&found["metadata"]["ownerReferences"])
+                .iter()
+                .any(is_other_owner)
     }
 
     fn action(
@@ -208,7 +283,8 @@ impl<'a> Planner<'a> {
             })
         };
         // Health checks follow at once, even for a group that waits, so that remediation can be turned off in an upgrade.
-        let follows_at_once = slot.part == Part::HealthCheck && current.objects.contains_key(&slot.group.main());
+        let follows_at_once =
+            slot.part == Part::HealthCheck && current.objects.contains_key(&slot.group.main());
         if is_frozen(&slot.group, current, progress) && !follows_at_once {
             return Ok(None);
         }
@@ -216,10 +292,12 @@ impl<'a> Planner<'a> {
             (_, Some(wanted)) if slot.group == Group::Cluster => self.cluster_action(wanted),
             (None, _) => action(Change::Create, None),
             (Some(_), None) => action(Change::Delete, None),
-            (Some(existing), Some(wanted)) if !is_same_object(existing, wanted) => action(Change::Rotate, None),
-            (Some(existing), Some(wanted)) => {
-                self.compare(slot, existing, wanted)?.and_then(|d| action(Change::Update, Some(d)))
+            (Some(existing), Some(wanted)) if !is_same_object(existing, wanted) => {
+                action(Change::Rotate, None)
             }
+            (Some(existing), Some(wanted)) => self
+                .compare(slot, existing, wanted)?
+                .and_then(|d| action(Change::Update, Some(d))),
         })
     }
 
@@ -238,7 +316,10 @@ impl<'a> Planner<'a> {
                 &["spec", "controlPlaneRef"],
             ];
             let mut intent = Value::Null;
-            for (path, value) in paths.into_iter().filter_map(|path| Some((path, json::get(cluster, path)?))) {
+            for (path, value) in paths
+                .into_iter()
+                .filter_map(|path| Some((path, json::get(cluster, path)?)))
+            {
                 json::set(&mut intent, path, value.clone());
             }
             intent
@@ -246,7 +327,13 @@ impl<'a> Planner<'a> {
         let (current, desired) = (intent(self.topology.cluster.object()), intent(desired));
         let difference = Some(Arc::new(Difference::between(&current, &desired)?));
         let (current, desired) = (Some(Arc::new(current)), Some(Arc::new(desired)));
-        Some(Action { slot: Group::Cluster.main(), change: Change::Update, current, desired, difference })
+        Some(Action {
+            slot: Group::Cluster.main(),
+            change: Change::Update,
+            current,
+            desired,
+            difference,
+        })
     }
 
     fn compare(
@@ -269,13 +356,16 @@ impl<'a> Planner<'a> {
     ) -> Result<Option<Arc<Difference>>, Diagnostic> {
         let key = Key::of(current);
         let mut answers = self.answers.get(&key).into_iter().flatten();
-        if let Some(answer) = answers.find(|answer| Arc::ptr_eq(&answer.current, current) && answer.desired == *desired)
+        if let Some(answer) = answers
+            .find(|answer| Arc::ptr_eq(&answer.current, current) && answer.desired == *desired)
         {
             return Ok(answer.difference.clone());
         }
         let difference = self.comparer.compare(current, desired);
         let difference = difference
-            .map_err(|error| self.error(Code::Refused, format!("{key} cannot be updated: {error}")))?
+            .map_err(|error| {
+                self.error(Code::Refused, format!("{key} cannot be updated: {error}"))
+            })?
             .map(Arc::new);
         self.answers.entry(key).or_default().push(Answer {
             current: current.clone(),
@@ -299,7 +389,8 @@ fn is_same_object(a: &Value, b: &Value) -> bool {
 }
 
 fn is_frozen(group: &Group, current: &Current, progress: &Progress) -> bool {
-    progress.waiting.contains_key(group) || matches!(group, Group::Worker(..)) && current.is_deleting(group)
+    progress.waiting.contains_key(group)
+        || matches!(group, Group::Worker(..)) && current.is_deleting(group)
 }
 
 /// An object comes after those that it refers to, and the workers that go come after those that stay.
@@ -312,8 +403,25 @@ fn order<'s>(slot: &'s Slot, desired: &Desired) -> (u8, &'s Group, u8) {
         Group::Worker(..) => 3 + u8::from(!stays),
     };
     let parts = match stays {
-        true => [Part::Machine, Part::Bootstrap, Part::Main, Part::HealthCheck],
-        false => [Part::HealthCheck, Part::Main, Part::Machine, Part::Bootstrap],
+        true => [
+            Part::Machine,
+            Part::Bootstrap,
+            Part::Main,
+            Part::HealthCheck,
+        ],
+        false => [
+            Part::HealthCheck,
+            Part::Main,
+            Part::Machine,
+            Part::Bootstrap,
+        ],
     };
-    (group, &slot.group, (0..).zip(parts).find_map(|(rank, part)| (part == slot.part).then_some(rank)).unwrap_or(0))
+    (
+        group,
+        &slot.group,
+        (0..)
+            .zip(parts)
+            .find_map(|(rank, part)| (part == slot.part).then_some(rank))
+            .unwrap_or(0),
+    )
 }

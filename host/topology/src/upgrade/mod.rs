@@ -8,11 +8,16 @@ use std::{
     fmt,
 };
 
-use capi_hooks::LifecycleHook::{self, AfterClusterUpgrade, AfterControlPlaneUpgrade, BeforeWorkersUpgrade};
+use capi_hooks::LifecycleHook::{
+    self, AfterClusterUpgrade, AfterControlPlaneUpgrade, BeforeWorkersUpgrade,
+};
 use serde_json::{Value, json};
 
 pub use self::steps::Steps;
-use crate::{Class, Cluster, Code, Current, Diagnostic, Group, Topology, WorkerKind, admission, is_paused, json, keys};
+use crate::{
+    Class, Cluster, Code, Current, Diagnostic, Group, Topology, WorkerKind, admission, is_paused,
+    json, keys,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
@@ -69,7 +74,11 @@ impl fmt::Display for Wait {
             Self::ControlPlane => f.write_str("the control plane has not finished upgrading"),
             Self::Workers => f.write_str("workers must finish upgrading first"),
             Self::Hooks(annotations) => {
-                write!(f, "the upgrade is blocked by the annotation {}", annotations.join(", "))
+                write!(
+                    f,
+                    "the upgrade is blocked by the annotation {}",
+                    annotations.join(", ")
+                )
             }
             Self::Lifecycle(hook) => write!(f, "the hook {hook} has not passed"),
             Self::Deferred => f.write_str("its upgrade is deferred or held by an annotation"),
@@ -91,20 +100,45 @@ impl Progress {
         pace: Pace,
         blocked_by: Option<LifecycleHook>,
     ) -> Result<Self, Diagnostic> {
-        let (class, cluster, target) = (topology.blueprint.class(), topology.cluster, topology.cluster.version());
-        let mut progress = Self { upgrading: current.upgrading.clone(), ..Self::default() };
-        let groups = cluster.workers().map(|(group, _)| group).chain([Group::ControlPlane]);
-        progress.versions =
-            groups.map(|group| (group.clone(), current.version(&group).unwrap_or(target).to_owned())).collect();
-        progress.waiting =
-            admission::worker::refused(class, cluster).map(|(group, why)| (group, Wait::Refused(why))).collect();
-        let Some(at) = current.version(&Group::ControlPlane) else { return Ok(progress) };
+        let (class, cluster, target) = (
+            topology.blueprint.class(),
+            topology.cluster,
+            topology.cluster.version(),
+        );
+        let mut progress = Self {
+            upgrading: current.upgrading.clone(),
+            ..Self::default()
+        };
+        let groups = cluster
+            .workers()
+            .map(|(group, _)| group)
+            .chain([Group::ControlPlane]);
+        progress.versions = groups
+            .map(|group| {
+                (
+                    group.clone(),
+                    current.version(&group).unwrap_or(target).to_owned(),
+                )
+            })
+            .collect();
+        progress.waiting = admission::worker::refused(class, cluster)
+            .map(|(group, why)| (group, Wait::Refused(why)))
+            .collect();
+        let Some(at) = current.version(&Group::ControlPlane) else {
+            return Ok(progress);
+        };
 
         let steps = Steps::compute(topology, at, current);
-        let steps =
-            steps.map_err(|cause| Code::ImpossibleUpgrade.error(cause).at(cluster.key(), "/spec/topology/version"))?;
+        let steps = steps.map_err(|cause| {
+            Code::ImpossibleUpgrade
+                .error(cause)
+                .at(cluster.key(), "/spec/topology/version")
+        })?;
         let workers_go_next = steps.workers_go_to(at);
-        let busy = match (current.provisioning, current.upgrading.contains(&Group::ControlPlane)) {
+        let busy = match (
+            current.provisioning,
+            current.upgrading.contains(&Group::ControlPlane),
+        ) {
             (true, _) => Some(Wait::Provisioning),
             (_, true) => Some(Wait::ControlPlane),
             _ => blocked_by
@@ -113,19 +147,35 @@ impl Progress {
         };
 
         if let Some(next) = steps.control_plane.first() {
-            let workers_first = (workers_go_next || !current.upgrading.is_empty()).then_some(Wait::Workers);
-            let hooks = blocked_by.map(Wait::Lifecycle).or_else(|| blocking_hooks(cluster));
-            progress.advance(Group::ControlPlane, next, 0, busy.clone().or(workers_first).or(hooks));
+            let workers_first =
+                (workers_go_next || !current.upgrading.is_empty()).then_some(Wait::Workers);
+            let hooks = blocked_by
+                .map(Wait::Lifecycle)
+                .or_else(|| blocking_hooks(cluster));
+            progress.advance(
+                Group::ControlPlane,
+                next,
+                0,
+                busy.clone().or(workers_first).or(hooks),
+            );
         }
-        let wait_to_create = busy.clone().or((!steps.control_plane.is_empty()).then_some(Wait::ControlPlane));
+        let wait_to_create = busy
+            .clone()
+            .or((!steps.control_plane.is_empty()).then_some(Wait::ControlPlane));
         let wait_to_upgrade = busy.or(wait_to_create.clone().filter(|_| !workers_go_next));
-        let lead = Lead { next: steps.workers.first().map(String::as_str), wait_to_create, wait_to_upgrade, pace };
+        let lead = Lead {
+            next: steps.workers.first().map(String::as_str),
+            wait_to_create,
+            wait_to_upgrade,
+            pace,
+        };
         for kind in WorkerKind::ALL {
             progress.order_workers(kind, class, cluster, current, &lead);
         }
 
-        let has_started =
-            !progress.upgrading.is_empty() || workers_go_next || cluster.is_hook_pending(AfterClusterUpgrade);
+        let has_started = !progress.upgrading.is_empty()
+            || workers_go_next
+            || cluster.is_hook_pending(AfterClusterUpgrade);
         progress.step = has_started.then(|| progress.version(&Group::ControlPlane).to_owned());
         Ok(Self { steps, ..progress })
     }
@@ -140,19 +190,29 @@ impl Progress {
     ) {
         let of_kind = |group: &&Group| matches!(group, Group::Worker(of, _) if *of == kind);
         let never_finishes = |group: &Group| keeps_old_machines(group, class, cluster, current);
-        self.stuck.extend(self.upgrading.iter().filter(of_kind).filter(|group| never_finishes(group)).cloned());
-        let [mut busy, mut stuck] = [&self.upgrading, &self.stuck].map(|groups| groups.iter().filter(of_kind).count());
+        self.stuck.extend(
+            self.upgrading
+                .iter()
+                .filter(of_kind)
+                .filter(|group| never_finishes(group))
+                .cloned(),
+        );
+        let [mut busy, mut stuck] =
+            [&self.upgrading, &self.stuck].map(|groups| groups.iter().filter(of_kind).count());
         let (limit, mut turn, mut is_held) = (cluster.upgrade_concurrency().unwrap_or(1), 0, false);
 
         for worker in cluster.spec.topology.workers.of(kind) {
-            let (group, annotations) =
-                (Group::Worker(kind, worker.name.clone()), &worker.settings.metadata.annotations);
+            let (group, annotations) = (
+                Group::Worker(kind, worker.name.clone()),
+                &worker.settings.metadata.annotations,
+            );
             is_held |= annotations.contains_key(keys::HOLD_UPGRADE_SEQUENCE);
             if self.waiting.contains_key(&group) {
                 continue;
             }
             let Some(at) = current.version(&group) else {
-                self.waiting.extend(lead.wait_to_create.clone().map(|wait| (group, wait)));
+                self.waiting
+                    .extend(lead.wait_to_create.clone().map(|wait| (group, wait)));
                 continue;
             };
             if at == cluster.version() {
@@ -192,23 +252,32 @@ impl Progress {
 
 /// Whether a deployment has machines, and is paused or is to replace them only when they are deleted.
 fn keeps_old_machines(group: &Group, class: &Class, cluster: &Cluster, current: &Current) -> bool {
-    let (Group::Worker(kind @ WorkerKind::Deployment, _), Some(worker), Some(existing)) =
-        (group, cluster.topology_of(group), current.objects.get(&group.main()))
-    else {
+    let (Group::Worker(kind @ WorkerKind::Deployment, _), Some(worker), Some(existing)) = (
+        group,
+        cluster.topology_of(group),
+        current.objects.get(&group.main()),
+    ) else {
         return false;
     };
-    let settings = class.spec.worker_class(*kind, &worker.class).map(|class| worker.settings.over(&class.settings));
-    let is_on_delete = settings.is_some_and(|settings| json!(settings.rollout.strategy)["type"] == "OnDelete");
+    let settings = class
+        .spec
+        .worker_class(*kind, &worker.class)
+        .map(|class| worker.settings.over(&class.settings));
+    let is_on_delete =
+        settings.is_some_and(|settings| json!(settings.rollout.strategy)["type"] == "OnDelete");
     (is_on_delete || is_paused(existing)) && existing["spec"]["replicas"] != 0
 }
 
 pub(crate) fn before_upgrade_annotations(cluster: &Value) -> Vec<String> {
     let annotations = json::strings(&cluster["metadata"]["annotations"]).into_keys();
-    annotations.filter(|key| key.starts_with(keys::BEFORE_UPGRADE_PREFIX)).collect()
+    annotations
+        .filter(|key| key.starts_with(keys::BEFORE_UPGRADE_PREFIX))
+        .collect()
 }
 
 /// They block only the start of an upgrade.
 fn blocking_hooks(cluster: &Cluster) -> Option<Wait> {
     let hooks = before_upgrade_annotations(cluster.object());
-    (!hooks.is_empty() && !cluster.is_hook_pending(AfterClusterUpgrade)).then_some(Wait::Hooks(hooks))
+    (!hooks.is_empty() && !cluster.is_hook_pending(AfterClusterUpgrade))
+        .then_some(Wait::Hooks(hooks))
 }

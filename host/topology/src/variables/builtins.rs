@@ -25,9 +25,20 @@ const CLUSTER_FIELDS: &[&str] = &[
     "network.services",
     "network.pods",
 ];
-const SHARED_FIELDS: &[&str] = &["name", "replicas", "version", "metadata.labels", "metadata.annotations"];
+const SHARED_FIELDS: &[&str] = &[
+    "name",
+    "replicas",
+    "version",
+    "metadata.labels",
+    "metadata.annotations",
+];
 const CONTROL_PLANE_FIELDS: &[&str] = &["machineTemplate.infrastructureRef.name"];
-const WORKER_FIELDS: &[&str] = &["class", "topologyName", "bootstrap.configRef.name", "infrastructureRef.name"];
+const WORKER_FIELDS: &[&str] = &[
+    "class",
+    "topologyName",
+    "bootstrap.configRef.name",
+    "infrastructureRef.name",
+];
 
 /// The paths that admission lets `valueFrom.variable` name. A template can reach the others too.
 pub(crate) fn paths() -> Vec<String> {
@@ -38,7 +49,10 @@ pub(crate) fn paths() -> Vec<String> {
         ("machinePool", [SHARED_FIELDS, WORKER_FIELDS]),
     ];
     let paths = scopes.into_iter().flat_map(|(scope, fields)| {
-        let fields = fields.concat().into_iter().map(move |field| format!("builtin.{scope}.{field}"));
+        let fields = fields
+            .concat()
+            .into_iter()
+            .map(move |field| format!("builtin.{scope}.{field}"));
         fields.chain([format!("builtin.{scope}")])
     });
     paths.collect()
@@ -68,9 +82,16 @@ pub(crate) fn of_cluster(cluster: &Cluster, desired: &Value) -> Value {
 }
 
 /// The key and value that a group's templates see beside `cluster`, if any.
-pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option<(&'static str, Value)> {
+pub(crate) fn of_group(
+    cluster: &Cluster,
+    group: &Group,
+    base: &State,
+) -> Option<(&'static str, Value)> {
     let (topology, main) = (cluster.topology_of(group)?, base.get(&group.main())?);
-    let name = |part| base.get(&group.slot(part)).map(|object| &object["metadata"]["name"]);
+    let name = |part| {
+        base.get(&group.slot(part))
+            .map(|object| &object["metadata"]["name"])
+    };
     let mut builtins = json!({"name": name(Part::Main), "replicas": topology.replicas});
     builtins["metadata"] = metadata(main);
     let key = match group {
@@ -84,7 +105,8 @@ pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option
         }
         _ => {
             builtins["version"] = main["spec"]["version"].clone();
-            builtins["machineTemplate"] = json!({"infrastructureRef": {"name": name(Part::Machine)}});
+            builtins["machineTemplate"] =
+                json!({"infrastructureRef": {"name": name(Part::Machine)}});
             "controlPlane"
         }
     };
@@ -92,10 +114,16 @@ pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option
 }
 
 fn metadata(object: &Value) -> Value {
-    let mut metadata =
-        Value::from_iter(["labels", "annotations"].map(|field| (field, object["metadata"][field].clone())));
+    let mut metadata = Value::from_iter(
+        ["labels", "annotations"].map(|field| (field, object["metadata"][field].clone())),
+    );
     // A patch that saw the state of a staged rollout would change with it, and never finish.
-    for key in [keys::LAST_APPLIED, keys::CONVERSION_DATA, keys::ROLLOUT, keys::ROLL_NOW] {
+    for key in [
+        keys::LAST_APPLIED,
+        keys::CONVERSION_DATA,
+        keys::ROLLOUT,
+        keys::ROLL_NOW,
+    ] {
         json::remove(&mut metadata, &["annotations", key]);
     }
     metadata

@@ -13,23 +13,38 @@ fn every_holder_refers_to_the_object_made_for_it() {
     };
     let spec = |group: Group| &desired.objects[&group.main()]["spec"];
     assert_eq!(desired.objects.len(), 13);
-    assert_eq!(spec(Group::Cluster)["infrastructureRef"], reference(Group::Infrastructure.main()));
-    assert_eq!(spec(Group::Cluster)["controlPlaneRef"], reference(Group::ControlPlane.main()));
+    assert_eq!(
+        spec(Group::Cluster)["infrastructureRef"],
+        reference(Group::Infrastructure.main())
+    );
+    assert_eq!(
+        spec(Group::Cluster)["controlPlaneRef"],
+        reference(Group::ControlPlane.main())
+    );
     assert_eq!(
         spec(Group::ControlPlane)["machineTemplate"]["spec"]["infrastructureRef"],
         reference(Group::ControlPlane.slot(Part::Machine))
     );
     for worker in [deployment("web"), deployment("train"), pool()] {
         let machine = &spec(worker.clone())["template"]["spec"];
-        assert_eq!(machine["bootstrap"]["configRef"], reference(worker.slot(Part::Bootstrap)));
-        assert_eq!(machine["infrastructureRef"], reference(worker.slot(Part::Machine)));
+        assert_eq!(
+            machine["bootstrap"]["configRef"],
+            reference(worker.slot(Part::Bootstrap))
+        );
+        assert_eq!(
+            machine["infrastructureRef"],
+            reference(worker.slot(Part::Machine))
+        );
     }
 }
 
 #[test]
 fn a_deployment_gets_templates_and_a_pool_gets_objects() {
     let desired = Fixture::new().render();
-    assert_eq!(desired.objects[&deployment("web").slot(Part::Bootstrap)]["kind"], "KubeadmConfigTemplate");
+    assert_eq!(
+        desired.objects[&deployment("web").slot(Part::Bootstrap)]["kind"],
+        "KubeadmConfigTemplate"
+    );
     let mut config = (*desired.objects[&pool().slot(Part::Bootstrap)]).clone();
     config["metadata"]["name"].take();
     let wanted = "
@@ -53,10 +68,22 @@ fn the_clusters_settings_win_over_the_classs_key_by_key_but_replace_its_rollout_
         .with("class", "/spec/workers/machineDeployments/0", class)
         .with_web(own)
         .spec(deployment("web"), Part::Main);
-    let (labels, machine) = (&spec["template"]["metadata"]["labels"], &spec["template"]["spec"]);
-    assert_eq!((&labels["a"], &labels["b"]), (&json!("class"), &json!("own")));
-    assert_eq!((&machine["failureDomain"], &machine["minReadySeconds"]), (&json!("west"), &json!(5)));
-    assert_eq!(machine["deletion"], json!({"nodeDrainTimeoutSeconds": 0, "nodeDeletionTimeoutSeconds": 9}));
+    let (labels, machine) = (
+        &spec["template"]["metadata"]["labels"],
+        &spec["template"]["spec"],
+    );
+    assert_eq!(
+        (&labels["a"], &labels["b"]),
+        (&json!("class"), &json!("own"))
+    );
+    assert_eq!(
+        (&machine["failureDomain"], &machine["minReadySeconds"]),
+        (&json!("west"), &json!(5))
+    );
+    assert_eq!(
+        machine["deletion"],
+        json!({"nodeDrainTimeoutSeconds": 0, "nodeDeletionTimeoutSeconds": 9})
+    );
     assert_eq!(spec["deletion"], json!({"order": "Oldest"}));
     assert_eq!(spec["rollout"], json!({"after": "2030-01-01T00:00:00Z"}));
 }
@@ -68,15 +95,23 @@ fn a_crd_label_for_the_old_contract_moves_the_control_planes_fields() {
     let taints = "taints: [{key: a, effect: NoSchedule, propagation: Always}]";
     let mut fixture = Fixture::new()
         .with_object(yaml(crd))
-        .with_topology(&format!("controlPlane: {{deletion: {{nodeDrainTimeoutSeconds: 3690}}, {taints}}}"));
+        .with_topology(&format!(
+            "controlPlane: {{deletion: {{nodeDrainTimeoutSeconds: 3690}}, {taints}}}"
+        ));
     let machine = &fixture.spec(Group::ControlPlane, Part::Main)["machineTemplate"];
     assert_eq!(machine["nodeDrainTimeout"], "1h1m30s");
-    assert_eq!(machine["infrastructureRef"]["apiVersion"], "infra.example.com/v1beta2");
+    assert_eq!(
+        machine["infrastructureRef"]["apiVersion"],
+        "infra.example.com/v1beta2"
+    );
     assert_eq!(machine["infrastructureRef"]["namespace"], "team");
     assert_eq!(machine["spec"]["taints"][0]["key"], "a");
 
     fixture.options.release = Release::V1_14;
-    assert_eq!(fixture.spec(Group::ControlPlane, Part::Main)["machineTemplate"]["taints"][0]["key"], "a");
+    assert_eq!(
+        fixture.spec(Group::ControlPlane, Part::Main)["machineTemplate"]["taints"][0]["key"],
+        "a"
+    );
 }
 
 #[test]
@@ -85,24 +120,48 @@ fn a_hosted_control_plane_has_no_machine_template_or_replicas() {
         .with("class", "/spec/controlPlane", "machineInfrastructure: null")
         .with_topology("controlPlane: null");
     let spec = fixture.spec(Group::ControlPlane, Part::Main);
-    assert_eq!(spec.as_object().unwrap().keys().collect::<Vec<_>>(), ["kubeadmConfigSpec", "version"]);
-    assert!(!fixture.render().objects.contains_key(&Group::ControlPlane.slot(Part::Machine)));
+    assert_eq!(
+        spec.as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["kubeadmConfigSpec", "version"]
+    );
+    assert!(
+        !fixture
+            .render()
+            .objects
+            .contains_key(&Group::ControlPlane.slot(Part::Machine))
+    );
 }
 
 #[test]
 fn a_health_check_comes_from_the_class_unless_the_cluster_replaces_or_disables_it() {
-    let class = "healthCheck: {checks: {nodeStartupTimeoutSeconds: 90}, remediation: {maxInFlight: 2}}";
+    let class =
+        "healthCheck: {checks: {nodeStartupTimeoutSeconds: 90}, remediation: {maxInFlight: 2}}";
     let fixture = Fixture::new().with("class", "/spec/workers/machineDeployments/0", class);
-    assert_eq!(fixture.spec(deployment("web"), Part::HealthCheck)["checks"], json!({"nodeStartupTimeoutSeconds": 90}));
+    assert_eq!(
+        fixture.spec(deployment("web"), Part::HealthCheck)["checks"],
+        json!({"nodeStartupTimeoutSeconds": 90})
+    );
 
-    let replaced = fixture.clone().with_web("healthCheck: {remediation: {triggerIf: {unhealthyInRange: '[1-2]'}}}");
+    let replaced = fixture
+        .clone()
+        .with_web("healthCheck: {remediation: {triggerIf: {unhealthyInRange: '[1-2]'}}}");
     let spec = replaced.spec(deployment("web"), Part::HealthCheck);
     assert_eq!(spec["checks"], json!({"nodeStartupTimeoutSeconds": 600}));
-    assert_eq!(spec["remediation"], json!({"triggerIf": {"unhealthyInRange": "[1-2]"}}));
-    assert_eq!(replaced.spec(deployment("web"), Part::Main)["remediation"], json!({"maxInFlight": 2}));
+    assert_eq!(
+        spec["remediation"],
+        json!({"triggerIf": {"unhealthyInRange": "[1-2]"}})
+    );
+    assert_eq!(
+        replaced.spec(deployment("web"), Part::Main)["remediation"],
+        json!({"maxInFlight": 2})
+    );
 
     let disabled = fixture.with_web("healthCheck: {enabled: false}").render();
-    assert!(!disabled.objects.contains_key(&deployment("web").slot(Part::HealthCheck)));
+    assert!(
+        !disabled
+            .objects
+            .contains_key(&deployment("web").slot(Part::HealthCheck))
+    );
 }
 
 #[test]
@@ -112,21 +171,34 @@ fn a_class_in_another_namespace_puts_objects_in_the_clusters() {
         "",
         "{metadata: {namespace: tenant}, spec: {topology: {classRef: {namespace: team}}}}",
     );
-    assert!(fixture.render().objects.values().all(|object| object["metadata"]["namespace"] == "tenant"));
+    assert!(
+        fixture
+            .render()
+            .objects
+            .values()
+            .all(|object| object["metadata"]["namespace"] == "tenant")
+    );
 }
 
 #[test]
 fn names_never_change_between_releases_and_do_not_depend_on_content() {
     let names = |fixture: Fixture| {
-        [Group::Infrastructure.main(), deployment("web").slot(Part::Machine)].map(|slot| fixture.name(&slot))
+        [
+            Group::Infrastructure.main(),
+            deployment("web").slot(Part::Machine),
+        ]
+        .map(|slot| fixture.name(&slot))
     };
     assert_eq!(names(Fixture::new()), ["shop-h9dtb", "shop-web-gsdjg"]);
     assert_eq!(
         names(Fixture::new().with("general-machine", "/spec/template/spec", "size: large")),
         names(Fixture::new())
     );
-    let elsewhere =
-        Fixture::new().with("shop", "", "{metadata: {namespace: b}, spec: {topology: {classRef: {namespace: team}}}}");
+    let elsewhere = Fixture::new().with(
+        "shop",
+        "",
+        "{metadata: {namespace: b}, spec: {topology: {classRef: {namespace: team}}}}",
+    );
     assert_ne!(names(elsewhere), names(Fixture::new()));
 }
 
@@ -140,7 +212,8 @@ fn a_naming_template_is_followed_and_cut_to_63_characters() {
         )
     };
     assert_eq!(
-        naming("{{ .machineDeployment.topologyName }}.{{ .cluster.name }}").name(&deployment("web").main()),
+        naming("{{ .machineDeployment.topologyName }}.{{ .cluster.name }}")
+            .name(&deployment("web").main()),
         "web.shop"
     );
     let long = naming(&"x".repeat(70)).name(&deployment("web").main());
@@ -151,17 +224,19 @@ fn a_naming_template_is_followed_and_cut_to_63_characters() {
 #[test]
 fn two_deployments_that_a_template_names_alike_are_refused() {
     let fixed = "naming: {template: same}";
-    let fixture = Fixture::new().with("class", "/spec/workers/machineDeployments/0", fixed).with(
-        "class",
-        "/spec/workers/machineDeployments/1",
-        fixed,
-    );
+    let fixture = Fixture::new()
+        .with("class", "/spec/workers/machineDeployments/0", fixed)
+        .with("class", "/spec/workers/machineDeployments/1", fixed);
     fixture.assert_refused(&["\"same\" is taken", ".random"]);
 }
 
 #[test]
 fn a_blank_endpoint_is_not_applied_so_that_the_provider_keeps_its_own() {
-    let fixture = Fixture::new().with("cloud", "/spec/template/spec", "controlPlaneEndpoint: {host: '', port: 0}");
+    let fixture = Fixture::new().with(
+        "cloud",
+        "/spec/template/spec",
+        "controlPlaneEndpoint: {host: '', port: 0}",
+    );
     assert_eq!(fixture.infrastructure().get("controlPlaneEndpoint"), None);
 }
 
@@ -172,6 +247,15 @@ fn a_pool_with_taints_is_left_out_with_a_warning_as_its_webhook_refuses_it() {
         "/spec/workers/machinePools/0",
         "taints: [{key: a, effect: NoSchedule, propagation: Always}]",
     );
-    assert!(fixture.render().objects.keys().all(|slot| slot.group != pool()));
-    assert_eq!(fixture.warnings(), ["pool batch is not created: Cluster API refuses a MachinePool with taints"]);
+    assert!(
+        fixture
+            .render()
+            .objects
+            .keys()
+            .all(|slot| slot.group != pool())
+    );
+    assert_eq!(
+        fixture.warnings(),
+        ["pool batch is not created: Cluster API refuses a MachinePool with taints"]
+    );
 }

@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use capi_hooks::{
-    Answer, Call, Extensions, Failure, Fuel, LifecycleHook, LifecycleRequest, LifecycleResponse, Patch, PatchType,
-    Provenance, Settings, TopologyRequest, VariableDefinition,
+    Answer, Call, Extensions, Failure, Fuel, LifecycleHook, LifecycleRequest, LifecycleResponse,
+    Patch, PatchType, Provenance, Settings, TopologyRequest, VariableDefinition,
 };
 use capi_topology::{
-    Blueprint, Circumstances, Class, Cluster, Controller, Current, Desired, Diagnostics, FieldComparer, Forecast,
-    Group, Missing, ObjectSet, Options, Part, Plan, Planner, Release, Slot, Topology, WorkerKind, class_of, json,
+    Blueprint, Circumstances, Class, Cluster, Controller, Current, Desired, Diagnostics,
+    FieldComparer, Forecast, Group, Missing, ObjectSet, Options, Part, Plan, Planner, Release,
+    Slot, Topology, WorkerKind, class_of, json,
 };
 use serde_json::{Value, json};
 
@@ -27,8 +28,16 @@ pub(crate) fn pool() -> Group {
 /// The selector for a template of the fixture, by that template's name.
 fn selector(template: &str) -> Value {
     let (group, kind, resources) = match template {
-        "cloud" => ("infra.example.com", "CloudClusterTemplate", "{infrastructureCluster: true}"),
-        "plane" => ("controlplane.cluster.x-k8s.io", "KubeadmControlPlaneTemplate", "{controlPlane: true}"),
+        "cloud" => (
+            "infra.example.com",
+            "CloudClusterTemplate",
+            "{infrastructureCluster: true}",
+        ),
+        "plane" => (
+            "controlplane.cluster.x-k8s.io",
+            "KubeadmControlPlaneTemplate",
+            "{controlPlane: true}",
+        ),
         "machines" => (
             "infra.example.com",
             "CloudMachineTemplate",
@@ -60,28 +69,56 @@ pub(crate) struct Extension {
 
 impl Extension {
     /// Answers with this patch for the infrastructure cluster.
-    pub(crate) fn answering(patch_type: PatchType, patch: impl Fn() -> Value + Send + Sync + 'static) -> Self {
+    pub(crate) fn answering(
+        patch_type: PatchType,
+        patch: impl Fn() -> Value + Send + Sync + 'static,
+    ) -> Self {
         let generate = move |request: &TopologyRequest| {
-            Ok(vec![Patch { uid: request.items[0].uid.clone(), patch_type, patch: patch().to_string().into() }])
+            Ok(vec![Patch {
+                uid: request.items[0].uid.clone(),
+                patch_type,
+                patch: patch().to_string().into(),
+            }])
         };
-        Self { generate: Some(Box::new(generate)), ..Self::default() }
+        Self {
+            generate: Some(Box::new(generate)),
+            ..Self::default()
+        }
     }
 }
 
 impl Extensions for Extension {
-    fn discover_variables(&self, _: &Call<'_>, _: &Settings) -> Result<(Vec<VariableDefinition>, Fuel), Failure> {
+    fn discover_variables(
+        &self,
+        _: &Call<'_>,
+        _: &Settings,
+    ) -> Result<(Vec<VariableDefinition>, Fuel), Failure> {
         Ok((self.variables.clone(), 0))
     }
 
-    fn generate_patches(&self, call: &Call<'_>, request: &TopologyRequest) -> Result<Answer, Failure> {
+    fn generate_patches(
+        &self,
+        call: &Call<'_>,
+        request: &TopologyRequest,
+    ) -> Result<Answer, Failure> {
         self.requests.lock().unwrap().push(request.clone());
-        let patches = self.generate.as_ref().map_or(Ok(Vec::new()), |generate| generate(request))?;
-        Ok(Answer { patches, provenance: Provenance::Extension { handler: call.handler.into() }, fuel: self.fuel })
+        let patches = self
+            .generate
+            .as_ref()
+            .map_or(Ok(Vec::new()), |generate| generate(request))?;
+        Ok(Answer {
+            patches,
+            provenance: Provenance::Extension {
+                handler: call.handler.into(),
+            },
+            fuel: self.fuel,
+        })
     }
 
     fn validate_topology(&self, _: &Call<'_>, request: &TopologyRequest) -> Result<Fuel, Failure> {
         self.requests.lock().unwrap().push(request.clone());
-        self.objection.map_or(Ok(0), |objection| Err(Failure::new(objection)))
+        self.objection
+            .map_or(Ok(0), |objection| Err(Failure::new(objection)))
     }
 
     fn call_lifecycle(
@@ -90,9 +127,14 @@ impl Extensions for Extension {
         _: &str,
         request: &LifecycleRequest,
     ) -> Result<LifecycleResponse, Failure> {
-        let [plane, workers] =
-            ["ControlPlane", "Workers"].map(|of| &request.versions[&*format!("from{of}KubernetesVersion")]);
-        Ok(serde_json::from_value(self.upgrade_plan.ok_or(Failure::new("it is down"))?(plane, workers)).unwrap())
+        let [plane, workers] = ["ControlPlane", "Workers"]
+            .map(|of| &request.versions[&*format!("from{of}KubernetesVersion")]);
+        Ok(
+            serde_json::from_value(self.upgrade_plan.ok_or(Failure::new("it is down"))?(
+                plane, workers,
+            ))
+            .unwrap(),
+        )
     }
 }
 
@@ -105,9 +147,15 @@ pub(crate) struct Fixture {
 
 impl Fixture {
     pub(crate) fn new() -> Self {
-        let objects =
-            capi_yaml::documents(include_str!("fixture.yaml")).unwrap().into_iter().map(|document| document.value);
-        Self { objects: objects.collect(), options: Options::new(Release::V1_13), extension: Arc::default() }
+        let objects = capi_yaml::documents(include_str!("fixture.yaml"))
+            .unwrap()
+            .into_iter()
+            .map(|document| document.value);
+        Self {
+            objects: objects.collect(),
+            options: Options::new(Release::V1_13),
+            extension: Arc::default(),
+        }
     }
 
     pub(crate) fn object(&mut self, name: &str) -> &mut Value {
@@ -120,7 +168,9 @@ impl Fixture {
     /// Merges YAML into the object of that name, at a pointer that exists. `null` removes.
     pub(crate) fn with(mut self, name: &str, pointer: &str, merge: &str) -> Self {
         json_patch::merge(
-            self.object(name).pointer_mut(pointer).unwrap_or_else(|| panic!("{name} has no {pointer}")),
+            self.object(name)
+                .pointer_mut(pointer)
+                .unwrap_or_else(|| panic!("{name} has no {pointer}")),
             &yaml(merge),
         );
         self
@@ -142,7 +192,12 @@ impl Fixture {
 
     fn append(mut self, name: &str, path: &[&str], entry: Value) -> Self {
         let object = self.object(name);
-        let mut list = path.iter().fold(&*object, |value, key| &value[key]).as_array().cloned().unwrap_or_default();
+        let mut list = path
+            .iter()
+            .fold(&*object, |value, key| &value[key])
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
         list.push(entry);
         json::set(object, path, list);
         self
@@ -150,9 +205,13 @@ impl Fixture {
 
     /// Adds an inline patch, named `p0`, `p1` and so on.
     pub(crate) fn with_patch(mut self, template: &str, operations: &str) -> Self {
-        let name = format!("p{}", self.object("class")["spec"]["patches"].as_array().map_or(0, Vec::len));
-        let patch =
-            json!({"name": name, "definitions": [{"selector": selector(template), "jsonPatches": yaml(operations)}]});
+        let name = format!(
+            "p{}",
+            self.object("class")["spec"]["patches"]
+                .as_array()
+                .map_or(0, Vec::len)
+        );
+        let patch = json!({"name": name, "definitions": [{"selector": selector(template), "jsonPatches": yaml(operations)}]});
         self.append("class", &["spec", "patches"], patch)
     }
 
@@ -167,7 +226,11 @@ impl Fixture {
     pub(crate) fn with_extension(mut self, extension: Extension) -> Self {
         self.extension = Arc::new(extension);
         let external = "{generatePatchesExtension: g.other, validateTopologyExtension: v.other, discoverVariablesExtension: d.other}";
-        self.append("class", &["spec", "patches"], json!({"name": "outside", "external": yaml(external)}))
+        self.append(
+            "class",
+            &["spec", "patches"],
+            json!({"name": "outside", "external": yaml(external)}),
+        )
     }
 
     pub(crate) fn with_variable(self, name: &str, schema: &str) -> Self {
@@ -179,7 +242,11 @@ impl Fixture {
     }
 
     pub(crate) fn with_value(self, name: &str, value: &str) -> Self {
-        self.append("shop", &["spec", "topology", "variables"], json!({"name": name, "value": yaml(value)}))
+        self.append(
+            "shop",
+            &["spec", "topology", "variables"],
+            json!({"name": name, "value": yaml(value)}),
+        )
     }
 
     /// The same, once its topology exists and has settled.
@@ -189,7 +256,8 @@ impl Fixture {
         for (slot, object) in &desired.objects {
             self.objects.push(Value::clone(object));
             if *slot == Group::ControlPlane.main() {
-                self.objects.last_mut().unwrap()["status"] = json!({"version": object["spec"]["version"]});
+                self.objects.last_mut().unwrap()["status"] =
+                    json!({"version": object["spec"]["version"]});
             }
         }
         self
@@ -197,7 +265,10 @@ impl Fixture {
 
     /// The name of the object in a slot.
     pub(crate) fn name(&self, slot: &Slot) -> String {
-        self.render().objects[slot]["metadata"]["name"].as_str().unwrap().to_owned()
+        self.render().objects[slot]["metadata"]["name"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// Edits the existing object in a slot.
@@ -211,13 +282,27 @@ impl Fixture {
         work: impl FnOnce(Topology<'_>, &Current, &ObjectSet) -> Result<T, Diagnostics>,
     ) -> Result<T, Diagnostics> {
         let mut objects = ObjectSet::default();
-        self.objects.iter().for_each(|object| objects.insert(Arc::new(object.clone())));
+        self.objects
+            .iter()
+            .for_each(|object| objects.insert(Arc::new(object.clone())));
         let cluster = Value::clone(objects.clusters().next().unwrap().1);
-        let class = Class::compile(objects.find(&class_of(&cluster)).unwrap(), &*self.extension, &self.options)?;
+        let class = Class::compile(
+            objects.find(&class_of(&cluster)).unwrap(),
+            &*self.extension,
+            &self.options,
+        )?;
         let blueprint = Blueprint::assemble(Arc::new(class), &objects)?;
         let cluster = Cluster::admit(cluster, None, blueprint.class())?;
         let current = Current::read(&blueprint, &cluster, &objects, Missing::Fail)?;
-        work(Topology { blueprint: &blueprint, cluster: &cluster, extensions: &*self.extension }, &current, &objects)
+        work(
+            Topology {
+                blueprint: &blueprint,
+                cluster: &cluster,
+                extensions: &*self.extension,
+            },
+            &current,
+            &objects,
+        )
     }
 
     pub(crate) fn try_render(&self) -> Result<Desired, Diagnostics> {
@@ -226,7 +311,8 @@ impl Fixture {
 
     #[track_caller]
     pub(crate) fn render(&self) -> Desired {
-        self.try_render().unwrap_or_else(|errors| panic!("{errors}"))
+        self.try_render()
+            .unwrap_or_else(|errors| panic!("{errors}"))
     }
 
     /// The `spec` of the object in a slot, or of the template inside it.
@@ -234,7 +320,12 @@ impl Fixture {
     pub(crate) fn spec(&self, group: Group, part: Part) -> Value {
         let (slot, desired) = (group.slot(part), self.render());
         let spec = &desired.objects[&slot]["spec"];
-        if slot.rotates() { &spec["template"]["spec"] } else { spec }.clone()
+        if slot.rotates() {
+            &spec["template"]["spec"]
+        } else {
+            spec
+        }
+        .clone()
     }
 
     #[track_caller]
@@ -245,17 +336,32 @@ impl Fixture {
     #[track_caller]
     pub(crate) fn assert_refused(&self, phrases: &[&str]) {
         let errors = self.try_render().expect_err("it rendered").to_string();
-        assert!(phrases.iter().all(|phrase| errors.contains(phrase)), "wanted {phrases:?} in: {errors}");
+        assert!(
+            phrases.iter().all(|phrase| errors.contains(phrase)),
+            "wanted {phrases:?} in: {errors}"
+        );
     }
 
     pub(crate) fn warnings(&self) -> Vec<String> {
-        let of_class = self.run(|topology, _, _| Ok(topology.blueprint.warnings().clone())).unwrap();
-        of_class.into_iter().chain(self.render().warnings).map(|warning| warning.message).collect()
+        let of_class = self
+            .run(|topology, _, _| Ok(topology.blueprint.warnings().clone()))
+            .unwrap();
+        of_class
+            .into_iter()
+            .chain(self.render().warnings)
+            .map(|warning| warning.message)
+            .collect()
     }
 
     pub(crate) fn try_plan(&self) -> Result<Plan, Diagnostics> {
         self.run(|topology, current, objects| {
-            Planner::new(topology, Controller::Host, objects, &FieldComparer::default()).plan(current, None)
+            Planner::new(
+                topology,
+                Controller::Host,
+                objects,
+                &FieldComparer::default(),
+            )
+            .plan(current, None)
         })
     }
 
@@ -266,7 +372,11 @@ impl Fixture {
 
     /// What happens when this settled fixture is edited.
     #[track_caller]
-    pub(crate) fn forecast(&self, controller: Controller, edit: impl FnOnce(Self) -> Self) -> Forecast {
+    pub(crate) fn forecast(
+        &self,
+        controller: Controller,
+        edit: impl FnOnce(Self) -> Self,
+    ) -> Forecast {
         self.forecast_in(Circumstances::default(), controller, edit)
     }
 
@@ -278,9 +388,13 @@ impl Fixture {
         edit: impl FnOnce(Self) -> Self,
     ) -> Forecast {
         let before = self.render();
-        let circumstances = Circumstances { previous: Some(&before), ..circumstances };
+        let circumstances = Circumstances {
+            previous: Some(&before),
+            ..circumstances
+        };
         let forecast = edit(self.clone()).run(|topology, current, objects| {
-            Planner::new(topology, controller, objects, &FieldComparer::new(&before)).forecast(current, &circumstances)
+            Planner::new(topology, controller, objects, &FieldComparer::new(&before))
+                .forecast(current, &circumstances)
         });
         forecast.unwrap_or_else(|errors| panic!("{errors}"))
     }

@@ -15,15 +15,24 @@ fn at(release: Release, mut fixture: Fixture) -> Fixture {
 fn from_1_14_a_patch_to_template_metadata_reaches_the_object_or_the_templates_copy() {
     let fixture = Fixture::new()
         .with("cloud", "/spec/template", "metadata: {labels: {old: kept}}")
-        .with_patch("cloud", "[{op: add, path: /spec/template/metadata/labels/zone, value: z}]")
-        .with_patch("machines", "[{op: add, path: /spec/template/metadata, value: {annotations: {size: s}}}]");
-    for (release, zone, size) in [(Release::V1_13, Value::Null, Value::Null), (Release::V1_14, "z".into(), "s".into())]
-    {
+        .with_patch(
+            "cloud",
+            "[{op: add, path: /spec/template/metadata/labels/zone, value: z}]",
+        )
+        .with_patch(
+            "machines",
+            "[{op: add, path: /spec/template/metadata, value: {annotations: {size: s}}}]",
+        );
+    for (release, zone, size) in [
+        (Release::V1_13, Value::Null, Value::Null),
+        (Release::V1_14, "z".into(), "s".into()),
+    ] {
         let desired = at(release, fixture.clone()).render();
         let labels = &desired.objects[&Group::Infrastructure.main()]["metadata"]["labels"];
         assert_eq!((&labels["zone"], &labels["old"]), (&zone, &"kept".into()));
         assert_eq!(
-            desired.objects[&deployment("web").slot(Part::Machine)]["spec"]["template"]["metadata"]["annotations"]["size"],
+            desired.objects[&deployment("web").slot(Part::Machine)]["spec"]["template"]["metadata"]
+                ["annotations"]["size"],
             size
         );
     }
@@ -31,10 +40,14 @@ fn from_1_14_a_patch_to_template_metadata_reaches_the_object_or_the_templates_co
 
 #[test]
 fn from_1_14_the_labels_map_always_exists_and_ownership_labels_survive_its_replacement() {
-    let adding = Fixture::new().with_patch("cloud", "[{op: add, path: /spec/template/metadata/labels/zone, value: z}]");
+    let adding = Fixture::new().with_patch(
+        "cloud",
+        "[{op: add, path: /spec/template/metadata/labels/zone, value: z}]",
+    );
     at(Release::V1_13, adding.clone()).assert_refused(&["/spec/template/metadata does not exist"]);
     assert_eq!(
-        at(Release::V1_14, adding).render().objects[&Group::Infrastructure.main()]["metadata"]["labels"]["zone"],
+        at(Release::V1_14, adding).render().objects[&Group::Infrastructure.main()]["metadata"]["labels"]
+            ["zone"],
         "z"
     );
 
@@ -43,8 +56,12 @@ fn from_1_14_the_labels_map_always_exists_and_ownership_labels_survive_its_repla
         "[{op: add, path: /spec/template/metadata/labels, value: {cluster.x-k8s.io/cluster-name: mine}}]",
     );
     let replacing = at(Release::V1_14, replacing);
-    let labels = &replacing.render().objects[&Group::Infrastructure.main()]["metadata"]["labels"].clone();
-    assert_eq!((&labels[keys::CLUSTER_NAME], &labels[keys::OWNED]), (&"shop".into(), &"".into()));
+    let labels =
+        &replacing.render().objects[&Group::Infrastructure.main()]["metadata"]["labels"].clone();
+    assert_eq!(
+        (&labels[keys::CLUSTER_NAME], &labels[keys::OWNED]),
+        (&"shop".into(), &"".into())
+    );
     assert!(replacing.warnings()[0].contains("the topology owns"));
 }
 
@@ -58,20 +75,30 @@ fn from_1_14_an_external_patch_can_label_a_templates_copy_but_not_an_object_that
         };
         Ok(request.items.iter().map(|item| patch(&item.uid)).collect())
     };
-    let fixture =
-        Fixture::new().with_extension(Extension { generate: Some(Box::new(label_all)), ..Extension::default() });
+    let fixture = Fixture::new().with_extension(Extension {
+        generate: Some(Box::new(label_all)),
+        ..Extension::default()
+    });
     let labelled = |release| {
         let objects = at(release, fixture.clone()).render().objects;
-        [deployment("web").slot(Part::Machine), Group::Infrastructure.main()]
-            .map(|slot| objects[&slot]["metadata"]["labels"]["by"] == "x")
+        [
+            deployment("web").slot(Part::Machine),
+            Group::Infrastructure.main(),
+        ]
+        .map(|slot| objects[&slot]["metadata"]["labels"]["by"] == "x")
     };
-    assert_eq!((labelled(Release::V1_13), labelled(Release::V1_14)), ([false, false], [true, false]));
+    assert_eq!(
+        (labelled(Release::V1_13), labelled(Release::V1_14)),
+        ([false, false], [true, false])
+    );
 }
 
 #[test]
 fn a_label_that_the_api_server_would_refuse_names_its_patch() {
-    let fixture =
-        Fixture::new().with_patch("cloud", "[{op: add, path: /spec/template/metadata/labels/count, value: 3}]");
+    let fixture = Fixture::new().with_patch(
+        "cloud",
+        "[{op: add, path: /spec/template/metadata/labels/count, value: 3}]",
+    );
     at(Release::V1_14, fixture).assert_refused(&["patch \"p0\"", "metadata.labels.count"]);
 }
 
@@ -82,5 +109,8 @@ fn the_upgrade_step_annotation_is_empty_in_1_13_and_absent_in_1_14() {
             [keys::UPGRADE_STEP]
             .clone()
     };
-    assert_eq!((step(Release::V1_13), step(Release::V1_14)), ("".into(), Value::Null));
+    assert_eq!(
+        (step(Release::V1_13), step(Release::V1_14)),
+        ("".into(), Value::Null)
+    );
 }

@@ -6,7 +6,12 @@ fn describe(origin: &Origin) -> String {
     match origin {
         Origin::Patch(author, None) => author.patch.clone(),
         Origin::Patch(author, Some(earlier)) => {
-            format!("{} over {} from {}", author.patch, earlier.0, describe(&earlier.1))
+            format!(
+                "{} over {} from {}",
+                author.patch,
+                earlier.0,
+                describe(&earlier.1)
+            )
         }
         Origin::Template(location) => location.pointer.clone(),
         other => format!("{other:?}"),
@@ -16,12 +21,30 @@ fn describe(origin: &Origin) -> String {
 #[test]
 fn an_entry_keeps_its_origin_as_later_patches_move_it_along_its_list() {
     let desired = Fixture::new()
-        .with_patch("cloud", "[{op: add, path: /spec/template/spec/zones/0, value: first}]")
-        .with_patch("cloud", "[{op: add, path: /spec/template/spec/zones/0, value: second}]")
+        .with_patch(
+            "cloud",
+            "[{op: add, path: /spec/template/spec/zones/0, value: first}]",
+        )
+        .with_patch(
+            "cloud",
+            "[{op: add, path: /spec/template/spec/zones/0, value: second}]",
+        )
         .render();
-    let origins = [0, 1, 2, 3]
-        .map(|index| describe(&desired.origin(&Group::Infrastructure.main(), &format!("/spec/zones/{index}"))));
-    assert_eq!(origins, ["p1", "p0", "/spec/template/spec/zones/0", "/spec/template/spec/zones/1"]);
+    let origins = [0, 1, 2, 3].map(|index| {
+        describe(&desired.origin(
+            &Group::Infrastructure.main(),
+            &format!("/spec/zones/{index}"),
+        ))
+    });
+    assert_eq!(
+        origins,
+        [
+            "p1",
+            "p0",
+            "/spec/template/spec/zones/0",
+            "/spec/template/spec/zones/1"
+        ]
+    );
 }
 
 #[test]
@@ -32,8 +55,18 @@ fn an_origin_tells_what_was_overwritten_or_removed_and_owned_fields_are_the_topo
         .with_patch("plane", "[{op: add, path: /spec/template/spec/replicas, value: 3}]")
         .render();
     let cloud = Group::Infrastructure.main();
-    assert_eq!(describe(&desired.origin(&cloud, "/spec/tags/team")), "p1 over \"blue\" from p0");
-    let removals: Vec<_> = desired.removals(&cloud).iter().map(|(by, at, was)| format!("{by} {at} {was}")).collect();
+    assert_eq!(
+        describe(&desired.origin(&cloud, "/spec/tags/team")),
+        "p1 over \"blue\" from p0"
+    );
+    let removals: Vec<_> = desired
+        .removals(&cloud)
+        .iter()
+        .map(|(by, at, was)| format!("{by} {at} {was}"))
+        .collect();
     assert_eq!(removals, ["patch \"p0\" /spec/region \"north\""]);
-    assert_eq!(desired.origin(&Group::ControlPlane.main(), "/spec/replicas"), Origin::Topology);
+    assert_eq!(
+        desired.origin(&Group::ControlPlane.main(), "/spec/replicas"),
+        Origin::Topology
+    );
 }

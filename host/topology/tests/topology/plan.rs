@@ -7,11 +7,18 @@ use serde_json::{Value, json};
 use crate::fixture::{Extension, Fixture, deployment};
 
 pub(crate) fn actions(plan: &Plan) -> Vec<String> {
-    plan.actions.iter().map(|action| format!("{:?} {}", action.change, action.slot)).collect()
+    plan.actions
+        .iter()
+        .map(|action| format!("{:?} {}", action.change, action.slot))
+        .collect()
 }
 
 fn changes(forecast: &Forecast) -> Vec<String> {
-    forecast.changes.iter().map(|change| format!("{:?} {}", change.change, change.slot)).collect()
+    forecast
+        .changes
+        .iter()
+        .map(|change| format!("{:?} {}", change.change, change.slot))
+        .collect()
 }
 
 pub(crate) fn rollouts(forecast: &Forecast) -> Vec<String> {
@@ -20,7 +27,15 @@ pub(crate) fn rollouts(forecast: &Forecast) -> Vec<String> {
         .machines
         .rollouts
         .iter()
-        .map(|r| format!("{}. {} x{}{}", r.wave, r.group, r.times, certainty(r.is_certain())))
+        .map(|r| {
+            format!(
+                "{}. {} x{}{}",
+                r.wave,
+                r.group,
+                r.times,
+                certainty(r.is_certain())
+            )
+        })
         .collect()
 }
 
@@ -63,39 +78,57 @@ fn a_settled_cluster_has_nothing_to_do_even_with_fields_that_others_added() {
             "spec: {kubeadmConfigSpec: {files: [{path: /etc/motd, content: hello, owner: root}]}}",
         );
     assert_eq!(actions(&fixture.plan()), [""; 0]);
-    assert_eq!(changes(&fixture.forecast(Controller::Stock, |same| same)), [""; 0]);
+    assert_eq!(
+        changes(&fixture.forecast(Controller::Stock, |same| same)),
+        [""; 0]
+    );
 }
 
 #[test]
 fn replicas_and_labels_change_in_place_and_roll_nothing() {
     let edit = |fixture: Fixture| {
-        let fixture = fixture.with_web("{replicas: 9, metadata: {labels: {a: b}}}").with(
-            "general-machine",
-            "/metadata",
-            "labels: {c: d}",
-        );
+        let fixture = fixture
+            .with_web("{replicas: 9, metadata: {labels: {a: b}}}")
+            .with("general-machine", "/metadata", "labels: {c: d}");
         fixture.with_topology(
             "controlPlane: {replicas: 5, metadata: {labels: {a: b}}, deletion: {nodeDrainTimeoutSeconds: 1}}",
         )
     };
     let forecast = Fixture::new().settled().forecast(Controller::Stock, edit);
-    assert_eq!(changes(&forecast), ["Update control plane", "Update deployment web", "Update deployment web machine"]);
+    assert_eq!(
+        changes(&forecast),
+        [
+            "Update control plane",
+            "Update deployment web",
+            "Update deployment web machine"
+        ]
+    );
     assert_eq!((rollouts(&forecast), forecast.machines.total), (vec![], 16));
 }
 
 #[test]
 fn a_machine_size_rolls_that_classs_deployments_and_nothing_else() {
-    let forecast = Fixture::new().settled().forecast(Controller::Stock, resize("general-machine"));
-    assert_eq!(changes(&forecast), ["Update deployment web", "Rotate deployment web machine"]);
+    let forecast = Fixture::new()
+        .settled()
+        .forecast(Controller::Stock, resize("general-machine"));
     assert_eq!(
-        (rollouts(&forecast), forecast.machines.rollouts[0].machines.most),
+        changes(&forecast),
+        ["Update deployment web", "Rotate deployment web machine"]
+    );
+    assert_eq!(
+        (
+            rollouts(&forecast),
+            forecast.machines.rollouts[0].machines.most
+        ),
         (vec!["1. deployment web x1".to_owned()], 4)
     );
 }
 
 #[test]
 fn a_pool_changes_in_place_and_its_provider_decides_whether_it_rolls() {
-    let forecast = Fixture::new().settled().forecast(Controller::Stock, resize("spot-machine"));
+    let forecast = Fixture::new()
+        .settled()
+        .forecast(Controller::Stock, resize("spot-machine"));
     assert_eq!(changes(&forecast), ["Update pool batch machine"]);
     assert_eq!(rollouts(&forecast), ["1. pool batch x1?"]);
 }
@@ -106,12 +139,17 @@ fn a_field_that_the_topology_no_longer_sets_goes_and_absent_differs_from_false()
         .with_template_patch("cloud", "false")
         .settled()
         .with_current(&Group::Infrastructure.main(), "spec: {vpc: theirs}");
-    let forecast = settled.forecast(Controller::Stock, |fixture| fixture.with("class", "/spec", "patches: null"));
+    let forecast = settled.forecast(Controller::Stock, |fixture| {
+        fixture.with("class", "/spec", "patches: null")
+    });
     assert_eq!(
         (&forecast.changes[0].fields, &forecast.changes[0].patches),
         (&vec!["/spec/x".to_owned()], &vec!["p0".to_owned()])
     );
-    assert_eq!(forecast.changes[0].difference.after["spec"]["vpc"], "theirs");
+    assert_eq!(
+        forecast.changes[0].difference.after["spec"]["vpc"],
+        "theirs"
+    );
 }
 
 #[test]
@@ -120,17 +158,33 @@ fn a_removed_worker_is_deleted_before_its_templates_and_its_machines_are_counted
     let settled = Fixture::new().settled();
     assert_eq!(
         actions(&remove(settled.clone()).plan()),
-        ["Delete pool batch", "Delete pool batch machine", "Delete pool batch bootstrap"]
+        [
+            "Delete pool batch",
+            "Delete pool batch machine",
+            "Delete pool batch bootstrap"
+        ]
     );
-    assert_eq!(settled.forecast(Controller::Host, remove).machines.removals[0].machines.most, 7);
+    assert_eq!(
+        settled.forecast(Controller::Host, remove).machines.removals[0]
+            .machines
+            .most,
+        7
+    );
 }
 
 #[test]
 fn stock_writes_twice_where_a_patch_reads_a_rotated_name_and_the_host_writes_once() {
     let edit = |fixture| resize("plane-machine")(resize("general-machine")(fixture));
     let stock = naming_machine_templates().forecast(Controller::Stock, edit);
-    assert_eq!(rollouts(&stock), ["1. control plane x2", "1. deployment web x2"]);
-    let warnings: Vec<_> = stock.warnings.iter().map(|warning| warning.message.as_str()).collect();
+    assert_eq!(
+        rollouts(&stock),
+        ["1. control plane x2", "1. deployment web x2"]
+    );
+    let warnings: Vec<_> = stock
+        .warnings
+        .iter()
+        .map(|warning| warning.message.as_str())
+        .collect();
     assert!(
         warnings[0].contains("twice, and its rollout can hang: patch p0")
             && warnings[1].contains("MachineSet: patch p1"),
@@ -138,7 +192,10 @@ fn stock_writes_twice_where_a_patch_reads_a_rotated_name_and_the_host_writes_onc
     );
 
     let host = naming_machine_templates().forecast(Controller::Host, edit);
-    assert_eq!(rollouts(&host), ["1. control plane x1", "1. deployment web x1"]);
+    assert_eq!(
+        rollouts(&host),
+        ["1. control plane x1", "1. deployment web x1"]
+    );
     assert!(host.warnings.is_empty());
 }
 
@@ -147,24 +204,40 @@ fn the_hosts_one_pass_holds_no_stale_name() {
     let plan = resize("general-machine")(naming_machine_templates()).plan();
     assert_eq!(
         actions(&plan),
-        ["Rotate deployment web machine", "Rotate deployment web bootstrap", "Update deployment web"]
+        [
+            "Rotate deployment web machine",
+            "Rotate deployment web bootstrap",
+            "Update deployment web"
+        ]
     );
     let body = |index: usize| plan.actions[index].desired.as_deref().unwrap();
-    assert_eq!(body(1)["spec"]["template"]["spec"]["bootCommands"][0], body(0)["metadata"]["name"]);
+    assert_eq!(
+        body(1)["spec"]["template"]["spec"]["bootCommands"][0],
+        body(0)["metadata"]["name"]
+    );
 }
 
 #[test]
 fn a_template_that_holds_its_own_name_rotates_for_ever_under_stock_and_once_under_the_host() {
     let settled = Fixture::new()
-        .with_template_patch("machines", "{{ (.builtin.machineDeployment).infrastructureRef | toJson }}")
+        .with_template_patch(
+            "machines",
+            "{{ (.builtin.machineDeployment).infrastructureRef | toJson }}",
+        )
         .settled();
     let stock = settled.forecast(Controller::Stock, resize("general-machine"));
     assert!(
-        stock.warnings.iter().any(|warning| warning.message.contains("for ever: patch p0")),
+        stock
+            .warnings
+            .iter()
+            .any(|warning| warning.message.contains("for ever: patch p0")),
         "{:?}",
         stock.warnings
     );
-    assert_eq!(rollouts(&settled.forecast(Controller::Host, resize("general-machine"))), ["1. deployment web x1"]);
+    assert_eq!(
+        rollouts(&settled.forecast(Controller::Host, resize("general-machine"))),
+        ["1. deployment web x1"]
+    );
 }
 
 #[test]
@@ -174,13 +247,23 @@ fn a_patch_that_never_gives_the_same_result_fails_by_name() {
         let patch = json!({"spec": {"template": {"spec": {"nonce": calls.fetch_add(1, Ordering::Relaxed)}}}})
             .to_string()
             .into();
-        Ok(vec![Patch { uid: request.items[2].uid.clone(), patch_type: PatchType::Merge, patch }])
+        Ok(vec![Patch {
+            uid: request.items[2].uid.clone(),
+            patch_type: PatchType::Merge,
+            patch,
+        }])
     };
     let fixture = Fixture::new()
-        .with_extension(Extension { generate: Some(Box::new(generate)), ..Extension::default() })
+        .with_extension(Extension {
+            generate: Some(Box::new(generate)),
+            ..Extension::default()
+        })
         .settled();
     let errors = fixture.try_plan().unwrap_err().to_string();
-    assert!(errors.contains("control plane machine never settles: patch outside"), "{errors}");
+    assert!(
+        errors.contains("control plane machine never settles: patch outside"),
+        "{errors}"
+    );
 }
 
 #[test]
@@ -190,19 +273,30 @@ fn a_taken_name_is_reused_only_if_it_holds_our_own_attempt_with_the_same_content
     let reuses = |edit: Value| {
         let mut found = attempt.clone();
         json_patch::merge(&mut found, &edit);
-        fixture.clone().with_object(found).plan().actions[0].desired.as_ref().unwrap()["metadata"]["name"]
+        fixture.clone().with_object(found).plan().actions[0]
+            .desired
+            .as_ref()
+            .unwrap()["metadata"]["name"]
             == attempt["metadata"]["name"]
     };
     assert!(reuses(json!({})));
-    assert!(!reuses(json!({"spec": {"template": {"spec": {"size": "other"}}}})));
+    assert!(!reuses(
+        json!({"spec": {"template": {"spec": {"size": "other"}}}})
+    ));
     assert!(!reuses(json!({"metadata": {"labels": null}})));
-    assert!(!reuses(json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}})));
-    assert!(!reuses(json!({"metadata": {"ownerReferences": [{"kind": "Cluster", "uid": "an earlier one"}]}})));
+    assert!(!reuses(
+        json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}})
+    ));
+    assert!(!reuses(
+        json!({"metadata": {"ownerReferences": [{"kind": "Cluster", "uid": "an earlier one"}]}})
+    ));
 }
 
 #[test]
 fn a_worker_that_moves_to_a_class_with_another_machine_kind_is_refused() {
-    let fixture = Fixture::new().settled().with("gpu-machine", "", "kind: OtherMachineTemplate");
+    let fixture = Fixture::new()
+        .settled()
+        .with("gpu-machine", "", "kind: OtherMachineTemplate");
     let fixture = fixture.with(
         "class",
         "/spec/workers/machineDeployments/1/infrastructure/templateRef",
@@ -210,7 +304,10 @@ fn a_worker_that_moves_to_a_class_with_another_machine_kind_is_refused() {
     );
     let errors = fixture.try_plan().unwrap_err().to_string();
     assert!(
-        errors.contains(&format!("{} cannot change its kind", deployment("train").slot(Part::Machine))),
+        errors.contains(&format!(
+            "{} cannot change its kind",
+            deployment("train").slot(Part::Machine)
+        )),
         "{errors}"
     );
 }

@@ -21,30 +21,54 @@ fn with_crds() -> Fixture {
         "{type: object, required: [region], properties: {region: {type: string, minLength: 1}, zones: {type: array, items: {type: string}}, \
          tags: {type: object, additionalProperties: {type: string}}, ports: {type: array, default: [443], items: {type: integer}}}}",
     );
-    let template =
-        json!({"type": "object", "properties": {"template": {"type": "object", "properties": {"spec": spec}}}});
-    Fixture::new().with_object(crd("CloudCluster", spec)).with_object(crd("CloudClusterTemplate", template))
+    let template = json!({"type": "object", "properties": {"template": {"type": "object", "properties": {"spec": spec}}}});
+    Fixture::new()
+        .with_object(crd("CloudCluster", spec))
+        .with_object(crd("CloudClusterTemplate", template))
 }
 
 #[test]
 fn defaults_are_in_the_template_before_any_patch_runs() {
-    let fixture = with_crds().with_patch("cloud", "[{op: add, path: /spec/template/spec/ports/-, value: 80}]");
+    let fixture = with_crds().with_patch(
+        "cloud",
+        "[{op: add, path: /spec/template/spec/ports/-, value: 80}]",
+    );
     assert_eq!(fixture.infrastructure()["ports"], json!([443, 80]));
-    assert_eq!(fixture.render().origin(&Group::Infrastructure.main(), "/spec/ports/0"), Origin::Default);
+    assert_eq!(
+        fixture
+            .render()
+            .origin(&Group::Infrastructure.main(), "/spec/ports/0"),
+        Origin::Default
+    );
 }
 
 #[test]
 fn an_invalid_result_names_the_patch_that_wrote_it_and_no_other() {
     let cases = [
-        ("{op: add, path: /spec/template/spec/zones/-, value: 3}", "spec.zones[2]"),
-        ("{op: add, path: /spec/template/spec/regoin, value: x}", "did you mean \"region\"?"),
-        ("{op: add, path: /spec/template/spec/region, value: ''}", "spec.region"),
-        ("{op: remove, path: /spec/template/spec/region}", "spec.region"),
+        (
+            "{op: add, path: /spec/template/spec/zones/-, value: 3}",
+            "spec.zones[2]",
+        ),
+        (
+            "{op: add, path: /spec/template/spec/regoin, value: x}",
+            "did you mean \"region\"?",
+        ),
+        (
+            "{op: add, path: /spec/template/spec/region, value: ''}",
+            "spec.region",
+        ),
+        (
+            "{op: remove, path: /spec/template/spec/region}",
+            "spec.region",
+        ),
     ];
     for (operation, phrase) in cases {
         let fixture = with_crds()
             .with_patch("cloud", &format!("[{operation}]"))
-            .with_patch("cloud", "[{op: add, path: /spec/template/spec/tags/a, value: b}]");
+            .with_patch(
+                "cloud",
+                "[{op: add, path: /spec/template/spec/tags/a, value: b}]",
+            );
         fixture.assert_refused(&["patch \"p0\"", "CloudCluster would be invalid", phrase]);
     }
 }
@@ -62,12 +86,19 @@ fn an_unknown_field_in_a_template_is_refused_or_if_tolerated_dropped() {
 fn a_rotated_templates_new_name_is_checked_too() {
     let fixture = Fixture::new().settled();
     let name = fixture.name(&deployment("web").slot(Part::Machine));
-    let rule = format!("!self.metadata.name.startsWith('shop-web-') || self.metadata.name == '{name}'");
-    let mut crd = crd("CloudMachineTemplate", json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+    let rule =
+        format!("!self.metadata.name.startsWith('shop-web-') || self.metadata.name == '{name}'");
+    let mut crd = crd(
+        "CloudMachineTemplate",
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+    );
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] =
         json!([{"rule": rule, "message": "keep the name"}]);
     let fixture = fixture.with_object(crd);
     fixture.plan();
-    let errors = resize("general-machine")(fixture).try_plan().unwrap_err().to_string();
+    let errors = resize("general-machine")(fixture)
+        .try_plan()
+        .unwrap_err()
+        .to_string();
     assert!(errors.contains("keep the name"), "{errors}");
 }

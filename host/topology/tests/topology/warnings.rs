@@ -11,21 +11,36 @@ fn patching(template: &str, operation: &str) -> Fixture {
 #[track_caller]
 fn assert_warns(fixture: Fixture, phrase: &str) {
     let warnings = fixture.warnings();
-    assert!(warnings.len() == 1 && warnings[0].contains(phrase), "wanted only {phrase:?}, got {warnings:?}");
+    assert!(
+        warnings.len() == 1 && warnings[0].contains(phrase),
+        "wanted only {phrase:?}, got {warnings:?}"
+    );
 }
 
 #[test]
 fn dropping_what_the_template_or_an_earlier_patch_set_warns() {
     assert_warns(
-        patching("cloud", "{op: add, path: /spec/template/spec/zones, value: [b]}"),
+        patching(
+            "cloud",
+            "{op: add, path: /spec/template/spec/zones, value: [b]}",
+        ),
         "the entry \"a\" from the template",
     );
     assert_warns(
-        patching("cloud", "{op: add, path: /spec/template/spec/tags, value: {team: blue}}"),
+        patching(
+            "cloud",
+            "{op: add, path: /spec/template/spec/tags, value: {team: blue}}",
+        ),
         "the key tier from the template",
     );
-    let twice = patching("cloud", "{op: add, path: /spec/template/spec/l, value: [1]}")
-        .with_patch("cloud", "[{op: add, path: /spec/template/spec/l, value: [2]}]");
+    let twice = patching(
+        "cloud",
+        "{op: add, path: /spec/template/spec/l, value: [1]}",
+    )
+    .with_patch(
+        "cloud",
+        "[{op: add, path: /spec/template/spec/l, value: [2]}]",
+    );
     assert_warns(twice, "the entry 1 from patch \"p0\"");
     assert_warns(
         patching(
@@ -34,8 +49,11 @@ fn dropping_what_the_template_or_an_earlier_patch_set_warns() {
         ),
         "the key a from an earlier operation",
     );
-    let mut labelled = patching("plane", "{op: add, path: /spec/template/metadata, value: {labels: {b: c}}}")
-        .with_topology("controlPlane: {metadata: {labels: {tier: gold}}}");
+    let mut labelled = patching(
+        "plane",
+        "{op: add, path: /spec/template/metadata, value: {labels: {b: c}}}",
+    )
+    .with_topology("controlPlane: {metadata: {labels: {tier: gold}}}");
     labelled.options.release = Release::V1_14;
     assert_warns(labelled, "drops the key tier from the Cluster or its class");
 }
@@ -43,15 +61,27 @@ fn dropping_what_the_template_or_an_earlier_patch_set_warns() {
 #[test]
 fn replacing_a_value_or_the_entry_of_the_same_path_and_removing_on_purpose_do_not_warn() {
     let ordinary = [
-        patching("cloud", "{op: replace, path: /spec/template/spec/region, value: south}"),
+        patching(
+            "cloud",
+            "{op: replace, path: /spec/template/spec/region, value: south}",
+        ),
         patching("cloud", "{op: remove, path: /spec/template/spec/tags}"),
-        patching("cloud", "{op: add, path: /spec/template/spec/zones, value: [c, b, a]}"),
-        patching("cloud", "{op: replace, path: /spec/template/spec/zones, value: [c]}"),
+        patching(
+            "cloud",
+            "{op: add, path: /spec/template/spec/zones, value: [c, b, a]}",
+        ),
+        patching(
+            "cloud",
+            "{op: replace, path: /spec/template/spec/zones, value: [c]}",
+        ),
         patching(
             "plane",
             "{op: add, path: /spec/template/spec/kubeadmConfigSpec/files, value: [{path: /etc/motd, content: x}]}",
         ),
-        patching("plane", "{op: add, path: /spec/template/spec/machineTemplate, value: {}}"),
+        patching(
+            "plane",
+            "{op: add, path: /spec/template/spec/machineTemplate, value: {}}",
+        ),
     ];
     for fixture in ordinary {
         assert_eq!(fixture.warnings(), [""; 0]);
@@ -60,31 +90,56 @@ fn replacing_a_value_or_the_entry_of_the_same_path_and_removing_on_purpose_do_no
 
 #[test]
 fn a_list_appended_to_a_list_of_scalars_warns_once_for_all_workers() {
-    let warnings =
-        patching("boot", "{op: add, path: /spec/template/spec/preKubeadmCommands/-, value: [a, b]}").warnings();
-    assert_eq!(warnings.iter().filter(|warning| warning.contains("becomes one entry")).count(), 1, "{warnings:?}");
+    let warnings = patching(
+        "boot",
+        "{op: add, path: /spec/template/spec/preKubeadmCommands/-, value: [a, b]}",
+    )
+    .warnings();
+    assert_eq!(
+        warnings
+            .iter()
+            .filter(|warning| warning.contains("becomes one entry"))
+            .count(),
+        1,
+        "{warnings:?}"
+    );
 }
 
 #[test]
 fn a_list_printed_as_text_or_a_missing_value_warns_unless_a_later_patch_replaces_it() {
-    assert_warns(Fixture::new().with_template_patch("cloud", "{{ .builtin.cluster.network.pods }}"), "prints a list");
-    let missing =
-        Fixture::new().with_variable("proxy", "type: string").with_template_patch("cloud", "host={{ .proxy }}");
+    assert_warns(
+        Fixture::new().with_template_patch("cloud", "{{ .builtin.cluster.network.pods }}"),
+        "prints a list",
+    );
+    let missing = Fixture::new()
+        .with_variable("proxy", "type: string")
+        .with_template_patch("cloud", "host={{ .proxy }}");
     assert_warns(missing.clone(), "<no value>");
-    assert_eq!(missing.with_template_patch("cloud", "fine").warnings(), [""; 0]);
+    assert_eq!(
+        missing.with_template_patch("cloud", "fine").warnings(),
+        [""; 0]
+    );
 }
 
 #[test]
 fn enabled_if_warns_only_when_it_gives_something_other_than_a_boolean() {
     let condition = |source: &str| {
-        Fixture::new().with_variable("unset", "type: boolean").with_template_patch("cloud", "1").with(
-            "class",
-            "/spec/patches/0",
-            &format!("enabledIf: '{source}'"),
-        )
+        Fixture::new()
+            .with_variable("unset", "type: boolean")
+            .with_template_patch("cloud", "1")
+            .with(
+                "class",
+                "/spec/patches/0",
+                &format!("enabledIf: '{source}'"),
+            )
     };
     assert_warns(condition("{{ .builtin.cluster.name }}"), "not a boolean");
-    for sound in ["{{ .unset }}", "{{ if .unset }}true{{ end }}", "false", "{{ true }}"] {
+    for sound in [
+        "{{ .unset }}",
+        "{{ if .unset }}true{{ end }}",
+        "false",
+        "{{ true }}",
+    ] {
         assert_eq!(condition(sound).warnings(), [""; 0], "{sound}");
     }
 }
@@ -92,27 +147,54 @@ fn enabled_if_warns_only_when_it_gives_something_other_than_a_boolean() {
 #[test]
 fn a_write_to_a_field_that_the_topology_owns_warns() {
     assert_warns(
-        patching("plane", "{op: add, path: /spec/template/spec/replicas, value: 1}"),
+        patching(
+            "plane",
+            "{op: add, path: /spec/template/spec/replicas, value: 1}",
+        ),
         "spec.replicas has no effect",
     );
 }
 
 #[test]
 fn a_diagnostic_holds_its_code_place_patch_and_cluster_as_data() {
-    let unset = Fixture::new().with_template_patch("cloud", "1").with_template_patch("boot", "a {{ .unset }}");
-    let failing = unset.clone().with_patch("boot", "[{op: remove, path: /spec/absent}]");
+    let unset = Fixture::new()
+        .with_template_patch("cloud", "1")
+        .with_template_patch("boot", "a {{ .unset }}");
+    let failing = unset
+        .clone()
+        .with_patch("boot", "[{op: remove, path: /spec/absent}]");
     let errors = failing.try_render().unwrap_err();
-    let found = [(unset.render().warnings, "no-value", "p1"), (errors, "patch-failed", "p2")];
+    let found = [
+        (unset.render().warnings, "no-value", "p1"),
+        (errors, "patch-failed", "p2"),
+    ];
     for (diagnostics, code, patch) in found {
         let first = diagnostics.into_iter().next().unwrap();
-        assert_eq!((json!(first.code), first.patch.as_deref()), (json!(code), Some(patch)));
-        assert!(first.location.unwrap().pointer.starts_with(&format!("/spec/patches/{}/", &patch[1..])));
-        assert_eq!((first.cluster.unwrap().name.as_str(), first.part), ("shop", Some(deployment("train"))));
+        assert_eq!(
+            (json!(first.code), first.patch.as_deref()),
+            (json!(code), Some(patch))
+        );
+        assert!(
+            first
+                .location
+                .unwrap()
+                .pointer
+                .starts_with(&format!("/spec/patches/{}/", &patch[1..]))
+        );
+        assert_eq!(
+            (first.cluster.unwrap().name.as_str(), first.part),
+            ("shop", Some(deployment("train")))
+        );
     }
 
-    let errors = patching("cloud", "{op: remove, path: /status}").try_render().unwrap_err();
+    let errors = patching("cloud", "{op: remove, path: /status}")
+        .try_render()
+        .unwrap_err();
     let of_class = errors.into_iter().next().unwrap();
-    assert_eq!((of_class.code, of_class.patch.as_deref(), of_class.cluster), (Code::InvalidPatch, Some("p0"), None));
+    assert_eq!(
+        (of_class.code, of_class.patch.as_deref(), of_class.cluster),
+        (Code::InvalidPatch, Some("p0"), None)
+    );
 }
 
 #[test]
@@ -120,7 +202,9 @@ fn a_name_that_no_cluster_can_set_warns_and_one_that_some_can_does_not() {
     let reading = |template, source: &str| {
         let schema = "{type: object, properties: {host: {type: string}, more: {type: object, additionalProperties: {type: string}}}}";
         let operation = json!([{"op": "add", "path": "/spec/template/spec/x", "value": 1}]);
-        let fixture = Fixture::new().with_variable("proxy", schema).with_patch(template, &operation.to_string());
+        let fixture = Fixture::new()
+            .with_variable("proxy", schema)
+            .with_patch(template, &operation.to_string());
         fixture.with(
             "class",
             "/spec/patches/0",
@@ -128,10 +212,23 @@ fn a_name_that_no_cluster_can_set_warns_and_one_that_some_can_does_not() {
         )
     };
     assert_warns(reading("cloud", ".proxi"), ".proxi can never be set");
-    assert_warns(reading("cloud", "(.proxy).hots"), ".proxy.hots can never be set");
-    assert_warns(reading("cloud", ".builtin.controlPlane"), ".builtin.controlPlane can never be set");
-    assert_warns(reading("plane", ".builtin.controlPlane.verison"), "no such builtin");
-    for sound in ["((.proxy).more).any", ".builtin.cluster.metadata.labels.any", "(.builtin.machinePool).class"] {
+    assert_warns(
+        reading("cloud", "(.proxy).hots"),
+        ".proxy.hots can never be set",
+    );
+    assert_warns(
+        reading("cloud", ".builtin.controlPlane"),
+        ".builtin.controlPlane can never be set",
+    );
+    assert_warns(
+        reading("plane", ".builtin.controlPlane.verison"),
+        "no such builtin",
+    );
+    for sound in [
+        "((.proxy).more).any",
+        ".builtin.cluster.metadata.labels.any",
+        "(.builtin.machinePool).class",
+    ] {
         assert_eq!(reading("boot", sound).warnings(), [""; 0], "{sound}");
     }
 }
@@ -144,14 +241,24 @@ fn an_extension_that_replaces_a_templates_root_is_refused_or_warned_of() {
     };
     replacing(json!({"spec": {}})).assert_refused(&["no object with an apiVersion and a kind"]);
     let warnings = replacing(json!({"apiVersion": "v1", "kind": "Secret"})).warnings();
-    assert!(warnings.iter().any(|warning| warning.contains("the kind \"Secret\"")), "{warnings:?}");
+    assert!(
+        warnings
+            .iter()
+            .any(|warning| warning.contains("the kind \"Secret\"")),
+        "{warnings:?}"
+    );
 }
 
 #[test]
 fn what_kubeadm_would_refuse_is_blamed_on_the_template_or_on_the_patch_once() {
     let misspelt = Fixture::new().with("boot", "/spec/template/spec", "postKubeadmComands: [a]");
-    assert_warns(misspelt, "KubeadmConfigTemplate boot: spec.template.spec.postKubeadmComands");
-    let twice =
-        patching("plane", "{op: add, path: /spec/template/spec/kubeadmConfigSpec/files/0, value: {path: /etc/motd}}");
+    assert_warns(
+        misspelt,
+        "KubeadmConfigTemplate boot: spec.template.spec.postKubeadmComands",
+    );
+    let twice = patching(
+        "plane",
+        "{op: add, path: /spec/template/spec/kubeadmConfigSpec/files/0, value: {path: /etc/motd}}",
+    );
     assert_warns(twice, "an earlier entry has the path \"/etc/motd\" too");
 }

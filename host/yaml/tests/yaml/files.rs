@@ -2,20 +2,31 @@ use capi_yaml::documents;
 use serde_json::{Value, json};
 
 fn values(text: &str) -> Value {
-    documents(text).unwrap().into_iter().map(|document| document.value).collect()
+    documents(text)
+        .unwrap()
+        .into_iter()
+        .map(|document| document.value)
+        .collect()
 }
 
 #[test]
 fn empty_documents_are_dropped_and_the_rest_know_their_bytes() {
     let text = "---\n# nothing\n--- # first\na: 1\n---\n---\nb: 2\n...\n---\n";
-    let written: Vec<_> = documents(text).unwrap().into_iter().map(|document| &text[document.range]).collect();
+    let written: Vec<_> = documents(text)
+        .unwrap()
+        .into_iter()
+        .map(|document| &text[document.range])
+        .collect();
     assert_eq!(written, ["a: 1\n", "b: 2\n...\n"]);
 }
 
 #[test]
 fn byte_order_marks_and_crlf_change_nothing() {
     let clean = "---\na: |\n  one\n  two\n---\nb: \"x\n  y\"\n";
-    let saved = format!("\u{feff}{}", clean.replace("b:", "\u{feff}b:").replace('\n', "\r\n"));
+    let saved = format!(
+        "\u{feff}{}",
+        clean.replace("b:", "\u{feff}b:").replace('\n', "\r\n")
+    );
     assert_eq!(values(&saved), json!([{"a": "one\ntwo\n"}, {"b": "x y"}]));
 }
 
@@ -27,7 +38,10 @@ fn a_block_at_the_end_of_a_file_ends_with_a_newline() {
 #[test]
 fn json_objects_may_follow_each_other() {
     let text = "\u{feff}{\n\t\"a\": 1.0,\n\t\"b\": \"\\ud83d\\ude00\\/\"\n}\n{\"c\": 2}{\"d\": 3}";
-    assert_eq!(values(text), json!([{"a": 1, "b": "😀/"}, {"c": 2}, {"d": 3}]));
+    assert_eq!(
+        values(text),
+        json!([{"a": 1, "b": "😀/"}, {"c": 2}, {"d": 3}])
+    );
 }
 
 #[test]
@@ -38,7 +52,10 @@ fn a_file_that_only_starts_like_json_is_read_as_yaml() {
 
 #[test]
 fn an_error_points_into_the_whole_file() {
-    for (text, at) in [("a: 1\n---\né: .inf\n", ".inf\n"), ("{\"a\": 1}\n{\"b\": 2 \"c\": 3}", "\"c\": 3}")] {
+    for (text, at) in [
+        ("a: 1\n---\né: .inf\n", ".inf\n"),
+        ("{\"a\": 1}\n{\"b\": 2 \"c\": 3}", "\"c\": 3}"),
+    ] {
         assert_eq!(&text[documents(text).unwrap_err().offset..], at);
     }
 }
@@ -46,7 +63,18 @@ fn an_error_points_into_the_whole_file() {
 #[test]
 fn content_that_kubectl_would_drop_or_refuse_is_refused() {
     for text in ["  a: 1\nb: 2\n", "a: 1\n...\nb: 2\n"] {
-        assert!(documents(text).unwrap_err().message.contains("outside the document"), "{text:?}");
+        assert!(
+            documents(text)
+                .unwrap_err()
+                .message
+                .contains("outside the document"),
+            "{text:?}"
+        );
     }
-    assert!(documents("a: 1\n--- b: 2").unwrap_err().message.contains("only a comment"));
+    assert!(
+        documents("a: 1\n--- b: 2")
+            .unwrap_err()
+            .message
+            .contains("only a comment")
+    );
 }

@@ -18,15 +18,26 @@ fn nesting_is_read_up_to_the_limit_and_refused_past_it() {
         format!("{}{}", "- ".repeat(150), nested(150, "")),
         format!("- &a {}\n- {}", nested(150, ""), nested(150, "*a")),
     ] {
-        assert!(refusal(&text).contains("limit of 200 levels"), "{}", refusal(&text));
+        assert!(
+            refusal(&text).contains("limit of 200 levels"),
+            "{}",
+            refusal(&text)
+        );
     }
 }
 
 #[test]
 fn aliases_may_be_used_freely_but_not_to_multiply() {
-    assert!(value(&format!("- &a {{b: [c, d], e: f}}\n{}", "- *a\n".repeat(10_000))).is_ok());
-    let levels: String =
-        (0..30).map(|level| format!("- &a{} [*a{level}, *a{level}, *a{level}]\n", level + 1)).collect();
+    assert!(
+        value(&format!(
+            "- &a {{b: [c, d], e: f}}\n{}",
+            "- *a\n".repeat(10_000)
+        ))
+        .is_ok()
+    );
+    let levels: String = (0..30)
+        .map(|level| format!("- &a{} [*a{level}, *a{level}, *a{level}]\n", level + 1))
+        .collect();
     assert!(refusal(&format!("- &a0 {{k: v}}\n{levels}")).contains("aliases expand"));
     let copies = format!("- &a {}\n{}", "x".repeat(100_000), "- *a\n".repeat(1000));
     assert!(refusal(&copies).contains("aliases expand"));
@@ -34,7 +45,9 @@ fn aliases_may_be_used_freely_but_not_to_multiply() {
 
 #[test]
 fn a_map_merged_along_many_paths_is_searched_once() {
-    let levels: String = (0..60).map(|level| format!("- &a{} {{<<: [*a{level}, *a{level}]}}\n", level + 1)).collect();
+    let levels: String = (0..60)
+        .map(|level| format!("- &a{} {{<<: [*a{level}, *a{level}]}}\n", level + 1))
+        .collect();
     let text = format!("- &a0 {{k: v}}\n{levels}");
     assert_eq!(&text[locate(&text, 0..text.len(), "/60/missing")], "<<");
 }

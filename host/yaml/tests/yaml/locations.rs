@@ -33,7 +33,8 @@ fn a_pointer_leads_to_its_entry_or_the_nearest_ancestor() {
 
 #[test]
 fn a_field_from_an_alias_or_merge_is_found_where_it_is_written() {
-    let text = "base: &base {a: 1, b: 1}\ncopy: *base\nmerged: {a: 2, <<: [*base, {a: 3, c: 3}], b: 2}\n";
+    let text =
+        "base: &base {a: 1, b: 1}\ncopy: *base\nmerged: {a: 2, <<: [*base, {a: 3, c: 3}], b: 2}\n";
     assert_locates(
         text,
         &[
@@ -48,6 +49,7 @@ fn a_field_from_an_alias_or_merge_is_found_where_it_is_written() {
 
 #[test]
 fn json_is_located_too() {
-    let text = "{\"a\": 0}\n{\n\t\"url\": \"a\\/\\ud83d\\ude00\",\n\t\"a\": {\n\t\t\"b\":true\n\t}\n}";
+    let text =
+        "{\"a\": 0}\n{\n\t\"url\": \"a\\/\\ud83d\\ude00\",\n\t\"a\": {\n\t\t\"b\":true\n\t}\n}";
     assert_locates(text, &[("/a", "\"a\""), ("/a/b", "\"b\":true")]);
 }

@@ -17,25 +17,46 @@ fn assert_refuses(cases: &[(&str, &str)]) {
 #[test]
 fn plain_scalars_follow_yaml_1_1() {
     assert_reads(&[
-        ("[yes, No, on, OFF, y, N, tRUE, ~, Null]", json!([true, false, true, false, true, false, "tRUE", null, null])),
-        ("[0644, 0o17, 0x1F, -0b11, 1_000, +7, 089]", json!([420, 15, 31, -3, 1000, 7, 89])),
-        ("[1.0, 1e3, 1.10, .5, -0.0, 1e+06, 1e21]", json!([1, 1000, 1.1, 0.5, 0, 1_000_000, 1e21])),
-        ("[18446744073709551615, 1.2345678901234567e18]", json!([u64::MAX, 1_234_567_890_123_456_800_i64])),
-        ("[2024-01-02, 1:30, 1.2.3, 1e999, 0x, +inf]", json!(["2024-01-02", "1:30", "1.2.3", "1e999", "0x", "+inf"])),
+        (
+            "[yes, No, on, OFF, y, N, tRUE, ~, Null]",
+            json!([true, false, true, false, true, false, "tRUE", null, null]),
+        ),
+        (
+            "[0644, 0o17, 0x1F, -0b11, 1_000, +7, 089]",
+            json!([420, 15, 31, -3, 1000, 7, 89]),
+        ),
+        (
+            "[1.0, 1e3, 1.10, .5, -0.0, 1e+06, 1e21]",
+            json!([1, 1000, 1.1, 0.5, 0, 1_000_000, 1e21]),
+        ),
+        (
+            "[18446744073709551615, 1.2345678901234567e18]",
+            json!([u64::MAX, 1_234_567_890_123_456_800_i64]),
+        ),
+        (
+            "[2024-01-02, 1:30, 1.2.3, 1e999, 0x, +inf]",
+            json!(["2024-01-02", "1:30", "1.2.3", "1e999", "0x", "+inf"]),
+        ),
         ("['yes', \"1\"]", json!(["yes", "1"])),
     ]);
 }
 
 #[test]
 fn tags_decide_the_type() {
-    assert_reads(&[("[!!str 1, !!int '2', !!float 3, !!binary aGk=, !other 4]", json!(["1", 2, 3, "hi", "4"]))]);
+    assert_reads(&[(
+        "[!!str 1, !!int '2', !!float 3, !!binary aGk=, !other 4]",
+        json!(["1", 2, 3, "hi", "4"]),
+    )]);
     assert_refuses(&[("!!int x", "not a valid !!int"), ("!!binary '*'", "base64")]);
 }
 
 #[test]
 fn keys_become_text_and_the_last_duplicate_wins() {
     assert_reads(&[
-        ("{on: 1, 0x10: 2, 1.50: 3, 1e7: 4}", json!({"true": 1, "16": 2, "1.5": 3, "1e+07": 4})),
+        (
+            "{on: 1, 0x10: 2, 1.50: 3, 1e7: 4}",
+            json!({"true": 1, "16": 2, "1.5": 3, "1e+07": 4}),
+        ),
         ("a: 1\na: 2", json!({"a": 2})),
     ]);
 }
@@ -53,7 +74,9 @@ fn what_json_cannot_hold_is_refused() {
 
 #[test]
 fn a_merge_overwrites_earlier_keys_and_its_first_source_wins() {
-    let merged = value("- &p {a: 1, b: 1, c: 1}\n- &q {a: 2, d: 2}\n- {b: 3, <<: [*p, *q], c: 3, '<<': 3}").unwrap();
+    let merged =
+        value("- &p {a: 1, b: 1, c: 1}\n- &q {a: 2, d: 2}\n- {b: 3, <<: [*p, *q], c: 3, '<<': 3}")
+            .unwrap();
     assert_eq!(merged[2], json!({"a": 1, "b": 1, "c": 3, "d": 2, "<<": 3}));
     assert_refuses(&[("<<: 1", "must be a map")]);
 }
@@ -69,9 +92,15 @@ fn untidy_template_output_reads_as_in_go() {
         ("a: \"one\ntwo\"", json!({"a": "one two"})),
         ("a: {\n\t\"b\": 1\n}", json!({"a": {"b": 1}})),
         ("a: |\n  text", json!({"a": "text"})),
-        ("a: \"it\\'s é\"\nb: \"\\\\'\"", json!({"a": "it's é", "b": "\\'"})),
+        (
+            "a: \"it\\'s é\"\nb: \"\\\\'\"",
+            json!({"a": "it's é", "b": "\\'"}),
+        ),
         ("a: 'b'# comment", json!({"a": "b"})),
-        ("a: b\n \t\nc: \"d\u{2028}e\"", json!({"a": "b", "c": "d\u{2028}e"})),
+        (
+            "a: b\n \t\nc: \"d\u{2028}e\"",
+            json!({"a": "b", "c": "d\u{2028}e"}),
+        ),
     ]);
 }
 
@@ -109,7 +138,10 @@ fn yaml_1_2_that_kubernetes_refuses_or_reads_differently_is_refused() {
 
 #[test]
 fn a_placeholder_that_breaks_the_syntax_is_named() {
-    assert_refuses(&[("cidrs: [${POD_CIDR}]", "${POD_CIDR} is a clusterctl variable")]);
+    assert_refuses(&[(
+        "cidrs: [${POD_CIDR}]",
+        "${POD_CIDR} is a clusterctl variable",
+    )]);
     assert_refuses(&[("a: 1\n${EXTRA}\nb: 2", "${EXTRA} is a clusterctl variable")]);
 }
 
@@ -122,13 +154,24 @@ fn a_placeholder_includes_its_default() {
 #[test]
 fn random_text_never_panics() {
     let pieces: Vec<_> =
-        "a~é~ ~\n~\t~\r~:~: ~- ~?~\"~'~\\'~[~]~{~}~,~#~|~>~&a ~*a~!~<<~---~\u{feff}~${A}".split('~').collect();
+        "a~é~ ~\n~\t~\r~:~: ~- ~?~\"~'~\\'~[~]~{~}~,~#~|~>~&a ~*a~!~<<~---~\u{feff}~${A}"
+            .split('~')
+            .collect();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {
-        let text: String = (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-        let offsets =
-            [value(&text).err(), capi_yaml::documents(&text).err()].map(|error| error.map_or(0, |e| e.offset));
-        assert!(offsets.iter().all(|&offset| text.is_char_boundary(offset)), "{text:?}");
-        assert!(text.get(capi_yaml::locate(&text, 0..text.len(), "/a/0")).is_some(), "{text:?}");
+        let text: String = (0..random.usize(..14))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect();
+        let offsets = [value(&text).err(), capi_yaml::documents(&text).err()]
+            .map(|error| error.map_or(0, |e| e.offset));
+        assert!(
+            offsets.iter().all(|&offset| text.is_char_boundary(offset)),
+            "{text:?}"
+        );
+        assert!(
+            text.get(capi_yaml::locate(&text, 0..text.len(), "/a/0"))
+                .is_some(),
+            "{text:?}"
+        );
     }
 }

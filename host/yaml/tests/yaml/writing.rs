@@ -36,22 +36,40 @@ none:
 
 fn text(random: &mut Rng) -> String {
     const PIECES: &[&str] = &[
-        "a", "é", "😀", " ", " ", "\n", "\n", "\n", "\t", "\r", ":", "-", "?", "#", "\"", "'", "\\", "[", "}", ",",
-        "|", ">", "&", "*", "!", "%", "---", "...", "<<", "~", "no", "0", "1", "_", ".", "e", "/", "\0", "\u{7f}",
-        "\u{85}", "\u{a0}", "\u{2028}", "\u{feff}",
+        "a", "é", "😀", " ", " ", "\n", "\n", "\n", "\t", "\r", ":", "-", "?", "#", "\"", "'",
+        "\\", "[", "}", ",", "|", ">", "&", "*", "!", "%", "---", "...", "<<", "~", "no", "0", "1",
+        "_", ".", "e", "/", "\0", "\u{7f}", "\u{85}", "\u{a0}", "\u{2028}", "\u{feff}",
     ];
-    let text: String = (0..random.usize(..6)).map(|_| PIECES[random.usize(..PIECES.len())]).collect();
-    if random.u8(..100) == 0 { text.repeat(500) } else { text }
+    let text: String = (0..random.usize(..6))
+        .map(|_| PIECES[random.usize(..PIECES.len())])
+        .collect();
+    if random.u8(..100) == 0 {
+        text.repeat(500)
+    } else {
+        text
+    }
 }
 
 fn any(random: &mut Rng, depth: u8) -> Value {
     match random.u8(..if depth == 0 { 7 } else { 12 }) {
-        0 => random.choice([json!(null), json!(true), json!(u64::MAX), json!(1e300), json!(1.5e-9)]).unwrap(),
+        0 => random
+            .choice([
+                json!(null),
+                json!(true),
+                json!(u64::MAX),
+                json!(1e300),
+                json!(1.5e-9),
+            ])
+            .unwrap(),
         1 => random.i64(..).into(),
         2 => (random.f64() + 0.001).into(),
         3..7 => text(random).into(),
-        7..9 => (0..random.u8(..4)).map(|_| any(random, depth - 1)).collect(),
-        _ => (0..random.u8(..4)).map(|_| (text(random), any(random, depth - 1))).collect(),
+        7..9 => (0..random.u8(..4))
+            .map(|_| any(random, depth - 1))
+            .collect(),
+        _ => (0..random.u8(..4))
+            .map(|_| (text(random), any(random, depth - 1)))
+            .collect(),
     }
 }
 
@@ -63,7 +81,11 @@ fn any_value_reads_back_the_same() {
         let written = to_string(&original);
         assert_eq!(value(&written).as_ref(), Ok(&original), "{written:?}");
         if !original.is_null() {
-            assert_eq!(documents(&format!("{written}\n---\n")).unwrap()[0].value, original, "{written:?}");
+            assert_eq!(
+                documents(&format!("{written}\n---\n")).unwrap()[0].value,
+                original,
+                "{written:?}"
+            );
         }
     }
 }

@@ -6,7 +6,9 @@ mod patches;
 
 use std::cell::RefCell;
 
-use capi_wasm_sdk::{Description, Module, Request, Result, Settings, Template, json, testing::TestRequest};
+use capi_wasm_sdk::{
+    Description, Module, Request, Result, Settings, Template, json, testing::TestRequest,
+};
 
 type Body = Box<dyn FnMut(&mut Request) -> Result<()>>;
 
@@ -17,7 +19,8 @@ struct Scripted;
 
 impl Module for Scripted {
     fn describe(settings: &Settings) -> Result<Description> {
-        let description = Description::new("scripted", "1").optional_variable("size", json!({"type": "integer"}));
+        let description =
+            Description::new("scripted", "1").optional_variable("size", json!({"type": "integer"}));
         Ok(description.kinds(settings.get("kind")))
     }
 
@@ -30,7 +33,10 @@ impl Module for Scripted {
     }
 }
 
-fn generate(request: TestRequest, body: impl FnMut(&mut Request) -> Result<()> + 'static) -> Result<Vec<Template>> {
+fn generate(
+    request: TestRequest,
+    body: impl FnMut(&mut Request) -> Result<()> + 'static,
+) -> Result<Vec<Template>> {
     BODY.set(Some(Box::new(body)));
     request.generate::<Scripted>()
 }

@@ -21,8 +21,12 @@ fn random_value(rng: &mut Rng, depth: u8) -> Value {
         1 => rng.bool().into(),
         2 => [json!(1), json!(u64::MAX), json!(0.1), json!(1e300)][rng.usize(..4)].clone(),
         3 | 4 => random_key(rng).into(),
-        5 | 6 => (0..rng.u8(..5)).map(|_| random_value(rng, depth - 1)).collect(),
-        _ => (0..rng.u8(..5)).map(|_| (random_key(rng), random_value(rng, depth - 1))).collect(),
+        5 | 6 => (0..rng.u8(..5))
+            .map(|_| random_value(rng, depth - 1))
+            .collect(),
+        _ => (0..rng.u8(..5))
+            .map(|_| (random_key(rng), random_value(rng, depth - 1)))
+            .collect(),
     }
 }
 
@@ -54,7 +58,8 @@ fn the_derived_patch_turns_the_input_into_the_edited_object() {
     for seed in 0..3000 {
         let mut rng = Rng::with_seed(seed);
         let spec = random_value(&mut rng, 3);
-        let request = TestRequest::new().template(TestTemplate::kubeadm_config("v1beta2", spec.clone()));
+        let request =
+            TestRequest::new().template(TestTemplate::kubeadm_config("v1beta2", spec.clone()));
         let edited = Rc::new(RefCell::new(Value::Null));
         let witness = Rc::clone(&edited);
         let patched = generate(request, move |request| {
@@ -62,13 +67,20 @@ fn the_derived_patch_turns_the_input_into_the_edited_object() {
             // With few edits, only a part of the object is compared.
             for _ in 0..rng.u8(1..7) {
                 let before = template.object()?.clone();
-                assert!(random_edit(&mut rng, template) || *template.object()? == before, "seed {seed}");
+                assert!(
+                    random_edit(&mut rng, template) || *template.object()? == before,
+                    "seed {seed}"
+                );
             }
             witness.replace(template.object()?.clone());
             Ok(())
         });
         let patched = patched.unwrap();
-        assert_eq!(*patched[0].object().unwrap(), *edited.borrow(), "seed {seed}");
+        assert_eq!(
+            *patched[0].object().unwrap(),
+            *edited.borrow(),
+            "seed {seed}"
+        );
         changed += usize::from(*patched[0].spec().unwrap() != spec);
     }
     assert!(changed > 1000, "only {changed} runs changed anything");
@@ -84,10 +96,29 @@ fn only_changed_templates_get_a_patch_and_untouched_ones_are_never_parsed() {
         variables: "not JSON".into(),
         builtins: "not JSON".into(),
     };
-    let templates = vec![template("not JSON"), template(r#"{"a":1}"#), template(r#"{"a":0,"big":1.0e2}"#)];
-    BODY.set(Some(Box::new(|request| request.templates[1..].iter_mut().try_for_each(|t| t.edit().set("/a", 1)))));
-    let request = wit::Request { settings: vec![], variables: "{}".into(), builtins: "{}".into(), templates };
+    let templates = vec![
+        template("not JSON"),
+        template(r#"{"a":1}"#),
+        template(r#"{"a":0,"big":1.0e2}"#),
+    ];
+    BODY.set(Some(Box::new(|request| {
+        request.templates[1..]
+            .iter_mut()
+            .try_for_each(|t| t.edit().set("/a", 1))
+    })));
+    let request = wit::Request {
+        settings: vec![],
+        variables: "{}".into(),
+        builtins: "{}".into(),
+        templates,
+    };
     let patches = Exported::<Scripted>::generate(request).unwrap();
-    let patches: Vec<_> = patches.iter().map(|patch| (patch.template, patch.body.as_str())).collect();
-    assert_eq!(patches, [(2, r#"[{"op":"replace","path":"/a","value":1}]"#)]);
+    let patches: Vec<_> = patches
+        .iter()
+        .map(|patch| (patch.template, patch.body.as_str()))
+        .collect();
+    assert_eq!(
+        patches,
+        [(2, r#"[{"op":"replace","path":"/a","value":1}]"#)]
+    );
 }

@@ -6,14 +6,18 @@ struct Patch;
 
 impl Module for Patch {
     fn describe(_settings: &Settings) -> Result<Description> {
-        Ok(Description::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
-            .kubeadm_kinds()
-            .optional_variable("greeting", json!({"type": "string", "default": "Welcome"})))
+        Ok(
+            Description::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+                .kubeadm_kinds()
+                .optional_variable("greeting", json!({"type": "string", "default": "Welcome"})),
+        )
     }
 
     fn generate(request: &mut Request) -> Result<()> {
         for template in &mut request.templates {
-            let greeting: String = template.variable("greeting")?.context("greeting is not set")?;
+            let greeting: String = template
+                .variable("greeting")?
+                .context("greeting is not set")?;
             let cluster = template.builtins()?.cluster.name;
             let file = json!({"path": "/etc/motd", "content": format!("{cluster}: {greeting}")});
             template.edit_kubeadm()?.upsert("/files", "path", file)?;

@@ -91,14 +91,21 @@ enum Condition {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let mut reporter = self.diagnostics.reporter();
-        let (mut report, details) =
-            if self.live { self.plan_live(&mut reporter)? } else { self.plan_files(&mut reporter)? };
+        let (mut report, details) = if self.live {
+            self.plan_live(&mut reporter)?
+        } else {
+            self.plan_files(&mut reporter)?
+        };
         let summary = report.outcomes.summary();
-        let is_over_budget = self.max_machines.is_some_and(|budget| summary.exceeds(budget));
+        let is_over_budget = self
+            .max_machines
+            .is_some_and(|budget| summary.exceeds(budget));
         let lost = count(summary.machines_lost(), "machine");
-        report
-            .notes
-            .splice(..0, is_over_budget.then(|| format!("Replacing or removing {lost} is above --max-machines.")));
+        report.notes.splice(
+            ..0,
+            is_over_budget
+                .then(|| format!("Replacing or removing {lost} is above --max-machines.")),
+        );
         reporter.print();
         match self.output {
             Format::Text => print::styled(&text::write(&report, &reporter))?,
@@ -113,26 +120,50 @@ impl Args {
             Condition::Warning => reporter.has(Severity::Warning),
         };
         let is_met = is_over_budget || self.fail_on.iter().any(is_met);
-        Ok(if is_met { CONDITION_MET.into() } else { ExitCode::SUCCESS })
+        Ok(if is_met {
+            CONDITION_MET.into()
+        } else {
+            ExitCode::SUCCESS
+        })
     }
 
     fn plan_files(&self, reporter: &mut Reporter) -> anyhow::Result<Planned> {
         let (flags, mut of_old) = (&self.topology, Reporter::default());
-        let sides = self.old_side.load(&flags.input, &flags.modules.module_dir, [&mut of_old, reporter])?;
+        let sides = self.old_side.load(
+            &flags.input,
+            &flags.modules.module_dir,
+            [&mut of_old, reporter],
+        )?;
         if of_old.has(Severity::Error) {
             return Err(of_old.refuse());
         }
-        let (objects, mut deleted) = (&sides.old.objects, only_on_old_side(&sides.old.objects, &sides.new.objects));
-        let left: Vec<String> =
-            if sides.prunes { Vec::new() } else { Vec::from_iter(take(&mut deleted).iter().map(Key::to_string)) };
-        reporter.add(still_used(&deleted, &sides.new.objects), &[&sides.new.sources]);
-        let (sure, unsure): (Vec<_>, Vec<_>) = sides.shared_modules.iter().partition(|(_, is_warning)| *is_warning);
+        let (objects, mut deleted) = (
+            &sides.old.objects,
+            only_on_old_side(&sides.old.objects, &sides.new.objects),
+        );
+        let left: Vec<String> = if sides.prunes {
+            Vec::new()
+        } else {
+            Vec::from_iter(take(&mut deleted).iter().map(Key::to_string))
+        };
+        reporter.add(
+            still_used(&deleted, &sides.new.objects),
+            &[&sides.new.sources],
+        );
+        let (sure, unsure): (Vec<_>, Vec<_>) = sides
+            .shared_modules
+            .iter()
+            .partition(|(_, is_warning)| *is_warning);
         reporter.add(sure.into_iter().map(|(warning, _)| warning.clone()), &[]);
 
         let base = Base {
             objects,
             files: &sides.old,
-            clusters: objects.iter().filter(|(key, _)| key.is("Cluster")).map(|(_, cluster)| cluster.clone()).collect(),
+            clusters: objects
+                .iter()
+                .filter(|(key, _)| key.is("Cluster"))
+                .map(|(_, cluster)| cluster.clone())
+                .collect(),
             extension_configs: objects,
             dry_run: None,
             client: None,
@@ -142,7 +173,9 @@ impl Args {
         };
         let (mut report, details) = self.plan(&sides.new, base, reporter)?;
         ensure!(
-            !report.outcomes.0.is_empty() || self.trial_clusters || sides.prunes && reporter.has(Severity::Error),
+            !report.outcomes.0.is_empty()
+                || self.trial_clusters
+                || sides.prunes && reporter.has(Severity::Error),
             "neither side has a Cluster with spec.topology; --trial-clusters makes some up"
         );
         if !left.is_empty() {
@@ -152,7 +185,11 @@ impl Args {
             ));
         }
         if !report.outcomes.any(Outcome::changes) {
-            report.notes.extend(unsure.iter().map(|(note, _)| format!("Note that {}.", note.message)));
+            report.notes.extend(
+                unsure
+                    .iter()
+                    .map(|(note, _)| format!("Note that {}.", note.message)),
+            );
         }
         Ok((report, details))
     }
@@ -160,14 +197,18 @@ impl Args {
     fn plan_live(&self, reporter: &mut Reporter) -> anyhow::Result<Planned> {
         let flags = &self.topology.input;
         let client = self.kube.client()?;
-        let new = flags.loader(client.default_namespace()).load(&flags.paths, reporter)?;
+        let new = flags
+            .loader(client.default_namespace())
+            .load(&flags.paths, reporter)?;
         let live = Live::new(client.clone(), self.only_namespace().map(Into::into));
         let base = Base {
             objects: &live,
             files: &Input::default(),
             clusters: live.clusters()?,
             // They can only turn "rolls" into "may roll", so whoever may not list them gets the graver answer.
-            extension_configs: &live.list(Collection::extension_configs()).unwrap_or_default(),
+            extension_configs: &live
+                .list(Collection::extension_configs())
+                .unwrap_or_default(),
             dry_run: Some(&live.dry_run()),
             client: Some(client),
             module_dir: self.old_side.from_module_dir.as_deref(),
@@ -178,6 +219,10 @@ impl Args {
     }
 
     fn only_namespace(&self) -> Option<&str> {
-        self.topology.input.namespace.as_deref().filter(|_| self.live && !self.all_namespaces)
+        self.topology
+            .input
+            .namespace
+            .as_deref()
+            .filter(|_| self.live && !self.all_namespaces)
     }
 }

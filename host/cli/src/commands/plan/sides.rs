@@ -52,22 +52,38 @@ impl OldSideFlags {
         module_dir: &Path,
         [of_old, of_new]: [&mut Reporter; 2],
     ) -> anyhow::Result<Sides> {
-        let stdin_count = flags.paths.iter().chain(&self.from).filter(|path| *path == "-").count();
+        let stdin_count = flags
+            .paths
+            .iter()
+            .chain(&self.from)
+            .filter(|path| *path == "-")
+            .count();
         ensure!(stdin_count < 2, "only one side can come from stdin");
-        let checkout = self.from_ref.as_ref().map(|revision| Checkout::new(revision, &flags.paths[0])).transpose()?;
+        let checkout = self
+            .from_ref
+            .as_ref()
+            .map(|revision| Checkout::new(revision, &flags.paths[0]))
+            .transpose()?;
         let (mut old_paths, mut new_paths) = (self.from.clone(), flags.paths.clone());
         if let Some(checkout) = &checkout {
             // A path may be new, or gone.
-            let pairs = flags.paths.iter().map(|path| Ok((checkout.counterpart(path)?, path.clone())));
+            let pairs = flags
+                .paths
+                .iter()
+                .map(|path| Ok((checkout.counterpart(path)?, path.clone())));
             (old_paths, new_paths) = (Vec::new(), Vec::new());
             for (old, new) in pairs.collect::<anyhow::Result<Vec<_>>>()? {
                 new_paths.extend((new.exists() || !old.exists()).then_some(new));
                 old_paths.extend(old.exists().then_some(old));
             }
         }
-        let ((mut old_files, old_charts), (new_files, new_charts)) =
-            (expand(&old_paths, checkout.is_some())?, expand(&new_paths, checkout.is_some())?);
-        old_files.iter_mut().for_each(|file| file.alias = checkout.as_ref().map(|it| it.name_of(&file.path)));
+        let ((mut old_files, old_charts), (new_files, new_charts)) = (
+            expand(&old_paths, checkout.is_some())?,
+            expand(&new_paths, checkout.is_some())?,
+        );
+        old_files
+            .iter_mut()
+            .for_each(|file| file.alias = checkout.as_ref().map(|it| it.name_of(&file.path)));
 
         let loader = flags.loader("default");
         let (old, new) = parallel::join(
@@ -77,8 +93,12 @@ impl OldSideFlags {
         let (old, new) = (old?, new?);
 
         let modules = module_files(&old);
-        let in_git = checkout.as_ref().and_then(|checkout| checkout.counterpart(module_dir).ok());
-        let in_git = in_git.filter(|folder| folder.is_dir() && modules.iter().all(|name| folder.join(name).exists()));
+        let in_git = checkout
+            .as_ref()
+            .and_then(|checkout| checkout.counterpart(module_dir).ok());
+        let in_git = in_git.filter(|folder| {
+            folder.is_dir() && modules.iter().all(|name| folder.join(name).exists())
+        });
         let old_module_dir = self.from_module_dir.clone().or(in_git);
         let modules = &modules & &module_files(&new);
         let shared_modules = (old_module_dir.is_none() && !modules.is_empty()).then(|| {
@@ -103,15 +123,31 @@ impl OldSideFlags {
 
 /// Those that classes name as files.
 fn module_files(input: &Input) -> BTreeSet<&str> {
-    let classes = input.objects.iter().filter(|(key, _)| key.is("ClusterClass"));
+    let classes = input
+        .objects
+        .iter()
+        .filter(|(key, _)| key.is("ClusterClass"));
     let patches = classes.flat_map(|(_, class)| items(&class["spec"]["patches"]));
-    let references = patches.filter_map(|patch| patch["external"]["settings"][MODULE_SETTING].as_str());
-    references.filter(|reference| !reference.contains("://")).collect()
+    let references =
+        patches.filter_map(|patch| patch["external"]["settings"][MODULE_SETTING].as_str());
+    references
+        .filter(|reference| !reference.contains("://"))
+        .collect()
 }
 
 /// The bytes of a module that lies below these folders, or beside these files.
 fn copy_of(name: &str, paths: &[PathBuf]) -> Option<Vec<u8>> {
-    let below = paths.iter().flat_map(|path| WalkDir::new(path).sort_by_file_name()).flatten().map(|it| it.into_path());
-    let beside = paths.iter().filter(|path| path.is_file()).map(|path| path.with_file_name(name));
-    below.filter(|path| path.ends_with(name)).chain(beside).find_map(|path| fs::read(path).ok())
+    let below = paths
+        .iter()
+        .flat_map(|path| WalkDir::new(path).sort_by_file_name())
+        .flatten()
+        .map(|it| it.into_path());
+    let beside = paths
+        .iter()
+        .filter(|path| path.is_file())
+        .map(|path| path.with_file_name(name));
+    below
+        .filter(|path| path.ends_with(name))
+        .chain(beside)
+        .find_map(|path| fs::read(path).ok())
 }
