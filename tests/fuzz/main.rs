@@ -71,7 +71,7 @@ fn yaml() {
                     .is_some()
             );
         }
-        let Ok(value) = capi_yaml::value_within(text, &budget()) else {
+        let Ok(capi_yaml::Root { value, .. }) = capi_yaml::root_within(text, &budget()) else {
             return false;
         };
         assert_eq!(

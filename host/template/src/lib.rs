@@ -77,6 +77,11 @@ impl Template {
         reads::reads(&self.tree)
     }
 
+    /// All the keys at the top of the data that it may read. `None` if it may read any, as `toJson .` does.
+    pub fn top_level_keys(&self) -> Option<Vec<String>> {
+        reads::top_level_keys(&self.tree)
+    }
+
     /// Renders with `data` as the dot. Every number in it is a `float64`.
     pub fn render(&self, data: &Map<String, Value>, budget: &Budget) -> Result<Rendered, Error> {
         exec::render(&self.tree, data, MissingKey::NoValue, budget)

@@ -18,22 +18,25 @@ const LOOK_UPS: [&str; 3] = ["index", "get", "hasKey"];
 type Path = Option<Vec<String>>;
 
 pub(crate) fn reads(tree: &Tree) -> Vec<Vec<String>> {
-    let variables = HashMap::from([("$", Some(Vec::new()))]);
-    let mut walk = Walk {
-        source: &tree.source,
-        variables,
-        found: Vec::new(),
-        is_unsure: false,
-    };
-    walk.nodes(
-        tree.definitions.get(tree.main).map_or(&[], Vec::as_slice),
-        &Some(Vec::new()),
-    );
-    walk.found
-        .retain(|path| !path.is_empty() && !walk.is_unsure);
+    let mut walk = Walk::over(tree);
+    if walk.is_unsure {
+        return Vec::new();
+    }
+    walk.found.retain(|path| !path.is_empty());
     walk.found.sort();
     walk.found.dedup();
     walk.found
+}
+
+/// A template can reach a key only by naming it, or by taking the whole data as a value, which is an empty path.
+pub(crate) fn top_level_keys(tree: &Tree) -> Option<Vec<String>> {
+    let walk = Walk::over(tree);
+    let is_dollar_reassigned = walk.variables["$"].is_none();
+    if is_dollar_reassigned {
+        return None;
+    }
+    let first_keys = walk.found.into_iter().map(|path| path.into_iter().next());
+    first_keys.collect()
 }
 
 struct Walk<'a> {
@@ -43,7 +46,20 @@ struct Walk<'a> {
     is_unsure: bool,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn over(tree: &'a Tree) -> Self {
+        let mut walk = Self {
+            source: &tree.source,
+            variables: HashMap::from([("$", Some(Vec::new()))]),
+            found: Vec::new(),
+            is_unsure: false,
+        };
+        if let Some(main) = tree.definitions.get(tree.main) {
+            walk.nodes(main, &Some(Vec::new()));
+        }
+        walk
+    }
+
     fn nodes(&mut self, nodes: &[Node], dot: &Path) {
         for node in nodes {
             match node {

@@ -115,6 +115,11 @@ impl Cluster {
         }
     }
 
+    /// Of a worker, in the list of its kind.
+    pub(crate) fn position_of(&self, group: &Group) -> Option<usize> {
+        self.positions.get(group).copied()
+    }
+
     /// Deployments and then pools, each in the Cluster's order, which is the order of an upgrade.
     pub(crate) fn workers(&self) -> impl Iterator<Item = (Group, &WorkerTopology)> {
         self.spec

@@ -151,7 +151,7 @@ impl fmt::Display for Diagnostic {
 /// So many problems of one sort are told; the rest are counted.
 const TOLD_OF_A_SORT: usize = 10;
 /// And so many in all, whatever their sorts.
-const TOLD_IN_ALL: usize = 500;
+pub const TOLD_IN_ALL: usize = 500;
 const LEFT_OUT: &str = "left out";
 
 /// Problems in the order found, each once.
@@ -178,8 +178,11 @@ impl Diagnostic {
                 .take(first_index.map_or(3, |position| position + 1))
         }
         let object = |it: &Self| it.location.as_ref().map(|location| location.object.clone());
+        // Each of these is an entry of its own, so all in one object are alike.
+        let is_about_a_key =
+            [Code::UnknownField, Code::UnknownKey, Code::DuplicateKey].contains(&self.code);
         (self.severity, self.code, &self.patch) == (other.severity, other.code, &other.patch)
-            && entry(self).eq(entry(other))
+            && (is_about_a_key || entry(self).eq(entry(other)))
             && object(self) == object(other)
     }
 

@@ -33,6 +33,9 @@ pub const UNSAFE_UPDATE_VERSION: &str =
 pub const UPGRADE_CONCURRENCY: &str = "topology.cluster.x-k8s.io/upgrade-concurrency";
 pub const UPGRADE_STEP: &str = "topology.internal.cluster.x-k8s.io/upgrade-step";
 
+/// Ours, in a variable's metadata. Each key of ours must also be in the list in `own_keys.rs`.
+pub const SENSITIVE: &str = "capi-wasm/sensitive";
+
 // Ours, for staged rollouts. The first three are a class's annotations, and the rest a Cluster's label and annotations.
 pub const MAX_ROLLING: &str = "capi-wasm/max-rolling-clusters";
 pub const SOAK: &str = "capi-wasm/soak";

@@ -34,6 +34,7 @@ mod lifecycle;
 mod machines;
 mod names;
 mod objects;
+mod own_keys;
 mod patch;
 mod plan;
 mod slot;
@@ -55,11 +56,14 @@ pub use code::Code;
 pub use crd::{Contract, Crd};
 pub use current::{Current, Missing, is_deleting, is_paused};
 pub use desired::{Desired, Topology};
-pub use diagnostic::{Cause, Diagnostic, Diagnostics, Location, Severity, some_of, suggestion};
+pub use diagnostic::{
+    Cause, Diagnostic, Diagnostics, Location, Severity, TOLD_IN_ALL, some_of, suggestion,
+};
 pub use endpoint::Endpoint;
 pub use lifecycle::Due;
 pub use machines::{Count, Doubt, Outdated, Resize, Rollout, Turnover};
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
+pub use own_keys::{misused_keys, roll_now_in_file};
 pub use patch::{Author, Operation, Origin, Skip, apply_patch, try_copies};
 pub use plan::{
     Action, Change, Circumstances, Comparer, Controller, Difference, FieldComparer, Forecast,

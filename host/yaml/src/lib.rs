@@ -4,14 +4,16 @@
 //! from a JSON pointer back to the line that a person wrote. [`to_string`] goes the other way.
 //!
 //! Scalars follow YAML 1.1 as `sigs.k8s.io/yaml` has it: `yes` and `off` are booleans, `0644` is octal, `1.0` is the
-//! integer 1, dates are text, every key becomes text, and the last of two equal keys wins.
+//! integer 1, dates are text, every key becomes text, and the last of two equal keys wins. The loser is a [`RepeatedKey`].
 
 mod dialect;
 mod error;
 mod events;
 mod index;
+mod json;
 mod mend;
 mod read;
+mod repeated;
 mod scalar;
 mod stream;
 mod write;
@@ -23,6 +25,7 @@ use serde_json::Value;
 
 pub use crate::error::{Error, placeholder};
 pub use crate::index::Index;
+pub use crate::repeated::RepeatedKey;
 pub use crate::write::to_string;
 
 /// The longest text that is read.
@@ -38,6 +41,24 @@ pub struct Document {
     pub value: Value,
     /// Its bytes in the text, without the `---` lines around it.
     pub range: Range<usize>,
+    pub repeated_keys: Vec<RepeatedKey>,
+}
+
+/// A top-level value, with what was dropped while it was read.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Root {
+    pub value: Value,
+    pub repeated_keys: Vec<RepeatedKey>,
+}
+
+impl Root {
+    fn written_at(self, range: Range<usize>) -> Document {
+        Document {
+            value: self.value,
+            range,
+            repeated_keys: self.repeated_keys,
+        }
+    }
 }
 
 /// Reads a file as `kubectl apply -f` does: YAML documents or a stream of JSON objects. Empty documents are dropped.
@@ -49,18 +70,18 @@ pub fn documents(text: &str) -> Result<Vec<Document>, Error> {
 /// Reads a text as Cluster API reads the output of a template: null if it is empty, and whatever follows the first
 /// top-level node is ignored.
 pub fn value(text: &str) -> Result<Value, Error> {
-    value_within(text, &Budget::default())
+    root_within(text, &Budget::default()).map(|root| root.value)
 }
 
-/// [`value`], paying for the reading and for all that it makes.
-pub fn value_within(text: &str, budget: &Budget) -> Result<Value, Error> {
+/// [`value`] with its repeated keys, paying for the reading and for all that it makes.
+pub fn root_within(text: &str, budget: &Budget) -> Result<Root, Error> {
     check_size(text)?;
     let mut budget = read::Allowance::for_text(text, budget);
     read::first_node(text, &mut budget)
         .or_else(|error| {
             read::first_node(mend::leading_quoted_scalar(text).ok_or(error)?, &mut budget)
         })
-        .map(|(value, _)| value)
+        .map(|(root, _)| root)
         .map_err(|error| error.blaming_placeholder(text))
 }
 

@@ -1,15 +1,16 @@
 //! One YAML document as a JSON value: aliases expanded, merge keys applied, the last duplicate key kept.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use capi_budget::{Budget, VALUE_BYTES, entry_weight, nests_within, weight};
 use granit_parser::{Event, ScalarStyle};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, map::Entry};
 
 use crate::events::{Check, Events, Located, read_events, too_deep};
+use crate::repeated::RepeatedKeys;
 use crate::scalar::{Scalar, standard_name};
-use crate::{Error, MAX_ALIAS_BYTES, MAX_DEPTH, mend};
+use crate::{Error, MAX_ALIAS_BYTES, MAX_DEPTH, Root, mend};
 
 /// The memory that reading may still take.
 pub(crate) struct Allowance {
@@ -63,7 +64,7 @@ enum Node<'a> {
 pub(crate) fn first_node(
     text: &str,
     budget: &mut Allowance,
-) -> Result<(Value, Option<usize>), Error> {
+) -> Result<(Root, Option<usize>), Error> {
     let mut is_mended = false;
     read_events(text, Check::Dialect, |events| {
         // Parsing takes about a step a byte, and mending parses many times.
@@ -77,21 +78,26 @@ pub(crate) fn first_node(
             .work(parsed)
             .map_err(|limit| Error::new(format!("passes {limit}"), 0))?;
         let Some(root) = events.root()? else {
-            return Ok((Value::Null, None));
+            return Ok((Root::default(), None));
         };
-        let value = Reader {
+        let mut reader = Reader {
             events,
             anchors: HashMap::new(),
+            repeated: RepeatedKeys::default(),
             budget,
-        }
-        .value(root, 0)?;
-        Ok((value, events.leftover()?))
+        };
+        let read = Root {
+            value: reader.value(root, 0)?,
+            repeated_keys: reader.repeated.0,
+        };
+        Ok((read, events.leftover()?))
     })
 }
 
 struct Reader<'a, 'b> {
     events: &'b mut Events<'a>,
     anchors: HashMap<usize, Node<'a>>,
+    repeated: RepeatedKeys,
     budget: &'b mut Allowance,
 }
 
@@ -153,33 +159,51 @@ impl<'a> Reader<'a, '_> {
         Ok(node)
     }
 
+    /// The value under a key or index of the collection that is being read.
+    fn value_below(
+        &mut self,
+        parent: impl ToString,
+        first: Located<'a>,
+        depth: usize,
+    ) -> Result<Value, Error> {
+        let offset = first.1.start;
+        let known = self.repeated.len();
+        let value = self.value(first, depth)?;
+        let bytes = self.repeated.place_below(known, parent);
+        if bytes > 0 {
+            self.budget.keep(bytes, offset)?;
+        }
+        Ok(value)
+    }
+
     fn sequence(&mut self, depth: usize) -> Result<Value, Error> {
         let mut items = Vec::new();
         while let Some(first) = self.events.child()? {
-            items.push(self.value(first, depth)?);
+            items.push(self.value_below(items.len(), first, depth)?);
         }
         Ok(items.into())
     }
 
     fn mapping(&mut self, depth: usize) -> Result<Value, Error> {
         let mut entries = Map::new();
+        // A key that came with a merge is there to be overwritten.
+        let mut merged = HashSet::new();
         while let Some(first) = self.events.child()? {
-            let (merges, offset) = (is_merge_key(&first.0), first.1.start);
+            let merges = is_merge_key(&first.0);
+            let offset = first.1.start;
             let key = self.key(first, depth)?;
-            let value = self
-                .events
-                .value()
-                .and_then(|first| self.value(first, depth))?;
+            let first = self.events.value()?;
             if !merges {
+                let value = self.value_below(&key, first, depth)?;
                 self.budget.keep(entry_weight(entries.len(), ""), offset)?;
-                entries.insert(key, value);
+                let was_merged = merged.remove(&key);
+                self.insert(&mut entries, key, value, was_merged, depth);
                 continue;
             }
             // Unlike the YAML specification, go-yaml lets a merge overwrite the keys written before it.
-            let sources = if let Value::Array(sources) = value {
-                sources
-            } else {
-                vec![value]
+            let sources = match self.value(first, depth)? {
+                Value::Array(sources) => sources,
+                source => vec![source],
             };
             for source in sources.into_iter().rev() {
                 let Value::Object(source) = source else {
@@ -188,10 +212,34 @@ impl<'a> Reader<'a, '_> {
                         offset,
                     ));
                 };
-                entries.extend(source);
+                for (key, value) in source {
+                    let was_merged = !merged.insert(key.clone());
+                    self.insert(&mut entries, key, value, was_merged, depth);
+                }
             }
         }
         Ok(entries.into())
+    }
+
+    fn insert(
+        &mut self,
+        entries: &mut Map<String, Value>,
+        key: String,
+        value: Value,
+        was_merged: bool,
+        depth: usize,
+    ) {
+        match entries.entry(key) {
+            Entry::Vacant(entry) => {
+                entry.insert(value);
+            }
+            Entry::Occupied(mut entry) => {
+                let dropped = entry.insert(value);
+                if !was_merged {
+                    self.repeated.add(entry.key(), dropped, depth == 1);
+                }
+            }
+        }
     }
 }
 

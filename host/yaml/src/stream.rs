@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use capi_budget::Budget;
-use serde_json::Value;
 
+use crate::json::JsonRoot;
 use crate::read::{Allowance, first_node};
-use crate::{Document, Error, scalar};
+use crate::{Document, Error};
 
 pub(crate) fn documents(text: &str) -> Result<Vec<Document>, Error> {
     let mut found = Vec::new();
@@ -36,11 +36,11 @@ fn json_documents(text: &str, start: usize, found: &mut Vec<Document>) -> Result
     let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
     let mut end = start;
     while let Some(next) = values.next() {
-        let mut value = next.map_err(|error| json_error(&text[start..], &error).shifted(start))?;
-        make_whole_floats_integers(&mut value);
+        let JsonRoot(root) =
+            next.map_err(|error| json_error(&text[start..], &error).shifted(start))?;
         let range = text.len() - text[end..].trim_start().len()..start + values.byte_offset();
         end = range.end;
-        found.push(Document { value, range });
+        found.push(root.written_at(range));
     }
     Ok(())
 }
@@ -59,17 +59,6 @@ fn json_error(text: &str, error: &serde_json::Error) -> Error {
         format!("invalid JSON: {reason}"),
         line_start + error.column().saturating_sub(1),
     )
-}
-
-fn make_whole_floats_integers(value: &mut Value) {
-    match value {
-        Value::Number(number) if number.is_f64() => {
-            *value = scalar::number(number.as_f64().unwrap_or_default())
-        }
-        Value::Array(items) => items.iter_mut().for_each(make_whole_floats_integers),
-        Value::Object(entries) => entries.values_mut().for_each(make_whole_floats_integers),
-        _ => {}
-    }
 }
 
 fn yaml_documents(text: &str, mut start: usize, found: &mut Vec<Document>) -> Result<(), Error> {
@@ -103,7 +92,7 @@ fn yaml_document(
         source.to_mut().push('\n');
     }
     match first_node(&source, budget).map_err(|error| error.shifted(range.start))? {
-        (value, None) => Ok(Document { value, range }),
+        (root, None) => Ok(root.written_at(range)),
         (_, Some(offset)) => Err(Error::new(
             "this is outside the document above, and kubectl would drop it; check its indentation or put --- before it",
             range.start + offset,

@@ -3,6 +3,7 @@
 use capi_template::Template;
 use serde_json::Value;
 
+use super::overrides::Reads;
 use crate::{
     Code, Diagnostic, WorkerKind,
     api::{self, ClassSpec, External, JsonPatch, PatchSpec, Selector, TemplateRef},
@@ -29,6 +30,8 @@ pub(crate) enum Body {
 pub(crate) struct Definition {
     pub(super) selector: Selector,
     pub(super) steps: Vec<Step>,
+    /// For the templates that it selects, with what the patch's condition reads.
+    pub(super) reads: Reads,
 }
 
 /// One entry of `jsonPatches`.
@@ -142,11 +145,12 @@ impl Compiler<'_, '_> {
         let Some(external) = &patch.external else {
             let definitions = patch.definitions.iter().enumerate();
             let definitions = definitions.map(|(index, written)| {
-                self.definition(written, &format!("{at}/definitions/{index}"))
+                let at = format!("{at}/definitions/{index}");
+                self.definition(written, enabled_if.as_ref(), &at)
             });
             return Body::Inline {
-                enabled_if,
                 definitions: definitions.collect(),
+                enabled_if,
             };
         };
         if external.generate_patches_extension.is_none() {
@@ -172,14 +176,31 @@ impl Compiler<'_, '_> {
         Body::External(external.clone())
     }
 
-    fn definition(&mut self, written: &api::Definition, at: &str) -> Definition {
+    fn definition(
+        &mut self,
+        written: &api::Definition,
+        enabled_if: Option<&Template>,
+        at: &str,
+    ) -> Definition {
         self.scopes = scopes(&written.selector).collect();
         self.check_selector(&written.selector, &format!("{at}/selector/matchResources"));
         let steps = written.json_patches.iter().enumerate();
         let steps =
             steps.filter_map(|(index, step)| self.step(step, format!("{at}/jsonPatches/{index}")));
+        let steps: Vec<Step> = steps.collect();
+
+        let mut reads = Reads::nothing();
+        if let Some(condition) = enabled_if {
+            reads.add(condition.top_level_keys());
+        }
+        for step in &steps {
+            if let Verb::Add(source) | Verb::Replace(source) = &step.verb {
+                reads.add_source(source);
+            }
+        }
         Definition {
-            steps: steps.collect(),
+            steps,
+            reads,
             selector: written.selector.clone(),
         }
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, btree_map::Entry};
 
 use capi_budget::{Budget, Exceeded};
 use capi_template::{Note, Template};
+use capi_yaml::RepeatedKey;
 use serde_json::{Map, Value};
 
 use super::{
@@ -15,7 +16,7 @@ use crate::{
     Cluster, Code, Diagnostic, Group, Severity, Slot, WorkerKind,
     api::Selector,
     blueprint,
-    json::excerpt,
+    json::{excerpt, field_path, is_hollow},
     variables::{INLINE, path},
 };
 
@@ -115,7 +116,7 @@ impl Pipeline<'_> {
     }
 }
 
-fn selects(
+pub(super) fn selects(
     selector: &Selector,
     cluster: &Cluster,
     slot: &Slot,
@@ -163,8 +164,7 @@ fn reason_to_skip(
     budget: &Budget,
 ) -> (Option<String>, Option<Diagnostic>) {
     let value = match evaluate(condition, variables, budget) {
-        Ok((Value::Bool(true), _)) => return (None, None),
-        Ok((value, _)) => value,
+        Ok(output) => output.value,
         Err(error) => {
             return (
                 Some("enabledIf failed".into()),
@@ -172,20 +172,29 @@ fn reason_to_skip(
             );
         }
     };
+    if value == true {
+        return (None, None);
+    }
     if value.is_null() || value == NO_VALUE || value == "" {
         return (Some("enabledIf gave nothing".into()), None);
     }
     let reason = format!("enabledIf gave {}", excerpt(&value));
+    if is_false_in_go(&value) {
+        return (Some(reason), None);
+    }
     let warning = Code::ConditionNotBoolean
         .warning(format!(
             "{reason}, which is not a boolean, so the patch is off"
         ))
         .on("");
     let help = "to test whether a variable is set, write `{{ if .name }}true{{ end }}`";
-    (
-        Some(reason),
-        (!value.is_boolean()).then(|| warning.help(help.to_owned())),
-    )
+    (Some(reason), Some(warning.help(help.to_owned())))
+}
+
+/// `and` returns its first empty operand, and the patch is then off just as its author meant.
+fn is_false_in_go(value: &Value) -> bool {
+    const EMPTY_MAP: &str = "map[]";
+    value == false || value.as_f64() == Some(0.0) || is_hollow(value) || value == EMPTY_MAP
 }
 
 /// With warnings about what its template printed.
@@ -203,7 +212,11 @@ fn operation(
                 let failed = |error: Diagnostic| {
                     error.led_by(format_args!("the template for {} fails: ", step.path))
                 };
-                let (value, notes) = evaluate(template, variables, budget).map_err(failed)?;
+                let Output {
+                    value,
+                    notes,
+                    repeated_keys,
+                } = evaluate(template, variables, budget).map_err(failed)?;
                 // A warning prints the value.
                 notes.iter().try_for_each(|_| {
                     budget
@@ -215,6 +228,10 @@ fn operation(
                         .iter()
                         .filter_map(|note| warning(note, &value, &step.path)),
                 );
+                for repeated in &repeated_keys {
+                    budget.keep(RECORD_BYTES + step.path.len())?;
+                    warnings.push(repeated_key_warning(repeated, &step.path));
+                }
                 Ok(value)
             }
         }
@@ -233,15 +250,22 @@ fn operation(
     Ok((operation, warnings))
 }
 
+/// What a template printed, read as YAML.
+struct Output {
+    value: Value,
+    notes: Vec<Note>,
+    repeated_keys: Vec<RepeatedKey>,
+}
+
 fn evaluate(
     template: &Template,
     variables: &Variables,
     budget: &Budget,
-) -> Result<(Value, Vec<Note>), Diagnostic> {
+) -> Result<Output, Diagnostic> {
     let rendered = template
         .render(variables, budget)
         .map_err(|error| Code::PatchFailed.error(error.to_string()))?;
-    let value = capi_yaml::value_within(&rendered.text, budget).map_err(|error| {
+    let root = capi_yaml::root_within(&rendered.text, budget).map_err(|error| {
         let line = rendered
             .text
             .bytes()
@@ -254,7 +278,19 @@ fn evaluate(
             "what it prints is not valid YAML: {error}, {place}"
         ))
     })?;
-    Ok((value, rendered.notes))
+    Ok(Output {
+        value: root.value,
+        notes: rendered.notes,
+        repeated_keys: root.repeated_keys,
+    })
+}
+
+fn repeated_key_warning(repeated: &RepeatedKey, path: &str) -> Diagnostic {
+    let message = format!(
+        "the template for {path} prints the key {} twice, and only the last one counts",
+        field_path(&repeated.pointer)
+    );
+    Code::DuplicateKey.warning(message)
 }
 
 fn warning(note: &Note, value: &Value, path: &str) -> Option<Diagnostic> {

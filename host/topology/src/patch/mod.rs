@@ -7,6 +7,7 @@ mod external;
 mod inline;
 mod item;
 mod operation;
+mod overrides;
 mod pipeline;
 mod trace;
 mod warnings;

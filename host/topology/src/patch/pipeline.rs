@@ -6,7 +6,7 @@ use capi_budget::Budget;
 use capi_hooks::Extensions;
 use serde_json::Value;
 
-use super::{Author, Body, Patch, Skip, item::Item};
+use super::{Author, Body, Patch, Skip, item::Item, overrides};
 use crate::{
     Blueprint, Cluster, Desired, Diagnostics, Group, Location, Slot, State, api::VariableValue,
     budget, variables::builtins,
@@ -98,6 +98,10 @@ impl<'a> Pipeline<'a> {
             self.context.check_budget(&patch.name)?;
         }
         self.check()?;
+        // If the budget ends here, the next step reports it.
+        if let Ok(warnings) = overrides::unread(&self.context, &self.items) {
+            self.diagnostics.extend(warnings);
+        }
         self.copy_back()
     }
 

@@ -188,6 +188,11 @@ impl Definitions {
             .is_some_and(|variable| variable.declarations.iter().any(|(from, _)| from == origin))
     }
 
+    /// One for each variable.
+    pub fn definitions(&self) -> impl Iterator<Item = &VariableDefinition> {
+        self.by_name.values().map(Variable::definition)
+    }
+
     /// The ClusterClass's `status.variables`.
     pub fn status(&self) -> Vec<Value> {
         let declaration = |(from, definition): &(String, VariableDefinition)| {
