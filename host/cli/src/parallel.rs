@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use capi_sandbox::Runaways;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
@@ -20,33 +21,55 @@ static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
 });
 
 /// Results keep the order of `items`. With a label, a long run shows its progress if stderr is a terminal.
+///
+/// A module that loops is soon given up on. `work` then runs a second time on each item.
 pub(crate) fn map<I, T: Send>(
     items: I,
     label: Option<&'static str>,
     work: impl Fn(I::Item) -> T + Sync,
 ) -> Vec<T>
 where
-    I: IntoParallelIterator<Iter: IndexedParallelIterator> + Send,
+    I: IntoIterator<Item: Clone + Send>,
 {
-    let items = items.into_par_iter();
-    let bar = match label.filter(|_| items.len() >= SHOW_PROGRESS_FROM) {
-        None => ProgressBar::hidden(),
-        Some(label) => {
-            let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}")
-                .expect("the template is valid");
-            ProgressBar::new(items.len() as u64)
-                .with_style(style)
-                .with_message(label)
-                .with_finish(ProgressFinish::AndClear)
-        }
-    };
+    let items = Vec::from_iter(items);
+    let bar = progress_bar(label, items.len());
+    let runaways = Runaways::default();
+    let results = map_owned(items.clone(), |item| {
+        let result = runaways.count_during(|| work(item));
+        bar.inc(1);
+        result
+    });
+    if !runaways.has_given_up() {
+        return results;
+    }
+
+    // The threads' race decided which Clusters got their calls. In order, it is the same ones in every run.
+    drop(results);
+    let runaways = Runaways::default();
+    runaways.count_during(|| items.into_iter().map(work).collect())
+}
+
+/// For work that calls no module.
+pub(crate) fn map_owned<I: Send, T: Send>(items: Vec<I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
     POOL.install(|| {
         items
+            .into_par_iter()
             .with_max_len(LONGEST_BATCH)
             .map(&work)
-            .inspect(|_| bar.inc(1))
             .collect()
     })
+}
+
+fn progress_bar(label: Option<&'static str>, length: usize) -> ProgressBar {
+    let Some(label) = label.filter(|_| length >= SHOW_PROGRESS_FROM) else {
+        return ProgressBar::hidden();
+    };
+    let style =
+        ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}").expect("the template is valid");
+    ProgressBar::new(length as u64)
+        .with_style(style)
+        .with_message(label)
+        .with_finish(ProgressFinish::AndClear)
 }
 
 pub(crate) fn join<A: Send, B: Send>(

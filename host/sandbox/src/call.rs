@@ -6,7 +6,7 @@ use wasmtime::{Engine, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::{
-    Limits, Sandbox, deadline,
+    Clock, Limits, Sandbox, deadline,
     engine::STACK_BYTES,
     error::{Cause, Fault},
     gate::Pass,
@@ -83,7 +83,7 @@ pub(crate) fn run<T>(
 ) -> (Result<Outcome<T>, Fault>, Spent) {
     let turn = sandbox.wait_for_turn();
     let (limits, started) = (sandbox.limits(), Instant::now());
-    let mut store = limited_store(module.engine(), limits, start, timeout);
+    let mut store = limited_store(module.engine(), limits, sandbox.clock(), start, timeout);
     let result = deadline::finish(async {
         let exports = module.instantiate_async(&mut store).await?;
         if start.fuel > 0 {
@@ -133,6 +133,7 @@ pub(crate) fn run<T>(
 pub(crate) fn limited_store(
     engine: &Engine,
     limits: &Limits,
+    clock: Clock,
     start: Start,
     timeout: Option<Duration>,
 ) -> Store<Guest> {
@@ -147,7 +148,7 @@ pub(crate) fn limited_store(
             .saturating_add(WRITE_BYTES),
     );
     let (allowed, overrun) = limits.time_allowed(timeout);
-    deadline::impose(&mut store, allowed, overrun);
+    deadline::impose(&mut store, clock, allowed, overrun);
     store
 }
 

@@ -10,12 +10,15 @@ use std::{
         atomic::{AtomicBool, Ordering},
     },
     task::{Context, Poll, Wake, Waker},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use wasmtime::{CallHook, Store};
 
-use crate::error::{Cause, Fault};
+use crate::{
+    clock::{Clock, Stopwatch},
+    error::{Cause, Fault},
+};
 
 /// Usually under a tenth of a millisecond.
 const FUEL_PORTION: u64 = 250_000;
@@ -24,17 +27,19 @@ const EXITS_PER_LOOK: u32 = 8;
 
 pub(crate) fn impose<T>(
     store: &mut Store<T>,
+    clock: Clock,
     allowed: Duration,
     overrun: impl Fn() -> Fault + Send + Sync + 'static,
 ) {
-    let (started, mut exits) = (Instant::now(), 0);
+    let stopwatch = Stopwatch::start(clock);
+    let mut exits = 0;
     store
         .fuel_async_yield_interval(Some(FUEL_PORTION))
         .expect("the engine counts fuel");
     store.call_hook(move |_, transition| {
         if matches!(transition, CallHook::CallingHost) {
             exits = (exits + 1) % EXITS_PER_LOOK;
-            if exits == 0 && started.elapsed() >= allowed {
+            if exits == 0 && stopwatch.has_passed(allowed) {
                 return Err(overrun().into());
             }
         }

@@ -105,6 +105,17 @@ impl Fault {
         )
     }
 
+    /// Whether the call ran for as long as it was let.
+    pub(crate) fn is_runaway(&self) -> bool {
+        matches!(self.cause, Cause::Fuel | Cause::Deadline)
+    }
+
+    /// For a call that is not made, because so many before it ended in this fault.
+    pub(crate) fn given_up_after(&self, calls: usize) -> Self {
+        let text = format!("is not called again, since {calls} calls {}", self.text);
+        Self::new(self.cause, text)
+    }
+
     pub(crate) fn with_log(self, log: String) -> Self {
         Self { log, ..self }
     }

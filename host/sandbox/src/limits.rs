@@ -20,7 +20,7 @@ pub struct Limits {
     pub memory_bytes: u64,
     /// About one unit an instruction, so every machine reaches the same verdict (`--max-fuel`).
     pub fuel: u64,
-    /// Wall time, for work that fuel undercounts (`--deadline`).
+    /// Time on the sandbox's [`Clock`](crate::Clock), for work that fuel undercounts (`--deadline`).
     pub deadline: Duration,
     /// The text of an answer (`--max-output`).
     pub output_bytes: u64,

@@ -17,6 +17,7 @@ use crate::{
     call::{self, Spent},
     error::Fault,
     request::{self, Prepared, Variables},
+    runaways,
     wasi::{Guest, Start},
     world::{Exports, ModulePre, types},
 };
@@ -139,7 +140,7 @@ impl Module {
                 fuel: usage.fuel,
             })
         };
-        describe().map_err(|fault: Fault| fault.of(&self.reference))
+        self.call(settings, describe)
     }
 
     /// Asks for patches. They come in the order of the templates that the module saw, whatever the request's order.
@@ -162,7 +163,7 @@ impl Module {
             .check(|patches| Ok(answer::addressed(patches, &items)))
             .map(|outcome| outcome.after(describing_fuel))
         };
-        generate().map_err(|fault: Fault| fault.of(&self.reference))
+        self.call(&request.settings, generate)
     }
 
     /// What [`Self::generate`] gave, as the patch pipeline takes it.
@@ -195,7 +196,16 @@ impl Module {
             )
             .map(|outcome| outcome.after(describing_fuel))
         };
-        validate().map_err(|fault| fault.of(&self.reference))
+        self.call(&request.settings, validate)
+    }
+
+    fn call<T>(
+        &self,
+        settings: &Settings,
+        call: impl FnOnce() -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        runaways::unless_given_up(self.digest(), settings, call)
+            .map_err(|fault| fault.of(&self.reference))
     }
 
     fn prepare<'a>(

@@ -9,7 +9,7 @@ use wasmtime::{
 };
 
 use crate::{
-    AnswerCache, Cause, Effort, Error, Limits, Module,
+    AnswerCache, Cause, Clock, Effort, Error, Limits, Module,
     code_cache::CodeCache,
     compiler::{Compiler, Shelf},
     engine,
@@ -27,6 +27,8 @@ const ANSWER_CACHE_BYTES: u64 = 16 << 20;
 #[derive(Clone, Debug)]
 pub struct Options {
     pub limits: Limits,
+    /// What the deadline counts.
+    pub clock: Clock,
     /// Where to keep compiled code between runs.
     pub cache_dir: Option<PathBuf>,
     /// A program whose `main` starts with [`compile_if_asked`](crate::compile_if_asked). By default, this one.
@@ -45,6 +47,7 @@ impl Default for Options {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         Self {
             limits: Limits::default(),
+            clock: Clock::Wall,
             cache_dir: None,
             // On Linux this stays the running program when an upgrade replaces its file.
             compiler: if cfg!(target_os = "linux") {
@@ -66,6 +69,7 @@ struct Shared {
     engine: Engine,
     linker: Linker<Guest>,
     limits: Limits,
+    clock: Clock,
     cache: Option<CodeCache>,
     answers: AnswerCache,
     calls: Arc<Gate>,
@@ -82,6 +86,7 @@ impl Sandbox {
     pub fn new(options: Options) -> Result<Self, Error> {
         let Options {
             limits,
+            clock,
             cache_dir,
             compiler,
             effort,
@@ -103,6 +108,7 @@ impl Sandbox {
             engine,
             linker,
             limits,
+            clock,
             cache,
             answers,
             calls,
@@ -113,6 +119,10 @@ impl Sandbox {
 
     pub fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    pub(crate) fn clock(&self) -> Clock {
+        self.0.clock
     }
 
     pub fn answers(&self) -> &AnswerCache {

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::anyhow;
 use capi_modules::{Keys, bundle_beside};
-use capi_sandbox::{Effort, Limits, Module, Options, Sandbox};
+use capi_sandbox::{Clock, Effort, Limits, Module, Options, Sandbox};
 
 use super::{duration, size};
 
@@ -47,7 +47,7 @@ pub(crate) struct SandboxFlags {
     /// Work for one call, at about one unit an instruction
     #[arg(long, value_name = "UNITS", default_value_t = Limits::default().fuel, help_heading = LIMITS)]
     max_fuel: u64,
-    /// Time for one call
+    /// CPU time for one call; for serve and controller, wall time
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2s", help_heading = LIMITS)]
     deadline: Duration,
     /// Largest answer
@@ -79,6 +79,8 @@ impl SandboxFlags {
         let sandbox = self.start(Options {
             cache_dir,
             effort,
+            // Nobody waits for the answer with a timeout, and a busy machine must not fail a healthy module.
+            clock: Clock::Cpu,
             ..Options::default()
         })?;
         Ok(self.started.get_or_init(|| sandbox).clone())

@@ -10,7 +10,7 @@ use wasmtime_wizer::{ComponentInstanceState, Wizer};
 
 use super::{Effort, segments, streams};
 use crate::{
-    Limits, call, deadline, engine,
+    Clock, Limits, call, deadline, engine,
     wasi::{self, Guest, Holdings, Start},
 };
 
@@ -31,6 +31,7 @@ pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(V
             deadline: Duration::MAX,
             ..limits.clone()
         },
+        Clock::Wall,
         fresh,
         None,
     );
