@@ -14,7 +14,7 @@ use capi_topology::{Key, Severity, class_of, json::text, keys, module_config_map
 use serde_json::{Map, Value, json, value::to_raw_value};
 
 use crate::{
-    flags::{ClusterFlags, RegistryFlags, RemoteFlags, SandboxFlags},
+    flags::{ClusterFlags, RegistryFlags, RemoteFlags, SandboxFlags, SensitiveFlag},
     input::{Input, Loader, RuleFlags, is_manifest},
     print::{Reporter, diff, plain},
     stand_in::{Run, StandIn},
@@ -45,6 +45,7 @@ pub(crate) struct Case<'a> {
     pub(crate) registries: &'a RegistryFlags,
     pub(crate) remotes: &'a RemoteFlags,
     pub(crate) skipped_patches: &'a [String],
+    pub(crate) sensitive: &'a SensitiveFlag,
 }
 
 pub(crate) enum Verdict {
@@ -116,7 +117,7 @@ impl Case<'_> {
     }
 
     pub(crate) fn check(&self, update: bool) -> anyhow::Result<Verdict> {
-        let mut reporter = Reporter::default();
+        let mut reporter = self.sensitive.reporter();
         let runs = self.run(&mut reporter)?;
         let errors: Vec<&str> = reporter
             .all(Severity::Error)
@@ -129,12 +130,18 @@ impl Case<'_> {
             };
             return Ok(match phrase {
                 Some(phrase) if is_expected(&phrase) => Verdict::Passed,
-                _ if update => self.write(EXPECTED_ERROR, &(errors + "\n"), EXPECTED)?,
+                _ if update => match self.write(EXPECTED_ERROR, &(errors + "\n"), EXPECTED)? {
+                    Verdict::Updated(Some(error)) => {
+                        Verdict::Updated(Some(reporter.masked(&error)))
+                    }
+                    verdict => verdict,
+                },
                 phrase => {
                     reporter.print();
                     let wanted = phrase.map_or("no error".to_owned(), |phrase| {
                         format!("an error with {:?}", phrase.trim())
                     });
+                    let errors = reporter.masked(&errors);
                     Verdict::Failed(plain(&format!("  expected {wanted}, but got: {errors}\n")))
                 }
             });

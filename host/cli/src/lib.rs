@@ -13,7 +13,7 @@ mod renderer;
 mod stand_in;
 mod watch;
 
-use std::{io, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::Parser;
 
@@ -46,16 +46,10 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// Prints an error, unless it has been printed or is only a reader such as `head` that has seen enough.
+/// Prints an error, unless it has been printed.
 fn report(error: &anyhow::Error) -> ExitCode {
-    if error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    {
-        return ExitCode::SUCCESS;
-    }
     if !error.is::<print::Refused>() {
-        let text = format!("{error:#}");
+        let text = print::Reporter::default().masked(&format!("{error:#}"));
         print::aside(&format!(
             "{} {}",
             print::paint(print::RED.bold(), "error:"),

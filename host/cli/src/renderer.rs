@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::bail;
 use capi_extension::Router;
-use capi_fleet::{Classes, Compiled};
+use capi_fleet::{Classes, Compiled, Secrets};
 use capi_hooks::Extensions;
 use capi_topology::{
     Cluster, Code, Current, Desired, Diagnostic, Diagnostics, Key, Missing, Objects, Options,
@@ -100,6 +100,11 @@ impl<'a> Renderer<'a> {
             .cloned()
             .collect();
         let classes = compile(keys, &input.objects, *extensions, options);
+        let definitions = classes
+            .iter()
+            .flat_map(|class| class.variables().definitions());
+        let clusters = input.objects.clusters().map(|(_, cluster)| &**cluster);
+        reporter.hide(Secrets::of_variables(definitions, clusters));
         reporter.add(classes.diagnostics(), &[&input.sources]);
         check_patch_names(&classes, swapped, options).map(|()| classes)
     }

@@ -2,25 +2,29 @@
 
 use std::{
     path::PathBuf,
+    process::ExitCode,
     thread::sleep,
     time::{Duration, SystemTime},
 };
 
 use crate::{
     input::expand,
-    print::{DIM, paint},
+    print::{self, DIM, paint},
 };
 
 /// Looking at a few files this often costs nothing, and works alike for editors that rename and on network drives.
 const INTERVAL: Duration = Duration::from_millis(150);
 
-pub(crate) fn forever(paths: &[PathBuf], run: impl Fn() -> anyhow::Result<()>) -> ! {
+/// Ends only when nobody reads the results any more, with the exit code of the last run.
+pub(crate) fn forever(paths: &[PathBuf], run: impl Fn() -> anyhow::Result<()>) -> ExitCode {
     let mut seen = snapshot(paths);
     loop {
-        if let Err(error) = run()
-            && crate::report(&error) == std::process::ExitCode::SUCCESS
-        {
-            std::process::exit(0);
+        let code = match run() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => crate::report(&error),
+        };
+        if print::reader_has_gone() {
+            return code;
         }
         anstream::eprintln!("{}", paint(DIM, "\nwatching for changes; Ctrl-C stops\n"));
         let last_run = seen.clone();

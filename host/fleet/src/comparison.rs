@@ -16,7 +16,8 @@ use serde_json::{Value, json};
 use crate::{
     Classes, Subject, Trial, Trials, apply, carry_over,
     cautions::{self, VARIABLES},
-    grouping, masking,
+    grouping,
+    masking::Secrets,
 };
 
 pub struct Outcome {
@@ -94,20 +95,13 @@ impl Comparison<'_> {
     }
 
     /// The values, on either side, of what either side's class marks as sensitive.
-    pub fn secrets(&self, subjects: &[Subject]) -> BTreeSet<String> {
-        let mut secrets = BTreeSet::new();
-        for cluster in subjects
+    pub fn secrets(&self, subjects: &[Subject]) -> Secrets {
+        let classes = self.old.iter().chain(self.new.iter());
+        let definitions = classes.flat_map(|class| class.variables().definitions());
+        let clusters = subjects
             .iter()
-            .flat_map(|subject| subject.old.iter().chain([&subject.new]))
-        {
-            for class in [&self.old, &self.new]
-                .into_iter()
-                .filter_map(|side| side.class(&class_of(cluster)))
-            {
-                masking::marked_values(class, cluster, &mut secrets);
-            }
-        }
-        secrets
+            .flat_map(|subject| subject.old.iter().chain([&subject.new]));
+        Secrets::of_variables(definitions, clusters.map(Arc::as_ref))
     }
 
     /// A Cluster that no longer renders can still be deleted, though nothing tells what goes with it.

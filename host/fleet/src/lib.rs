@@ -21,7 +21,7 @@ pub use apply::carry_over;
 pub use classes::{Classes, Compiled};
 pub use comparison::{Comparison, Outcome};
 pub use grouping::Examples;
-pub use masking::Mask;
+pub use masking::{Mask, Secrets, TextKind};
 pub use pruning::{only_on_old_side, still_used};
 pub use selection::{Selection, Subject};
 pub use trials::{Coverage, MAX_TRIALS, Trial, Trials, Tried};

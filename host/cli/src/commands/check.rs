@@ -1,6 +1,6 @@
 //! `host check`: judges classes, with or without Clusters.
 
-use std::{collections::BTreeMap, io::Write, process::ExitCode};
+use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::{Context, ensure};
 use capi_fleet::{Classes, Coverage, MAX_TRIALS, Trials};
@@ -102,6 +102,7 @@ impl Args {
                 self.controller.judge_staging(object).filter(is_told),
                 &[&input.sources],
             );
+            reporter.add(capi_topology::roll_now_in_file(object), &[&input.sources]);
         }
         reporter.add(omissions(&flags.skipped_patches, &router), &[]);
         reporter.print();
@@ -121,7 +122,7 @@ impl Args {
                 .iter()
                 .map(starter)
                 .collect::<anyhow::Result<Vec<_>>>()?;
-            std::io::stdout().write_all(starters.join("---\n").as_bytes())?;
+            print::verbatim(starters.join("---\n"))?;
         } else if let Format::Json = self.output {
             print::json(
                 &json!({"version": 1, "classes": checked, "diagnostics": reporter.json()}),

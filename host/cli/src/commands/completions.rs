@@ -1,6 +1,6 @@
 //! `host completions`: a completion script for a shell.
 
-use std::{env, io::Write, path::Path, process::ExitCode};
+use std::{env, path::Path, process::ExitCode};
 
 use clap::CommandFactory;
 use clap_complete::Shell;
@@ -26,7 +26,7 @@ impl Args {
             .to_string_lossy();
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut crate::Cli::command(), name, &mut script);
-        std::io::stdout().write_all(&script)?;
+        crate::print::verbatim(script)?;
         Ok(ExitCode::SUCCESS)
     }
 }

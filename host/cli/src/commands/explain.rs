@@ -5,7 +5,10 @@ use std::process::ExitCode;
 use anyhow::ensure;
 
 use super::render::TopologyFlags;
-use crate::print::{self, Reporter, explain::Explainer};
+use crate::{
+    flags::SensitiveFlag,
+    print::{self, explain::Explainer},
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,6 +25,8 @@ pub(crate) struct Args {
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
     #[command(flatten)]
+    sensitive: SensitiveFlag,
+    #[command(flatten)]
     topology: TopologyFlags,
 }
 
@@ -35,15 +40,15 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let wanted = self.text.unwrap_or_default();
         let filter = wanted.to_lowercase();
-        let explanations = self
-            .topology
-            .render(&mut Reporter::default(), |rendered, input| {
-                Explainer {
-                    sources: &input.sources,
-                    filter: &filter,
-                }
-                .explain(rendered.cluster.key(), &rendered.desired)
-            })?;
+        let explanations =
+            self.topology
+                .render(&mut self.sensitive.reporter(), |rendered, input| {
+                    Explainer {
+                        sources: &input.sources,
+                        filter: &filter,
+                    }
+                    .explain(rendered.cluster.key(), &rendered.desired)
+                })?;
         match self.output {
             Format::Text => print::styled(
                 &explanations

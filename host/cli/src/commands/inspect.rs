@@ -1,6 +1,6 @@
 //! `host inspect`: what a module says about itself.
 
-use std::{io::Write, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use capi_hooks::{Settings, VariableDefinition};
 use capi_modules::{ConfigMaps, MODULE_SETTING, Wanted};
@@ -65,7 +65,7 @@ impl Args {
             Format::Yaml => capi_yaml::to_string(&facts),
             Format::Json => format!("{facts:#}\n"),
         };
-        std::io::stdout().write_all(text.as_bytes())?;
+        crate::print::verbatim(text)?;
         Ok(ExitCode::SUCCESS)
     }
 

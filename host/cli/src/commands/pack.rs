@@ -1,7 +1,6 @@
 //! `host pack`: a module as a ConfigMap.
 
 use std::{
-    io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -97,7 +96,7 @@ impl Args {
             let stanza = stanza(&name, &self.extension, &reference, module.digest());
             anstream::eprint!("# Add this to the ClusterClass's spec.patches:\n{stanza}");
         }
-        io::stdout().write_all(text.as_bytes())?;
+        crate::print::verbatim(text)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,10 +1,6 @@
 //! `host push`: a module to an OCI registry.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::anyhow;
 
@@ -63,8 +59,7 @@ impl Args {
             .clone()
             .unwrap_or_else(|| name_after(&self.module));
         anstream::eprintln!("# Pushed. Add this to the ClusterClass's spec.patches:");
-        io::stdout()
-            .write_all(stanza(&name, &self.extension, &reference, module.digest()).as_bytes())?;
+        crate::print::verbatim(stanza(&name, &self.extension, &reference, module.digest()))?;
         Ok(ExitCode::SUCCESS)
     }
 }

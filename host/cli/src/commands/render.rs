@@ -1,6 +1,6 @@
 //! `host render`: every object that Cluster API would apply.
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use capi_extension::Router;
 use capi_topology::{Desired, Group, Severity};
@@ -135,7 +135,7 @@ impl Args {
         let output = [start, &parts.join(separator), end].concat();
         match self.output {
             Format::Tree => print::styled(&output)?,
-            Format::Yaml | Format::Json => std::io::stdout().write_all(output.as_bytes())?,
+            Format::Yaml | Format::Json => print::verbatim(output)?,
         }
         Ok(Condition::exit_code(self.fail_on, &reporter))
     }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use capi_fleet::TextKind;
 use capi_hooks::{GeneratePatchesResponse, Status, TopologyRequest, ValidateTopologyResponse};
 use capi_sandbox::{Module, Outcome};
 use capi_topology::{Code, Diagnostic, json::text};
@@ -13,7 +14,7 @@ use indicatif::{HumanBytes, HumanCount};
 use serde::Deserialize;
 
 use crate::{
-    flags::{ClusterFlags, ModuleFlags, pair},
+    flags::{ClusterFlags, ModuleFlags, SensitiveFlag, pair},
     golden::{Case, Verdict},
     input::{File, Input, InputFlags},
     print::{self, BOLD, DIM, Reporter, diff, paint, plain},
@@ -60,6 +61,8 @@ pub(crate) struct Args {
     #[arg(long = "skip-patch", value_name = "NAME", conflicts_with = "request")]
     skipped_patches: Vec<String>,
     #[command(flatten)]
+    sensitive: SensitiveFlag,
+    #[command(flatten)]
     modules: ModuleFlags,
 }
 
@@ -84,14 +87,14 @@ impl Args {
                 !paths.iter().any(|path| path == Path::new("-")),
                 "--watch cannot read stdin again; give files"
             );
-            watch::forever(&paths, || self.run_once());
+            return Ok(watch::forever(&paths, || self.run_once()));
         }
         self.run_once().map(|()| ExitCode::SUCCESS)
     }
 
     fn run_once(&self) -> anyhow::Result<()> {
         let module = self.modules.sandbox.compile_file(&self.file)?;
-        let mut reporter = Reporter::default();
+        let mut reporter = self.sensitive.reporter();
         if let Some(path) = &self.request {
             return self.replay(&module, path, &mut reporter);
         }
@@ -124,7 +127,7 @@ impl Args {
         self.save_case
             .iter()
             .try_for_each(|folder| self.save(folder, &module, &input))?;
-        runs.iter().try_for_each(|run| self.show(run))
+        runs.iter().try_for_each(|run| self.show(run, &reporter))
     }
 
     fn save(&self, folder: &Path, module: &Module, input: &Input) -> anyhow::Result<()> {
@@ -159,6 +162,7 @@ impl Args {
             registries,
             remotes,
             skipped_patches,
+            sensitive: &self.sensitive,
         };
         if let Verdict::Failed(why) = case.save(input, cluster)? {
             bail!(
@@ -206,10 +210,8 @@ impl Args {
             reporter.refuse()
         };
         if document.value["kind"] != "ValidateTopologyRequest" {
-            return self.show(&Run {
-                outcome: module.generate(&request, None).map_err(failed)?,
-                request,
-            });
+            let outcome = module.generate(&request, None).map_err(failed)?;
+            return self.show(&Run { outcome, request }, reporter);
         }
         let outcome = module.validate(&request, None).map_err(&mut failed)?;
         match self.output {
@@ -219,11 +221,11 @@ impl Args {
                 message: String::new(),
             })?,
         }
-        self.show_usage(&outcome);
+        self.show_usage(&outcome, reporter);
         Ok(())
     }
 
-    fn show(&self, run: &Run) -> anyhow::Result<()> {
+    fn show(&self, run: &Run, reporter: &Reporter) -> anyhow::Result<()> {
         let edits = run
             .edits()
             .with_context(|| format!("module {}", self.file.display()))?;
@@ -258,11 +260,11 @@ impl Args {
             }
             print::styled(&shown)?;
         }
-        self.show_usage(&run.outcome);
+        self.show_usage(&run.outcome, reporter);
         Ok(())
     }
 
-    fn show_usage<T>(&self, outcome: &Outcome<T>) {
+    fn show_usage<T>(&self, outcome: &Outcome<T>, reporter: &Reporter) {
         if self.output == Format::Text {
             let usage = &outcome.usage;
             let used = format!(
@@ -274,10 +276,14 @@ impl Args {
             anstream::eprintln!("\n{}", paint(DIM, used));
         }
         if !outcome.log.is_empty() {
+            let log = match reporter.mask() {
+                Some(mut mask) => mask.text(&outcome.log, TextKind::Data),
+                None => outcome.log.clone(),
+            };
             anstream::eprintln!(
                 "{}\n{}",
                 paint(DIM, "the module printed:"),
-                plain(outcome.log.trim_end())
+                plain(log.trim_end())
             );
         }
     }

@@ -89,7 +89,7 @@ impl Args {
                 self.show(&classes)?;
                 shown = Some(classes.clone());
             }
-            match is_last {
+            match is_last || !self.wait && print::reader_has_gone() {
                 true if self.wait && is_stuck => return Ok(CONDITION_MET.into()),
                 true if self.wait && holding_up().next().is_some() => {
                     bail!("the rollout did not finish within --timeout")

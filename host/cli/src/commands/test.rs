@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 
 use crate::{
-    flags::{RegistryFlags, RemoteFlags, SandboxFlags},
+    flags::{RegistryFlags, RemoteFlags, SandboxFlags, SensitiveFlag},
     golden::{Case, Verdict, entries},
     input::RuleFlags,
     print::{self, GREEN, RED, YELLOW, paint, plain},
@@ -43,6 +43,8 @@ pub(crate) struct Args {
     /// Leave another patch out (repeatable)
     #[arg(long = "skip-patch", value_name = "NAME")]
     skipped_patches: Vec<String>,
+    #[command(flatten)]
+    sensitive: SensitiveFlag,
     #[command(flatten)]
     remotes: RemoteFlags,
     #[command(flatten)]
@@ -98,6 +100,7 @@ impl Args {
                 registries: &self.registries,
                 remotes: &self.remotes,
                 skipped_patches: &self.skipped_patches,
+                sensitive: &self.sensitive,
             };
             let verdict = case.check(self.update).unwrap_or_else(|error| {
                 Verdict::Failed(format!("{}\n", plain(&format!("{error:#}"))))

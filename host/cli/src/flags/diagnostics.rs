@@ -12,6 +12,15 @@ pub(crate) struct DiagnosticFlags {
     /// Also write each diagnostic to stderr in the form that puts it on its line in a pull request
     #[arg(long, value_enum, value_name = "FORMAT")]
     annotations: Option<Annotations>,
+    #[command(flatten)]
+    sensitive: SensitiveFlag,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SensitiveFlag {
+    /// Do not mask passwords, tokens, keys and sensitive variables in diagnostics and plans
+    #[arg(long)]
+    show_sensitive: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -23,6 +32,12 @@ impl DiagnosticFlags {
     pub(crate) fn reporter(&self) -> Reporter {
         self.annotations
             .inspect(|Annotations::Github| github::turn_on());
-        Reporter::allowing(&self.allow)
+        Reporter::new(&self.allow, self.sensitive.show_sensitive)
+    }
+}
+
+impl SensitiveFlag {
+    pub(crate) fn reporter(&self) -> Reporter {
+        Reporter::new(&[], self.show_sensitive)
     }
 }

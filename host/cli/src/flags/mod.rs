@@ -17,7 +17,7 @@ pub(crate) use self::{
     budget::BudgetFlags,
     controller::ControllerFlag,
     daemon::DaemonFlags,
-    diagnostics::DiagnosticFlags,
+    diagnostics::{DiagnosticFlags, SensitiveFlag},
     extensions::{ExtensionNameFlag, RemoteFlags},
     kube::KubeFlags,
     modules::{ClusterModuleFlags, ModuleFlags, RegistryFlags},

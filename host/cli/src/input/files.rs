@@ -1,18 +1,17 @@
-//! From paths to the objects in their documents.
+//! From paths to files and their documents.
 
 use std::{
     fs,
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, bail, ensure};
-use capi_topology::{Code, Diagnostic, Key, json::text, keys};
-use serde_json::Value;
+use capi_topology::{Code, Diagnostic};
 use walkdir::WalkDir;
 
-use super::{Place, Source};
+use super::{Place, lines::Lines};
 
 const CHART: &str = "Chart.yaml";
 
@@ -21,14 +20,19 @@ pub(crate) struct File {
     pub(crate) text: String,
     /// Whether its name leads to it, unlike that of a pipe or of an earlier revision.
     pub(crate) is_on_disk: bool,
-    /// A folder may hold other YAML beside manifests; a file named by itself may not.
-    is_from_folder: bool,
+    pub(super) is_from_folder: bool,
+    /// Found only if a place in the file is asked for.
+    lines: OnceLock<Lines>,
 }
 
 pub(crate) struct Found {
     pub(crate) path: PathBuf,
     /// In place of the path.
     pub(crate) alias: Option<String>,
+    /// The file or folder that the user named.
+    pub(super) given: PathBuf,
+    /// Whether that may hold no object.
+    pub(super) may_be_empty: bool,
     is_from_folder: bool,
 }
 
@@ -37,6 +41,8 @@ impl From<&Path> for Found {
         Self {
             path: path.to_owned(),
             alias: None,
+            given: path.to_owned(),
+            may_be_empty: false,
             is_from_folder: false,
         }
     }
@@ -77,6 +83,8 @@ pub(crate) fn expand(
                 files.push(Found {
                     path: entry.into_path(),
                     alias: None,
+                    given: path.clone(),
+                    may_be_empty,
                     is_from_folder: true,
                 });
             }
@@ -102,13 +110,17 @@ pub(crate) fn is_manifest(path: &Path) -> bool {
 type Problem = (Diagnostic, Place);
 
 impl File {
-    pub(crate) fn read(found: &Found) -> anyhow::Result<Arc<Self>> {
-        let is_stdin = found.path == Path::new("-");
-        let name = if is_stdin {
+    pub(super) fn name_of(path: &Path) -> String {
+        if path == "-" {
             "stdin".to_owned()
         } else {
-            found.path.display().to_string()
-        };
+            path.display().to_string()
+        }
+    }
+
+    pub(crate) fn read(found: &Found) -> anyhow::Result<Arc<Self>> {
+        let is_stdin = found.path == Path::new("-");
+        let name = Self::name_of(&found.path);
         let (name, is_on_disk) = (
             found.alias.clone().unwrap_or(name),
             found.alias.is_none() && found.path.is_file(),
@@ -144,7 +156,12 @@ impl File {
             text,
             is_on_disk,
             is_from_folder: found.is_from_folder,
+            lines: OnceLock::new(),
         }))
+    }
+
+    pub(crate) fn lines(&self) -> &Lines {
+        self.lines.get_or_init(|| Lines::of(&self.text))
     }
 
     pub(crate) fn documents(self: &Arc<Self>) -> Result<Vec<capi_yaml::Document>, Box<Problem>> {
@@ -162,86 +179,6 @@ impl File {
             ))
         })
     }
-
-    /// Every object, with Lists unpacked, and every document that should have been one.
-    pub(super) fn objects(self: Arc<Self>) -> (Vec<(Value, Source)>, Vec<Problem>) {
-        let (mut objects, mut problems) = (Vec::new(), Vec::new());
-        match self.documents() {
-            Err(problem) => problems.push(*problem),
-            Ok(documents) => {
-                for document in documents {
-                    self.unpack(
-                        document.value,
-                        Source::new(self.clone(), document.range),
-                        &mut objects,
-                        &mut problems,
-                    );
-                }
-            }
-        }
-        (objects, problems)
-    }
-
-    fn unpack(
-        &self,
-        mut value: Value,
-        source: Source,
-        objects: &mut Vec<(Value, Source)>,
-        problems: &mut Vec<Problem>,
-    ) {
-        let missing: Vec<&str> = ["apiVersion", "kind"]
-            .into_iter()
-            .filter(|field| text(&value[field]).is_empty())
-            .collect();
-        if missing.is_empty()
-            && text(&value["kind"]).ends_with("List")
-            && value["metadata"].get("name").is_none()
-        {
-            let Value::Array(items) = value["items"].take() else {
-                return;
-            };
-            for (index, item) in items.into_iter().enumerate() {
-                self.unpack(item, source.item(index), objects, problems);
-            }
-        } else if let Some((problem, pointer)) = mistaken_identity(&value) {
-            problems.push((problem, source.place(pointer)));
-        } else if missing.is_empty() {
-            let source = source.written_as(text(&value["apiVersion"]));
-            objects.push((value, source));
-        } else if missing.len() == 1 || !self.is_from_folder {
-            let message = format!(
-                "this is not a Kubernetes object: it has no {}",
-                missing.join(" and no ")
-            );
-            problems.push((Code::Unreadable.error(message), source.place("")));
-        }
-    }
-}
-
-/// An object that would otherwise pass for an unrelated one, and be left out without a word.
-fn mistaken_identity(object: &Value) -> Option<(Diagnostic, &'static str)> {
-    const KINDS: [&str; 8] = [
-        "Cluster",
-        "ClusterClass",
-        "Machine",
-        "MachineDeployment",
-        "MachineDrainRule",
-        "MachineHealthCheck",
-        "MachinePool",
-        "MachineSet",
-    ];
-    let Key {
-        group, kind, name, ..
-    } = Key::of(object);
-    if group == keys::GROUP && !KINDS.contains(&kind.as_str()) {
-        let nearest = capi_schema::nearest(&kind, KINDS)?;
-        let error = Code::Unreadable.error(format!("Cluster API has no kind {kind:?}"));
-        return Some((error.help(format!("did you mean {nearest:?}?")), "/kind"));
-    }
-    let is_looked_up =
-        group == keys::GROUP || group.ends_with(keys::GROUP) && kind.ends_with("Template");
-    let error = || Code::Unreadable.error(format!("this {kind} needs a metadata.name, as text"));
-    (is_looked_up && name.is_empty()).then(|| (error(), "/metadata/name"))
 }
 
 /// What a snippet cannot show. The parser notices a bad key only on the line after it.

@@ -22,24 +22,12 @@ pub(crate) struct Place {
 impl Place {
     /// The chart's file from which `helm template` says that this document came.
     pub(crate) fn helm_source(&self) -> Option<&str> {
-        let before = &self.file.text[..self.file.text.floor_char_boundary(self.bytes.start)];
-        let mut in_document = before
-            .lines()
-            .rev()
-            .take_while(|line| !line.starts_with("---"));
-        in_document
-            .find_map(|line| line.strip_prefix("# Source: "))
-            .map(str::trim)
+        let source = self.file.lines().helm_source_at(self.bytes.start)?;
+        Some(self.file.text[source].trim())
     }
 
     pub(crate) fn line(&self) -> usize {
-        1 + self
-            .file
-            .text
-            .bytes()
-            .take(self.bytes.start)
-            .filter(|&byte| byte == b'\n')
-            .count()
+        self.file.lines().number_at(self.bytes.start)
     }
 }
 
@@ -65,6 +53,8 @@ pub(crate) struct Source {
     is_v1beta1: bool,
     /// Pointers, as written, to what its schema refuses.
     pub(super) flaws: Vec<String>,
+    /// With pointers into the object, until they are reported.
+    pub(super) repeated_keys: Vec<capi_yaml::RepeatedKey>,
 }
 
 impl Source {
@@ -80,6 +70,7 @@ impl Source {
             key: None,
             is_v1beta1: false,
             flaws: Vec::new(),
+            repeated_keys: Vec::new(),
         }
     }
 
@@ -90,6 +81,7 @@ impl Source {
             key: None,
             is_v1beta1: false,
             flaws: Vec::new(),
+            repeated_keys: Vec::new(),
         }
     }
 

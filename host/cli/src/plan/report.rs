@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use capi_fleet::{Mask, Outcome, Outcomes};
+use capi_fleet::{Outcome, Outcomes};
 use capi_topology::{
     Change, Controller, Diagnostics, Group, ObjectChange, Outdated, Release, Resize, Rollout,
     Severity,
@@ -128,7 +128,7 @@ impl Report {
     pub(super) fn sections(&self, reporter: &Reporter) -> impl Iterator<Item = Section> {
         self.outcomes.groups().into_iter().map(|group| {
             let outcome = group[0].1;
-            let mut mask = reporter.secrets.as_ref().map(Mask::new);
+            let mut mask = reporter.mask();
             let mut diff = |change: &ObjectChange| match (&mut mask, &*change.difference) {
                 _ if change.change == Change::Delete => Vec::new(),
                 (Some(mask), sides) => {

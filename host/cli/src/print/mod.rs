@@ -1,6 +1,7 @@
 //! What the offline commands print, and the styles that they share.
 
 pub(crate) mod diff;
+mod entry;
 pub(crate) mod explain;
 pub(crate) mod github;
 mod reporter;
@@ -8,16 +9,23 @@ mod snippet;
 pub(crate) mod status;
 pub(crate) mod tree;
 
-use std::{fmt::Display, io::Write};
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use anstyle::{AnsiColor, Style};
-pub(crate) use reporter::{Entry, Refused, Reporter};
+pub(crate) use entry::Entry;
+pub(crate) use reporter::{Refused, Reporter};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
 pub(crate) const RED: Style = AnsiColor::Red.on_default();
 pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
+
+static READER_HAS_GONE: AtomicBool = AtomicBool::new(false);
 
 /// Text from a manifest or a module, in a style. It cannot carry styles or cursor movements of its own.
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
@@ -36,8 +44,29 @@ pub(crate) fn plain(text: &str) -> String {
 }
 
 /// Writes a result. Styles are dropped unless stdout is a terminal.
-pub(crate) fn styled(text: &str) -> std::io::Result<()> {
-    anstream::stdout().write_all(github::defused(text).as_bytes())
+pub(crate) fn styled(text: &str) -> io::Result<()> {
+    write_result(anstream::stdout(), github::defused(text).as_bytes())
+}
+
+/// Writes a result that another program reads, byte for byte.
+pub(crate) fn verbatim(text: impl AsRef<[u8]>) -> io::Result<()> {
+    write_result(io::stdout(), text.as_ref())
+}
+
+/// A reader such as `head` may have seen enough. That is no error, so the command goes on to its own exit code.
+fn write_result(mut stdout: impl Write, bytes: &[u8]) -> io::Result<()> {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            READER_HAS_GONE.store(true, Ordering::Relaxed);
+            Ok(())
+        }
+        written => written,
+    }
+}
+
+/// A command that would watch for ever ends when this is true.
+pub(crate) fn reader_has_gone() -> bool {
+    READER_HAS_GONE.load(Ordering::Relaxed)
 }
 
 /// Writes a line that is not part of the result.
@@ -46,11 +75,8 @@ pub(crate) fn aside(text: &str) {
 }
 
 pub(crate) fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    Ok(writeln!(
-        std::io::stdout(),
-        "{}",
-        github::defused_json(serde_json::to_string_pretty(value)?)
-    )?)
+    let text = github::defused_json(serde_json::to_string_pretty(value)?);
+    Ok(verbatim(text + "\n")?)
 }
 
 /// `3 machines`, `1 machine`.

@@ -1,12 +1,12 @@
 //! Collects errors and warnings, and tells each cause once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use capi_fleet::Mask;
-use capi_topology::{Allowance, Cause, Diagnostic, Key, Location, Severity, json::field_path};
-use serde_json::{Value, json};
+use capi_fleet::{Mask, Secrets, TextKind};
+use capi_topology::{Allowance, Cause, Code, Diagnostic, Key, Severity, TOLD_IN_ALL};
+use serde_json::Value;
 
-use super::{aside, github, name};
+use super::{Entry, aside, count, entry::noun};
 use crate::input::{Place, Sources};
 
 /// The reasons have been printed; only the exit code is left.
@@ -21,13 +21,6 @@ impl std::fmt::Display for Refused {
 
 impl std::error::Error for Refused {}
 
-pub(crate) struct Entry {
-    /// As it first showed.
-    pub(crate) diagnostic: Diagnostic,
-    pub(crate) place: Option<Place>,
-    pub(crate) clusters: BTreeSet<Key>,
-}
-
 #[derive(Default)]
 pub(crate) struct Reporter {
     allowed: Vec<Allowance>,
@@ -35,16 +28,27 @@ pub(crate) struct Reporter {
     /// By cause and, unless that is in a Cluster, by pointer.
     known: HashMap<(Cause, Option<String>), usize>,
     printed: usize,
-    /// The values of sensitive variables, if secrets are to be masked.
-    pub(crate) secrets: Option<BTreeSet<String>>,
+    secrets: Secrets,
+    shows_sensitive: bool,
 }
 
 impl Reporter {
-    pub(crate) fn allowing(allowed: &[Allowance]) -> Self {
+    pub(crate) fn new(allowed: &[Allowance], shows_sensitive: bool) -> Self {
         Self {
             allowed: allowed.to_vec(),
+            shows_sensitive,
             ..Self::default()
         }
+    }
+
+    /// Masks these too, in all that is printed from now on.
+    pub(crate) fn hide(&mut self, secrets: Secrets) {
+        self.secrets.add_all(secrets);
+    }
+
+    /// `None` if the user asked to see secrets.
+    pub(crate) fn mask(&self) -> Option<Mask<'_>> {
+        (!self.shows_sensitive).then(|| Mask::new(&self.secrets))
     }
 
     /// The first of `sources` that has the object gives the place.
@@ -150,14 +154,21 @@ impl Reporter {
         self.all(severity).next().is_some()
     }
 
-    pub(crate) fn masked(&self, text: &str) -> String {
-        self.secrets
-            .as_ref()
-            .map_or_else(|| text.to_owned(), |secrets| Mask::new(secrets).text(text))
+    pub(crate) fn masked(&self, message: &str) -> String {
+        match self.mask() {
+            Some(mut mask) => mask.text(message, TextKind::Message),
+            None => message.to_owned(),
+        }
     }
 
     pub(crate) fn json(&self) -> Value {
-        self.entries.iter().map(Entry::json).collect()
+        let mut told = self.told_from(0);
+        if let Some(mut mask) = self.mask() {
+            for entry in &mut told {
+                entry.mask(&mut mask);
+            }
+        }
+        told.iter().map(Entry::json).collect()
     }
 
     /// Prints what has not been printed yet, and fails if any of it all is an error.
@@ -176,71 +187,49 @@ impl Reporter {
     }
 
     pub(crate) fn print(&mut self) {
-        for entry in &self.entries[self.printed..] {
-            aside(&self.masked(&(entry.render() + "\n")));
-            entry.annotate(|text| self.masked(text));
+        let mut mask = self.mask();
+        for mut entry in self.told_from(self.printed) {
+            if let Some(mask) = &mut mask {
+                entry.mask(mask);
+            }
+            aside(&(entry.render(mask.as_mut()) + "\n"));
+            entry.annotate();
         }
         self.printed = self.entries.len();
     }
-}
 
-impl Entry {
-    /// As it is written, if it is in a file.
-    pub(super) fn field(&self) -> Option<&Location> {
-        self.place
-            .as_ref()
-            .and_then(|place| place.field.as_ref())
-            .or(self.diagnostic.location.as_ref())
-    }
-
-    fn annotate(&self, masked: impl Fn(&str) -> String) {
-        let Diagnostic {
-            severity,
-            code,
-            message,
-            help,
-            ..
-        } = &self.diagnostic;
-        let mut properties = vec![("title", code.to_string())];
-        if let Some(place) = self.place.as_ref().filter(|place| place.file.is_on_disk) {
-            let file = place.file.name.trim_start_matches("./").to_owned();
-            properties.extend([("file", file), ("line", place.line().to_string())]);
-        }
-        let lines: Vec<String> = [message.clone()]
-            .into_iter()
-            .chain(self.notes())
-            .chain(help.clone())
-            .collect();
-        github::annotate(
-            if *severity == Severity::Error {
-                "error"
+    /// The entries from this position on. Past the limit for a severity, one entry for each code counts the rest.
+    fn told_from(&self, first: usize) -> Vec<Entry> {
+        let mut told = Vec::new();
+        let mut seen = BTreeMap::<Severity, usize>::new();
+        let mut left_out = BTreeMap::<(Severity, Code), Vec<&Entry>>::new();
+        for (position, entry) in self.entries.iter().enumerate() {
+            let Diagnostic { severity, code, .. } = entry.diagnostic;
+            let number = seen.entry(severity).or_default();
+            *number += 1;
+            if position < first {
+                continue;
+            }
+            if *number <= TOLD_IN_ALL {
+                told.push(entry.clone());
             } else {
-                "warning"
-            },
-            &properties,
-            &masked(&lines.join("\n")),
-        );
-    }
+                left_out.entry((severity, code)).or_default().push(entry);
+            }
+        }
 
-    fn json(&self) -> Value {
-        let Diagnostic {
-            severity,
-            code,
-            message,
-            help,
-            patch,
-            example,
-            ..
-        } = &self.diagnostic;
-        let (place, field) = (self.place.as_ref(), self.field());
-        json!({
-            "severity": severity, "code": code, "message": message, "help": help, "patch": patch, "example": example,
-            "clusters": self.clusters.iter().map(name).collect::<Value>(),
-            "file": place.map(|place| &place.file.name),
-            "line": place.map(Place::line),
-            "helmSource": place.and_then(Place::helm_source),
-            "object": field.map(|field| field.object.to_string()),
-            "field": field.map(|field| field_path(&field.pointer)),
-        })
+        for ((severity, code), entries) in left_out {
+            let more = count(entries.len(), &format!("more {}", noun(severity)));
+            let message = format!("and {more} with this code, past the limit of {TOLD_IN_ALL}");
+            let clusters = entries.iter().flat_map(|entry| &entry.clusters);
+            told.push(Entry {
+                diagnostic: Diagnostic {
+                    severity,
+                    ..code.error(message)
+                },
+                place: None,
+                clusters: clusters.cloned().collect(),
+            });
+        }
+        told
     }
 }

@@ -1,82 +1,70 @@
 //! A diagnostic for a terminal, with the line that it is about.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use capi_topology::{Severity, some_of};
+use capi_fleet::{Mask, TextKind};
+use capi_topology::{Code, Severity};
 
-use super::{Entry, name, plain};
+use super::{Entry, plain};
 use crate::input::Place;
 
 /// Of a longer line, as minified JSON has, only this much is shown on each side.
 const SNIPPET_BYTES: usize = 300;
+/// This much on each side tells whether the line is a secret, as the `value` of a pair or a line of a key is.
+const CONTEXT_BYTES: usize = 4096;
 
 impl Entry {
-    pub(super) fn render(&self) -> String {
-        let Self {
-            diagnostic, place, ..
-        } = self;
-        let level = if diagnostic.severity == Severity::Error {
-            Level::ERROR
-        } else {
-            Level::WARNING
+    pub(super) fn render(&self, mask: Option<&mut Mask<'_>>) -> String {
+        let diagnostic = &self.diagnostic;
+        let level = match diagnostic.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
         };
-        let group = Group::with_title(level.primary_title(plain(&diagnostic.message)))
-            .elements(place.iter().map(snippet))
-            .elements(
-                self.notes()
-                    .map(|note| Level::NOTE.message(plain(note.trim_end()))),
-            )
-            .elements(
-                diagnostic
-                    .help
-                    .iter()
-                    .map(|help| Level::HELP.message(plain(help))),
-            )
-            .element(
-                Level::NOTE
-                    .with_name("code")
-                    .message(diagnostic.code.to_string()),
-            );
+        let mut group = Group::with_title(level.primary_title(plain(&diagnostic.message)));
+        if let Some(place) = &self.place {
+            let kind = match diagnostic.code {
+                Code::Unreadable => TextKind::BrokenManifest,
+                _ => TextKind::Data,
+            };
+            let [before, marked, after] = line_at(place, mask, kind);
+            let span = before.len()..before.len() + marked.len();
+            let snippet = Snippet::source(before + &marked + &after)
+                .path(&place.file.name)
+                .line_start(place.line())
+                .annotation(AnnotationKind::Primary.span(span));
+            group = group.element(snippet);
+        }
+        for note in self.notes() {
+            group = group.element(Level::NOTE.message(plain(note.trim_end())));
+        }
+        if let Some(help) = &diagnostic.help {
+            group = group.element(Level::HELP.message(plain(help)));
+        }
+        let code = Level::NOTE.with_name("code");
+        group = group.element(code.message(diagnostic.code.to_string()));
         Renderer::styled().render(&[group])
-    }
-
-    /// The object and the field are named too, since a line of a generated stream is in nobody's file.
-    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
-        let (diagnostic, clusters) = (
-            &self.diagnostic,
-            Vec::from_iter(self.clusters.iter().map(name)),
-        );
-        let part = diagnostic
-            .part
-            .as_ref()
-            .map_or_else(String::new, |part| format!("the {part} of "));
-        let notes = [
-            self.field().map(|location| format!("in {location}")),
-            self.place
-                .as_ref()
-                .and_then(Place::helm_source)
-                .map(|source| format!("from Helm's {source}")),
-            (!clusters.is_empty()).then(|| format!("for {part}Cluster {}", some_of(&clusters))),
-            diagnostic.example.clone(),
-            (!diagnostic.log.is_empty())
-                .then(|| format!("the module printed:\n{}", diagnostic.log)),
-        ];
-        notes.into_iter().flatten()
     }
 }
 
-fn snippet(place: &Place) -> Snippet<'_, annotate_snippets::Annotation<'_>> {
+/// The line in three parts: before the place, at it and after it.
+fn line_at(place: &Place, mask: Option<&mut Mask<'_>>, kind: TextKind) -> [String; 3] {
     let text = place.file.text.as_str();
+    let lines = place.file.lines();
     let start = text.floor_char_boundary(place.bytes.start);
-    let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-    let line_end = text[start..]
-        .find(['\r', '\n'])
-        .map_or(text.len(), |newline| start + newline);
-    let from = line_start.max(text.floor_char_boundary(start.saturating_sub(SNIPPET_BYTES)));
-    let to = line_end.min(text.floor_char_boundary(start + SNIPPET_BYTES));
+    let back = |bytes| text.floor_char_boundary(start.saturating_sub(bytes));
+    let forward = |bytes| text.floor_char_boundary(start + bytes);
+
+    let from = back(SNIPPET_BYTES).max(lines.line_start(start));
+    let rest = &text[start..forward(SNIPPET_BYTES)];
+    let to = start + rest.find(['\r', '\n']).unwrap_or(rest.len());
     let end = text.floor_char_boundary(place.bytes.end.clamp(start, to));
-    let annotation = AnnotationKind::Primary.span(start - from..end - from);
-    Snippet::source(&text[from..to])
-        .path(&place.file.name)
-        .line_start(place.line())
-        .annotation(annotation)
+    let parts = [from..start, start..end, end..to];
+    let Some(mask) = mask else {
+        return parts.map(|part| text[part].to_owned());
+    };
+
+    let document = lines.document_at(start);
+    let first = back(CONTEXT_BYTES).max(document.start);
+    let last = forward(CONTEXT_BYTES).min(document.end);
+    let parts = parts.map(|part| part.start - first..part.end - first);
+    mask.parts(&text[first..last], kind, &parts)
 }

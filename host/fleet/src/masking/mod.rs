@@ -1,213 +1,220 @@
-//! Keeps secrets out of plans that people share, and still shows that they change.
+//! Keeps secrets out of plans and diagnostics that people share, and still shows that they change.
+//!
+//! Each file finds the bytes of one sort of secret in a text, and a [`Mask`] puts a number in their place.
+//!
+//! | File | Finds |
+//! |---|---|
+//! | `known` | The values that `variables` took from the Clusters, wherever a patch has put them |
+//! | `fields` | The values of the `entries` in YAML, JSON, INI or a script that `names` calls secret |
+//! | `patterns` | Credentials by their own shape, or by the command that takes them |
+//! | `encoded` | Base64 that holds any of these |
 
-use std::{collections::BTreeSet, sync::LazyLock};
+mod encoded;
+mod entries;
+mod fields;
+mod known;
+mod names;
+mod patterns;
+mod variables;
 
-use base64::{Engine, engine::general_purpose::STANDARD};
-use capi_topology::{
-    Class,
-    json::{self, items, text},
-};
-use regex::{Captures, Regex};
-use serde_json::Value;
+use std::{collections::HashMap, ops::Range};
 
-/// An annotation or label in a schema's `x-metadata`. `format: password` says the same.
-const SENSITIVE: &str = "capi-wasm/sensitive";
-/// A shorter secret is masked only where it is a whole value, as it would be found in every other word.
-const SHORTEST_IN_TEXT: usize = 4;
-const SECRET_WORDS: &str = "(?:passwd|password|passphrase|token|secret|credentials?|(?:api|access|private|secret|certificate|client|encryption|auth|license)[-_.]?key(?:[-_.]?data)?)";
+use capi_topology::json::text;
+use serde_json::{Map, Value};
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is valid")
-}
+pub use self::known::Secrets;
 
-static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| regex(&format!("(?i){SECRET_WORDS}$")));
-static SECRET_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    regex(&format!(
-        r"(?i)(?:{SECRET_WORDS}(?:\.\w+)?|[-./]key(?:\.pem)?|/id_(?:rsa|dsa|ecdsa|ed25519)|/shadow)$"
-    ))
-});
-/// Of each alternative, the one group is the secret.
-static SECRET_IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    let value = r#"(?:\\?"([^"\n\\]+)|'([^'\n]+)|([^\s"'\\,&{\[|>$][^\s"'\\,&]*))"#;
-    let alternatives = [
-        r"-----BEGIN [A-Z ]*PRIVATE KEY-----([\s\S]*?)(?:-----END|$)".to_owned(),
-        r"(\$(?:[156y]|2[abxy]|argon2\w+)\$[^\s\x22']{8,})".to_owned(),
-        r"://[^\s/:@]+:([^\s/@]+)@".to_owned(),
-        r"(?i:\b(?:bearer|basic)) ([\w.~+/=-]{12,})".to_owned(),
-        format!(r#"(?i:{SECRET_WORDS})\\?["']?[ \t]*[=:][ \t]*{value}"#),
-        format!(r"--[\w-]*(?i:{SECRET_WORDS}) +{value}"),
-    ];
-    regex(&alternatives.join("|"))
-});
-static BASE64: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9+/]{6,}={0,2}"));
+/// How many words of a command may stand before the one that is a password.
+const LONGEST_COMMAND: usize = 12;
 
-/// The values and defaults of the variables, or fields of them, that the class marks as sensitive.
-pub(crate) fn marked_values(class: &Class, cluster: &Value, into: &mut BTreeSet<String>) {
-    let topology = &cluster["spec"]["topology"];
-    let workers = topology["workers"]
-        .as_object()
-        .into_iter()
-        .flat_map(|lists| lists.values().flat_map(items));
-    let overrides = workers
-        .chain([&topology["controlPlane"]])
-        .flat_map(|part| items(&part["variables"]["overrides"]));
-    let entries: Vec<&Value> = items(&topology["variables"])
-        .iter()
-        .chain(overrides)
-        .collect();
-    for (name, variable) in class.variables().iter() {
-        let definition = variable.definition();
-        let is_marked = is_marked(&definition.metadata.clone().into());
-        for value in entries
-            .iter()
-            .filter(|it| it["name"] == name)
-            .map(|it| &it["value"])
-            .chain([&Value::Null])
-        {
-            collect(
-                &definition.schema.open_api_v3_schema,
-                value,
-                is_marked,
-                into,
-            );
-        }
-    }
-}
-
-fn is_marked(metadata: &Value) -> bool {
-    ["annotations", "labels"]
-        .iter()
-        .any(|field| metadata[field][SENSITIVE] == "true")
-}
-
-fn collect(schema: &Value, value: &Value, is_inside_marked: bool, into: &mut BTreeSet<String>) {
-    let is_marked =
-        is_inside_marked || schema["format"] == "password" || is_marked(&schema["x-metadata"]);
-    let mut descend = |schema: &Value, value: &Value| collect(schema, value, is_marked, into);
-    let (declared, value) = (
-        &schema["properties"],
-        if value.is_null() {
-            &schema["default"]
-        } else {
-            value
-        },
-    );
-    declared
-        .as_object()
-        .into_iter()
-        .flatten()
-        .for_each(|(key, field)| descend(field, &value[key]));
-    match value {
-        Value::Array(entries) => entries
-            .iter()
-            .for_each(|entry| descend(&schema["items"], entry)),
-        Value::Object(fields) => {
-            let others = fields.iter().filter(|(key, _)| declared.get(key).is_none());
-            others.for_each(|(_, field)| descend(&schema["additionalProperties"], field));
-        }
-        Value::String(_) | Value::Number(_) if is_marked && value != "" => {
-            drop(into.insert(plain(value)))
-        }
-        _ => {}
-    }
-}
-
-fn plain(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
+/// What a text is, which decides how much of it is taken for a secret.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TextKind {
+    /// A file, a script or a log.
+    Data,
+    /// A sentence, in which `token: is not set` gives no token away.
+    Message,
+    /// A manifest that does not parse, so that nothing tells which of its variables are sensitive.
+    BrokenManifest,
 }
 
 /// Gives each secret a number, so that equal ones look equal and a changed one shows in a diff.
 pub struct Mask<'a> {
-    /// Longest first, as one may hold another.
-    marked: Vec<&'a str>,
-    seen: Vec<String>,
+    known: &'a Secrets,
+    numbers: HashMap<String, usize>,
 }
 
 impl<'a> Mask<'a> {
-    pub fn new(marked: impl IntoIterator<Item = &'a String>) -> Self {
-        let mut marked: Vec<&str> = marked.into_iter().map(String::as_str).collect();
-        marked.sort_by_key(|secret| (std::cmp::Reverse(secret.len()), *secret));
-        marked.dedup();
+    pub fn new(known: &'a Secrets) -> Self {
         Self {
-            marked,
-            seen: Vec::new(),
+            known,
+            numbers: HashMap::new(),
         }
     }
 
     pub fn value(&mut self, value: &Value) -> Value {
+        if let Some(scalar) = scalar_text(value)
+            && self.known.is_whole(&scalar)
+        {
+            return self.hide(&scalar).into();
+        }
         match value {
-            Value::Array(entries) => entries.iter().map(|entry| self.value(entry)).collect(),
-            Value::Object(fields) => {
-                let field = |(key, field): (&String, &Value)| {
-                    let is_secret = match key.as_str() {
-                        "value" => SECRET_NAME.is_match(text(&value["name"])),
-                        "content" => SECRET_FILE.is_match(text(&value["path"])),
-                        key => SECRET_NAME.is_match(key),
-                    };
-                    let is_hidden = is_secret && (field.is_number() || !text(field).is_empty());
-                    (
-                        key.clone(),
-                        if is_hidden {
-                            self.hide(&plain(field)).into()
-                        } else {
-                            self.value(field)
-                        },
-                    )
-                };
-                fields.iter().map(field).collect()
-            }
-            _ if !json::is_hollow(value) && self.marked.contains(&plain(value).as_str()) => {
-                self.hide(&plain(value)).into()
-            }
-            Value::String(text) => self.text(text).into(),
+            Value::Array(entries) => self.list(entries).into(),
+            Value::Object(fields) => self.map(value, fields).into(),
+            Value::String(text) => self.text(text, TextKind::Data).into(),
             other => other.clone(),
         }
     }
 
-    pub fn text(&mut self, text: &str) -> String {
-        let mut text = text.to_owned();
-        for secret in self
-            .marked
-            .clone()
-            .into_iter()
-            .filter(|secret| secret.len() >= SHORTEST_IN_TEXT)
-        {
-            // A template may have written it as JSON.
-            let quoted = Value::from(secret).to_string();
-            for spelling in [secret, &quoted[1..quoted.len() - 1]] {
-                if text.contains(spelling) {
-                    text = text.replace(spelling, &self.hide(secret));
+    pub fn text(&mut self, text: &str, kind: TextKind) -> String {
+        let [masked] = self.parts(text, kind, std::array::from_ref(&(0..text.len())));
+        masked
+    }
+
+    /// Masks neighbouring parts of a text, whose rest only tells what they are. A secret shows in its first part.
+    pub fn parts<const N: usize>(
+        &mut self,
+        text: &str,
+        kind: TextKind,
+        parts: &[Range<usize>; N],
+    ) -> [String; N] {
+        let mut secrets = find(text, self.known, kind).into_iter().peekable();
+        let mut done = 0;
+        parts.each_ref().map(|part| {
+            let mut masked = String::new();
+            done = done.max(part.start);
+            while let Some(secret) = secrets.next_if(|secret| secret.start < part.end) {
+                if secret.end > done {
+                    masked += &text[done..secret.start.max(done)];
+                    done = secret.end;
+                    masked += &self.hide(&text[secret]);
                 }
             }
-        }
-        let text = SECRET_IN_TEXT.replace_all(&text, |found: &Captures<'_>| {
-            let (whole, secret) = (
-                found.get_match(),
-                found.iter().skip(1).flatten().next().expect("one group"),
-            );
-            if secret.as_str().starts_with("(sensitive") {
-                return whole.as_str().to_owned();
+            if done < part.end {
+                masked += &text[done..part.end];
             }
-            [
-                &text[whole.start()..secret.start()],
-                &self.hide(secret.as_str()),
-                &text[secret.end()..whole.end()],
-            ]
-            .concat()
-        });
-        let decoded = |word: &str| String::from_utf8(STANDARD.decode(word).ok()?).ok();
-        let masked = BASE64.replace_all(&text, |found: &Captures<'_>| match decoded(&found[0]) {
-            Some(inner) if self.text(&inner) != inner => self.hide(&found[0]),
-            _ => found[0].to_owned(),
-        });
-        masked.into_owned()
+            masked
+        })
+    }
+
+    fn map(&mut self, object: &Value, fields: &Map<String, Value>) -> Map<String, Value> {
+        let mut masked = Map::new();
+        for (key, field) in fields {
+            let field = if object["kind"] == "Secret" && names::is_data_of_secret(key) {
+                self.hide_all(field)
+            } else if key == "chpasswd" {
+                self.accounts(field)
+            } else if is_secret_field(object, key, field) {
+                self.hide_all(field)
+            } else {
+                self.value(field)
+            };
+            masked.insert(key.clone(), field);
+        }
+        masked
+    }
+
+    /// A list may be the words of a command, where a flag tells what the next word is.
+    fn list(&mut self, entries: &[Value]) -> Vec<Value> {
+        let mut masked = Vec::new();
+        for (index, entry) in entries.iter().enumerate() {
+            let before = &entries[index.saturating_sub(LONGEST_COMMAND)..index];
+            let follows_flag = before.last().is_some_and(|it| text(it).starts_with('-'));
+            if follows_flag && entry.is_string() {
+                let words: Vec<&str> = before.iter().map(text).collect();
+                masked.push(self.after(&(words.join(" ") + " "), text(entry)).into());
+            } else {
+                masked.push(self.value(entry));
+            }
+        }
+        masked
+    }
+
+    /// cloud-init's `chpasswd`, whose `list` has lines of `user:password`.
+    fn accounts(&mut self, chpasswd: &Value) -> Value {
+        let mut masked = self.value(chpasswd);
+        let mut mask = |lines: &Value| self.after("chpasswd:\n list: ", text(lines)).into();
+        match &chpasswd["list"] {
+            Value::Array(lines) => masked["list"] = Value::Array(lines.iter().map(mask).collect()),
+            lines @ Value::String(_) => masked["list"] = mask(lines),
+            _ => {}
+        }
+        masked
+    }
+
+    /// Masks `text` as if `context` stood before it.
+    fn after(&mut self, context: &str, text: &str) -> String {
+        let whole = format!("{context}{text}");
+        let part = context.len()..whole.len();
+        let [masked] = self.parts(&whole, TextKind::Data, std::array::from_ref(&part));
+        masked
+    }
+
+    fn hide_all(&mut self, value: &Value) -> Value {
+        match value {
+            Value::Array(entries) => entries.iter().map(|entry| self.hide_all(entry)).collect(),
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(key, field)| (key.clone(), self.hide_all(field)))
+                .collect(),
+            _ => match scalar_text(value) {
+                Some(secret) => self.hide(&secret).into(),
+                None => value.clone(),
+            },
+        }
     }
 
     fn hide(&mut self, secret: &str) -> String {
-        let known = self.seen.iter().position(|seen| seen == secret);
-        self.seen.extend(known.is_none().then(|| secret.to_owned()));
-        format!("(sensitive {})", known.map_or(self.seen.len(), |at| at + 1))
+        let next = self.numbers.len() + 1;
+        let number = self.numbers.entry(secret.to_owned()).or_insert(next);
+        format!("(sensitive {number})")
     }
+}
+
+/// A map under a secret's name, as in `secret: {name: …, key: …}`, only refers to one.
+fn is_secret_field(object: &Value, key: &str, field: &Value) -> bool {
+    let first = field.get(0).unwrap_or(field);
+    let Some(value) = scalar_text(first) else {
+        return false;
+    };
+    match key {
+        "value" => ["name", "key"]
+            .iter()
+            .any(|label| names::holds_secret(text(&object[label]), &value)),
+        "content" => names::is_secret_file(text(&object["path"])),
+        _ => names::holds_secret(key, &value),
+    }
+}
+
+/// `None` for what cannot be a secret: a collection, a boolean, null or the empty text.
+fn scalar_text(value: &Value) -> Option<std::borrow::Cow<'_, str>> {
+    match value {
+        Value::String(text) if !text.is_empty() => Some(text.into()),
+        Value::Number(number) => Some(number.to_string().into()),
+        _ => None,
+    }
+}
+
+/// The secrets in a text, in order and without overlaps.
+fn find(text: &str, known: &Secrets, kind: TextKind) -> Vec<Range<usize>> {
+    // A file may be quoted on one line. The copy has its lines back, and every byte at the same offset.
+    let lines = text.replace("\\n", " \n");
+    let mut found = known.find(text);
+    found.extend(fields::find(text, &lines, kind));
+    found.extend(patterns::find(&lines));
+    found.extend(encoded::find(&lines, |decoded| {
+        !find(decoded, known, TextKind::Data).is_empty()
+    }));
+
+    found.sort_by_key(|secret| secret.start);
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for secret in found {
+        let start = text.floor_char_boundary(secret.start);
+        let end = text.ceil_char_boundary(secret.end);
+        match merged.last_mut() {
+            Some(last) if start < last.end => last.end = last.end.max(end),
+            _ => merged.push(start..end),
+        }
+    }
+    merged
 }

@@ -95,7 +95,7 @@ impl Args {
             controller: self.controller.controller(),
             circumstances: self.circumstances(&base),
         };
-        reporter.secrets = (!self.show_sensitive).then(|| comparison.secrets(&subjects));
+        reporter.hide(comparison.secrets(&subjects));
         if self.trial_clusters {
             let keys = Vec::from_iter(comparison.new.compiled.keys());
             subjects.extend(

@@ -58,9 +58,6 @@ pub(crate) struct Args {
     /// Exit with 3 if more machines than this are, or may be, replaced or removed
     #[arg(long, value_name = "N|P%")]
     max_machines: Option<Budget>,
-    /// Do not mask passwords, tokens, keys and sensitive variables; JSON never does
-    #[arg(long)]
-    show_sensitive: bool,
     #[command(flatten)]
     diagnostics: DiagnosticFlags,
     #[command(flatten)]

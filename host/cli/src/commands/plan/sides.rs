@@ -87,7 +87,7 @@ impl OldSideFlags {
 
         let loader = flags.loader("default");
         let (old, new) = parallel::join(
-            || loader.load_found(&old_files, &old_charts, of_old),
+            || loader.load_old_side(&old_files, &old_charts, of_old),
             || loader.load_found(&new_files, &new_charts, of_new),
         );
         let (old, new) = (old?, new?);

@@ -1,0 +1,108 @@
+//! What an API server would make of the documents for one object.
+
+use capi_fleet::carry_over;
+use capi_schema::{Violation, ViolationKind};
+use capi_topology::{Code, Diagnostic, Diagnostics, Key, Severity, json::field_path, misused_keys};
+use serde_json::Value;
+
+use super::{Loader, Source, Validation, unpacking::repeated_key_warning};
+
+pub(super) struct Admitted {
+    pub(super) key: Key,
+    pub(super) object: Value,
+    pub(super) source: Source,
+    /// Their pointers are into the object as it is written.
+    pub(super) problems: Diagnostics,
+}
+
+impl Loader<'_> {
+    /// The last document counts.
+    pub(super) fn admit(&self, key: Key, mut documents: Vec<(Value, Source)>) -> Admitted {
+        let (mut object, source) = documents.pop().expect("a key comes from a document");
+        let mut source = source.of(&key);
+        let mut problems = Diagnostics::default();
+        problems.extend(self.duplicate(&key, &object, &documents));
+        problems.extend(misused_keys(&object));
+        for repeated in std::mem::take(&mut source.repeated_keys) {
+            problems.push(repeated_key_warning(&repeated).at(&key, repeated.pointer));
+        }
+
+        if key.is("Cluster") || key.is("ClusterClass") {
+            let admitted = capi_kinds::admit(object, self.rules.release());
+            object = admitted.object;
+            for violation in admitted.violations {
+                let problem = self.judge(&key, &violation);
+                if problem.severity == Severity::Error {
+                    source.flaws.push(violation.pointer);
+                }
+                problems.push(problem);
+            }
+        } else if ["MachineDeployment", "MachinePool", "MachineHealthCheck"]
+            .iter()
+            .any(|kind| key.is(kind))
+        {
+            object = capi_kinds::to_v1beta2(object);
+        }
+
+        if key.is("Cluster") {
+            problems = problems.of_cluster(&key);
+            // An exported Cluster followed by its manifest: applying that would not make it lose its objects.
+            for (earlier, _) in documents.into_iter().rev() {
+                if earlier["spec"].get("controlPlaneRef").is_some() {
+                    carry_over(&capi_kinds::to_v1beta2(earlier), &mut object);
+                }
+            }
+        }
+        Admitted {
+            key,
+            object,
+            source,
+            problems,
+        }
+    }
+
+    fn duplicate(
+        &self,
+        key: &Key,
+        last: &Value,
+        earlier: &[(Value, Source)],
+    ) -> Option<Diagnostic> {
+        if !self.warns_of_duplicates || key.name.is_empty() {
+            return None;
+        }
+        let (_, source) = earlier.iter().rfind(|(object, _)| object != last)?;
+        let message = format!(
+            "{key} is also written, differently, at {}; this later one wins",
+            source.place("")
+        );
+        Some(Diagnostic {
+            subject: Some(key.to_string()),
+            ..Code::Duplicate.warning(message).at(key, "/metadata/name")
+        })
+    }
+
+    fn judge(&self, key: &Key, violation: &Violation) -> Diagnostic {
+        let code = match violation.kind {
+            ViolationKind::UnknownField => Code::UnknownField,
+            ViolationKind::TooLarge => Code::TooLarge,
+            _ if key.is("Cluster") => Code::InvalidCluster,
+            _ => Code::InvalidClass,
+        };
+        let message = format!(
+            "{}: {}: {}",
+            key.kind,
+            field_path(&violation.pointer),
+            violation.message
+        );
+        let may_be_tolerated = code == Code::UnknownField || code == Code::TooLarge;
+        let problem = if may_be_tolerated && self.rules.validate == Validation::Warn {
+            code.warning(message)
+        } else if code == Code::TooLarge {
+            let help = "if your cluster's CRD has a higher limit, use --validate warn";
+            code.error(message).help(help.to_owned())
+        } else {
+            code.error(message)
+        };
+        problem.at(key, &violation.pointer)
+    }
+}
