@@ -9,8 +9,8 @@ inputs:
     description: A command that prints the manifests, such as `kustomize build fleet`. It runs on both revisions.
     default: ""
   base:
-    description: The revision before the change.
-    default: ${{ github.event.pull_request.base.sha || github.event.before }}
+    description: The revision before the change. By default it follows from the pull request, merge group or push.
+    default: ""
   module-dir:
     description: The folder of the modules that classes name as files.
     default: .
@@ -29,8 +29,6 @@ outputs:
 runs:
   using: composite
   steps:
-    - shell: bash
-      run: command -v clusterctl-wasm || cargo install --locked --bin clusterctl-wasm --path "$GITHUB_ACTION_PATH/host/cli"
     - id: run
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action"'
