@@ -162,6 +162,68 @@ fn a_settled_cluster_shows_no_changes_and_an_edit_shows_only_itself_and_nothing_
 }
 
 #[test]
+fn a_live_plan_accounts_for_own_fields_classes_and_what_it_does_not_read() {
+    let settled = settle("accounts", 1);
+    let same = settled.class.clone() + &cluster("c0", "");
+    assert!(
+        settled
+            .plan(&same, "--fail-on change")
+            .quiet()
+            .starts_with("No changes")
+    );
+
+    let labelled = edit(
+        &cluster("c0", ""),
+        "metadata:\n",
+        "metadata:\n  labels: {cni: calico}\n",
+    );
+    let run = settled.plan(&labelled, "--fail-on change");
+    assert_eq!(run.code, 3, "{run:?}");
+    assert_has(&run.stdout, &["cni: calico"]);
+
+    let described = edit(
+        &same,
+        "  patches:\n  - name: worker-size\n",
+        "  patches:\n  - name: worker-size\n    description: Sizes\n",
+    );
+    let with_secret = described + "---\n{apiVersion: v1, kind: Secret, metadata: {name: other}}";
+    assert_has(
+        &settled.plan(&with_secret, "--fail-on change").quiet(),
+        &[
+            "0 of 1 Cluster affected",
+            "spec.patches[name=worker-size].description",
+            "1 document not compared",
+            "/other",
+        ],
+    );
+
+    let released = edit(
+        &settled.class,
+        "ClusterClass\nmetadata:\n  name: azure",
+        "ClusterClass\nmetadata:\n  name: next",
+    );
+    let class_alone = released.split("---\n").next().unwrap();
+    let run = settled.plan(class_alone, "--fail-on warning");
+    assert_eq!(run.code, 3, "{run:?}");
+    assert_has(&run.stdout, &["No Cluster was compared"]);
+    let larger = edit(&released, "Standard_D4s_v5", "Larger");
+    let larger = edit(
+        &larger,
+        "AzureMachineTemplate\nmetadata:\n  name: control-plane",
+        "AzureMachineTemplate\nmetadata:\n  name: larger",
+    );
+    let larger = edit(
+        &larger,
+        "AzureMachineTemplate\n        name: control-plane",
+        "AzureMachineTemplate\n        name: larger",
+    );
+    assert_has(
+        &settled.plan(&larger, "--rebase azure=next").ok(),
+        &["3 of 8 machines replaced"],
+    );
+}
+
+#[test]
 fn what_the_providers_schema_refuses_fails_the_cluster_in_its_words() {
     let settled = settle("refusal", 1);
     let run = settled.plan(

@@ -1,5 +1,6 @@
 //! The `host` binary as a user runs it, with real modules and, for `plan --live`, a real API server.
 
+mod accounting;
 mod applying;
 mod archive;
 mod check;
@@ -15,8 +16,10 @@ mod pins;
 mod plan;
 mod recorded;
 mod render;
+mod repairs;
 mod review;
 mod run_patch;
 mod session;
 mod shared_variables;
+mod trials;
 mod usage;

@@ -174,7 +174,7 @@ fn fail_on_tells_a_change_in_place_from_a_rollout_and_from_a_removal() {
 }
 
 #[test]
-fn a_new_module_changes_nothing_if_its_output_is_the_same() {
+fn a_new_module_is_named_and_trips_no_gate_if_its_output_is_the_same() {
     let session = Session::new();
     // An empty custom section: other bytes, the same code.
     let rebuilt = [
@@ -190,7 +190,20 @@ fn a_new_module_changes_nothing_if_its_output_is_the_same() {
             .run(&format!("plan -f class.yaml {FROM} {flags}"))
             .ok()
     };
-    assert!(plan("--module azure-json=next/azure_json.wasm").starts_with("No changes"));
+    assert!(plan("--module azure-json=azure_json.wasm").starts_with("No changes"));
+    for flags in [
+        "--module azure-json=next/azure_json.wasm",
+        "--module-dir next --from-module-dir .",
+    ] {
+        assert_has(
+            &plan(&format!("{flags} --fail-on change")),
+            &[
+                "0 of 1 Cluster affected",
+                "without altering any Cluster's objects",
+                "patch azure-json runs another module",
+            ],
+        );
+    }
     assert_has(
         &plan("--module azure-json=test_guest.wasm"),
         &["8 of 8 machines replaced", "by patch azure-json"],

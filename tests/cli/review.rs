@@ -116,8 +116,8 @@ fn markdown_opens_with_the_verdict_fits_a_comment_and_counts_what_it_leaves_out(
             .sum::<usize>()
     };
     assert_eq!(
-        page.matches("\n#### ").count() + left_out("diff") + 2 * left_out("Cluster"),
-        800
+        page.matches("\n#### ").count() + left_out("diff") + 3 * left_out("Cluster"),
+        1200
     );
     assert_eq!(
         page.matches("<details>").count(),
@@ -275,17 +275,24 @@ fn json_follows_its_published_schema() {
         edit(&cluster("failed", ""), "v1.33.1", "v1.20.0"),
         cluster("held", held),
         cluster("new", ""),
+        "---\n{apiVersion: v1, kind: Secret, metadata: {name: other}}".to_owned(),
     ];
     let session = Session::new()
         .with("cluster.yaml", old)
         .with("new.yaml", new.concat());
     let plan: Value = session
-        .run(&format!("{PLAN} --prune -o json"))
+        .run(&format!(
+            "{PLAN} --prune --trial-clusters --fail-on change -o json"
+        ))
         .stdout
         .parse()
         .unwrap();
     assert_eq!(schema.validate(&plan, None), []);
-    let upgraded = &plan["clusters"][4];
+    let clusters = plan["clusters"].as_array().unwrap();
+    let upgraded = clusters
+        .iter()
+        .find(|cluster| cluster["name"] == "upgraded")
+        .unwrap();
     assert_eq!(
         [
             &upgraded["class"],

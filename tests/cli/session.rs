@@ -47,8 +47,12 @@ pub(crate) struct Run {
 }
 
 impl Session {
+    pub(crate) fn empty() -> Self {
+        Self(Scratch::default())
+    }
+
     pub(crate) fn new() -> Self {
-        let session = Self(Scratch::default())
+        let session = Self::empty()
             .with("class.yaml", CLASS)
             .with("cluster.yaml", CLUSTER);
         ["azure_json", "test_guest"]

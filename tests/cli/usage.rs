@@ -12,6 +12,10 @@ fn wrong_usage_exits_2() {
         "plan -f x",
         "plan -f x --live",
         "plan -f x --from y -l =",
+        "plan -f x --from y --rebase a",
+        "plan -f x --from y --rebase a=a",
+        "plan -f x --from y --trial-version v1.34.0",
+        "check -f x --trial-version 1.34",
         "nothing",
     ];
     for arguments in wrong {

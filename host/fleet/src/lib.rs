@@ -2,16 +2,21 @@
 //!
 //! A change is a set of objects laid over the stored ones. A [`Selection`] finds its [`Subject`]s, the Clusters that it
 //! can affect. A [`Comparison`] of the two sides' [`Classes`] gives an [`Outcome`] for each, and [`Outcomes`] groups
-//! those, sums them up and gives the verdict. [`Trials`] are Clusters made up from a class alone.
+//! those and sums them up. Apart from that, [`Edits`] finds every document that differs, and the [`Ledger`] says what
+//! became of each, so that nothing is left out in silence. [`Trials`] are Clusters made up from a class alone.
 //! [`rollout`] decides which Clusters may replace machines now.
 
 mod apply;
 mod cautions;
 mod classes;
 mod comparison;
+mod edits;
 mod grouping;
+mod ledger;
 mod masking;
 mod pruning;
+mod rebase;
+mod references;
 pub mod rollout;
 mod selection;
 mod trials;
@@ -19,10 +24,13 @@ mod verdict;
 
 pub use apply::carry_over;
 pub use classes::{Classes, Compiled};
-pub use comparison::{Comparison, Outcome};
+pub use comparison::{Comparison, Outcome, Repair};
+pub use edits::{Action, Edit, Edits, Shadowed};
 pub use grouping::Examples;
+pub use ledger::{Entry, Fate, Ledger};
 pub use masking::{Mask, Secrets, TextKind};
-pub use pruning::{only_on_old_side, still_used};
+pub use pruning::{Pruning, only_on_old_side};
+pub use rebase::{Rebase, Rebases};
 pub use selection::{Selection, Subject};
-pub use trials::{Coverage, MAX_TRIALS, Trial, Trials, Tried};
+pub use trials::{Coverage, MAX_TRIALS, Trial, TrialCoverage, Trials, Tried, VersionHints};
 pub use verdict::{Budget, Outcomes, Summary};

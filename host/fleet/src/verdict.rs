@@ -8,7 +8,7 @@ use std::{
 use capi_topology::{Count, Diagnostics, Key};
 use serde::Serialize;
 
-use crate::Outcome;
+use crate::{Outcome, Repair};
 
 /// In the order of the Clusters' keys.
 pub struct Outcomes(pub Vec<(Key, Result<Outcome, Diagnostics>)>);
@@ -82,8 +82,10 @@ impl Outcomes {
             .filter_map(|(key, outcome)| Some((key, outcome.as_ref().err()?)))
     }
 
-    pub fn any(&self, condition: fn(&Outcome) -> bool) -> bool {
-        self.planned().any(|(_, outcome)| condition(outcome))
+    pub fn count(&self, condition: fn(&Outcome) -> bool) -> usize {
+        self.planned()
+            .filter(|(_, outcome)| condition(outcome))
+            .count()
     }
 
     pub fn summary(&self) -> Summary {
@@ -117,7 +119,7 @@ impl Outcomes {
 
     /// The Clusters with something to tell, grouped by their change.
     pub fn groups(&self) -> Vec<Vec<(&Key, &Outcome)>> {
-        let (mut groups, mut index): (Vec<Vec<_>>, HashMap<&str, usize>) = Default::default();
+        let (mut groups, mut index): (Vec<Vec<_>>, HashMap<_, usize>) = Default::default();
         for (key, outcome) in self
             .planned()
             .filter(|(_, it)| it.changes() || !it.forecast.blocked.is_empty())
@@ -155,7 +157,7 @@ impl Outcome {
     }
 
     pub fn changes(&self) -> bool {
-        self.has_changed_objects || self.rolls()
+        self.has_changed_objects || self.repair.is_some() || self.rolls()
     }
 
     /// Machines may be replaced, or go with their deployment, pool or Cluster.
@@ -167,7 +169,10 @@ impl Outcome {
             || self.has_blocked_upgrade()
     }
 
+    /// Machines may be removed, also by scaling down.
     pub fn deletes(&self) -> bool {
-        self.is_deleted || !self.forecast.machines.removals.is_empty()
+        self.is_deleted
+            || self.repair == Some(Repair::Cluster)
+            || !self.forecast.machines.removals.is_empty()
     }
 }

@@ -94,6 +94,13 @@ impl Crd {
             })
     }
 
+    /// The OpenAPI schema of one version, as the CRD has it.
+    pub fn written_schema(&self, version: &str) -> Option<&Value> {
+        let versions = items(&self.object["spec"]["versions"]);
+        let entry = versions.iter().find(|entry| entry["name"] == version)?;
+        entry["schema"].get("openAPIV3Schema")
+    }
+
     pub(crate) fn schema(&self, version: &str) -> Option<Result<&Schema, &[Violation]>> {
         let versions = items(&self.object["spec"]["versions"]);
         let index = versions.iter().position(|entry| entry["name"] == version)?;

@@ -3,14 +3,14 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::{Context, ensure};
-use capi_fleet::{Classes, Coverage, MAX_TRIALS, Trials};
+use capi_fleet::{Classes, Coverage, MAX_TRIALS, Trials, VersionHints};
 use capi_topology::{Blueprint, Key, Severity};
 use serde::Serialize;
 use serde_json::json;
 
 use super::render::{Condition, TopologyFlags};
 use crate::{
-    flags::{ControllerFlag, DiagnosticFlags},
+    flags::{ControllerFlag, DiagnosticFlags, TrialFlags},
     input::Input,
     parallel,
     print::{self, BOLD, DIM, Reporter, count, paint, plain},
@@ -31,6 +31,8 @@ pub(crate) struct Args {
     topology: TopologyFlags,
     #[command(flatten)]
     controller: ControllerFlag,
+    #[command(flatten)]
+    trials: TrialFlags,
     /// Print a starter Cluster for each class, in place of the report
     #[arg(long, conflicts_with = "output")]
     emit_cluster: bool,
@@ -56,7 +58,11 @@ struct Checked {
     class: String,
     clusters: usize,
     trials: usize,
+    /// Past a limit.
     trials_left_out: usize,
+    /// By the class, which is the fault of the values that were made up.
+    trials_refused: usize,
+    trial_versions: Vec<String>,
     /// Why, for each patch that had no effect on any Cluster.
     unreached: BTreeMap<String, String>,
     unvalidated_kinds: Vec<String>,
@@ -82,10 +88,12 @@ impl Args {
         let sound = classes
             .blueprints()
             .filter(|blueprint| !input.sources.is_flawed(blueprint.class().key()));
+        let versions = self.trials.versions(&input.objects);
         let check = |it: &Blueprint| {
             try_class(
                 it,
                 &classes,
+                versions.hints_for(it.class().key()),
                 given.remove(it.class().key()).unwrap_or_default(),
                 &input,
                 &mut reporter,
@@ -151,14 +159,15 @@ impl Args {
 fn try_class(
     blueprint: &Blueprint,
     classes: &Classes<'_>,
+    hints: VersionHints<'_>,
     given: Vec<Coverage>,
     input: &Input,
     reporter: &mut Reporter,
 ) -> Checked {
     let (class, clusters, mut coverage) = (blueprint.class(), given.len(), Coverage::default());
     given.into_iter().for_each(|other| coverage.add(other));
-    let trials = Trials::of(class);
-    let runs = parallel::map(&trials.trials, None, |trial| trial.run(class, classes));
+    let trials = Trials::of(class, classes.objects, hints);
+    let runs = parallel::map(&trials.trials, None, |trial| trial.run(class, classes).ok());
     let tried = runs.iter().flatten().count();
     let starter = trials
         .starter(&runs)
@@ -172,6 +181,8 @@ fn try_class(
         clusters,
         trials: tried,
         trials_left_out: trials.left_out,
+        trials_refused: trials.trials.len() - tried,
+        trial_versions: trials.versions.clone(),
         unreached: coverage
             .unreached(class)
             .map(|(patch, why)| (patch.to_owned(), why.to_owned()))
@@ -205,9 +216,12 @@ impl Checked {
         let notes = [
             (self.trials_left_out > 0).then(|| {
                 format!(
-                    "not tried: up to {} more, past the limit of {MAX_TRIALS}",
+                    "not tried: up to {} more, past the limits of a class ({MAX_TRIALS}) or a variable",
                     self.trials_left_out
                 )
+            }),
+            (self.trials_refused > 0).then(|| {
+                format!("not tried: {} more, which the class does not admit", self.trials_refused)
             }),
             (!self.unvalidated_kinds.is_empty()).then(|| {
                 format!(

@@ -66,6 +66,8 @@ pub(super) enum Condition {
 impl Condition {
     pub(super) fn exit_code(wanted: Option<Self>, reporter: &Reporter) -> ExitCode {
         if wanted.is_some() && reporter.has(Severity::Warning) {
+            let warnings = print::count(reporter.all(Severity::Warning).count(), "warning");
+            print::aside(&format!("--fail-on warning is met by {warnings}."));
             CONDITION_MET.into()
         } else {
             ExitCode::SUCCESS

@@ -9,6 +9,7 @@ mod kube;
 mod modules;
 mod sandbox;
 mod selector;
+mod trials;
 mod values;
 
 use std::{num::NonZero, thread};
@@ -23,6 +24,7 @@ pub(crate) use self::{
     modules::{ClusterModuleFlags, ModuleFlags, RegistryFlags},
     sandbox::SandboxFlags,
     selector::ClusterFlags,
+    trials::TrialFlags,
     values::{duration, listen_address, pair, size},
 };
 

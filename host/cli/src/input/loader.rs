@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::bail;
-use capi_fleet::Secrets;
+use capi_fleet::{Secrets, Shadowed};
 use capi_hooks::VariableDefinition;
 use capi_topology::{
     Code, Diagnostic, Key, ObjectSet,
@@ -70,12 +70,16 @@ impl Loader<'_> {
         for chart in charts {
             reporter.add_at(chart_warning(chart), || None);
         }
-        let written = self.read(side, files, reporter)?;
+        let (written, is_whole) = self.read(side, files, reporter)?;
+        let mut input = Input {
+            shadowed: shadowed(&written),
+            is_partial: !is_whole,
+            ..Input::default()
+        };
         let admitted = parallel::map_owned(Vec::from_iter(written), |(key, documents)| {
             self.admit(key, documents)
         });
 
-        let mut input = Input::default();
         let mut has_problems = false;
         for admitted in admitted {
             for problem in admitted.problems {
@@ -93,26 +97,32 @@ impl Loader<'_> {
         Ok(input)
     }
 
+    /// With whether every document could be read.
     fn read(
         &self,
         side: Side,
         files: &[Found],
         reporter: &mut Reporter,
-    ) -> anyhow::Result<Written> {
+    ) -> anyhow::Result<(Written, bool)> {
         let contents = parallel::map(files, None, |found| {
             File::read(found).map(|file| Contents::of(&file))
         });
         let mut written = Written::new();
         let mut is_whole = true;
+        let mut may_be_repaired = side == Side::Old;
         // For each path that the user gave, whether it holds enough.
         let mut is_filled = BTreeMap::<&Path, bool>::new();
         for (found, contents) in files.iter().zip(contents) {
             let contents = contents?;
             let says_nothing = side == Side::Old && (contents.has_list || found.alias.is_some());
-            *is_filled.entry(&found.given).or_default() |=
-                !contents.objects.is_empty() || found.may_be_empty || says_nothing;
+            *is_filled.entry(&found.given).or_default() |= !contents.objects.is_empty()
+                || !contents.errors.is_empty()
+                || found.may_be_empty
+                || says_nothing;
             for (error, place) in contents.errors {
                 is_whole = false;
+                // A change can mend a manifest, but not what a failed command printed in place of one.
+                may_be_repaired &= found.alias.is_some() || place.file.text.contains("apiVersion");
                 let subject = Some(format!("{place} {}", error.message));
                 reporter.add_at(Diagnostic { subject, ..error }, || Some(place));
             }
@@ -122,7 +132,7 @@ impl Loader<'_> {
                 documents.push((object, source));
             }
         }
-        if !is_whole {
+        if !is_whole && !may_be_repaired {
             return Err(reporter.refuse());
         }
         if let Some((path, _)) = is_filled.iter().find(|(_, is_filled)| !**is_filled) {
@@ -131,7 +141,7 @@ impl Loader<'_> {
                 File::name_of(path)
             );
         }
-        Ok(written)
+        Ok((written, is_whole))
     }
 
     fn default_namespace(&self, object: &mut Value) {
@@ -147,6 +157,24 @@ impl Loader<'_> {
             metadata.insert("namespace".into(), self.namespace.into());
         }
     }
+}
+
+fn shadowed(written: &Written) -> Shadowed {
+    let mut shadowed = Shadowed::new();
+    for (key, documents) in written {
+        let Some(((last, _), earlier)) = documents.split_last() else {
+            continue;
+        };
+        for (object, _) in earlier {
+            if object != last {
+                shadowed
+                    .entry(key.clone())
+                    .or_default()
+                    .push(object.clone());
+            }
+        }
+    }
+    shadowed
 }
 
 fn chart_warning(chart: &Path) -> Diagnostic {

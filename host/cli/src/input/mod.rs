@@ -10,6 +10,7 @@ mod unpacking;
 
 use std::path::PathBuf;
 
+use capi_fleet::Shadowed;
 use capi_topology::{ObjectSet, Release};
 pub(crate) use files::{File, Found, expand, is_manifest};
 pub(crate) use loader::Loader;
@@ -87,6 +88,10 @@ pub(crate) struct Input {
     /// Cluster API's own kinds are v1beta2 here.
     pub(crate) objects: ObjectSet,
     pub(crate) sources: Sources,
+    /// The documents that are passed over, as a later and different one has the same name.
+    pub(crate) shadowed: Shadowed,
+    /// Some documents could not be read, and have been reported. Only an old side is ever returned so.
+    pub(crate) is_partial: bool,
 }
 
 impl Input {

@@ -1,73 +1,105 @@
 //! A plan for programs. docs/plan.schema.json describes it.
 
-use capi_fleet::Outcome;
-use capi_topology::{
-    Change, Controller, Count, Group, ObjectChange, Resize, Severity, class_of, json::field_path,
-};
+use capi_fleet::{Entry, Outcome, TrialCoverage};
+use capi_topology::{Controller, Count, Diagnostics, Group, Key, Resize, json::items};
 use serde_json::{Value, json};
 
-use super::{
-    Report,
-    report::{errors, may_be_immutable},
-};
-use crate::print::{Reporter, name};
+use super::{Report, details::Details, report::errors};
+use crate::print::{self, Reporter, name};
 
 /// It changes only if a field goes or changes its meaning.
 const VERSION: u32 = 1;
 
-/// `details` has those of each Cluster in turn. They are most of the plan, and `json!` would copy them.
-pub(crate) fn write(report: &Report, details: Vec<Value>, reporter: &Reporter) -> Value {
-    let groups = report.outcomes.groups();
-    let groups = groups
+/// The Clusters are printed one by one, as each may repeat a large field.
+pub(crate) fn print(report: &Report, reporter: &Reporter) -> anyhow::Result<()> {
+    let planned = report.outcomes.0.iter().zip(&report.details);
+    let clusters =
+        planned.map(|((key, outcome), details)| cluster(key, outcome, details, reporter));
+    print::json_with_list("clusters", clusters, &overview(report, reporter))
+}
+
+fn overview(report: &Report, reporter: &Reporter) -> Value {
+    let mut groups = Vec::new();
+    for group in report.outcomes.groups() {
+        groups.push(Value::from_iter(group.iter().map(|(key, _)| name(key))));
+    }
+    let diagnostics = reporter.json();
+    let warnings = items(&diagnostics)
         .iter()
-        .map(|group| group.iter().map(|(key, _)| name(key)).collect::<Vec<_>>());
+        .filter(|diagnostic| diagnostic["severity"] == "warning");
+    let gates = report.gates.iter();
+    let notes = report
+        .gates
+        .iter()
+        .map(|gate| &gate.sentence)
+        .chain(&report.notes);
     let mut plan = json!({
         "version": VERSION,
         "summary": report.outcomes.summary(),
         "controller": if report.controller == Controller::Stock { "stock" } else { "host" },
         "clusterAPI": report.release.to_string(),
-        "warnings": reporter.all(Severity::Warning).map(|entry| &entry.diagnostic.message).collect::<Vec<_>>(),
-        "diagnostics": reporter.json(),
-        "notes": report.notes,
+        "warnings": warnings.map(|warning| &warning["message"]).collect::<Vec<_>>(),
+        "diagnostics": diagnostics,
+        "gates": gates.map(|gate| json!({"flag": gate.flag, "reason": gate.sentence})).collect::<Value>(),
+        "notes": notes.collect::<Vec<_>>(),
         "stages": report.stages,
-        "groups": groups.collect::<Vec<_>>(),
+        "groups": groups,
+        "documents": report.ledger.entries.iter().map(document).collect::<Value>(),
+        "trials": report.trials.iter().map(|coverage| trials(coverage, reporter)).collect::<Value>(),
     });
     plan["summary"]["complete"] = report.is_complete().into();
+    plan["summary"]["noChanges"] = report.is_all_clear(reporter).into();
     plan["summary"]["oldWarnings"] = report.old_warnings.into();
-    let clusters = report
-        .outcomes
-        .0
-        .iter()
-        .zip(details)
-        .map(|((key, outcome), mut cluster)| {
-            let verdict = outcome.as_ref().map_or_else(
-                |failure| json!({"errors": errors(failure).collect::<Vec<_>>()}),
-                verdict,
-            );
-            verdict
-                .as_object()
-                .into_iter()
-                .flatten()
-                .for_each(|(field, value)| cluster[field] = value.clone());
-            cluster["namespace"] = key.namespace.as_str().into();
-            cluster["name"] = key.name.as_str().into();
-            cluster
-        });
-    plan["clusters"] = clusters.collect();
     plan
 }
 
-pub(crate) fn details(cluster: &Value, changes: Option<Vec<ObjectChange>>) -> Value {
-    let topology = &cluster["spec"]["topology"];
-    let mut details = json!({
-        "class": topology.is_object().then(|| name(&class_of(cluster))),
-        "labels": cluster["metadata"]["labels"].as_object().cloned().unwrap_or_default(),
-        "version": topology["version"].as_str(),
+fn document(entry: &Entry) -> Value {
+    let staging = entry.edit.staging.as_ref().map(|staging| {
+        let before = &staging.before["metadata"]["annotations"];
+        let after = &staging.after["metadata"]["annotations"];
+        json!({"before": before, "after": after})
     });
-    changes
-        .iter()
-        .for_each(|changes| details["changes"] = changes.iter().map(change).collect());
-    details
+    json!({
+        "group": entry.key.group,
+        "kind": entry.key.kind,
+        "namespace": entry.key.namespace,
+        "name": entry.key.name,
+        "action": entry.edit.action,
+        "status": entry.fate,
+        "fields": entry.edit.fields,
+        "notes": entry.edit.notes,
+        "staging": staging,
+    })
+}
+
+fn trials(coverage: &TrialCoverage, reporter: &Reporter) -> Value {
+    let reasons = coverage.left_out.iter();
+    json!({
+        "class": name(&coverage.class),
+        "rebasedTo": coverage.rebased_to.as_ref().map(name),
+        "compared": coverage.compared,
+        "leftOut": coverage.total_left_out(),
+        "reasons": reasons.map(|(why, count)| json!({"reason": reporter.masked(why), "clusters": count})).collect::<Value>(),
+        "unsetVariables": coverage.unsampled,
+    })
+}
+
+fn cluster(
+    key: &Key,
+    outcome: &Result<Outcome, Diagnostics>,
+    details: &Details,
+    reporter: &Reporter,
+) -> Value {
+    let mut cluster = match outcome {
+        Ok(outcome) => verdict(outcome),
+        Err(failure) => {
+            json!({"errors": errors(failure).map(|error| reporter.masked(error)).collect::<Vec<_>>()})
+        }
+    };
+    cluster["namespace"] = key.namespace.as_str().into();
+    cluster["name"] = key.name.as_str().into();
+    details.write_into(&mut cluster);
+    cluster
 }
 
 fn verdict(outcome: &Outcome) -> Value {
@@ -111,6 +143,8 @@ fn verdict(outcome: &Outcome) -> Value {
         "affected": outcome.changes(),
         "deleted": outcome.is_deleted,
         "paused": outcome.is_paused,
+        "repair": outcome.repair,
+        "storedDefaults": outcome.stored_defaults,
         "upgrade": outcome.upgrade.as_ref().map(|(from, to)| json!({"from": from, "to": to})),
         "machines": machines.total,
         "endpoint": endpoint,
@@ -120,36 +154,4 @@ fn verdict(outcome: &Outcome) -> Value {
         "removals": machines.removals.iter().map(resize).collect::<Value>(),
         "waiting": waiting.collect::<Value>(),
     })
-}
-
-fn change(change: &ObjectChange) -> Value {
-    let field = |pointer: &String| {
-        let mut field = json!({"path": field_path(pointer)});
-        // A side is left out where the field is absent, which differs from false and from null.
-        for (key, side) in [
-            ("before", &change.difference.before),
-            ("after", &change.difference.after),
-        ] {
-            if let Some(value) = side.pointer(pointer) {
-                field[key] = value.clone();
-            }
-        }
-        field
-    };
-    let action = match change.change {
-        Change::Create => "create",
-        Change::Update => "update",
-        Change::Rotate => "rotate",
-        Change::Delete => "delete",
-    };
-    let mut described = json!({
-        "role": change.slot.to_string(),
-        "action": action,
-        "kind": change.key.kind,
-        "name": change.key.name,
-        "patches": change.patches,
-        "mayBeImmutable": may_be_immutable(change),
-    });
-    described["fields"] = change.fields.iter().map(field).collect();
-    described
 }

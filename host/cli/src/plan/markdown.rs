@@ -2,24 +2,31 @@
 
 use capi_topology::Severity;
 
-use super::{Report, report::Section};
+use super::{Report, documents::Document, report::Section};
 use crate::print::{Entry, Reporter, count, name, plain};
 
 /// GitHub refuses a comment above 65,536 characters. The rest is for what is said of the parts left out.
 const MOST_BYTES: usize = 64_000;
-/// So that neither crowds out the changes.
+/// So that neither errors, warnings nor remarks crowd out the changes.
 const BYTES_FOR_PROBLEMS: usize = 12_000;
+const BYTES_FOR_DOCUMENTS: usize = 8_000;
 const BYTES_FOR_ONE_TEXT: usize = 1_000;
 const NAMES_SHOWN: usize = 20;
 const NOTES_SHOWN: usize = 40;
 
 pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
-    let mut page = format!("## {}\n\n{}\n", report.headline(), report.premise());
-    page.extend(
-        report
-            .remarks()
-            .map(|remark| format!("\n{}\n", escape(&remark))),
-    );
+    let mut page = format!("## {}\n\n{}\n", report.headline(reporter), report.premise());
+    for gate in &report.gates {
+        page += &format!("\n**{}**\n", escape(&gate.sentence));
+    }
+    let remarks = report.remarks(reporter);
+    let mut remarks: Vec<String> = remarks
+        .iter()
+        .map(|remark| format!("\n{}\n", escape(remark)))
+        .collect();
+    let remarks_left_out = keep_within(&mut remarks, &mut { BYTES_FOR_PROBLEMS });
+    page += &remarks.concat();
+    page += &leaving_out(remarks_left_out, "remark");
 
     for (severity, title, noun) in [
         (Severity::Error, "Errors", "error"),
@@ -40,7 +47,8 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
     }
 
     let sections: Vec<Section> = report.sections(reporter).collect();
-    let mut room = MOST_BYTES.saturating_sub(page.len());
+    let documents = documents(report, reporter);
+    let mut room = MOST_BYTES.saturating_sub(page.len() + documents.len());
     let mut summaries: Vec<String> = sections.iter().map(summary).collect();
     keep_within(&mut summaries, &mut room);
     let mut diffs_left_out = 0;
@@ -65,7 +73,33 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
         .iter()
         .map(|section| section.clusters.len())
         .sum();
-    page + &leaving_out(diffs_left_out, "diff") + &leaving_out(clusters_left_out, "Cluster")
+    page + &leaving_out(diffs_left_out, "diff")
+        + &leaving_out(clusters_left_out, "Cluster")
+        + &documents
+}
+
+fn documents(report: &Report, reporter: &Reporter) -> String {
+    let mut text = String::new();
+    let mut room = BYTES_FOR_DOCUMENTS;
+    for list in report.document_lists(reporter) {
+        let mut items: Vec<String> = list.documents.iter().map(document).collect();
+        let left_out = keep_within(&mut items, &mut room);
+        text += &format!("\n### {}\n\n{}", list.title, items.concat());
+        text += &leaving_out(left_out, "document");
+    }
+    text
+}
+
+fn document(document: &Document) -> String {
+    let mut item = format!("- {}\n", escape(&document.line));
+    for note in &document.notes {
+        item += &format!("  - {}\n", escape(note));
+    }
+    if !document.diff.is_empty() {
+        item += &fenced(&plain(&document.diff.join("\n")));
+        item += "\n";
+    }
+    item
 }
 
 /// Keeps the first parts that fit, takes their size from `room`, and counts the others.

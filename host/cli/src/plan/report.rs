@@ -2,18 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use capi_fleet::{Outcome, Outcomes};
+use capi_fleet::{Ledger, Outcome, Outcomes, Repair, TrialCoverage};
 use capi_topology::{
     Change, Controller, Diagnostics, Group, ObjectChange, Outdated, Release, Resize, Rollout,
-    Severity,
+    Severity, some_of,
 };
 
-use crate::print::{Reporter, count, diff, name};
+use super::{details::Details, diffs::Differ};
+use crate::print::{Reporter, count, name};
 
 pub(crate) struct Report {
     pub(crate) controller: Controller,
     pub(crate) release: Release,
     pub(crate) outcomes: Outcomes,
+    /// For each of the outcomes, what only JSON tells. Empty for the other formats.
+    pub(crate) details: Vec<Details>,
+    pub(crate) ledger: Ledger,
+    pub(crate) trials: Vec<TrialCoverage>,
+    pub(crate) gates: Vec<TrippedGate>,
     /// Why the plan is not the whole truth, if it is not.
     pub(crate) omissions: Vec<String>,
     /// How many the old side has too.
@@ -21,6 +27,13 @@ pub(crate) struct Report {
     /// Sentences about the change as a whole.
     pub(crate) notes: Vec<String>,
     pub(crate) stages: Vec<capi_fleet::rollout::Outlook>,
+}
+
+/// A flag that makes the plan exit with 3.
+pub(crate) struct TrippedGate {
+    pub(crate) flag: &'static str,
+    /// It names the flag, and what met it.
+    pub(crate) sentence: String,
 }
 
 /// Clusters that undergo the same change, told for the first of them.
@@ -49,70 +62,30 @@ impl Report {
         failures
     }
 
-    /// What follows the headline and its premise.
-    pub(super) fn remarks(&self) -> impl Iterator<Item = String> {
-        let old = (self.old_warnings > 0).then(|| {
-            format!(
+    /// What follows the headline, its premise and the gates.
+    pub(super) fn remarks(&self, reporter: &Reporter) -> Vec<String> {
+        let mut remarks = self.notes.clone();
+        for coverage in &self.trials {
+            remarks.push(reporter.masked(&trial_sentence(coverage)));
+        }
+        remarks.extend(self.stages.iter().flat_map(super::stages::sentences));
+        if self.old_warnings > 0 {
+            remarks.push(format!(
                 "Not shown: {} that the old side has too; `host check` lists all.",
                 count(self.old_warnings, "warning")
-            )
-        });
-        self.notes
-            .iter()
-            .cloned()
-            .chain(self.stages.iter().flat_map(super::stages::sentences))
-            .chain(old)
+            ));
+        }
+        remarks
     }
 
     pub(super) fn is_complete(&self) -> bool {
-        self.outcomes.failed().next().is_none() && self.omissions.is_empty()
-    }
-
-    pub(super) fn headline(&self) -> String {
-        let summary = self.outcomes.summary();
-        let (clusters, machines) = (
-            count(summary.clusters, "Cluster"),
-            count(summary.machines, "machine"),
-        );
-        let mut headline = match (summary.clusters_affected, summary.clusters_failed) {
-            (0, 0) => format!("No changes to {clusters} with {machines}"),
-            (affected, _) => {
-                format!(
-                    "{affected} of {clusters} affected; {} of {machines} replaced",
-                    summary.machines_replaced
-                )
-            }
-        };
-        let extras = [
-            (summary.machines_possibly_replaced, "more may be"),
-            (summary.machines_added, "added"),
-            (summary.machines_removed, "removed"),
-            (
-                summary.control_plane_machines_removed,
-                "of them from a control plane",
-            ),
-        ];
-        headline.extend(
-            extras
+        self.outcomes.failed().next().is_none()
+            && self.omissions.is_empty()
+            && self.outcomes.count(|outcome| outcome.repair.is_some()) == 0
+            && self
+                .trials
                 .iter()
-                .filter(|(number, _)| *number > 0)
-                .map(|(number, what)| format!(", {number} {what}")),
-        );
-        if summary.clusters_deleted > 0 {
-            headline += &format!("; {} deleted", count(summary.clusters_deleted, "Cluster"));
-        }
-        if summary.clusters_failed > 0 {
-            headline += &format!(
-                "; {} could not be planned",
-                count(summary.clusters_failed, "Cluster")
-            );
-        }
-        headline
-            + if self.is_complete() {
-                "."
-            } else {
-                ". This plan is incomplete."
-            }
+                .all(|coverage| coverage.left_out.is_empty())
     }
 
     pub(super) fn premise(&self) -> String {
@@ -128,26 +101,51 @@ impl Report {
     pub(super) fn sections(&self, reporter: &Reporter) -> impl Iterator<Item = Section> {
         self.outcomes.groups().into_iter().map(|group| {
             let outcome = group[0].1;
-            let mut mask = reporter.mask();
-            let mut diff = |change: &ObjectChange| match (&mut mask, &*change.difference) {
-                _ if change.change == Change::Delete => Vec::new(),
-                (Some(mask), sides) => {
-                    diff::lines(&mask.value(&sides.before), &mask.value(&sides.after))
-                }
-                (None, sides) => diff::lines(&sides.before, &sides.after),
-            };
+            let changes = &outcome.forecast.changes;
+            let diffs = Differ::new(reporter).of_changes(changes);
+            let mut objects: Vec<_> = changes.iter().map(heading).zip(diffs).collect();
+            // The Cluster's own fields come last in a forecast, but explain the rest.
+            if changes
+                .last()
+                .is_some_and(|change| change.slot.group == Group::Cluster)
+            {
+                objects.rotate_right(1);
+            }
             Section {
                 clusters: group.iter().map(|(key, _)| name(key)).collect(),
                 notes: notes(outcome),
-                objects: outcome
-                    .forecast
-                    .changes
-                    .iter()
-                    .map(|change| (heading(change), diff(change)))
-                    .collect(),
+                objects,
             }
         })
     }
+}
+
+fn trial_sentence(coverage: &TrialCoverage) -> String {
+    /// JSON has them all.
+    const REASONS_SHOWN: usize = 3;
+    let mut sentence = coverage.class.to_string();
+    if let Some(target) = &coverage.rebased_to {
+        sentence += &format!(", moved to {}", name(target));
+    }
+    let compared = count(coverage.compared, "trial Cluster");
+    sentence += &format!(
+        ": {compared} compared, {} left out.",
+        coverage.total_left_out()
+    );
+    let reasons = coverage.reasons();
+    for reason in reasons.iter().take(REASONS_SHOWN) {
+        sentence += &format!(" {reason}.");
+    }
+    if reasons.len() > REASONS_SHOWN {
+        sentence += &format!(
+            " JSON has {} more.",
+            count(reasons.len() - REASONS_SHOWN, "reason")
+        );
+    }
+    if !coverage.unsampled.is_empty() {
+        sentence += &format!(" None sets {}.", some_of(&coverage.unsampled));
+    }
+    sentence
 }
 
 pub(super) fn errors(diagnostics: &Diagnostics) -> impl Iterator<Item = &str> {
@@ -223,7 +221,10 @@ fn notes(outcome: &Outcome) -> Vec<(String, bool)> {
             .iter()
             .map(|added| (format!("{} gains {}", added.group, added.machines), false)),
     );
-    if !outcome.rolls() && forecast.blocked.is_empty() {
+    if outcome.repair == Some(Repair::OneField) {
+        let note = "the old side does not render; the one field that repairs it is taken to replace no machine";
+        notes.push((note.to_owned(), true));
+    } else if !outcome.rolls() && forecast.blocked.is_empty() {
         notes.push(("no rollout".to_owned(), false));
     }
     notes.extend(forecast.blocked.iter().map(|(group, wait)| {
@@ -295,6 +296,9 @@ fn rollout_note(rollout: &Rollout, is_staged: bool) -> String {
 }
 
 fn heading(change: &ObjectChange) -> String {
+    if change.slot.group == Group::Cluster {
+        return "the Cluster's own fields".to_owned();
+    }
     let what = match change.change {
         Change::Create => "created",
         Change::Update => "updated in place",

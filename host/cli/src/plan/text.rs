@@ -6,7 +6,7 @@ use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, diff, paint, plain};
 pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
     let mut text = format!(
         "{}\n{}\n",
-        paint(BOLD, report.headline()),
+        paint(BOLD, report.headline(reporter)),
         paint(DIM, report.premise())
     );
     text.extend(
@@ -15,7 +15,12 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
             .iter()
             .map(|omission| format!("{}\n", paint(YELLOW, omission))),
     );
-    text.extend(report.remarks().map(|remark| plain(&remark) + "\n"));
+    for gate in &report.gates {
+        text += &format!("{}\n", paint(RED, &gate.sentence));
+    }
+    for remark in report.remarks(reporter) {
+        text += &format!("{}\n", plain(&remark));
+    }
     for (errors, clusters) in report.failures(reporter) {
         text += &format!(
             "\n{}\n",
@@ -53,6 +58,16 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
                 paint(BOLD, heading),
                 diff::coloured(lines, "    ")
             );
+        }
+    }
+    for list in report.document_lists(reporter) {
+        text += &format!("\n{}\n", paint(BOLD, list.title));
+        for document in &list.documents {
+            text += &format!("  {}\n", plain(&document.line));
+            for note in &document.notes {
+                text += &format!("    {}\n", plain(note));
+            }
+            text += &diff::coloured(&document.diff, "    ");
         }
     }
     text

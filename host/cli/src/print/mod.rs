@@ -79,6 +79,26 @@ pub(crate) fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(verbatim(text + "\n")?)
 }
 
+/// Prints the object `rest` with one more field, whose list is made and written an item at a time.
+pub(crate) fn json_with_list(
+    field: &str,
+    items: impl Iterator<Item = serde_json::Value>,
+    rest: &serde_json::Value,
+) -> anyhow::Result<()> {
+    let write = |text: String| verbatim(github::defused_json(text));
+    write(format!("{{\n  {field:?}: ["))?;
+    let mut separator = "";
+    for item in items {
+        // A line break in a JSON string is escaped, so this indents and changes no value.
+        let indented = serde_json::to_string_pretty(&item)?.replace('\n', "\n    ");
+        write(format!("{separator}\n    {indented}"))?;
+        separator = ",";
+    }
+    let rest = serde_json::to_string_pretty(rest)?;
+    write(format!("\n  ],{}\n", rest.trim_start_matches('{')))?;
+    Ok(())
+}
+
 /// `3 machines`, `1 machine`.
 pub(crate) fn count(number: impl Display, noun: &str) -> String {
     let number = number.to_string();

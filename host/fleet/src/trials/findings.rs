@@ -82,7 +82,7 @@ impl Coverage {
 
 /// One trial's run through the pipeline.
 pub struct Tried {
-    diagnostics: Diagnostics,
+    pub(super) diagnostics: Diagnostics,
     coverage: Coverage,
 }
 
@@ -93,14 +93,14 @@ impl Tried {
 }
 
 impl Trial {
-    /// `None` if the class does not admit it, which is the trial's fault and not the class's.
-    pub fn run(&self, class: &Class, classes: &Classes<'_>) -> Option<Tried> {
-        let (blueprint, cluster) = classes.admit(self.cluster(class, "trial"), None).ok()?;
+    /// Fails if the class does not admit it.
+    pub fn run(&self, class: &Class, classes: &Classes<'_>) -> Result<Tried, Diagnostics> {
+        let (blueprint, cluster) = classes.admit(self.cluster(class, "trial"), None)?;
         let outcome = classes
             .topology(blueprint, &cluster)
             .desired(&Default::default());
         let coverage = Coverage::of(outcome.as_ref());
-        Some(Tried {
+        Ok(Tried {
             coverage,
             diagnostics: outcome.map_or_else(|errors| errors, |desired| desired.warnings),
         })
@@ -140,7 +140,9 @@ impl Trials {
                 Some((trial, run.as_ref().filter(|it| it.has_rendered())?))
             });
         working
-            .min_by_key(|(trial, run)| (run.diagnostics.iter().count(), trial.size()))
+            .min_by_key(|(trial, run)| {
+                (run.diagnostics.iter().count(), trial.blanks(), trial.size())
+            })
             .map(|(trial, _)| trial)
     }
 
@@ -205,7 +207,7 @@ impl Trials {
                     index < MOST_SHRUNK
                         && it
                             .run(class, classes)
-                            .is_some_and(|run| run.diagnostics.iter().any(is_same))
+                            .is_ok_and(|run| run.diagnostics.iter().any(is_same))
                 };
                 let mut topology =
                     Trial::clone(trial).shrunk(shows).cluster(class, "")["spec"]["topology"].take();
@@ -239,7 +241,7 @@ impl Trials {
         Some(
             Code::NoTrials
                 .warning(message)
-                .help("give its schema an example".to_owned()),
+                .help("give its schema an example, or set --trial-version".to_owned()),
         )
     }
 }

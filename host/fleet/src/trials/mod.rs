@@ -1,24 +1,30 @@
 //! Clusters made up from a class alone, to try its patches on. The same class always gives the same ones.
 
 mod findings;
+mod pairing;
 mod samples;
+mod versions;
 
 use std::collections::{BTreeMap, HashSet};
 
-use capi_topology::{Class, Key, WorkerKind, keys};
+use capi_topology::{Class, Key, Objects, WorkerKind, json, keys};
 use serde_json::{Value, json};
 
-pub use self::findings::{Coverage, Tried};
+pub use self::{
+    findings::{Coverage, Tried},
+    pairing::TrialCoverage,
+    versions::VersionHints,
+};
 
 /// For one class.
 pub const MAX_TRIALS: usize = 400;
-/// Unless the class lists its own: that of most trials, and two for conditions that compare versions.
-const VERSIONS: [&str; 3] = ["v1.34.0", "v1.30.0", "v1.36.0"];
+
+type Variables = BTreeMap<String, Value>;
 
 /// What sets one trial Cluster apart.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Trial {
-    variables: BTreeMap<String, Value>,
+    variables: Variables,
     workers: Vec<(WorkerKind, String)>,
     version: String,
 }
@@ -26,98 +32,122 @@ pub struct Trial {
 pub struct Trials {
     /// The one with only what is required comes first.
     pub trials: Vec<Trial>,
-    /// Past [`MAX_TRIALS`].
+    /// Past [`MAX_TRIALS`], or past the limit for the values of one variable.
     pub left_out: usize,
     /// The variables and fields for whose schema no value was found.
     pub unsampled: Vec<String>,
+    /// Their Kubernetes versions. Most have the first.
+    pub versions: Vec<String>,
+}
+
+/// The values that a class's variables take in its trials.
+#[derive(Default)]
+struct Choices {
+    /// Only what is required.
+    least: Variables,
+    /// Every variable.
+    most: Variables,
+    /// For each variable, its values in the order in which they are tried. `None` leaves it unset.
+    variations: Vec<(String, Vec<Option<Value>>)>,
+}
+
+impl Choices {
+    fn of(class: &Class, search: &mut samples::Search) -> Self {
+        let mut choices = Self::default();
+        for (name, variable) in class.variables().iter() {
+            let definition = variable.definition();
+            let schema = &definition.schema.open_api_v3_schema;
+            let values = samples::samples(name, schema, search);
+            let (Some(plainest), Some(fullest)) = (values.first(), samples::fullest(&values))
+            else {
+                continue;
+            };
+            choices.most.insert(name.to_owned(), fullest.clone());
+
+            let mut variations = Vec::new();
+            if definition.required && schema.get("default").is_none() {
+                choices.least.insert(name.to_owned(), plainest.clone());
+            } else {
+                variations.push(None);
+            }
+            variations.extend(values.into_iter().rev().map(Some));
+            choices.variations.push((name.to_owned(), variations));
+        }
+        choices
+    }
+
+    /// Round by round, so that a limit costs every variable its last values and none its first.
+    fn in_rounds(&self) -> Vec<(&Variables, &str, Option<&Value>)> {
+        let rounds = self.variations.iter().map(|(_, values)| values.len()).max();
+        let mut changes = Vec::new();
+        for round in 0..rounds.unwrap_or(0) {
+            for (name, values) in &self.variations {
+                let Some(value) = values.get(round) else {
+                    continue;
+                };
+                for base in [&self.least, &self.most] {
+                    if base.get(name) != value.as_ref() {
+                        changes.push((base, name.as_str(), value.as_ref()));
+                    }
+                }
+            }
+        }
+        changes
+    }
 }
 
 impl Trials {
     /// Each variable is varied alone: once where the others are as few as can be, and once where they are all set.
-    pub fn of(class: &Class) -> Self {
-        let (mut least, mut most, mut variables) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-        let conditions = class
-            .conditions()
-            .map(|text| text.replace([')', '}', '|'], " "))
-            .collect();
-        let mut search = samples::Search {
-            conditions,
-            unsampled: Vec::new(),
-        };
-        for (name, variable) in class.variables().iter() {
-            let definition = variable.definition();
-            let schema = &definition.schema.open_api_v3_schema;
-            let values = samples::samples(name, schema, &mut search);
-            let (Some(first), Some(last)) = (values.first(), samples::fullest(&values)) else {
-                continue;
-            };
-            let is_needed = definition.required && schema.get("default").is_none();
-            least.extend(is_needed.then(|| (name.to_owned(), first.clone())));
-            most.insert(name.to_owned(), last.clone());
-            let unset = (!is_needed).then_some(None);
-            variables.push((
-                name,
-                unset
-                    .into_iter()
-                    .chain(values.into_iter().rev().map(Some))
-                    .collect::<Vec<_>>(),
-            ));
+    pub fn of(class: &Class, objects: &dyn Objects, hints: VersionHints<'_>) -> Self {
+        let mut search = samples::Search::default();
+        for condition in class.conditions() {
+            search
+                .conditions
+                .push(condition.replace([')', '}', '|'], " "));
+        }
+        let choices = Choices::of(class, &mut search);
+        let versions = versions::of_class(class, objects, hints);
+        let mut workers = Vec::new();
+        for kind in WorkerKind::ALL {
+            for name in class.worker_classes(kind) {
+                workers.push((kind, name.to_owned()));
+            }
         }
 
-        // Round by round, so that the limit costs every variable its last values and none its first.
-        let rounds = variables
-            .iter()
-            .map(|(_, values)| values.len())
-            .max()
-            .unwrap_or(0);
-        let changes = (0..rounds).flat_map(|at| {
-            variables
-                .iter()
-                .filter_map(move |(name, it)| Some((name, it.get(at)?)))
-        });
-        let changes: Vec<_> = changes
-            .flat_map(|change| [(&least, change), (&most, change)])
-            .collect();
-        let mut changes = changes
-            .into_iter()
-            .filter(|(base, (name, value))| base.get(**name) != value.as_ref());
-        let varied = changes.by_ref().map(|(base, (name, value))| {
-            let mut varied = base.clone();
-            match value {
-                Some(value) => varied.insert(name.to_string(), value.clone()),
-                None => varied.remove(*name),
+        let mut trials = Vec::new();
+        let mut seen = HashSet::new();
+        let mut add = |trials: &mut Vec<Trial>, variables: Variables, version: &str| {
+            let trial = Trial {
+                variables,
+                workers: workers.clone(),
+                version: version.to_owned(),
             };
-            varied
-        });
-        let workers = WorkerKind::ALL.map(|kind| {
-            class
-                .worker_classes(kind)
-                .map(move |name| (kind, name.to_owned()))
-        });
-        let (workers, mut seen): (Vec<_>, _) =
-            (workers.into_iter().flatten().collect(), HashSet::new());
-        let versions = match class.kubernetes_versions() {
-            [first, .., last] => vec![last.as_str(), first],
-            [only] => vec![only.as_str()],
-            [] => VERSIONS.to_vec(),
+            if seen.insert(trial.clone()) {
+                trials.push(trial);
+            }
         };
-        let trial = |variables, version: &str| Trial {
-            variables,
-            workers: workers.clone(),
-            version: version.to_owned(),
-        };
-        let plain = versions
-            .iter()
-            .flat_map(|version| [&least, &most].map(|variables| trial(variables.clone(), version)));
-        let all = plain.chain(varied.map(|variables| trial(variables, versions[0])));
-        let trials = all
-            .filter(|trial| seen.insert(trial.clone()))
-            .take(MAX_TRIALS)
-            .collect();
+        for version in &versions {
+            add(&mut trials, choices.least.clone(), version);
+            add(&mut trials, choices.most.clone(), version);
+        }
+        let mut left_out = search.left_out;
+        for (base, name, value) in choices.in_rounds() {
+            if trials.len() >= MAX_TRIALS {
+                left_out += 1;
+                continue;
+            }
+            let mut variables = base.clone();
+            match value {
+                Some(value) => variables.insert(name.to_owned(), value.clone()),
+                None => variables.remove(name),
+            };
+            add(&mut trials, variables, &versions[0]);
+        }
         Self {
             trials,
-            left_out: changes.count(),
+            left_out,
             unsampled: search.unsampled,
+            versions,
         }
     }
 }
@@ -195,6 +225,15 @@ impl Trial {
             }
         }
         self
+    }
+
+    /// How many of its variables are an empty text or zero, which nobody should copy from an example.
+    fn blanks(&self) -> usize {
+        let leaves = self
+            .variables
+            .values()
+            .flat_map(|value| json::leaves(value, ""));
+        leaves.filter(|(_, leaf)| samples::is_blank(leaf)).count()
     }
 
     fn size(&self) -> usize {

@@ -6,7 +6,7 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::{Map, Value, json};
 
 /// Of one schema, so that nesting cannot multiply them.
-const MOST: usize = 64;
+const MOST: usize = 128;
 /// A schema may ask for any length, and no trial needs more.
 const LONGEST: u64 = 256;
 const MOST_LIST_BYTES: usize = 16_384;
@@ -28,11 +28,14 @@ const HINTS: [(&str, &str); 14] = [
     ("mac", "00:00:5e:00:53:01"),
 ];
 
+#[derive(Default)]
 pub(super) struct Search {
     /// The class's, with a space after each name.
     pub(super) conditions: Vec<String>,
     /// The names of the variables and fields for which no value was found.
     pub(super) unsampled: Vec<String>,
+    /// How many values were dropped, as their schema had too many.
+    pub(super) left_out: usize,
 }
 
 /// The plainest comes first, and the [`fullest`] last. Empty if none was found.
@@ -49,46 +52,69 @@ pub(super) fn samples(name: &str, schema: &Value, search: &mut Search) -> Vec<Va
         "object" => objects(schema, search),
         "array" => lists(name, schema, search),
         // An author's value says more than an invented one.
-        _ if given.iter().any(|value| value != "") => Vec::new(),
+        _ if given.iter().any(|value| !is_blank(value)) => Vec::new(),
         _ => admitted(schema, scalars(name, schema))
             .into_iter()
             .take(1)
             .collect(),
     };
-    let mut all = admitted(schema, [given, made].concat());
+    let mut all = [given, made].concat();
     if schema["type"] == "string" && schema.get("enum").is_none() {
-        // A condition tells which words matter, and may be there to let a default be switched off.
-        let conditions: Vec<_> = search
+        // A condition tells which words matter.
+        let mention = format!(".{name} ");
+        for condition in search
             .conditions
             .iter()
-            .filter(|condition| condition.contains(&format!(".{name} ")))
-            .collect();
-        let words = conditions
-            .iter()
-            .flat_map(|condition| condition.split('"').skip(1).step_by(2));
-        let blank = (!conditions.is_empty() && !text(&schema["default"]).is_empty()).then_some("");
-        all = admitted(
-            schema,
-            all.into_iter()
-                .chain(words.chain(blank).map(Value::from))
-                .collect(),
-        );
+            .filter(|condition| condition.contains(&mention))
+        {
+            let quoted = condition.split('"').skip(1).step_by(2);
+            all.extend(quoted.map(Value::from));
+        }
     }
-    search
-        .unsampled
-        .extend((all.is_empty() && !name.is_empty()).then(|| name.to_owned()));
+    let mut all = admitted(schema, all);
+    if all.is_empty() {
+        // An empty value alone would pass for having tried the variable.
+        if !name.is_empty() {
+            search.unsampled.push(name.to_owned());
+        }
+        return all;
+    }
     if all.len() > MOST {
+        search.left_out += all.len() - MOST;
         all.drain(MOST - 1..all.len() - 1);
+    }
+    for blank in admitted(schema, blanks(schema)) {
+        if !all.contains(&blank) {
+            all.push(blank);
+        }
     }
     all
 }
 
 pub(super) fn fullest(values: &[Value]) -> Option<&Value> {
-    values.iter().rfind(|value| *value != "").or(values.last())
+    values
+        .iter()
+        .rfind(|value| !is_blank(value))
+        .or(values.last())
+}
+
+/// A template's `if` takes these for unset, and code that asks whether a value is there does not.
+pub(super) fn is_blank(value: &Value) -> bool {
+    value == "" || value.as_f64() == Some(0.0)
+}
+
+/// The empty values of a schema's type. Those of lists and maps are among their samples anyway.
+fn blanks(schema: &Value) -> Vec<Value> {
+    match text(&schema["type"]) {
+        "string" => vec![json!("")],
+        "integer" | "number" => vec![json!(0)],
+        "" => vec![json!(""), json!(0)],
+        _ => Vec::new(),
+    }
 }
 
 /// Without repeats, of which the first and the very last stay.
-fn admitted(schema: &Value, values: Vec<Value>) -> Vec<Value> {
+pub(super) fn admitted(schema: &Value, values: Vec<Value>) -> Vec<Value> {
     let schema = Schema::for_variable(schema, &Default::default()).ok();
     let is_admitted = |value: &Value| {
         schema.as_ref().is_none_or(|schema| {
@@ -133,26 +159,34 @@ fn objects(schema: &Value, search: &mut Search) -> Vec<Value> {
     let most = with(&|_, values| fullest(values).cloned());
 
     let mut all = vec![least];
-    for (name, values) in fields.iter().take(2 * MOST) {
-        let others = values
-            .iter()
-            .map(Some)
-            .chain((!is_required(name)).then_some(None));
-        all.extend(others.map(|value| {
+    for (name, values) in &fields {
+        let mut others: Vec<Option<&Value>> = values.iter().map(Some).collect();
+        if !is_required(name) {
+            others.push(None);
+        }
+        others.retain(|other| *other != most.get(*name));
+        for other in others {
+            if all.len() >= MOST {
+                search.left_out += 1;
+                continue;
+            }
             let mut varied = most.clone();
-            match value {
+            match other {
                 Some(value) => varied.insert(name.to_string(), value.clone()),
                 None => varied.remove(*name),
             };
-            varied
-        }));
-        all.truncate(2 * MOST);
+            all.push(varied);
+        }
     }
     all.into_iter().chain([most]).map(Value::Object).collect()
 }
 
 fn lists(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
     let mut entries = samples(name, &schema["items"], search);
+    // A list is empty or it is not, whatever its entries are.
+    if schema["items"].get("enum").is_none() && !entries.iter().all(is_blank) {
+        entries.retain(|entry| !is_blank(entry));
+    }
     let least = schema["minItems"].as_u64().unwrap_or(0).clamp(1, LONGEST) as usize;
     // Lists in lists would multiply.
     entries.retain(|entry| least == 1 || entry.to_string().len() * least <= MOST_LIST_BYTES);

@@ -2,20 +2,27 @@
 
 use std::{collections::BTreeSet, mem::take, path::Path, sync::Arc};
 
-use capi_extension::Router;
-use capi_fleet::{Comparison, Examples, Outcome, Outcomes, Selection, Subject};
+use anyhow::{bail, ensure};
+use capi_fleet::{
+    Comparison, Edits, Examples, Ledger, Outcome, Outcomes, Rebases, Selection, Subject,
+    TrialCoverage,
+};
 use capi_topology::{
-    Circumstances, Code, Comparer, Controller, Key, ObjectSet, Objects, Overlay, class_of,
-    json::items,
+    Circumstances, Code, Comparer, Controller, Diagnostic, Diagnostics, Key, ObjectSet, Objects,
+    Overlay, class_of, json::items,
 };
 use serde_json::Value;
 
-use super::{Args, Format, TopologyFlags};
+use super::{Args, Format, modules::Routers};
 use crate::{
     input::Input,
     parallel,
-    plan::{Report, json, stages},
-    print::Reporter,
+    plan::{
+        Report,
+        details::{Details, SharedValues},
+        stages,
+    },
+    print::{Reporter, name},
     renderer::{check_patch_names, compile, omissions},
 };
 
@@ -31,229 +38,321 @@ pub(super) struct Base<'a> {
     /// `None` if it is the new side's.
     pub(super) module_dir: Option<&'a Path>,
     pub(super) deleted: BTreeSet<Key>,
-    /// Has the old side's diagnostics.
-    pub(super) reporter: Reporter,
 }
 
-/// With what only JSON tells of each Cluster, if that is the format.
-pub(super) type Planned = (Report, Vec<Value>);
-
 impl Args {
+    /// `of_old` has the diagnostics from reading the old side.
     pub(super) fn plan(
         &self,
         new: &Input,
-        mut base: Base<'_>,
+        base: &Base<'_>,
+        edits: Edits,
+        mut of_old: Reporter,
         reporter: &mut Reporter,
-    ) -> anyhow::Result<Planned> {
-        let TopologyFlags {
-            input,
-            skipped_patches,
-            modules,
-            only,
-        } = &self.topology;
-        let (old_router, new_router) = self.routers(new, &base)?;
+    ) -> anyhow::Result<Report> {
+        let routers = self.routers(new, base)?;
         let overlay = Overlay {
             over: &new.objects,
             under: base.objects,
         };
-        let all: Vec<&Value> = base
-            .clusters
-            .iter()
-            .chain(new.objects.clusters().map(|(_, it)| it))
-            .map(Arc::as_ref)
-            .collect();
-        only.check(all.into_iter())?;
-        let mut subjects = self.subjects(&base, &overlay);
-
-        let options = input.rules.options(skipped_patches);
-        let staying = subjects.iter().filter(|subject| !subject.is_deleted);
-        let mut new_keys: BTreeSet<Key> = staying.map(|subject| class_of(&subject.new)).collect();
-        let written = if self.trial_clusters {
-            vec![&new.objects, &base.files.objects]
-        } else {
-            vec![&new.objects]
-        };
-        let written = written
-            .into_iter()
-            .flat_map(ObjectSet::iter)
-            .map(|(key, _)| key);
-        new_keys.extend(
-            written
-                .filter(|key| key.is("ClusterClass") && !base.deleted.contains(key))
-                .cloned(),
-        );
-        let old_keys = subjects
-            .iter()
-            .flat_map(|subject| &subject.old)
-            .map(|old| class_of(old))
-            .chain(new_keys.clone())
-            .collect();
-        let comparison = Comparison {
-            old: compile(old_keys, base.objects, &old_router, &options),
-            new: compile(new_keys, &overlay, &new_router, &options),
-            dry_run: base.dry_run,
-            controller: self.controller.controller(),
-            circumstances: self.circumstances(&base),
-        };
+        let mut subjects = self.subjects(base, &overlay)?;
+        let mut comparison = self.comparison(&subjects, base, &overlay, &routers, edits)?;
         reporter.hide(comparison.secrets(&subjects));
+
+        let mut trials = Vec::new();
         if self.trial_clusters {
-            let keys = Vec::from_iter(comparison.new.compiled.keys());
-            subjects.extend(
-                parallel::map(keys, None, |key| comparison.trial_subjects(key))
-                    .into_iter()
-                    .flatten(),
-            );
+            trials = self.add_trials(&comparison, base, &mut subjects);
         }
-        base.reporter.add(comparison.old.diagnostics(), &[]);
+        self.note_rebases(&subjects, &mut comparison.edits);
         let sources = [&new.sources, &base.files.sources];
+        of_old.add(comparison.old.diagnostics(), &[]);
         reporter.add(comparison.diagnostics(), &sources);
-        for class in comparison.new.iter() {
-            let object = overlay.get(class.key(), None)?.unwrap_or_default();
-            reporter.add(
-                self.controller
-                    .judge_staging(&object)
-                    .filter(|it| !class.allows(it)),
-                &sources,
-            );
-        }
+        reporter.add(self.staging_diagnostics(&comparison, &subjects)?, &sources);
         reporter.add(
-            subjects
-                .iter()
-                .flat_map(|subject| self.controller.judge_staging(&subject.new)),
+            trials.iter().filter_map(|trial| trial.diagnostic.clone()),
             &sources,
         );
-        check_patch_names(
-            &comparison.new,
-            &modules.swapped_patches().collect::<Vec<_>>(),
-            &options,
-        )?;
 
-        let examples = Examples::default();
-        let forecast = |subject: &Subject| {
-            let flawed = [subject.key.clone(), class_of(&subject.new)]
-                .into_iter()
-                .find(|key| new.sources.is_flawed(key));
-            let mut outcome = match flawed {
-                Some(key) => Err(Code::Refused
-                    .error(format!("the API server would refuse {key}"))
-                    .into()),
-                None => comparison.forecast(subject),
-            };
-            let details = self.trim(subject, outcome.as_mut().ok(), &examples);
-            ((subject.key.clone(), outcome), details)
-        };
-        let (mut outcomes, details): (Vec<_>, _) =
-            parallel::map(&subjects, Some("planning"), forecast)
-                .into_iter()
-                .unzip();
-        for (key, outcome) in &mut outcomes {
-            let diagnostics = outcome
-                .as_ref()
-                .map_or_else(Clone::clone, |outcome| outcome.forecast.warnings.clone());
-            reporter.add(diagnostics.of_cluster(key), &sources);
-            outcome.iter_mut().for_each(|outcome| {
-                base.reporter
-                    .add(take(&mut outcome.old_warnings).of_cluster(key), &[])
-            });
+        let (mut outcomes, details) = self.forecast_all(&comparison, &subjects, new);
+        for (key, outcome) in &mut outcomes.0 {
+            match outcome {
+                Ok(outcome) => {
+                    reporter.add(outcome.forecast.warnings.clone().of_cluster(key), &sources);
+                    of_old.add(take(&mut outcome.old_warnings).of_cluster(key), &[]);
+                }
+                Err(errors) => reporter.add(errors.clone().of_cluster(key), &sources),
+            }
         }
-        let omissions = omissions(skipped_patches, &new_router);
+        let files = [&base.files.objects, &new.objects];
+        let mut ledger = Ledger::close(&comparison, files, &subjects, &outcomes, &trials);
+        reporter.add(take(&mut ledger.warnings), &sources);
+        let omissions = omissions(&self.topology.skipped_patches, &routers.new);
         reporter.add(omissions.clone(), &[]);
-        let old_warnings = reporter.keep_new(&base.reporter);
-        let (outcomes, planned) = (
-            Outcomes(outcomes),
-            BTreeSet::from_iter(subjects.iter().map(|subject| &subject.key)),
-        );
-        let others = base
-            .clusters
-            .iter()
-            .map(Arc::as_ref)
-            .filter(|cluster| !planned.contains(&Key::of(cluster)));
-        let stages = (comparison.controller == Controller::Host)
-            .then(|| stages::outlooks(&subjects, others, &outcomes, &overlay));
-        let report = Report {
-            stages: stages.unwrap_or_default(),
+
+        let mut stages = Vec::new();
+        if comparison.controller == Controller::Host {
+            let planned: BTreeSet<&Key> = subjects.iter().map(|subject| &subject.key).collect();
+            let stored = base.clusters.iter().map(Arc::as_ref);
+            let others = stored.filter(|cluster| !planned.contains(&Key::of(cluster)));
+            stages = stages::outlooks(&subjects, others, &outcomes, &overlay);
+        }
+        Ok(Report {
             controller: comparison.controller,
-            release: options.release,
+            release: self.topology.input.rules.release(),
             outcomes,
+            details,
+            ledger,
+            trials,
             omissions: omissions
                 .into_iter()
                 .map(|omission| omission.message)
                 .collect(),
-            old_warnings,
+            old_warnings: reporter.keep_new(&of_old),
+            gates: Vec::new(),
             notes: Vec::new(),
-        };
-        Ok((report, details))
-    }
-
-    /// Whole, the diffs would be most of a large plan's memory. JSON needs the changed fields of every Cluster, and
-    /// the other formats the diffs of the first with each change.
-    fn trim(&self, subject: &Subject, outcome: Option<&mut Outcome>, examples: &Examples) -> Value {
-        if matches!(self.output, Format::Json) {
-            return json::details(
-                &subject.new,
-                outcome.map(|outcome| take(&mut outcome.forecast.changes)),
-            );
-        }
-        if let Some(outcome) = outcome.filter(|outcome| examples.has_earlier(&subject.key, outcome))
-        {
-            outcome.forecast.changes = Vec::new();
-        }
-        Value::Null
-    }
-
-    fn circumstances(&self, base: &Base<'_>) -> Circumstances<'static> {
-        let configs = base
-            .extension_configs
-            .iter()
-            .filter(|(key, _)| key.kind == "ExtensionConfig");
-        let handlers: Vec<&Value> = configs
-            .flat_map(|(_, config)| items(&config["status"]["handlers"]))
-            .collect();
-        let is_handled = |hook: &str| {
-            handlers
-                .iter()
-                .any(|handler| handler["requestHook"]["hook"] == hook)
-        };
-        Circumstances {
-            now: jiff::Timestamp::now(),
-            previous: None,
-            has_name_webhook: self.name_webhook,
-            may_update_machines: is_handled("CanUpdateMachine"),
-            may_update_machine_sets: is_handled("CanUpdateMachineSet"),
-        }
-    }
-
-    /// `--module` is part of the change, so the old side does without it.
-    fn routers(&self, new: &Input, base: &Base<'_>) -> anyhow::Result<(Router, Router)> {
-        let (modules, old_maps) = (&self.topology.modules, base.files.config_maps());
-        let replaced = |old: &&Value| new.objects.find(&Key::of(old)).is_some();
-        let new_maps = old_maps
-            .iter()
-            .filter(|old| !replaced(old))
-            .cloned()
-            .chain(new.config_maps())
-            .collect();
-        let new_router = modules.router(new_maps, base.client.clone())?;
-        // Live, any ConfigMap of the change may replace one in the cluster.
-        let replaces_map =
-            old_maps.iter().any(|old| replaced(&old)) || self.live && !new.config_maps().is_empty();
-        let old_router = match base.module_dir.is_some() || replaces_map {
-            true => modules.router_without_swaps(base.module_dir, old_maps, base.client.clone())?,
-            false => new_router.without_swaps(),
-        };
-        Ok((old_router, new_router))
+            stages,
+        })
     }
 
     /// Offline, every Cluster of either side. Live, those that the new files can affect.
-    fn subjects(&self, base: &Base<'_>, change: &Overlay<'_>) -> Vec<Subject> {
+    fn subjects(&self, base: &Base<'_>, change: &Overlay<'_>) -> anyhow::Result<Vec<Subject>> {
+        let only = &self.topology.only;
+        let written = change.over.clusters().map(|(_, cluster)| cluster);
+        let all: Vec<&Value> = base
+            .clusters
+            .iter()
+            .chain(written)
+            .map(Arc::as_ref)
+            .collect();
+        only.check(all.into_iter())?;
         let selection = Selection {
             namespace: self.only_namespace(),
-            is_wanted: &|cluster| self.topology.only.select(cluster),
+            is_wanted: &|cluster| only.select(cluster),
             deleted: &base.deleted,
+            rebases: &self.rebases(),
             only_affected: self.live,
             swapped_patches: self.topology.modules.swapped_patches().collect(),
             has_other_module_files: base.module_dir.is_some(),
         };
-        selection.subjects(&base.clusters, change)
+        Ok(selection.subjects(&base.clusters, change))
     }
+
+    /// Compiles the classes of the subjects and those in the files.
+    fn comparison<'a>(
+        &self,
+        subjects: &[Subject],
+        base: &'a Base<'_>,
+        overlay: &'a Overlay<'_>,
+        routers: &'a Routers,
+        mut edits: Edits,
+    ) -> anyhow::Result<Comparison<'a>> {
+        let mut old_keys = BTreeSet::new();
+        let mut new_keys = BTreeSet::new();
+        for subject in subjects {
+            old_keys.extend(subject.old.as_deref().map(class_of));
+            if !subject.is_deleted {
+                new_keys.insert(class_of(&subject.new));
+            }
+        }
+        if self.trial_clusters {
+            old_keys.extend(classes_in(&base.files.objects));
+            let staying = classes_in(&base.files.objects).filter(|key| !base.deleted.contains(key));
+            new_keys.extend(staying);
+        }
+        let skipped_patches = &self.topology.skipped_patches;
+        routers.note_other_modules(
+            &new_keys,
+            [base.objects, overlay],
+            skipped_patches,
+            &mut edits,
+        );
+        self.check_rebases(subjects, &old_keys, overlay, &base.deleted)?;
+        new_keys.extend(classes_in(overlay.over));
+        old_keys.extend(new_keys.clone());
+
+        let options = self.topology.input.rules.options(skipped_patches);
+        let comparison = Comparison {
+            old: compile(old_keys, base.objects, &routers.old, &options),
+            new: compile(new_keys, overlay, &routers.new, &options),
+            edits,
+            dry_run: base.dry_run,
+            controller: self.controller.controller(),
+            circumstances: self.circumstances(base),
+        };
+        let swapped: Vec<&str> = self.topology.modules.swapped_patches().collect();
+        check_patch_names(&comparison.new, &swapped, &options)?;
+        Ok(comparison)
+    }
+
+    pub(super) fn rebases(&self) -> Rebases {
+        Rebases(self.rebase.clone())
+    }
+
+    /// A slip in a name must not pass for a move that changes nothing.
+    fn check_rebases(
+        &self,
+        subjects: &[Subject],
+        old_classes: &BTreeSet<Key>,
+        new_side: &dyn Objects,
+        deleted: &BTreeSet<Key>,
+    ) -> anyhow::Result<()> {
+        let moved = subjects
+            .iter()
+            .filter_map(|subject| subject.before_rebase.as_deref());
+        let mut classes: BTreeSet<Key> = moved.map(class_of).collect();
+        if self.trial_clusters {
+            classes.extend(old_classes.iter().cloned());
+        }
+        let mut moved_classes = BTreeSet::new();
+        for rebase in &self.rebase {
+            let moved_before = moved_classes.len();
+            for class in &classes {
+                let Some(target) = rebase.target_of(class) else {
+                    continue;
+                };
+                ensure!(
+                    moved_classes.insert(class),
+                    "--rebase {rebase}: {class} is already moved by another --rebase"
+                );
+                let exists =
+                    new_side.get(&target, Some("v1beta2"))?.is_some() && !deleted.contains(&target);
+                ensure!(exists, "--rebase {rebase}: the new side has no {target}");
+            }
+            if moved_classes.len() == moved_before {
+                bail!(
+                    "--rebase {rebase}: no planned Cluster has that old class; for a class in the old files, --trial-clusters makes some up"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn note_rebases(&self, subjects: &[Subject], edits: &mut Edits) {
+        let mut moves = BTreeSet::new();
+        for subject in subjects {
+            if let Some(written) = &subject.before_rebase {
+                moves.insert((class_of(written), class_of(&subject.new)));
+            }
+        }
+        for (old, new) in moves {
+            edits.note(
+                &new,
+                format!("the Clusters of {} are planned as moved to it", name(&old)),
+            );
+        }
+    }
+
+    /// Adds the trial Clusters of each class of the old files to `subjects`.
+    fn add_trials(
+        &self,
+        comparison: &Comparison<'_>,
+        base: &Base<'_>,
+        subjects: &mut Vec<Subject>,
+    ) -> Vec<TrialCoverage> {
+        let versions = self.trials.versions(&base.files.objects);
+        let rebases = self.rebases();
+        let classes: Vec<Key> = classes_in(&base.files.objects).collect();
+        let tried = parallel::map(&classes, None, |class| {
+            comparison.trials(class, &rebases, versions.hints_for(class))
+        });
+        let mut coverages = Vec::new();
+        for (trials, coverage) in tried.into_iter().flatten() {
+            subjects.extend(trials);
+            coverages.push(coverage);
+        }
+        coverages
+    }
+
+    fn staging_diagnostics(
+        &self,
+        comparison: &Comparison<'_>,
+        subjects: &[Subject],
+    ) -> anyhow::Result<Vec<Diagnostic>> {
+        let mut diagnostics = Vec::new();
+        for class in comparison.new.iter() {
+            let object = comparison
+                .new
+                .objects
+                .get(class.key(), None)?
+                .unwrap_or_default();
+            let found = self.controller.judge_staging(&object);
+            diagnostics.extend(found.filter(|diagnostic| !class.allows(diagnostic)));
+        }
+        for subject in subjects {
+            diagnostics.extend(self.controller.judge_staging(&subject.new));
+        }
+        Ok(diagnostics)
+    }
+
+    /// Whole, the diffs would be most of a large plan's memory. JSON needs the changed fields of every Cluster, and
+    /// the other formats the diffs of the first with each change.
+    fn forecast_all(
+        &self,
+        comparison: &Comparison<'_>,
+        subjects: &[Subject],
+        new: &Input,
+    ) -> (Outcomes, Vec<Details>) {
+        let examples = Examples::default();
+        let shared_values = SharedValues::default();
+        let results = parallel::map(subjects, Some("planning"), |subject| {
+            let mut outcome = forecast_unless_flawed(comparison, subject, new);
+            let mut details = None;
+            if matches!(self.output, Format::Json) {
+                let planned = outcome.as_mut().ok();
+                let changes = planned.map(|outcome| take(&mut outcome.forecast.changes));
+                details = Some(Details::of(&subject.new, changes, &shared_values));
+            } else if let Ok(outcome) = &mut outcome
+                && examples.has_earlier(&subject.key, outcome)
+            {
+                outcome.forecast.changes = Vec::new();
+            }
+            (outcome, details)
+        });
+
+        let mut outcomes = Vec::new();
+        let mut all_details = Vec::new();
+        for (subject, (outcome, details)) in subjects.iter().zip(results) {
+            outcomes.push((subject.key.clone(), outcome));
+            all_details.extend(details);
+        }
+        (Outcomes(outcomes), all_details)
+    }
+
+    fn circumstances(&self, base: &Base<'_>) -> Circumstances<'static> {
+        let mut hooks = BTreeSet::new();
+        for (key, config) in base.extension_configs.iter() {
+            if key.kind == "ExtensionConfig" {
+                let handlers = items(&config["status"]["handlers"]).iter();
+                hooks
+                    .extend(handlers.filter_map(|handler| handler["requestHook"]["hook"].as_str()));
+            }
+        }
+        Circumstances {
+            now: jiff::Timestamp::now(),
+            previous: None,
+            has_name_webhook: self.name_webhook,
+            may_update_machines: hooks.contains("CanUpdateMachine"),
+            may_update_machine_sets: hooks.contains("CanUpdateMachineSet"),
+        }
+    }
+}
+
+fn forecast_unless_flawed(
+    comparison: &Comparison<'_>,
+    subject: &Subject,
+    new: &Input,
+) -> Result<Outcome, Diagnostics> {
+    for key in [&subject.key, &class_of(&subject.new)] {
+        if new.sources.is_flawed(key) {
+            return Err(Code::Refused
+                .error(format!("the API server would refuse {key}"))
+                .into());
+        }
+    }
+    comparison.forecast(subject)
+}
+
+fn classes_in(files: &ObjectSet) -> impl Iterator<Item = Key> {
+    let keys = files.iter().map(|(key, _)| key);
+    keys.filter(|key| key.is("ClusterClass")).cloned()
 }

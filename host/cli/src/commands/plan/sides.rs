@@ -26,7 +26,7 @@ pub(super) struct OldSideFlags {
     /// Take the old side, modules too, from the paths of -f at this git revision, and prune
     #[arg(long, value_name = "REV")]
     from_ref: Option<String>,
-    /// Delete the Clusters, classes, templates and module ConfigMaps that only the old side has
+    /// Delete what only the old side has, and all that is in a deleted Namespace
     #[arg(long, conflicts_with = "live")]
     prune: bool,
     /// Folder of the modules before the change [default: --module-dir]

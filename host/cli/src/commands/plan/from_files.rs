@@ -1,0 +1,141 @@
+//! A plan whose old side is files too.
+
+use std::collections::BTreeSet;
+
+use anyhow::bail;
+use capi_fleet::{Edits, Outcome, Pruning, only_on_old_side};
+use capi_topology::{Code, Key, Severity, some_of};
+
+use super::{Args, forecasting::Base, sides::Sides};
+use crate::{plan::Report, print::Reporter};
+
+impl Args {
+    pub(super) fn plan_files(&self, reporter: &mut Reporter) -> anyhow::Result<Report> {
+        let flags = &self.topology;
+        let mut of_old = Reporter::default();
+        let sides = self.old_side.load(
+            &flags.input,
+            &flags.modules.module_dir,
+            [&mut of_old, reporter],
+        )?;
+        let old = &sides.old.objects;
+        let new = &sides.new.objects;
+
+        let mut pruning = Pruning::default();
+        if sides.prunes {
+            pruning = Pruning::of(old, new, &self.rebases());
+        }
+        let mut edits = Edits::between_files(old, new, &pruning.deleted);
+        edits.compare_shadowed(&sides.old.shadowed, &sides.new.shadowed, sides.prunes);
+        edits.is_old_side_partial = sides.old.is_partial;
+        let omissions =
+            excuse_old_errors(&sides, &pruning.deleted, &mut of_old, &mut edits, reporter)?;
+        reporter.add(pruning.errors, &[&sides.new.sources]);
+
+        let clusters = old.iter().filter(|(key, _)| key.is("Cluster"));
+        let base = Base {
+            objects: old,
+            files: &sides.old,
+            clusters: clusters.map(|(_, cluster)| cluster.clone()).collect(),
+            extension_configs: old,
+            dry_run: None,
+            client: None,
+            module_dir: sides.old_module_dir.as_deref(),
+            deleted: pruning.deleted,
+        };
+        if let Some((warning, true)) = &sides.shared_modules {
+            reporter.add([warning.clone()], &[]);
+        }
+        let mut report = self.plan(&sides.new, &base, edits, of_old, reporter)?;
+        report.omissions.extend(omissions);
+        self.refuse_empty_plan(&report, reporter)?;
+
+        if !sides.prunes {
+            let left: Vec<String> = only_on_old_side(old, new)
+                .iter()
+                .map(Key::to_string)
+                .collect();
+            if !left.is_empty() {
+                report.notes.push(format!(
+                    "Only on the old side, and left as it is: {}. --prune deletes such objects.",
+                    some_of(&left)
+                ));
+            }
+        }
+        match &sides.shared_modules {
+            Some((warning, true)) => report.omissions.push(warning.message.clone()),
+            Some((note, false)) if report.outcomes.count(Outcome::changes) == 0 => {
+                report.notes.push(format!("Note that {}.", note.message));
+            }
+            _ => {}
+        }
+        Ok(report)
+    }
+
+    /// A plan that compared nothing must not pass.
+    fn refuse_empty_plan(&self, report: &Report, reporter: &mut Reporter) -> anyhow::Result<()> {
+        let is_repair = report.trials.iter().any(|trial| trial.is_repaired);
+        if !report.outcomes.0.is_empty() || is_repair {
+            return Ok(());
+        }
+        let has_error = reporter.has(Severity::Error);
+        if self.trial_clusters && !has_error {
+            let error =
+                Code::NotCompared.error("no trial Cluster was compared, and none was given");
+            let help = "a class must be on both sides and render on the old one, or be named by --rebase OLD=NEW";
+            reporter.add([error.help(help.to_owned())], &[]);
+        } else if !has_error {
+            bail!("neither side has a Cluster with spec.topology; --trial-clusters makes some up");
+        }
+        Ok(())
+    }
+}
+
+/// Turns the old side's errors into warnings if the change replaces or deletes what has them, as a repair must be
+/// able to pass. Returns what the plan lacks for that.
+fn excuse_old_errors(
+    sides: &Sides,
+    deleted: &BTreeSet<Key>,
+    of_old: &mut Reporter,
+    edits: &mut Edits,
+    reporter: &mut Reporter,
+) -> anyhow::Result<Vec<String>> {
+    let is_replaced = |key: &Key| sides.new.objects.find(key).is_some() || deleted.contains(key);
+    let mut flawed = BTreeSet::new();
+    for entry in of_old.all(Severity::Error) {
+        let mut message = match &entry.diagnostic.location {
+            Some(location) => {
+                flawed.insert(location.object.clone());
+                flawed.extend(entry.clusters.iter().cloned());
+                "the old side is invalid, and is compared as far as it can be read".to_owned()
+            }
+            None => "a part of the old side cannot be read".to_owned(),
+        };
+        // The place is only named, as its line is not in the change and may hold a secret.
+        if let Some(place) = &entry.place {
+            message += &format!(", at {place}");
+        }
+        message += &format!(": {}", entry.diagnostic.message);
+        reporter.add([Code::Incomplete.warning(message)], &[]);
+    }
+    // Only a new side that has everything is sure to replace what could not be read.
+    let has_lasting_error =
+        !flawed.iter().all(is_replaced) || sides.old.is_partial && !sides.prunes;
+    if has_lasting_error {
+        return Err(of_old.refuse());
+    }
+    for key in &flawed {
+        edits.note(
+            key,
+            "the API server would refuse its old document".to_owned(),
+        );
+    }
+
+    let mut omissions = Vec::new();
+    if of_old.has(Severity::Error) {
+        omissions.push(
+            "the old side has errors, so it may not be what the management cluster has".to_owned(),
+        );
+    }
+    Ok(omissions)
+}

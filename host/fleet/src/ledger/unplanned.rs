@@ -1,0 +1,62 @@
+//! What a document that is not planned may still do to machines, judged by its kind.
+
+use capi_topology::{Key, keys};
+use serde_json::Value;
+
+use crate::{Action, Edit, references};
+
+const MACHINE_KINDS: [&str; 4] = ["Machine", "MachineDeployment", "MachinePool", "MachineSet"];
+const CONTROL_PLANE_GROUP: &str = "controlplane.cluster.x-k8s.io";
+/// Add-ons are installed into a workload cluster, and touch neither its topology nor its machines.
+const ADDON_GROUP: &str = "addons.cluster.x-k8s.io";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Risk {
+    /// Cluster API or a provider acts on it, or it takes unknown objects with it. That is worth a warning.
+    pub(super) bears_on_clusters: bool,
+    pub(super) may_roll: bool,
+    pub(super) may_remove: bool,
+}
+
+impl Risk {
+    pub(super) fn of(key: &Key, edit: &Edit, [old, new]: [Option<&Value>; 2]) -> Self {
+        let is_cluster_apis = key.group.ends_with(keys::GROUP) && key.group != ADDON_GROUP;
+        let has_machines = MACHINE_KINDS.iter().any(|kind| key.is(kind))
+            || key.group == CONTROL_PLANE_GROUP && !references::is_template(key)
+            || key.group.ends_with(keys::GROUP) && key.kind.ends_with("MachinePool");
+        match edit.action {
+            Action::Added => Self::default(),
+            Action::Unknown => Self {
+                bears_on_clusters: has_machines
+                    || key.is("Cluster")
+                    || references::is_template(key),
+                ..Self::default()
+            },
+            Action::Deleted => Self {
+                bears_on_clusters: is_cluster_apis || references::is_namespace(key),
+                may_roll: has_machines,
+                may_remove: has_machines,
+            },
+            Action::Edited => {
+                let is_module = new.is_some_and(references::is_module);
+                let mut spec_fields = edit.fields.iter().filter(|field| field.starts_with("spec"));
+                let edits_more_than_size = spec_fields.any(|field| field != "spec.replicas");
+                Self {
+                    bears_on_clusters: is_cluster_apis || is_module,
+                    may_roll: has_machines && edits_more_than_size,
+                    may_remove: has_machines && may_shrink(edit, [old, new]),
+                }
+            }
+        }
+    }
+}
+
+fn may_shrink(edit: &Edit, sides: [Option<&Value>; 2]) -> bool {
+    if !edit.fields.iter().any(|field| field == "spec.replicas") {
+        return false;
+    }
+    match sides.map(|side| side.and_then(|object| object["spec"]["replicas"].as_u64())) {
+        [Some(old), Some(new)] => new < old,
+        _ => true,
+    }
+}
