@@ -271,7 +271,7 @@ fn other_documents_are_listed_without_their_values() {
         let shown = plan(FLEET, &new, &format!("-o {format}")).quiet();
         assert_has(
             &shown,
-            &["HelmChartProxy", "spec.version", "stringData.login"],
+            &["HelmChartProxy", "spec.version", "stringData.login", "pull"],
         );
         assert!(!shown.contains("-word"), "{shown}");
     }
@@ -374,6 +374,90 @@ fn an_edit_to_a_document_that_a_later_one_hides_is_listed() {
         let run = plan(&old, &new, "--fail-on change");
         assert_eq!(run.code, 3, "{run:?}");
         assert_has(&run.stdout, &["1 document changed and not planned"]);
+    }
+}
+
+#[test]
+fn an_edit_to_a_chart_or_to_other_yaml_in_a_folder_is_listed() {
+    let session = Session::empty();
+    for side in ["old", "same", "values", "chart"] {
+        let tag = if side == "values" { "two" } else { "one" };
+        let replicas = if side == "chart" { 5 } else { 3 };
+        session.write(&format!("{side}/fleet.yaml"), FLEET);
+        session.write(
+            &format!("{side}/cni/settings.yaml"),
+            format!("# {side}\nimage: {{tag: {tag}}}"),
+        );
+        session.write(&format!("{side}/edge/Chart.yaml"), "name: edge");
+        session.write(
+            &format!("{side}/edge/templates/cluster.yaml"),
+            format!("replicas: {{{{ {replicas} }}}}"),
+        );
+    }
+    let plan_to = |side: &str| {
+        session.run(&format!(
+            "plan --from old -f {side} --fail-on change,warning"
+        ))
+    };
+    assert!(plan_to("same").quiet().starts_with("No changes"));
+    let run = plan_to("values");
+    assert_eq!((run.code, run.stderr.as_str()), (3, ""));
+    assert_has(
+        &run.stdout,
+        &["YAML file cni/settings.yaml edited: content.image.tag"],
+    );
+    let run = plan_to("chart");
+    assert_has(
+        &run.stdout,
+        &[
+            "Helm chart edge edited",
+            "templates/cluster.yaml",
+            "--fail-on warning is met",
+        ],
+    );
+}
+
+/// A plan is printed when it is done, so by its first byte the process has had its peak.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_large_changed_field_is_not_kept_for_each_cluster() {
+    use std::{io::Read, process::Stdio};
+
+    let peak_mebibytes = |clusters: usize, format: &str| {
+        let (_, cluster) = FLEET.rsplit_once("---\n").unwrap();
+        let mut old = edit(FLEET, "basement", &"x".repeat(1 << 20));
+        for number in 0..clusters {
+            old += &format!(
+                "---\n{}",
+                edit(cluster, "name: depot", &format!("name: depot-{number}"))
+            );
+        }
+        let new = edit(&old, "room: x", "room: y");
+        let session = Session::empty().with("old.yaml", old).with("new.yaml", new);
+        let mut command = session.command(&format!(
+            "plan --from old.yaml -f new.yaml --show-sensitive -o {format}"
+        ));
+        let mut child = command
+            .env("RAYON_NUM_THREADS", "1")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+        child.kill().unwrap();
+        child.wait().unwrap();
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap();
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
+    };
+    for format in ["text", "json"] {
+        let few = peak_mebibytes(4, format);
+        let many = peak_mebibytes(44, format);
+        // Both sides of the field for each would be 80 MiB more.
+        assert!(many < few + 40, "{format}: {few} and {many} MiB");
     }
 }
 

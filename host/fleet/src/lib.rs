@@ -25,7 +25,7 @@ mod verdict;
 pub use apply::carry_over;
 pub use classes::{Classes, Compiled};
 pub use comparison::{Comparison, Outcome, Repair};
-pub use edits::{Action, Edit, Edits, Shadowed};
+pub use edits::{Action, Edit, Edits, FILE_KIND, HELM_CHART_KIND, Shadowed};
 pub use grouping::Examples;
 pub use ledger::{Entry, Fate, Ledger};
 pub use masking::{Mask, Secrets, TextKind};

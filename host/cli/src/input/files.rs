@@ -63,8 +63,7 @@ pub(crate) fn expand(
         let before = (files.len(), charts.len());
         let is_shown = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            let is_charts =
-                ["templates", "charts", "ci"].contains(&&*name) || name.starts_with("values");
+            let is_charts = name != CHART && is_part_of_chart(&name);
             entry.depth() == 0
                 || !(name.starts_with('.')
                     || is_charts && entry.path().with_file_name(CHART).is_file())
@@ -97,6 +96,11 @@ pub(crate) fn expand(
         );
     }
     Ok((files, charts))
+}
+
+/// Whether a file or folder of this name is Helm's, where it lies beside a chart's own file.
+pub(crate) fn is_part_of_chart(name: &str) -> bool {
+    [CHART, "templates", "charts", "ci"].contains(&name) || name.starts_with("values")
 }
 
 pub(crate) fn is_manifest(path: &Path) -> bool {

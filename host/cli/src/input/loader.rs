@@ -70,12 +70,9 @@ impl Loader<'_> {
         for chart in charts {
             reporter.add_at(chart_warning(chart), || None);
         }
-        let (written, is_whole) = self.read(side, files, reporter)?;
-        let mut input = Input {
-            shadowed: shadowed(&written),
-            is_partial: !is_whole,
-            ..Input::default()
-        };
+        let mut input = Input::default();
+        let written = self.read(side, files, &mut input, reporter)?;
+        input.shadowed = shadowed(&written);
         let admitted = parallel::map_owned(Vec::from_iter(written), |(key, documents)| {
             self.admit(key, documents)
         });
@@ -97,18 +94,18 @@ impl Loader<'_> {
         Ok(input)
     }
 
-    /// With whether every document could be read.
+    /// What is no object goes straight into `input`.
     fn read(
         &self,
         side: Side,
         files: &[Found],
+        input: &mut Input,
         reporter: &mut Reporter,
-    ) -> anyhow::Result<(Written, bool)> {
+    ) -> anyhow::Result<Written> {
         let contents = parallel::map(files, None, |found| {
             File::read(found).map(|file| Contents::of(&file))
         });
         let mut written = Written::new();
-        let mut is_whole = true;
         let mut may_be_repaired = side == Side::Old;
         // For each path that the user gave, whether it holds enough.
         let mut is_filled = BTreeMap::<&Path, bool>::new();
@@ -120,11 +117,14 @@ impl Loader<'_> {
                 || found.may_be_empty
                 || says_nothing;
             for (error, place) in contents.errors {
-                is_whole = false;
+                input.is_partial = true;
                 // A change can mend a manifest, but not what a failed command printed in place of one.
                 may_be_repaired &= found.alias.is_some() || place.file.text.contains("apiVersion");
                 let subject = Some(format!("{place} {}", error.message));
                 reporter.add_at(Diagnostic { subject, ..error }, || Some(place));
+            }
+            for document in contents.other_yaml {
+                input.other_yaml.push((found.path.clone(), document));
             }
             for (mut object, source) in contents.objects {
                 self.default_namespace(&mut object);
@@ -132,7 +132,7 @@ impl Loader<'_> {
                 documents.push((object, source));
             }
         }
-        if !is_whole && !may_be_repaired {
+        if input.is_partial && !may_be_repaired {
             return Err(reporter.refuse());
         }
         if let Some((path, _)) = is_filled.iter().find(|(_, is_filled)| !**is_filled) {
@@ -141,7 +141,7 @@ impl Loader<'_> {
                 File::name_of(path)
             );
         }
-        Ok((written, is_whole))
+        Ok(written)
     }
 
     fn default_namespace(&self, object: &mut Value) {

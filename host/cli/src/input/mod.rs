@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use capi_fleet::Shadowed;
 use capi_topology::{ObjectSet, Release};
-pub(crate) use files::{File, Found, expand, is_manifest};
+pub(crate) use files::{File, Found, expand, is_manifest, is_part_of_chart};
 pub(crate) use loader::Loader;
 use serde_json::Value;
 pub(crate) use sources::{Place, Source, Sources};
@@ -90,6 +90,8 @@ pub(crate) struct Input {
     pub(crate) sources: Sources,
     /// The documents that are passed over, as a later and different one has the same name.
     pub(crate) shadowed: Shadowed,
+    /// The documents in folders that are no Kubernetes objects, each with its file.
+    pub(crate) other_yaml: Vec<(PathBuf, Value)>,
     /// Some documents could not be read, and have been reported. Only an old side is ever returned so.
     pub(crate) is_partial: bool,
 }

@@ -21,6 +21,8 @@ pub(super) struct Contents {
     pub(super) objects: Vec<(Value, Source)>,
     /// An error for each document that should have been an object.
     pub(super) errors: Vec<(Diagnostic, Place)>,
+    /// The documents that are rightly no objects, such as Helm values.
+    pub(super) other_yaml: Vec<Value>,
     /// Whether it has a List, which says that there is nothing if it is empty.
     pub(super) has_list: bool,
     /// A folder may hold other YAML beside manifests; a file named by itself may not.
@@ -61,7 +63,9 @@ impl Contents {
             .collect();
         if !missing.is_empty() {
             let is_other_yaml = missing.len() == 2 && !has_our_fields(&value);
-            if !(is_other_yaml && self.may_hold_other_yaml) {
+            if is_other_yaml && self.may_hold_other_yaml {
+                self.other_yaml.push(value);
+            } else {
                 let message = format!(
                     "this is not a Kubernetes object: it has no {}",
                     missing.join(" and no ")

@@ -35,13 +35,8 @@ impl Report {
             }
             let staging = entry.edit.staging.as_ref();
             let document = Document {
-                line: differ.text(&line(entry)),
-                notes: entry
-                    .edit
-                    .notes
-                    .iter()
-                    .map(|note| differ.text(note))
-                    .collect(),
+                line: line(entry, &mut differ),
+                notes: entry.edit.notes.clone(),
                 diff: staging
                     .map(|staging| differ.lines(staging))
                     .unwrap_or_default(),
@@ -69,19 +64,24 @@ fn title(fate: Fate) -> &'static str {
     }
 }
 
-fn line(entry: &Entry) -> String {
+fn line(entry: &Entry, differ: &mut Differ<'_>) -> String {
     let key = &entry.key;
     let fields = &entry.edit.fields;
-    match entry.edit.action {
-        Action::Added | Action::Deleted => format!("{key} {}", entry.edit.action),
-        _ if fields.is_empty() => key.to_string(),
-        _ if fields.len() <= FIELDS_SHOWN => format!("{key} edited: {}", fields.join(", ")),
-        _ => {
-            let shown = fields[..FIELDS_SHOWN].join(", ");
-            format!(
-                "{key} edited: {shown} and {} more",
-                fields.len() - FIELDS_SHOWN
-            )
-        }
+    if matches!(entry.edit.action, Action::Added | Action::Deleted) {
+        return format!("{key} {}", entry.edit.action);
     }
+    if fields.is_empty() {
+        return key.to_string();
+    }
+    // A path holds the keys of maps, which can be any text.
+    let shown: Vec<String> = fields
+        .iter()
+        .take(FIELDS_SHOWN)
+        .map(|field| differ.text(field))
+        .collect();
+    let mut line = format!("{key} edited: {}", shown.join(", "));
+    if fields.len() > FIELDS_SHOWN {
+        line += &format!(" and {} more", fields.len() - FIELDS_SHOWN);
+    }
+    line
 }

@@ -20,6 +20,10 @@ use strum::Display;
 pub(crate) use self::stored::is_stored;
 use crate::references;
 
+/// The kinds under which what is no manifest is listed. Their spaces keep them apart from those of Kubernetes.
+pub const FILE_KIND: &str = "YAML file";
+pub const HELM_CHART_KIND: &str = "Helm chart";
+
 /// Of a class's annotations with this prefix, all but [`ALLOW_ANNOTATION`] decide when its Clusters roll.
 const OWN_PREFIX: &str = "capi-wasm/";
 const ALLOW_ANNOTATION: &str = "capi-wasm/allow";
@@ -131,6 +135,18 @@ impl Edits {
                 ..Edit::default()
             };
             self.by_key.insert(key.clone(), edit);
+        }
+    }
+
+    /// Records the differences among the charts and files that are no manifests, of the old and of the new side.
+    pub fn compare_passed_over(&mut self, [old, new]: &[ObjectSet; 2], prunes: bool) {
+        for (key, content) in new.iter() {
+            self.compare(key, old.find(key), content);
+        }
+        for (key, _) in old.iter() {
+            if prunes && new.find(key).is_none() {
+                self.record(key, Action::Deleted);
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use capi_topology::{Key, keys};
 use serde_json::Value;
 
-use crate::{Action, Edit, references};
+use crate::{Action, Edit, HELM_CHART_KIND, references};
 
 const MACHINE_KINDS: [&str; 4] = ["Machine", "MachineDeployment", "MachinePool", "MachineSet"];
 const CONTROL_PLANE_GROUP: &str = "controlplane.cluster.x-k8s.io";
@@ -20,7 +20,9 @@ pub(super) struct Risk {
 
 impl Risk {
     pub(super) fn of(key: &Key, edit: &Edit, [old, new]: [Option<&Value>; 2]) -> Self {
-        let is_cluster_apis = key.group.ends_with(keys::GROUP) && key.group != ADDON_GROUP;
+        // A chart may hold any kind.
+        let is_cluster_apis = key.group.ends_with(keys::GROUP) && key.group != ADDON_GROUP
+            || key.kind == HELM_CHART_KIND;
         let has_machines = MACHINE_KINDS.iter().any(|kind| key.is(kind))
             || key.group == CONTROL_PLANE_GROUP && !references::is_template(key)
             || key.group.ends_with(keys::GROUP) && key.kind.ends_with("MachinePool");

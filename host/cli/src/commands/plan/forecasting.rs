@@ -2,10 +2,8 @@
 
 use std::{collections::BTreeSet, mem::take, path::Path, sync::Arc};
 
-use anyhow::{bail, ensure};
 use capi_fleet::{
-    Comparison, Edits, Examples, Ledger, Outcome, Outcomes, Rebases, Selection, Subject,
-    TrialCoverage,
+    Comparison, Edits, Examples, Ledger, Outcome, Outcomes, Selection, Subject, TrialCoverage,
 };
 use capi_topology::{
     Circumstances, Code, Comparer, Controller, Diagnostic, Diagnostics, Key, ObjectSet, Objects,
@@ -13,7 +11,7 @@ use capi_topology::{
 };
 use serde_json::Value;
 
-use super::{Args, Format, modules::Routers};
+use super::{Args, Format, modules::Routers, rebases::note_rebases};
 use crate::{
     input::Input,
     parallel,
@@ -22,7 +20,7 @@ use crate::{
         details::{Details, SharedValues},
         stages,
     },
-    print::{Reporter, name},
+    print::Reporter,
     renderer::{check_patch_names, compile, omissions},
 };
 
@@ -63,7 +61,7 @@ impl Args {
         if self.trial_clusters {
             trials = self.add_trials(&comparison, base, &mut subjects);
         }
-        self.note_rebases(&subjects, &mut comparison.edits);
+        note_rebases(&subjects, &mut comparison.edits);
         let sources = [&new.sources, &base.files.sources];
         of_old.add(comparison.old.diagnostics(), &[]);
         reporter.add(comparison.diagnostics(), &sources);
@@ -182,64 +180,6 @@ impl Args {
         let swapped: Vec<&str> = self.topology.modules.swapped_patches().collect();
         check_patch_names(&comparison.new, &swapped, &options)?;
         Ok(comparison)
-    }
-
-    pub(super) fn rebases(&self) -> Rebases {
-        Rebases(self.rebase.clone())
-    }
-
-    /// A slip in a name must not pass for a move that changes nothing.
-    fn check_rebases(
-        &self,
-        subjects: &[Subject],
-        old_classes: &BTreeSet<Key>,
-        new_side: &dyn Objects,
-        deleted: &BTreeSet<Key>,
-    ) -> anyhow::Result<()> {
-        let moved = subjects
-            .iter()
-            .filter_map(|subject| subject.before_rebase.as_deref());
-        let mut classes: BTreeSet<Key> = moved.map(class_of).collect();
-        if self.trial_clusters {
-            classes.extend(old_classes.iter().cloned());
-        }
-        let mut moved_classes = BTreeSet::new();
-        for rebase in &self.rebase {
-            let moved_before = moved_classes.len();
-            for class in &classes {
-                let Some(target) = rebase.target_of(class) else {
-                    continue;
-                };
-                ensure!(
-                    moved_classes.insert(class),
-                    "--rebase {rebase}: {class} is already moved by another --rebase"
-                );
-                let exists =
-                    new_side.get(&target, Some("v1beta2"))?.is_some() && !deleted.contains(&target);
-                ensure!(exists, "--rebase {rebase}: the new side has no {target}");
-            }
-            if moved_classes.len() == moved_before {
-                bail!(
-                    "--rebase {rebase}: no planned Cluster has that old class; for a class in the old files, --trial-clusters makes some up"
-                );
-            }
-        }
-        Ok(())
-    }
-
-    fn note_rebases(&self, subjects: &[Subject], edits: &mut Edits) {
-        let mut moves = BTreeSet::new();
-        for subject in subjects {
-            if let Some(written) = &subject.before_rebase {
-                moves.insert((class_of(written), class_of(&subject.new)));
-            }
-        }
-        for (old, new) in moves {
-            edits.note(
-                &new,
-                format!("the Clusters of {} are planned as moved to it", name(&old)),
-            );
-        }
     }
 
     /// Adds the trial Clusters of each class of the old files to `subjects`.

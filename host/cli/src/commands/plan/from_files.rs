@@ -27,6 +27,7 @@ impl Args {
         }
         let mut edits = Edits::between_files(old, new, &pruning.deleted);
         edits.compare_shadowed(&sides.old.shadowed, &sides.new.shadowed, sides.prunes);
+        edits.compare_passed_over(&sides.passed_over, sides.prunes);
         edits.is_old_side_partial = sides.old.is_partial;
         let omissions =
             excuse_old_errors(&sides, &pruning.deleted, &mut of_old, &mut edits, reporter)?;

@@ -4,6 +4,8 @@ mod forecasting;
 mod from_files;
 mod gates;
 mod modules;
+mod passed_over;
+mod rebases;
 mod sides;
 
 use std::{collections::BTreeSet, process::ExitCode};

@@ -8,9 +8,10 @@ use std::{
 
 use anyhow::ensure;
 use capi_hooks::MODULE_SETTING;
-use capi_topology::{Code, Diagnostic, json::items, some_of};
+use capi_topology::{Code, Diagnostic, ObjectSet, json::items, some_of};
 use walkdir::WalkDir;
 
+use super::passed_over;
 use crate::{
     git::Checkout,
     input::{Input, InputFlags, expand},
@@ -37,6 +38,8 @@ pub(super) struct OldSideFlags {
 pub(super) struct Sides {
     pub(super) old: Input,
     pub(super) new: Input,
+    /// The Helm charts and other YAML of the old and of the new side.
+    pub(super) passed_over: [ObjectSet; 2],
     pub(super) prunes: bool,
     /// `None` if it is the new side's.
     pub(super) old_module_dir: Option<PathBuf>,
@@ -92,6 +95,11 @@ impl OldSideFlags {
         );
         let (old, new) = (old?, new?);
 
+        let passed_over = [
+            passed_over::as_documents(&old, &old_charts, &old_paths)?,
+            passed_over::as_documents(&new, &new_charts, &new_paths)?,
+        ];
+
         let modules = module_files(&old);
         let in_git = checkout
             .as_ref()
@@ -114,6 +122,7 @@ impl OldSideFlags {
             prunes: self.prune || checkout.is_some(),
             old,
             new,
+            passed_over,
             old_module_dir,
             shared_modules,
             _checkout: checkout,
