@@ -22,18 +22,14 @@ test: wasm-target
 	$(CARGO) test --workspace
 
 # Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
-# It checks the tests' own build of host, as a release build would add a quarter of an hour.
-FIXED_FAULTS := forecast review checks limits
-CHECKED := target/checked
+# The faults have bounds on CPU time, which only a release build keeps.
+FIXED_FAULTS := forecast review checks limits all-clear
 test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
 test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
-test-shared: modules
+test-shared: dist
 	$(CARGO) test --workspace -- --ignored
-	mkdir -p $(CHECKED)/modules
-	cp target/debug/host target/debug/clusterctl-wasm $(CHECKED)
-	cp $(MODULE_FILES) $(CHECKED)/modules
-	$(SHARED)/tools/check-conformance --dist $(CHECKED)
-	$(SHARED)/tools/check-faults --dist $(CHECKED) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
+	$(SHARED)/tools/check-conformance --dist $(DIST)
+	$(SHARED)/tools/check-faults --dist $(DIST) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
 
 .PHONY: e2e e2e-full e2e-extras management-cluster peer peer-modules
 
@@ -93,6 +89,7 @@ BENCH = $(RECORDINGS) $(CARGO) bench --workspace --bench
 bench-call: wasm-target
 	$(BENCH) call
 
+# BASELINE=PATH compares with another build of host. ROWS=plan runs only the rows on secrets and on the baseline's plan.
 bench-fleet: wasm-target
 	$(BENCH) fleet
 

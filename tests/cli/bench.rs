@@ -1,6 +1,7 @@
 //! `make bench-fleet`: `render` and `plan` on 1, 100 and 1,000 Clusters of the Azure example, as whole processes.
 //!
-//! `BASELINE` is another build of `host`, such as one from before a change, to compare `render` with.
+//! `BASELINE` is another build of `host`, such as one from before a change, to compare `render` and `plan` with.
+//! `ROWS=plan` runs only the last part: `plan` on up to 10,000 Clusters with a secret each, and beside the baseline.
 #![expect(clippy::print_stdout, reason = "a benchmark's result is its output")]
 
 #[expect(dead_code, reason = "shared with the tests")]
@@ -17,8 +18,17 @@ use session::{CLASS, Session, cluster, edit};
 
 const RUNS: usize = 9;
 
+const SECOND_DEPLOYMENT: &str = "      - {class: worker, name: jobs, replicas: 2}";
+
 fn main() {
-    let second_deployment = "      - {class: worker, name: jobs, replicas: 2}";
+    if !std::env::var("ROWS").is_ok_and(|rows| rows == "plan") {
+        every_command();
+    }
+    plan_with_secrets();
+    plan_beside_baseline();
+}
+
+fn every_command() {
     let session = Session::new().with(
         "new.yaml",
         edit(CLASS, "default: Standard_D2s_v5", "default: Larger"),
@@ -53,9 +63,7 @@ fn main() {
         "Clusters", "command", "median", "peak MiB", "times render"
     );
     for clusters in [1, 100, 1000] {
-        let fleet: String = (0..clusters)
-            .map(|n| cluster(&format!("c{n}"), second_deployment))
-            .collect();
+        let fleet = fleet(clusters);
         session.write("upgraded.yaml", edit(&fleet, "v1.33.1", "v1.34.0"));
         session.write("cluster.yaml", fleet);
         // The commands take turns, so that a change in the machine's load hits all. The first round fills the cache.
@@ -87,30 +95,95 @@ fn main() {
     published_classes(&session);
 }
 
-/// The 1,000 Clusters, and each recorded class. The two builds take turns.
+fn fleet(clusters: u32) -> String {
+    (0..clusters)
+        .map(|n| cluster(&format!("c{n}"), SECOND_DEPLOYMENT))
+        .collect()
+}
+
+/// The time for each Cluster stays level if masking is linear. No two diffs are alike, so each is masked and printed.
+fn plan_with_secrets() {
+    let class = |word: &str| {
+        let with_secret = format!("template: '{word} {{{{ .workerSize }}}}'");
+        let class = edit(CLASS, "variable: workerSize", &with_secret);
+        edit(&class, "default: Standard_D2s_v5", "format: password")
+    };
+    let session = Session::new()
+        .with("class.yaml", class("old"))
+        .with("new.yaml", class("new"));
+    println!(
+        "\nplan, with a secret in each Cluster's diff\n{:>8}{:>10}{:>10}{:>10}{:>16}",
+        "Clusters", "median", "for each", "peak MiB", "times unmasked"
+    );
+    for clusters in [100, 1000, 10_000] {
+        let with_secret = |n| {
+            let variable =
+                format!("    variables: [{{name: workerSize, value: secret-{n}-of-many}}]");
+            cluster(&format!("c{n}"), &variable)
+        };
+        session.write(
+            "cluster.yaml",
+            String::from_iter((0..clusters).map(with_secret)),
+        );
+        let plan = "plan -f new.yaml --from class.yaml --from cluster.yaml";
+        let mut runs = [(); 3].map(|()| measure(&session, plan));
+        runs.sort();
+        let (time, peak) = runs[1];
+        let (unmasked, _) = measure(&session, &format!("{plan} --show-sensitive"));
+        println!(
+            "{clusters:>8}{time:>10.1?}{:>10.1?}{:>10}{:>16.2}",
+            time / clusters,
+            peak >> 10,
+            time.div_duration_f64(unmasked)
+        );
+    }
+}
+
+fn plan_beside_baseline() {
+    let Ok(baseline) = std::env::var("BASELINE") else {
+        return;
+    };
+    let session = Session::new().with("cluster.yaml", fleet(1000)).with(
+        "new.yaml",
+        edit(CLASS, "default: Standard_D2s_v5", "default: Larger"),
+    );
+    println!("\nplan on 1,000 Clusters without secrets, times the baseline's");
+    for (name, class) in [
+        ("no change", "class.yaml"),
+        ("all workers roll", "new.yaml"),
+    ] {
+        let plan = format!("plan -f {class} -f cluster.yaml --from class.yaml --from cluster.yaml");
+        let ratio = times_baseline(&session, &baseline, &plan, 5);
+        println!("  {name:18}{ratio:>8.3}");
+    }
+}
+
+/// The median ratio of so many rounds, in which the two builds take turns.
+fn times_baseline(session: &Session, baseline: &str, arguments: &str, rounds: usize) -> f64 {
+    let time = |binary: &str| {
+        let mut command = capi_testkit::host(binary);
+        command
+            .args(arguments.split(' '))
+            .current_dir(session.path());
+        let start = Instant::now();
+        assert!(
+            command.output().unwrap().status.success(),
+            "{binary} {arguments} failed"
+        );
+        start.elapsed()
+    };
+    let round = |_| time(env!("CARGO_BIN_EXE_host")).div_duration_f64(time(baseline));
+    let mut ratios: Vec<f64> = (0..rounds).map(round).collect();
+    ratios.sort_by(f64::total_cmp);
+    ratios[rounds / 2]
+}
+
+/// The 1,000 Clusters, and each recorded class.
 fn beside_baseline(session: &Session) {
     let Ok(baseline) = std::env::var("BASELINE") else {
         return;
     };
-    let ratio = |arguments: &str| {
-        let time = |binary: &str| {
-            let (mut command, start) = (capi_testkit::host(binary), Instant::now());
-            assert!(
-                command
-                    .args(arguments.split(' '))
-                    .current_dir(session.path())
-                    .output()
-                    .unwrap()
-                    .status
-                    .success()
-            );
-            start.elapsed()
-        };
-        let mut ratios =
-            [(); 21].map(|()| time(env!("CARGO_BIN_EXE_host")).div_duration_f64(time(&baseline)));
-        ratios.sort_by(f64::total_cmp);
-        ratios[10]
-    };
+    let ratio = |arguments: &str| times_baseline(session, &baseline, arguments, 21);
     println!(
         "\nrender, times the baseline's\n  1,000 Clusters{:>12.3}",
         ratio("render -f class.yaml -f cluster.yaml")

@@ -1,10 +1,10 @@
-//! `host plan --from-ref`, and the action's script, on a real repository.
+//! `host plan --from-ref` on a real repository.
 
-use std::{env, fs, path::Path, process::Command};
+use std::{fs, process::Command};
 
-use crate::session::{CLASS, CLUSTER, Session, assert_has, cluster, edit};
+use crate::session::{CLASS, CLUSTER, Session, assert_has, cluster};
 
-fn git(session: &Session, arguments: &str) -> String {
+pub(crate) fn git(session: &Session, arguments: &str) -> String {
     let mut git = Command::new("git");
     git.current_dir(session.path()).args([
         "-c",
@@ -82,55 +82,4 @@ fn a_committed_module_is_part_of_the_change_and_one_that_is_not_committed_is_a_w
         &session.run("plan -f fleet --from-ref HEAD").stderr,
         &["code: same-module"],
     );
-}
-
-#[test]
-fn the_actions_script_writes_the_summary_and_fails_on_the_plans_condition() {
-    let session = repository();
-    session.write("fleet/shop.yaml", edit(CLUSTER, "v1.33.1", "v1.33.2"));
-    git(&session, "commit -qam upgrade");
-    let binaries = Path::new(env!("CARGO_BIN_EXE_host")).parent().unwrap();
-    for source in [
-        ("INPUT_PATH", "fleet\n"),
-        (
-            "INPUT_BUILD",
-            "for file in fleet/*; do echo ---; cat $file; done",
-        ),
-    ] {
-        for (condition, code) in [("delete", 0), ("rollout", 3)] {
-            session.write("summary.md", "");
-            let mut script =
-                Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/action"));
-            script.current_dir(session.path()).envs([
-                source,
-                ("INPUT_BASE", "HEAD~1"),
-                ("GITHUB_STEP_SUMMARY", "summary.md"),
-            ]);
-            script
-                .env(
-                    "PATH",
-                    format!("{}:{}", binaries.display(), env::var("PATH").unwrap()),
-                )
-                .env("RUNNER_TEMP", session.path());
-            script.env("GITHUB_OUTPUT", "outputs").envs(
-                session
-                    .command("")
-                    .get_envs()
-                    .filter_map(|(key, it)| Some((key, it?))),
-            );
-            let output = script
-                .env("INPUT_PLAN_ARGUMENTS", format!("--fail-on {condition}"))
-                .output()
-                .unwrap();
-            assert_eq!(output.status.code(), Some(code), "{output:?}");
-            assert_has(
-                &session.read("summary.md"),
-                &[
-                    "## 1 of 2 Clusters affected; 8 of 16",
-                    "    0 errors, 0 warnings.",
-                ],
-            );
-        }
-    }
-    assert_eq!(git(&session, "worktree list").lines().count(), 1);
 }

@@ -1,16 +1,20 @@
 //! The `host` binary as a user runs it, with real modules and, for `plan --live`, a real API server.
 
 mod accounting;
+mod action;
 mod applying;
 mod archive;
 mod check;
+mod closed_pipes;
 mod diagnostics;
 mod explain;
 mod files;
+mod floods;
 mod git;
 mod golden;
 mod kubeconfigs;
 mod live;
+mod lost_input;
 mod new;
 mod pins;
 mod plan;
@@ -19,6 +23,7 @@ mod render;
 mod repairs;
 mod review;
 mod run_patch;
+mod secrets;
 mod session;
 mod shared_variables;
 mod trials;

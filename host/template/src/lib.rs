@@ -27,6 +27,8 @@ mod reads;
 mod syntax;
 mod value;
 
+use std::collections::BTreeSet;
+
 use capi_budget::Budget;
 use serde_json::{Map, Value};
 
@@ -78,7 +80,7 @@ impl Template {
     }
 
     /// All the keys at the top of the data that it may read. `None` if it may read any, as `toJson .` does.
-    pub fn top_level_keys(&self) -> Option<Vec<String>> {
+    pub fn top_level_keys(&self) -> Option<BTreeSet<String>> {
         reads::top_level_keys(&self.tree)
     }
 

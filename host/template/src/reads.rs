@@ -1,6 +1,6 @@
 //! Which fields of its data a template names, found without running it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::syntax::{Command, Node, Operand, Pipeline, Term, Tree};
 
@@ -29,7 +29,7 @@ pub(crate) fn reads(tree: &Tree) -> Vec<Vec<String>> {
 }
 
 /// A template can reach a key only by naming it, or by taking the whole data as a value, which is an empty path.
-pub(crate) fn top_level_keys(tree: &Tree) -> Option<Vec<String>> {
+pub(crate) fn top_level_keys(tree: &Tree) -> Option<BTreeSet<String>> {
     let walk = Walk::over(tree);
     let is_dollar_reassigned = walk.variables["$"].is_none();
     if is_dollar_reassigned {

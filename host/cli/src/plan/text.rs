@@ -1,7 +1,9 @@
 //! A plan for a terminal.
 
+use capi_topology::TOLD_IN_ALL;
+
 use super::Report;
-use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, diff, paint, plain};
+use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, count, diff, paint, plain};
 
 pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
     let mut text = format!(
@@ -21,7 +23,8 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
     for remark in report.remarks(reporter) {
         text += &format!("{}\n", plain(&remark));
     }
-    for (errors, clusters) in report.failures(reporter) {
+    let failures = report.failures(reporter);
+    for (errors, clusters) in failures.iter().take(TOLD_IN_ALL) {
         text += &format!(
             "\n{}\n",
             paint(
@@ -30,6 +33,11 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
             )
         );
         text.extend(errors.iter().map(|error| format!("  {}\n", plain(error))));
+    }
+    let left_out: usize = failures.values().skip(TOLD_IN_ALL).map(Vec::len).sum();
+    if left_out > 0 {
+        let more = format!("{} could not be planned", count(left_out, "more Cluster"));
+        text += &format!("\n{}\n", paint(RED, more));
     }
     for section in report.sections(reporter) {
         text += &match section.clusters.as_slice() {

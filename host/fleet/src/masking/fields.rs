@@ -124,9 +124,6 @@ impl<'a> Text<'a> {
             // A YAML anchor or tag stands before the value.
             rest = rest.split_once(' ').map_or(rest, |(_, value)| value);
         }
-        if rest.starts_with("[\"") || rest.starts_with("['") {
-            rest = &rest[1..];
-        }
         let start = entry.line_end - rest.len();
 
         let yaml_column = entry.column.filter(|_| is_colon && is_spaced);
@@ -134,7 +131,7 @@ impl<'a> Text<'a> {
             self.quoted(start, is_spaced, yaml_column)?
         } else if rest.is_empty() || is_block_header(rest) {
             self.block(entry.line_end, yaml_column?, rest.is_empty())?
-        } else if rest.starts_with(['{', '[']) || is_spaced && rest.starts_with('#') {
+        } else if is_spaced && rest.starts_with(['{', '[', '#']) || is_json_collection(rest) {
             return None;
         } else if is_colon && !is_spaced && self.lines[..entry.start].ends_with(['/', ':']) {
             // This is an image's tag, a host's port or a part of an ARN.
@@ -154,6 +151,13 @@ impl<'a> Text<'a> {
     ) -> Option<Range<usize>> {
         let rest = &self.written[start..];
         let backslashes = rest.len() - rest.trim_start_matches('\\').len();
+        for long_quote in ["\"\"\"", "'''"] {
+            // TOML and Python write several lines so.
+            if let Some(inside) = rest.strip_prefix(long_quote) {
+                let start = start + long_quote.len();
+                return Some(start..start + inside.find(long_quote)?);
+            }
+        }
         let quote = *rest.as_bytes().get(backslashes)?;
         let start = start + backslashes + 1;
         let inside = &self.written.as_bytes()[start..];
@@ -218,8 +222,24 @@ impl<'a> Text<'a> {
             });
         }
 
+        // The whole entry may be one string, as in `echo "password: a b"`.
+        let before = &self.lines[..entry.start];
+        let is_name_quoted = self.lines[..entry.separator]
+            .trim_end()
+            .ends_with(['"', '\'']);
+        if is_spaced
+            && !is_name_quoted
+            && let Some(quote) = before
+                .chars()
+                .next_back()
+                .filter(|it| ['"', '\''].contains(it))
+            && let Some(length) = rest.find(quote)
+        {
+            return Some(start..start + rest[..length].trim_end_matches('\\').len());
+        }
+
         // A value ends at the mark that stands before its name, as in a URL's query or a connection string.
-        let delimiters: &[char] = match self.lines[..entry.start].trim_end().chars().next_back() {
+        let delimiters: &[char] = match before.trim_end().chars().next_back() {
             Some('?' | '&') => &['&'],
             Some(';') => &[';'],
             Some(',' | '{') => &[',', '}'],
@@ -267,4 +287,12 @@ fn is_block_header(value: &str) -> bool {
     };
     let after = after.trim_start_matches(|it: char| it.is_ascii_digit() || it == '+' || it == '-');
     after.is_empty() || after.trim_start().starts_with('#')
+}
+
+/// As opposed to a password that starts with a bracket.
+fn is_json_collection(value: &str) -> bool {
+    let Some(inside) = value.strip_prefix(['{', '[']) else {
+        return false;
+    };
+    inside.is_empty() || inside.starts_with(['"', '\\', '{', '[', '}', ']', ' '])
 }

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `known` | The values that `variables` took from the Clusters, wherever a patch has put them |
 //! | `fields` | The values of the `entries` in YAML, JSON, INI or a script that `names` calls secret |
-//! | `patterns` | Credentials by their own shape, or by the command that takes them |
+//! | `patterns` | Credentials by their own shape, or by the command that takes them, as `rules` lists them |
 //! | `encoded` | Base64 that holds any of these |
 
 mod encoded;
@@ -15,6 +15,7 @@ mod fields;
 mod known;
 mod names;
 mod patterns;
+mod rules;
 mod variables;
 
 use std::{collections::HashMap, ops::Range};

@@ -25,6 +25,7 @@ const SECRET_ENDINGS: &[&str] = &[
     "activationkey",
     "apikey",
     "authkey",
+    "authtok",
     "certificatekey",
     "clientkey",
     "encryptionkey",
@@ -35,8 +36,8 @@ const SECRET_ENDINGS: &[&str] = &[
     "secretkeybase",
     "sharedkey",
 ];
-/// These may follow, as in `client-key-data`.
-const FORMS: &[&str] = &["data", "hash", "value", "string", "b", "base"];
+/// These may follow, as in `client-key-data`, or in `tokenB64` without its digits.
+const FORMS: &[&str] = &["data", "hash", "value", "string", "json", "b", "base"];
 /// Names that only end like those above. `NOPASSWD` is a tag in a sudo rule.
 const OTHER_ENDINGS: &[&str] = &[
     "nopasswd",

@@ -7,186 +7,17 @@ use std::{
 
 use regex::bytes::{Captures, Regex, RegexSet};
 
-use super::names;
-
-/// What the unnamed group of a pattern holds.
-#[derive(Clone, Copy)]
-enum Holds {
-    Secret,
-    /// A secret if the group `name` says so.
-    NamedValue,
-    /// A secret if the group `name` is the path of a secret file.
-    FileContent,
-    /// Lines of `user:password`.
-    Accounts,
-    /// The password after the group `name`, unless the two are a user and a group.
-    Password,
-}
-
-/// In the patterns, each of these words stands for its text. Case is ignored throughout.
-const PARTS: [(&str, &str); 6] = [
-    // One word of a command, in quotes or not.
-    (
-        "WORD",
-        r#"(?:\\*"((?:[^"\n\\]|\\+[^"\n\\])+)|'([^'\n]+)|([^\s"'\\<>|&-][^\s"']*))"#,
-    ),
-    // From a flag to its value, in a script or in a list of JSON or YAML.
-    (
-        "GAP",
-        r#"(?:\\*["']?(?:,\s*|[ \t]*\n[ \t]*-[ \t]+|[ \t]+\\\n[ \t]*|[ \t]+))"#,
-    ),
-    // The other words of the same command.
-    ("ARGUMENTS", r"(?:[^\n|;&]|\\\n)*?"),
-    // A command that prints its words.
-    (
-        "PRINTED",
-        r#"\b(?:echo|printf)(?: +-[neE]+)* +((?:"[^"]*"|'[^']*'|[^\n|>"';&])+)"#,
-    ),
-    ("LOGINS", r"((?:[ \t]*[\w.-]+:[^\n]+\n?)+)"),
-    // A here-document, up to the word in capitals that ends it.
-    (
-        "DOCUMENT",
-        r"\n((?s:.)*?)\n[ \t]*(?-i:[A-Z_]{3,})[ \t\r]*(?:\n|$)",
-    ),
-];
-
-const PATTERNS: &[(Holds, &str)] = &[
-    // Private keys, password hashes, and tokens that their issuers give a shape.
-    (
-        Holds::Secret,
-        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----((?s:.)*?)(?:-----END|$)",
-    ),
-    (
-        Holds::Secret,
-        r#"(\$(?:[1567y]|2[abxy]|apr1|argon2\w+)\\?\$[^\s"':]{8,})"#,
-    ),
-    (
-        Holds::Secret,
-        r"\b((?-i:gh[pousr]_|github_pat_|glpat-|dckr_pat_|xox[abprs]-|hv[sb]\.|tskey-|AGE-SECRET-KEY-)[\w-]{16,})",
-    ),
-    (
-        Holds::Secret,
-        r"\b((?-i:eyJ)[\w-]{8,}\.(?-i:eyJ)[\w-]{8,}\.[\w-]*)",
-    ),
-    (Holds::Secret, r"\b(?-i:K10)[0-9a-f]{16,}::\w+:([\w.-]+)"),
-    // URLs and HTTP.
-    (
-        Holds::Password,
-        r#"://(?<name>[^\s/:"']*):([^\s/"']+)@(?:sha256:)?"#,
-    ),
-    (
-        Holds::Password,
-        r#"proxy\w*["']?[ =:]+["']?(?<name>[\w.-]+):([^\s/"']+)@"#,
-    ),
-    (Holds::Password, r#"(?<name>\w+):([^\s:"']+)@tcp\("#),
-    (Holds::Secret, r"https?://([\w-]{20,})@"),
-    (
-        Holds::Secret,
-        r#"[?&](?:sig|signature|x-amz-signature|x-goog-signature)=([^\s&"'\\]+)"#,
-    ),
-    (Holds::Secret, r"hooks\.slack\.com/services/([\w/]+)"),
-    (
-        Holds::Secret,
-        r#"\bauthorization\\*["']?[ \t]*[:=][ \t\[\\"']*(?:basic|bearer|token|apikey) +([^\s"'\\]+)"#,
-    ),
-    (
-        Holds::Secret,
-        r"\b(?:bearer|basic) +([\w.~+/-]+(?-i:[0-9A-Z])[\w.~+/-]{6,}=*)",
-    ),
-    // Flags and arguments.
-    (
-        Holds::NamedValue,
-        r#"(?:^|[\s"'\[])(?<name>--?[\w-]*(?:pass(?:word|wd|phrase)?|pwd|token|secret|credentials?|creds|key|auth))GAPWORD"#,
-    ),
-    (
-        Holds::Password,
-        r#"(?:^|[\s"'\[])(?:-[a-z]*u|--(?:proxy-)?user(?:name)?)(?:GAP|=)?\\*(?:"(?<name>[\w.@$\\{}-]+):([^"\n]+)|'(?<name2>[\w.@$\\{}-]+):([^'\n]+)|(?<name3>[\w.@$\\{}-]+):([^\s"']+))"#,
-    ),
-    (
-        Holds::Secret,
-        r#"\b(?:login|sshpass|useradd|usermod)\b(?:ARGUMENTS[\s"'])?(?-i:-p)(?:GAP|=)?WORD"#,
-    ),
-    (Holds::Secret, r"\bipmitool\bARGUMENTS (?-i:-P) *WORD"),
-    (
-        Holds::Secret,
-        r"\b(?:mysql\w*|mariadb)\bARGUMENTS (?-i:-p)WORD",
-    ),
-    (Holds::Secret, r"\bredis-cli\bARGUMENTS -a +WORD"),
-    (
-        Holds::Secret,
-        r"\bhtpasswd(?: +-\w+)* +-\w*(?-i:b)\w*(?: +-\w+)*(?: +[^\s|;&>]+){1,2} +WORD",
-    ),
-    (
-        Holds::Secret,
-        r"\b(?:openssl passwd|vault login|(?:pro|ua) attach)(?: +-\S+)* +WORD",
-    ),
-    (
-        Holds::NamedValue,
-        r"\b(?:configure|config) set +(?<name>[\w.:/-]+) +WORD",
-    ),
-    (
-        Holds::Secret,
-        r"\$\{\w*(?:password|token|secret|key):?[-=]([^}\n]+)\}",
-    ),
-    // What is piped into a command, or written to a file.
-    (
-        Holds::Secret,
-        r"PRINTED\|[^\n|;&]*(?:\bpasswd\b|-stdin\b|--with-token\b|\bsudo -S\b|\bkinit\b|\bcryptsetup\b)",
-    ),
-    (
-        Holds::Secret,
-        r"(?:\bpasswd\b|-stdin\b)[^\n<|;&]*<<<[ \t]*WORD",
-    ),
-    (
-        Holds::FileContent,
-        r#"PRINTED(?:\| *base64 +-\S+ *)?(?:>>?|\| *(?:sudo +)?tee(?: +-a)?) *["']?(?<name>[^\s"';&]+)"#,
-    ),
-    (
-        Holds::FileContent,
-        r#"(?:>|\btee) *["']?(?<name>[^\s"'<>]+)["']? *<<[^\n]*DOCUMENT"#,
-    ),
-    (
-        Holds::FileContent,
-        r#"<<[^\n>|]*(?:>>?|\| *(?:sudo +)?tee) *["']?(?<name>[^\s"']+)[^\n]*DOCUMENT"#,
-    ),
-    // chpasswd, as a command and in cloud-init.
-    (Holds::Accounts, r"PRINTED\|[^\n|;&]*\bchpasswd\b"),
-    (
-        Holds::Accounts,
-        r#"\bchpasswd\b[^\n<]*<<<[ \t]*("[^"]*"|'[^']*'|\S+)"#,
-    ),
-    (
-        Holds::Accounts,
-        r"(?:\bchpasswd\b[^\n]*<<|<<[^\n]*\bchpasswd\b)[^\n]*\nLOGINS",
-    ),
-    (
-        Holds::Accounts,
-        r#"\bchpasswd:[\s{]*(?:expire: *\w+[\s,]*)?list:((?:[\s|>+"'\[-]*[\w.-]+:\S[^\n]*)+)"#,
-    ),
-    // .netrc, and other files that put a space after a name.
-    (
-        Holds::Secret,
-        r"\b(?:machine|login|account)\s+\S+\s+password\s+WORD",
-    ),
-    (
-        Holds::NamedValue,
-        r#"(?m)^[ \t]*(?<name>[\w.-]*(?:pass|password|passphrase|pw|psk|token|secret))[ \t]+WORD["';\t\r ]*$"#,
-    ),
-    (Holds::Password, r"\bstats auth +(?<name>[^\s:]+):(\S+)"),
-    (
-        Holds::NamedValue,
-        r"<(?<name>[\w.-]*(?:password|passphrase|token|secret|key))>([^<\n]+)</",
-    ),
-    // A login whose end, by which it would be known, a message has cut off.
-    (Holds::Secret, r#"\w:([^\s/:"']{3,})(?u:…|\.\.\.")"#),
-];
+use super::{
+    names,
+    rules::{Holds, PARTS, RULES},
+};
 
 /// One search tells which patterns match, and most texts match none.
 static ANY: LazyLock<RegexSet> = LazyLock::new(|| {
-    let patterns = PATTERNS.iter().map(|(_, pattern)| expand(pattern));
+    let patterns = RULES.iter().map(|(_, pattern)| expand(pattern));
     RegexSet::new(patterns).expect("the patterns are valid")
 });
-static EACH: [OnceLock<Regex>; PATTERNS.len()] = [const { OnceLock::new() }; PATTERNS.len()];
+static EACH: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
 fn expand(pattern: &str) -> String {
     let mut expanded = format!("(?i-u){pattern}");
@@ -199,7 +30,7 @@ fn expand(pattern: &str) -> String {
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     for index in ANY.matches(text.as_bytes()) {
-        let (holds, pattern) = PATTERNS[index];
+        let (holds, pattern) = RULES[index];
         let regex =
             EACH[index].get_or_init(|| Regex::new(&expand(pattern)).expect("the pattern is valid"));
         for captures in regex.captures_iter(text.as_bytes()) {
@@ -244,6 +75,7 @@ fn secrets_in(text: &str, holds: Holds, found: Match<'_>) -> Vec<Range<usize>> {
         }
         Holds::FileContent => names::is_secret_file(found.name),
         Holds::Password => is_password(found.name, value) && !found.whole.ends_with("@sha256:"),
+        Holds::Literals => return literals_in(text, found.value),
         Holds::Accounts => return passwords_in(text, found.value),
     };
     if is_secret && !names::is_harmless(value) {
@@ -272,6 +104,24 @@ fn passwords_in(text: &str, accounts: Range<usize>) -> Vec<Range<usize>> {
             }
         }
         start += line.len();
+    }
+    found
+}
+
+/// The value of each `--from-literal=key=value`.
+fn literals_in(text: &str, arguments: Range<usize>) -> Vec<Range<usize>> {
+    static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = expand(r#"--from-literal[= ]["']?[\w.-]+=WORD"#);
+        Regex::new(&pattern).expect("the pattern is valid")
+    });
+    let offset = arguments.start;
+    let arguments = &text[arguments];
+    let mut found = Vec::new();
+    for captures in LITERAL.captures_iter(arguments.as_bytes()) {
+        let value = Match::of(&LITERAL, &captures, arguments).value;
+        if !names::is_harmless(&arguments[value.clone()]) {
+            found.push(offset + value.start..offset + value.end);
+        }
     }
     found
 }

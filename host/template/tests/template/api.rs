@@ -218,3 +218,19 @@ fn the_fields_that_a_template_reads_are_found_through_with_variables_and_look_up
     );
     assert_eq!(reads(r#"{{ $_ := set . "made" 1 }}{{ .made }}"#), [""; 0]);
 }
+
+#[test]
+fn the_top_level_keys_are_known_unless_the_whole_data_is_passed_on() {
+    let keys = |source: &str| Template::parse(source).unwrap().top_level_keys();
+    let source = "{{ with .a }}{{ .x }}{{ end }}{{ range .b }}{{ . }}{{ $.c.y }}{{ end }}";
+    assert_eq!(Vec::from_iter(keys(source).unwrap()), ["a", "b", "c"]);
+    for source in [
+        "{{ toJson . }}",
+        "{{ index . .name }}",
+        "{{ range .b }}{{ get $ . }}{{ end }}",
+        "{{ $all := . }}",
+        r#"{{ define "t" }}{{ .a }}{{ end }}{{ template "t" . }}"#,
+    ] {
+        assert_eq!(keys(source), None, "{source}");
+    }
+}

@@ -22,13 +22,13 @@ impl Reads {
     pub(super) fn add_source(&mut self, source: &Source) {
         match source {
             Source::Literal(_) => {}
-            Source::Variable(variable) => self.add(Some(vec![path::root(variable).to_owned()])),
+            Source::Variable(variable) => self.add(Some([path::root(variable).to_owned()].into())),
             Source::Template(template) => self.add(template.top_level_keys()),
         }
     }
 
     /// `None` stands for all.
-    pub(super) fn add(&mut self, names: Option<Vec<String>>) {
+    pub(super) fn add(&mut self, names: Option<BTreeSet<String>>) {
         match (self, names) {
             (Self::Only(known), Some(names)) => known.extend(names),
             (this, _) => *this = Self::Any,

@@ -134,11 +134,16 @@ fn enabled_if_warns_only_when_it_gives_something_other_than_a_boolean() {
             )
     };
     assert_warns(condition("{{ .builtin.cluster.name }}"), "not a boolean");
+    assert_warns(condition("{{ and true (list 1) }}"), "not a boolean");
+    assert_warns(condition("{{ or 0 1 }}"), "not a boolean");
     for sound in [
         "{{ .unset }}",
         "{{ if .unset }}true{{ end }}",
         "false",
         "{{ true }}",
+        "{{ and list true }}",
+        "{{ and dict true }}",
+        "{{ and 0 true }}",
     ] {
         assert_eq!(condition(sound).warnings(), [""; 0], "{sound}");
     }
@@ -261,4 +266,81 @@ fn what_kubeadm_would_refuse_is_blamed_on_the_template_or_on_the_patch_once() {
         "{op: add, path: /spec/template/spec/kubeadmConfigSpec/files/0, value: {path: /etc/motd}}",
     );
     assert_warns(twice, "an earlier entry has the path \"/etc/motd\" too");
+}
+
+#[test]
+fn a_key_that_a_template_prints_twice_warns_and_the_last_wins() {
+    let fixture = Fixture::new().with_template_patch(
+        "cloud",
+        "args:\n{{ range list 1 2 }}  issuer: {{ . }}\n{{ end }}",
+    );
+    assert_eq!(
+        fixture.infrastructure()["x"],
+        json!({"args": {"issuer": 2}})
+    );
+    assert_warns(fixture, "prints the key args.issuer twice");
+}
+
+const OVERRIDE: &str = "variables: {overrides: [{name: size, value: large}]}";
+
+fn with_size() -> Fixture {
+    Fixture::new().with_variable("size", "{type: string, default: small}")
+}
+
+#[test]
+fn an_override_that_no_patch_of_the_same_templates_reads_warns() {
+    let of_web = "the deployment web overrides the variable \"size\"";
+    let web = || with_size().with_web(OVERRIDE);
+    assert_warns(web(), of_web);
+    assert_warns(web().with_template_patch("cloud", "{{ .size }}"), of_web);
+    assert_warns(
+        web().with_template_patch("machines", "{{ .builtin.cluster.name }}"),
+        of_web,
+    );
+    let plane = with_size().with_topology(&format!("controlPlane: {{{OVERRIDE}}}"));
+    assert_warns(
+        plane.with_template_patch("cloud", "{{ .size }}"),
+        "the control plane overrides",
+    );
+}
+
+#[test]
+fn an_override_that_a_patch_may_read_does_not_warn() {
+    let web = || with_size().with_web(OVERRIDE);
+    let when = |fixture: Fixture, condition: &str| {
+        fixture.with(
+            "class",
+            "/spec/patches/0",
+            &format!("enabledIf: '{condition}'"),
+        )
+    };
+    let declaring = Extension {
+        variables: vec![
+            serde_json::from_value(
+                json!({"name": "size", "schema": {"openAPIV3Schema": {"type": "string"}}}),
+            )
+            .unwrap(),
+        ],
+        ..Extension::default()
+    };
+    let readers = [
+        web().with_patch(
+            "machines",
+            "[{op: add, path: /spec/template/spec/x, valueFrom: {variable: size}}]",
+        ),
+        web().with_template_patch("machines", "{{ range list 1 }}{{ $.size }}{{ end }}"),
+        web().with_template_patch("machines", "{{ toJson . }}"),
+        when(
+            web().with_template_patch("machines", "1"),
+            "{{ eq .size `large` }}",
+        ),
+        when(
+            web().with_template_patch("machines", "{{ .size }}"),
+            "false",
+        ),
+        Fixture::new().with_web(OVERRIDE).with_extension(declaring),
+    ];
+    for fixture in readers {
+        assert_eq!(fixture.warnings(), [""; 0]);
+    }
 }

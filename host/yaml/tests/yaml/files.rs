@@ -78,3 +78,30 @@ fn content_that_kubectl_would_drop_or_refuse_is_refused() {
             .contains("only a comment")
     );
 }
+
+/// Each as `POINTER DROPPED`.
+fn repeated_keys(text: &str) -> Vec<String> {
+    let documents = documents(text).unwrap();
+    let all = documents
+        .iter()
+        .flat_map(|document| &document.repeated_keys);
+    all.map(|it| format!("{} {}", it.pointer, it.dropped))
+        .collect()
+}
+
+#[test]
+fn a_key_written_twice_is_told_with_its_pointer_and_the_value_that_was_dropped() {
+    let json = r#"{"a/b": [0, {"c": 1, "c": 2}], "d": [3], "d": 4}"#;
+    for text in [json.to_owned(), format!("# as YAML\n{json}")] {
+        assert_eq!(repeated_keys(&text), ["/a~1b/1/c 1", "/d [3]"]);
+        assert_eq!(values(&text), json!([{"a/b": [0, {"c": 2}], "d": 4}]));
+    }
+    assert_eq!(repeated_keys("on: 1\nyes: 2"), ["/true 1"]);
+}
+
+#[test]
+fn a_merged_key_may_be_overwritten_but_a_merge_over_a_written_key_is_told() {
+    assert_eq!(repeated_keys("<<: [{a: 1}, {a: 2}]\na: 3"), [""; 0]);
+    assert_eq!(repeated_keys("<<: {a: 1}\na: 2\na: 3"), ["/a 2"]);
+    assert_eq!(repeated_keys("a: 1\n<<: {a: 2}"), ["/a 1"]);
+}
