@@ -155,6 +155,13 @@ fn what_controllers_wrote_to_a_stored_cluster_is_no_change_and_what_the_manifest
             .starts_with("No changes")
     );
 
+    let without_prefix = edit(FLEET, "v1.32.4", "1.32.4");
+    assert!(
+        plan(&stored, &without_prefix, "")
+            .ok()
+            .starts_with("No changes")
+    );
+
     let with_default = edit(
         FLEET,
         "{type: string}",

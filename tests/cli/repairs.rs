@@ -39,16 +39,32 @@ fn broken_fleets() -> [String; 5] {
 #[test]
 fn the_revert_of_one_mistake_passes_with_a_warning() {
     for old in broken_fleets() {
-        let run = plan(
-            &old,
-            FLEET,
-            "--prune --fail-on rollout,delete --max-machines 0",
-        );
+        let run = plan(&old, FLEET, "--prune --fail-on delete");
         assert_has(&run.stderr, &["warning", "old side", "incomplete"]);
         assert!(!run.stderr.contains("error:"), "{run:?}");
         assert_has(&run.ok(), &["This plan is incomplete."]);
         assert_eq!(plan(&old, FLEET, "--fail-on warning").code, 3);
     }
+}
+
+#[test]
+fn a_repair_may_go_on_to_what_the_broken_change_meant_so_only_a_stray_variable_rolls_nothing() {
+    let [stray_variable, in_patch, in_reference, ..] = broken_fleets();
+    plan(&stray_variable, FLEET, "--fail-on rollout --max-machines 0").ok();
+    let in_value = edit(FLEET, "value: north", "value: [north]");
+    for old in [in_patch, in_reference, in_value] {
+        assert_eq!(gates(&old, FLEET, ""), [3, 3, 0, 3], "{old}");
+    }
+    let misspelt = edit(
+        FLEET,
+        "[{name: vault,",
+        "[{name: discs, value: 8}, {name: vault,",
+    );
+    let meant = edit(&misspelt, "discs", "disks");
+    assert_has(
+        &plan(&misspelt, &meant, "").ok(),
+        &["4 of 7 machines replaced"],
+    );
 }
 
 #[test]
@@ -127,7 +143,8 @@ fn trial_clusters_let_the_repair_of_a_class_pass_and_nothing_more() {
     let [_, in_patch, ..] = broken_fleets();
     let old = without(&in_patch, "Cluster");
     let new = without(FLEET, "Cluster");
-    let run = plan(&old, &new, "--trial-clusters --fail-on rollout");
+    assert_eq!(gates(&old, &new, "--trial-clusters"), [3, 3, 0, 3]);
+    let run = plan(&old, &new, "--trial-clusters");
     assert_has(&run.stderr, &["repairs the old side"]);
     assert_has(&run.ok(), &["No Cluster was compared"]);
     assert_eq!(

@@ -172,7 +172,7 @@ impl Outcome {
     /// Machines may be removed, also by scaling down.
     pub fn deletes(&self) -> bool {
         self.is_deleted
-            || self.repair == Some(Repair::Cluster)
+            || self.repair == Some(Repair::MayRemove)
             || !self.forecast.machines.removals.is_empty()
     }
 }

@@ -221,8 +221,8 @@ fn notes(outcome: &Outcome) -> Vec<(String, bool)> {
             .iter()
             .map(|added| (format!("{} gains {}", added.group, added.machines), false)),
     );
-    if outcome.repair == Some(Repair::OneField) {
-        let note = "the old side does not render; the one field that repairs it is taken to replace no machine";
+    if outcome.repair == Some(Repair::StrayVariables) {
+        let note = "the old side does not render; edits that were merged with its mistake take effect too, and are not shown";
         notes.push((note.to_owned(), true));
     } else if !outcome.rolls() && forecast.blocked.is_empty() {
         notes.push(("no rollout".to_owned(), false));

@@ -88,6 +88,8 @@ struct Baseline {
     /// What was desired before the change, if that is known.
     previous: Option<Desired>,
     repair: Option<Repair>,
+    /// The repair is an edit to one field of a class that is broken by itself.
+    mends_one_field_of_class: bool,
     warning: Option<Diagnostic>,
 }
 
@@ -144,7 +146,7 @@ impl Comparison<'_> {
             Err(_) => return Err(refusals),
         };
         // No Cluster was ever made of a misspelt kind, so mending one changes no kind.
-        if !refusals.is_empty() && baseline.repair != Some(Repair::OneField) {
+        if !refusals.is_empty() && !baseline.mends_one_field_of_class {
             return Err(refusals);
         }
         if let Some(before) = &before {

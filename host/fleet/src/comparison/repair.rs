@@ -1,35 +1,41 @@
 //! A change whose old side does not render, such as the revert of a typo that was merged.
 //!
-//! What runs is then whatever rendered before the typo, and the files do not have that. So the broken part of the old
-//! side is taken from the new one, and only the rest of the change is compared.
+//! What runs is then whatever rendered before the typo, and the files do not have that. A repair may go back to it, or
+//! on to what the broken change meant to do. So the broken part is taken from the new side, the rest of the change is
+//! compared, and any machine may be replaced besides.
 
 use capi_topology::{
-    Cluster, Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Forecast, Key, Rollout,
-    Severity, class_of, json::items,
+    Class, Cluster, Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Forecast, Key, Rollout,
+    Severity, class_of,
+    json::{self, items, text},
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Baseline, Comparison};
-use crate::{Action, Classes, references};
+use crate::{
+    Action, Classes,
+    cautions::{self, VARIABLES},
+    references,
+};
 
 const REASON: &str = "the old side does not render";
 
-/// How much of a change went uncompared, as it stood in for a broken old side.
+/// What may follow from the part of a change that mends a broken old side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Repair {
-    /// One field, which is taken to go back to what it was before it broke.
-    OneField,
-    /// More of the class and its templates, so any machine may be replaced.
-    Class,
-    /// More of the Cluster, so any machine may be replaced or removed.
-    Cluster,
+    /// The old Cluster only set variables that its class does not have. Without those, the whole change is compared.
+    StrayVariables,
+    /// Any machine may be replaced.
+    MayRoll,
+    /// Any machine may be replaced or removed.
+    MayRemove,
 }
 
 impl Repair {
     pub fn may_roll(self) -> bool {
-        self != Self::OneField
+        self != Self::StrayVariables
     }
 }
 
@@ -41,43 +47,45 @@ impl Comparison<'_> {
         new: &Cluster,
         errors: &Diagnostics,
     ) -> Result<Baseline, Diagnostics> {
-        let (previous, repair) = if let Ok(previous) = render(&self.new, old) {
-            let is_narrow = self.mends_one_field_of_class(&class_of(old), errors);
-            (
-                previous,
-                if is_narrow {
-                    Repair::OneField
-                } else {
-                    Repair::Class
-                },
-            )
-        } else if let Ok(previous) = render(&self.old, new.object()) {
-            // The webhook never let such a Cluster be stored, so nothing followed from its mistake.
-            let is_narrow =
-                is_refused_cluster(errors) && self.edits_one_field(std::slice::from_ref(new.key()));
-            (
-                previous,
-                if is_narrow {
-                    Repair::OneField
-                } else {
-                    Repair::Cluster
-                },
-            )
-        } else {
-            (render(&self.new, new.object())?, Repair::Cluster)
-        };
-
+        let (previous, repair) = self.stand_in_for(old, new)?;
         let consequence = if repair.may_roll() {
             "so any machine may be replaced"
         } else {
-            "so the one field that repairs it is taken to replace no machine"
+            "so it is compared without the variables that its class does not have"
         };
         let cause = only_errors(errors)
             .next()
             .map_or("", |error| &error.message);
         let message = format!("{REASON}, {consequence}: {cause}");
         let warning = Code::Incomplete.warning(message).help(ADVICE.to_owned());
-        Ok(settled_on(previous, repair, warning))
+        let mut baseline = settled_on(previous, repair, warning);
+        baseline.mends_one_field_of_class = self.mends_one_field_of_class(&class_of(old), errors);
+        Ok(baseline)
+    }
+
+    /// What renders in place of the old side, with as little from the new one as will do.
+    fn stand_in_for(&self, old: &Value, new: &Cluster) -> Result<(Desired, Repair), Diagnostics> {
+        if let Ok(previous) = render(&self.new, old) {
+            return Ok((previous, Repair::MayRoll));
+        }
+        if let Some(class) = self.old.class(&class_of(old))
+            && let Ok(previous) = render(&self.old, &without_stray_variables(old, class))
+        {
+            return Ok((previous, Repair::StrayVariables));
+        }
+
+        let previous = match render(&self.old, new.object()) {
+            Ok(previous) => previous,
+            Err(_) => render(&self.new, new.object())?,
+        };
+        // The Cluster's own edits go uncompared, and any but those to its variables can take machines away.
+        let edit = self.edits.by_key.get(new.key());
+        let mut fields = edit.iter().flat_map(|edit| &edit.fields);
+        if fields.all(|field| field.starts_with("spec.topology.variables")) {
+            Ok((previous, Repair::MayRoll))
+        } else {
+            Ok((previous, Repair::MayRemove))
+        }
     }
 
     /// For a Cluster that the old side lacks, if it may be among the documents that could not be read.
@@ -85,7 +93,7 @@ impl Comparison<'_> {
         let previous = render(&self.new, new.object())?;
         let message = "the old side cannot be read whole, so a Cluster that seems new may exist, and any machine may be replaced";
         let warning = Code::Incomplete.warning(message).help(ADVICE.to_owned());
-        Ok(settled_on(previous, Repair::Cluster, warning))
+        Ok(settled_on(previous, Repair::MayRemove, warning))
     }
 
     /// Whether `errors` are the class's own, and the change edits one field of it, its templates and its modules.
@@ -152,6 +160,19 @@ pub(super) fn allow_for_any_rollout(cluster: &Key, current: &Current, forecast: 
     }
 }
 
+/// The webhook refuses such variables, so no stored Cluster has taken them from its manifest.
+fn without_stray_variables(cluster: &Value, class: &Class) -> Value {
+    let mut variables = cautions::variables(cluster).to_vec();
+    variables.retain(|variable| !class.variables().lacks(text(&variable["name"])));
+    let mut mended = cluster.clone();
+    if variables.is_empty() {
+        json::remove(&mut mended, VARIABLES);
+    } else {
+        json::set(&mut mended, VARIABLES, variables);
+    }
+    mended
+}
+
 fn render(side: &Classes<'_>, cluster: &Value) -> Result<Desired, Diagnostics> {
     let (blueprint, cluster) = side.admit(cluster.clone(), None)?;
     side.topology(blueprint, &cluster)
@@ -164,6 +185,7 @@ fn settled_on(previous: Desired, repair: Repair, warning: Diagnostic) -> Baselin
         previous: Some(previous),
         repair: Some(repair),
         warning: Some(warning),
+        mends_one_field_of_class: false,
     }
 }
 

@@ -50,8 +50,18 @@ pub(super) fn comparable(stored: &Value, manifest: &Value) -> (Value, Value) {
     }
     if key.is("Cluster") {
         drop_unset_variables(&mut old, manifest);
+        add_version_prefix(&mut new);
     }
     (as_authored(&old, &new, &authored), new)
+}
+
+/// The webhook does this before it stores a Cluster.
+fn add_version_prefix(cluster: &mut Value) {
+    if let Some(Value::String(version)) = cluster.pointer_mut("/spec/topology/version")
+        && !version.starts_with('v')
+    {
+        version.insert(0, 'v');
+    }
 }
 
 /// The webhook stores defaults as variables. The Cluster's own diff tells those from one that the change removes.

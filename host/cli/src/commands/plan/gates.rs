@@ -74,6 +74,11 @@ impl Condition {
     fn causes(self, report: &Report, reporter: &Reporter) -> Vec<String> {
         let outcomes = &report.outcomes;
         let ledger = &report.ledger;
+        let repaired = report
+            .trials
+            .iter()
+            .filter(|coverage| coverage.is_repaired)
+            .count();
         let mut causes = Vec::new();
         let mut add = |number: usize, noun: &str, rest: &str| {
             if number > 0 {
@@ -82,6 +87,7 @@ impl Condition {
         };
         match self {
             Self::Change => {
+                add(repaired, "repair", "of a class that was not compared");
                 add(outcomes.count(Outcome::changes), "Cluster", "with changes");
                 add(ledger.staging_changes(), "edit", "to a class's staging");
                 add(
@@ -91,6 +97,7 @@ impl Condition {
                 );
             }
             Self::Rollout => {
+                add(repaired, "repair", "of a class that was not compared");
                 add(
                     outcomes.count(Outcome::rolls),
                     "Cluster",
