@@ -2,6 +2,8 @@
 //!
 //! Each numbered folder was made by that version's commit, as CONTRIBUTING.md describes, and never changes.
 
+mod rollout;
+
 use std::{
     collections::BTreeSet,
     env, fs, io,

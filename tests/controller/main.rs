@@ -12,6 +12,7 @@ mod operation;
 mod pools;
 mod refusals;
 mod rotation;
+mod stage_evidence;
 mod stages;
 mod support;
 mod takeover;

@@ -147,3 +147,30 @@ fn a_change_to_a_templates_labels_is_made_in_place() {
     site.reconciled();
     assert_eq!(site.generations(), before);
 }
+
+#[test]
+fn an_old_template_stays_if_a_class_names_it_that_no_cache_has_seen() {
+    let site = Site::new();
+    let proxy = Proxy::to(site.api);
+    let _controller = site.start_with(&proxy.kubeconfig);
+    site.provision();
+    let machine_of =
+        |worker| site.worker(worker)["spec"]["template"]["spec"]["infrastructureRef"].take();
+    let named = machine_of("md-0");
+    let unnamed = machine_of("md-1");
+
+    proxy.silence_watches_of("clusterclasses");
+    let mut class = site.named("ClusterClass", "borrower");
+    class["spec"] = site.class()["spec"].take();
+    class["spec"]["workers"]["machineDeployments"][0]["infrastructure"]["templateRef"]["name"] =
+        named["name"].clone();
+    site.api.create(&class);
+    site.resize_machines("large");
+    let exists = |reference: &Value| {
+        let template = site.named(MACHINE_TEMPLATE, text(&reference["name"]));
+        site.api.get(&template).is_some()
+    };
+    site.until("the other old template is deleted", || !exists(&unnamed));
+    site.reconciled();
+    assert!(exists(&named));
+}

@@ -1,179 +1,10 @@
-//! Staged rollouts, and `host status`. The tests play the machines; tests/e2e/stages.rs has real ones.
+//! Staged rollouts, and `host status`. The tests play the machines; tests/e2e/stages has real ones.
 
-use capi_testkit::{Process, Scratch, eventually};
-use serde_json::{Value, json};
+use capi_testkit::Scratch;
+use jiff::SignedDuration;
+use serde_json::json;
 
 use crate::{operation::probe, support::*};
-
-const CLUSTERS: [&str; 3] = ["a", "b", "c"];
-
-struct Fleet {
-    site: Site<'static>,
-    controller: Process,
-}
-
-impl Fleet {
-    /// Three Available Clusters with a budget of one: `c` is in wave 1, `b` in wave 2, and `a` has no label.
-    fn new() -> Self {
-        let site = Site::new();
-        site.add_patch(azure_json());
-        site.annotate(&site.class(), keys::MAX_ROLLING, Some("1"));
-        let fleet = Self {
-            controller: site.start_with_modules(),
-            site,
-        };
-        for (name, labels) in CLUSTERS.into_iter().zip([
-            json!({}),
-            json!({keys::WAVE: "2"}),
-            json!({keys::WAVE: "1"}),
-        ]) {
-            fleet.add(name, labels);
-        }
-        fleet.shows(["done"; 3]);
-        fleet
-    }
-
-    fn add(&self, name: &str, labels: Value) {
-        let mut cluster = self.site.new_cluster();
-        (cluster["metadata"]["name"], cluster["metadata"]["labels"]) = (name.into(), labels);
-        self.site.api.create(&cluster);
-        self.site
-            .until("the Cluster is made", || self.owners(name).len() == 3);
-        self.finish_machines(name);
-        self.set_available(name, "True");
-    }
-
-    fn owners(&self, cluster: &str) -> Vec<Value> {
-        let owners = [self.site.list(CONTROL_PLANE), self.site.list(DEPLOYMENT)].concat();
-        owners
-            .into_iter()
-            .filter(|owner| owner["metadata"]["labels"][keys::CLUSTER_NAME] == cluster)
-            .collect()
-    }
-
-    /// The machine size of the control plane and of each deployment.
-    fn sizes(&self, cluster: &str) -> Vec<Value> {
-        let templates = self.site.list(MACHINE_TEMPLATE);
-        let size = |owner: &Value| {
-            let machine = owner["spec"]
-                .get("machineTemplate")
-                .unwrap_or(&owner["spec"]["template"]);
-            let template = templates
-                .iter()
-                .find(|it| machine["spec"]["infrastructureRef"]["name"] == name(it));
-            template.unwrap_or_default()["spec"]["template"]["spec"]["size"].clone()
-        };
-        self.owners(cluster).iter().map(size).collect()
-    }
-
-    #[track_caller]
-    fn takes(&self, cluster: &str, size: &str) {
-        self.site
-            .until(&format!("{cluster} has {size} machines"), || {
-                self.sizes(cluster) == [size; 3]
-            });
-    }
-
-    fn finish_machines(&self, cluster: &str) {
-        for owner in self.owners(cluster) {
-            let replicas = owner["spec"]["replicas"].as_u64().unwrap_or(1);
-            let mut status = json!({"observedGeneration": owner["metadata"]["generation"]});
-            ["replicas", "upToDateReplicas", "availableReplicas"]
-                .iter()
-                .for_each(|it| status[it] = replicas.into());
-            if owner["kind"] == CONTROL_PLANE {
-                status["version"] = owner["spec"]["version"].clone();
-            }
-            self.site.api.patch_status(&owner, &status);
-        }
-    }
-
-    fn set_available(&self, cluster: &str, status: &str) {
-        let now = format!("{:.0}", jiff::Timestamp::now());
-        let available = json!({"type": "Available", "status": status, "reason": "Test", "message": "", "lastTransitionTime": now});
-        self.site.api.patch_status(
-            &self.site.named("Cluster", cluster),
-            &json!({"conditions": [available]}),
-        );
-    }
-
-    fn run(&self, arguments: &[&str]) -> (Option<i32>, String) {
-        let mut command = host();
-        command
-            .args(arguments)
-            .args(["-n", &self.site.namespace, "--kubeconfig"])
-            .arg(self.site.api.kubeconfig());
-        let output = command.output().unwrap();
-        (
-            output.status.code(),
-            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
-        )
-    }
-
-    /// Waits until `host status` gives `a`, `b` and `c` these states, and each that waits knows what for.
-    #[track_caller]
-    fn shows(&self, states: [&str; 3]) -> [Value; 3] {
-        eventually(
-            &format!("the Clusters of {} are {states:?}", self.site.namespace),
-            || {
-                let status: Value =
-                    serde_json::from_str(&self.run(&["status", "-o", "json"]).1).unwrap();
-                let rows = CLUSTERS.map(|name| {
-                    let mut rows = items(&status["classes"][0]["clusters"]).iter();
-                    rows.find(|row| row["cluster"] == format!("{}/{name}", self.site.namespace))
-                        .cloned()
-                        .unwrap()
-                });
-                let is = |(row, state): (&Value, &str)| {
-                    row["state"] == state && !text(&row["detail"]).contains("has yet")
-                };
-                rows.iter().zip(states).all(is).then_some(rows)
-            },
-        )
-    }
-
-    #[track_caller]
-    fn waits(&self, cluster: &str, phrase: &str) {
-        self.site
-            .until(&format!("{cluster} says that it {phrase}"), || {
-                let found = condition(&self.site.get("Cluster", cluster), "TopologyReconciled");
-                found["reason"] == "RolloutWaiting" && text(&found["message"]).contains(phrase)
-            });
-    }
-
-    #[track_caller]
-    fn tells(&self, cluster: &str, reason: &str) {
-        let is_it =
-            |event: &Value| event["regarding"]["name"] == cluster && event["reason"] == reason;
-        self.site
-            .until(&format!("{cluster} has the Event {reason}"), || {
-                self.site.list("Event").iter().any(is_it)
-            });
-    }
-
-    /// One that takes part in the election, once it has logged this.
-    fn replica(&self, line: &str) -> Process {
-        let (mut command, module) = (
-            self.site.command(&self.site.api.kubeconfig()),
-            capi_testkit::module("azure_json"),
-        );
-        command.args([
-            "--cluster-api=1.13",
-            "--health-listen=127.0.0.1:0",
-            "--lease-namespace",
-            &self.site.namespace,
-        ]);
-        let mut replica = Process::start(command.arg("--module-dir").arg(module.parent().unwrap()));
-        replica.wait_for_line(line);
-        replica
-    }
-
-    fn edit(&self, cluster: &str, spec: Value) {
-        self.site
-            .api
-            .patch(&self.site.named("Cluster", cluster), &json!({"spec": spec}));
-    }
-}
 
 #[test]
 fn a_change_goes_wave_by_wave_across_a_kill_and_a_change_of_leader_and_status_follows_it() {
@@ -249,7 +80,9 @@ fn scaling_new_clusters_and_upgrades_do_not_wait_and_scaling_slips_nothing_in() 
     });
     assert_eq!(fleet.sizes("a"), ["small"; 3]);
 
-    fleet.add("d", json!({}));
+    let mut new = fleet.site.new_cluster();
+    new["metadata"]["name"] = json!("d");
+    fleet.add(&new);
     fleet.takes("d", "large");
     fleet.edit("b", json!({"topology": {"version": "v1.34.0"}}));
     fleet.site.until("b upgrades", || {
@@ -269,7 +102,7 @@ fn a_stall_is_told_and_a_revert_frees_the_others_untouched() {
     fleet.takes("c", "broken");
     fleet.tells("c", "RolloutStalled");
     fleet.shows(["waiting", "waiting", "stuck"]);
-    let (code, said) = fleet.run(&["status", "--wait"]);
+    let (code, said) = fleet.run(&["status", "--wait", "--interval=100ms"]);
     assert_eq!(
         (code, said.contains("no progress since")),
         (Some(3), true),
@@ -284,10 +117,17 @@ fn a_stall_is_told_and_a_revert_frees_the_others_untouched() {
 }
 
 #[test]
-fn paused_and_unavailable_clusters_are_passed_by_and_an_annotation_jumps_the_queue() {
+fn clusters_that_were_paused_or_down_before_are_passed_by_and_an_annotation_jumps_the_queue() {
     let fleet = Fleet::new();
+    fleet.move_to_wave("a", "1");
+    fleet.move_to_wave("b", "1");
     fleet.edit("c", json!({"paused": true}));
-    fleet.set_available("b", "False");
+    fleet.set_condition(
+        "b",
+        "RemoteConnectionProbe",
+        "False",
+        SignedDuration::from_hours(1),
+    );
     fleet.site.resize_machines("large");
     fleet.takes("a", "large");
     fleet.tells("b", "RolloutSkipped");
@@ -296,11 +136,137 @@ fn paused_and_unavailable_clusters_are_passed_by_and_an_annotation_jumps_the_que
 
     fleet
         .site
-        .annotate(&fleet.site.named("Cluster", "b"), keys::ROLL_NOW, Some(""));
+        .annotate(&fleet.cluster("b"), keys::ROLL_NOW, Some(""));
     fleet.takes("b", "large");
     assert_eq!(
-        fleet.site.get("Cluster", "b")["metadata"]["annotations"].get(keys::ROLL_NOW),
+        fleet.cluster("b")["metadata"]["annotations"].get(keys::ROLL_NOW),
         None
+    );
+}
+
+#[test]
+fn a_wave_whose_only_cluster_is_excused_holds_the_rest_and_fails_the_wait() {
+    let fleet = Fleet::new();
+    fleet.edit("c", json!({"paused": true}));
+    fleet.site.resize_machines("large");
+    fleet.waits("b", "move a healthy Cluster into that wave");
+    assert_eq!(
+        fleet.run(&["status", "--wait", "--interval=100ms"]).0,
+        Some(3)
+    );
+    assert_eq!(fleet.sizes("b"), ["small"; 3]);
+
+    fleet.move_to_wave("b", "1");
+    fleet.takes("b", "large");
+}
+
+#[test]
+fn the_wait_fails_and_shows_why_while_clusters_cannot_be_reconciled_with_or_without_stages() {
+    let fleet = Fleet::new();
+    fleet
+        .site
+        .annotate(&fleet.site.class(), keys::STALL_AFTER, Some("1s"));
+    fleet
+        .site
+        .api
+        .delete(&fleet.site.named(MACHINE_TEMPLATE, "machine"));
+    for cluster in CLUSTERS {
+        fleet.says(cluster, "cannot be reconciled");
+        // Cluster API now makes the Cluster unavailable, which must not excuse it.
+        fleet.set_condition(
+            cluster,
+            "WorkersAvailable",
+            "True",
+            SignedDuration::from_hours(1),
+        );
+    }
+    let (code, said) = fleet.run(&["status", "--wait", "--interval=100ms", "--timeout=2m"]);
+    assert_eq!(code, Some(3), "{said}");
+    let explained = said
+        .lines()
+        .filter(|line| line.contains("machine does not exist"));
+    assert_eq!(explained.count(), 3, "{said}");
+
+    fleet
+        .site
+        .annotate(&fleet.site.class(), keys::MAX_ROLLING, None);
+    let (code, said) = fleet.run(&["status", "--wait", "--timeout=1s"]);
+    assert!(
+        code != Some(0) && said.contains("cannot be reconciled"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_cluster_whose_place_is_refused_is_reported_and_blocks_nobody_in_its_wave() {
+    let fleet = Fleet::new();
+    fleet.move_to_wave("b", "1");
+    let _webhook = Webhook::start(&fleet.site, |request| {
+        let record = text(&request["object"]["metadata"]["annotations"][keys::ROLLOUT]);
+        if request["name"] == "b" && record.contains("admitted") {
+            return Err("not this one");
+        }
+        Ok(json!([]))
+    });
+    fleet.site.resize_machines("large");
+    fleet.takes("c", "large");
+    fleet.tells("demo", "RolloutFailed");
+    assert_eq!(fleet.sizes("b"), ["small"; 3]);
+
+    fleet.controller.signal("KILL");
+    fleet.finish_machines("c");
+    let mut leader = fleet.replica("\"leading\"");
+    fleet.site.until("the failure is counted", || {
+        let metrics = probe(&mut leader, "/metrics");
+        metrics.contains(r#"failed_writes_total{verb="patch"}"#)
+            && metrics.contains(r#"kind="Rollout",outcome="failed""#)
+    });
+}
+
+#[test]
+fn a_machine_whose_objects_cannot_be_read_fails_the_pass_and_rolls_nothing() {
+    let fleet = Fleet::new();
+    let machine = fleet.add_machine(&fleet.owners("c")[0], "c-1");
+    fleet.site.api.patch(
+        &machine,
+        &json!({"spec": {"infrastructureRef": {"kind": "Unserved"}}}),
+    );
+    fleet.site.resize_machines("large");
+    fleet.says("c", "cannot read the machines");
+    fleet.waits("b", "cannot be reconciled");
+    assert_eq!(fleet.sizes("c"), ["small"; 3]);
+}
+
+#[test]
+fn plan_shows_no_waves_for_a_rollout_that_starts_at_a_set_time() {
+    let fleet = Fleet::new();
+    let scratch = Scratch::default();
+    let mut cluster = fleet.site.new_cluster();
+    cluster["metadata"]["name"] = json!("c");
+    let deployment = &mut cluster["spec"]["topology"]["workers"]["machineDeployments"][0];
+    deployment["rollout"] = json!({"after": "2999-01-01T00:00:00Z"});
+    let file = scratch.write("new.json", cluster.to_string());
+    let module = capi_testkit::module("azure_json");
+    let modules = format!("--module-dir={}", module.parent().unwrap().display());
+    let (_, plan) = fleet.run(&[
+        "plan",
+        "--live",
+        "-f",
+        &file,
+        &modules,
+        "--cluster-api=1.14",
+        "--controller=host",
+    ]);
+    assert_has(
+        &plan,
+        &[
+            "cannot stage the rollout of",
+            "at the time in rollout.after",
+        ],
+    );
+    assert!(
+        !plan.contains("Wave 1") && !plan.contains("rolls in stages"),
+        "{plan}"
     );
 }
 

@@ -6,25 +6,27 @@ use std::{
     time::{Duration, Instant},
 };
 
-use capi_fleet::rollout::{Policy, class_revision};
+use capi_hooks::Extensions;
 use capi_management::{Collection, managers::digest};
+use capi_rollout::{Policy, class_revision};
 use capi_topology::{Blueprint, Class, Key, Options, module_config_maps};
 use serde_json::Value;
 
-use crate::{Failure, controller::Term, lock, once::Once};
+use crate::{cache::Cache, failure::Failure, once::Once, options, sync::lock};
 
 /// No watch tells when a module file or another extension changes the variables that it declares.
 const KEEP_SOUND: Duration = Duration::from_secs(300);
 /// Long enough for a fleet to share one failure.
 const KEEP_FAILED: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
 pub(crate) struct Classes {
+    extensions: Arc<dyn Extensions + Send>,
+    options: options::Options,
     compiled: Once<Key, Arc<Mutex<Option<Compiled>>>>,
     /// The templates and module ConfigMaps of each class.
     inputs: Mutex<HashMap<Key, Vec<Key>>>,
     weights: Mutex<HashMap<Key, u64>>,
-    /// Those that have asked for stages in this term.
+    /// Those that have asked for stages since this replica became the leader.
     staged: Mutex<HashSet<Key>>,
 }
 
@@ -40,10 +42,23 @@ pub(crate) struct Compiled {
 }
 
 impl Classes {
+    pub(crate) fn new(extensions: Arc<dyn Extensions + Send>, options: options::Options) -> Self {
+        Self {
+            extensions,
+            options,
+            compiled: Once::default(),
+            inputs: Mutex::default(),
+            weights: Mutex::default(),
+            staged: Mutex::default(),
+        }
+    }
+
     /// The class with its templates as the cache has them now.
-    pub(crate) fn get(&self, object: &Value, term: &Term) -> Compiled {
+    pub(crate) fn get(&self, object: &Value, cache: &Cache) -> Compiled {
         let key = Key::of(object);
-        lock(&self.staged).extend(Policy::of(object).map(|_| key.clone()));
+        if Policy::of(object).is_some() {
+            lock(&self.staged).insert(key.clone());
+        }
         let slot = self.compiled.get(key.clone(), Arc::default);
         let mut slot = lock(&slot);
         let generation = digest((
@@ -58,16 +73,15 @@ impl Classes {
             };
             known.from.0 == generation && known.at.elapsed() < lifetime
         });
-        let class = known.map_or_else(|| self.compile(object, term), |known| known.class.clone());
+        let class = known.map_or_else(|| self.compile(object), |known| known.class.clone());
 
         // Taken before the templates are read, so that a change in between is noticed next time.
         let templates = class
             .as_ref()
             .map(|class| class.templates())
             .unwrap_or_default();
-        let revision = |(key, version): &(Key, String)| {
-            term.cache.revision(Collection::at(key, version), key).ok()
-        };
+        let revision =
+            |(key, version): &(Key, String)| cache.revision(Collection::at(key, version), key).ok();
         let from = (
             generation,
             digest(templates.iter().map(revision).collect::<Vec<_>>()),
@@ -75,11 +89,13 @@ impl Classes {
         if let Some(known) = known.filter(|known| known.from == from) {
             return known.clone();
         }
+        // If a template changes just now, the revision must be the older of the two. Otherwise a Cluster would be
+        // recorded as having a change that it was never given.
+        let revision = class_revision(object, cache).map_err(Failure::from);
         let blueprint = class
             .clone()
-            .and_then(|class| Ok(Arc::new(Blueprint::assemble(class, &term.cache)?)));
+            .and_then(|class| Ok(Arc::new(Blueprint::assemble(class, cache)?)));
         let at = known.map_or_else(Instant::now, |known| known.at);
-        let revision = class_revision(object, &term.cache).map_err(Failure::from);
         let compiled = slot
             .insert(Compiled {
                 class,
@@ -93,7 +109,7 @@ impl Classes {
         self.make_room(
             key,
             compiled.class.as_ref().map_or(0, |class| class.weight()),
-            term.options.budget.memory_bytes,
+            self.options.budget.memory_bytes,
         );
         compiled
     }
@@ -115,15 +131,15 @@ impl Classes {
         }
     }
 
-    fn compile(&self, object: &Value, term: &Term) -> Result<Arc<Class>, Failure> {
+    fn compile(&self, object: &Value) -> Result<Arc<Class>, Failure> {
         let mut inputs: Vec<Key> = module_config_maps(object).collect();
         lock(&self.inputs).insert(Key::of(object), inputs.clone());
         let class = Class::compile(
             object,
-            &*term.extensions,
+            &*self.extensions,
             &Options {
-                budget: term.options.budget,
-                ..Options::new(term.options.release)
+                budget: self.options.budget,
+                ..Options::new(self.options.release)
             },
         )?;
         inputs.extend(class.templates().into_iter().map(|(key, _)| key));

@@ -4,36 +4,14 @@ use std::{sync::Arc, time::Instant};
 
 use capi_hooks::{Extensions, LifecycleHook::BeforeClusterDelete};
 use capi_management::{Api, ApiError, Collection, ExtensionConfigs, Mandate};
-use capi_topology::Release;
 use kube::{Client, api::ListParams};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Failure, Metrics, Webhook, arrangement,
-    cache::Cache,
-    classes::Classes,
-    lease::{Elector, LeaseOptions},
-    lifecycle, queue,
+    arrangement, cache::Cache, classes::Classes, context::Context, dispatch, failure::Failure,
+    lease::Elector, lifecycle, metrics::Metrics, options::Options, webhook::Webhook,
 };
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// Whose output to give.
-    pub release: Release,
-    /// `None` for all.
-    pub namespace: Option<String>,
-    /// How many Clusters and classes are reconciled at once.
-    pub concurrency: usize,
-    /// What each of them may cost.
-    pub budget: capi_budget::Limits,
-    /// `None` to work without leader election.
-    pub lease: Option<LeaseOptions>,
-    /// Whether its [`Webhook`] is served. If not, a second stock instance validates, and nothing holds a deletion back.
-    pub has_webhook: bool,
-    /// Whether a pool that does not report its kubelet versions is judged by its workload cluster's Nodes.
-    pub reads_nodes: bool,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -50,17 +28,6 @@ pub struct Controller {
     extensions: Arc<dyn Extensions + Send>,
     options: Options,
     metrics: Metrics,
-}
-
-/// What the jobs of one term share.
-pub(crate) struct Term {
-    pub(crate) api: Api,
-    pub(crate) cache: Cache,
-    pub(crate) classes: Classes,
-    pub(crate) configs: ExtensionConfigs,
-    pub(crate) extensions: Arc<dyn Extensions + Send>,
-    pub(crate) metrics: Metrics,
-    pub(crate) options: Options,
 }
 
 impl Controller {
@@ -159,7 +126,6 @@ impl Controller {
         }
     }
 
-    /// Each term starts with empty caches, so it sees all that the last leader wrote.
     async fn work(&self, mandate: &Mandate, stop: &CancellationToken) {
         let Self {
             api,
@@ -168,15 +134,15 @@ impl Controller {
             metrics,
         } = self;
         let (notify, notices) = mpsc::unbounded_channel();
-        let term = Term {
+        let context = Context {
             api: api.under(mandate.clone()),
             cache: Cache::new(api.clone(), options, notify),
-            classes: Classes::default(),
+            classes: Classes::new(extensions.clone(), options.clone()),
             configs: ExtensionConfigs::new(api.clone()),
             extensions: extensions.clone(),
             metrics: metrics.clone(),
             options: options.clone(),
         };
-        queue::work(term, notices, stop).await;
+        dispatch::run(context, notices, stop).await;
     }
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use capi_topology::Action;
+use k8s_openapi::jiff::Timestamp;
 use kube::runtime::events::EventType;
 use serde_json::Value;
 
-use crate::{Failure, lifecycle::Round};
+use crate::{failure::Failure, lifecycle::Round};
 
 /// For changes that no watch shows, in module files and other extensions. Stock Cluster API's period is the same.
 pub(crate) const RESYNC: Duration = Duration::from_secs(600);
@@ -51,11 +52,7 @@ impl<'a> Effect<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outcome {
-    /// With the time until the next look.
-    Settled(Duration),
-    Changed,
-    /// There is no such object, or it is none of ours.
-    Gone,
+/// For [`Effect::ComeBack`].
+pub(crate) fn time_until(deadline: Timestamp, now: Timestamp) -> Duration {
+    deadline.duration_since(now).try_into().unwrap_or_default()
 }

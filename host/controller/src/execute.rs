@@ -8,9 +8,10 @@ use kube::runtime::events::EventType;
 use serde_json::Value;
 
 use crate::{
-    Failure,
-    controller::Term,
-    effect::{Effect, Outcome, PatchFor},
+    context::Context,
+    effect::{Effect, PatchFor},
+    failure::Failure,
+    job::Outcome,
     lifecycle::{Answers, Round},
     settled::Settled,
 };
@@ -18,24 +19,26 @@ use crate::{
 /// Other controllers write a new Cluster's status several times a second.
 const PATCH_TRIES: usize = 5;
 
-/// One reconciliation of a Cluster or ClusterClass. Its methods block.
-pub(crate) struct Job<'a> {
-    pub(crate) term: &'a Term,
+/// One run of a job. Its methods block.
+pub(crate) struct Pass<'a> {
+    pub(crate) context: &'a Context,
     pub(crate) key: &'a Key,
     pub(crate) memory: &'a Memory,
 }
 
-/// What one job hands to the next for the same object. It only saves asking again.
+/// What one pass hands to the next of the same job. Losing it only repeats a request.
 #[derive(Default)]
 pub(crate) struct Memory {
     pub(crate) settled: Settled,
     pub(crate) answers: Answers,
-    /// The Cluster whose stage was being written when the last job failed.
+    /// The Cluster whose stage was being written when the last pass failed.
     pub(crate) unanswered: RefCell<Option<Value>>,
+    /// The failure that last got an Event in place of a condition.
+    pub(crate) last_told: RefCell<Option<String>>,
 }
 
-impl Job<'_> {
-    /// `subject` is the job's object, if it exists.
+impl Pass<'_> {
+    /// `subject` is the object that Events are about, if it exists.
     pub(crate) fn execute(
         &self,
         subject: Option<&Value>,
@@ -67,12 +70,7 @@ impl Job<'_> {
                 }
                 Effect::Call(round) if self.call(round)? => has_changed = true,
                 Effect::Call(_) => return Ok(Outcome::Changed),
-                Effect::Warn(failure) => self.record(
-                    subject,
-                    EventType::Warning,
-                    "ReconcileFailed",
-                    failure.to_string(),
-                ),
+                Effect::Warn(failure) => self.warn(subject, "ReconcileFailed", failure.to_string()),
                 Effect::Tell(type_, reason, note) => self.record(subject, type_, reason, note),
                 Effect::Fail(failure) => return Err(failure),
                 Effect::StartOverIfChanged if has_changed || swept.is_err() => {
@@ -93,7 +91,7 @@ impl Job<'_> {
         desired: &Value,
     ) -> Result<bool, Failure> {
         let key = Key::of(desired);
-        let before = self.term.cache.revision(Collection::of(desired), &key)?;
+        let before = self.context.cache.revision(Collection::of(desired), &key)?;
         let (verb, applied) = match action
             .current
             .as_deref()
@@ -127,7 +125,7 @@ impl Job<'_> {
     /// Says whether the hook has passed. An error ends the round, and a handler that blocks does not.
     fn call(&self, Round { due, handlers }: &Round) -> Result<bool, Failure> {
         let ask = |handler: &String| {
-            self.term.api.mandate.check()?;
+            self.context.api.mandate.check()?;
             tracing::info!(
                 namespace = self.key.namespace,
                 cluster = self.key.name,
@@ -136,7 +134,7 @@ impl Job<'_> {
                 due.hook
             );
             let answer = self
-                .term
+                .context
                 .extensions
                 .call_lifecycle(due.hook, handler, &due.request);
             answer.map_err(|failure| Failure::Hook(due.hook, failure))
@@ -148,16 +146,16 @@ impl Job<'_> {
     }
 
     fn apply(&self, body: &Value) -> Result<Value, Failure> {
-        let applied = self.send("apply", || self.term.api.apply(body, false))?;
-        self.term.cache.learn(applied.clone());
+        let applied = self.send("apply", || self.context.api.apply(body, false))?;
+        self.context.cache.learn(applied.clone());
         Ok(applied)
     }
 
     fn mend(&self, object: &Value) -> Result<(), Failure> {
         if Managers::of(object) == Some(Managers::Lost) {
-            self.term
+            self.context
                 .cache
-                .learn(self.send("patch", || self.term.api.mend_managers(object))?);
+                .learn(self.send("patch", || self.context.api.mend_managers(object))?);
         }
         Ok(())
     }
@@ -165,11 +163,11 @@ impl Job<'_> {
     fn delete(&self, subject: Option<&Value>, object: &Value) -> Result<(), Failure> {
         let key = Key::of(object);
         match self
-            .send("delete", || self.term.api.delete(object))
+            .send("delete", || self.context.api.delete(object))
             .map_err(|why| why.to("delete", &key, None))?
         {
-            Some(held_back) => self.term.cache.learn(held_back),
-            None => self.term.cache.learn_deletion(object),
+            Some(held_back) => self.context.cache.learn(held_back),
+            None => self.context.cache.learn_deletion(object),
         }
         self.announce(
             subject,
@@ -181,7 +179,7 @@ impl Job<'_> {
 
     /// Says whether there was a patch. It is asked for again if someone else writes first, but not of a namesake.
     fn patch(&self, object: &Value, patch_for: &PatchFor<'_>) -> Result<bool, Failure> {
-        let Term { api, cache, .. } = self.term;
+        let Context { api, cache, .. } = self.context;
         for _ in 0..PATCH_TRIES {
             let Some(latest) = cache.latest(object)? else {
                 return Ok(false);
@@ -211,9 +209,19 @@ impl Job<'_> {
         verb: &'static str,
         request: impl FnOnce() -> Result<T, ApiError>,
     ) -> Result<T, Failure> {
-        self.term.api.mandate.check()?;
-        self.term.metrics.wrote(verb);
-        Ok(request()?)
+        self.context.api.mandate.check()?;
+        self.context.metrics.wrote(verb);
+        let answer = request();
+        if let Err(error) = &answer
+            && !matches!(error.code(), Some(404 | 409))
+        {
+            self.context.metrics.write_failed(verb);
+        }
+        Ok(answer?)
+    }
+
+    pub(crate) fn warn(&self, subject: Option<&Value>, reason: &'static str, note: String) {
+        self.record(subject, EventType::Warning, reason, note);
     }
 
     fn announce(&self, subject: Option<&Value>, reason: &'static str, note: String) {
@@ -236,7 +244,7 @@ impl Job<'_> {
             .and_then(|subject| subject["metadata"]["uid"].as_str())
             .map(str::to_owned);
         let event = Event {
-            about: self.key.clone(),
+            about: subject.map_or_else(|| self.key.clone(), Key::of),
             uid,
             type_,
             reason,
@@ -244,10 +252,10 @@ impl Job<'_> {
             note,
         };
         drop(wait(
-            self.term
+            self.context
                 .api
                 .mandate
-                .bound(event.publish(self.term.api.client.clone())),
+                .bound(event.publish(self.context.api.client.clone())),
         ));
     }
 }

@@ -28,6 +28,8 @@ pub enum Failure {
     },
     #[error("others keep changing it")]
     Contended,
+    #[error("the controller has a bug, and its log has the details")]
+    Panicked,
     #[error("the {0} is left as it is: {1}")]
     Left(Group, &'static str),
     #[error("the hook {0} failed: {1}")]
@@ -46,6 +48,16 @@ impl Failure {
             Ok(())
         } else {
             Err(Self::Unguarded(handlers))
+        }
+    }
+
+    /// Whether a write certainly did not happen. After a timeout or a server's error, it may have.
+    pub(crate) fn is_refusal(&self) -> bool {
+        match self {
+            Self::Api(error) => matches!(error.code(), Some(400..=499)),
+            Self::Write { cause, .. } => cause.is_refusal(),
+            Self::Contended => true,
+            _ => false,
         }
     }
 

@@ -1,44 +1,46 @@
 //! Reads Clusters' current state from an API server, and applies what `capi_topology` plans for them.
 //!
+//! # Data model
+//!
+//! - A `Job` is a Cluster, a ClusterClass, or the rollout of a class. One run of a job is a `Pass`.
+//! - The `Context` is what all passes share while this replica leads: the `Cache` and the compiled `Classes`.
+//! - A pass reads, decides on a list of `Effect`s, executes them, and ends with an `Outcome` or a [`Failure`].
+//!
 //! ```text
-//! API server ─ watches ─ Cache ─ notices ─ queue ─ job: read ─ decide ─ [Effect, …] ─ execute
-//!      ▲                   ▲                                                             │
-//!      └───── writes ──────┴─────────────────────────────────────────────────────────────┘
+//! API server ─ watches ─ Cache ─ notices ─ queue ─ pass: read ─ decide ─ [Effect, …] ─ execute
+//!      ▲                   ▲                                                              │
+//!      └───── writes ──────┴──────────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! A job is one Cluster or one ClusterClass. A *term* is one spell as the leader: it owns the cache and the compiled
-//! classes. Nothing is remembered that cannot be read or asked again. The [`Webhook`] needs no lease.
+//! Nothing is remembered that cannot be read or asked again. The [`Webhook`] needs no lease.
 
 mod arrangement;
 mod cache;
-mod class;
 mod classes;
-mod cluster;
 mod condition;
+mod context;
 mod controller;
+mod dispatch;
 mod effect;
 mod execute;
 mod failure;
+mod job;
 mod lease;
 mod lifecycle;
 mod metrics;
 mod object;
 mod once;
+mod options;
 mod queue;
-mod rollout;
+mod reconcilers;
 mod routes;
 mod settled;
+mod sync;
 mod webhook;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use controller::{Controller, Options, StartError};
+pub use controller::{Controller, StartError};
 pub use failure::Failure;
 pub use lease::LeaseOptions;
 pub use metrics::Metrics;
+pub use options::Options;
 pub use webhook::Webhook;
-
-/// One job's panic must not stop the others, and nothing is left half changed under these locks.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

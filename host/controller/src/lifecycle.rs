@@ -12,7 +12,7 @@ use capi_management::{ExtensionConfig, ExtensionConfigs};
 use capi_topology::{Due, json::text};
 use serde_json::Value;
 
-use crate::Failure;
+use crate::failure::Failure;
 
 /// A hook that is to be called now, with its handlers.
 pub(crate) struct Round {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use capi_fleet::rollout::State;
+use capi_rollout::State;
 use capi_topology::Key;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
@@ -19,6 +19,7 @@ pub struct Metrics {
     reconciles: Family<Labels<2>, Counter>,
     seconds: Family<Labels<1>, Histogram, fn() -> Histogram>,
     writes: Family<Labels<1>, Counter>,
+    failed_writes: Family<Labels<1>, Counter>,
     rollout: Family<[(&'static str, String); 3], Gauge>,
     pub(crate) failing: Gauge,
     pub(crate) leader: Gauge,
@@ -30,6 +31,7 @@ impl Metrics {
             reconciles: Family::default(),
             seconds: Family::new_with_constructor(|| Histogram::new(BUCKET_SECONDS)),
             writes: Family::default(),
+            failed_writes: Family::default(),
             rollout: Family::default(),
             failing: Gauge::default(),
             leader: Gauge::default(),
@@ -38,6 +40,7 @@ impl Metrics {
             reconciles,
             seconds,
             writes,
+            failed_writes,
             rollout,
             failing,
             leader,
@@ -59,13 +62,18 @@ impl Metrics {
             writes,
         );
         registry.register(
+            "failed_writes",
+            "Writes that were refused or not answered, without conflicts that are tried again",
+            failed_writes,
+        );
+        registry.register(
             "rollout_clusters",
             "Clusters of each class with stages, by where they stand",
             rollout,
         );
         registry.register(
             "failing",
-            "Clusters and ClusterClasses whose last reconciliation failed",
+            "Clusters, ClusterClasses and rollouts whose last reconciliation failed",
             failing,
         );
         registry.register(
@@ -109,6 +117,10 @@ impl Metrics {
     pub(crate) fn end_term(&self) {
         self.failing.set(0);
         self.rollout.clear();
+    }
+
+    pub(crate) fn write_failed(&self, verb: &'static str) {
+        self.failed_writes.get_or_create(&[("verb", verb)]).inc();
     }
 
     pub(crate) fn wrote(&self, verb: &'static str) {

@@ -1,265 +1,133 @@
-//! Runs a bounded number of jobs, never two for one object, and decides when each runs again.
-//!
-//! A job is the key of a Cluster, of a ClusterClass or of a class's rollout. It runs on a thread that may block.
+//! Decides when each job runs, and which may run side by side.
 
 use std::{
     collections::{HashMap, HashSet},
-    pin::pin,
-    sync::Arc,
     time::Duration,
 };
 
-use capi_management::{Collection, managers::digest, on_thread};
-use capi_topology::Key;
-use futures::{StreamExt, channel::mpsc, stream::FuturesUnordered};
-use kube::runtime::scheduler::{ScheduleRequest, scheduler};
-use tokio::{sync::mpsc::UnboundedReceiver, time::Instant};
-use tokio_util::sync::CancellationToken;
+use capi_management::managers::digest;
+use futures::channel::mpsc;
+use kube::runtime::scheduler::ScheduleRequest;
+use tokio::time::Instant;
 
-use crate::{
-    cache::Notice,
-    class, cluster,
-    controller::Term,
-    effect::Outcome,
-    execute::{Job, Memory},
-    lock, rollout,
-    routes::{Followers, GATHER, GATHER_FOR_CLASS, concerned},
-};
+use crate::job::{Job, Outcome};
 
+/// Lets a burst of notices become one job.
+pub(crate) const GATHER: Duration = Duration::from_millis(10);
+/// Longer, because a class and its templates are often applied together, one request after another.
+pub(crate) const GATHER_FOR_CLASS: Duration = Duration::from_millis(250);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(300);
 /// So many passes in a row may change a Cluster before it is taken to be in a loop, and slowed down.
-const RESTLESS: u32 = 20;
-/// Within the thirty seconds that Kubernetes gives a pod.
-const GRACE: Duration = Duration::from_secs(20);
+const MAX_CHANGES_IN_A_ROW: u32 = 20;
 
-#[derive(Default)]
-struct History {
-    failing_since: Option<Instant>,
-    changes: u32,
-    memory: Memory,
-}
-
-struct Finished {
-    job: Key,
-    /// `None` after a failure or a panic.
-    outcome: Option<Outcome>,
-    memory: Memory,
-    took: Duration,
-}
-
-struct Queue {
-    term: Arc<Term>,
-    requests: mpsc::UnboundedSender<ScheduleRequest<Key>>,
-    histories: HashMap<Key, History>,
-    followers: Arc<Followers>,
-}
-
-/// Works until `stop` is cancelled, and then waits a while for the jobs that are running.
-pub(crate) async fn work(
-    term: Term,
-    mut notices: UnboundedReceiver<Notice>,
-    stop: &CancellationToken,
-) {
-    for kind in [
-        "Cluster",
-        "ClusterClass",
-        "MachineDeployment",
-        "MachinePool",
-        "MachineSet",
-    ] {
-        term.cache
-            .watch(Collection::core(kind, term.options.namespace.as_deref()));
-    }
-    term.cache.watch(Collection::extension_configs());
-
-    let ((requests, requested), concurrency) = (mpsc::unbounded(), term.options.concurrency);
-    let is_alone = term.options.namespace.is_some();
-    let mut queue = Queue {
-        term: Arc::new(term),
-        requests,
-        histories: HashMap::new(),
-        followers: Arc::default(),
-    };
-    let (mut due, mut running, mut busy) = (
-        pin!(scheduler(requested)),
-        FuturesUnordered::new(),
-        HashSet::new(),
-    );
-    loop {
-        // However many costly Clusters a namespace has, it leaves a quarter of the workers to the others.
-        let has_share = |job: &Key| {
-            is_alone
-                || busy
-                    .iter()
-                    .filter(|other: &&Key| other.namespace == job.namespace)
-                    .count()
-                    < concurrency - concurrency / 4
-        };
-        let mut startable = due
-            .as_mut()
-            .hold_unless(|job| busy.len() < concurrency && !busy.contains(job) && has_share(job));
-        tokio::select! {
-            () = stop.cancelled() => break,
-            Some(notice) = notices.recv() => {
-                for (job, after) in concerned(notice, &queue.term, &queue.followers) {
-                    queue.wake(job, after);
-                }
-            }
-            Some(job) = startable.next() => {
-                running.push(queue.start(job.clone()));
-                busy.insert(job);
-            }
-            Some(finished) = running.next() => {
-                let finished: Finished = finished;
-                busy.remove(&finished.job);
-                queue.finish(finished);
-            }
-        }
-    }
-    if tokio::time::timeout(GRACE, running.count()).await.is_err() {
-        tracing::warn!("stopping before every job has finished");
-    }
+/// Sends its requests to kube's scheduler, which keeps the earliest for each job.
+pub(crate) struct Queue {
+    requests: mpsc::UnboundedSender<ScheduleRequest<Job>>,
+    failing_since: HashMap<Job, Instant>,
+    changes_in_a_row: HashMap<Job, u32>,
 }
 
 impl Queue {
-    /// Of several requests for one job, the earliest holds.
-    fn wake(&self, job: Key, after: Duration) {
-        // A class in another namespace is read, but left to that namespace's controller.
-        if self
-            .term
-            .options
-            .namespace
-            .as_ref()
-            .is_some_and(|scope| *scope != job.namespace)
-            && !job.is(rollout::KIND)
-        {
-            return;
+    pub(crate) fn new(requests: mpsc::UnboundedSender<ScheduleRequest<Job>>) -> Self {
+        Self {
+            requests,
+            failing_since: HashMap::new(),
+            changes_in_a_row: HashMap::new(),
         }
-        let excess = self
-            .histories
-            .get(&job)
-            .map_or(0, |history| history.changes.saturating_sub(RESTLESS));
-        let back_off = FIRST_RETRY
-            .saturating_mul(2u32.saturating_pow(excess))
-            .min(LAST_RETRY);
-        let run_at = Instant::now()
-            + if excess > 0 {
-                after.max(back_off)
-            } else {
-                after
-            };
+    }
+
+    pub(crate) fn wake(&self, job: Job, mut delay: Duration) {
+        let changes = self.changes_in_a_row.get(&job).copied().unwrap_or(0);
+        if changes > MAX_CHANGES_IN_A_ROW {
+            let factor = 2u32.saturating_pow(changes - MAX_CHANGES_IN_A_ROW);
+            let back_off = FIRST_RETRY.saturating_mul(factor).min(LAST_RETRY);
+            delay = delay.max(back_off);
+        }
+        let request = ScheduleRequest {
+            message: job,
+            run_at: Instant::now() + delay,
+        };
         self.requests
-            .unbounded_send(ScheduleRequest {
-                message: job,
-                run_at,
-            })
+            .unbounded_send(request)
             .expect("the scheduler outlives the queue");
     }
 
-    fn start(&mut self, job: Key) -> impl Future<Output = Finished> + use<> {
-        let memory = std::mem::take(&mut self.histories.entry(job.clone()).or_default().memory);
-        let (term, followers, key, started) = (
-            self.term.clone(),
-            self.followers.clone(),
-            job.clone(),
-            Instant::now(),
-        );
-        let task = on_thread(move || {
-            let job = Job {
-                term: &term,
-                key: &key,
-                memory: &memory,
-            };
-            let outcome = match kind_of(&key) {
-                "Cluster" => cluster::reconcile(&job, &|class| {
-                    drop(lock(&followers).insert(key.clone(), class))
-                }),
-                rollout::KIND => rollout::reconcile(&job),
-                _ => class::reconcile(&job),
-            };
-            (outcome.ok(), memory)
-        });
-        async move {
-            let (outcome, memory) = task.await.unwrap_or_default();
-            Finished {
-                job,
-                outcome,
-                memory,
-                took: started.elapsed(),
-            }
+    /// Schedules the job's next run, and gives the delay until then.
+    pub(crate) fn finish(&mut self, job: &Job, outcome: Outcome) -> Option<Duration> {
+        if outcome != Outcome::Failed {
+            self.failing_since.remove(job);
         }
-    }
-
-    fn finish(
-        &mut self,
-        Finished {
-            job,
-            outcome,
-            memory,
-            took,
-        }: Finished,
-    ) {
-        let old = self.histories.remove(&job).unwrap_or_default();
-        let mut new = History {
-            memory,
-            ..History::default()
-        };
-        let kind = kind_of(&job);
-        let (label, next) = match outcome {
-            Some(Outcome::Gone) => ("gone", None),
-            Some(Outcome::Settled(delay)) => ("settled", Some(spread(delay, &job))),
-            Some(Outcome::Changed) => {
-                new.changes = old.changes + 1;
-                ("changed", Some(GATHER))
+        let delay = match outcome {
+            Outcome::Gone => {
+                self.changes_in_a_row.remove(job);
+                return None;
             }
-            None => {
+            Outcome::Settled(delay) => {
+                self.changes_in_a_row.remove(job);
+                spread(delay, job)
+            }
+            Outcome::Changed => {
+                *self.changes_in_a_row.entry(job.clone()).or_default() += 1;
+                GATHER
+            }
+            Outcome::Failed => {
                 // Waiting as long as it has been failing doubles the delay, however often notices bring retries forward.
-                let since = old.failing_since.unwrap_or_else(Instant::now);
-                (new.failing_since, new.changes) = (Some(since), old.changes);
-                let delay = spread(since.elapsed().clamp(FIRST_RETRY, LAST_RETRY), &job);
-                let (namespace, name, retry_seconds) =
-                    (&job.namespace, &job.name, delay.as_secs_f64());
-                tracing::warn!(
-                    kind,
-                    namespace,
-                    name,
-                    retry_seconds,
-                    "reconciliation failed; conditions and Events say why"
-                );
-                ("failed", Some(delay))
+                let since = self.failing_since.entry(job.clone());
+                let failing_for = since.or_insert_with(Instant::now).elapsed();
+                spread(failing_for.clamp(FIRST_RETRY, LAST_RETRY), job)
             }
         };
-        let metrics = &self.term.metrics;
-        metrics.reconciled(kind, label, took);
-        metrics.failing.inc_by(
-            i64::from(new.failing_since.is_some()) - i64::from(old.failing_since.is_some()),
-        );
-        // Its record may have changed, or it may have gone and left a place.
-        if let Some(class) = lock(&self.followers)
-            .get(&job)
-            .filter(|class| self.term.classes.is_staged(class))
-        {
-            self.wake(rollout::job_for(class), GATHER_FOR_CLASS);
-        }
-        match next {
-            Some(delay) => {
-                self.histories.insert(job.clone(), new);
-                self.wake(job, delay);
-            }
-            None => drop(lock(&self.followers).remove(&job)),
-        }
+        self.wake(job.clone(), delay);
+        Some(delay)
     }
-}
 
-fn kind_of(job: &Key) -> &'static str {
-    ["Cluster", rollout::KIND]
-        .into_iter()
-        .find(|kind| job.is(kind))
-        .unwrap_or("ClusterClass")
+    /// The number of jobs whose last run failed.
+    pub(crate) fn failing(&self) -> usize {
+        self.failing_since.len()
+    }
 }
 
 /// Up to a quarter longer, so that a fleet does not come back all at once.
-fn spread(delay: Duration, job: &Key) -> Duration {
+fn spread(delay: Duration, job: &Job) -> Duration {
     delay + delay * u32::from(digest(job) as u8) / 1024
+}
+
+/// The jobs that are running.
+pub(crate) struct Workers {
+    busy: HashSet<Job>,
+    concurrency: usize,
+    per_namespace: usize,
+}
+
+impl Workers {
+    pub(crate) fn new(concurrency: usize, has_one_namespace: bool) -> Self {
+        // However many costly Clusters a namespace has, it leaves a quarter of the workers to the others.
+        let reserved = if has_one_namespace {
+            0
+        } else {
+            concurrency / 4
+        };
+        Self {
+            busy: HashSet::new(),
+            concurrency,
+            per_namespace: concurrency - reserved,
+        }
+    }
+
+    /// A job never runs twice at once.
+    pub(crate) fn can_start(&self, job: &Job) -> bool {
+        let is_neighbour = |other: &&Job| other.key().namespace == job.key().namespace;
+        self.busy.len() < self.concurrency
+            && !self.busy.contains(job)
+            && self.busy.iter().filter(is_neighbour).count() < self.per_namespace
+    }
+
+    pub(crate) fn start(&mut self, job: Job) {
+        self.busy.insert(job);
+    }
+
+    pub(crate) fn finish(&mut self, job: &Job) {
+        self.busy.remove(job);
+    }
 }

@@ -6,58 +6,62 @@ use capi_topology::{Key, keys};
 
 use crate::{
     cache::{CONFIG_MAP, CRD, Notice},
-    controller::Term,
-    lock, rollout,
+    context::Context,
+    job::Job,
+    queue::{GATHER, GATHER_FOR_CLASS},
+    sync::lock,
 };
 
-/// Lets a burst of notices become one job.
-pub(crate) const GATHER: Duration = Duration::from_millis(10);
-/// Longer, because a class and its templates are often applied together, one request after another.
-pub(crate) const GATHER_FOR_CLASS: Duration = Duration::from_millis(250);
-
-/// Each Cluster's class.
-pub(crate) type Followers = Mutex<HashMap<Key, Key>>;
+/// The key of each Cluster's class, by the Cluster's key.
+pub(crate) type ClassOfCluster = Mutex<HashMap<Key, Key>>;
 
 /// The jobs to run, each with its delay. What the change outdates is forgotten.
 pub(crate) fn concerned(
     notice: Notice,
-    term: &Term,
-    followers: &Followers,
-) -> Vec<(Key, Duration)> {
-    let (Notice { key, clusters }, Term { cache, classes, .. }) = (notice, term);
-    let owners = clusters
-        .iter()
-        .map(|name| Key::new(keys::GROUP, "Cluster", &key.namespace, name));
-    let mut jobs: Vec<_> = owners
-        .chain(key.is("Cluster").then(|| key.clone()))
-        .map(|job| (job, GATHER))
-        .collect();
-    let is_any_extension = key.kind == "ExtensionConfig";
-    let affected = match (key.group.as_str(), key.kind.as_str()) {
-        (keys::GROUP, "ClusterClass") => vec![key],
-        (keys::GROUP, _) => return jobs,
-        _ if is_any_extension => classes.recompile(|_| true),
-        ("", CONFIG_MAP) => classes.recompile(|input| *input == key),
-        ("", CRD) => {
-            let group = key.name.split_once('.').map_or("", |(_, group)| group);
-            cache.forget_crds(group);
-            classes.recompile(|input| input.group == group)
+    context: &Context,
+    class_of_cluster: &ClassOfCluster,
+) -> Vec<(Job, Duration)> {
+    let key = notice.key;
+    let mut jobs = Vec::new();
+    for name in &notice.clusters {
+        let cluster = Key::new(keys::GROUP, "Cluster", &key.namespace, name);
+        jobs.push((Job::Cluster(cluster), GATHER));
+    }
+    if key.is("Cluster") {
+        jobs.push((Job::Cluster(key.clone()), GATHER));
+    }
+
+    // An extension can handle any Cluster's lifecycle hooks, whatever its class.
+    let concerns_all = key.kind == "ExtensionConfig";
+    let classes = affected_classes(&key, context);
+    if concerns_all || !classes.is_empty() {
+        for (cluster, class) in lock(class_of_cluster).iter() {
+            if concerns_all || classes.contains(class) {
+                jobs.push((Job::Cluster(cluster.clone()), GATHER_FOR_CLASS));
+            }
         }
-        _ => classes.using(|input| *input == key),
-    };
-    if is_any_extension || !affected.is_empty() {
-        let followers = lock(followers);
-        let clusters = followers
-            .iter()
-            .filter(|(_, class)| is_any_extension || affected.contains(class));
-        let staged = affected.iter().filter(|class| classes.is_staged(class));
-        jobs.extend(staged.map(|class| (rollout::job_for(class), GATHER_FOR_CLASS)));
-        jobs.extend(
-            clusters
-                .map(|(cluster, _)| cluster)
-                .chain(&affected)
-                .map(|job| (job.clone(), GATHER_FOR_CLASS)),
-        );
+    }
+    for class in classes {
+        if context.classes.is_staged(&class) {
+            jobs.push((Job::Rollout(class.clone()), GATHER_FOR_CLASS));
+        }
+        jobs.push((Job::Class(class), GATHER_FOR_CLASS));
     }
     jobs
+}
+
+fn affected_classes(changed: &Key, context: &Context) -> Vec<Key> {
+    let classes = &context.classes;
+    match (changed.group.as_str(), changed.kind.as_str()) {
+        (keys::GROUP, "ClusterClass") => vec![changed.clone()],
+        (keys::GROUP, _) => Vec::new(),
+        (_, "ExtensionConfig") => classes.recompile(|_| true),
+        ("", CONFIG_MAP) => classes.recompile(|input| input == changed),
+        ("", CRD) => {
+            let group = changed.name.split_once('.').map_or("", |(_, group)| group);
+            context.cache.forget_crds(group);
+            classes.recompile(|input| input.group == group)
+        }
+        _ => classes.using(|input| input == changed),
+    }
 }

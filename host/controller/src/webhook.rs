@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use capi_fleet::rollout::malformed_changes;
 use capi_hooks::Extensions;
 use capi_management::{Api, Collection};
+use capi_rollout::malformed_changes;
 use capi_topology::{
     Code, Crd, Diagnostics, Due, Key, Objects, ReadError, Review, Severity, class_of, is_deleting,
     json::{items, text},
@@ -13,7 +13,7 @@ use capi_topology::{
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
-use crate::Options;
+use crate::options::Options;
 
 /// `clusterctl move` deletes what it has copied, and no hook is due for that.
 const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";

@@ -4,7 +4,6 @@
 //! can affect. A [`Comparison`] of the two sides' [`Classes`] gives an [`Outcome`] for each, and [`Outcomes`] groups
 //! those and sums them up. Apart from that, [`Edits`] finds every document that differs, and the [`Ledger`] says what
 //! became of each, so that nothing is left out in silence. [`Trials`] are Clusters made up from a class alone.
-//! [`rollout`] decides which Clusters may replace machines now.
 
 mod apply;
 mod cautions;
@@ -17,7 +16,6 @@ mod masking;
 mod pruning;
 mod rebase;
 mod references;
-pub mod rollout;
 mod selection;
 mod trials;
 mod verdict;

@@ -42,6 +42,7 @@ mod template_name;
 mod upgrade;
 mod variables;
 mod version;
+pub mod view;
 
 pub use admission::{
     review::Review,
@@ -61,7 +62,10 @@ pub use diagnostic::{
 };
 pub use endpoint::Endpoint;
 pub use lifecycle::Due;
-pub use machines::{Count, Doubt, Outdated, Resize, Rollout, Turnover};
+pub use machines::{
+    Count, Doubt, Evidence, GroupStatus, MachineState, MachineStatus, Outdated, Resize, Rollout,
+    Trigger, Turnover,
+};
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
 pub use own_keys::{misused_keys, roll_now_in_file};
 pub use patch::{Author, Operation, Origin, Skip, apply_patch, try_copies};

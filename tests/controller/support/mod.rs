@@ -1,6 +1,7 @@
 //! A namespace with a class and a Cluster, and controllers for it.
 
 mod audit;
+mod fleet;
 mod providers;
 mod proxy;
 mod webhook;
@@ -21,6 +22,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::{
     audit::{is_apply, is_dry_run},
+    fleet::{CLUSTERS, Fleet, played_condition},
     proxy::Proxy,
     webhook::Webhook,
 };
@@ -57,6 +59,7 @@ pub(crate) fn install_providers(api: &ApiServer) {
     let kinds = [
         "TestCluster",
         "TestHostedControlPlane",
+        "TestK3sControlPlane",
         "TestMachine",
         "TestMachinePool",
         CONTROL_PLANE,

@@ -4,13 +4,14 @@ use std::{
     collections::BTreeMap,
     io::{self, IsTerminal},
     process::ExitCode,
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
 use anyhow::{bail, ensure};
-use capi_fleet::rollout::{Member, Policy, Standing, State, class_revision};
 use capi_management::Live;
+use capi_rollout::{Gates, Member, Policy, Standing, State, class_revision};
 use capi_topology::{Key, Objects, class_of, is_deleting};
 use serde_json::{Value, json};
 
@@ -46,7 +47,7 @@ pub(crate) struct Args {
     /// Show it again whenever it changes
     #[arg(short, long)]
     watch: bool,
-    /// Exit with 0 when the rollouts are done, or with 3 when one is stuck
+    /// Exit with 0 when the rollouts are done and no Cluster is failing, or with 3 when one is stuck
     #[arg(long)]
     wait: bool,
     /// With --wait, fail after this long
@@ -65,40 +66,66 @@ enum Format {
     Json,
 }
 
+/// Of all the classes together.
+#[derive(Clone, Copy, PartialEq)]
+enum Progress {
+    Done,
+    UnderWay,
+    Stuck,
+}
+
+impl Progress {
+    fn of(classes: &[ClassStatus]) -> Self {
+        let mut progress = Self::Done;
+        for cluster in classes.iter().flat_map(|class| &class.clusters) {
+            if !cluster.standing.holds_up {
+                continue;
+            }
+            if cluster.standing.state == State::Stuck {
+                return Self::Stuck;
+            }
+            progress = Self::UnderWay;
+        }
+        progress
+    }
+}
+
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let (client, started) = (self.kube.client()?, Instant::now());
-        let (mut classes, mut shown) = (self.look(&client)?, None);
+        let client = self.kube.client()?;
+        let started = Instant::now();
+        let mut classes = self.look(&client)?;
+        let mut shown = None;
+        let mut was_stuck = false;
         loop {
-            let holding_up = || {
-                classes
-                    .iter()
-                    .flat_map(|class| &class.clusters)
-                    .filter(|it| it.standing.holds_up)
-            };
-            let is_stuck = holding_up().any(|cluster| cluster.standing.state == State::Stuck);
-            let is_late = self
+            let time_left = self
                 .timeout
-                .is_some_and(|timeout| started.elapsed() >= timeout);
-            let is_last = if self.wait {
-                is_stuck || is_late || holding_up().next().is_none()
-            } else {
-                !self.watch
+                .map(|timeout| timeout.saturating_sub(started.elapsed()));
+            let is_late = time_left == Some(Duration::ZERO);
+            let progress = Progress::of(&classes);
+            let is_last = match progress {
+                _ if !self.wait => !self.watch,
+                Progress::Done => true,
+                // The first look may come before the controller has seen the fix that was just applied.
+                Progress::Stuck => was_stuck || is_late,
+                Progress::UnderWay => is_late,
             };
             if (is_last || self.watch) && shown.as_ref() != Some(&classes) {
                 self.show(&classes)?;
                 shown = Some(classes.clone());
             }
-            match is_last || !self.wait && print::reader_has_gone() {
-                true if self.wait && is_stuck => return Ok(CONDITION_MET.into()),
-                true if self.wait && holding_up().next().is_some() => {
-                    bail!("the rollout did not finish within --timeout")
-                }
-                true => return Ok(ExitCode::SUCCESS),
-                false => thread::sleep(self.timeout.map_or(self.interval, |it| {
-                    it.saturating_sub(started.elapsed()).min(self.interval)
-                })),
+            if is_last || !self.wait && print::reader_has_gone() {
+                return match progress {
+                    Progress::Stuck if self.wait => Ok(CONDITION_MET.into()),
+                    Progress::UnderWay if self.wait => {
+                        bail!("the rollout did not finish within --timeout")
+                    }
+                    _ => Ok(ExitCode::SUCCESS),
+                };
             }
+
+            was_stuck = progress == Progress::Stuck;
+            thread::sleep(time_left.unwrap_or(Duration::MAX).min(self.interval));
             // A wait of hours must outlast a restart of the API server.
             match self.look(&client) {
                 Ok(now) => classes = now,
@@ -132,34 +159,7 @@ impl Args {
         by_class.retain(|key, _| {
             self.classes.is_empty() || self.classes.iter().any(|wanted| names(wanted, key))
         });
-        let status = |(key, clusters): (Key, Vec<_>)| {
-            let class = live.get(&key, None)?.unwrap_or_default();
-            let policy = Policy::of(&class);
-            let revision = policy
-                .as_ref()
-                .map(|_| class_revision(&class, &live))
-                .transpose()?
-                .unwrap_or_default();
-            let of_cluster = |cluster: &std::sync::Arc<Value>| {
-                let Member { wave, record, .. } = Member::of(cluster);
-                ClusterStatus {
-                    cluster: print::name(&Key::of(cluster)),
-                    wave: wave.ok().flatten(),
-                    standing: Standing::of(
-                        cluster,
-                        policy.as_ref(),
-                        &revision,
-                        jiff::Timestamp::now(),
-                    ),
-                    modules: record.and_then(|record| record.ran).map(|ran| ran.modules),
-                }
-            };
-            Ok(ClassStatus::new(
-                &key,
-                policy.as_ref(),
-                clusters.iter().map(of_cluster).collect(),
-            ))
-        };
+        let status = |(key, clusters): (Key, Vec<_>)| class_status(&live, &key, &clusters);
         by_class.into_iter().map(status).collect()
     }
 
@@ -174,4 +174,35 @@ impl Args {
         };
         Ok(print::styled(&format!("{start}{}", table(classes)))?)
     }
+}
+
+fn class_status(live: &Live, key: &Key, clusters: &[Arc<Value>]) -> anyhow::Result<ClassStatus> {
+    let class = live.get(key, None)?.unwrap_or_default();
+    let policy = Policy::of(&class);
+    let members = clusters.iter().map(|cluster| Member::of(cluster, &class));
+    let members = members.collect::<Result<Vec<_>, _>>()?;
+    let now = jiff::Timestamp::now();
+    let standings: Vec<Standing> = match &policy {
+        Some(policy) => {
+            let gates = Gates::new(policy, &class_revision(&class, live)?, &members, now);
+            let standing = |member| Standing::staged(member, &gates, policy.as_ref().ok());
+            members.iter().map(standing).collect()
+        }
+        None => members
+            .iter()
+            .map(|it| Standing::unstaged(it, now))
+            .collect(),
+    };
+
+    let mut rows = Vec::new();
+    for ((cluster, member), standing) in clusters.iter().zip(members).zip(standings) {
+        let ran = member.record.and_then(|record| record.ran);
+        rows.push(ClusterStatus {
+            cluster: print::name(&Key::of(cluster)),
+            wave: member.wave.unwrap_or_default(),
+            standing,
+            modules: ran.map(|ran| ran.modules),
+        });
+    }
+    Ok(ClassStatus::new(key, policy.as_ref(), rows))
 }

@@ -1,6 +1,6 @@
 //! Which topology controller the management cluster runs.
 
-use capi_fleet::rollout::{ignored_by_stock, malformed_changes};
+use capi_rollout::{ignored_by_stock, malformed_changes};
 use capi_topology::{Controller, Diagnostic};
 use serde_json::Value;
 

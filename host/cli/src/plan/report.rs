@@ -26,7 +26,7 @@ pub(crate) struct Report {
     pub(crate) old_warnings: usize,
     /// Sentences about the change as a whole.
     pub(crate) notes: Vec<String>,
-    pub(crate) stages: Vec<capi_fleet::rollout::Outlook>,
+    pub(crate) stages: Vec<capi_rollout::Outlook>,
 }
 
 /// A flag that makes the plan exit with 3.

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use capi_fleet::{
-    Outcomes, Subject,
-    rollout::{Outlook, Policy, wave_of},
-};
+use capi_fleet::{Outcomes, Subject};
+use capi_rollout::{Outlook, Policy, wave_of};
 use capi_topology::{Key, Objects, class_of, is_deleting, some_of};
 use serde_json::Value;
 
@@ -24,19 +22,11 @@ pub(crate) fn outlooks<'a>(
         .zip(&outcomes.0)
         .filter(|(subject, _)| !subject.is_deleted)
     {
-        let (members, rolling) = classes.entry(class_of(&subject.new)).or_default();
+        let (members, affected) = classes.entry(class_of(&subject.new)).or_default();
         *members += 1;
-        // A version upgrade does not wait, and takes the rest of the change with it.
-        if let Some(outcome) = outcome
-            .as_ref()
-            .ok()
-            .filter(|it| it.upgrade.is_none() && !it.forecast.machines.rollouts.is_empty())
-        {
-            rolling.push((
-                key,
-                wave_of(&subject.new).ok().flatten(),
-                outcome.replaced().most,
-            ));
+        if let Ok(outcome) = outcome {
+            let wave = wave_of(&subject.new).unwrap_or_default();
+            affected.push((key, wave, outcome.forecast.machines.rollouts.as_slice()));
         }
     }
     for other in others.filter(|cluster| !is_deleting(cluster)) {
@@ -44,18 +34,40 @@ pub(crate) fn outlooks<'a>(
             .entry(class_of(other))
             .and_modify(|(members, _)| *members += 1);
     }
-    let outlook = |(class, (members, rolling)): (Key, (usize, Vec<_>))| {
+    let outlook = |(class, (members, affected)): (Key, (usize, Vec<_>))| {
         let policy = Policy::of(&*objects.get(&class, None).ok()??)?.ok()?;
-        (!rolling.is_empty()).then(|| Outlook::new(&class, &policy, members, rolling))
+        Outlook::new(&class, &policy, members, affected)
     };
     classes.into_iter().filter_map(outlook).collect()
 }
 
-pub(super) fn sentences(outlook: &Outlook) -> impl Iterator<Item = String> {
-    let (places, machines) = (
-        count(outlook.max_rolling_clusters, "Cluster"),
-        count(outlook.most_machines_in_flight, "machine"),
-    );
+pub(super) fn sentences(outlook: &Outlook) -> Vec<String> {
+    let mut sentences = Vec::new();
+    if !outlook.waves.is_empty() {
+        sentences.push(pace(outlook));
+    }
+    for wave in &outlook.waves {
+        let name = match wave.wave {
+            Some(wave) => format!("Wave {wave}"),
+            None => "Last, without a label".to_owned(),
+        };
+        let machines = count(wave.machines, "machine");
+        sentences.push(format!("{name}: {} ({machines}).", some_of(&wave.clusters)));
+    }
+    for unstaged in &outlook.unstaged {
+        sentences.push(format!(
+            "ClusterClass {} cannot stage the rollout of {}: {}.",
+            outlook.class,
+            some_of(&unstaged.clusters),
+            unstaged.reason
+        ));
+    }
+    sentences
+}
+
+fn pace(outlook: &Outlook) -> String {
+    let places = count(outlook.max_rolling_clusters, "Cluster");
+    let machines = count(outlook.most_machines_in_flight, "machine");
     let soak = match outlook.soak_seconds {
         0 => String::new(),
         seconds => format!(
@@ -63,22 +75,8 @@ pub(super) fn sentences(outlook: &Outlook) -> impl Iterator<Item = String> {
             jiff::SignedDuration::from_secs(seconds)
         ),
     };
-    let waves = outlook.waves.iter().map(|wave| {
-        let name = wave
-            .wave
-            .map_or("Last, without a label".to_owned(), |wave| {
-                format!("Wave {wave}")
-            });
-        format!(
-            "{name}: {} ({}).",
-            some_of(&wave.clusters),
-            count(wave.machines, "machine")
-        )
-    });
-    [format!(
+    format!(
         "ClusterClass {} rolls in stages: at most {places} and {machines} at a time{soak}.",
         outlook.class
-    )]
-    .into_iter()
-    .chain(waves)
+    )
 }

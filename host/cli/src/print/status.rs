@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use capi_fleet::rollout::{Malformed, Policy, Standing, State};
+use capi_rollout::{Malformed, Policy, Standing, State};
 use capi_topology::Key;
 use serde::Serialize;
 use strum::VariantArray;
@@ -10,6 +10,7 @@ use strum::VariantArray;
 use super::{BOLD, DIM, GREEN, RED, YELLOW, name, paint, plain};
 
 const BAR_WIDTH: usize = 30;
+const DETAIL_CHARACTERS: usize = 500;
 
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -130,11 +131,18 @@ impl ClusterStatus {
             or_dash(self.wave.map(|wave| wave.to_string()).unwrap_or_default()),
             <&str>::from(self.standing.state).to_owned(),
             or_dash(modules.collect::<Vec<_>>().join(",")),
-            format!(
-                "{:.200}",
-                self.standing.detail.lines().next().unwrap_or_default()
-            ),
+            one_line(&self.standing.detail),
         ]
+    }
+}
+
+/// A failure's message may have several lines, and quote what a tenant wrote.
+fn one_line(detail: &str) -> String {
+    let words: Vec<&str> = detail.split_whitespace().collect();
+    let line = words.join(" ");
+    match line.char_indices().nth(DETAIL_CHARACTERS) {
+        Some((end, _)) => format!("{}… (-o json has the rest)", plain(&line[..end])),
+        None => plain(&line).to_string(),
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The answers to our own writes go in at once, so a job never sees the state from before its predecessor's work.
 
+mod essentials;
 mod table;
 mod watch;
 
@@ -32,7 +33,7 @@ use self::{
     table::{Entry, Table},
     watch::Watched,
 };
-use crate::{Options, lock, once::Once};
+use crate::{once::Once, options::Options, sync::lock};
 
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 pub(crate) const CONFIG_MAP: &str = "ConfigMap";

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use capi_management::revision;
 use capi_topology::{Key, keys};
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use super::essentials::essentials;
 
 /// A namespace and a name.
 pub(super) type Id = (String, String);
@@ -207,33 +209,10 @@ impl Entry {
     }
 }
 
-/// Machines are many and change often, and a MachineSet matters only for the templates that it holds on to.
-fn essentials(key: &Key, mut object: Value) -> Value {
-    object["metadata"]
-        .as_object_mut()
-        .map(|metadata| metadata.remove("resourceVersion"));
-    if key.is("Machine") {
-        let (labels, kubelet) = (
-            &object["metadata"]["labels"],
-            &object["status"]["nodeInfo"]["kubeletVersion"],
-        );
-        let wanted = [keys::CLUSTER_NAME, keys::DEPLOYMENT_NAME, keys::POOL_NAME].into_iter();
-        let labels = wanted.filter_map(|key| Some((key, labels.get(key)?.clone())));
-        return json!({
-            "apiVersion": object["apiVersion"], "kind": key.kind,
-            "metadata": {"namespace": key.namespace, "name": key.name, "labels": Value::from_iter(labels)},
-            "spec": {"version": object["spec"]["version"]},
-            "status": {"nodeInfo": {"kubeletVersion": kubelet}},
-        });
-    }
-    if key.is("MachineSet") {
-        object["status"] = Value::Null;
-    }
-    object
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn deployment(revision: u64, replicas: u64) -> Value {

@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::sync::{mpsc::UnboundedSender, watch};
 
 use super::table::{Notice, Table};
-use crate::lock;
+use crate::sync::lock;
 
 pub(super) struct Watched {
     collection: Collection,

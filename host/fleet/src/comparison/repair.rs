@@ -6,7 +6,7 @@
 
 use capi_topology::{
     Class, Cluster, Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Forecast, Key, Rollout,
-    Severity, class_of,
+    Severity, Trigger, class_of,
     json::{self, items, text},
 };
 use serde::Serialize;
@@ -149,6 +149,7 @@ pub(super) fn allow_for_any_rollout(cluster: &Key, current: &Current, forecast: 
         machines.rollouts.push(Rollout {
             group: whole.group,
             machines: count,
+            trigger: Trigger::Change,
             doubt: Some(Doubt::Files),
             reasons: vec![REASON],
             rounds: 1,

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Batch, Count, Doubt, Outdated, Rollout, Turnover, Write, replicas,
+    Batch, Count, Doubt, Outdated, Rollout, Trigger, Turnover, Write, replicas,
     rules::{self, Owner},
 };
 use crate::{Circumstances, Group, Part};
@@ -28,12 +28,21 @@ impl Play<'_> {
     ) -> Vec<(usize, usize)> {
         let (now, mut moments) = (self.circumstances.now, Vec::new());
         let (mut all, mut kept): (Option<Rollout>, _) = (None, None);
+        let mut owner = main;
         for round in writes.chunk_by(|_, next| next.is_echo) {
             let Some(last) = round.last() else { continue };
-            let Some(rollout) = self.round(&batches, round, &last.owner) else {
+            let before = std::mem::replace(&mut owner, &last.owner);
+            let Some(rollout) = self.round(&batches, round, before, &last.owner) else {
                 continue;
             };
-            if let Some(until) = rules::keeps_outdated(&last.owner) {
+            // A pool's provider acts on its own object, which a pause of the pool does not reach.
+            let reaches_provider = self.owner == Owner::Pool
+                && round
+                    .iter()
+                    .any(|write| write.edited.contains(&Part::Machine));
+            if let Some(until) = rules::keeps_outdated(&last.owner)
+                && !reaches_provider
+            {
                 let Rollout {
                     group,
                     machines,
@@ -53,6 +62,7 @@ impl Play<'_> {
                 all.machines = all.machines.with(rollout.machines, u64::max);
                 (all.rounds, all.times) = (all.rounds + 1, all.times + rollout.times);
                 all.spare += rollout.spare;
+                all.trigger = all.trigger.min(rollout.trigger);
                 add_new(&mut all.reasons, rollout.reasons);
             } else {
                 moments.push(round[0].moment);
@@ -69,6 +79,7 @@ impl Play<'_> {
         if not_before.is_some() && self.staying.most > 0 && rules::keeps_outdated(last).is_none() {
             into.rollouts.push(Rollout {
                 not_before,
+                trigger: Trigger::Time,
                 ..Rollout::once(self.group.clone(), self.staying, rules::AFTER)
             });
             moments.extend(writes.first().map(|write| write.moment));
@@ -76,7 +87,14 @@ impl Play<'_> {
         moments
     }
 
-    fn round(&self, batches: &[Batch], round: &[Write], owner: &Value) -> Option<Rollout> {
+    /// `before` and `owner` are the group's main object before and after the round.
+    fn round(
+        &self,
+        batches: &[Batch],
+        round: &[Write],
+        before: &Value,
+        owner: &Value,
+    ) -> Option<Rollout> {
         let now = self.circumstances.now;
         let edited: Vec<Part> = round
             .iter()
@@ -120,6 +138,7 @@ impl Play<'_> {
         };
         let overtaken = round.windows(2).filter(is_overtaken).count();
         Some(Rollout {
+            trigger: Trigger::of_write(self.owner, before, owner, &edited, now),
             doubt: doubt.or(self.is_hosted.then_some(Doubt::Provider)),
             reasons,
             times: 1 + overtaken,

@@ -34,6 +34,7 @@ enum Test {
 }
 
 pub(crate) const VERSION: &str = "version";
+pub(crate) const LIFTED: &str = "OnDelete or a pause is lifted";
 pub(super) const AFTER: &str = "rollout.after";
 pub(super) const BEFORE: &str = "rollout.before";
 

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Batch, Count,
+    Batch, Count, Trigger,
     batch::Census,
     play::Play,
     replicas,
     rules::{self, Owner},
+    trigger::outdating_reasons,
 };
 use crate::{Circumstances, Code, Current, Diagnostics, Group, Key, Objects, Part};
 
@@ -34,6 +35,7 @@ pub struct Rollout {
     pub group: Group,
     /// In each round.
     pub machines: Count,
+    pub trigger: Trigger,
     pub doubt: Option<Doubt>,
     pub reasons: Vec<&'static str>,
     /// How often they are replaced: once for each step of a chained upgrade.
@@ -87,6 +89,17 @@ pub(crate) struct Write {
     pub(crate) edited: Vec<Part>,
 }
 
+impl Write {
+    /// Whether machines that are made after it differ from those made before it. `main` is the object before.
+    pub(crate) fn changes_machines(&self, group: &Group, main: &Value, now: Timestamp) -> bool {
+        let Some(owner) = Owner::of(group, main) else {
+            return false;
+        };
+        let reasons = outdating_reasons(owner, main, &self.owner, &self.edited, now);
+        !reasons.is_empty()
+    }
+}
+
 impl Turnover {
     pub(crate) fn compute(
         [start, end]: [&Current; 2],
@@ -112,6 +125,7 @@ impl Turnover {
                 is_whole: true,
             });
         }
+        let mut lifted = Vec::new();
         for (group, owner, main) in owners(start) {
             let writes = writes.get(group).map_or(&[][..], Vec::as_slice);
             let last = writes.last().map_or(main, |write| &write.owner);
@@ -156,6 +170,12 @@ impl Turnover {
             });
             if batches.is_empty() {
                 batches = Batch::assumed(owner, before, &main["spec"], circumstances.now);
+                // Nothing shows which machines the hold has kept outdated. For files, `holds` allows for it.
+                let is_lifted =
+                    rules::keeps_outdated(main).is_some() && rules::keeps_outdated(last).is_none();
+                if is_lifted && !start.is_assumed {
+                    lifted.push((group, owner));
+                }
             }
             let play = Play {
                 group,
@@ -176,13 +196,25 @@ impl Turnover {
         turnover
             .rollouts
             .sort_by_key(|rollout| (rollout.not_before, rollout.wave));
+        for (group, owner) in lifted {
+            let doubt = match owner {
+                Owner::Kubeadm | Owner::Deployment => Doubt::Files,
+                Owner::OtherControlPlane | Owner::Pool => Doubt::Provider,
+            };
+            let cause = (rules::LIFTED, Trigger::Change);
+            turnover.allow_for(BTreeMap::from([(group.clone(), cause)]), doubt);
+        }
         turnover.additions.retain(|resize| resize.machines.most > 0);
         turnover.removals.retain(|resize| resize.machines.most > 0);
         turnover
     }
 
-    /// Adds that these groups may roll whole, each for its reason.
-    pub(crate) fn allow_for(&mut self, mut groups: BTreeMap<Group, &'static str>, doubt: Doubt) {
+    /// Adds that these groups may roll whole, each for its reason and by its trigger.
+    pub(crate) fn allow_for(
+        &mut self,
+        mut groups: BTreeMap<Group, (&'static str, Trigger)>,
+        doubt: Doubt,
+    ) {
         groups.retain(|group, _| {
             self.staying
                 .get(group)
@@ -194,18 +226,20 @@ impl Turnover {
             .filter(|rollout| rollout.not_before.is_none())
         {
             let staying = self.staying[&rollout.group];
-            if let Some(reason) = groups
+            if let Some((reason, trigger)) = groups
                 .remove(&rollout.group)
                 .filter(|_| rollout.machines.most < staying.most)
             {
                 rollout.machines.most = staying.most;
                 rollout.reasons.push(reason);
+                rollout.trigger = rollout.trigger.min(trigger);
             }
         }
-        for (group, reason) in groups {
+        for (group, (reason, trigger)) in groups {
             let machines = self.staying[&group].or_none();
             self.rollouts.push(Rollout {
                 doubt: Some(doubt),
+                trigger,
                 ..Rollout::once(group, machines, reason)
             });
         }
@@ -229,6 +263,7 @@ impl Rollout {
         Self {
             group,
             machines,
+            trigger: Trigger::Change,
             doubt: None,
             reasons,
             rounds: 1,

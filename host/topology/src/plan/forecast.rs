@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, ObjectSet, Part,
-    Progress, Slot, Turnover, Wait, carry_template_name, is_paused,
+    Progress, Slot, Trigger, Turnover, Wait, carry_template_name, is_paused,
     json::{self, text},
     machines,
     upgrade::Pace,
@@ -214,7 +214,7 @@ impl Planner<'_> {
                 .iter()
                 .filter(|(_, wait)| !matches!(wait, Wait::Deferred | Wait::Refused(_)));
             machines.allow_for(
-                next.map(|(group, _)| (group.clone(), machines::VERSION))
+                next.map(|(group, _)| (group.clone(), (machines::VERSION, Trigger::Upgrade)))
                     .collect(),
                 Doubt::Gate,
             );

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Desired, Doubt, Group, Part, Turnover, WorkerKind,
+    Desired, Doubt, Group, Part, Trigger, Turnover, WorkerKind,
     api::{self, ClusterSpec},
     is_paused, keys, machines,
     upgrade::before_upgrade_annotations,
@@ -17,6 +17,16 @@ enum Hold {
     Upgrade,
     /// Of the machines only.
     Outdated,
+}
+
+impl Hold {
+    /// Of the rollout that lifting it gives.
+    fn trigger(self) -> Trigger {
+        match self {
+            Self::Pause | Self::Outdated => Trigger::Change,
+            Self::Upgrade => Trigger::Upgrade,
+        }
+    }
 }
 
 /// Each with the reason for a rollout that lifting it gives.
@@ -35,7 +45,7 @@ pub(super) fn allow_for(before: &Desired, after: &Desired, machines: &mut Turnov
     let lifted = old
         .iter()
         .filter(|(key, _)| is_lifted(key))
-        .map(|((group, _), reason)| (group.clone(), *reason));
+        .map(|((group, hold), reason)| (group.clone(), (*reason, hold.trigger())));
     machines.allow_for(lifted.collect(), Doubt::Files);
     machines.doubt(Doubt::Files, |rollout| {
         let key = (rollout.group.clone(), Hold::Upgrade);
@@ -64,7 +74,7 @@ fn holds(side: &Desired) -> Holds {
             (
                 machines::keeps_outdated(main).is_some(),
                 Hold::Outdated,
-                "OnDelete or a pause is lifted",
+                machines::LIFTED,
             ),
         ];
         holds.extend(

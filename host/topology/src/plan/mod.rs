@@ -3,9 +3,9 @@
 mod compare;
 mod forecast;
 mod history;
-mod holding;
 mod holds;
 mod pass;
+mod staging;
 
 use std::sync::Arc;
 

@@ -1,0 +1,202 @@
+//! The leader's main loop. It turns notices into jobs, runs each on a thread, and sees that every failure is told.
+
+use std::{
+    collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use capi_management::{Collection, on_thread};
+use capi_topology::Objects;
+use futures::{StreamExt, channel::mpsc, stream::FuturesUnordered};
+use kube::runtime::scheduler::scheduler;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    cache::Notice,
+    context::Context,
+    execute::{Memory, Pass},
+    failure::Failure,
+    job::{Job, Outcome},
+    queue::{GATHER_FOR_CLASS, Queue, Workers},
+    reconcilers::{class, cluster, rollout},
+    routes::{self, ClassOfCluster},
+    sync::lock,
+};
+
+/// Within the thirty seconds that Kubernetes gives a pod.
+const GRACE: Duration = Duration::from_secs(20);
+/// Any other kind is watched from the first time that it is read.
+const WATCHED_KINDS: [&str; 5] = [
+    "Cluster",
+    "ClusterClass",
+    "MachineDeployment",
+    "MachinePool",
+    "MachineSet",
+];
+
+struct Dispatcher {
+    context: Arc<Context>,
+    queue: Queue,
+    memories: HashMap<Job, Memory>,
+    class_of_cluster: Arc<ClassOfCluster>,
+}
+
+struct Finished {
+    job: Job,
+    outcome: Outcome,
+    memory: Memory,
+    took: Duration,
+}
+
+/// Works until `stop` is cancelled, and then waits a while for the jobs that are running.
+pub(crate) async fn run(
+    context: Context,
+    mut notices: UnboundedReceiver<Notice>,
+    stop: &CancellationToken,
+) {
+    let namespace = context.options.namespace.as_deref();
+    for kind in WATCHED_KINDS {
+        context.cache.watch(Collection::core(kind, namespace));
+    }
+    context.cache.watch(Collection::extension_configs());
+
+    let mut workers = Workers::new(context.options.concurrency, namespace.is_some());
+    let (requests, requested) = mpsc::unbounded();
+    let mut due = pin!(scheduler(requested));
+    let mut running = FuturesUnordered::new();
+    let mut dispatcher = Dispatcher {
+        context: Arc::new(context),
+        queue: Queue::new(requests),
+        memories: HashMap::new(),
+        class_of_cluster: Arc::default(),
+    };
+    loop {
+        let mut startable = due.as_mut().hold_unless(|job| workers.can_start(job));
+        tokio::select! {
+            () = stop.cancelled() => break,
+            Some(notice) = notices.recv() => dispatcher.route(notice),
+            Some(job) = startable.next() => {
+                workers.start(job.clone());
+                running.push(dispatcher.start(job));
+            }
+            Some(finished) = running.next() => {
+                let finished: Finished = finished;
+                workers.finish(&finished.job);
+                dispatcher.finish(finished);
+            }
+        }
+    }
+    if tokio::time::timeout(GRACE, running.count()).await.is_err() {
+        tracing::warn!("stopping before every job has finished");
+    }
+}
+
+impl Dispatcher {
+    fn route(&self, notice: Notice) {
+        let scope = self.context.options.namespace.as_ref();
+        for (job, delay) in routes::concerned(notice, &self.context, &self.class_of_cluster) {
+            // A class in another namespace is left to that namespace's controller, but our Clusters need its places.
+            let is_elsewhere = scope.is_some_and(|scope| *scope != job.key().namespace);
+            if !is_elsewhere || matches!(job, Job::Rollout(_)) {
+                self.queue.wake(job, delay);
+            }
+        }
+    }
+
+    fn start(&mut self, job: Job) -> impl Future<Output = Finished> + use<> {
+        let memory = self.memories.remove(&job).unwrap_or_default();
+        let context = self.context.clone();
+        let class_of_cluster = self.class_of_cluster.clone();
+        let started = Instant::now();
+        let own_job = job.clone();
+        let task = on_thread(move || {
+            let pass = Pass {
+                context: &context,
+                key: own_job.key(),
+                memory: &memory,
+            };
+            let outcome = reconcile(&own_job, &pass, &class_of_cluster);
+            (outcome, memory)
+        });
+        async move {
+            let lost = || (Outcome::Failed, Memory::default());
+            let (outcome, memory) = task.await.unwrap_or_else(|_| lost());
+            Finished {
+                job,
+                outcome,
+                memory,
+                took: started.elapsed(),
+            }
+        }
+    }
+
+    fn finish(&mut self, finished: Finished) {
+        let job = finished.job;
+        let next_run = self.queue.finish(&job, finished.outcome);
+        let metrics = &self.context.metrics;
+        metrics.reconciled(job.kind(), finished.outcome.label(), finished.took);
+        metrics.failing.set(self.queue.failing() as i64);
+        if finished.outcome == Outcome::Failed {
+            tracing::warn!(
+                kind = job.kind(),
+                namespace = job.key().namespace,
+                name = job.key().name,
+                retry_seconds = next_run.unwrap_or_default().as_secs_f64(),
+                "reconciliation failed; conditions and Events say why"
+            );
+        }
+
+        if let Job::Cluster(cluster) = &job {
+            let mut class_of_cluster = lock(&self.class_of_cluster);
+            // Its record may have changed, or it may have gone and left a place.
+            if let Some(class) = class_of_cluster.get(cluster)
+                && self.context.classes.is_staged(class)
+            {
+                let rollout = Job::Rollout(class.clone());
+                self.queue.wake(rollout, GATHER_FOR_CLASS);
+            }
+            if finished.outcome == Outcome::Gone {
+                class_of_cluster.remove(cluster);
+            }
+        }
+        if finished.outcome != Outcome::Gone {
+            self.memories.insert(job, finished.memory);
+        }
+    }
+}
+
+/// A reconciler that has put its failure in a condition returns [`Outcome::Failed`]. Any error that it returns has
+/// reached no condition, and gets an Event here.
+fn reconcile(job: &Job, pass: &Pass<'_>, class_of_cluster: &ClassOfCluster) -> Outcome {
+    let result = catch_unwind(AssertUnwindSafe(|| match job {
+        Job::Cluster(key) => cluster::reconcile(pass, &|class| {
+            lock(class_of_cluster).insert(key.clone(), class);
+        }),
+        Job::Class(_) => class::reconcile(pass),
+        Job::Rollout(_) => rollout::reconcile(pass),
+    }));
+    let failure = match result.unwrap_or(Err(Failure::Panicked)) {
+        Ok(outcome) => {
+            pass.memory.last_told.take();
+            return outcome;
+        }
+        Err(failure) => failure,
+    };
+
+    let note = failure.to_string();
+    let last_told = pass.memory.last_told.replace(Some(note.clone()));
+    if last_told.as_ref() != Some(&note) {
+        let reason = match job {
+            Job::Cluster(_) | Job::Class(_) => "ReconcileFailed",
+            Job::Rollout(_) => "RolloutFailed",
+        };
+        // The object is only needed for its uid, and reading it may be what failed.
+        let object = pass.context.cache.get(job.key(), None).unwrap_or_default();
+        pass.warn(object.as_deref(), reason, note);
+    }
+    Outcome::Failed
+}

@@ -1,0 +1,35 @@
+//! Reconciles one Cluster: read a snapshot, decide on effects, execute them.
+
+mod cluster_patch;
+mod decide;
+#[cfg(test)]
+mod decide_tests;
+mod machines;
+mod read;
+mod report;
+mod snapshot;
+mod staging;
+mod unused;
+
+use capi_topology::{Key, class_of};
+
+use crate::{execute::Pass, failure::Failure, job::Outcome};
+
+/// `follow` is told the Cluster's class before that is read, so that no change to it can be missed.
+pub(crate) fn reconcile(pass: &Pass<'_>, follow: &dyn Fn(Key)) -> Result<Outcome, Failure> {
+    let Some(snapshot) = read::read(pass, &|cluster| follow(class_of(cluster)))? else {
+        let held = read::held_by_stock(pass)?;
+        return pass.execute(None, decide::release(&held));
+    };
+    let cluster = &*snapshot.stored;
+    let effects = decide::decide(&snapshot, pass.context.options.release);
+    let failure = match pass.execute(Some(cluster), effects) {
+        Ok(outcome) => return Ok(outcome),
+        Err(failure) => failure,
+    };
+    match pass.execute(Some(cluster), report::failure(cluster, &failure)) {
+        Ok(_) => Ok(Outcome::Failed),
+        // The first failure is the one to tell of, and the second is counted as a failed write.
+        Err(_) => Err(failure),
+    }
+}

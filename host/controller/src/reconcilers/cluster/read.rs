@@ -1,0 +1,273 @@
+//! Finds out where a Cluster stands and what its topology should become. It asks, and writes nothing.
+
+use std::sync::Arc;
+
+use capi_hooks::LifecycleHook::{
+    self, AfterControlPlaneInitialized, BeforeClusterCreate, BeforeClusterDelete,
+};
+use capi_management::{Collection, DryRun};
+use capi_topology::{
+    Cluster, Controller, Current, Due, Missing, Objects, Planner, Progress, Topology, class_of,
+    is_deleting, is_paused, json::text,
+};
+use serde_json::Value;
+
+use super::{
+    snapshot::{CREATING, HeldByStock, Situation, Snapshot, Work},
+    staging::Staging,
+    unused::{WORKER_KINDS, control_plane, keep_class_templates, unused},
+};
+use crate::{
+    execute::Pass,
+    failure::Failure,
+    lifecycle::{self, Round},
+    object::{has_finalizer, pause},
+    settled::Comparison,
+};
+
+/// The stock topology controllers hold deleted objects with these until they have removed their templates.
+const STOCK_FINALIZERS: [(&str, &str); 2] = [
+    (
+        "MachineDeployment",
+        "machinedeployment.topology.cluster.x-k8s.io",
+    ),
+    ("MachineSet", "machineset.topology.cluster.x-k8s.io"),
+];
+
+/// Reads from the caches, and once more from the API server if there is anything to write. A write whose answer was
+/// lost may be in no cache yet, and deciding without it would repeat it.
+///
+/// `None` if there is no such Cluster with a topology.
+pub(super) fn read(pass: &Pass<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Snapshot>, Failure> {
+    let comparison = Comparison {
+        dry_run: DryRun(pass.context.api.clone()),
+        settled: &pass.memory.settled,
+        differences: Default::default(),
+    };
+    let Some(cached) = read_caches(pass, &comparison, follow)? else {
+        return Ok(None);
+    };
+    if !has_writes(&cached) {
+        return Ok(Some(cached));
+    }
+    if let Err(failure) = refresh(pass, &cached) {
+        return Ok(Some(failed(pass, cached, failure)));
+    }
+    let Some(mut fresh) = read_caches(pass, &comparison, follow)? else {
+        return Ok(None);
+    };
+    if let Err(failure) = keep_class_templates(pass.context, pass.key, &mut fresh.unused) {
+        return Ok(Some(failed(pass, fresh, failure)));
+    }
+    Ok(Some(fresh))
+}
+
+fn read_caches(
+    pass: &Pass<'_>,
+    comparison: &Comparison<'_>,
+    follow: &dyn Fn(&Value),
+) -> Result<Option<Snapshot>, Failure> {
+    let cluster = pass.context.cache.get(pass.key, None)?;
+    let Some(stored) = cluster.filter(|cluster| cluster["spec"]["topology"].is_object()) else {
+        return Ok(None);
+    };
+    follow(&stored);
+
+    let mut reader = Reader {
+        pass,
+        stored: &stored,
+        comparison,
+        held_by_stock: Vec::new(),
+        unused: Vec::new(),
+    };
+    let situation = match reader.situation() {
+        Ok(situation) => situation,
+        Err(failure) => failure_of(pass, &stored, failure),
+    };
+    Ok(Some(Snapshot {
+        situation,
+        held_by_stock: reader.held_by_stock,
+        unused: reader.unused,
+        stored,
+    }))
+}
+
+fn has_writes(snapshot: &Snapshot) -> bool {
+    let has_actions = match &snapshot.situation {
+        Situation::Planned(work) => !work.plan.actions.is_empty(),
+        Situation::Deleting(None) => has_finalizer(&snapshot.stored, CREATING),
+        _ => false,
+    };
+    has_actions || !snapshot.unused.is_empty()
+}
+
+fn failed(pass: &Pass<'_>, snapshot: Snapshot, failure: Failure) -> Snapshot {
+    Snapshot {
+        situation: failure_of(pass, &snapshot.stored, failure),
+        unused: Vec::new(),
+        ..snapshot
+    }
+}
+
+fn failure_of(pass: &Pass<'_>, cluster: &Value, failure: Failure) -> Situation {
+    let staging = Staging::after_failure(pass, cluster);
+    Situation::Failed(failure, staging.map(Box::new))
+}
+
+/// What it has found before a failure is still acted on.
+struct Reader<'a> {
+    pass: &'a Pass<'a>,
+    stored: &'a Arc<Value>,
+    comparison: &'a Comparison<'a>,
+    held_by_stock: HeldByStock,
+    unused: Vec<Value>,
+}
+
+impl Reader<'_> {
+    fn situation(&mut self) -> Result<Situation, Failure> {
+        let context = self.pass.context;
+        if let Some(cause) = pause(self.stored) {
+            return Ok(Situation::Paused(cause));
+        }
+        self.held_by_stock = held_by_stock(self.pass)?;
+        if !context.options.has_webhook {
+            Failure::unguarded(handlers(self.pass, BeforeClusterDelete)?)?;
+        }
+        if is_deleting(self.stored) {
+            return self.deletion();
+        }
+
+        let key = class_of(self.stored);
+        let Some(class) = context.cache.get(&key, None)? else {
+            return Err(Failure::NoClass(Box::new(key)));
+        };
+        let is_reconciled =
+            class["status"]["observedGeneration"] == class["metadata"]["generation"];
+        if is_paused(&class) && !is_reconciled {
+            return Ok(Situation::ClassPaused(key));
+        }
+        self.plan(&class)
+    }
+
+    fn deletion(&mut self) -> Result<Situation, Failure> {
+        if let Some(due) = Due::before_deletion(self.stored) {
+            return match self.pass.memory.answers.block(&due) {
+                Some(block) => Ok(Situation::Deleting(Some(block))),
+                None => hook_due(self.pass, due),
+            };
+        }
+        // Cluster API deletes what a Cluster refers to, and the garbage collector what it owns.
+        if has_finalizer(self.stored, CREATING) {
+            self.unused = unused(self.pass.context, self.stored, None)?;
+        }
+        Ok(Situation::Deleting(None))
+    }
+
+    fn plan(&mut self, class: &Value) -> Result<Situation, Failure> {
+        let pass = self.pass;
+        let cache = &pass.context.cache;
+        let compiled = pass.context.classes.get(class, cache);
+        let blueprint = compiled.blueprint?;
+        let cluster = Cluster::admit(Value::clone(self.stored), None, blueprint.class())?;
+        let current = Current::read(&blueprint, &cluster, cache, Missing::Fail)?;
+        let topology = Topology {
+            blueprint: &blueprint,
+            cluster: &cluster,
+            extensions: &*pass.context.extensions,
+        };
+
+        // Hooks come before patches, which may need what a hook prepares.
+        let answers = &pass.memory.answers;
+        let mut block = None;
+        for due in Due::all(&cluster, &current, &Progress::compute(&topology, &current)?) {
+            let is_creation = due.hook == BeforeClusterCreate;
+            // BeforeClusterCreate has no annotation of its own, and pending-hooks may have been copied with the
+            // manifest, so also require a call that passed.
+            let is_created = is_creation
+                && answers.has_passed(&due)
+                && cluster.is_hook_pending(AfterControlPlaneInitialized);
+            match answers.block(&due) {
+                Some(found) if is_creation => return Ok(Situation::Creating(found)),
+                Some(found) => block = Some(found),
+                None if is_created => {}
+                None => return hook_due(pass, due),
+            }
+        }
+
+        pass.memory.settled.keep_only(&current);
+        let mut planner = Planner::new(topology, Controller::Host, cache, self.comparison);
+        let mut plan = planner.plan(&current, block.as_ref().map(|block| block.hook))?;
+        let mut staging = Staging::new(self.stored, class, compiled.revision?)?;
+        if let Some(staging) = &mut staging {
+            staging.hold_back(pass, &current, &mut plan)?;
+        }
+        self.unused = unused(pass.context, self.stored, Some(&plan.desired))?;
+        Ok(Situation::Planned(Box::new(Work {
+            cluster,
+            current,
+            plan,
+            block,
+            staging,
+        })))
+    }
+}
+
+fn hook_due(pass: &Pass<'_>, due: Due) -> Result<Situation, Failure> {
+    let handlers = handlers(pass, due.hook)?;
+    Ok(Situation::HookDue(Box::new(Round { due, handlers })))
+}
+
+fn handlers(pass: &Pass<'_>, hook: LifecycleHook) -> Result<Vec<String>, Failure> {
+    let context = pass.context;
+    let configs = Collection::extension_configs();
+    let candidates = context.cache.mentioning(configs, hook.into())?;
+    let namespace = Some(pass.key.namespace.as_str());
+    lifecycle::handlers(hook, candidates, &context.configs, namespace)
+}
+
+pub(super) fn held_by_stock(pass: &Pass<'_>) -> Result<HeldByStock, Failure> {
+    let mut held = Vec::new();
+    for (kind, finalizer) in STOCK_FINALIZERS {
+        for worker in pass.context.cache.of_cluster(kind, pass.key)? {
+            if is_deleting(&worker) && pause(&worker).is_none() {
+                held.push((worker, finalizer));
+            }
+        }
+    }
+    Ok(held)
+}
+
+/// Reads afresh every object that holds references to others and, for a deleted Cluster, what nothing refers to.
+fn refresh(pass: &Pass<'_>, snapshot: &Snapshot) -> Result<(), Failure> {
+    let cache = &pass.context.cache;
+    let namespace = Some(pass.key.namespace.as_str());
+    let desired = match &snapshot.situation {
+        Situation::Planned(work) => Some(&*work.plan.desired),
+        _ => None,
+    };
+    if let Some(control_plane) = control_plane(pass.context, &snapshot.stored, desired)? {
+        cache.refresh(&control_plane)?;
+    }
+    cache.refresh(&snapshot.stored)?;
+    for kind in WORKER_KINDS {
+        cache.refresh_members(Collection::core(kind, namespace), pass.key)?;
+    }
+    if desired.is_some() {
+        return Ok(());
+    }
+
+    let Some(class) = cache.get(&class_of(&snapshot.stored), None)? else {
+        return Ok(());
+    };
+    for part in ["infrastructure", "controlPlane"] {
+        let template = &class["spec"][part]["templateRef"];
+        let kind = text(&template["kind"]).trim_end_matches("Template");
+        let collection = Collection::new(text(&template["apiVersion"]), kind, namespace);
+        if let Err(error) = cache.refresh_members(collection, pass.key)
+            && !error.is_not_found()
+        {
+            return Err(error.into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! Staged rollouts: which Clusters of a class may replace machines now. It takes values and returns values.
+//!
+//! # Data model
+//!
+//! - A [`Policy`] is what a class asks for: how many *places* there are, and how long a Cluster soaks.
+//! - A [`Revision`] names one state of a class, its templates and its modules.
+//! - A [`Record`] is the only state. Each Cluster has one in an annotation, with its [`Stage`].
+//! - A [`Member`] is a typed view of one Cluster: its wave, its record and the conditions behind its [`Health`].
+//! - An [`Observation`] is what one reconciliation of a Cluster has found.
+//!
+//! ```text
+//! Observation ─▶ transition ─▶ Record ─▶ gates ─▶ schedule ─▶ Record
+//!                one Cluster             all Clusters of a class
+//! ```
+//!
+//! [`transition`] moves one Cluster's record on. [`Gates`] says of each Cluster whether later waves may go past it, and
+//! [`schedule`] gives out the places. A Cluster may replace machines only while its stored stage is
+//! [`Stage::Rolling`]. docs/rollouts.md has a picture of the stages.
+//!
+//! Nothing here reads missing information as good news. Where there is no evidence, the rollout waits.
+
+mod gates;
+mod health;
+mod member;
+mod observation;
+mod outlook;
+mod policy;
+mod progress;
+mod record;
+mod record_v2;
+mod revision;
+mod schedule;
+mod standing;
+mod transition;
+
+pub use gates::{Gates, Verdict};
+pub use health::{Health, Shortage, Trouble};
+pub use member::Member;
+pub use observation::{Observation, Planned};
+pub use outlook::{Outlook, Unstaged, Wave};
+pub use policy::{Malformed, Policy, ignored_by_stock, malformed_changes, wave_of};
+pub use progress::Progress;
+pub use record::{Hold, Record, Stage};
+pub use revision::{Revision, class_revision};
+pub use schedule::schedule;
+pub use standing::{Standing, State};
+pub use transition::{next_deadline, transition};

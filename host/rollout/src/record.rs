@@ -1,0 +1,169 @@
+//! Where one Cluster stands, as its annotation `capi-wasm/rollout` says.
+
+use std::fmt;
+
+use capi_topology::keys;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{health::Shortage, progress::Progress, revision::Revision};
+
+/// The format's version. Records of version 2 have no such field.
+pub(crate) const VERSION: u32 = 3;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub(crate) version: u32,
+    /// `NAMESPACE/NAME`. A place in one class is none in another.
+    pub(crate) class: String,
+    #[serde(flatten)]
+    pub stage: Stage,
+    /// The revision and the Cluster's generation that the stage was worked out for.
+    pub(crate) seen: Revision,
+    pub(crate) generation: u64,
+    /// When that revision first reached the Cluster.
+    pub(crate) seen_at: Option<Timestamp>,
+    /// Since when a change has been waiting to replace machines, through any further edits.
+    pub(crate) waiting_since: Option<Timestamp>,
+    /// The revision that was last written in full. `None` if the Cluster's history is unknown.
+    pub ran: Option<Revision>,
+    /// When the Cluster last became [`Stage::Done`].
+    pub(crate) done_at: Option<Timestamp>,
+    /// When it last finished replacing machines.
+    pub(crate) rolled_at: Option<Timestamp>,
+    /// What it ran before it last began to replace machines. Going back to this is a revert.
+    pub(crate) rolled_from: Option<Revision>,
+    pub(crate) shortage: Option<Shortage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    tag = "stage",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
+pub enum Stage {
+    /// It has all of the revision that it has seen.
+    Done,
+    /// It is taking changes that need no place, such as an upgrade.
+    Applying,
+    /// No plan can be made for it.
+    Failed { since: Timestamp },
+    /// It has a change that replaces machines, and no place.
+    Waiting {
+        hold: Hold,
+        /// It is still replacing machines for an earlier change, whose record was lost.
+        is_replacing: bool,
+    },
+    /// It has a place, for the revision that it has seen only.
+    Admitted,
+    /// It has a place, and may replace machines.
+    Rolling(Progress),
+    /// Its machines may have changed without our record of it, so it must prove them good. It may replace none.
+    Verifying(Progress),
+}
+
+/// What a Cluster waits for. None names another Cluster, or each step of a rollout would rewrite the whole fleet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Hold {
+    Place,
+    Wave(i64),
+    /// That wave has a Cluster that is paused or cannot be reconciled.
+    BlockedWave(i64),
+    /// No Cluster of that wave could try the change.
+    ExcusedWave(i64),
+    /// It is unhealthy, so it could not show whether the change is good. Later waves wait for it.
+    Health,
+    /// The same, but it has been so since before the change, and later waves go past it.
+    Excused,
+    Malformed(String),
+}
+
+impl Record {
+    /// For a Cluster of which nothing is known.
+    pub(crate) fn unknown(class: &str) -> Self {
+        Self {
+            version: VERSION,
+            class: class.to_owned(),
+            stage: Stage::Applying,
+            seen: Revision::default(),
+            generation: 0,
+            seen_at: None,
+            waiting_since: None,
+            ran: None,
+            done_at: None,
+            rolled_at: None,
+            rolled_from: None,
+            shortage: None,
+        }
+    }
+
+    pub fn has_place(&self) -> bool {
+        matches!(self.stage, Stage::Admitted | Stage::Rolling(_))
+    }
+
+    pub fn may_replace_machines(&self) -> bool {
+        matches!(self.stage, Stage::Rolling(_))
+    }
+
+    pub fn hold(&self) -> Option<&Hold> {
+        match &self.stage {
+            Stage::Waiting { hold, .. } => Some(hold),
+            _ => None,
+        }
+    }
+
+    pub fn progress(&self) -> Option<&Progress> {
+        match &self.stage {
+            Stage::Rolling(progress) | Stage::Verifying(progress) => Some(progress),
+            _ => None,
+        }
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.progress().is_some_and(|progress| progress.is_stalled)
+    }
+
+    /// The annotation's value.
+    pub fn text(&self) -> String {
+        serde_json::to_string(self).expect("a record is plain data")
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Place => write!(
+                f,
+                "waits for a place among the Clusters that may roll at once ({})",
+                keys::MAX_ROLLING
+            ),
+            Self::Wave(wave) => write!(f, "waits for wave {wave} to finish"),
+            Self::BlockedWave(wave) => write!(
+                f,
+                "waits for wave {wave}, where a Cluster is paused or cannot be reconciled; \
+                 resume or mend that one, or move it to a later wave ({})",
+                keys::WAVE
+            ),
+            Self::ExcusedWave(wave) => write!(
+                f,
+                "waits for wave {wave}, where all are paused or unhealthy and none has tried the change; \
+                 mend one, or move a healthy Cluster into that wave ({})",
+                keys::WAVE
+            ),
+            Self::Health => write!(
+                f,
+                "is unhealthy, and waits until it is healthy or has the annotation {}",
+                keys::ROLL_NOW
+            ),
+            Self::Excused => write!(
+                f,
+                "was unhealthy before the change, and waits until it is healthy or has the annotation {}",
+                keys::ROLL_NOW
+            ),
+            Self::Malformed(why) => write!(f, "waits because {why}"),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Staged rollouts in a simulated fleet, and the rules for single Clusters.
+
+mod cluster;
+mod evidence;
+mod fleet;
+mod policy;
+mod records;
+mod stories;
+mod world;

@@ -1,0 +1,61 @@
+//! What sets a rollout off, and so whether a controller could make it wait.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    Batch, Count,
+    rules::{self, Owner},
+};
+use crate::Part;
+
+/// Where one group has several triggers, the first in this order is reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trigger {
+    /// A write that outdates machines, or that lifts `OnDelete` or a pause from outdated ones. Only this can be
+    /// staged, because holding the write back holds the rollout back.
+    Change,
+    /// A write that gives the group a new Kubernetes version.
+    Upgrade,
+    /// The time in `rollout.after`, which is still to come.
+    Time,
+    /// No write: the machines are outdated already, and their owner replaces them whatever is written.
+    UnderWay,
+}
+
+impl Trigger {
+    /// For a write that leaves outdated machines to be replaced. `before` and `after` are the group's main object.
+    pub(super) fn of_write(
+        owner: Owner,
+        before: &Value,
+        after: &Value,
+        edited: &[Part],
+        now: Timestamp,
+    ) -> Self {
+        let reasons = outdating_reasons(owner, before, after, edited, now);
+        if reasons.contains(&rules::VERSION) {
+            Self::Upgrade
+        } else if !reasons.is_empty() || rules::keeps_outdated(before).is_some() {
+            Self::Change
+        } else {
+            Self::UnderWay
+        }
+    }
+}
+
+/// Why a machine that was made just before a write may be outdated after it.
+pub(super) fn outdating_reasons(
+    owner: Owner,
+    before: &Value,
+    after: &Value,
+    edited: &[Part],
+    now: Timestamp,
+) -> Vec<&'static str> {
+    // Two machines cover both of kubeadm's roles: the one that made the cluster, and one that joined it.
+    let batches = Batch::assumed(owner, Count::exactly(2), &before["spec"], now);
+    batches
+        .iter()
+        .flat_map(|batch| owner.judge(batch, &after["spec"], edited, now))
+        .map(|(reason, _)| reason)
+        .collect()
+}

@@ -1,0 +1,129 @@
+//! The rollouts that one plan starts, and the plan without them, for a Cluster that must wait its turn.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{Action, Circumstances, Plan, history::History};
+use crate::{
+    Current, Diagnostics, Group, Key, Objects, Part, ReadError, Rollout, State, Turnover, json,
+    keys,
+};
+
+const SIZE_FIELDS: [&[&str]; 3] = [
+    &["spec", "replicas"],
+    &["metadata", "annotations", keys::AUTOSCALER_MIN],
+    &["metadata", "annotations", keys::AUTOSCALER_MAX],
+];
+
+impl Plan {
+    /// Holds its writes against the real machines, by the same code as a [`Forecast`](super::Forecast).
+    pub fn rollouts(
+        &self,
+        current: &Current,
+        objects: &dyn Objects,
+        cluster: &Key,
+        now: Timestamp,
+    ) -> Result<Vec<Rollout>, ReadError> {
+        let circumstances = Circumstances {
+            now,
+            ..Circumstances::default()
+        };
+        let mut unreadable = Diagnostics::default();
+        let turnover = Turnover::compute(
+            [current, current],
+            &self.history(current).writes,
+            objects,
+            cluster,
+            &circumstances,
+            &mut unreadable,
+        );
+        // A forecast can warn that it has assumed the machines. A decision to write cannot rest on that.
+        match unreadable.into_iter().next() {
+            Some(_) => Err(ReadError(format!("cannot read the machines of {cluster}"))),
+            None => Ok(turnover.rollouts),
+        }
+    }
+
+    /// Drops the writes that belong to a change which replaces the machines of the groups in `replaced`.
+    ///
+    /// A group that also changes its size gets that alone. `applied` gives the body that was last applied to it.
+    pub fn hold_back<E>(
+        &mut self,
+        current: &Current,
+        replaced: &BTreeSet<Group>,
+        now: Timestamp,
+        applied: impl Fn(&Value) -> Result<Value, E>,
+    ) -> Result<(), E> {
+        let held = self.groups_to_hold(current, replaced, now);
+        for action in std::mem::take(&mut self.actions) {
+            if !held.contains(&action.slot.group) || action.slot.part == Part::HealthCheck {
+                self.actions.push(action);
+            } else if resizes(&action)
+                && let Some(existing) = &action.current
+                && let Some(desired) = &action.desired
+            {
+                let body = with_size_of(desired, applied(existing)?);
+                self.actions.push(Action {
+                    desired: Some(Arc::new(body)),
+                    ..action
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn groups_to_hold(
+        &self,
+        current: &Current,
+        replaced: &BTreeSet<Group>,
+        now: Timestamp,
+    ) -> BTreeSet<Group> {
+        let mut held = replaced.clone();
+        // A group without machines replaces none, but scaling must not give it the waiting change.
+        for (group, writes) in self.history(current).writes {
+            let main = &current.objects[&group.main()];
+            let changes_machines = writes
+                .iter()
+                .any(|it| it.changes_machines(&group, main, now));
+            if changes_machines && !self.progress.turns.contains_key(&group) {
+                held.insert(group);
+            }
+        }
+        // Old machines may depend on what the change takes away from the infrastructure cluster.
+        let has_infrastructure = current.objects.contains_key(&Group::Infrastructure.main());
+        if has_infrastructure && self.progress.step.is_none() {
+            held.insert(Group::Infrastructure);
+        }
+        held
+    }
+
+    fn history(&self, current: &Current) -> History {
+        let mut history = History::default();
+        history.record(self, current, &State::new());
+        history
+    }
+}
+
+fn resizes(action: &Action) -> bool {
+    let Some(difference) = &action.difference else {
+        return false;
+    };
+    let differs =
+        |path: &&[&str]| json::get(&difference.before, path) != json::get(&difference.after, path);
+    action.slot.part == Part::Main
+        && action.slot.group != Group::Infrastructure
+        && SIZE_FIELDS.iter().any(differs)
+}
+
+fn with_size_of(desired: &Value, mut body: Value) -> Value {
+    for path in SIZE_FIELDS {
+        if let Some(value) = json::get(desired, path) {
+            json::set(&mut body, path, value.clone());
+        } else {
+            json::remove(&mut body, path);
+        }
+    }
+    body
+}
