@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use capi_hooks::{Extensions, LifecycleHook::BeforeClusterDelete};
-use capi_management::{Api, ApiError, Collection, ExtensionConfigs, Mandate};
+use capi_management::{Api, ApiError, Collection, ExtensionConfigs, LeaseGuard};
 use kube::{Client, api::ListParams};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -75,21 +75,21 @@ impl Controller {
     /// Reconciles managed topologies until `stop` is cancelled.
     pub async fn run(self, stop: CancellationToken) -> Result<(), StartError> {
         let Some(lease) = self.options.lease.clone() else {
-            self.lead(Mandate::default(), &stop).await;
+            self.lead(LeaseGuard::default(), &stop).await;
             return Ok(());
         };
         let mut elector = Elector::new(self.api.client.clone(), lease);
         while !stop.is_cancelled() {
-            let Some(mandate) = stop.run_until_cancelled(elector.campaign()).await else {
+            let Some(lease_guard) = stop.run_until_cancelled(elector.campaign()).await else {
                 break;
             };
-            let mandate = mandate.map_err(StartError::Lease)?;
+            let lease_guard = lease_guard.map_err(StartError::Lease)?;
             tokio::select! {
-                () = self.lead(mandate.clone(), &stop) => {}
-                () = elector.hold(&mandate) => tracing::warn!("the lease is lost"),
+                () = self.lead(lease_guard.clone(), &stop) => {}
+                () = elector.hold(&lease_guard) => tracing::warn!("the lease is lost"),
             }
             // Jobs run on threads, which nothing can stop; this keeps them from writing.
-            mandate.end_at(Instant::now());
+            lease_guard.end_at(Instant::now());
             self.metrics.leader.set(0);
             self.metrics.end_term();
         }
@@ -97,7 +97,7 @@ impl Controller {
         Ok(())
     }
 
-    async fn lead(&self, mandate: Mandate, stop: &CancellationToken) {
+    async fn lead(&self, lease_guard: LeaseGuard, stop: &CancellationToken) {
         let Self {
             api,
             options,
@@ -107,7 +107,7 @@ impl Controller {
         tracing::info!(cluster_api = %options.release, namespace = options.namespace, "leading");
         metrics.leader.set(1);
         if !options.has_webhook {
-            return self.work(&mandate, stop).await;
+            return self.work(&lease_guard, stop).await;
         }
         while stop
             .run_until_cancelled(arrangement::complete(&api.client))
@@ -121,12 +121,12 @@ impl Controller {
                     .await;
                 pause.cancel();
             };
-            tokio::join!(self.work(&mandate, &pause), watch);
+            tokio::join!(self.work(&lease_guard, &pause), watch);
             metrics.end_term();
         }
     }
 
-    async fn work(&self, mandate: &Mandate, stop: &CancellationToken) {
+    async fn work(&self, lease_guard: &LeaseGuard, stop: &CancellationToken) {
         let Self {
             api,
             extensions,
@@ -135,7 +135,7 @@ impl Controller {
         } = self;
         let (notify, notices) = mpsc::unbounded_channel();
         let context = Context {
-            api: api.under(mandate.clone()),
+            api: api.under(lease_guard.clone()),
             cache: Cache::new(api.clone(), options, notify),
             classes: Classes::new(extensions.clone(), options.clone()),
             configs: ExtensionConfigs::new(api.clone()),

@@ -125,7 +125,7 @@ impl Pass<'_> {
     /// Says whether the hook has passed. An error ends the round, and a handler that blocks does not.
     fn call(&self, Round { due, handlers }: &Round) -> Result<bool, Failure> {
         let ask = |handler: &String| {
-            self.context.api.mandate.check()?;
+            self.context.api.lease_guard.check()?;
             tracing::info!(
                 namespace = self.key.namespace,
                 cluster = self.key.name,
@@ -209,7 +209,7 @@ impl Pass<'_> {
         verb: &'static str,
         request: impl FnOnce() -> Result<T, ApiError>,
     ) -> Result<T, Failure> {
-        self.context.api.mandate.check()?;
+        self.context.api.lease_guard.check()?;
         self.context.metrics.wrote(verb);
         let answer = request();
         if let Err(error) = &answer
@@ -254,7 +254,7 @@ impl Pass<'_> {
         drop(wait(
             self.context
                 .api
-                .mandate
+                .lease_guard
                 .bound(event.publish(self.context.api.client.clone())),
         ));
     }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use capi_management::{ApiError, Mandate, within};
+use capi_management::{ApiError, LeaseGuard, within};
 use k8s_openapi::{
     api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp,
 };
@@ -47,16 +47,16 @@ impl Elector {
     }
 
     /// Returns as the leader, or with an error that waiting will not cure.
-    pub(crate) async fn campaign(&mut self) -> Result<Mandate, ApiError> {
+    pub(crate) async fn campaign(&mut self) -> Result<LeaseGuard, ApiError> {
         tracing::info!(
             lease = self.options.name,
             identity = self.identity,
             "waiting for the lease"
         );
-        let (mandate, mut is_first_try) = (Mandate::default(), true);
+        let (lease_guard, mut is_first_try) = (LeaseGuard::default(), true);
         loop {
-            match self.claim(&mandate, true).await {
-                Ok(true) => return Ok(mandate),
+            match self.claim(&lease_guard, true).await {
+                Ok(true) => return Ok(lease_guard),
                 Err(error) if is_first_try && matches!(error.code(), Some(403 | 404 | 422)) => {
                     return Err(error);
                 }
@@ -70,11 +70,11 @@ impl Elector {
         }
     }
 
-    /// Renews until the lease is someone else's. An outage only suspends the mandate.
-    pub(crate) async fn hold(&mut self, mandate: &Mandate) {
+    /// Renews until the lease is someone else's. An outage only suspends the lease guard.
+    pub(crate) async fn hold(&mut self, lease_guard: &LeaseGuard) {
         loop {
             sleep(self.options.duration / TRIES_PER_DURATION).await;
-            match self.claim(mandate, false).await {
+            match self.claim(lease_guard, false).await {
                 Ok(true) => {}
                 Ok(false) => return,
                 Err(error) => tracing::warn!(%error, "cannot renew the lease"),
@@ -106,7 +106,11 @@ impl Elector {
     }
 
     /// Whether the lease is ours now. A resource version makes each write a compare-and-swap.
-    async fn claim(&mut self, mandate: &Mandate, may_take_over: bool) -> Result<bool, ApiError> {
+    async fn claim(
+        &mut self,
+        lease_guard: &LeaseGuard,
+        may_take_over: bool,
+    ) -> Result<bool, ApiError> {
         let (started, name) = (Instant::now(), self.options.name.clone());
         let mut lease = self
             .within_time(self.leases.get_opt(&name))
@@ -157,7 +161,7 @@ impl Elector {
             }
         };
         // The last third is for writes that are on their way.
-        mandate.end_at(started + self.options.duration * 2 / 3);
+        lease_guard.end_at(started + self.options.duration * 2 / 3);
         Ok(true)
     }
 

@@ -14,7 +14,7 @@ use moka::sync::Cache;
 use serde_json::{Value, json};
 
 use crate::{
-    ApiError, Collection, Mandate,
+    ApiError, Collection, LeaseGuard,
     managers::{self, slim},
     wait,
 };
@@ -30,7 +30,7 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 pub struct Api {
     pub client: Client,
     /// No write starts or goes on without it.
-    pub mandate: Mandate,
+    pub lease_guard: LeaseGuard,
     /// By group and kind.
     plurals: Cache<(String, String), String>,
 }
@@ -39,7 +39,7 @@ impl Api {
     pub fn new(client: Client) -> Self {
         Self {
             client,
-            mandate: Mandate::default(),
+            lease_guard: LeaseGuard::default(),
             plurals: Cache::builder().build(),
         }
     }
@@ -49,9 +49,9 @@ impl Api {
         self.list_as(of, params, slim)
     }
 
-    pub fn under(&self, mandate: Mandate) -> Self {
+    pub fn under(&self, lease_guard: LeaseGuard) -> Self {
         Self {
-            mandate,
+            lease_guard,
             ..self.clone()
         }
     }
@@ -186,7 +186,7 @@ impl Api {
     }
 
     fn write<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-        wait(self.mandate.bound(within(REQUEST_TIMEOUT, request)))?
+        wait(self.lease_guard.bound(within(REQUEST_TIMEOUT, request)))?
     }
 
     fn objects(&self, of: &Collection) -> Result<kube::Api<DynamicObject>, ApiError> {

@@ -9,8 +9,8 @@ use capi_hooks::{Extensions, Provenance};
 use serde_json::Value;
 
 use crate::{
-    Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Origin, Progress, Skip,
-    Slot, State, Wait,
+    Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Origin, Skip, Slot, State,
+    UpgradeProgress, Wait,
     base::{self, Base},
     budget, json,
     names::{self, Names},
@@ -41,7 +41,7 @@ impl Topology<'_> {
     pub fn desired(&self, current: &Current) -> Result<Desired, Diagnostics> {
         self.desired_with(
             current,
-            &Progress::compute(self, current)?,
+            &UpgradeProgress::compute(self, current)?,
             &self.names(&base::named_slots(self.blueprint, self.cluster), current)?,
         )
     }
@@ -49,7 +49,7 @@ impl Topology<'_> {
     pub(crate) fn desired_with(
         &self,
         current: &Current,
-        progress: &Progress,
+        progress: &UpgradeProgress,
         names: &Names,
     ) -> Result<Desired, Diagnostics> {
         let Self {

@@ -75,7 +75,7 @@ pub use plan::{
 };
 pub use slot::{Group, Part, Slot, WorkerKind};
 pub use template_name::carry_template_name;
-pub use upgrade::{Progress, Steps, Wait};
+pub use upgrade::{Steps, UpgradeProgress, Wait};
 pub use variables::{Definitions, Variable};
 
 /// The objects of one topology.

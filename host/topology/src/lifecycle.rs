@@ -12,7 +12,7 @@ use capi_hooks::{
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Current, Group, Progress, Steps, Wait,
+    Cluster, Current, Group, Steps, UpgradeProgress, Wait,
     json::{self, items, text},
     keys,
     upgrade::before_upgrade_annotations,
@@ -29,7 +29,7 @@ pub struct Due {
 
 impl Due {
     /// In the order in which they are called. `progress` is what would happen if no hook blocked.
-    pub fn all(cluster: &Cluster, current: &Current, progress: &Progress) -> Vec<Self> {
+    pub fn all(cluster: &Cluster, current: &Current, progress: &UpgradeProgress) -> Vec<Self> {
         let object = cluster.object();
         if ["infrastructureRef", "controlPlaneRef"]
             .iter()

@@ -19,7 +19,7 @@ use crate::{
     json::{self, Strings, items, strings},
     keys,
     names::Names,
-    upgrade::Progress,
+    upgrade::UpgradeProgress,
 };
 
 /// Everything that decides the base topology.
@@ -27,7 +27,7 @@ pub(crate) struct Base<'a> {
     pub(crate) blueprint: &'a Blueprint,
     pub(crate) cluster: &'a Cluster,
     pub(crate) current: &'a Current,
-    pub(crate) progress: &'a Progress,
+    pub(crate) progress: &'a UpgradeProgress,
     pub(crate) names: &'a Names,
 }
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, ObjectSet, Part,
-    Progress, Slot, Trigger, Turnover, Wait, carry_template_name, is_paused,
+    Slot, Trigger, Turnover, UpgradeProgress, Wait, carry_template_name, is_paused,
     json::{self, text},
     machines,
     upgrade::Pace,
@@ -119,7 +119,7 @@ impl Planner<'_> {
             }
             let mut plan = self.plan_for(
                 &state,
-                Progress::at_pace(&self.topology, &state, Pace::AllTurns, None)?,
+                UpgradeProgress::at_pace(&self.topology, &state, Pace::AllTurns, None)?,
             )?;
             warnings.extend(plan.desired.warnings.clone());
             plan.actions.retain(|action| {

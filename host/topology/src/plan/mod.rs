@@ -14,7 +14,7 @@ pub use forecast::{Circumstances, Forecast, ObjectChange};
 pub use pass::Planner;
 use serde_json::Value;
 
-use crate::{Desired, Progress, Slot};
+use crate::{Desired, Slot, UpgradeProgress};
 
 /// Whose behaviour to plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +52,6 @@ pub struct Plan {
     /// In the order of execution. Slots without an action are unchanged. The Cluster's action holds only the fields
     /// that the topology sets: its two labels, its references and the upgrade step.
     pub actions: Vec<Action>,
-    pub progress: Progress,
+    pub progress: UpgradeProgress,
     pub desired: Arc<Desired>,
 }

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Action, Change, Comparer, Controller, Difference, Plan};
 use crate::{
-    Code, Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Progress, Slot,
-    Topology, base,
+    Code, Current, Desired, Diagnostic, Diagnostics, Group, Key, Objects, Part, Slot, Topology,
+    UpgradeProgress, base,
     current::is_deleting,
     diagnostic::some_of,
     json::{self, items, text},
@@ -29,7 +29,7 @@ pub struct Planner<'a> {
     pub(super) objects: &'a dyn Objects,
     pub(super) comparer: &'a dyn Comparer,
     named_slots: Vec<Slot>,
-    computed: Option<(Names, Progress, Arc<Desired>)>,
+    computed: Option<(Names, UpgradeProgress, Arc<Desired>)>,
     answers: BTreeMap<Key, Vec<Answer>>,
     /// Bodies that a forecast pretends to have applied. No API server has them, and nobody else has touched them.
     pub(super) pretended: BTreeMap<Slot, Arc<Value>>,
@@ -68,14 +68,14 @@ impl<'a> Planner<'a> {
     ) -> Result<Plan, Diagnostics> {
         self.plan_for(
             current,
-            Progress::at_pace(&self.topology, current, Pace::OneTurn, blocked_by)?,
+            UpgradeProgress::at_pace(&self.topology, current, Pace::OneTurn, blocked_by)?,
         )
     }
 
     pub(super) fn plan_for(
         &mut self,
         current: &Current,
-        progress: Progress,
+        progress: UpgradeProgress,
     ) -> Result<Plan, Diagnostics> {
         let desired = self.settle_names(current, &progress)?;
 
@@ -101,7 +101,7 @@ impl<'a> Planner<'a> {
     fn settle_names(
         &mut self,
         current: &Current,
-        progress: &Progress,
+        progress: &UpgradeProgress,
     ) -> Result<Arc<Desired>, Diagnostics> {
         let mut names = self.topology.names(&self.named_slots, current)?;
         for _ in 0..MAX_NAMING_ROUNDS {
@@ -150,7 +150,7 @@ impl<'a> Planner<'a> {
     fn desired(
         &mut self,
         current: &Current,
-        progress: &Progress,
+        progress: &UpgradeProgress,
         names: &Names,
     ) -> Result<Arc<Desired>, Diagnostics> {
         if let Some((_, _, known)) = self
@@ -170,7 +170,7 @@ impl<'a> Planner<'a> {
         &self,
         desired: &Desired,
         current: &Current,
-        progress: &Progress,
+        progress: &UpgradeProgress,
         names: &Names,
     ) -> Result<(), Diagnostics> {
         if !desired.has_foreign_edits() {
@@ -270,7 +270,7 @@ impl<'a> Planner<'a> {
         slot: &Slot,
         current: &Current,
         desired: &Desired,
-        progress: &Progress,
+        progress: &UpgradeProgress,
     ) -> Result<Option<Action>, Diagnostic> {
         let (existing, wanted) = (current.objects.get(slot), desired.objects.get(slot));
         let action = |change, difference| {
@@ -388,7 +388,7 @@ fn is_same_object(a: &Value, b: &Value) -> bool {
             && group(&a["apiVersion"]) == group(&b["apiVersion"])
 }
 
-fn is_frozen(group: &Group, current: &Current, progress: &Progress) -> bool {
+fn is_frozen(group: &Group, current: &Current, progress: &UpgradeProgress) -> bool {
     progress.waiting.contains_key(group)
         || matches!(group, Group::Worker(..)) && current.is_deleting(group)
 }

@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
+pub struct UpgradeProgress {
     versions: BTreeMap<Group, String>,
     /// These get no change at all for now, so that each rolls once; one that does not exist yet is not created.
     pub waiting: BTreeMap<Group, Wait>,
@@ -88,7 +88,7 @@ impl fmt::Display for Wait {
     }
 }
 
-impl Progress {
+impl UpgradeProgress {
     /// As if no lifecycle hook blocked.
     pub fn compute(topology: &Topology<'_>, current: &Current) -> Result<Self, Diagnostic> {
         Self::at_pace(topology, current, Pace::OneTurn, None)

@@ -7,8 +7,8 @@ use capi_hooks::LifecycleHook::{
 };
 use capi_management::{Collection, DryRun};
 use capi_topology::{
-    Cluster, Controller, Current, Due, Missing, Objects, Planner, Progress, Topology, class_of,
-    is_deleting, is_paused, json::text,
+    Cluster, Controller, Current, Due, Missing, Objects, Planner, Topology, UpgradeProgress,
+    class_of, is_deleting, is_paused, json::text,
 };
 use serde_json::Value;
 
@@ -179,7 +179,11 @@ impl Reader<'_> {
         // Hooks come before patches, which may need what a hook prepares.
         let answers = &pass.memory.answers;
         let mut block = None;
-        for due in Due::all(&cluster, &current, &Progress::compute(&topology, &current)?) {
+        for due in Due::all(
+            &cluster,
+            &current,
+            &UpgradeProgress::compute(&topology, &current)?,
+        ) {
             let is_creation = due.hook == BeforeClusterCreate;
             // BeforeClusterCreate has no annotation of its own, and pending-hooks may have been copied with the
             // manifest, so also require a call that passed.

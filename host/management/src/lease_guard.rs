@@ -15,9 +15,9 @@ const CHECK_EVERY: Duration = Duration::from_millis(100);
 
 /// For one term of leadership; the default never ends. Clones share it.
 #[derive(Clone, Default)]
-pub struct Mandate(Arc<Mutex<Option<Instant>>>);
+pub struct LeaseGuard(Arc<Mutex<Option<Instant>>>);
 
-impl Mandate {
+impl LeaseGuard {
     pub fn check(&self) -> Result<(), ApiError> {
         let end = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if end.is_none_or(|end| Instant::now() < end) {
@@ -31,7 +31,7 @@ impl Mandate {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(end);
     }
 
-    /// The client retries inside a request, so the mandate is checked each time that the request would move on.
+    /// The client retries inside a request, so the lease guard is checked each time that the request would move on.
     pub async fn bound<T>(&self, request: impl Future<Output = T>) -> Result<T, ApiError> {
         let (mut request, mut checks) = (pin!(request), tokio::time::interval(CHECK_EVERY));
         poll_fn(|context| {
