@@ -83,6 +83,12 @@ impl Gates {
         is_current.then_some(record)
     }
 
+    /// The member's record, if that is about the class as it is now, whatever its modules.
+    pub(crate) fn record_for_class<'a>(&self, member: &'a Member) -> Option<&'a Record> {
+        let record = member.record.as_ref()?;
+        (record.seen.class == self.revision.class).then_some(record)
+    }
+
     pub fn verdict(&self, member: &Member) -> Verdict {
         let trouble = match member.health() {
             Health::Paused => return self.verdict_on_paused(member),
@@ -136,7 +142,11 @@ impl Gates {
         }
     }
 
-    /// When the change began, at the latest. `None` if nothing tells.
+    /// When the change began. `None` if nothing tells.
+    ///
+    /// It is the earliest time at which a Cluster is known to have had it. Waiting times outlive a further edit,
+    /// which must not excuse what the first one broke. The time at which the class reached this Cluster outlives
+    /// the loss of the others' records, but says nothing of an edit that the queued Clusters made to themselves.
     fn change_began(&self, record: &Record) -> Option<Timestamp> {
         let reached_it = record.seen_at.filter(|_| !self.is_own_edit);
         let times = [self.queued_since, record.waiting_since, reached_it];
@@ -162,7 +172,7 @@ impl Gates {
             (Some(rolled_at), Some(began)) => rolled_at >= began,
             _ => false,
         };
-        has_rolled && record.stage == Stage::Done && member.trouble().is_some()
+        has_rolled && member.trouble().is_some()
     }
 
     /// Whether it counts against the class's limit.
@@ -179,10 +189,10 @@ impl Gates {
         };
         match record.stage {
             Stage::Admitted | Stage::Rolling(_) => true,
+            _ if self.is_harmed(member, record) => true,
             Stage::Verifying(_) => record.ran.is_none(),
             Stage::Waiting { .. } | Stage::Failed { .. } => rolls_without_place(member, record),
-            Stage::Done => self.is_harmed(member, record),
-            Stage::Applying => false,
+            Stage::Done | Stage::Applying => false,
         }
     }
 

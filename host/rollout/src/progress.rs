@@ -36,7 +36,7 @@ pub struct Progress {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Target {
-    /// How many of the group's machines must be available: its smallest size since the start.
+    /// How many of the group's machines must be available: as many as before the change, or fewer if it has shrunk.
     required: u64,
     /// Digests of the Machines or Nodes from before the change, where only their going shows a rollout.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -121,8 +121,9 @@ impl Progress {
         is_new_revision: bool,
         now: Timestamp,
     ) {
-        // A write that keeps failing is expected again and again, and that must end in a stall.
-        if is_new_revision || self.fewest_left.is_some() {
+        // A further change restarts the clocks. A write that keeps failing does not, so that it ends in a stall.
+        let was_last_written = self.fewest_left.is_some();
+        if is_new_revision || was_last_written {
             *self = Self {
                 groups: self.groups.take(),
                 ..Self::unobserved(now)
@@ -138,7 +139,12 @@ impl Progress {
                 Evidence::Counted if *group != Group::ControlPlane => BTreeSet::new(),
                 _ => digests(status),
             };
-            let required = status.wanted;
+            let required = match groups.get(&group.to_string()) {
+                // The first change may have cost it machines, which must not lower the bar for the second.
+                Some(earlier) => earlier.required,
+                None => status.available.unwrap_or(status.wanted).max(1),
+            };
+            let required = required.min(status.wanted);
             groups.insert(group.to_string(), Target { required, old });
         }
     }
@@ -337,6 +343,7 @@ impl Progress {
         let stalls_at = later(self.progress_at, policy.stall_after);
         match self.ends_at(policy) {
             None => stalls_at,
+            // Once it has been interrupted, the soak has one more `stall_after` in which to get through.
             Some(_) if self.was_interrupted => later(stalls_at, policy.soak),
             // A soak that is over and still has not ended is kept from it by a failure or a stale status.
             Some(ends_at) => later(ends_at, policy.stall_after),

@@ -26,7 +26,10 @@ pub struct Record {
     pub(crate) seen_at: Option<Timestamp>,
     /// Since when a change has been waiting to replace machines, through any further edits.
     pub(crate) waiting_since: Option<Timestamp>,
-    /// The revision that was last written in full. `None` if the Cluster's history is unknown.
+    /// The revision that was last written in full.
+    ///
+    /// `None` while the Cluster's history is unknown: its record was lost, it has a new class, or its class has only
+    /// just asked for stages. It may then be in mid-rollout, and counts against the limit until it shows otherwise.
     pub ran: Option<Revision>,
     /// When the Cluster last became [`Stage::Done`].
     pub(crate) done_at: Option<Timestamp>,

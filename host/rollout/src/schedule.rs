@@ -41,11 +41,11 @@ pub fn schedule(
         let hold = match (verdict, malformed, &closed) {
             (Verdict::Blocked | Verdict::Pending | Verdict::Done, ..) => continue,
             (_, Some(why), _) => Some(Hold::Malformed(why.to_string())),
+            (Verdict::Excused, ..) => Some(Hold::Excused),
+            (Verdict::Unhealthy, ..) if !is_replacing => Some(Hold::Health),
+            (_, _, Some((wave, hold))) if Rank::Wave(*wave) < member.rank() => Some(hold.clone()),
             // It takes up a place as it is, and only a further change can get it out of a bad one.
             _ if is_replacing => places.hand_back(),
-            (Verdict::Excused, ..) => Some(Hold::Excused),
-            (Verdict::Unhealthy, ..) => Some(Hold::Health),
-            (_, _, Some((wave, hold))) if Rank::Wave(*wave) < member.rank() => Some(hold.clone()),
             _ => places.give(),
         };
         let stage = match hold {
@@ -88,7 +88,7 @@ struct Places {
     limit: usize,
     /// The Clusters that count against the limit.
     taken: usize,
-    /// Those of them that may replace machines.
+    /// Those of them that were given a place. The rest lost theirs with a record, or were harmed after leaving it.
     granted: usize,
 }
 

@@ -60,12 +60,7 @@ impl Standing {
             (Verdict::Excused, _) => Self::excused("paused"),
             (_, Health::Paused) => Self::paused_too_late(member),
             (_, Health::ReconcileFailed { message, since }) => {
-                // The condition's time may be that of an earlier wait, as both have the status False.
-                let since = match record.map(|record| &record.stage) {
-                    Some(Stage::Failed { since }) => Some(*since),
-                    Some(_) => since.max(record.and_then(|record| record.seen_at)),
-                    None => None,
-                };
+                let since = failing_since(member, gates, since);
                 let grace = FAILURE_GRACE.min(gates.stall_after);
                 Self::failing(&message, has_lasted(since, grace, gates.now))
             }
@@ -80,7 +75,7 @@ impl Standing {
     }
 
     /// For a Cluster whose class has no stages, under either controller. Only its conditions tell.
-    pub fn unstaged(member: &Member, now: Timestamp) -> Self {
+    pub fn unstaged(member: &Member, is_class_reconciled: bool, now: Timestamp) -> Self {
         let reconciled = member
             .topology_reconciled()
             .filter(|condition| condition.observed_generation == Some(member.generation));
@@ -90,6 +85,7 @@ impl Standing {
                 Self::failing(&message, has_lasted(since, FAILURE_GRACE, now))
             }
             (_, None) => Self::new(State::Waiting, NOT_LOOKED_AT),
+            _ if !is_class_reconciled => Self::new(State::Waiting, NOT_LOOKED_AT),
             _ if member.is_rolling_out() => Self::new(State::Rolling, ""),
             (_, Some(condition)) if condition.status != ConditionStatus::True => {
                 Self::applying(member)
@@ -163,7 +159,7 @@ impl Standing {
     fn applying(member: &Member) -> Self {
         let reason = member.topology_reconciled().map_or("", |it| &it.reason);
         match reason {
-            "ClusterUpgrading" => Self::new(State::Rolling, "upgrading, outside the budget"),
+            "ClusterUpgrading" => Self::new(State::Rolling, "upgrading, outside the rollout limit"),
             "MachineDeploymentsUpgradeDeferred" | "MachinePoolsUpgradeDeferred" => Self::new(
                 State::Stuck,
                 "workers whose upgrade is deferred take no change until it is let go on",
@@ -189,6 +185,20 @@ impl Standing {
             detail += &format!("; {}", trouble.cause);
         }
         Self::new(stuck_or(State::Rolling, is_stuck), detail)
+    }
+}
+
+/// `None` if the class has changed since, and may have mended it. `reported` is the condition's time.
+fn failing_since(member: &Member, gates: &Gates, reported: Option<Timestamp>) -> Option<Timestamp> {
+    if member.record.is_none() {
+        return reported;
+    }
+    // A failed pass does not learn which modules the class has now.
+    let record = gates.record_for_class(member)?;
+    match record.stage {
+        Stage::Failed { since } => Some(since),
+        // The condition's time may be that of an earlier wait, as both have the status False.
+        _ => reported.max(record.seen_at),
     }
 }
 

@@ -50,6 +50,11 @@ pub fn next_deadline(member: &Member, policy: &Policy, now: Timestamp) -> Option
         let since = workers.and_then(|condition| condition.last_transition_time);
         deadlines.extend(since.map(|since| later(since, policy.stall_after)));
     }
+    if record.hold().is_some()
+        && let Some(trouble) = member.trouble()
+    {
+        deadlines.extend(trouble.since.map(|since| later(since, policy.stall_after)));
+    }
     deadlines.into_iter().filter(|it| *it > now).min()
 }
 
@@ -150,9 +155,13 @@ impl Step<'_> {
     fn is_revert_after_harm(&self) -> bool {
         let is_revert = self.old.rolled_from.as_ref() == Some(&self.new.seen)
             && self.old.ran.as_ref() != Some(&self.new.seen);
-        let trouble = self.member.trouble_given(self.new.shortage);
-        // A condition that is missing shows no harm.
-        is_revert && trouble.is_some_and(|trouble| trouble.since.is_some())
+        let Some(trouble) = self.member.trouble_given(self.new.shortage) else {
+            return false;
+        };
+        // A short outage while a fleet queues for a revert is no harm, and would release all of it at once.
+        let was_before_revert = trouble.began_before(self.new.seen_at.unwrap_or(self.now));
+        let has_lasted = trouble.has_lasted(policy::stall_after(self.policy), self.now);
+        is_revert && (was_before_revert || has_lasted)
     }
 
     fn roll(&mut self, mut progress: Progress, planned: &Planned) -> Stage {
@@ -183,17 +192,13 @@ impl Step<'_> {
 
     /// Nothing is to be replaced. That is good news only if the machines are still those that the record knows.
     fn follow_without_place(&mut self, planned: &Planned) -> Stage {
-        let was_done = self.old.stage == Stage::Done && !self.is_new_revision();
-        let is_unchanged = was_done && self.old.generation == self.new.generation;
-        let is_explained = self.old.stage == Stage::Applying || planned.is_upgrading;
-        if self.old.ran.is_none()
-            || planned.is_replacing_machines() && !is_unchanged && !is_explained
-        {
-            // The record was lost, or an old one was put back. The Cluster may have had a place.
+        if self.may_have_lost_place(planned) {
             self.new.ran = None;
             self.new.rolled_from = None;
             return self.start_to_verify(Progress::unobserved(self.now), planned);
         }
+        // Scaling, and other small writes of a Cluster's own, leave it done.
+        let was_done = self.was_done_with_revision();
         if planned.is_upgrading || planned.has_writes && !was_done {
             return Stage::Applying;
         }
@@ -201,6 +206,7 @@ impl Step<'_> {
             return Stage::Done;
         }
 
+        // Machines that an upgrade has replaced are evidence for later waves only once they have soaked.
         let done_at = self.old.done_at;
         let groups = planned.groups.iter();
         let mut renewed = groups
@@ -210,6 +216,26 @@ impl Step<'_> {
             return self.start_to_verify(Progress::of_groups(renewed, self.now), planned);
         }
         self.finish(planned)
+    }
+
+    fn was_done_with_revision(&self) -> bool {
+        self.old.stage == Stage::Done && !self.is_new_revision()
+    }
+
+    /// Whether its record was lost, or replaced by an older one, while it may have held a place.
+    fn may_have_lost_place(&self, planned: &Planned) -> bool {
+        if self.old.ran.is_none() {
+            return true;
+        }
+        // Machines are replaced without a place in an upgrade.
+        if self.old.stage == Stage::Applying || planned.is_upgrading {
+            return false;
+        }
+        // They are also replaced with no edit at all, as when their certificates are renewed.
+        if self.was_done_with_revision() && self.old.generation == self.new.generation {
+            return false;
+        }
+        planned.is_replacing_machines()
     }
 
     fn start_to_verify(&mut self, mut progress: Progress, planned: &Planned) -> Stage {

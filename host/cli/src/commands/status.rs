@@ -96,7 +96,7 @@ impl Args {
         let started = Instant::now();
         let mut classes = self.look(&client)?;
         let mut shown = None;
-        let mut was_stuck = false;
+        let mut at_last_look = None;
         loop {
             let time_left = self
                 .timeout
@@ -105,9 +105,8 @@ impl Args {
             let progress = Progress::of(&classes);
             let is_last = match progress {
                 _ if !self.wait => !self.watch,
-                Progress::Done => true,
-                // The first look may come before the controller has seen the fix that was just applied.
-                Progress::Stuck => was_stuck || is_late,
+                // The first look may come before the controller has seen the change or the fix that was just applied.
+                Progress::Done | Progress::Stuck => at_last_look == Some(progress) || is_late,
                 Progress::UnderWay => is_late,
             };
             if (is_last || self.watch) && shown.as_ref() != Some(&classes) {
@@ -124,13 +123,16 @@ impl Args {
                 };
             }
 
-            was_stuck = progress == Progress::Stuck;
             thread::sleep(time_left.unwrap_or(Duration::MAX).min(self.interval));
             // A wait of hours must outlast a restart of the API server.
             match self.look(&client) {
-                Ok(now) => classes = now,
+                Ok(now) => {
+                    at_last_look = Some(progress);
+                    classes = now;
+                }
                 Err(error) => {
-                    print::aside(&print::plain(&format!("warning: {error:#}; trying again")))
+                    at_last_look = None;
+                    print::aside(&print::plain(&format!("warning: {error:#}; trying again")));
                 }
             }
         }
@@ -182,6 +184,7 @@ fn class_status(live: &Live, key: &Key, clusters: &[Arc<Value>]) -> anyhow::Resu
     let members = clusters.iter().map(|cluster| Member::of(cluster, &class));
     let members = members.collect::<Result<Vec<_>, _>>()?;
     let now = jiff::Timestamp::now();
+    let is_reconciled = class["status"]["observedGeneration"] == class["metadata"]["generation"];
     let standings: Vec<Standing> = match &policy {
         Some(policy) => {
             let gates = Gates::new(policy, &class_revision(&class, live)?, &members, now);
@@ -190,7 +193,7 @@ fn class_status(live: &Live, key: &Key, clusters: &[Arc<Value>]) -> anyhow::Resu
         }
         None => members
             .iter()
-            .map(|it| Standing::unstaged(it, now))
+            .map(|it| Standing::unstaged(it, is_reconciled, now))
             .collect(),
     };
 

@@ -78,19 +78,24 @@ struct Rollout {
 
 impl Rollout {
     fn start(soak: &str, evidence: Evidence, identities: &[&str]) -> Self {
+        let status = GroupStatus {
+            wanted: 2,
+            available: Some(2),
+            evidence,
+            identities: identities.iter().map(|it| it.to_string()).collect(),
+            ..GroupStatus::default()
+        };
+        Self::start_with(soak, status)
+    }
+
+    fn start_with(soak: &str, status: GroupStatus) -> Self {
         let class =
             json!({"metadata": {"annotations": {keys::MAX_ROLLING: "1", keys::SOAK: soak}}});
         let mut rollout = Self {
             member: Member::of(&healthy_cluster(), &class).unwrap(),
             policy: Policy::of(&class).unwrap().unwrap(),
-            status: GroupStatus {
-                wanted: 2,
-                available: Some(2),
-                evidence,
-                ..GroupStatus::default()
-            },
+            status,
         };
-        rollout.has(identities);
         rollout.member.rolls_now = true;
         rollout.observe(0, BTreeSet::from([Group::ControlPlane]));
         rollout.member.rolls_now = false;
@@ -195,4 +200,21 @@ fn trouble_that_came_and_went_while_no_controller_ran_restarts_the_soak() {
     rollout.member = Member::of(&with_condition(healthy_cluster(), recovered), &json!({})).unwrap();
     rollout.member.record = record;
     assert_eq!([rollout.at(17), rollout.at(18)], ["rolling", "done"]);
+}
+
+#[test]
+fn a_group_that_was_short_of_machines_before_the_change_needs_only_as_many_after_it() {
+    let mut rollout = Rollout::start_with(
+        "0s",
+        GroupStatus {
+            wanted: 10,
+            available: Some(8),
+            evidence: Evidence::Counted,
+            ..GroupStatus::default()
+        },
+    );
+    rollout.status.available = Some(7);
+    assert_eq!(rollout.at(0), "rolling");
+    rollout.status.available = Some(8);
+    assert_eq!(rollout.at(1), "done");
 }

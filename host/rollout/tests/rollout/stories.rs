@@ -292,3 +292,55 @@ fn a_cluster_whose_record_is_refused_keeps_no_place_from_its_own_wave() {
     world.run(LONG);
     assert_eq!(rollouts(&world), [0, 1, 0]);
 }
+
+#[test]
+fn a_short_outage_while_a_fleet_queues_for_a_revert_releases_nobody() {
+    let mut world = two_waves();
+    world.class.content = SECOND;
+    world.run_until(World::is_done);
+    world.policy = policy("0");
+    world.class.content = FIRST;
+    world.run(2);
+    for has_outage in [true, false] {
+        (0..2).for_each(|at| world.edit(at).has_outage = has_outage);
+        world.run(STALL_MINUTES - 2);
+    }
+    assert_eq!(rollouts(&world), [1, 1]);
+
+    world.edit(1).fail_a_machine();
+    world.run(LONG);
+    assert_eq!(rollouts(&world), [1, 2]);
+}
+
+#[test]
+fn a_harmed_cluster_still_counts_against_the_limit_after_a_further_edit() {
+    let mut world = World::new(1, &[None; 3], "1");
+    world.class.content = SECOND;
+    world.run_until(|world| rollouts(world) == [1, 1, 0]);
+    world.edit(0).has_outage = true;
+    world.run(LONG);
+    world.class.content.image = 3;
+    world.run(LONG);
+    assert_eq!(rollouts(&world), [1, 1, 0]);
+}
+
+#[test]
+fn a_cluster_that_lost_its_record_in_mid_rollout_takes_no_further_edit_before_its_wave() {
+    let mut world = World::new(1, &[Some(1), Some(2)], "2");
+    world.class.content = SECOND;
+    world.run_until(|world| rollouts(world) == [1, 1]);
+    world.edit(1).record = None;
+    world.class.content.image = 3;
+    world.class.fails_for = 0..1;
+    world.run(LONG);
+    assert_eq!(rollouts(&world), [1, 1]);
+}
+
+#[test]
+fn a_new_module_that_fails_on_the_canary_is_reported_as_stuck() {
+    let mut world = two_waves();
+    world.class.content.module = 2;
+    world.class.fails_for = 0..1;
+    world.run(5);
+    assert_stands(&world, 0, State::Stuck, "a patch failed");
+}

@@ -188,7 +188,8 @@ impl GroupStatus {
             if owner != Owner::Pool && conditions.is("UpToDate", False) {
                 status.outdated += 1;
             }
-            status.identities.insert(metadata.name + &metadata.uid);
+            // Its uid would change in `clusterctl move`, and it would look replaced.
+            status.identities.insert(metadata.name);
             status.machines.push(machine);
         }
         if !machines.is_empty() {

@@ -273,3 +273,14 @@ fn a_cluster_that_holds_a_place_is_looked_at_again_when_it_would_stall() {
     let (words, _) = effects(&snapshot(cluster(), creation(Some(staging))));
     assert_eq!(words.last().unwrap(), "back in 90");
 }
+
+#[test]
+fn roll_now_is_removed_from_a_cluster_that_has_nothing_waiting() {
+    let mut stored = cluster();
+    stored["metadata"]["annotations"] = json!({keys::ROLL_NOW: ""});
+    let mut staging = staging(&stored);
+    staging.observation.planned = Some(Planned::default());
+    let (_, patches) = effects(&snapshot(stored, creation(Some(staging))));
+    let annotations = &patches[0]["metadata"]["annotations"];
+    assert_eq!(annotations.get(keys::ROLL_NOW), Some(&Value::Null));
+}

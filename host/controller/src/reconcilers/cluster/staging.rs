@@ -104,7 +104,9 @@ impl Staging {
 
         let stored = &latest["metadata"]["annotations"];
         let mut annotations = json!({keys::ROLLOUT: next.text()});
-        if next.may_replace_machines() && stored.get(keys::ROLL_NOW).is_some() {
+        // If it were left on a Cluster that has nothing waiting, it would let the next change through.
+        let is_spent = self.member.rolls_now && self.observation.planned.is_some();
+        if is_spent && stored.get(keys::ROLL_NOW).is_some() {
             annotations[keys::ROLL_NOW] = Value::Null;
         } else if annotations[keys::ROLLOUT] == stored[keys::ROLLOUT] {
             return None;
