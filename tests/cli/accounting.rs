@@ -207,6 +207,28 @@ fn the_diff_of_a_cluster_shows_no_secret_and_no_variable_that_stays_the_same() {
 }
 
 #[test]
+fn an_edit_to_a_field_that_is_dropped_as_unknown_is_named() {
+    let with_field = |value: &str| {
+        edit(
+            FLEET,
+            "  topology:",
+            &format!("  future: {value}\n  topology:"),
+        )
+    };
+    let old = with_field("one");
+    assert!(
+        plan(&old, &old, "--validate warn")
+            .ok()
+            .starts_with("No changes")
+    );
+    let shown = plan(&old, &with_field("two"), "--validate warn").ok();
+    assert_has(
+        &shown,
+        &["0 of 1 Cluster affected", "unknown fields differ"],
+    );
+}
+
+#[test]
 fn removing_a_topology_is_refused() {
     let (head, _) = FLEET.split_once("  topology:").unwrap();
     let run = plan(FLEET, head, "");

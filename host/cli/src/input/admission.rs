@@ -5,7 +5,7 @@ use capi_schema::{Violation, ViolationKind};
 use capi_topology::{Code, Diagnostic, Diagnostics, Key, Severity, json::field_path, misused_keys};
 use serde_json::Value;
 
-use super::{Loader, Source, Validation, unpacking::repeated_key_warning};
+use super::{DroppedFields, Loader, Source, Validation, unpacking::repeated_key_warning};
 
 pub(super) struct Admitted {
     pub(super) key: Key,
@@ -13,6 +13,7 @@ pub(super) struct Admitted {
     pub(super) source: Source,
     /// Their pointers are into the object as it is written.
     pub(super) problems: Diagnostics,
+    pub(super) dropped_fields: DroppedFields,
 }
 
 impl Loader<'_> {
@@ -27,10 +28,19 @@ impl Loader<'_> {
             problems.push(repeated_key_warning(&repeated).at(&key, repeated.pointer));
         }
 
+        let mut dropped_fields = DroppedFields::new();
         if key.is("Cluster") || key.is("ClusterClass") {
+            let written = (self.rules.validate == Validation::Warn).then(|| object.clone());
             let admitted = capi_kinds::admit(object, self.rules.release());
             object = admitted.object;
             for violation in admitted.violations {
+                if violation.kind == ViolationKind::UnknownField
+                    && let Some(value) = written
+                        .as_ref()
+                        .and_then(|it| it.pointer(&violation.pointer))
+                {
+                    dropped_fields.insert(violation.pointer.clone(), value.clone());
+                }
                 let problem = self.judge(&key, &violation);
                 if problem.severity == Severity::Error {
                     source.flaws.push(violation.pointer);
@@ -58,6 +68,7 @@ impl Loader<'_> {
             object,
             source,
             problems,
+            dropped_fields,
         }
     }
 

@@ -84,6 +84,11 @@ impl Loader<'_> {
                 let pointer = problem.location.clone().map(|location| location.pointer);
                 reporter.add_at(problem, || Some(admitted.source.place(&pointer?)));
             }
+            if !admitted.dropped_fields.is_empty() {
+                input
+                    .dropped_fields
+                    .insert(admitted.key.clone(), admitted.dropped_fields);
+            }
             input.objects.insert(Arc::new(admitted.object));
             input.sources.insert(admitted.key, admitted.source);
         }

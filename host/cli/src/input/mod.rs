@@ -8,10 +8,10 @@ mod loader;
 mod sources;
 mod unpacking;
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use capi_fleet::Shadowed;
-use capi_topology::{ObjectSet, Release};
+use capi_topology::{Key, ObjectSet, Release};
 pub(crate) use files::{File, Found, expand, is_manifest, is_part_of_chart};
 pub(crate) use loader::Loader;
 use serde_json::Value;
@@ -83,6 +83,9 @@ impl InputFlags {
     }
 }
 
+/// The unknown fields that `--validate warn` takes out of one object, by their pointers.
+pub(crate) type DroppedFields = BTreeMap<String, Value>;
+
 #[derive(Default)]
 pub(crate) struct Input {
     /// Cluster API's own kinds are v1beta2 here.
@@ -90,6 +93,8 @@ pub(crate) struct Input {
     pub(crate) sources: Sources,
     /// The documents that are passed over, as a later and different one has the same name.
     pub(crate) shadowed: Shadowed,
+    /// Of each object that has any.
+    pub(crate) dropped_fields: BTreeMap<Key, DroppedFields>,
     /// The documents in folders that are no Kubernetes objects, each with its file.
     pub(crate) other_yaml: Vec<(PathBuf, Value)>,
     /// Some documents could not be read, and have been reported. Only an old side is ever returned so.

@@ -28,6 +28,7 @@ impl Args {
         let mut edits = Edits::between_files(old, new, &pruning.deleted);
         edits.compare_shadowed(&sides.old.shadowed, &sides.new.shadowed, sides.prunes);
         edits.compare_passed_over(&sides.passed_over, sides.prunes);
+        note_dropped_fields(&sides, &mut edits);
         edits.is_old_side_partial = sides.old.is_partial;
         let omissions =
             excuse_old_errors(&sides, &pruning.deleted, &mut of_old, &mut edits, reporter)?;
@@ -89,6 +90,21 @@ impl Args {
             bail!("neither side has a Cluster with spec.topology; --trial-clusters makes some up");
         }
         Ok(())
+    }
+}
+
+/// The objects no longer have these fields, so comparing the objects cannot find them.
+fn note_dropped_fields(sides: &Sides, edits: &mut Edits) {
+    let old = &sides.old.dropped_fields;
+    let new = &sides.new.dropped_fields;
+    let keys: BTreeSet<&Key> = old.keys().chain(new.keys()).collect();
+    for key in keys {
+        if old.get(key) != new.get(key) && sides.new.objects.find(key).is_some() {
+            edits.note(
+                key,
+                "unknown fields differ, which --validate warn drops".to_owned(),
+            );
+        }
     }
 }
 
