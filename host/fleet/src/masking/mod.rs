@@ -5,7 +5,7 @@
 //! | File | Finds |
 //! |---|---|
 //! | `known` | The values that `variables` took from the Clusters, wherever a patch has put them |
-//! | `fields` | The values of the `entries` in YAML, JSON, INI or a script that `names` calls secret |
+//! | `fields` | The `values` of the `entries` in YAML, JSON, INI or a script that `names` calls secret |
 //! | `patterns` | Credentials by their own shape, or by the command that takes them, as `rules` lists them |
 //! | `encoded` | Base64 that holds any of these |
 
@@ -16,6 +16,7 @@ mod known;
 mod names;
 mod patterns;
 mod rules;
+mod values;
 mod variables;
 
 use std::{collections::HashMap, ops::Range};
