@@ -181,6 +181,39 @@ fn what_controllers_wrote_to_a_stored_cluster_is_no_change_and_what_the_manifest
 }
 
 #[test]
+fn what_another_owner_set_and_an_apply_keeps_is_no_change() {
+    let mut objects = yaml_objects(FLEET);
+    let cluster = objects.last_mut().unwrap();
+    cluster["spec"]
+        .as_object_mut()
+        .unwrap()
+        .remove("clusterNetwork")
+        .unwrap();
+    let last_applied = cluster.to_string();
+    let manifest = manifests(&objects);
+
+    let stored = objects.last_mut().unwrap();
+    stored["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] =
+        last_applied.into();
+    stored["metadata"]["labels"]["region"] = "north".into();
+    stored["spec"]["clusterNetwork"] = json!({"pods": {"cidrBlocks": ["10.8.0.0/16"]}});
+    let stored = manifests(&objects);
+    assert!(
+        plan(&stored, &manifest, "--fail-on change")
+            .ok()
+            .starts_with("No changes")
+    );
+
+    let run = plan(
+        &stored,
+        &edit(&manifest, "  labels:\n    network: calico\n", ""),
+        "--fail-on change",
+    );
+    assert_eq!(run.code, 3);
+    assert_has(&run.stdout, &["-     network: calico"]);
+}
+
+#[test]
 fn the_diff_of_a_cluster_shows_no_secret_and_no_variable_that_stays_the_same() {
     let patch = "{op: add, path: /spec/template/spec/password, valueFrom: {variable: vault}}";
     let old = edit(

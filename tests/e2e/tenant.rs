@@ -157,7 +157,11 @@ impl Tenant {
                 if self.state() != seen {
                     continue;
                 }
-                if left["paused"] == true || items(&left["changes"]).is_empty() {
+                // The Cluster's own fields are for whoever applies it to change, and not for a controller.
+                let is_done = items(&left["changes"])
+                    .iter()
+                    .all(|change| change["role"] == "Cluster");
+                if left["paused"] == true || is_done {
                     return ledger::take(&self.namespace);
                 }
                 // Stock does not watch a class's templates, and would take ten minutes to see one edited in place.

@@ -24,6 +24,8 @@ const SHARED: &[&[&str]] = &[
     &["metadata", "labels"],
     &["metadata", "annotations"],
     &["spec", "paused"],
+    &["spec", "availabilityGates"],
+    &["spec", "clusterNetwork"],
     &["spec", "topology", "variables"],
 ];
 

@@ -39,6 +39,8 @@ impl Comparison<'_> {
             if let Some(class_ref) = json::get(manifest, CLASS_REF) {
                 json::set(&mut after, CLASS_REF, class_ref.clone());
             }
+            drop_hollow_fields(&mut before);
+            drop_hollow_fields(&mut after);
         } else {
             before = content(old);
             after = content(manifest);
@@ -86,6 +88,21 @@ fn content(cluster: &Value) -> Value {
         }
     }
     content
+}
+
+/// Cluster API's webhook drops these from a Cluster that it stores, though not from the values of its variables.
+fn drop_hollow_fields(value: &mut Value) {
+    match value {
+        Value::Array(entries) => entries.iter_mut().for_each(drop_hollow_fields),
+        Value::Object(fields) => fields.retain(|key, field| {
+            if key == "value" {
+                return true;
+            }
+            drop_hollow_fields(field);
+            !json::is_hollow(field)
+        }),
+        _ => {}
+    }
 }
 
 /// Turns each list of variables into a map of those that differ. Their order means nothing, and one that stays the
