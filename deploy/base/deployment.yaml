@@ -70,7 +70,7 @@ spec:
           requests:
             cpu: 100m
             memory: 128Mi
-          # The sum in docs/deploying.md. There is no CPU limit, because one looping module would then get every other
+          # The sum in docs/serving.md. There is no CPU limit, because one looping module would then get every other
           # call throttled.
           limits:
             memory: 4608Mi

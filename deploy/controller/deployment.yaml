@@ -69,7 +69,7 @@ spec:
           requests:
             cpu: 100m
             memory: 192Mi
-          # The sum in docs/deploying.md.
+          # The sum in docs/serving.md.
           limits:
             memory: 8704Mi
         securityContext:
