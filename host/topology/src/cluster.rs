@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::{
     Class, Code, Diagnostics, Group, Key, WorkerKind, admission,
     api::{self, ClusterSpec, WorkerTopology},
-    json::text,
     keys, lifecycle, variables,
+    view::{ClusterObject, Object},
 };
 
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Cluster {
     key: Key,
     object: Value,
     pub(crate) spec: ClusterSpec,
-    /// Of each worker in the list of its kind.
+    /// The index of each worker in the Cluster's list of deployments or of pools.
     positions: BTreeMap<Group, usize>,
 }
 
@@ -44,27 +44,26 @@ impl Cluster {
             &mut report,
         );
         let cluster = Self::read(object)?;
-        admission::cluster::check(
-            &cluster,
-            Some(class),
-            &mut diagnostics.about(&key, Code::InvalidCluster),
-        );
-        diagnostics.of_cluster(&key).check().map(|_| cluster)
+        let mut report = diagnostics.about(&key, Code::InvalidCluster);
+        admission::cluster::check(&cluster, Some(class), &mut report);
+        diagnostics.of_cluster(&key).check()?;
+        Ok(cluster)
     }
 
-    /// As it is, for a check that has yet to admit it.
+    /// Reads a Cluster as it is, without defaulting or validating it.
     pub(crate) fn read(object: Value) -> Result<Self, Diagnostics> {
         let spec: ClusterSpec = api::spec_of(&object)?;
-        let positions = WorkerKind::ALL.into_iter().flat_map(|kind| {
-            let workers = spec.topology.workers.of(kind).iter().enumerate();
-            workers
-                .map(move |(position, worker)| (Group::Worker(kind, worker.name.clone()), position))
-        });
+        let mut positions = BTreeMap::new();
+        for kind in WorkerKind::ALL {
+            for (position, worker) in spec.topology.workers.of(kind).iter().enumerate() {
+                positions.insert(Group::Worker(kind, worker.name.clone()), position);
+            }
+        }
         Ok(Self {
-            positions: positions.collect(),
-            spec,
             key: Key::of(&object),
             object,
+            spec,
+            positions,
         })
     }
 
@@ -72,7 +71,7 @@ impl Cluster {
         &self.key
     }
 
-    /// With its variables defaulted.
+    /// The whole Cluster, with its variables defaulted.
     pub fn object(&self) -> &Value {
         &self.object
     }
@@ -86,36 +85,32 @@ impl Cluster {
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.object["metadata"]["annotations"][key].as_str()
+        Object(&self.object).annotation(key)
     }
 
     pub fn is_hook_pending(&self, hook: LifecycleHook) -> bool {
-        lifecycle::pending_hooks(&self.object).any(|pending| pending == <&str>::from(hook))
+        lifecycle::is_hook_pending(&self.object, hook)
     }
 
-    /// `None` if the annotation is unusable.
+    /// How many workers of one kind may upgrade at once. `None` if the annotation is not a positive number.
     pub(crate) fn upgrade_concurrency(&self) -> Option<usize> {
-        self.annotation(keys::UPGRADE_CONCURRENCY)
-            .unwrap_or("1")
-            .parse()
-            .ok()
-            .filter(|&limit| limit > 0)
+        let annotation = self.annotation(keys::UPGRADE_CONCURRENCY).unwrap_or("1");
+        annotation.parse().ok().filter(|&limit| limit > 0)
     }
 
+    /// The entry of `spec.topology` for the control plane or a worker.
     pub(crate) fn topology_of(&self, group: &Group) -> Option<&WorkerTopology> {
         match group {
             Group::ControlPlane => Some(&self.spec.topology.control_plane),
-            Group::Worker(kind, _) => self
-                .spec
-                .topology
-                .workers
-                .of(*kind)
-                .get(*self.positions.get(group)?),
+            Group::Worker(kind, _) => {
+                let position = self.position_of(group)?;
+                self.spec.topology.workers.of(*kind).get(position)
+            }
             Group::Cluster | Group::Infrastructure => None,
         }
     }
 
-    /// Of a worker, in the list of its kind.
+    /// The index of a worker in the Cluster's list of deployments or of pools.
     pub(crate) fn position_of(&self, group: &Group) -> Option<usize> {
         self.positions.get(group).copied()
     }
@@ -132,9 +127,5 @@ impl Cluster {
 
 /// The ClusterClass that a v1beta2 Cluster names.
 pub fn class_of(cluster: &Value) -> Key {
-    let class = &cluster["spec"]["topology"]["classRef"];
-    let namespace = class["namespace"]
-        .as_str()
-        .unwrap_or(text(&cluster["metadata"]["namespace"]));
-    Key::new(keys::GROUP, "ClusterClass", namespace, text(&class["name"]))
+    ClusterObject(cluster).class_key()
 }

@@ -1,9 +1,6 @@
-//! What exists of a Cluster's topology.
+//! The current state: the objects of a Cluster's topology that exist, and how far an upgrade of them has got.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use capi_hooks::LifecycleHook::{
     AfterClusterUpgrade, AfterControlPlaneUpgrade, AfterWorkersUpgrade,
@@ -12,33 +9,33 @@ use serde_json::Value;
 
 use crate::{
     Blueprint, Cluster, Code, Contract, Desired, Diagnostic, Group, Key, Objects, Part, ReadError,
-    Release, Slot, State, WorkerKind, base,
-    json::{self, text},
-    keys,
+    Release, Slot, State, WorkerKind, base, json, keys, machines,
     names::Names,
     split_api_version,
-    upgrade::signals::{self, Standing},
+    upgrade::VersionStatus,
+    view::{ClusterObject, MachineOwner, Object, Reference},
 };
 
 #[derive(Clone, Debug, Default)]
 pub struct Current {
-    /// Without the Cluster. A worker that is being deleted has only its main object and health check.
+    /// Every object but the Cluster. A worker that is being deleted has only its main object and health check.
     pub objects: State,
+    /// The name in each slot. With [`Missing::KeepName`] a slot can have a name and no object.
     pub(crate) names: Names,
     /// The control plane exists but has not yet reported a version.
     pub(crate) provisioning: bool,
-    /// Those whose machines are not all at the version in their spec.
+    /// The groups whose machines are not all at the version in their spec.
     pub(crate) upgrading: BTreeSet<Group>,
     /// Pools that count as upgrading because nothing tells when they have finished.
     pub unobserved: BTreeSet<Group>,
-    /// Not read, but taken from what was desired.
+    /// This state was not read, but made by [`Current::settled`].
     pub(crate) is_assumed: bool,
 }
 
 /// What to make of a reference to an object that is not there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Missing {
-    /// The only safe choice for planning: taking it for absent would create a second one.
+    /// The only safe choice for planning, because taking the object for absent would create a second one.
     Fail,
     /// For rendering a Cluster that was exported without its objects.
     KeepName,
@@ -51,19 +48,18 @@ impl Current {
         objects: &dyn Objects,
         missing: Missing,
     ) -> Result<Self, Diagnostic> {
-        let release = blueprint.class.release;
-        Reader {
+        let reader = Reader {
             blueprint: Some(blueprint),
             cluster,
             objects,
-            release,
+            release: blueprint.class.release,
             missing,
             current: Self::default(),
-        }
-        .read()
+        };
+        reader.read()
     }
 
-    /// Only the control plane and the workers, for a verdict that must not depend on templates.
+    /// Reads only the control plane and the workers, for an admission check that must not depend on templates.
     pub(crate) fn read_versions(
         cluster: &Cluster,
         objects: &dyn Objects,
@@ -78,7 +74,7 @@ impl Current {
             current: Self::default(),
         };
         let mut current = reader.read()?;
-        // These objects are live, so a control plane without a status, or none at all, is not ready.
+        // These objects come from an API server, so a control plane that is absent or has no status is not ready.
         if current.provisioning || current.version(&Group::ControlPlane).is_none() {
             current.upgrading.insert(Group::ControlPlane);
         }
@@ -91,39 +87,41 @@ impl Current {
             is_assumed: true,
             ..Self::default()
         };
-        for (slot, object) in desired
-            .objects
-            .iter()
-            .filter(|(slot, _)| slot.group != Group::Cluster)
-        {
-            current.insert(slot.clone(), object.clone());
+        for (slot, object) in &desired.objects {
+            if slot.group != Group::Cluster {
+                current.insert(slot.clone(), object.clone());
+            }
         }
         current
     }
 
     pub(crate) fn insert(&mut self, slot: Slot, object: Arc<Value>) {
-        self.names
-            .insert(slot.clone(), text(&object["metadata"]["name"]).to_owned());
+        let name = Object(&object).name().to_owned();
+        self.names.insert(slot.clone(), name);
         self.objects.insert(slot, object);
     }
 
+    /// Each group that exists, with its main object.
+    pub(crate) fn main_objects(&self) -> impl Iterator<Item = (&Group, &Value)> {
+        self.objects
+            .iter()
+            .filter(|(slot, _)| slot.part == Part::Main)
+            .map(|(slot, object)| (&slot.group, object.as_ref()))
+    }
+
+    /// The Kubernetes version in the spec of the control plane or of a worker.
     pub(crate) fn version(&self, group: &Group) -> Option<&str> {
-        let spec = &self.objects.get(&group.main())?["spec"];
+        let main = MachineOwner(self.objects.get(&group.main())?);
         if *group == Group::ControlPlane {
-            &spec["version"]
+            main.control_plane_version()
         } else {
-            &spec["template"]["spec"]["version"]
+            main.worker_version()
         }
-        .as_str()
     }
 
     pub(crate) fn workers(&self, kind: WorkerKind) -> impl Iterator<Item = &Group> {
-        let groups = self
-            .objects
-            .keys()
-            .filter(|slot| slot.part == Part::Main)
-            .map(|slot| &slot.group);
-        groups.filter(move |group| matches!(group, Group::Worker(of, _) if *of == kind))
+        let groups = self.main_objects().map(|(group, _)| group);
+        groups.filter(move |group| group.is_worker_of(kind))
     }
 
     pub(crate) fn worker_versions(&self) -> impl Iterator<Item = &str> {
@@ -133,14 +131,17 @@ impl Current {
             .filter_map(|group| self.version(group))
     }
 
-    /// Known to be provisioning or upgrading. An object saved without its status says nothing either way.
+    /// Whether a group is known to be provisioning or upgrading.
     pub(crate) fn is_busy(&self, group: &Group) -> bool {
-        let has_status = self
-            .objects
-            .get(&group.main())
-            .is_some_and(|object| object.get("status").is_some());
-        self.upgrading.contains(group)
-            || *group == Group::ControlPlane && self.provisioning && has_status
+        if self.upgrading.contains(group) {
+            return true;
+        }
+        if *group != Group::ControlPlane || !self.provisioning {
+            return false;
+        }
+        // A control plane that was exported without its status only looks as if it were provisioning.
+        let control_plane = self.objects.get(&group.main());
+        control_plane.is_some_and(|object| Object(object).has_status())
     }
 
     pub fn is_deleting(&self, group: &Group) -> bool {
@@ -151,20 +152,17 @@ impl Current {
 }
 
 pub fn is_deleting(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
+    Object(object).has_deletion_timestamp()
 }
 
+/// Whether the object itself is paused, by `spec.paused` or by the annotation. Its Cluster is not looked at.
 pub fn is_paused(object: &Value) -> bool {
-    object["spec"]["paused"] == true
-        || object["metadata"]["annotations"]
-            .get(keys::PAUSED)
-            .is_some()
+    object["spec"]["paused"] == true || Object(object).has_annotation(keys::PAUSED)
 }
 
-type Machines = BTreeMap<Option<Group>, Vec<Arc<Value>>>;
-
+/// Fills a [`Current`], by following the Cluster's references and listing its workers.
 struct Reader<'a> {
-    /// Without it, no template and no health check is read.
+    /// Without a blueprint, only the control plane and the workers themselves are read.
     blueprint: Option<&'a Blueprint>,
     cluster: &'a Cluster,
     objects: &'a dyn Objects,
@@ -173,118 +171,83 @@ struct Reader<'a> {
     current: Current,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     fn read(mut self) -> Result<Current, Diagnostic> {
-        let key = self.cluster.key();
-        let unreadable = |error| {
-            Code::Unreadable.error(format!("cannot read the current state of {key}: {error}"))
-        };
-        self.read_groups()
-            .map_err(|error| unreadable(error).at(key, ""))?;
+        if let Err(error) = self.read_groups() {
+            let key = self.cluster.key();
+            let message = format!("cannot read the current state of {key}: {error}");
+            return Err(Code::Unreadable.error(message).at(key, ""));
+        }
         Ok(self.current)
     }
 
     fn read_groups(&mut self) -> Result<(), ReadError> {
-        let (cluster, mut silent) = (self.cluster.object(), Vec::new());
-        if let Some(reference) = cluster["spec"]
-            .get("infrastructureRef")
-            .filter(|_| self.blueprint.is_some())
+        let cluster = self.cluster.object();
+        if self.blueprint.is_some()
+            && let Some(reference) = ClusterObject(cluster).infrastructure_ref()
         {
             self.follow(Group::Infrastructure.main(), reference, cluster)?;
         }
-        if let Some(reference) = cluster["spec"].get("controlPlaneRef")
-            && let Some(control_plane) =
-                self.follow(Group::ControlPlane.main(), reference, cluster)?
-        {
-            self.read_control_plane(&control_plane)?;
-        }
-        for kind in WorkerKind::ALL {
-            let mut workers = self.objects.of_cluster(kind.kind(), self.cluster.key())?;
-            workers.retain(|worker| is_owned(worker));
-            workers.sort_by_cached_key(|worker| Key::of(worker));
-            if !workers.is_empty() {
-                let mut machines = Machines::new();
-                for machine in self.objects.of_cluster("Machine", self.cluster.key())? {
-                    machines
-                        .entry(Group::of_machine(&machine))
-                        .or_default()
-                        .push(machine);
-                }
-                for worker in workers {
-                    let group = self.read_worker(kind, worker.clone())?;
-                    let own = machines
-                        .get(&Some(group.clone()))
-                        .map_or(&[][..], Vec::as_slice);
-                    match signals::of_worker(kind, &worker, own, self.release) {
-                        Standing::Upgrading => drop(self.current.upgrading.insert(group)),
-                        Standing::Silent => silent.push(group),
-                        Standing::Provisioning | Standing::AtRest => {}
-                    }
-                }
+        if let Some(reference) = ClusterObject(cluster).control_plane_ref() {
+            let control_plane = self.follow(Group::ControlPlane.main(), reference, cluster)?;
+            if let Some(control_plane) = control_plane {
+                self.read_control_plane(&control_plane)?;
             }
         }
-        self.read_nodes(silent)
-    }
-
-    /// The workload cluster is asked only during an upgrade.
-    fn read_nodes(&mut self, pools: Vec<Group>) -> Result<(), ReadError> {
-        let (cluster, current) = (self.cluster, &mut self.current);
-        let lead = current
-            .version(&Group::ControlPlane)
-            .unwrap_or_default()
-            .to_owned();
-        let is_workers_turn = current.worker_versions().any(|version| version != lead)
-            || cluster.is_hook_pending(AfterWorkersUpgrade)
-                && !cluster.is_hook_pending(AfterControlPlaneUpgrade);
-        if !is_workers_turn
-            && lead == cluster.version()
-            && !cluster.is_hook_pending(AfterClusterUpgrade)
-        {
-            return Ok(());
+        let mut unreported = Vec::new();
+        for kind in WorkerKind::ALL {
+            unreported.extend(self.read_workers(kind)?);
         }
-        for pool in pools {
-            let nodes = signals::node_names(&current.objects[&pool.main()]);
-            let wanted = current.version(&pool).unwrap_or_default();
-            let is_upgrading = match self.objects.kubelet_versions(cluster.key(), &nodes)? {
-                Some(versions) => versions.iter().any(|version| version != wanted),
-                None => {
-                    is_workers_turn && wanted == lead && current.unobserved.insert(pool.clone())
-                }
-            };
-            current.upgrading.extend(is_upgrading.then_some(pool));
-        }
-        Ok(())
+        self.read_node_versions(unreported)
     }
 
     fn read_control_plane(&mut self, object: &Value) -> Result<(), ReadError> {
-        let (group, standing) = (
-            Group::ControlPlane,
-            signals::of_control_plane(object, self.release),
-        );
-        let standing =
-            standing.map_err(|error| ReadError(format!("{}: {error}", Key::of(object))))?;
-        self.current.provisioning = standing == Standing::Provisioning;
-        self.current
-            .upgrading
-            .extend((standing == Standing::Upgrading).then_some(Group::ControlPlane));
-        if self
-            .blueprint
-            .is_some_and(|blueprint| blueprint.class.spec.machine_template().is_some())
+        let status = VersionStatus::of_control_plane(object, self.release)
+            .map_err(|error| ReadError(format!("{}: {error}", Key::of(object))))?;
+        self.current.provisioning = status == VersionStatus::Provisioning;
+        if status == VersionStatus::Upgrading {
+            self.current.upgrading.insert(Group::ControlPlane);
+        }
+        if let Some(blueprint) = self.blueprint
+            && blueprint.class.spec.machine_template().is_some()
         {
-            self.follow_part(group.slot(Part::Machine), object)?;
-            self.read_health_check(&group, object)?;
+            self.follow_part(Group::ControlPlane.slot(Part::Machine), object)?;
+            self.read_health_check(&Group::ControlPlane, object)?;
         }
         Ok(())
     }
 
+    /// Reads all workers of one kind, and returns those whose version only their Nodes can tell.
+    fn read_workers(&mut self, kind: WorkerKind) -> Result<Vec<Group>, ReadError> {
+        let cluster = self.cluster.key();
+        let mut workers = self.objects.of_cluster(kind.kind(), cluster)?;
+        workers.retain(|worker| is_owned(worker));
+        if workers.is_empty() {
+            return Ok(Vec::new());
+        }
+        workers.sort_by_cached_key(|worker| Key::of(worker));
+        let mut machines = machines::by_group(self.objects.of_cluster("Machine", cluster)?);
+
+        let mut unreported = Vec::new();
+        for worker in workers {
+            let group = self.read_worker(kind, worker.clone())?;
+            let own_machines = machines.remove(&group).unwrap_or_default();
+            let status = VersionStatus::of_worker(kind, &worker, &own_machines, self.release);
+            if status == VersionStatus::Upgrading {
+                self.current.upgrading.insert(group);
+            } else if status == VersionStatus::Unreported {
+                unreported.push(group);
+            }
+        }
+        Ok(unreported)
+    }
+
     fn read_worker(&mut self, kind: WorkerKind, worker: Arc<Value>) -> Result<Group, ReadError> {
-        let name = text(&worker["metadata"]["labels"][kind.name_label()]);
+        let label = kind.name_label();
+        let name = Object(&worker).label(label).unwrap_or_default();
         if name.is_empty() {
-            return Err(ReadError(format!(
-                "{} lacks the label {}",
-                Key::of(&worker),
-                kind.name_label()
-            )));
+            let key = Key::of(&worker);
+            return Err(ReadError(format!("{key} lacks the label {label}")));
         }
         let group = Group::Worker(kind, name.into());
         if let Some(other) = self.current.objects.get(&group.main()) {
@@ -305,80 +268,117 @@ impl Reader<'_> {
         Ok(group)
     }
 
-    fn read_health_check(&mut self, group: &Group, target: &Value) -> Result<(), ReadError> {
-        let key = Key {
-            group: keys::GROUP.into(),
-            kind: "MachineHealthCheck".into(),
-            ..Key::of(target)
-        };
-        let found = self
-            .objects
-            .get(&key, Some(split_api_version(keys::API_VERSION).1))?;
-        self.current
-            .objects
-            .extend(found.map(|health_check| (group.slot(Part::HealthCheck), health_check)));
+    /// Finds out from their Nodes whether these pools are upgrading. The workload cluster is asked only during an upgrade.
+    fn read_node_versions(&mut self, pools: Vec<Group>) -> Result<(), ReadError> {
+        let cluster = self.cluster;
+        let current = &mut self.current;
+        let control_plane_version = current.version(&Group::ControlPlane);
+        let control_plane_version = control_plane_version.unwrap_or_default().to_owned();
+
+        let is_any_worker_behind = current
+            .worker_versions()
+            .any(|version| version != control_plane_version);
+        let do_hooks_wait_for_workers = cluster.is_hook_pending(AfterWorkersUpgrade)
+            && !cluster.is_hook_pending(AfterControlPlaneUpgrade);
+        let is_workers_turn = is_any_worker_behind || do_hooks_wait_for_workers;
+        let is_in_upgrade = is_workers_turn
+            || control_plane_version != cluster.version()
+            || cluster.is_hook_pending(AfterClusterUpgrade);
+        if !is_in_upgrade {
+            return Ok(());
+        }
+
+        for pool in pools {
+            let nodes = MachineOwner(&current.objects[&pool.main()]).node_names();
+            let wanted = current.version(&pool).unwrap_or_default();
+            if let Some(versions) = self.objects.kubelet_versions(cluster.key(), &nodes)? {
+                if versions.iter().any(|version| version != wanted) {
+                    current.upgrading.insert(pool);
+                }
+            } else if is_workers_turn && wanted == control_plane_version {
+                // The pool has been given the new version, and without its Nodes nothing shows that it has finished.
+                current.unobserved.insert(pool.clone());
+                current.upgrading.insert(pool);
+            }
+        }
         Ok(())
     }
 
-    fn follow_part(&mut self, slot: Slot, holder: &Value) -> Result<(), ReadError> {
+    /// A MachineHealthCheck has the name of the control plane or deployment that it is for.
+    fn read_health_check(&mut self, group: &Group, main: &Value) -> Result<(), ReadError> {
+        let main = Object(main);
+        let key = Key::new(
+            keys::GROUP,
+            "MachineHealthCheck",
+            main.namespace(),
+            main.name(),
+        );
+        let (_, version) = split_api_version(keys::API_VERSION);
+        if let Some(health_check) = self.objects.get(&key, Some(version))? {
+            let slot = group.slot(Part::HealthCheck);
+            self.current.objects.insert(slot, health_check);
+        }
+        Ok(())
+    }
+
+    /// Reads the bootstrap or machine object that a group's main object refers to.
+    fn follow_part(&mut self, slot: Slot, main: &Value) -> Result<(), ReadError> {
         let Some(blueprint) = self.blueprint else {
             return Ok(());
         };
-        // A control plane in a file may be at another version, and so another contract, than the class's.
-        let contracts = [blueprint.contract, Contract::V1Beta2, Contract::V1Beta1];
-        let reference = contracts
-            .into_iter()
-            .find_map(|contract| json::get(holder, &base::reference_path(&slot, contract)));
-        let reference = reference.ok_or_else(|| {
-            ReadError(format!(
-                "{} has no reference to the {slot}",
-                Key::of(holder)
-            ))
-        })?;
-        self.follow(slot, reference, holder).map(drop)
+        // A control plane in a file may be at another version, and so follow another contract, than the class's.
+        for contract in [blueprint.contract, Contract::V1Beta2, Contract::V1Beta1] {
+            if let Some(reference) = json::get(main, &base::reference_path(&slot, contract)) {
+                self.follow(slot, Reference(reference), main)?;
+                return Ok(());
+            }
+        }
+        let key = Key::of(main);
+        Err(ReadError(format!("{key} has no reference to the {slot}")))
     }
 
+    /// Reads the object that `holder` refers to into a slot, and returns it.
     fn follow(
         &mut self,
         slot: Slot,
-        reference: &Value,
+        reference: Reference<'_>,
         holder: &Value,
     ) -> Result<Option<Arc<Value>>, ReadError> {
-        let key = Key::referred_to(reference, &self.cluster.key().namespace);
-        // Reading at the class's version makes the object comparable with what the class wants.
-        let template = self
-            .blueprint
-            .and_then(|blueprint| Some(&blueprint.template(self.cluster, &slot)?.reference));
-        let template = template.filter(|t| {
-            t.group() == key.group && (t.kind == key.kind || t.object_kind() == key.kind)
-        });
-        let referenced = |problem| {
-            ReadError(format!(
-                "{key}, to which {} refers, {problem}",
-                Key::of(holder)
-            ))
+        let key = reference.key(&self.cluster.key().namespace);
+        let error = |problem: &str| {
+            let holder = Key::of(holder);
+            ReadError(format!("{key}, to which {holder} refers, {problem}"))
         };
-        match self
-            .objects
-            .get(&key, template.map(|template| template.version()))?
-        {
-            Some(object) if !is_owned(&object) => Err(referenced(format!(
-                "is not owned by the topology: it lacks the label {}",
-                keys::OWNED
-            ))),
-            Some(object) => {
-                self.current.insert(slot, object.clone());
-                Ok(Some(object))
+        let version = self.version_in_class(&slot, &key);
+        let Some(object) = self.objects.get(&key, version)? else {
+            if self.missing == Missing::Fail {
+                return Err(error("is missing"));
             }
-            None if self.missing == Missing::Fail => Err(referenced("is missing".into())),
-            None => {
-                self.current.names.insert(slot, key.name);
-                Ok(None)
-            }
+            self.current.names.insert(slot, key.name);
+            return Ok(None);
+        };
+        if !is_owned(&object) {
+            let label = keys::OWNED;
+            let problem = format!("is not owned by the topology: it lacks the label {label}");
+            return Err(error(&problem));
         }
+        self.current.insert(slot, object.clone());
+        Ok(Some(object))
+    }
+
+    /// The API version of the class's template for a slot, if the object with this key is of the kind that it makes.
+    /// Reading the object at that version makes it comparable with what the class wants.
+    fn version_in_class(&self, slot: &Slot, key: &Key) -> Option<&'a str> {
+        let template = &self.blueprint?.template(self.cluster, slot)?.reference;
+        let is_same_kind = template.kind == key.kind || template.object_kind() == key.kind;
+        if template.group() != key.group || !is_same_kind {
+            return None;
+        }
+        Some(template.version())
     }
 }
 
+/// Whether the object belongs to the topology, as opposed to having been added to the Cluster by hand.
 fn is_owned(object: &Value) -> bool {
-    object["metadata"]["labels"].get(keys::OWNED).is_some()
+    Object(object).has_label(keys::OWNED)
 }

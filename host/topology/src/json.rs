@@ -3,6 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use capi_schema::push_key;
+use jiff::Timestamp;
 use serde_json::{Map, Value};
 
 pub type Strings = BTreeMap<String, String>;
@@ -12,39 +13,61 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// The entries of a list, or none for anything else.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// The entries of a map, or none for anything else.
+pub(crate) fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// Copies a map of strings, such as labels. A value that is not a string becomes `""`.
 pub(crate) fn strings(value: &Value) -> Strings {
-    let entries = value.as_object().into_iter().flatten();
-    entries
+    fields(value)
         .map(|(key, value)| (key.clone(), text(value).to_owned()))
         .collect()
 }
 
-pub fn get<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
-    path.iter().try_fold(value, |value, key| value.get(key))
+pub(crate) fn timestamp(value: &Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok()
 }
 
-/// Sets a field, turning whatever stands in place of its parents into objects.
+pub fn get<'a>(value: &'a Value, path: &[&str]) -> Option<&'a Value> {
+    let mut found = value;
+    for key in path {
+        found = found.get(key)?;
+    }
+    Some(found)
+}
+
+/// Sets a field. A parent that is absent or is not a map becomes a map.
 pub fn set(target: &mut Value, path: &[&str], value: impl Into<Value>) {
-    let field = path.iter().fold(target, |parent, key| {
-        if !parent.is_object() {
-            *parent = Value::Object(Map::new());
+    let mut field = target;
+    for key in path {
+        if !field.is_object() {
+            *field = Value::Object(Map::new());
         }
-        &mut parent[*key]
-    });
+        field = &mut field[*key];
+    }
     *field = value.into();
+}
+
+/// Sets the field at `pointer` only if it exists.
+pub(crate) fn replace(target: &mut Value, pointer: &str, value: Value) {
+    if let Some(field) = target.pointer_mut(pointer) {
+        *field = value;
+    }
 }
 
 pub fn remove(target: &mut Value, path: &[&str]) -> Option<Value> {
     let (last, parents) = path.split_last()?;
-    parents
-        .iter()
-        .try_fold(target, |value, key| value.get_mut(key))?
-        .as_object_mut()?
-        .remove(*last)
+    let mut parent = target;
+    for key in parents {
+        parent = parent.get_mut(key)?;
+    }
+    parent.as_object_mut()?.remove(*last)
 }
 
 /// Whether a value holds nothing: null, `{}` or `[]`.
@@ -107,7 +130,7 @@ pub fn excerpt(value: &Value) -> String {
     }
 }
 
-/// Null if the object has none of that type.
+/// The object's condition of that type, or null.
 pub fn condition<'a>(object: &'a Value, of_type: &str) -> &'a Value {
     items(&object["status"]["conditions"])
         .iter()
@@ -115,6 +138,7 @@ pub fn condition<'a>(object: &'a Value, of_type: &str) -> &'a Value {
         .unwrap_or_default()
 }
 
+/// The pointer to `key` within the value at `pointer`.
 pub fn child(pointer: &str, key: &str) -> String {
     let mut child = String::with_capacity(pointer.len() + key.len() + 1) + pointer;
     push_key(&mut child, key);
@@ -123,22 +147,26 @@ pub fn child(pointer: &str, key: &str) -> String {
 
 pub(crate) fn pointer(path: &[&str]) -> String {
     let mut pointer = String::with_capacity(path.iter().map(|key| key.len() + 2).sum());
-    path.iter().for_each(|key| push_key(&mut pointer, key));
+    for key in path {
+        push_key(&mut pointer, key);
+    }
     pointer
 }
 
+/// The keys and indexes that a pointer consists of.
 pub(crate) fn tokens(pointer: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    let unescape = |token: &str| Cow::Owned(token.replace("~1", "/").replace("~0", "~"));
-    pointer.split('/').skip(1).map(move |token| {
-        if token.contains('~') {
-            unescape(token)
-        } else {
-            token.into()
-        }
-    })
+    pointer.split('/').skip(1).map(unescape)
 }
 
-/// What is left of `pointer` below `ancestor`; empty if they are the same.
+fn unescape(token: &str) -> Cow<'_, str> {
+    if token.contains('~') {
+        Cow::Owned(token.replace("~1", "/").replace("~0", "~"))
+    } else {
+        Cow::Borrowed(token)
+    }
+}
+
+/// The rest of `pointer` after `ancestor`. It is empty if they are the same, and `None` if `pointer` is elsewhere.
 pub fn below<'a>(pointer: &'a str, ancestor: &str) -> Option<&'a str> {
     pointer
         .strip_prefix(ancestor)
@@ -151,18 +179,20 @@ pub fn field_path(pointer: &str) -> String {
     for token in tokens(pointer) {
         if token.parse::<usize>().is_ok() {
             path += &format!("[{token}]");
-        } else if token.is_empty()
-            || !token
-                .chars()
-                .all(|c| c.is_alphanumeric() || "-_".contains(c))
-        {
-            path += &format!("[{}]", Value::from(&*token));
-        } else {
-            path += if path.is_empty() { "" } else { "." };
+        } else if is_plain_key(&token) {
+            if !path.is_empty() {
+                path.push('.');
+            }
             path += &token;
+        } else {
+            path += &format!("[{}]", Value::from(&*token));
         }
     }
     path
+}
+
+fn is_plain_key(key: &str) -> bool {
+    !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
 }
 
 /// Every scalar and every empty map or list, with its pointer.
@@ -181,21 +211,25 @@ pub(crate) fn each_leaf<'a, E>(
     pointer: &mut String,
     visit: &mut impl FnMut(&str, &'a Value) -> Result<(), E>,
 ) -> Result<(), E> {
-    let parent = pointer.len();
-    let mut descend = |key: &str, child| {
-        push_key(pointer, key);
-        each_leaf(child, pointer, visit).map(|()| pointer.truncate(parent))
-    };
+    let parent_length = pointer.len();
     match value {
-        Value::Object(fields) if !fields.is_empty() => fields
-            .iter()
-            .try_for_each(|(key, field)| descend(key, field)),
-        Value::Array(items) if !items.is_empty() => items
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, item)| descend(&index.to_string(), item)),
-        _ => visit(pointer, value),
+        Value::Object(fields) if !fields.is_empty() => {
+            for (key, field) in fields {
+                push_key(pointer, key);
+                each_leaf(field, pointer, visit)?;
+                pointer.truncate(parent_length);
+            }
+        }
+        Value::Array(items) if !items.is_empty() => {
+            for (index, item) in items.iter().enumerate() {
+                push_key(pointer, &index.to_string());
+                each_leaf(item, pointer, visit)?;
+                pointer.truncate(parent_length);
+            }
+        }
+        _ => visit(pointer, value)?,
     }
+    Ok(())
 }
 
 /// The pointers at which two values differ, each as deep as both sides go.
@@ -206,25 +240,31 @@ pub fn differences(before: &Value, after: &Value, pointer: &str) -> Vec<String> 
 }
 
 fn find_differences(before: &Value, after: &Value, pointer: &mut String, found: &mut Vec<String>) {
-    let parent = pointer.len();
-    let mut visit = |key: &str, before: Option<&Value>, after: Option<&Value>| {
+    let parent_length = pointer.len();
+    let mut compare_child = |key: &str, before: Option<&Value>, after: Option<&Value>| {
         push_key(pointer, key);
-        match before.zip(after) {
-            Some((before, after)) => find_differences(before, after, pointer, found),
-            None => found.push(pointer.clone()),
+        match (before, after) {
+            (Some(before), Some(after)) => find_differences(before, after, pointer, found),
+            _ => found.push(pointer.clone()),
         }
-        pointer.truncate(parent);
+        pointer.truncate(parent_length);
     };
     match (before, after) {
         (Value::Object(old), Value::Object(new)) => {
-            old.keys()
-                .filter(|key| !new.contains_key(*key))
-                .for_each(|key| visit(key, None, None));
-            new.iter()
-                .for_each(|(key, value)| visit(key, old.get(key), Some(value)));
+            for (key, value) in old {
+                if !new.contains_key(key) {
+                    compare_child(key, Some(value), None);
+                }
+            }
+            for (key, value) in new {
+                compare_child(key, old.get(key), Some(value));
+            }
         }
-        (Value::Array(old), Value::Array(new)) => (0..old.len().max(new.len()))
-            .for_each(|index| visit(&index.to_string(), old.get(index), new.get(index))),
+        (Value::Array(old), Value::Array(new)) => {
+            for index in 0..old.len().max(new.len()) {
+                compare_child(&index.to_string(), old.get(index), new.get(index));
+            }
+        }
         _ if before == after => {}
         _ => found.push(pointer.clone()),
     }

@@ -1,13 +1,37 @@
-//! Computes a Cluster's desired topology and plans the way to it. Pure: objects come in through [`Objects`],
-//! external patches through [`capi_hooks::Extensions`], and an API server's opinion through [`Comparer`].
+//! Computes one Cluster's desired topology, and plans the way to it.
+//!
+//! # Data model
 //!
 //! ```text
 //! ClusterClass ─ Class ─ + templates ─ Blueprint ─┐
 //! Cluster ────── Cluster (admitted) ──────────────┴─ Topology ─ + Current ─ Desired ─ Plan ─ Forecast
 //! ```
 //!
-//! [`Current`] and [`Desired`] both hold a [`State`]: one JSON object for each [`Slot`], such as "the bootstrap
-//! template of deployment md-0". Every failure is a [`Diagnostic`] with a [`Code`], which points at a field of an input object.
+//! | Type | What it holds |
+//! |---|---|
+//! | [`Class`] | A ClusterClass that has been checked and compiled, once for all its Clusters |
+//! | [`Blueprint`] | A class without errors, together with the templates that it refers to |
+//! | [`Cluster`] | A Cluster that has been defaulted and validated against its class |
+//! | [`Topology`] | A blueprint and one of its Clusters: all that decides the desired state |
+//! | [`Current`] | The Cluster's objects as they are |
+//! | [`Desired`] | The Cluster's objects as they should be, and where each field came from |
+//! | [`Plan`] | The writes of one reconciliation |
+//! | [`Forecast`] | All reconciliations until nothing changes, and the machines that they replace |
+//!
+//! Current and desired state are both a [`State`], which has one JSON object for each [`Slot`]. A slot is a [`Group`],
+//! such as the control plane or the deployment `md-0`, and a [`Part`] of it, such as its bootstrap template. An object
+//! keeps its slot when its name changes, so the two states are compared slot by slot. A group's *main object* is the
+//! one that it is named for: the infrastructure cluster, control plane, MachineDeployment or MachinePool itself.
+//!
+//! Objects stay JSON, so that they keep every field. Cluster API's own kinds are always v1beta2, and are read through
+//! the typed views in [`view`].
+//!
+//! Every failure is a [`Diagnostic`], which has a [`Code`] and points at a field of an input object.
+//!
+//! # Input
+//!
+//! This crate opens no file or socket and reads no clock. Objects come in through [`Objects`], external patches are
+//! called through [`capi_hooks::Extensions`], and an API server's dry runs are reached through [`Comparer`].
 
 #![expect(
     clippy::result_large_err,

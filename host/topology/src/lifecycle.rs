@@ -1,7 +1,8 @@
-//! Which lifecycle hooks are due, and how their passing is written down.
+//! Which lifecycle hooks are due, and how the Cluster records that they have passed.
 //!
-//! The Cluster's annotations hold all the state, in stock's terms, so that either controller can take over at any point.
-//! A mark is set before the write that it announces and cleared after its call, so a crash can only repeat a call.
+//! All state is in the Cluster's annotations, the same ones that stock uses, so either controller can take over at any
+//! point. A hook is marked as pending before the write that makes it due, and the mark is cleared after its call. So a
+//! crash can repeat a call, but never lose one.
 
 use std::collections::BTreeSet;
 
@@ -12,10 +13,9 @@ use capi_hooks::{
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Current, Group, Steps, UpgradeProgress, Wait,
-    json::{self, items, text},
-    keys,
+    Cluster, Current, Group, Steps, UpgradeProgress, Wait, json, keys,
     upgrade::before_upgrade_annotations,
+    view::{ClusterObject, Object},
 };
 
 /// A hook that has to pass before the Cluster goes on.
@@ -23,162 +23,179 @@ use crate::{
 pub struct Due {
     pub hook: LifecycleHook,
     pub request: LifecycleRequest,
-    /// What to merge into the Cluster's annotations once it has.
+    /// A merge patch for the Cluster's annotations, to be applied once the hook has passed.
     pub marks: Value,
 }
 
 impl Due {
-    /// In the order in which they are called. `progress` is what would happen if no hook blocked.
+    /// The hooks that are due, in the order in which they are called. `progress` is what would happen if none blocked.
     pub fn all(cluster: &Cluster, current: &Current, progress: &UpgradeProgress) -> Vec<Self> {
         let object = cluster.object();
-        if ["infrastructureRef", "controlPlaneRef"]
-            .iter()
-            .all(|reference| object["spec"].get(reference).is_none())
-        {
-            return vec![Self::new(
-                BeforeClusterCreate,
-                object,
-                &[AfterControlPlaneInitialized],
-            )];
+        let view = ClusterObject(object);
+        if view.infrastructure_ref().is_none() && view.control_plane_ref().is_none() {
+            let then_pending = [AfterControlPlaneInitialized];
+            return vec![Self::new(BeforeClusterCreate, object, &then_pending)];
         }
-        let is_initialized = items(&object["status"]["conditions"])
-            .iter()
-            .any(|condition| {
-                condition["type"] == "ControlPlaneInitialized" && condition["status"] == "True"
-            });
-        let initialized = (is_initialized && cluster.is_hook_pending(AfterControlPlaneInitialized))
-            .then(|| Self::new(AfterControlPlaneInitialized, object, &[]));
 
-        let is_upgraded = cluster.is_hook_pending(AfterClusterUpgrade)
-            && !cluster.is_hook_pending(AfterControlPlaneUpgrade)
-            && !cluster.is_hook_pending(AfterWorkersUpgrade)
-            && !current.provisioning
-            && progress.upgrading.is_empty()
-            && progress
-                .waiting
-                .values()
-                .all(|wait| matches!(wait, Wait::Refused(_)));
-        let upgraded =
-            is_upgraded.then(|| Self::new(AfterClusterUpgrade, object, &[]).at(cluster.version()));
-        [
-            Self::in_upgrade(cluster, current, &progress.steps),
-            initialized,
-            upgraded,
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let mut due = Vec::new();
+        if let Some(hook) = Self::in_upgrade(cluster, current, &progress.steps) {
+            due.push(hook.with_steps(&progress.steps));
+        }
+        if cluster.is_hook_pending(AfterControlPlaneInitialized)
+            && Object(object).is_condition_true("ControlPlaneInitialized")
+        {
+            due.push(Self::new(AfterControlPlaneInitialized, object, &[]));
+        }
+        if has_finished_upgrade(cluster, current, progress) {
+            let hook = Self::new(AfterClusterUpgrade, object, &[]);
+            due.push(hook.with_version(cluster.version()));
+        }
+        due
     }
 
-    /// For a Cluster that is being deleted.
+    /// BeforeClusterDelete, for a Cluster that is being deleted, unless it has passed already.
     pub fn before_deletion(cluster: &Value) -> Option<Self> {
-        let marks = json!({keys::OK_TO_DELETE: ""});
-        let is_open = cluster["metadata"]["annotations"]
-            .get(keys::OK_TO_DELETE)
-            .is_none();
-        is_open.then(|| Self {
+        if Object(cluster).has_annotation(keys::OK_TO_DELETE) {
+            return None;
+        }
+        Some(Self {
             hook: BeforeClusterDelete,
             request: request(cluster),
-            marks,
+            marks: json!({keys::OK_TO_DELETE: ""}),
         })
     }
 
+    /// The hook that starts an upgrade, or that comes before or after one of its steps.
     fn in_upgrade(cluster: &Cluster, current: &Current, steps: &Steps) -> Option<Self> {
-        let (at, next) = (
-            current.version(&Group::ControlPlane)?,
-            steps.control_plane.first().map(String::as_str),
-        );
-        let due = |hook, pending: &[LifecycleHook]| {
-            Self::new(hook, cluster.object(), pending).with(steps)
-        };
+        let object = cluster.object();
+        let version = current.version(&Group::ControlPlane)?;
+        let next_version = steps.control_plane.first().map(String::as_str);
         if current.provisioning || current.upgrading.contains(&Group::ControlPlane) {
             return None;
         }
+
         if cluster.is_hook_pending(AfterControlPlaneUpgrade) {
-            let is_yet_to_be_written =
-                next.is_some() && next == cluster.annotation(keys::UPGRADE_STEP);
-            return (!is_yet_to_be_written).then(|| due(AfterControlPlaneUpgrade, &[]).at(at));
+            // BeforeControlPlaneUpgrade has allowed this step, but the control plane has not been written yet.
+            if next_version.is_some() && next_version == cluster.annotation(keys::UPGRADE_STEP) {
+                return None;
+            }
+            return Some(Self::new(AfterControlPlaneUpgrade, object, &[]).with_version(version));
         }
         if cluster.is_hook_pending(BeforeWorkersUpgrade) {
+            let oldest = steps.oldest_worker.as_deref().unwrap_or_default();
             return Some(
-                due(BeforeWorkersUpgrade, &[])
-                    .between(steps.oldest_worker.as_deref().unwrap_or_default(), at),
+                Self::new(BeforeWorkersUpgrade, object, &[]).with_versions(oldest, version),
             );
         }
-        if steps.workers_go_to(at) || !current.upgrading.is_empty() {
+        let are_workers_upgrading = steps.workers_go_to(version) || !current.upgrading.is_empty();
+        if are_workers_upgrading {
             return None;
         }
         if cluster.is_hook_pending(AfterWorkersUpgrade) {
-            return Some(due(AfterWorkersUpgrade, &[]).at(at));
+            return Some(Self::new(AfterWorkersUpgrade, object, &[]).with_version(version));
         }
-        let next = next?;
-        if !cluster.is_hook_pending(AfterClusterUpgrade) {
-            let start =
-                || due(BeforeClusterUpgrade, &[AfterClusterUpgrade]).between(at, cluster.version());
-            return before_upgrade_annotations(cluster.object())
-                .is_empty()
-                .then(start);
+
+        let next_version = next_version?;
+        let has_started = cluster.is_hook_pending(AfterClusterUpgrade);
+        if has_started {
+            return Some(Self::before_control_plane_step(
+                object,
+                version,
+                next_version,
+                steps,
+            ));
         }
-        let mut pending = vec![AfterControlPlaneUpgrade];
-        if steps.workers_go_to(next) {
-            pending.extend([BeforeWorkersUpgrade, AfterWorkersUpgrade]);
+        if !before_upgrade_annotations(object).is_empty() {
+            return None;
         }
-        let mut step = due(BeforeControlPlaneUpgrade, &pending).between(at, next);
-        // Tells a step that has been granted from one that has been taken.
-        step.marks[keys::UPGRADE_STEP] = next.into();
-        Some(step)
+        let start = Self::new(BeforeClusterUpgrade, object, &[AfterClusterUpgrade]);
+        Some(start.with_versions(version, cluster.version()))
     }
 
-    /// Its passing clears its own mark, and marks those that are `pending` from then on.
-    fn new(hook: LifecycleHook, cluster: &Value, pending: &[LifecycleHook]) -> Self {
-        let mut marks: BTreeSet<&str> = pending_hooks(cluster)
-            .filter(|mark| *mark != <&str>::from(hook))
-            .collect();
-        marks.extend(pending.iter().map(|&hook| -> &str { hook.into() }));
-        let marks = (!marks.is_empty()).then(|| Vec::from_iter(marks).join(","));
+    fn before_control_plane_step(cluster: &Value, from: &str, to: &str, steps: &Steps) -> Self {
+        let mut then_pending = vec![AfterControlPlaneUpgrade];
+        if steps.workers_go_to(to) {
+            then_pending.extend([BeforeWorkersUpgrade, AfterWorkersUpgrade]);
+        }
+        let mut due = Self::new(BeforeControlPlaneUpgrade, cluster, &then_pending);
+        // AfterControlPlaneUpgrade is pending from now on. This annotation keeps it from being called before the step.
+        due.marks[keys::UPGRADE_STEP] = to.into();
+        due.with_versions(from, to)
+    }
+
+    /// Once `hook` has passed it is no longer pending, and those in `then_pending` are.
+    fn new(hook: LifecycleHook, cluster: &Value, then_pending: &[LifecycleHook]) -> Self {
+        let mut pending: BTreeSet<&str> = pending_hooks(cluster).collect();
+        pending.remove(hook_name(hook));
+        for &next in then_pending {
+            pending.insert(hook_name(next));
+        }
+        // In a merge patch, null removes the annotation.
+        let annotation = if pending.is_empty() {
+            Value::Null
+        } else {
+            Value::from(Vec::from_iter(pending).join(","))
+        };
         Self {
             hook,
             request: request(cluster),
-            marks: json!({keys::PENDING_HOOKS: marks}),
+            marks: json!({keys::PENDING_HOOKS: annotation}),
         }
     }
 
-    fn at(mut self, version: &str) -> Self {
-        self.request
-            .versions
-            .insert("kubernetesVersion", version.to_owned());
+    fn with_version(mut self, version: &str) -> Self {
+        let versions = &mut self.request.versions;
+        versions.insert("kubernetesVersion", version.to_owned());
         self
     }
 
-    fn between(mut self, from: &str, to: &str) -> Self {
-        self.request.versions.extend([
-            ("fromKubernetesVersion", from.into()),
-            ("toKubernetesVersion", to.into()),
-        ]);
+    fn with_versions(mut self, from: &str, to: &str) -> Self {
+        let versions = &mut self.request.versions;
+        versions.insert("fromKubernetesVersion", from.to_owned());
+        versions.insert("toKubernetesVersion", to.to_owned());
         self
     }
 
-    fn with(mut self, steps: &Steps) -> Self {
-        let list = |versions: &[String]| {
-            versions
-                .iter()
-                .cloned()
-                .map(|version| UpgradeStep { version })
-                .collect()
-        };
-        self.request.control_plane_upgrades = list(&steps.control_plane);
-        self.request.workers_upgrades = list(&steps.workers);
+    fn with_steps(mut self, steps: &Steps) -> Self {
+        self.request.control_plane_upgrades = upgrade_steps(&steps.control_plane);
+        self.request.workers_upgrades = upgrade_steps(&steps.workers);
         self
     }
 }
 
-pub(crate) fn pending_hooks(cluster: &Value) -> impl Iterator<Item = &str> {
-    text(&cluster["metadata"]["annotations"][keys::PENDING_HOOKS])
-        .split(',')
-        .filter(|hook| !hook.is_empty())
+/// Whether AfterClusterUpgrade is all that remains of an upgrade.
+fn has_finished_upgrade(cluster: &Cluster, current: &Current, progress: &UpgradeProgress) -> bool {
+    // A worker that its webhook refuses does not wait for the upgrade, so it does not hold up the hook.
+    let mut waits = progress.waiting.values();
+    let is_any_waiting = waits.any(|wait| !matches!(wait, Wait::Refused(_)));
+    cluster.is_hook_pending(AfterClusterUpgrade)
+        && !cluster.is_hook_pending(AfterControlPlaneUpgrade)
+        && !cluster.is_hook_pending(AfterWorkersUpgrade)
+        && !current.provisioning
+        && progress.upgrading.is_empty()
+        && !is_any_waiting
 }
 
-/// Without the parts of the Cluster that stock leaves out for their size.
+fn upgrade_steps(versions: &[String]) -> Vec<UpgradeStep> {
+    let versions = versions.iter().cloned();
+    versions.map(|version| UpgradeStep { version }).collect()
+}
+
+pub(crate) fn is_hook_pending(cluster: &Value, hook: LifecycleHook) -> bool {
+    pending_hooks(cluster).any(|pending| pending == hook_name(hook))
+}
+
+fn pending_hooks(cluster: &Value) -> impl Iterator<Item = &str> {
+    let annotation = Object(cluster).annotation(keys::PENDING_HOOKS);
+    let hooks = annotation.unwrap_or_default().split(',');
+    hooks.filter(|hook| !hook.is_empty())
+}
+
+fn hook_name(hook: LifecycleHook) -> &'static str {
+    hook.into()
+}
+
+/// A request that holds the Cluster, without the parts that stock leaves out because of their size.
 pub(crate) fn request(cluster: &Value) -> LifecycleRequest {
     let mut cluster = cluster.clone();
     json::remove(&mut cluster, &["status"]);

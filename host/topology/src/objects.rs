@@ -8,7 +8,13 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{Crd, diagnostic::suggestion, json::text, keys};
+use crate::{
+    Crd,
+    diagnostic::suggestion,
+    json::text,
+    keys,
+    view::{ClusterObject, Object, Reference},
+};
 
 /// What identifies an object, whatever its API version.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,27 +36,18 @@ impl Key {
     }
 
     pub fn of(object: &Value) -> Self {
-        let (group, _) = split_api_version(text(&object["apiVersion"]));
-        let metadata = &object["metadata"];
+        let object = Object(object);
         Self::new(
-            group,
-            text(&object["kind"]),
-            text(&metadata["namespace"]),
-            text(&metadata["name"]),
+            object.api_group(),
+            object.kind(),
+            object.namespace(),
+            object.name(),
         )
     }
 
-    /// From a reference of either contract.
+    /// The key that a reference of either contract names. `namespace` is that of the object that holds it.
     pub fn referred_to(reference: &Value, namespace: &str) -> Self {
-        let group = reference["apiGroup"]
-            .as_str()
-            .unwrap_or(split_api_version(text(&reference["apiVersion"])).0);
-        Self::new(
-            group,
-            text(&reference["kind"]),
-            namespace,
-            text(&reference["name"]),
-        )
+        Reference(reference).key(namespace)
     }
 
     /// Whether this is an object of one of Cluster API's own kinds.
@@ -61,16 +58,15 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let separator = if self.namespace.is_empty() { "" } else { "/" };
-        write!(
-            f,
-            "{} {}{separator}{}",
-            self.kind, self.namespace, self.name
-        )
+        if self.namespace.is_empty() {
+            write!(f, "{} {}", self.kind, self.name)
+        } else {
+            write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+        }
     }
 }
 
-/// The group and the version.
+/// Splits an `apiVersion` into its group and its version.
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
@@ -110,7 +106,9 @@ pub trait Objects: Sync {
 #[derive(Clone, Default)]
 pub struct ObjectSet {
     objects: BTreeMap<Key, Arc<Value>>,
+    /// For each Cluster, the objects of Cluster API's own kinds that carry its name label.
     by_cluster: BTreeMap<Key, BTreeSet<Key>>,
+    /// By the group and kind that they define.
     crds: BTreeMap<(String, String), Arc<Crd>>,
 }
 
@@ -118,10 +116,8 @@ impl ObjectSet {
     /// Adds an object, in place of any with the same key.
     pub fn insert(&mut self, object: Arc<Value>) {
         let key = Key::of(&object);
-        if let Some(cluster) = self
-            .objects
-            .get(&key)
-            .and_then(|replaced| cluster_of(&key, replaced))
+        if let Some(replaced) = self.objects.get(&key)
+            && let Some(cluster) = cluster_of(&key, replaced)
         {
             self.by_cluster.entry(cluster).or_default().remove(&key);
         }
@@ -133,12 +129,10 @@ impl ObjectSet {
         }
         if key.group == "apiextensions.k8s.io" && key.kind == "CustomResourceDefinition" {
             let spec = &object["spec"];
-            let defined = (
-                text(&spec["group"]).to_owned(),
-                text(&spec["names"]["kind"]).to_owned(),
-            );
-            self.crds
-                .insert(defined, Arc::new(Crd::new(object.clone())));
+            let group = text(&spec["group"]).to_owned();
+            let kind = text(&spec["names"]["kind"]).to_owned();
+            let crd = Arc::new(Crd::new(object.clone()));
+            self.crds.insert((group, kind), crd);
         }
         self.objects.insert(key, object);
     }
@@ -155,13 +149,16 @@ impl ObjectSet {
     /// The Clusters that have a managed topology.
     pub fn clusters(&self) -> impl Iterator<Item = (&Key, &Arc<Value>)> {
         self.iter()
-            .filter(|(key, object)| key.is("Cluster") && object["spec"]["topology"].is_object())
+            .filter(|(key, object)| key.is("Cluster") && ClusterObject(object).has_topology())
     }
 }
 
 fn cluster_of(key: &Key, object: &Value) -> Option<Key> {
-    let name = object["metadata"]["labels"][keys::CLUSTER_NAME].as_str()?;
-    (key.group == keys::GROUP).then(|| Key::new(keys::GROUP, "Cluster", &key.namespace, name))
+    if key.group != keys::GROUP {
+        return None;
+    }
+    let name = Object(object).label(keys::CLUSTER_NAME)?;
+    Some(Key::new(keys::GROUP, "Cluster", &key.namespace, name))
 }
 
 impl Objects for ObjectSet {
@@ -170,8 +167,11 @@ impl Objects for ObjectSet {
     }
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
-        let members = self.by_cluster.get(cluster).into_iter().flatten();
+        let Some(members) = self.by_cluster.get(cluster) else {
+            return Ok(Vec::new());
+        };
         Ok(members
+            .iter()
             .filter(|key| key.kind == kind)
             .map(|key| self.objects[key].clone())
             .collect())
@@ -183,18 +183,14 @@ impl Objects for ObjectSet {
 
     fn instead_of(&self, missing: &Key) -> Option<String> {
         let of_kind = || self.objects.keys().filter(|key| key.kind == missing.kind);
-        match of_kind().find(|key| key.name == missing.name) {
-            Some(other) if other.group != missing.group => {
-                Some(format!("there is one in the API group {}", other.group))
+        if let Some(other) = of_kind().find(|key| key.name == missing.name) {
+            if other.group != missing.group {
+                return Some(format!("there is one in the API group {}", other.group));
             }
-            Some(other) => Some(format!("there is one in the namespace {}", other.namespace)),
-            None => suggestion(
-                &missing.name,
-                of_kind()
-                    .filter(|key| key.namespace == missing.namespace)
-                    .map(|key| key.name.as_str()),
-            ),
+            return Some(format!("there is one in the namespace {}", other.namespace));
         }
+        let in_namespace = of_kind().filter(|key| key.namespace == missing.namespace);
+        suggestion(&missing.name, in_namespace.map(|key| key.name.as_str()))
     }
 }
 
@@ -206,10 +202,10 @@ pub struct Overlay<'a> {
 
 impl Objects for Overlay<'_> {
     fn get(&self, key: &Key, version: Option<&str>) -> Result<Option<Arc<Value>>, ReadError> {
-        self.over.find(key).map_or_else(
-            || self.under.get(key, version),
-            |object| Ok(Some(object.clone())),
-        )
+        match self.over.find(key) {
+            Some(object) => Ok(Some(object.clone())),
+            None => self.under.get(key, version),
+        }
     }
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
@@ -220,9 +216,10 @@ impl Objects for Overlay<'_> {
     }
 
     fn crd(&self, group: &str, kind: &str) -> Result<Option<Arc<Crd>>, ReadError> {
-        self.over
-            .crd(group, kind)?
-            .map_or_else(|| self.under.crd(group, kind), |crd| Ok(Some(crd)))
+        match self.over.crd(group, kind)? {
+            Some(crd) => Ok(Some(crd)),
+            None => self.under.crd(group, kind),
+        }
     }
 
     fn instead_of(&self, missing: &Key) -> Option<String> {

@@ -13,6 +13,7 @@ pub enum WorkerKind {
 impl WorkerKind {
     pub const ALL: [Self; 2] = [Self::Deployment, Self::Pool];
 
+    /// The Kubernetes kind of its main object.
     pub fn kind(self) -> &'static str {
         self.pick("MachineDeployment", "MachinePool")
     }
@@ -22,16 +23,17 @@ impl WorkerKind {
         self.pick(keys::DEPLOYMENT_NAME, keys::POOL_NAME)
     }
 
-    /// The key of its builtins.
+    /// Its key in the builtin variables.
     pub(crate) fn singular(self) -> &'static str {
         self.pick("machineDeployment", "machinePool")
     }
 
-    /// Its list under `workers`.
+    /// The name of its list under `workers`, in a Cluster or ClusterClass.
     pub fn plural(self) -> &'static str {
         self.pick("machineDeployments", "machinePools")
     }
 
+    /// Returns the first argument for a deployment, and the second for a pool.
     pub(crate) fn pick<T>(self, deployment: T, pool: T) -> T {
         match self {
             Self::Deployment => deployment,
@@ -46,15 +48,18 @@ pub enum Group {
     Cluster,
     Infrastructure,
     ControlPlane,
-    /// With its topology name, which every copy of a slot shares.
+    /// A deployment or pool, with its name in the Cluster's topology.
     Worker(WorkerKind, Arc<str>),
 }
 
+/// One of a group's objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Part {
     /// The object that the group is named for. It holds the references to the next two.
     Main,
+    /// A deployment's bootstrap config template, or a pool's bootstrap config.
     Bootstrap,
+    /// The infrastructure machine template of a control plane or deployment, or a pool's infrastructure machine pool.
     Machine,
     HealthCheck,
 }
@@ -77,13 +82,17 @@ impl Group {
     pub fn main(&self) -> Slot {
         self.slot(Part::Main)
     }
+
+    pub(crate) fn is_worker_of(&self, kind: WorkerKind) -> bool {
+        matches!(self, Self::Worker(own_kind, _) if *own_kind == kind)
+    }
 }
 
 impl Slot {
     /// Whether the object is itself a template, which is replaced under a new name and never edited.
     pub fn rotates(&self) -> bool {
         matches!(self.part, Part::Bootstrap | Part::Machine)
-            && !matches!(self.group, Group::Worker(WorkerKind::Pool, _))
+            && !self.group.is_worker_of(WorkerKind::Pool)
     }
 }
 

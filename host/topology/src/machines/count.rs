@@ -16,11 +16,12 @@ impl Count {
         }
     }
 
-    pub(super) fn or_none(self) -> Self {
+    /// The same upper bound, for machines that may also turn out to be none.
+    pub(super) fn or_zero(self) -> Self {
         Self { least: 0, ..self }
     }
 
-    /// Combines the lower bounds, and the upper ones.
+    /// Combines the two lower bounds with each other, and likewise the two upper bounds.
     pub fn with(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
         Self {
             least: combine(self.least, other.least),
@@ -28,7 +29,8 @@ impl Count {
         }
     }
 
-    pub(super) fn less(self, other: Self) -> Self {
+    /// The widest bounds that subtracting `other` can give.
+    pub(super) fn minus(self, other: Self) -> Self {
         Self {
             least: self.least.saturating_sub(other.most),
             most: self.most.saturating_sub(other.least),

@@ -1,10 +1,13 @@
 //! When two kubeadm configs are the same to the kubeadm providers.
 
+use std::ops::Range;
+
 use serde_json::{Value, json};
 
 use crate::{json, version};
 
-/// Written out, these equal their absence. Upstream: `ApplyPreviousKubeadmConfigDefaults`.
+/// Fields and their defaults. A default that is written out equals an absent field.
+/// Upstream: `ApplyPreviousKubeadmConfigDefaults`.
 const DEFAULTS: [(&str, &str); 4] = [
     ("format", "cloud-config"),
     (
@@ -21,11 +24,9 @@ const DEFAULTS: [(&str, &str); 4] = [
     ),
 ];
 
-/// The control plane turns this gate on for these minor versions of Kubernetes. Upstream: `DefaultFeatureGates`.
-const LOCAL_MODE: (&str, std::ops::Range<u64>) = (
-    "clusterConfiguration.featureGates.ControlPlaneKubeletLocalMode",
-    31..36,
-);
+/// The control plane turns this gate on by itself, for the Kubernetes minor versions below. Upstream: `DefaultFeatureGates`.
+const LOCAL_MODE_GATE: &str = "clusterConfiguration.featureGates.ControlPlaneKubeletLocalMode";
+const LOCAL_MODE_MINORS: Range<u64> = 31..36;
 
 /// The control plane leaves these out of its comparison. Upstream: `PrepareKubeadmConfigsForDiff`.
 const IGNORED: [&str; 18] = [
@@ -51,56 +52,59 @@ const IGNORED: [&str; 18] = [
     "useExperimentalRetryJoin",
 ];
 
-/// Empty equals absent, but for these. No taints differs from kubeadm's default ones. Upstream: `dropOmittableFields`.
+/// An empty field equals an absent one, except for these: an empty list of taints turns off kubeadm's default taints.
+/// Upstream: `dropOmittableFields`.
 const KEPT_EMPTY: &[&str] = &["taints"];
-/// A template is compared as it is stored, where pointers tell empty from absent.
+/// A template's webhook compares Go structs. These fields are pointers there, so empty differs from absent.
 const KEPT_EMPTY_IN_TEMPLATES: &[&str] = &["taints", "extraEnvs", "controlPlane"];
 
-/// How a control plane machine came to be.
+/// The kubeadm command that a control plane machine ran. Only a cluster's first machine runs `kubeadm init`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
-    /// It ran `kubeadm init`.
-    First,
-    Joined,
+    Init,
+    Join,
 }
 
 impl Role {
-    /// Of a machine's own KubeadmConfig.
+    /// `config` is the spec of the machine's own KubeadmConfig.
     pub(super) fn of(config: &Value) -> Self {
         if config["joinConfiguration"]["controlPlane"].is_null() {
-            Self::First
+            Self::Init
         } else {
-            Self::Joined
+            Self::Join
         }
     }
 }
 
-/// Whether a machine made from the config `made` is up to date. Upstream: `matchesKubeadmConfig`.
-pub(super) fn matches(made: &Value, role: Role, wanted: &Value, wanted_version: &str) -> bool {
-    let [made, wanted] = [made, wanted].map(|config| comparable(config, wanted_version));
-    let without = |config: &Value, part: &str| {
-        let mut config = config.clone();
-        json::remove(&mut config, &[part]);
-        config
-    };
-    let joining = without(&wanted, "initConfiguration");
+/// Whether a machine that was made from one config is up to date with another. Upstream: `matchesKubeadmConfig`.
+pub(super) fn is_up_to_date(
+    made_from: &Value,
+    role: Role,
+    wanted: &Value,
+    wanted_version: &str,
+) -> bool {
+    let made_from = comparable(made_from, wanted_version);
+    let wanted = comparable(wanted, wanted_version);
+    let wanted_for_join = without(&wanted, "initConfiguration");
     match role {
-        Role::Joined => without(&made, "initConfiguration") == joining,
-        Role::First => {
-            as_if_joined(&made, &wanted) == joining
-                || without(&made, "joinConfiguration") == without(&wanted, "joinConfiguration")
+        Role::Join => without(&made_from, "initConfiguration") == wanted_for_join,
+        Role::Init => {
+            as_if_joined(&made_from, &wanted) == wanted_for_join
+                || without(&made_from, "joinConfiguration") == without(&wanted, "joinConfiguration")
         }
     }
 }
 
 /// Whether two configs in a template differ in nothing that the template's webhook minds.
 pub(crate) fn is_same_in_template(a: &Value, b: &Value) -> bool {
-    let [a, b] = [a, b].map(|config| pruned(without_defaults(config), KEPT_EMPTY_IN_TEMPLATES));
+    let a = without_empty_fields(without_defaults(a), KEPT_EMPTY_IN_TEMPLATES);
+    let b = without_empty_fields(without_defaults(b), KEPT_EMPTY_IN_TEMPLATES);
     a == b
 }
 
-fn as_if_joined(first: &Value, wanted: &Value) -> Value {
-    let mut config = first.clone();
+/// The config of the first machine, with its `initConfiguration` turned into the `joinConfiguration` that does the same.
+fn as_if_joined(made_from: &Value, wanted: &Value) -> Value {
+    let mut config = made_from.clone();
     let init = json::remove(&mut config, &["initConfiguration"]).unwrap_or_default();
     config["joinConfiguration"] = json!({
         "timeouts": init["timeouts"],
@@ -110,47 +114,65 @@ fn as_if_joined(first: &Value, wanted: &Value) -> Value {
         "controlPlane": {"localAPIEndpoint": init["localAPIEndpoint"]},
         "caCertPath": wanted["joinConfiguration"]["caCertPath"],
     });
-    pruned(config, KEPT_EMPTY)
+    without_empty_fields(config, KEPT_EMPTY)
 }
 
+/// A config with only the fields that the control plane compares.
 fn comparable(config: &Value, version: &str) -> Value {
     let mut config = without_defaults(config);
-    if version::parse(version).is_ok_and(|version| LOCAL_MODE.1.contains(&version.minor)) {
-        remove_if(&mut config, LOCAL_MODE.0, |value| *value == true);
+    if let Ok(version) = version::parse(version)
+        && LOCAL_MODE_MINORS.contains(&version.minor)
+    {
+        remove_if(&mut config, LOCAL_MODE_GATE, |value| *value == true);
     }
-    IGNORED
-        .iter()
-        .for_each(|path| remove_if(&mut config, path, |_| true));
-    pruned(config, KEPT_EMPTY)
+    for path in IGNORED {
+        json::remove(&mut config, &split(path));
+    }
+    without_empty_fields(config, KEPT_EMPTY)
+}
+
+fn without(config: &Value, field: &str) -> Value {
+    let mut config = config.clone();
+    json::remove(&mut config, &[field]);
+    config
 }
 
 fn without_defaults(config: &Value) -> Value {
-    let mut config = if config.is_object() {
-        config.clone()
-    } else {
-        json!({})
-    };
-    DEFAULTS
-        .iter()
-        .for_each(|(path, default)| remove_if(&mut config, path, |value| value == default));
+    if !config.is_object() {
+        return json!({});
+    }
+    let mut config = config.clone();
+    for (path, default) in DEFAULTS {
+        remove_if(&mut config, path, |value| value == default);
+    }
     config
 }
 
 fn remove_if(config: &mut Value, path: &str, condition: impl Fn(&Value) -> bool) {
-    let path: Vec<&str> = path.split('.').collect();
+    let path = split(path);
     if json::get(config, &path).is_some_and(condition) {
         json::remove(config, &path);
     }
 }
 
-fn pruned(mut value: Value, kept_empty: &[&str]) -> Value {
+fn split(path: &str) -> Vec<&str> {
+    path.split('.').collect()
+}
+
+/// Drops nulls, and empty maps and lists unless their key is in `kept_empty`.
+fn without_empty_fields(mut value: Value, kept_empty: &[&str]) -> Value {
     match &mut value {
-        Value::Array(items) => items
-            .iter_mut()
-            .for_each(|item| *item = pruned(item.take(), kept_empty)),
+        Value::Array(items) => {
+            for item in items {
+                *item = without_empty_fields(item.take(), kept_empty);
+            }
+        }
         Value::Object(fields) => fields.retain(|key, field| {
-            *field = pruned(field.take(), kept_empty);
-            !json::is_hollow(field) || !field.is_null() && kept_empty.contains(&key.as_str())
+            *field = without_empty_fields(field.take(), kept_empty);
+            if field.is_null() {
+                return false;
+            }
+            !json::is_hollow(field) || kept_empty.contains(&key.as_str())
         }),
         _ => {}
     }

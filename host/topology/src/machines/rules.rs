@@ -5,78 +5,124 @@ use std::ops::RangeInclusive;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use self::{Owner::*, Test::*};
-use super::{Batch, Doubt, kubeadm};
-use crate::{Group, Part, WorkerKind, is_paused, json};
+use self::{Check::*, OwnerKind::*};
+use super::{
+    Batch, Doubt, kubeadm,
+    reason::{ROLLOUT_AFTER, ROLLOUT_BEFORE, VERSION},
+};
+use crate::{
+    Group, Part, WorkerKind, is_paused, json,
+    view::{MachineOwner, Object},
+};
 
-/// Whose rules hold.
+/// The kind of object that owns a group's machines. Each has its own rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Owner {
+pub(super) enum OwnerKind {
     Kubeadm,
     OtherControlPlane,
     Deployment,
     Pool,
 }
 
-/// Pointers are into the owner's spec. Of several, the first that is set counts: v1beta2's, then v1beta1's.
-enum Test {
-    /// The machine was made from another value.
-    Differs(&'static [&'static str]),
+/// One way in which a machine can be outdated.
+struct Rule {
+    owner: OwnerKind,
+    reason: &'static str,
+    check: Check,
+    /// Why a machine for which the check holds may still not be replaced.
+    doubt: Option<Doubt>,
+}
+
+/// Pointers to one field of the owner's spec: first where v1beta2 has it, then where v1beta1 has it.
+type Field = &'static [&'static str];
+
+enum Check {
+    /// The machine was made from another value of this field.
+    Differs(Field),
     KubeadmConfigDiffers,
     /// The time in this field has come, and the machine is older.
-    OlderThan(&'static [&'static str]),
-    /// The machine's certificates end within the days in this field.
-    ExpiresWithin(&'static [&'static str]),
-    /// The spec differs outside these fields.
-    DiffersBeside(&'static [&'static str]),
-    /// The owner's object for this part is edited in place.
+    OlderThan(Field),
+    /// The machine's certificates expire within the days in this field.
+    ExpiresWithin(Field),
+    /// The spec differs outside the top-level fields with these names.
+    DiffersOutside(&'static [&'static str]),
+    /// The group's object for this part is edited in place.
     Edited(Part),
 }
 
-pub(crate) const VERSION: &str = "version";
-pub(crate) const LIFTED: &str = "OnDelete or a pause is lifted";
-pub(super) const AFTER: &str = "rollout.after";
-pub(super) const BEFORE: &str = "rollout.before";
+/// Whether a check holds for a batch.
+enum Holds {
+    No,
+    /// It depends on something that is not known about the machines, such as their age.
+    Maybe,
+    Yes,
+}
 
-pub(super) const MACHINE_TEMPLATE_NAME: &[&str] = &[
+/// One reason why a batch is, or may be, outdated.
+pub(super) struct Finding {
+    pub(super) reason: &'static str,
+    pub(super) doubt: Option<Doubt>,
+}
+
+pub(super) const MACHINE_TEMPLATE_NAME: Field = &[
     "/machineTemplate/spec/infrastructureRef/name",
     "/machineTemplate/infrastructureRef/name",
 ];
-const AFTER_FIELD: &[&str] = &["/rollout/after", "/rolloutAfter"];
-const DAYS_FIELD: &[&str] = &[
+const AFTER_FIELD: Field = &["/rollout/after", "/rolloutAfter"];
+const DAYS_FIELD: Field = &[
     "/rollout/before/certificatesExpiryDays",
     "/rolloutBefore/certificatesExpiryDays",
 ];
-const BY_PROVIDER: Option<Doubt> = Some(Doubt::Provider);
 
 #[rustfmt::skip]
-const RULES: [(Owner, &str, Test, Option<Doubt>); 17] = [
+const RULES: [Rule; 17] = [
     // The kubeadm control plane's filters.go: UpToDate and matchesMachineSpec.
-    (Kubeadm,           VERSION,              Differs(&["/version"]),                                None),
-    (Kubeadm,           "machine template",   Differs(MACHINE_TEMPLATE_NAME),                        None),
-    (Kubeadm,           "kubeadm config",     KubeadmConfigDiffers,                                  None),
-    (Kubeadm,           AFTER,                OlderThan(AFTER_FIELD),                                None),
-    (Kubeadm,           BEFORE,               ExpiresWithin(DAYS_FIELD),                             None),
+    certain(Kubeadm,              VERSION,              Differs(&["/version"])),
+    certain(Kubeadm,              "machine template",   Differs(MACHINE_TEMPLATE_NAME)),
+    certain(Kubeadm,              "kubeadm config",     KubeadmConfigDiffers),
+    certain(Kubeadm,              ROLLOUT_AFTER,        OlderThan(AFTER_FIELD)),
+    certain(Kubeadm,              ROLLOUT_BEFORE,       ExpiresWithin(DAYS_FIELD)),
     // The deployment's mdutil: MachineTemplateUpToDate and FindNewAndOldMachineSets.
-    (Deployment,        VERSION,              Differs(&["/template/spec/version"]),                  None),
-    (Deployment,        "machine template",   Differs(&["/template/spec/infrastructureRef/name"]),   None),
-    (Deployment,        "bootstrap template", Differs(&["/template/spec/bootstrap/configRef/name"]), None),
-    (Deployment,        "failure domain",     Differs(&["/template/spec/failureDomain"]),            None),
-    (Deployment,        AFTER,                OlderThan(AFTER_FIELD),                                None),
+    certain(Deployment,           VERSION,              Differs(&["/template/spec/version"])),
+    certain(Deployment,           "machine template",   Differs(&["/template/spec/infrastructureRef/name"])),
+    certain(Deployment,           "bootstrap template", Differs(&["/template/spec/bootstrap/configRef/name"])),
+    certain(Deployment,           "failure domain",     Differs(&["/template/spec/failureDomain"])),
+    certain(Deployment,           ROLLOUT_AFTER,        OlderThan(AFTER_FIELD)),
     // The providers' contracts.
-    (OtherControlPlane, VERSION,              Differs(&["/version"]),                                None),
-    (OtherControlPlane, "machine template",   Differs(MACHINE_TEMPLATE_NAME),                        BY_PROVIDER),
-    (OtherControlPlane, "spec",               DiffersBeside(&["version", "replicas", "machineTemplate"]), BY_PROVIDER),
-    (Pool,              VERSION,              Differs(&["/template/spec/version"]),                  BY_PROVIDER),
-    (Pool,              "failure domains",    Differs(&["/failureDomains"]),                         BY_PROVIDER),
-    (Pool,              "bootstrap config",   Edited(Part::Bootstrap),                               BY_PROVIDER),
-    (Pool,              "infrastructure",     Edited(Part::Machine),                                 BY_PROVIDER),
+    certain(OtherControlPlane,     VERSION,             Differs(&["/version"])),
+    by_provider(OtherControlPlane, "machine template",  Differs(MACHINE_TEMPLATE_NAME)),
+    by_provider(OtherControlPlane, "spec",              DiffersOutside(&["version", "replicas", "machineTemplate"])),
+    by_provider(Pool,              VERSION,             Differs(&["/template/spec/version"])),
+    by_provider(Pool,              "failure domains",   Differs(&["/failureDomains"])),
+    by_provider(Pool,              "bootstrap config",  Edited(Part::Bootstrap)),
+    by_provider(Pool,              "infrastructure",    Edited(Part::Machine)),
 ];
 
-impl Owner {
-    pub(super) fn of(group: &Group, object: &Value) -> Option<Self> {
+/// A rule by which the machine is replaced.
+const fn certain(owner: OwnerKind, reason: &'static str, check: Check) -> Rule {
+    Rule {
+        owner,
+        reason,
+        check,
+        doubt: None,
+    }
+}
+
+/// A rule by which the provider decides whether the machine is replaced.
+const fn by_provider(owner: OwnerKind, reason: &'static str, check: Check) -> Rule {
+    Rule {
+        owner,
+        reason,
+        check,
+        doubt: Some(Doubt::Provider),
+    }
+}
+
+impl OwnerKind {
+    /// `None` for a group that never has machines. `main` is the group's main object.
+    pub(super) fn of(group: &Group, main: &Value) -> Option<Self> {
         match group {
-            Group::ControlPlane if object["kind"] == "KubeadmControlPlane" => Some(Kubeadm),
+            Group::ControlPlane if Object(main).kind() == "KubeadmControlPlane" => Some(Kubeadm),
             Group::ControlPlane => Some(OtherControlPlane),
             Group::Worker(WorkerKind::Deployment, _) => Some(Deployment),
             Group::Worker(WorkerKind::Pool, _) => Some(Pool),
@@ -84,98 +130,135 @@ impl Owner {
         }
     }
 
-    /// The reasons for which a batch is outdated under `spec`, each with its doubt.
-    pub(super) fn judge(
+    /// Why a batch is outdated once its owner has `spec` and the `edited` parts have changed in place. The result is
+    /// empty if the batch is up to date.
+    pub(super) fn why_outdated(
         self,
         batch: &Batch,
         spec: &Value,
         edited: &[Part],
         now: Timestamp,
-    ) -> Vec<(&'static str, Option<Doubt>)> {
-        let apply = |(_, reason, test, doubt): &(Owner, &'static str, Test, Option<Doubt>)| {
-            let [may_hold, holds] = test.run(batch, spec, edited, now);
-            may_hold.then_some((*reason, if holds { *doubt } else { Some(Doubt::Files) }))
-        };
-        RULES
-            .iter()
-            .filter(|rule| rule.0 == self)
-            .filter_map(apply)
-            .collect()
+    ) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for rule in &RULES {
+            if rule.owner != self {
+                continue;
+            }
+            let doubt = match rule.check.run(batch, spec, edited, now) {
+                Holds::No => continue,
+                Holds::Maybe => Some(Doubt::Files),
+                Holds::Yes => rule.doubt,
+            };
+            findings.push(Finding {
+                reason: rule.reason,
+                doubt,
+            });
+        }
+        findings
     }
 }
 
-impl Test {
-    /// Whether it may hold, and whether it must.
-    fn run(&self, batch: &Batch, spec: &Value, edited: &[Part], now: Timestamp) -> [bool; 2] {
-        let is_before = |span: &RangeInclusive<Timestamp>, limit: Option<Timestamp>| {
-            [span.start(), span.end()].map(|time| limit.is_some_and(|limit| *time < limit))
-        };
+impl Check {
+    fn run(&self, batch: &Batch, spec: &Value, edited: &[Part], now: Timestamp) -> Holds {
         match self {
-            Differs(pointers) => [field(&batch.spec, pointers) != field(spec, pointers); 2],
-            KubeadmConfigDiffers => {
-                let (made, wanted) = (&batch.spec["kubeadmConfigSpec"], &spec["kubeadmConfigSpec"]);
-                let differs =
-                    |role: &_| !kubeadm::matches(made, *role, wanted, json::text(&spec["version"]));
-                [
-                    batch.roles.iter().any(differs),
-                    batch.roles.iter().all(differs),
-                ]
-            }
-            OlderThan(pointers) => is_before(
-                &batch.created,
-                time(field(spec, pointers)).filter(|time| *time <= now),
-            ),
-            ExpiresWithin(pointers) => {
-                is_before(&batch.expires, days_from(now, field(spec, pointers)))
-            }
-            DiffersBeside(fields) => {
-                let is_beside = |pointer: &String| {
-                    !json::tokens(pointer)
-                        .next()
-                        .is_some_and(|f| fields.contains(&&*f))
-                };
-                [json::differences(&batch.spec, spec, "")
-                    .iter()
-                    .any(is_beside); 2]
-            }
-            Edited(part) => [edited.contains(part); 2],
+            Differs(field) => Holds::from(read(&batch.spec, field) != read(spec, field)),
+            KubeadmConfigDiffers => kubeadm_config_differs(batch, spec),
+            OlderThan(field) => match json::timestamp(read(spec, field)) {
+                Some(time) if time <= now => is_before(&batch.created, time),
+                _ => Holds::No,
+            },
+            ExpiresWithin(field) => match days_from(now, read(spec, field)) {
+                Some(limit) => is_before(&batch.certificates_expire, limit),
+                None => Holds::No,
+            },
+            DiffersOutside(ignored) => Holds::from(differs_outside(&batch.spec, spec, ignored)),
+            Edited(part) => Holds::from(edited.contains(part)),
         }
     }
 }
 
-fn field<'a>(spec: &'a Value, pointers: &[&str]) -> &'a Value {
-    pointers
+impl From<bool> for Holds {
+    fn from(holds: bool) -> Self {
+        if holds { Self::Yes } else { Self::No }
+    }
+}
+
+fn kubeadm_config_differs(batch: &Batch, spec: &Value) -> Holds {
+    let made_from = &batch.spec["kubeadmConfigSpec"];
+    let wanted = &spec["kubeadmConfigSpec"];
+    let version = json::text(&spec["version"]);
+    let mut outdated_roles = 0;
+    for &role in batch.roles {
+        if !kubeadm::is_up_to_date(made_from, role, wanted, version) {
+            outdated_roles += 1;
+        }
+    }
+    if outdated_roles == 0 {
+        Holds::No
+    } else if outdated_roles < batch.roles.len() {
+        Holds::Maybe
+    } else {
+        Holds::Yes
+    }
+}
+
+/// Whether a time that is somewhere in `range` is before `limit`.
+fn is_before(range: &RangeInclusive<Timestamp>, limit: Timestamp) -> Holds {
+    if *range.start() >= limit {
+        Holds::No
+    } else if *range.end() >= limit {
+        Holds::Maybe
+    } else {
+        Holds::Yes
+    }
+}
+
+fn differs_outside(before: &Value, after: &Value, ignored: &[&str]) -> bool {
+    for pointer in json::differences(before, after, "") {
+        let top_level_field = json::tokens(&pointer).next();
+        let is_ignored = top_level_field.is_some_and(|field| ignored.contains(&&*field));
+        if !is_ignored {
+            return true;
+        }
+    }
+    false
+}
+
+/// The value at the first of a field's pointers that is set, or null.
+fn read(spec: &Value, field: Field) -> &Value {
+    field
         .iter()
         .find_map(|pointer| spec.pointer(pointer))
         .unwrap_or_default()
 }
 
-pub(super) fn time(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
-}
-
 fn days_from(now: Timestamp, days: &Value) -> Option<Timestamp> {
-    let hours = i64::from(i32::try_from(days.as_i64()?).ok()?) * 24;
-    Some(
-        now.checked_add(SignedDuration::from_hours(hours))
-            .unwrap_or(Timestamp::MAX),
-    )
+    let days = i32::try_from(days.as_i64()?).ok()?;
+    let duration = SignedDuration::from_hours(i64::from(days) * 24);
+    Some(now.checked_add(duration).unwrap_or(Timestamp::MAX))
 }
 
 pub(super) fn rollout_after(spec: &Value) -> Option<Timestamp> {
-    time(field(spec, AFTER_FIELD))
+    json::timestamp(read(spec, AFTER_FIELD))
 }
 
-/// Certificates that end before this time get their machine replaced.
+/// A machine whose certificates expire before this time is replaced.
 pub(super) fn renewal_limit(spec: &Value, now: Timestamp) -> Option<Timestamp> {
-    days_from(now, field(spec, DAYS_FIELD))
+    days_from(now, read(spec, DAYS_FIELD))
 }
 
-/// Until when an owner keeps its outdated machines, if it does not replace them by itself.
-pub(crate) fn keeps_outdated(owner: &Value) -> Option<&'static str> {
-    if is_paused(owner) {
-        return Some("it is unpaused");
+/// Whether a group leaves its outdated machines alone until someone acts. `main` is its main object.
+pub(crate) fn keeps_outdated(main: &Value) -> bool {
+    keeps_outdated_until(main).is_some()
+}
+
+/// If a group keeps its outdated machines, the end of the sentence "they stay until …".
+pub(super) fn keeps_outdated_until(main: &Value) -> Option<&'static str> {
+    if is_paused(main) {
+        Some("it is unpaused")
+    } else if MachineOwner(main).has_on_delete_strategy() {
+        Some("each is deleted, as its strategy is OnDelete")
+    } else {
+        None
     }
-    (owner["spec"]["rollout"]["strategy"]["type"] == "OnDelete")
-        .then_some("each is deleted, as its strategy is OnDelete")
 }

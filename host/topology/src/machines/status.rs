@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    batch::Census,
+    batch::{BatchReader, by_group},
     replicas,
-    rules::{self, Owner},
+    rules::{self, OwnerKind},
 };
 use crate::{
     Current, Group, Key, Objects, Part, ReadError,
@@ -124,31 +124,21 @@ impl Current {
         cluster: &Key,
         now: Timestamp,
     ) -> Result<BTreeMap<Group, GroupStatus>, ReadError> {
-        let mut machines = BTreeMap::<Group, Vec<Arc<Value>>>::new();
-        for machine in objects.of_cluster("Machine", cluster)? {
-            if let Some(group) = Group::of_machine(&machine) {
-                machines.entry(group).or_default().push(machine);
-            }
-        }
-
-        let mut census = Census::new(objects, cluster);
+        let mut machines = by_group(objects.of_cluster("Machine", cluster)?);
+        let mut reader = BatchReader::new(objects, cluster);
         let mut statuses = BTreeMap::new();
-        for (slot, main) in &self.objects {
-            let group = &slot.group;
-            if slot.part != Part::Main {
-                continue;
-            }
-            let Some(owner) = Owner::of(group, main) else {
+        for (group, main) in self.main_objects() {
+            let Some(owner) = OwnerKind::of(group, main) else {
                 continue;
             };
             let own_machines = machines.remove(group).unwrap_or_default();
             let mut status = GroupStatus::of(owner, main, &own_machines)?;
             let machine_object = self.objects.get(&group.slot(Part::Machine));
             match owner {
-                Owner::Kubeadm => {}
-                Owner::Deployment => status.add_machine_sets(&mut census, group, main, now)?,
-                Owner::Pool => status.add_pool(main, machine_object.map(Arc::as_ref))?,
-                Owner::OtherControlPlane => {
+                OwnerKind::Kubeadm => {}
+                OwnerKind::Deployment => status.add_machine_sets(&mut reader, group, main, now)?,
+                OwnerKind::Pool => status.add_pool(main, machine_object.map(Arc::as_ref))?,
+                OwnerKind::OtherControlPlane => {
                     let is_hosted = machine_object.is_none();
                     status.add_other_control_plane(main, is_hosted)?;
                 }
@@ -161,14 +151,14 @@ impl Current {
 
 impl GroupStatus {
     /// As Cluster API's own controllers report it: a count that is absent has not been written yet, or is zero.
-    fn of(owner: Owner, main: &Value, machines: &[Arc<Value>]) -> Result<Self, ReadError> {
+    fn of(owner: OwnerKind, main: &Value, machines: &[Arc<Value>]) -> Result<Self, ReadError> {
         let metadata = Metadata::of(main)?;
         let counts = ReplicaStatus::of(main)?;
         let present = counts.replicas.unwrap_or(0);
         let mut status = Self {
             is_stale: counts.observed_generation != Some(metadata.generation),
             is_deleting: metadata.deletion_timestamp.is_some(),
-            keeps_outdated: rules::keeps_outdated(main).is_some(),
+            keeps_outdated: rules::keeps_outdated(main),
             wanted: replicas::of_existing(main).most,
             available: Some(counts.available().unwrap_or(0)),
             outdated_by_count: present.saturating_sub(counts.up_to_date().unwrap_or(0)),
@@ -185,7 +175,7 @@ impl GroupStatus {
                 available += 1;
             }
             // A pool's Machine is "not up to date" exactly while it is deleted, which scaling causes too.
-            if owner != Owner::Pool && conditions.is("UpToDate", False) {
+            if owner != OwnerKind::Pool && conditions.is("UpToDate", False) {
                 status.outdated += 1;
             }
             // Its uid would change in `clusterctl move`, and it would look replaced.
@@ -201,15 +191,15 @@ impl GroupStatus {
     /// A deployment's counts are a few reconciliations behind its spec, whatever its observedGeneration says.
     fn add_machine_sets(
         &mut self,
-        census: &mut Census<'_>,
+        reader: &mut BatchReader<'_>,
         group: &Group,
         deployment: &Value,
         now: Timestamp,
     ) -> Result<(), ReadError> {
         let mut in_outdated_sets = 0;
-        for set in census.batches(group, Owner::Deployment, deployment)? {
-            let reasons = Owner::Deployment.judge(&set, &deployment["spec"], &[], now);
-            if !reasons.is_empty() {
+        for set in reader.batches(group, OwnerKind::Deployment, deployment)? {
+            let findings = OwnerKind::Deployment.why_outdated(&set, &deployment["spec"], &[], now);
+            if !findings.is_empty() {
                 in_outdated_sets += set.count.most;
             }
         }

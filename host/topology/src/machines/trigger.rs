@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Batch, Count,
-    rules::{self, Owner},
+    Batch, Count, reason,
+    rules::{self, OwnerKind},
 };
 use crate::Part;
 
@@ -26,16 +26,16 @@ pub enum Trigger {
 impl Trigger {
     /// For a write that leaves outdated machines to be replaced. `before` and `after` are the group's main object.
     pub(super) fn of_write(
-        owner: Owner,
+        owner: OwnerKind,
         before: &Value,
         after: &Value,
         edited: &[Part],
         now: Timestamp,
     ) -> Self {
         let reasons = outdating_reasons(owner, before, after, edited, now);
-        if reasons.contains(&rules::VERSION) {
+        if reasons.contains(&reason::VERSION) {
             Self::Upgrade
-        } else if !reasons.is_empty() || rules::keeps_outdated(before).is_some() {
+        } else if !reasons.is_empty() || rules::keeps_outdated(before) {
             Self::Change
         } else {
             Self::UnderWay
@@ -45,7 +45,7 @@ impl Trigger {
 
 /// Why a machine that was made just before a write may be outdated after it.
 pub(super) fn outdating_reasons(
-    owner: Owner,
+    owner: OwnerKind,
     before: &Value,
     after: &Value,
     edited: &[Part],
@@ -55,7 +55,7 @@ pub(super) fn outdating_reasons(
     let batches = Batch::assumed(owner, Count::exactly(2), &before["spec"], now);
     batches
         .iter()
-        .flat_map(|batch| owner.judge(batch, &after["spec"], edited, now))
-        .map(|(reason, _)| reason)
+        .flat_map(|batch| owner.why_outdated(batch, &after["spec"], edited, now))
+        .map(|finding| finding.reason)
         .collect()
 }

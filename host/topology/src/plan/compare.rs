@@ -1,4 +1,4 @@
-//! The plan's one question: would this desired object change that current one?
+//! The one question that a plan asks about an object: would applying the desired body change it?
 
 use std::collections::BTreeMap;
 
@@ -6,17 +6,18 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     Desired, Key, ReadError,
-    json::{self, is_hollow, items, text, without_hollow_fields},
+    json::{self, is_hollow, items, without_hollow_fields},
     machines::kubeadm,
+    view::Object,
 };
 
 const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
 
 pub trait Comparer {
-    /// Both have the same kind and name. `None` if applying `desired` would change nothing.
+    /// Both objects have the same kind and name. Returns `None` if applying `desired` would change nothing.
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError>;
 
-    /// Lets an API server object to something new. Only a forecast asks.
+    /// Lets an API server refuse a new object in a dry run. Only a forecast calls this.
     fn check_create(&self, _desired: &Value) -> Result<(), ReadError> {
         Ok(())
     }
@@ -30,17 +31,24 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// Compares labels, annotations and spec as they are.
+    /// Compares labels, annotations and spec as they are. Returns `None` if they are the same.
     pub fn between(before: &Value, after: &Value) -> Option<Self> {
-        let same = |a: &Value, b: &Value| a == b || is_hollow(a) && is_hollow(b);
-        let is_same = same(&before["spec"], &after["spec"])
-            && METADATA_FIELDS
-                .iter()
-                .all(|field| same(&before["metadata"][field], &after["metadata"][field]));
-        (!is_same).then(|| Self {
+        let is_same = is_same_or_hollow(&before["spec"], &after["spec"])
+            && METADATA_FIELDS.iter().all(|field| {
+                is_same_or_hollow(&before["metadata"][field], &after["metadata"][field])
+            });
+        if is_same {
+            return None;
+        }
+        Some(Self::of_contents(before, after))
+    }
+
+    /// Pairs two objects without comparing them.
+    pub(super) fn of_contents(before: &Value, after: &Value) -> Self {
+        Self {
             before: content(before),
             after: content(after),
-        })
+        }
     }
 
     pub fn changes_spec(&self) -> bool {
@@ -48,21 +56,28 @@ impl Difference {
     }
 }
 
-/// Labels, annotations and spec.
+fn is_same_or_hollow(a: &Value, b: &Value) -> bool {
+    a == b || (is_hollow(a) && is_hollow(b))
+}
+
+/// A copy of an object with only its labels, annotations and spec.
 pub(super) fn content(object: &Value) -> Value {
     let mut content = json!({});
-    for field in METADATA_FIELDS
-        .into_iter()
-        .filter(|field| !is_hollow(&object["metadata"][field]))
-    {
-        content["metadata"][field] = object["metadata"][field].clone();
+    for field in METADATA_FIELDS {
+        let entries = &object["metadata"][field];
+        if !is_hollow(entries) {
+            content["metadata"][field] = entries.clone();
+        }
     }
-    content["spec"] = object.get("spec").cloned().unwrap_or_else(|| json!({}));
+    content["spec"] = match object.get("spec") {
+        Some(spec) => spec.clone(),
+        None => json!({}),
+    };
     content
 }
 
 /// Compares without an API server. Fields that only the current object has are taken to be defaults or another
-/// owner's, unless the topology is known to have applied them.
+/// field manager's, unless the topology is known to have applied them.
 #[derive(Default)]
 pub struct FieldComparer<'a> {
     applied: BTreeMap<Key, &'a Value>,
@@ -71,30 +86,33 @@ pub struct FieldComparer<'a> {
 impl<'a> FieldComparer<'a> {
     /// `applied` is what the topology wanted before the change.
     pub fn new(applied: &'a Desired) -> Self {
-        Self {
-            applied: applied
-                .objects
-                .values()
-                .map(|object| (Key::of(object), &**object))
-                .collect(),
+        let mut by_key = BTreeMap::new();
+        for object in applied.objects.values() {
+            by_key.insert(Key::of(object), object.as_ref());
         }
+        Self { applied: by_key }
     }
 }
 
 impl Comparer for FieldComparer<'_> {
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError> {
         let applied = self.applied.get(&Key::of(current)).copied();
-        // Fields cannot be compared across API versions, so a dump at another one gives way to what was applied.
-        let current = applied
-            .filter(|applied| applied["apiVersion"] != current["apiVersion"])
-            .unwrap_or(current);
+        // Fields cannot be compared across API versions. If the object was exported at another version, then what was
+        // applied stands in for it.
+        let current = match applied {
+            Some(applied) if applied["apiVersion"] != current["apiVersion"] => applied,
+            _ => current,
+        };
         let Some(Difference { before, mut after }) = Difference::between(current, desired) else {
             return Ok(None);
         };
-        if !applied.is_some_and(|applied| std::ptr::eq(applied, current)) {
-            after = merge(&before, &applied.map(content).unwrap_or_default(), &after);
+        // An object that is exactly what was applied has no defaults and no fields of other managers to keep.
+        let is_as_applied = applied.is_some_and(|applied| std::ptr::eq(applied, current));
+        if !is_as_applied {
+            let applied = applied.map(content).unwrap_or_default();
+            after = merge(&before, &applied, &after);
         }
-        if is_same_template(text(&desired["kind"]), &before, &after) {
+        if is_same_template(Object(desired).kind(), &before, &after) {
             after["spec"] = before["spec"].clone();
         }
         Ok(Difference::between(&before, &after))
@@ -103,79 +121,106 @@ impl Comparer for FieldComparer<'_> {
 
 /// Whether two templates have the same spec. The kubeadm providers' webhooks do not mind defaults that are written out.
 pub fn is_same_template(kind: &str, a: &Value, b: &Value) -> bool {
-    let path: &[&str] = match kind {
+    let config_path: &[&str] = match kind {
         "KubeadmConfigTemplate" => &["template", "spec"],
         "KubeadmControlPlaneTemplate" => &["template", "spec", "kubeadmConfigSpec"],
         _ => return a["spec"] == b["spec"],
     };
-    let [mut a, mut b] = [a, b].map(|template| template["spec"].clone());
-    let [config_a, config_b] =
-        [&mut a, &mut b].map(|spec| json::remove(spec, path).unwrap_or_default());
-    without_hollow_fields(a) == without_hollow_fields(b)
+    let mut spec_a = a["spec"].clone();
+    let mut spec_b = b["spec"].clone();
+    let config_a = json::remove(&mut spec_a, config_path).unwrap_or_default();
+    let config_b = json::remove(&mut spec_b, config_path).unwrap_or_default();
+    without_hollow_fields(spec_a) == without_hollow_fields(spec_b)
         && kubeadm::is_same_in_template(&config_a, &config_b)
 }
 
-/// What `current` becomes when its owner, who last applied `applied`, applies `desired`.
+/// What `current` becomes when a field manager that last applied `applied` now applies `desired`. This approximates
+/// server-side apply without a schema.
 pub(super) fn merge(current: &Value, applied: &Value, desired: &Value) -> Value {
     match (current, desired) {
-        (Value::Object(current), Value::Object(desired)) => {
-            let mut merged = Map::new();
-            for (key, value) in current
-                .iter()
-                .filter(|(key, _)| !desired.contains_key(*key))
-            {
-                let left = match applied.get(key) {
-                    None => Some(value.clone()),
-                    Some(applied) if value.is_object() => {
-                        Some(merge(value, applied, &json!({}))).filter(|left| !is_hollow(left))
-                    }
-                    Some(_) => None,
-                };
-                merged.extend(left.map(|left| (key.clone(), left)));
-            }
-            for (key, value) in desired {
-                match current.get(key) {
-                    // The API server drops nulls, and a webhook may have dropped an empty value before.
-                    None if value.is_null()
-                        || is_hollow(value) && applied.get(key) == Some(value) => {}
-                    field => drop(merged.insert(
-                        key.clone(),
-                        merge(field.unwrap_or_default(), &applied[key], value),
-                    )),
-                }
-            }
-            merged.into()
-        }
-        (Value::Array(stored), Value::Array(wanted)) => {
-            let stored_form = |entry: &Value| stored.iter().find(|stored| covers(stored, entry));
-            if applied == desired && wanted.iter().all(|entry| stored_form(entry).is_some()) {
-                return current.clone();
-            }
-            let is_unchanged = |entry: &&Value| applied.is_null() || items(applied).contains(entry);
-            wanted
-                .iter()
-                .map(|entry| {
-                    Some(entry)
-                        .filter(is_unchanged)
-                        .and_then(stored_form)
-                        .unwrap_or(entry)
-                        .clone()
-                })
-                .collect()
-        }
+        (Value::Object(current), Value::Object(desired)) => merge_maps(current, applied, desired),
+        (Value::Array(_), Value::Array(_)) => merge_lists(current, applied, desired),
         _ => desired.clone(),
     }
 }
 
+fn merge_maps(
+    current: &Map<String, Value>,
+    applied: &Value,
+    desired: &Map<String, Value>,
+) -> Value {
+    let mut merged = Map::new();
+    for (key, value) in current {
+        if !desired.contains_key(key)
+            && let Some(remainder) = without_applied(value, applied.get(key))
+        {
+            merged.insert(key.clone(), remainder);
+        }
+    }
+    for (key, wanted) in desired {
+        if let Some(stored) = current.get(key) {
+            merged.insert(key.clone(), merge(stored, &applied[key], wanted));
+            continue;
+        }
+        // The API server drops nulls. An empty value that was applied before and is not there was dropped by a webhook.
+        let is_dropped =
+            wanted.is_null() || (is_hollow(wanted) && applied.get(key) == Some(wanted));
+        if !is_dropped {
+            merged.insert(key.clone(), wanted.clone());
+        }
+    }
+    Value::Object(merged)
+}
+
+/// What remains of a field that is no longer desired: the part of it that we did not apply.
+fn without_applied(stored: &Value, applied: Option<&Value>) -> Option<Value> {
+    let Some(applied) = applied else {
+        return Some(stored.clone());
+    };
+    if !stored.is_object() {
+        return None;
+    }
+    let remainder = merge(stored, applied, &json!({}));
+    if is_hollow(&remainder) {
+        return None;
+    }
+    Some(remainder)
+}
+
+fn merge_lists(current: &Value, applied: &Value, desired: &Value) -> Value {
+    let stored_form = |wanted: &Value| {
+        items(current)
+            .iter()
+            .find(|stored| is_stored_form_of(stored, wanted))
+    };
+    // A list that we do not change keeps the entries that others have added.
+    if applied == desired && items(desired).iter().all(|it| stored_form(it).is_some()) {
+        return current.clone();
+    }
+    let mut merged = Vec::new();
+    for wanted in items(desired) {
+        // An entry that we do not change keeps its defaults.
+        let is_unchanged = applied.is_null() || items(applied).contains(wanted);
+        if is_unchanged && let Some(stored) = stored_form(wanted) {
+            merged.push(stored.clone());
+        } else {
+            merged.push(wanted.clone());
+        }
+    }
+    Value::Array(merged)
+}
+
 /// Whether `stored` is `wanted` with, at most, defaults added.
-fn covers(stored: &Value, wanted: &Value) -> bool {
+fn is_stored_form_of(stored: &Value, wanted: &Value) -> bool {
     match (stored, wanted) {
         (Value::Object(_), Value::Object(wanted)) => wanted
             .iter()
-            .all(|(key, field)| covers(&stored[key], field)),
+            .all(|(key, field)| is_stored_form_of(&stored[key], field)),
         (Value::Array(stored), Value::Array(wanted)) => {
-            stored.len() == wanted.len() && stored.iter().zip(wanted).all(|(s, w)| covers(s, w))
+            let mut pairs = stored.iter().zip(wanted);
+            stored.len() == wanted.len()
+                && pairs.all(|(stored, wanted)| is_stored_form_of(stored, wanted))
         }
-        _ => stored == wanted || stored.is_null() && is_hollow(wanted),
+        _ => stored == wanted || (stored.is_null() && is_hollow(wanted)),
     }
 }

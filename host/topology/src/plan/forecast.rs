@@ -1,8 +1,7 @@
-//! Plays reconciliations forward, with providers that finish each step, and sums up what happened.
+//! Simulates reconciliations until nothing changes, with providers that finish each step, and sums up what happened.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    mem::{replace, take},
     sync::Arc,
 };
 
@@ -10,27 +9,27 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Action, Change, Comparer, Controller, Difference, FieldComparer, Plan, Planner,
-    compare::content, history::History, holds,
+    Action, Controller, ObjectChange, Plan, Planner, blockers::allow_for_blockers, history::History,
 };
 use crate::{
-    Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, ObjectSet, Part,
-    Slot, Trigger, Turnover, UpgradeProgress, Wait, carry_template_name, is_paused,
-    json::{self, text},
-    machines,
+    Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, ObjectSet, Slot,
+    Trigger, Turnover, UpgradeProgress, Wait, carry_template_name, is_paused, json,
+    machines::{PossibleRollout, TurnoverInput, reason},
     upgrade::Pace,
+    view::Object,
 };
 
-/// An extension can send a control plane back and forth between build tags, which have no order.
-const MAX_PASSES: usize = 1000;
+/// The simulation needs a limit, because an extension can send a control plane back and forth between build tags,
+/// which have no order.
+const MAX_RECONCILIATIONS: usize = 1000;
 
 /// What bears on a forecast besides the topology.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Circumstances<'a> {
     pub now: Timestamp,
-    /// What was desired before the change. It tells which patch used to set a field, and what was held back.
+    /// What was desired before the change. It tells which patch used to set a field, and what was paused or deferred.
     pub previous: Option<&'a Desired>,
-    /// That of `host serve`. A comparer that asks an API server finds this out by itself.
+    /// The name webhook of `host serve` is installed. A comparer that asks an API server finds this out by itself.
     pub has_name_webhook: bool,
     /// An extension handles CanUpdateMachine.
     pub may_update_machines: bool,
@@ -49,49 +48,33 @@ pub struct Forecast {
     pub warnings: Diagnostics,
 }
 
-/// The net change to one object.
-#[derive(Clone, Debug)]
-pub struct ObjectChange {
-    pub slot: Slot,
-    pub change: Change,
-    /// The object as it is or, if it is new, as it will be.
-    pub key: Key,
-    pub new_name: Option<String>,
-    /// Null on the side where the object does not exist.
-    pub difference: Arc<Difference>,
-    /// Pointers to the fields that change in an update or rotation.
-    pub fields: Vec<String>,
-    /// The patches that write those fields.
-    pub patches: Vec<String>,
+/// Where the simulated reconciliations ended, and how they got there.
+struct Simulation {
+    end: Current,
+    history: History,
+    /// The plan that found nothing more to do.
+    last_plan: Plan,
 }
 
 impl Forecast {
-    /// The Cluster is deleted, and all that it has with it.
+    /// The forecast for a Cluster that is deleted, together with all its objects and machines.
     pub fn of_deletion(cluster: &Key, start: &Current) -> Self {
-        let delete = |(slot, object): (&Slot, &Arc<Value>)| ObjectChange {
-            slot: slot.clone(),
-            change: Change::Delete,
-            key: Key::of(object),
-            new_name: None,
-            difference: Arc::new(Difference {
-                before: content(object),
-                after: Value::Null,
-            }),
-            fields: Vec::new(),
-            patches: Vec::new(),
-        };
-        let (states, mut warnings) = ([start, &Current::default()], Diagnostics::default());
-        let (objects, circumstances) = (ObjectSet::default(), Circumstances::default());
-        let machines = Turnover::compute(
-            states,
-            &BTreeMap::new(),
-            &objects,
+        let mut changes = Vec::new();
+        for (slot, object) in &start.objects {
+            changes.push(ObjectChange::deletion(slot, object));
+        }
+        let input = TurnoverInput {
+            start,
+            end: &Current::default(),
+            writes: &BTreeMap::new(),
+            objects: &ObjectSet::default(),
             cluster,
-            &circumstances,
-            &mut warnings,
-        );
+            circumstances: &Circumstances::default(),
+        };
+        let mut warnings = Diagnostics::default();
+        let machines = Turnover::compute(&input, &mut warnings);
         Self {
-            changes: start.objects.iter().map(delete).collect(),
+            changes,
             machines,
             blocked: BTreeMap::new(),
             endpoint: None,
@@ -106,266 +89,226 @@ impl Planner<'_> {
         start: &Current,
         circumstances: &Circumstances<'_>,
     ) -> Result<Forecast, Diagnostics> {
-        let (mut state, mut history) = (start.clone(), History::default());
+        let cluster = self.topology.cluster;
         let mut warnings = Diagnostics::default();
-        let last = loop {
-            if history.passes == MAX_PASSES {
-                return Err(self
-                    .error(
-                        Code::ImpossibleUpgrade,
-                        "the steps of this upgrade never end".to_owned(),
-                    )
-                    .into());
-            }
-            let mut plan = self.plan_for(
-                &state,
-                UpgradeProgress::at_pace(&self.topology, &state, Pace::AllTurns, None)?,
-            )?;
-            warnings.extend(plan.desired.warnings.clone());
-            plan.actions.retain(|action| {
-                action.slot.group != Group::Cluster && !history.is_endless(&action.slot.group)
-            });
-            let were_upgrading = replace(&mut state.upgrading, plan.progress.stuck.clone());
-            let was_busy =
-                take(&mut state.provisioning) || !were_upgrading.is_subset(&state.upgrading);
-            if plan.actions.is_empty() && !was_busy {
-                break plan;
-            }
-            plan.actions
-                .iter_mut()
-                .for_each(|action| pass_name_webhook(action, circumstances.has_name_webhook));
-            history.record(&plan, &state, &self.pretended);
-            plan.actions
-                .into_iter()
-                .for_each(|action| self.pretend(action, &mut state));
-        };
+        let mut simulation = self.simulate(start, circumstances, &mut warnings)?;
+        let changes = self.object_changes(start, &simulation, circumstances.previous)?;
 
-        let mut changes = Vec::new();
-        for slot in start
-            .objects
-            .keys()
-            .chain(state.objects.keys())
-            .collect::<BTreeSet<_>>()
+        if let Some(previous) = circumstances.previous
+            && is_paused(previous.cluster())
         {
-            let Some(mut change) = self.net_change(slot, start, &state, history.is_chained)? else {
-                continue;
-            };
-            let sides = [Some(&*last.desired), circumstances.previous]
-                .into_iter()
-                .flatten();
-            let patches: BTreeSet<_> = sides
-                .flat_map(|side| side.patches_behind(slot, &change.fields))
-                .collect();
-            change.patches.extend(patches);
-            changes.push(change);
+            simulation.history.record_resumption(start);
+        }
+        let machines = self.turnover(start, &simulation, circumstances, &mut warnings);
+        for warning in simulation.history.warnings(&machines.rollouts) {
+            warnings.push(warning.at(cluster.key(), ""));
         }
 
-        let (cluster, key) = (self.topology.cluster.object(), self.topology.cluster.key());
-        if circumstances
-            .previous
-            .is_some_and(|old| is_paused(&old.objects[&Group::Cluster.main()]))
-        {
-            history.resume(start);
-        }
-        let mut machines = Turnover::compute(
-            [start, &state],
-            &history.writes,
-            self.objects,
-            key,
-            circumstances,
-            &mut warnings,
-        );
-        if let Some(previous) = circumstances.previous.filter(|_| start.is_assumed) {
-            holds::allow_for(previous, &last.desired, &mut machines);
-        }
-        self.allow_for_gate(&last, &mut machines);
-        warnings.extend(allow_for_conversion(start, &state, &mut machines));
-        warnings.extend(
-            history
-                .warnings(&machines.rollouts)
-                .into_iter()
-                .map(|warning| warning.at(key, "")),
-        );
+        let last_plan = simulation.last_plan;
+        let endpoint = Endpoint::find(cluster.object(), &start.objects)
+            .or_else(|| Endpoint::find(cluster.object(), &last_plan.desired.objects));
         Ok(Forecast {
             changes,
             machines,
-            blocked: last.progress.waiting,
-            endpoint: Endpoint::find(cluster, &start.objects)
-                .or_else(|| Endpoint::find(cluster, &last.desired.objects)),
-            warnings: warnings.of_cluster(key),
+            blocked: last_plan.progress.waiting,
+            endpoint,
+            warnings: warnings.of_cluster(cluster.key()),
         })
     }
 
-    /// Stock reads before-upgrade annotations only with a gate, of which nothing tells but a class that needs it too.
-    fn allow_for_gate(&self, last: &Plan, machines: &mut Turnover) {
-        let waiting = &last.progress.waiting;
-        if self.controller == Controller::Stock
-            && matches!(waiting.get(&Group::ControlPlane), Some(Wait::Hooks(_)))
-            && self
-                .topology
-                .blueprint
-                .class
-                .spec
-                .patches
-                .iter()
-                .all(|patch| patch.external.is_none())
-        {
-            let next = waiting
-                .iter()
-                .filter(|(_, wait)| !matches!(wait, Wait::Deferred | Wait::Refused(_)));
-            machines.allow_for(
-                next.map(|(group, _)| (group.clone(), (machines::VERSION, Trigger::Upgrade)))
-                    .collect(),
-                Doubt::Gate,
-            );
-        }
-    }
-
-    fn pretend(&mut self, action: Action, state: &mut Current) {
-        match action.desired {
-            Some(desired) => {
-                self.pretended.insert(action.slot.clone(), desired.clone());
-                state.insert(action.slot, desired);
-            }
-            None => drop((
-                state.objects.remove(&action.slot),
-                state.names.remove(&action.slot),
-            )),
-        }
-    }
-
-    fn net_change(
+    fn simulate(
         &mut self,
-        slot: &Slot,
         start: &Current,
-        end: &Current,
-        is_chained: bool,
-    ) -> Result<Option<ObjectChange>, Diagnostic> {
-        let change = |change, object: &Value, difference: Arc<Difference>| ObjectChange {
-            slot: slot.clone(),
-            change,
-            key: Key::of(object),
-            new_name: (change == Change::Rotate).then(|| end.names[slot].clone()),
-            fields: match change {
-                Change::Update | Change::Rotate => {
-                    json::differences(&difference.before, &difference.after, "")
-                }
-                Change::Create | Change::Delete => Vec::new(),
-            },
-            difference,
-            patches: Vec::new(),
-        };
-        let whole = |before: Option<&Value>, after: Option<&Value>| {
-            Arc::new(Difference {
-                before: before.map(content).unwrap_or_default(),
-                after: after.map(content).unwrap_or_default(),
-            })
-        };
-        let (old, new) = match (start.objects.get(slot), end.objects.get(slot)) {
-            (Some(old), Some(new)) if !Arc::ptr_eq(old, new) => (old, new),
-            (Some(old), None) => {
-                return Ok(Some(change(Change::Delete, old, whole(Some(old), None))));
-            }
-            (None, Some(new)) => {
-                let refused = |error| {
-                    self.error(
-                        Code::Refused,
-                        format!(
-                            "the {} of the {slot} cannot be created: {error}",
-                            text(&new["kind"])
-                        ),
-                    )
-                };
-                self.comparer.check_create(new).map_err(refused)?;
-                return Ok(Some(change(Change::Create, new, whole(None, Some(new)))));
-            }
-            _ => return Ok(None),
-        };
+        circumstances: &Circumstances<'_>,
+        warnings: &mut Diagnostics,
+    ) -> Result<Simulation, Diagnostics> {
+        let mut state = start.clone();
+        let mut history = History::default();
+        while history.reconciliations < MAX_RECONCILIATIONS {
+            let progress = UpgradeProgress::at_pace(&self.topology, &state, Pace::AllTurns, None)?;
+            let mut plan = self.plan_for(&state, progress)?;
+            warnings.extend(plan.desired.warnings.clone());
+            plan.actions.retain(|action| {
+                let group = &action.slot.group;
+                *group != Group::Cluster && !history.rotates_endlessly(group)
+            });
 
-        let (was, is) = (Key::of(old), Key::of(new));
-        let mut renamed = new.clone();
-        if was.name != is.name {
-            Arc::make_mut(&mut renamed)["metadata"]["name"] = was.name.as_str().into();
+            // Before the next reconciliation, providers finish all that they can. That may let another group start.
+            let will_finish_something =
+                state.provisioning || !state.upgrading.is_subset(&plan.progress.stuck);
+            state.provisioning = false;
+            state.upgrading = plan.progress.stuck.clone();
+            if plan.actions.is_empty() && !will_finish_something {
+                return Ok(Simulation {
+                    end: state,
+                    history,
+                    last_plan: plan,
+                });
+            }
+
+            for action in &mut plan.actions {
+                simulate_name_webhook(action, circumstances.has_name_webhook);
+            }
+            history.record(&plan, &state, &self.simulated);
+            for action in plan.actions {
+                self.simulate_write(action, &mut state);
+            }
         }
-        let difference = if was.kind != is.kind || was.group != is.group {
-            Some(whole(Some(old), Some(new)))
-        } else if is_chained && slot.part == Part::Main {
-            // A webhook would rightly refuse the last version of a chain as a single step.
-            FieldComparer::default()
-                .compare(old, new)
-                .ok()
-                .flatten()
-                .map(Arc::new)
+        let message = "the steps of this upgrade never end".to_owned();
+        Err(self.error(Code::ImpossibleUpgrade, message).into())
+    }
+
+    fn simulate_write(&mut self, action: Action, state: &mut Current) {
+        if let Some(desired) = action.desired {
+            self.simulated.insert(action.slot.clone(), desired.clone());
+            state.insert(action.slot, desired);
         } else {
-            self.ask(old, &renamed)?
+            state.objects.remove(&action.slot);
+            state.names.remove(&action.slot);
+        }
+    }
+
+    fn object_changes(
+        &mut self,
+        start: &Current,
+        simulation: &Simulation,
+        previous: Option<&Desired>,
+    ) -> Result<Vec<ObjectChange>, Diagnostic> {
+        let end = &simulation.end;
+        let desired = &simulation.last_plan.desired;
+        let is_chained_upgrade = simulation.history.is_chained_upgrade;
+        let slots: BTreeSet<&Slot> = start.objects.keys().chain(end.objects.keys()).collect();
+
+        let mut changes = Vec::new();
+        for slot in slots {
+            let Some(mut change) = self.net_change(slot, start, end, is_chained_upgrade)? else {
+                continue;
+            };
+            let mut patches = BTreeSet::new();
+            patches.extend(desired.patches_behind(slot, &change.fields));
+            // A field also changes when a patch stops setting it.
+            if let Some(previous) = previous {
+                patches.extend(previous.patches_behind(slot, &change.fields));
+            }
+            change.patches.extend(patches);
+            changes.push(change);
+        }
+        Ok(changes)
+    }
+
+    /// What the simulated writes do to machines, widened by everything that the simulation cannot know.
+    fn turnover(
+        &self,
+        start: &Current,
+        simulation: &Simulation,
+        circumstances: &Circumstances<'_>,
+        warnings: &mut Diagnostics,
+    ) -> Turnover {
+        let input = TurnoverInput {
+            start,
+            end: &simulation.end,
+            writes: &simulation.history.writes,
+            objects: self.objects,
+            cluster: self.topology.cluster.key(),
+            circumstances,
         };
-        Ok(match was == is {
-            true => difference.map(|difference| change(Change::Update, old, difference)),
-            false => Some(change(
-                Change::Rotate,
-                old,
-                difference.unwrap_or_else(|| whole(Some(old), Some(old))),
-            )),
-        })
+        let mut machines = Turnover::compute(&input, warnings);
+        if start.is_assumed
+            && let Some(previous) = circumstances.previous
+        {
+            allow_for_blockers(previous, &simulation.last_plan.desired, &mut machines);
+        }
+        self.allow_for_feature_gate(&simulation.last_plan, &mut machines);
+        allow_for_conversion(start, &simulation.end, &mut machines, warnings);
+        machines
+    }
+
+    /// Stock obeys before-upgrade annotations only if its RuntimeSDK feature gate is on, so a blocked upgrade may
+    /// start after all. The only sign that the gate is on is a class with an external patch, which needs it too.
+    fn allow_for_feature_gate(&self, last_plan: &Plan, machines: &mut Turnover) {
+        let waiting = &last_plan.progress.waiting;
+        let is_blocked = matches!(waiting.get(&Group::ControlPlane), Some(Wait::Hooks(_)));
+        if self.controller != Controller::Stock || !is_blocked {
+            return;
+        }
+        let patches = &self.topology.blueprint.class.spec.patches;
+        if patches.iter().any(|patch| patch.external.is_some()) {
+            return;
+        }
+
+        let mut upgrades = BTreeMap::new();
+        for (group, wait) in waiting {
+            if matches!(wait, Wait::Deferred | Wait::Refused(_)) {
+                continue;
+            }
+            let upgrade = PossibleRollout {
+                reason: reason::VERSION,
+                trigger: Trigger::Upgrade,
+            };
+            upgrades.insert(group.clone(), upgrade);
+        }
+        machines.add_possible_rollouts(upgrades, Doubt::Gate);
     }
 }
 
-/// Does to a write of the control plane what the name webhook would, if it is there.
-fn pass_name_webhook(action: &mut Action, is_installed: bool) {
-    let (true, Some(current), Some(desired), Some(difference)) = (
-        action.slot == Group::ControlPlane.main(),
-        &action.current,
-        &mut action.desired,
-        &mut action.difference,
-    ) else {
+/// Edits an update of the control plane as the name webhook would, if that is installed.
+fn simulate_name_webhook(action: &mut Action, is_known_to_be_installed: bool) {
+    if action.slot != Group::ControlPlane.main() {
+        return;
+    }
+    let Action {
+        current: Some(current),
+        desired: Some(desired),
+        difference: Some(difference),
+        ..
+    } = action
+    else {
         return;
     };
-    let [in_body, in_result] =
-        [&**desired, &difference.after].map(|new| carry_template_name(current, new));
-    // With nothing left to carry in the result, the comparer's dry run has passed the webhook.
-    if !in_body.is_empty() && (is_installed || in_result.is_empty()) {
-        for (object, edits) in [
-            (Arc::make_mut(desired), in_body),
-            (&mut Arc::make_mut(difference).after, in_result),
-        ] {
-            for (pointer, value) in edits {
-                object
-                    .pointer_mut(&pointer)
-                    .into_iter()
-                    .for_each(|field| *field = value.clone());
-            }
-        }
+    let edits_to_body = carry_template_name(current, desired);
+    if edits_to_body.is_empty() {
+        return;
+    }
+    // If the body needs edits and the result of a dry run needs none, then the webhook has made them.
+    let edits_to_result = carry_template_name(current, &difference.after);
+    if is_known_to_be_installed || edits_to_result.is_empty() {
+        replace_fields(Arc::make_mut(desired), edits_to_body);
+        replace_fields(&mut Arc::make_mut(difference).after, edits_to_result);
     }
 }
 
+fn replace_fields(object: &mut Value, edits: Vec<(String, Value)>) {
+    for (pointer, value) in edits {
+        json::replace(object, &pointer, value);
+    }
+}
+
+/// An object that moves to another API version can look changed when it is not, as only its provider can convert it.
 fn allow_for_conversion(
     start: &Current,
     end: &Current,
     machines: &mut Turnover,
-) -> Vec<Diagnostic> {
-    let (mut groups, mut warnings) = (BTreeSet::new(), Vec::new());
-    for (slot, old, new) in start
-        .objects
-        .iter()
-        .filter_map(|(slot, old)| Some((slot, old, end.objects.get(slot)?)))
-    {
-        if old["kind"] == new["kind"] && old["apiVersion"] != new["apiVersion"] {
-            let message = format!(
-                "{} moves from {} to {}; without its provider's conversion, equal content can look changed",
-                text(&new["kind"]),
-                old["apiVersion"],
-                new["apiVersion"]
-            );
-            warnings.push(
-                Code::ApiVersionMoves
-                    .warning(message)
-                    .help("plan against the API server with --live".to_owned()),
-            );
-            groups.insert(&slot.group);
+    warnings: &mut Diagnostics,
+) {
+    let mut groups = BTreeSet::new();
+    for (slot, old) in &start.objects {
+        let Some(new) = end.objects.get(slot) else {
+            continue;
+        };
+        let kind = Object(new).kind();
+        let old_version = &old["apiVersion"];
+        let new_version = &new["apiVersion"];
+        if Object(old).kind() != kind || old_version == new_version {
+            continue;
         }
+        let message = format!(
+            "{kind} moves from {old_version} to {new_version}; without its provider's conversion, equal content can look changed"
+        );
+        let help = "plan against the API server with --live".to_owned();
+        warnings.push(Code::ApiVersionMoves.warning(message).help(help));
+        groups.insert(&slot.group);
     }
     machines.doubt(Doubt::Conversion, |rollout| {
         groups.contains(&rollout.group) && !rollout.is_upgrade()
     });
-    warnings
 }

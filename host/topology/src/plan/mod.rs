@@ -1,22 +1,37 @@
-//! From current to desired state. A [`Plan`] is one reconciliation; a [`Forecast`] runs them until nothing changes.
+//! From current to desired state.
+//!
+//! A [`Plan`] holds the writes of one reconciliation, as a list of [`Action`]s. A [`Forecast`] simulates one plan after
+//! another until nothing changes, and sums up what happens to objects and machines. A [`Planner`] makes both.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `planner` | Chooses names, and plans one reconciliation |
+//! | `compare` | Tells whether applying an object would change it |
+//! | `staging` | Finds the rollouts that a plan starts, and takes them out of it |
+//! | `forecast` | Simulates reconciliations |
+//! | `history` | Records the simulated writes |
+//! | `net_change` | Compares an object before and after the simulation |
+//! | `blockers` | Allows for pauses and deferred upgrades, whose effects files do not show |
 
+mod blockers;
 mod compare;
 mod forecast;
 mod history;
-mod holds;
-mod pass;
+mod net_change;
+mod planner;
 mod staging;
 
 use std::sync::Arc;
 
 pub use compare::{Comparer, Difference, FieldComparer, is_same_template};
-pub use forecast::{Circumstances, Forecast, ObjectChange};
-pub use pass::Planner;
+pub use forecast::{Circumstances, Forecast};
+pub use net_change::ObjectChange;
+pub use planner::Planner;
 use serde_json::Value;
 
 use crate::{Desired, Slot, UpgradeProgress};
 
-/// Whose behaviour to plan.
+/// The topology controller whose behaviour is planned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Controller {
     /// Patches first and renames afterwards, so patches see a new name only in the next reconciliation.
@@ -29,24 +44,27 @@ pub enum Controller {
 pub enum Change {
     Create,
     Update,
-    /// Create the template under its new name. The old one goes when nothing uses it.
+    /// Creates the template under its new name. The old one is deleted when nothing uses it.
     Rotate,
-    /// A worker's bootstrap and machine objects go only when nothing uses them.
+    /// A worker's bootstrap and machine objects are deleted only when nothing uses them.
     Delete,
 }
 
+/// One write to the object in one slot.
 #[derive(Clone, Debug)]
 pub struct Action {
     pub slot: Slot,
     pub change: Change,
-    /// `None` for [`Change::Create`].
+    /// The object as it is. It is `None` for [`Change::Create`].
     pub current: Option<Arc<Value>>,
-    /// The body to apply; `None` for [`Change::Delete`]. A new name may already hold an interrupted attempt.
+    /// The body to apply, or `None` for [`Change::Delete`]. Its name may be taken already, by an object that an
+    /// interrupted reconciliation created for this slot.
     pub desired: Option<Arc<Value>>,
-    /// For [`Change::Update`].
+    /// What the write changes. Only a [`Change::Update`] has it.
     pub difference: Option<Arc<Difference>>,
 }
 
+/// The writes of one reconciliation.
 #[derive(Clone, Debug)]
 pub struct Plan {
     /// In the order of execution. Slots without an action are unchanged. The Cluster's action holds only the fields

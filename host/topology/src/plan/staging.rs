@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Action, Circumstances, Plan, history::History};
 use crate::{
     Current, Diagnostics, Group, Key, Objects, Part, ReadError, Rollout, State, Turnover, json,
-    keys,
+    keys, machines::TurnoverInput,
 };
 
 const SIZE_FIELDS: [&[&str]; 3] = [
@@ -18,7 +18,7 @@ const SIZE_FIELDS: [&[&str]; 3] = [
 ];
 
 impl Plan {
-    /// Holds its writes against the real machines, by the same code as a [`Forecast`](super::Forecast).
+    /// The rollouts that its writes start on the real machines, found by the same code as a [`Forecast`](super::Forecast).
     pub fn rollouts(
         &self,
         current: &Current,
@@ -30,15 +30,16 @@ impl Plan {
             now,
             ..Circumstances::default()
         };
-        let mut unreadable = Diagnostics::default();
-        let turnover = Turnover::compute(
-            [current, current],
-            &self.history(current).writes,
+        let input = TurnoverInput {
+            start: current,
+            end: current,
+            writes: &self.history(current).writes,
             objects,
             cluster,
-            &circumstances,
-            &mut unreadable,
-        );
+            circumstances: &circumstances,
+        };
+        let mut unreadable = Diagnostics::default();
+        let turnover = Turnover::compute(&input, &mut unreadable);
         // A forecast can warn that it has assumed the machines. A decision to write cannot rest on that.
         match unreadable.into_iter().next() {
             Some(_) => Err(ReadError(format!("cannot read the machines of {cluster}"))),

@@ -1,7 +1,12 @@
-//! The order of an upgrade: which version each group gets now, and who waits.
+//! The order of an upgrade: which Kubernetes version each group gets now, and which groups wait.
+//!
+//! [`Steps`] lists the versions that the control plane and the workers still have to go through. [`UpgradeProgress`]
+//! decides who takes the next step in this reconciliation. The control plane goes first, one minor version at a time,
+//! and stops wherever the workers have to catch up. Workers go in the Cluster's order, a few at a time.
 
-pub(crate) mod signals;
 mod steps;
+mod version_status;
+mod workers;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,59 +16,60 @@ use std::{
 use capi_hooks::LifecycleHook::{
     self, AfterClusterUpgrade, AfterControlPlaneUpgrade, BeforeWorkersUpgrade,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub use self::steps::Steps;
+pub(crate) use self::version_status::VersionStatus;
+use self::workers::WorkerScheduler;
 use crate::{
-    Class, Cluster, Code, Current, Diagnostic, Group, Topology, WorkerKind, admission, is_paused,
-    json, keys,
+    Cluster, Code, Current, Diagnostic, Group, Topology, WorkerKind, admission, keys, view::Object,
 };
 
+/// What one reconciliation does about a Cluster's Kubernetes version.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct UpgradeProgress {
+    /// The version to put in the spec of the control plane and of each worker.
     versions: BTreeMap<Group, String>,
-    /// These get no change at all for now, so that each rolls once; one that does not exist yet is not created.
+    /// These groups get no change at all for now, so that each rolls once. One that does not exist yet is not created.
     pub waiting: BTreeMap<Group, Wait>,
-    /// Upgrading already, or starting to in this pass.
+    /// The groups that are upgrading already, or start to in this reconciliation.
     pub upgrading: BTreeSet<Group>,
     /// The version that the control plane is at or going to, while an upgrade is under way.
     pub step: Option<String>,
     pub steps: Steps,
-    /// Those that get a new version, each with the number of turns for which it waits first.
+    /// The groups that get a new version, each with the number of turns for which it waits first.
     pub(crate) turns: BTreeMap<Group, usize>,
-    /// Upgrading, and never to finish unless someone acts.
+    /// The groups that are upgrading, and will never finish unless someone acts.
     pub(crate) stuck: BTreeSet<Group>,
 }
 
-/// How many of the workers' turns one step takes.
+/// How many turns of workers one reconciliation starts. A turn is as many workers as the upgrade concurrency allows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pace {
+    /// As a controller does it.
     OneTurn,
-    /// A forecast need not wait for machines, and a topology for each turn would make it quadratic.
+    /// For a forecast. It need not wait for machines, and computing a topology for each turn would take quadratic time.
     AllTurns,
 }
 
-/// Where the control plane stands, as its workers see it.
-struct Lead<'a> {
-    next: Option<&'a str>,
-    wait_to_create: Option<Wait>,
-    wait_to_upgrade: Option<Wait>,
-    pace: Pace,
-}
-
+/// Why a group is not written yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Wait {
+    /// The control plane has not yet reported a version.
     Provisioning,
-    /// For the control plane's upgrade or, for the control plane itself, its previous one.
+    /// The control plane has to finish its upgrade or, if it is the one that waits, its previous step.
     ControlPlane,
+    /// The workers have to catch up before the control plane's next step.
     Workers,
-    /// The before-upgrade annotations on the Cluster.
+    /// The Cluster has these before-upgrade annotations.
     Hooks(Vec<String>),
+    /// This lifecycle hook has not passed.
     Lifecycle(LifecycleHook),
-    /// By its own annotation, or by a hold on an earlier worker.
+    /// The worker has the defer-upgrade annotation, or it or an earlier worker has hold-upgrade-sequence.
     Deferred,
+    /// As many workers are upgrading as the Cluster allows.
     Concurrency,
-    /// Its own webhook would refuse it, for this reason.
+    /// The worker's own webhook would refuse it, for this reason.
     Refused(&'static str),
 }
 
@@ -74,11 +80,8 @@ impl fmt::Display for Wait {
             Self::ControlPlane => f.write_str("the control plane has not finished upgrading"),
             Self::Workers => f.write_str("workers must finish upgrading first"),
             Self::Hooks(annotations) => {
-                write!(
-                    f,
-                    "the upgrade is blocked by the annotation {}",
-                    annotations.join(", ")
-                )
+                let annotations = annotations.join(", ");
+                write!(f, "the upgrade is blocked by the annotation {annotations}")
             }
             Self::Lifecycle(hook) => write!(f, "the hook {hook} has not passed"),
             Self::Deferred => f.write_str("its upgrade is deferred or held by an annotation"),
@@ -89,195 +92,141 @@ impl fmt::Display for Wait {
 }
 
 impl UpgradeProgress {
-    /// As if no lifecycle hook blocked.
+    /// What the next reconciliation would do if no lifecycle hook blocked it.
     pub fn compute(topology: &Topology<'_>, current: &Current) -> Result<Self, Diagnostic> {
         Self::at_pace(topology, current, Pace::OneTurn, None)
     }
 
+    /// `blocked_by` is the lifecycle hook that is due and has not passed.
     pub(crate) fn at_pace(
         topology: &Topology<'_>,
         current: &Current,
         pace: Pace,
         blocked_by: Option<LifecycleHook>,
     ) -> Result<Self, Diagnostic> {
-        let (class, cluster, target) = (
-            topology.blueprint.class(),
-            topology.cluster,
-            topology.cluster.version(),
-        );
-        let mut progress = Self {
-            upgrading: current.upgrading.clone(),
-            ..Self::default()
-        };
-        let groups = cluster
-            .workers()
-            .map(|(group, _)| group)
-            .chain([Group::ControlPlane]);
-        progress.versions = groups
-            .map(|group| {
-                (
-                    group.clone(),
-                    current.version(&group).unwrap_or(target).to_owned(),
-                )
-            })
-            .collect();
-        progress.waiting = admission::worker::refused(class, cluster)
-            .map(|(group, why)| (group, Wait::Refused(why)))
-            .collect();
-        let Some(at) = current.version(&Group::ControlPlane) else {
+        let cluster = topology.cluster;
+        let mut progress = Self::without_new_versions(topology, current);
+        let Some(control_plane_version) = current.version(&Group::ControlPlane) else {
             return Ok(progress);
         };
-
-        let steps = Steps::compute(topology, at, current);
-        let steps = steps.map_err(|cause| {
-            Code::ImpossibleUpgrade
-                .error(cause)
-                .at(cluster.key(), "/spec/topology/version")
+        let steps = Steps::compute(topology, control_plane_version, current).map_err(|cause| {
+            let error = Code::ImpossibleUpgrade.error(cause);
+            error.at(cluster.key(), "/spec/topology/version")
         })?;
-        let workers_go_next = steps.workers_go_to(at);
-        let busy = match (
-            current.provisioning,
-            current.upgrading.contains(&Group::ControlPlane),
-        ) {
-            (true, _) => Some(Wait::Provisioning),
-            (_, true) => Some(Wait::ControlPlane),
-            _ => blocked_by
-                .filter(|hook| [AfterControlPlaneUpgrade, BeforeWorkersUpgrade].contains(hook))
-                .map(Wait::Lifecycle),
-        };
+        let workers_go_next = steps.workers_go_to(control_plane_version);
+        let unfinished = unfinished_control_plane(current, blocked_by);
 
         if let Some(next) = steps.control_plane.first() {
-            let workers_first =
-                (workers_go_next || !current.upgrading.is_empty()).then_some(Wait::Workers);
-            let hooks = blocked_by
-                .map(Wait::Lifecycle)
-                .or_else(|| blocking_hooks(cluster));
-            progress.advance(
-                Group::ControlPlane,
-                next,
-                0,
-                busy.clone().or(workers_first).or(hooks),
-            );
+            let wait = if unfinished.is_some() {
+                unfinished.clone()
+            } else if workers_go_next || !current.upgrading.is_empty() {
+                Some(Wait::Workers)
+            } else if let Some(hook) = blocked_by {
+                Some(Wait::Lifecycle(hook))
+            } else {
+                wait_for_annotations(cluster)
+            };
+            if let Some(wait) = wait {
+                progress.waiting.insert(Group::ControlPlane, wait);
+            } else {
+                progress.start_upgrade(Group::ControlPlane, next, 0);
+            }
         }
-        let wait_to_create = busy
-            .clone()
-            .or((!steps.control_plane.is_empty()).then_some(Wait::ControlPlane));
-        let wait_to_upgrade = busy.or(wait_to_create.clone().filter(|_| !workers_go_next));
-        let lead = Lead {
-            next: steps.workers.first().map(String::as_str),
+
+        // While the control plane has steps left, no worker is created, and workers upgrade only where it stops for them.
+        let mut wait_to_create = unfinished.clone();
+        let mut wait_to_upgrade = unfinished.clone();
+        if unfinished.is_none() && !steps.control_plane.is_empty() {
+            wait_to_create = Some(Wait::ControlPlane);
+            if !workers_go_next {
+                wait_to_upgrade = Some(Wait::ControlPlane);
+            }
+        }
+        let scheduler = WorkerScheduler {
+            class: topology.blueprint.class(),
+            cluster,
+            current,
+            next_version: steps
+                .workers
+                .first()
+                .map_or(cluster.version(), String::as_str),
             wait_to_create,
             wait_to_upgrade,
             pace,
         };
         for kind in WorkerKind::ALL {
-            progress.order_workers(kind, class, cluster, current, &lead);
+            scheduler.schedule(kind, &mut progress);
         }
 
-        let has_started = !progress.upgrading.is_empty()
+        let is_under_way = !progress.upgrading.is_empty()
             || workers_go_next
             || cluster.is_hook_pending(AfterClusterUpgrade);
-        progress.step = has_started.then(|| progress.version(&Group::ControlPlane).to_owned());
-        Ok(Self { steps, ..progress })
-    }
-
-    fn order_workers(
-        &mut self,
-        kind: WorkerKind,
-        class: &Class,
-        cluster: &Cluster,
-        current: &Current,
-        lead: &Lead<'_>,
-    ) {
-        let of_kind = |group: &&Group| matches!(group, Group::Worker(of, _) if *of == kind);
-        let never_finishes = |group: &Group| keeps_old_machines(group, class, cluster, current);
-        self.stuck.extend(
-            self.upgrading
-                .iter()
-                .filter(of_kind)
-                .filter(|group| never_finishes(group))
-                .cloned(),
-        );
-        let [mut busy, mut stuck] =
-            [&self.upgrading, &self.stuck].map(|groups| groups.iter().filter(of_kind).count());
-        let (limit, mut turn, mut is_held) = (cluster.upgrade_concurrency().unwrap_or(1), 0, false);
-
-        for worker in cluster.spec.topology.workers.of(kind) {
-            let (group, annotations) = (
-                Group::Worker(kind, worker.name.clone()),
-                &worker.settings.metadata.annotations,
-            );
-            is_held |= annotations.contains_key(keys::HOLD_UPGRADE_SEQUENCE);
-            if self.waiting.contains_key(&group) {
-                continue;
-            }
-            let Some(at) = current.version(&group) else {
-                self.waiting
-                    .extend(lead.wait_to_create.clone().map(|wait| (group, wait)));
-                continue;
-            };
-            if at == cluster.version() {
-                continue;
-            }
-            if lead.pace == Pace::AllTurns && busy >= limit && stuck < limit {
-                (turn, busy) = (turn + 1, stuck);
-            }
-            let next = lead.next.unwrap_or(cluster.version());
-            let wait = (is_held || annotations.contains_key(keys::DEFER_UPGRADE))
-                .then_some(Wait::Deferred)
-                .or(lead.wait_to_upgrade.clone())
-                .or((at == next).then_some(Wait::ControlPlane))
-                .or((busy >= limit).then_some(Wait::Concurrency));
-            if wait.is_none() {
-                busy += usize::from(!self.upgrading.contains(&group));
-                stuck += usize::from(never_finishes(&group) && self.stuck.insert(group.clone()));
-            }
-            self.advance(group, next, turn, wait);
+        if is_under_way {
+            progress.step = Some(progress.version(&Group::ControlPlane).to_owned());
         }
+        progress.steps = steps;
+        Ok(progress)
     }
 
-    fn advance(&mut self, group: Group, next: &str, turn: usize, wait: Option<Wait>) {
-        if let Some(wait) = wait {
-            self.waiting.insert(group, wait);
-        } else {
-            self.versions.insert(group.clone(), next.to_owned());
-            self.turns.insert(group.clone(), turn);
-            self.upgrading.insert(group);
+    /// The starting point: a group that exists keeps its version, and a new one gets the Cluster's.
+    fn without_new_versions(topology: &Topology<'_>, current: &Current) -> Self {
+        let cluster = topology.cluster;
+        let mut progress = Self {
+            upgrading: current.upgrading.clone(),
+            ..Self::default()
+        };
+        let workers = cluster.workers().map(|(group, _)| group);
+        for group in workers.chain([Group::ControlPlane]) {
+            let version = current.version(&group).unwrap_or(cluster.version());
+            progress.versions.insert(group, version.to_owned());
         }
+        for (group, reason) in admission::worker::refused(topology.blueprint.class(), cluster) {
+            progress.waiting.insert(group, Wait::Refused(reason));
+        }
+        progress
     }
 
+    fn start_upgrade(&mut self, group: Group, version: &str, turn: usize) {
+        self.versions.insert(group.clone(), version.to_owned());
+        self.turns.insert(group.clone(), turn);
+        self.upgrading.insert(group);
+    }
+
+    /// The version to put in the spec of the control plane, or of one of the Cluster's workers.
     pub(crate) fn version(&self, group: &Group) -> &str {
         &self.versions[group]
     }
 }
 
-/// Whether a deployment has machines, and is paused or is to replace them only when they are deleted.
-fn keeps_old_machines(group: &Group, class: &Class, cluster: &Cluster, current: &Current) -> bool {
-    let (Group::Worker(kind @ WorkerKind::Deployment, _), Some(worker), Some(existing)) = (
-        group,
-        cluster.topology_of(group),
-        current.objects.get(&group.main()),
-    ) else {
-        return false;
-    };
-    let settings = class
-        .spec
-        .worker_class(*kind, &worker.class)
-        .map(|class| worker.settings.over(&class.settings));
-    let is_on_delete =
-        settings.is_some_and(|settings| json!(settings.rollout.strategy)["type"] == "OnDelete");
-    (is_on_delete || is_paused(existing)) && existing["spec"]["replicas"] != 0
+/// Why nothing may be upgraded yet, if the control plane or a hook that follows it has not finished the last step.
+fn unfinished_control_plane(current: &Current, blocked_by: Option<LifecycleHook>) -> Option<Wait> {
+    if current.provisioning {
+        return Some(Wait::Provisioning);
+    }
+    if current.upgrading.contains(&Group::ControlPlane) {
+        return Some(Wait::ControlPlane);
+    }
+    match blocked_by {
+        Some(hook @ (AfterControlPlaneUpgrade | BeforeWorkersUpgrade)) => {
+            Some(Wait::Lifecycle(hook))
+        }
+        _ => None,
+    }
+}
+
+/// Before-upgrade annotations block only the start of an upgrade. AfterClusterUpgrade is pending once it has started.
+fn wait_for_annotations(cluster: &Cluster) -> Option<Wait> {
+    let annotations = before_upgrade_annotations(cluster.object());
+    if annotations.is_empty() || cluster.is_hook_pending(AfterClusterUpgrade) {
+        return None;
+    }
+    Some(Wait::Hooks(annotations))
 }
 
 pub(crate) fn before_upgrade_annotations(cluster: &Value) -> Vec<String> {
-    let annotations = json::strings(&cluster["metadata"]["annotations"]).into_keys();
-    annotations
+    Object(cluster)
+        .annotation_keys()
         .filter(|key| key.starts_with(keys::BEFORE_UPGRADE_PREFIX))
+        .cloned()
         .collect()
-}
-
-/// They block only the start of an upgrade.
-fn blocking_hooks(cluster: &Cluster) -> Option<Wait> {
-    let hooks = before_upgrade_annotations(cluster.object());
-    (!hooks.is_empty() && !cluster.is_hook_pending(AfterClusterUpgrade))
-        .then_some(Wait::Hooks(hooks))
 }

@@ -1,7 +1,12 @@
 //! Typed views of the fields that Cluster API's kinds, and its contracts with providers, have in common.
 //!
-//! A view is read from an object's JSON. A field that is absent stays `None`, because an absent count is not zero
-//! for every kind.
+//! The views in this file copy their fields out of an object's JSON, and fail if one has the wrong type. They suit
+//! objects from an API server. A field that is absent stays `None`, because an absent count is not zero for every kind.
+//!
+//! The engine also reads users' files, and reads the same objects many times, so it has the views in `borrowed`,
+//! which copy nothing and refuse nothing.
+
+mod borrowed;
 
 use std::collections::BTreeMap;
 
@@ -9,6 +14,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub(crate) use self::borrowed::{ClusterObject, Machine, MachineOwner, Object, Reference};
 use crate::{Key, ReadError, json::items};
 
 #[derive(Clone, Debug, Default, Deserialize)]
