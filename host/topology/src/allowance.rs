@@ -4,10 +4,10 @@ use std::str::FromStr;
 
 use crate::{Code, Diagnostic, Severity, diagnostic::suggestion};
 
-/// On a ClusterClass: allowances, separated by commas.
+/// The annotation of a ClusterClass that lists its allowances, separated by commas.
 pub(crate) const ANNOTATION: &str = "capi-wasm/allow";
 
-/// Written `CODE`, or `CODE:PATCH` for one patch alone.
+/// An accepted warning. It is written `CODE`, or `CODE:PATCH` to accept it for one patch only.
 #[derive(Clone, Debug)]
 pub struct Allowance {
     code: Code,
@@ -27,14 +27,17 @@ impl FromStr for Allowance {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (code, patch) = text.split_once(':').map_or((text, None), |(code, patch)| {
-            (code, Some(patch.trim().into()))
-        });
-        let advice = || suggestion(code.trim(), Code::ALL.iter().copied()).unwrap_or_default();
-        let code = code
-            .trim()
-            .parse()
-            .map_err(|_| format!("{:?} is no diagnostic's code; {}", code.trim(), advice()))?;
+        let mut name = text;
+        let mut patch = None;
+        if let Some((before, after)) = text.split_once(':') {
+            name = before;
+            patch = Some(after.trim().to_owned());
+        }
+        let name = name.trim();
+        let Ok(code) = name.parse() else {
+            let advice = suggestion(name, Code::ALL.iter().copied()).unwrap_or_default();
+            return Err(format!("{name:?} is no diagnostic's code; {advice}"));
+        };
         Ok(Self { code, patch })
     }
 }

@@ -1,4 +1,4 @@
-//! A sound class together with its templates: everything that is the same for all its Clusters.
+//! A class without errors, together with its templates: everything that is the same for all its Clusters.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,63 +13,58 @@ use crate::{
     Class, Cluster, Code, Contract, Crd, Diagnostic, Diagnostics, Group, Key, Objects, Part, Slot,
     api::TemplateRef,
     base,
-    json::{self, field_path, text},
-    split_api_version,
+    json::{self, field_path},
+    view::Object,
 };
 
 pub struct Blueprint {
     pub(crate) class: Arc<Class>,
+    /// The contract that the control plane follows.
     pub(crate) contract: Contract,
-    templates: BTreeMap<TemplateRef, Template>,
+    templates: BTreeMap<TemplateRef, ClassTemplate>,
     warnings: Diagnostics,
 }
 
-pub(crate) struct Template {
+/// A template that the class refers to.
+pub(crate) struct ClassTemplate {
     pub(crate) key: Key,
     pub(crate) reference: TemplateRef,
+    /// As it was read.
     pub(crate) written: Arc<Value>,
-    /// With its CRD's defaults.
+    /// As an API server would store it, with its CRD's defaults.
     pub(crate) stored: Value,
-    /// What a copy of `stored` takes.
+    /// The memory that a copy of `stored` takes, in bytes.
     pub(crate) weight: usize,
     pub(crate) crd: Option<Arc<Crd>>,
-    /// That of the kind which the template makes.
+    /// The CRD of the kind of object that the template describes.
     object_crd: Option<Arc<Crd>>,
-    /// What is wrong with it as one of kubeadm's kinds, before any patch.
+    /// What is wrong with it before any patch, if it is of one of kubeadm's kinds.
     pub(crate) kubeadm_violations: Vec<Violation>,
 }
 
 impl Blueprint {
-    /// Fails with the class's own errors and those of its templates.
+    /// Reads and checks the templates of a class. Fails with the class's own errors and those of its templates.
     pub fn assemble(class: Arc<Class>, objects: &dyn Objects) -> Result<Self, Diagnostics> {
         let mut diagnostics = class.diagnostics().clone();
         let mut templates = BTreeMap::new();
         for (pointer, reference) in class.spec.template_refs() {
-            if !templates.contains_key(reference) {
-                match Template::load(reference, &class, objects, &mut diagnostics) {
-                    Ok(template) => drop(templates.insert(reference.clone(), template)),
-                    Err(error) => diagnostics.push(error.at(&class.key, format!("{pointer}/name"))),
+            if templates.contains_key(reference) {
+                continue;
+            }
+            match ClassTemplate::load(reference, &class, objects) {
+                Ok(mut template) => {
+                    template.default_and_check(&class, &mut diagnostics);
+                    templates.insert(reference.clone(), template);
                 }
+                Err(error) => diagnostics.push(error.at(&class.key, format!("{pointer}/name"))),
             }
         }
 
-        let reference = &class.spec.control_plane.template_ref;
-        let contract = match templates
-            .get(reference)
-            .and_then(|template| template.object_crd.as_ref())
-        {
-            None => Contract::from_version(reference.version()),
-            Some(crd) => crd.contract(reference.version()).unwrap_or_else(|| {
-                let message = format!(
-                    "no contract label of this CRD names {}, the control plane's version",
-                    reference.version()
-                );
-                diagnostics
-                    .about(&crd.key(), Code::InvalidTemplate)
-                    .error("/metadata/labels", message);
-                Contract::V1Beta2
-            }),
-        };
+        let control_plane = &class.spec.control_plane.template_ref;
+        let crd = templates
+            .get(control_plane)
+            .and_then(|template| template.object_crd.as_deref());
+        let contract = control_plane_contract(control_plane.version(), crd, &mut diagnostics);
         Ok(Self {
             warnings: diagnostics.check()?,
             class,
@@ -82,14 +77,14 @@ impl Blueprint {
         &self.class
     }
 
-    /// About the class and its templates, whatever the Cluster.
+    /// The warnings about the class and its templates, which hold for every Cluster.
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
     }
 
     /// The kinds of its templates that nothing here can validate, for want of their CRDs.
     pub fn unvalidated_kinds(&self) -> BTreeSet<&str> {
-        let is_known = |it: &Template| {
+        let is_known = |it: &ClassTemplate| {
             it.schema().is_some()
                 || kubeadm::structure_violations(&it.stored, self.class.release).is_some()
         };
@@ -101,14 +96,15 @@ impl Blueprint {
     }
 
     /// The template from which a slot's object is made, if it is made from one.
-    pub(crate) fn template(&self, cluster: &Cluster, slot: &Slot) -> Option<&Template> {
+    pub(crate) fn template(&self, cluster: &Cluster, slot: &Slot) -> Option<&ClassTemplate> {
         let spec = &self.class.spec;
         let reference = match (&slot.group, slot.part) {
             (Group::Infrastructure, Part::Main) => &spec.infrastructure.template_ref,
             (Group::ControlPlane, Part::Main) => &spec.control_plane.template_ref,
             (Group::ControlPlane, Part::Machine) => spec.machine_template()?,
             (Group::Worker(kind, _), part @ (Part::Bootstrap | Part::Machine)) => {
-                let class = spec.worker_class(*kind, &cluster.topology_of(&slot.group)?.class)?;
+                let worker = cluster.topology_of(&slot.group)?;
+                let class = spec.worker_class(*kind, &worker.class)?;
                 if part == Part::Bootstrap {
                     &class.bootstrap.template_ref
                 } else {
@@ -121,34 +117,52 @@ impl Blueprint {
     }
 }
 
-impl Template {
+fn control_plane_contract(
+    version: &str,
+    crd: Option<&Crd>,
+    diagnostics: &mut Diagnostics,
+) -> Contract {
+    let Some(crd) = crd else {
+        return Contract::from_version(version);
+    };
+    if let Some(contract) = crd.contract(version) {
+        return contract;
+    }
+    let message =
+        format!("no contract label of this CRD names {version}, the control plane's version");
+    let error = Code::InvalidTemplate.error(message);
+    diagnostics.push(error.at(&crd.key(), "/metadata/labels"));
+    // The error fails the blueprint, so this value is never used.
+    Contract::V1Beta2
+}
+
+impl ClassTemplate {
+    /// Reads a template and its CRDs. It is not complete until [`Self::default_and_check`] has run.
     fn load(
         reference: &TemplateRef,
         class: &Class,
         objects: &dyn Objects,
-        diagnostics: &mut Diagnostics,
     ) -> Result<Self, Diagnostic> {
         let key = reference.key(&class.key.namespace);
+        let wanted_version = reference.version();
         let unreadable = |error| Code::Unreadable.error(format!("cannot read {key}: {error}"));
-        let written = objects
-            .get(&key, Some(reference.version()))
-            .map_err(unreadable)?;
-        let written = written.ok_or_else(|| {
-            Code::NotFound
-                .error(format!("the template {key} does not exist"))
-                .help(objects.instead_of(&key))
-        })?;
+        let Some(written) = objects
+            .get(&key, Some(wanted_version))
+            .map_err(unreadable)?
+        else {
+            let error = Code::NotFound.error(format!("the template {key} does not exist"));
+            return Err(error.help(objects.instead_of(&key)));
+        };
         let crd = objects.crd(&key.group, &key.kind).map_err(unreadable)?;
         let object_crd = objects
             .crd(&key.group, reference.object_kind())
             .map_err(unreadable)?;
 
-        let (_, given) = split_api_version(text(&written["apiVersion"]));
-        if given != reference.version() && !crd.as_ref().is_some_and(|crd| crd.converts_trivially())
+        let written_version = Object(&written).version();
+        if written_version != wanted_version && !crd.as_deref().is_some_and(Crd::converts_trivially)
         {
             let message = format!(
-                "the class refers to {key} as {}, but it is written as {given}",
-                reference.version()
+                "the class refers to {key} as {wanted_version}, but it is written as {written_version}"
             );
             let help = "only its provider can convert it; use one version in both";
             return Err(Code::InvalidTemplate.error(message).help(help.to_owned()));
@@ -156,66 +170,98 @@ impl Template {
         let mut stored = Value::clone(&written);
         stored["apiVersion"] = reference.api_version.as_str().into();
         json::remove(&mut stored, &["status"]);
-        for (crd, violations) in [&crd, &object_crd]
-            .into_iter()
-            .flatten()
-            .filter_map(|crd| Some((crd, crd.schema(reference.version())?.err()?)))
-        {
-            let cause = violations.first().map_or_else(String::new, |v| {
-                format!("{}: {}", field_path(&v.pointer), v.message)
-            });
-            let warning =
-                Code::Unchecked.warning(format!("this CRD's schema cannot be used: {cause}"));
-            diagnostics.push(warning.at(&crd.key(), "/spec/versions"));
-        }
-
-        let mut violations = capi_kinds::metadata_violations(&stored);
-        if let Some(Ok(schema)) = crd.as_ref().and_then(|crd| crd.schema(reference.version())) {
-            schema.apply_defaults(&mut stored);
-            violations.extend(schema.validate(&stored, None));
-        }
-        for violation in violations {
-            let problem = judge(&violation, Code::InvalidTemplate, class, &mut stored);
-            diagnostics.push(
-                problem
-                    .led_by(format_args!("{reference}: "))
-                    .at(&key, violation.pointer),
-            );
-        }
-        if let (None, Some(inner)) = (&crd, stored.pointer_mut("/spec/template")) {
-            base::drop_obstructing_nulls(inner, class.release);
-        }
-        diagnostics.extend(ignored_parts(&stored).map(|(pointer, cause)| {
-            Code::IgnoredTemplatePart
-                .warning(format!("{reference}: {} {cause}", field_path(&pointer)))
-                .at(&key, pointer)
-        }));
-        let has_schema = crd
-            .as_ref()
-            .is_some_and(|crd| crd.schema(reference.version()).is_some());
-        let mut kubeadm_violations = kubeadm_violations(&stored, has_schema, class);
-        // The API server drops a null when it stores a template.
-        kubeadm_violations.retain(|it| {
-            stored
-                .pointer(&it.pointer)
-                .is_none_or(|value| !value.is_null())
-        });
-        diagnostics.extend(kubeadm_violations.iter().map(|violation| {
-            kubeadm_warning(violation)
-                .led_by(format_args!("{reference}: "))
-                .at(&key, &violation.pointer)
-        }));
-        let weight = capi_budget::weight(&stored);
         Ok(Self {
             key,
             reference: reference.clone(),
             written,
             stored,
-            weight,
+            weight: 0,
             crd,
             object_crd,
-            kubeadm_violations,
+            kubeadm_violations: Vec::new(),
         })
+    }
+
+    /// Does to the template what an API server would, and warns of the parts that Cluster API would ignore.
+    fn default_and_check(&mut self, class: &Class, diagnostics: &mut Diagnostics) {
+        self.warn_of_unusable_schemas(diagnostics);
+        self.apply_schema(class, diagnostics);
+        if self.crd.is_none()
+            && let Some(inner) = self.stored.pointer_mut("/spec/template")
+        {
+            base::drop_obstructing_nulls(inner, class.release);
+        }
+        self.warn_of_ignored_parts(diagnostics);
+        self.check_kubeadm_rules(class, diagnostics);
+        self.weight = capi_budget::weight(&self.stored);
+    }
+
+    fn warn_of_unusable_schemas(&self, diagnostics: &mut Diagnostics) {
+        for crd in [&self.crd, &self.object_crd].into_iter().flatten() {
+            let Some(Err(violations)) = crd.schema(self.reference.version()) else {
+                continue;
+            };
+            let cause = violations.first().map(describe).unwrap_or_default();
+            let message = format!("this CRD's schema cannot be used: {cause}");
+            let warning = Code::Unchecked.warning(message);
+            diagnostics.push(warning.at(&crd.key(), "/spec/versions"));
+        }
+    }
+
+    fn apply_schema(&mut self, class: &Class, diagnostics: &mut Diagnostics) {
+        let mut violations = capi_kinds::metadata_violations(&self.stored);
+        if let Some(crd) = &self.crd
+            && let Some(Ok(schema)) = crd.schema(self.reference.version())
+        {
+            schema.apply_defaults(&mut self.stored);
+            violations.extend(schema.validate(&self.stored, None));
+        }
+        for violation in violations {
+            let problem =
+                handle_violation(&violation, Code::InvalidTemplate, class, &mut self.stored);
+            diagnostics.push(self.locate(problem, &violation.pointer));
+        }
+    }
+
+    /// Warns of what Cluster API silently ignores when it generates an object from the template.
+    fn warn_of_ignored_parts(&self, diagnostics: &mut Diagnostics) {
+        let mut warn = |pointer: &str, cause: &str| {
+            let message = format!("{} {cause}", field_path(pointer));
+            diagnostics.push(self.locate(Code::IgnoredTemplatePart.warning(message), pointer));
+        };
+        let inner = &self.stored["spec"]["template"];
+        if !inner.is_object() && !inner.is_null() {
+            warn("/spec/template", "is not a map, so Cluster API ignores it");
+        }
+        for field in ["labels", "annotations"] {
+            if let Some(key) = base::unreadable_entry(&inner["metadata"][field]) {
+                let pointer = json::pointer(&["spec", "template", "metadata", field, key]);
+                let cause = format!(
+                    "is not a string, so Cluster API ignores all these {field}; put it in quotes"
+                );
+                warn(&pointer, &cause);
+            }
+        }
+    }
+
+    fn check_kubeadm_rules(&mut self, class: &Class, diagnostics: &mut Diagnostics) {
+        let crd = self.crd.as_deref();
+        let has_schema = crd.is_some_and(|crd| crd.schema(self.reference.version()).is_some());
+        for violation in kubeadm_violations(&self.stored, has_schema, class) {
+            // The API server drops a null when it stores a template.
+            if self.stored.pointer(&violation.pointer) == Some(&Value::Null) {
+                continue;
+            }
+            diagnostics.push(self.locate(kubeadm_warning(&violation), &violation.pointer));
+            self.kubeadm_violations.push(violation);
+        }
+    }
+
+    /// Makes a problem name this template, and point at a field of it.
+    fn locate(&self, problem: Diagnostic, pointer: &str) -> Diagnostic {
+        problem
+            .led_by(format_args!("{}: ", self.reference))
+            .at(&self.key, pointer)
     }
 
     /// The provider's schema for the template itself.
@@ -234,73 +280,58 @@ impl Template {
     }
 }
 
-/// By its webhook's rules and, unless a CRD was given, by the structure that we ship. Empty for other providers' kinds.
+/// Checks an object of one of kubeadm's kinds by its webhook's rules and, if there is no schema from a CRD, by the
+/// structure that we ship. Other providers' kinds have no violations.
 pub(crate) fn kubeadm_violations(
     object: &Value,
     has_schema: bool,
     class: &Class,
 ) -> Vec<Violation> {
-    let structure = (!has_schema)
-        .then(|| kubeadm::structure_violations(object, class.release))
-        .flatten();
-    structure
-        .into_iter()
-        .flatten()
-        .chain(kubeadm::webhook_violations(object))
-        .collect()
+    let mut violations = Vec::new();
+    if !has_schema && let Some(found) = kubeadm::structure_violations(object, class.release) {
+        violations.extend(found);
+    }
+    violations.extend(kubeadm::webhook_violations(object));
+    violations
 }
 
 pub(crate) fn kubeadm_warning(violation: &Violation) -> Diagnostic {
     let path = field_path(&violation.pointer);
     Code::Kubeadm
-        .warning(format!("{path}: {}", violation.message))
-        .on(format!("{path} {:?}", violation.kind))
+        .warning(describe(violation))
+        .with_subject(format!("{path} {:?}", violation.kind))
 }
 
-/// What Cluster API passes over in silence when it generates an object from a template, by pointer.
-fn ignored_parts(template: &Value) -> impl Iterator<Item = (String, String)> {
-    let inner = &template["spec"]["template"];
-    let whole = (!inner.is_object() && !inner.is_null()).then(|| {
-        (
-            "/spec/template".to_owned(),
-            "is not a map, so Cluster API ignores it".to_owned(),
-        )
-    });
-    let maps = ["labels", "annotations"].into_iter().filter_map(|field| {
-        let key = base::unreadable_entry(&inner["metadata"][field])?;
-        let cause =
-            format!("is not a string, so Cluster API ignores all these {field}; put it in quotes");
-        Some((
-            json::pointer(&["spec", "template", "metadata", field, key]),
-            cause,
-        ))
-    });
-    whole.into_iter().chain(maps)
+fn describe(violation: &Violation) -> String {
+    format!("{}: {}", field_path(&violation.pointer), violation.message)
 }
 
-/// Weighs a violation of a provider's schema, and drops an unknown field from `object` where those are tolerated.
-pub(crate) fn judge(
+/// Turns a violation of a provider's schema into an error or a warning. An unknown field is dropped from `object` if
+/// the class tolerates those. `code` is for the violations that have no code of their own.
+pub(crate) fn handle_violation(
     violation: &Violation,
-    otherwise: Code,
+    code: Code,
     class: &Class,
     object: &mut Value,
 ) -> Diagnostic {
-    let message = format!("{}: {}", field_path(&violation.pointer), violation.message);
+    let message = describe(violation);
     match violation.kind {
         ViolationKind::UnknownField if class.tolerate_unknown_fields => {
-            if let Some((parent, _)) = violation.pointer.rsplit_once('/')
-                && let (Some(Value::Object(fields)), Some(name)) = (
-                    object.pointer_mut(parent),
-                    json::tokens(&violation.pointer).last(),
-                )
-            {
-                fields.remove(&*name);
-            }
+            remove_field(object, &violation.pointer);
             Code::UnknownField.warning(message)
         }
         ViolationKind::UnknownField => Code::UnknownField.error(message),
         // The API server will still check what we cannot.
         ViolationKind::Unsupported => Code::Unchecked.warning(message),
-        _ => otherwise.error(message),
+        _ => code.error(message),
+    }
+}
+
+fn remove_field(object: &mut Value, pointer: &str) {
+    if let Some((parent, _)) = pointer.rsplit_once('/')
+        && let Some(Value::Object(fields)) = object.pointer_mut(parent)
+        && let Some(name) = json::tokens(pointer).last()
+    {
+        fields.remove(&*name);
     }
 }

@@ -7,12 +7,14 @@ use serde_json::Value;
 
 use crate::{
     Allowance, Code, Diagnostic, Diagnostics, Key, WorkerKind, admission, allowance,
-    api::{self, ClassSpec},
+    api::{self, ClassSpec, External},
     budget,
+    diagnostic::Report,
     json::{self, items, text},
     names::NamingTemplates,
     patch::{self, Body, Patch},
     variables::Definitions,
+    view::Object,
 };
 
 #[derive(Clone, Debug)]
@@ -22,7 +24,8 @@ pub struct Options {
     pub skipped_patches: Vec<String>,
     /// Whether a field that a provider's CRD does not know is dropped with a warning, not refused.
     pub tolerate_unknown_fields: bool,
-    /// For compiling the class, and again for each admission and each computation of one of its Clusters.
+    /// The limits on work and memory. They apply to compiling the class, and afresh
+    /// for each admission and each computation of one of its Clusters.
     pub budget: Limits,
 }
 
@@ -37,8 +40,8 @@ impl Options {
     }
 }
 
-/// It exists even if it has errors, so that its Clusters can be checked in the same run. Only a sound one makes a
-/// [`Blueprint`](crate::Blueprint).
+/// A compiled ClusterClass. It exists even if it has errors, so that its Clusters can be checked in the same run.
+/// Only a class without errors makes a [`Blueprint`](crate::Blueprint).
 pub struct Class {
     pub(crate) key: Key,
     pub(crate) spec: ClassSpec,
@@ -46,7 +49,7 @@ pub struct Class {
     pub(crate) tolerate_unknown_fields: bool,
     pub(crate) patches: Vec<Patch>,
     pub(crate) naming: NamingTemplates,
-    budget: Limits,
+    limits: Limits,
     weight: u64,
     variables: Definitions,
     allowed: Vec<Allowance>,
@@ -60,7 +63,8 @@ impl Class {
         extensions: &dyn Extensions,
         options: &Options,
     ) -> Result<Self, Diagnostics> {
-        let (key, spec): (_, ClassSpec) = (Key::of(object), api::spec_of(object)?);
+        let key = Key::of(object);
+        let spec: ClassSpec = api::spec_of(object)?;
         let mut diagnostics = Diagnostics::default();
 
         let mut report = diagnostics.about(&key, Code::InvalidClass);
@@ -71,84 +75,32 @@ impl Class {
 
         let mut variables = Definitions::default();
         variables.add_inline(&spec.variables, &budget, &mut report);
-        let past = |limit| budget::refusal(limit, "class");
         budget.check().map_err(|limit| {
-            past(limit)
+            budget::refusal(limit, "class")
                 .led_by("compiling its variables and naming templates")
                 .at(&key, "/spec/variables")
         })?;
+        let discovery = Discovery {
+            class: &key,
+            extensions,
+            budget: &budget,
+        };
         for (patch, written) in patches.iter().zip(&spec.patches) {
-            let Some(external) = &written.external else {
-                continue;
-            };
-            let Some(handler) = &external.discover_variables_extension else {
-                continue;
-            };
-            if matches!(patch.body, Body::Skipped) {
-                variables.incomplete = true;
-                continue;
+            if let Some(external) = &written.external {
+                discovery.add_variables_of(patch, external, &mut variables, &mut report)?;
             }
-            let call = Call {
-                patch: &patch.name,
-                handler,
-                class_namespace: &key.namespace,
-                cluster_namespace: None,
-            };
-            let at = format!("{}/external/discoverVariablesExtension", patch.pointer);
-            let discovered = extensions.discover_variables(&call, &external.settings);
-            _ = budget::pay_for_call(&budget, discovered.as_ref().map(|(_, fuel)| *fuel));
-            match discovered {
-                Ok((discovered, _)) => {
-                    variables.add_external(&patch.name, &at, &discovered, &budget, &mut report)
-                }
-                Err(failure) => {
-                    variables.incomplete = true;
-                    let error = Code::DiscoveryFailed
-                        .error(format!(" cannot declare its variables: {failure}"));
-                    report.add(
-                        &at,
-                        Diagnostic {
-                            log: failure.log,
-                            ..error.of_patch(&patch.name)
-                        },
-                    );
-                }
-            }
-            budget
-                .check()
-                .map_err(|limit| past(limit).of_patch(&patch.name).at(&key, at))?;
         }
+        let allowed = read_allowances(object, &mut report);
 
-        let mut allowed = Vec::new();
-        let annotation = text(&object["metadata"]["annotations"][allowance::ANNOTATION]);
-        for entry in annotation
-            .split([',', '\n'])
-            .filter(|entry| !entry.trim().is_empty())
-        {
-            let at = json::child("/metadata/annotations", allowance::ANNOTATION);
-            allowed.extend(
-                entry
-                    .parse()
-                    .map_err(|why: String| report.add(at, Code::UnknownCode.warning(why))),
-            );
-        }
-
-        let weight = budget.memory_bytes();
-        let Options {
-            release,
-            tolerate_unknown_fields,
-            budget,
-            ..
-        } = *options;
         Ok(Self {
             key,
             spec,
-            release,
-            tolerate_unknown_fields,
+            release: options.release,
+            tolerate_unknown_fields: options.tolerate_unknown_fields,
             patches,
             naming,
-            budget,
-            weight,
+            limits: options.budget,
+            weight: budget.memory_bytes(),
             variables,
             allowed,
             diagnostics,
@@ -161,10 +113,10 @@ impl Class {
 
     /// A new budget, for one piece of work on one Cluster.
     pub(crate) fn budget(&self) -> Budget {
-        Budget::new(self.budget)
+        Budget::new(self.limits)
     }
 
-    /// About the memory that its schemas and patterns keep.
+    /// Roughly how many bytes of memory its schemas and patterns take.
     pub fn weight(&self) -> u64 {
         self.weight
     }
@@ -215,12 +167,84 @@ impl Class {
     }
 }
 
+/// Calls the DiscoverVariables handlers of one class.
+struct Discovery<'a> {
+    class: &'a Key,
+    extensions: &'a dyn Extensions,
+    budget: &'a Budget,
+}
+
+impl Discovery<'_> {
+    /// Fails only if the budget is spent. Every other problem goes into the report.
+    fn add_variables_of(
+        &self,
+        patch: &Patch,
+        external: &External,
+        variables: &mut Definitions,
+        report: &mut Report<'_>,
+    ) -> Result<(), Diagnostic> {
+        let Some(handler) = &external.discover_variables_extension else {
+            return Ok(());
+        };
+        if matches!(patch.body, Body::Skipped) {
+            variables.incomplete = true;
+            return Ok(());
+        }
+        let call = Call {
+            patch: &patch.name,
+            handler,
+            class_namespace: &self.class.namespace,
+            cluster_namespace: None,
+        };
+        let answer = self
+            .extensions
+            .discover_variables(&call, &external.settings);
+        // A budget stays spent, so the check at the end reports a failure here.
+        _ = budget::pay_for_call(self.budget, answer.as_ref().map(|(_, fuel)| *fuel));
+
+        let at = format!("{}/external/discoverVariablesExtension", patch.pointer);
+        match answer {
+            Ok((definitions, _)) => {
+                variables.add_external(&patch.name, &at, &definitions, self.budget, report);
+            }
+            Err(failure) => {
+                variables.incomplete = true;
+                let message = format!(" cannot declare its variables: {failure}");
+                let mut error = Code::DiscoveryFailed.error(message).of_patch(&patch.name);
+                error.log = failure.log;
+                report.add(&at, error);
+            }
+        }
+        self.budget.check().map_err(|limit| {
+            budget::refusal(limit, "class")
+                .of_patch(&patch.name)
+                .at(self.class, at)
+        })
+    }
+}
+
+fn read_allowances(class: &Value, report: &mut Report<'_>) -> Vec<Allowance> {
+    let annotation = Object(class).annotation(allowance::ANNOTATION);
+    let mut allowances = Vec::new();
+    for entry in annotation.unwrap_or_default().split([',', '\n']) {
+        if entry.trim().is_empty() {
+            continue;
+        }
+        match entry.parse::<Allowance>() {
+            Ok(allowance) => allowances.push(allowance),
+            Err(problem) => {
+                let at = json::child("/metadata/annotations", allowance::ANNOTATION);
+                report.add(at, Code::UnknownCode.warning(problem));
+            }
+        }
+    }
+    allowances
+}
+
 /// [`Class::templates`] of a v1beta2 ClusterClass, without compiling it.
 pub fn template_versions_of(class: &Value) -> Vec<(Key, String)> {
-    template_versions(
-        &api::spec_of(class).unwrap_or_default(),
-        &Key::of(class).namespace,
-    )
+    let spec: ClassSpec = api::spec_of(class).unwrap_or_default();
+    template_versions(&spec, Object(class).namespace())
 }
 
 pub fn templates_of(class: &Value) -> Vec<Key> {
@@ -231,10 +255,10 @@ pub fn templates_of(class: &Value) -> Vec<Key> {
 }
 
 fn template_versions(spec: &ClassSpec, namespace: &str) -> Vec<(Key, String)> {
-    let refs = spec.template_refs().into_iter();
-    let mut templates: Vec<_> = refs
-        .map(|(_, it)| (it.key(namespace), it.version().to_owned()))
-        .collect();
+    let mut templates = Vec::new();
+    for (_, reference) in spec.template_refs() {
+        templates.push((reference.key(namespace), reference.version().to_owned()));
+    }
     templates.sort();
     templates.dedup();
     templates
@@ -243,10 +267,8 @@ fn template_versions(spec: &ClassSpec, namespace: &str) -> Vec<(Key, String)> {
 /// The ConfigMaps that hold the modules of a ClusterClass.
 pub fn module_config_maps(class: &Value) -> impl Iterator<Item = Key> {
     items(&class["spec"]["patches"]).iter().filter_map(|patch| {
-        let reference =
-            text(&patch["external"]["settings"][MODULE_SETTING]).strip_prefix("configmap://")?;
-        reference
-            .split_once('/')
-            .map(|(namespace, name)| Key::new("", "ConfigMap", namespace, name))
+        let module = text(&patch["external"]["settings"][MODULE_SETTING]);
+        let (namespace, name) = module.strip_prefix("configmap://")?.split_once('/')?;
+        Some(Key::new("", "ConfigMap", namespace, name))
     })
 }

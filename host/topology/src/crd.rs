@@ -5,11 +5,7 @@ use std::sync::{Arc, OnceLock};
 use capi_schema::{Schema, Violation};
 use serde_json::Value;
 
-use crate::{
-    Key,
-    json::{items, text},
-    keys,
-};
+use crate::{Key, json::items, keys, view::Object};
 
 /// The version of Cluster API's rules that a provider's object follows. It decides where a control plane's fields go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +15,7 @@ pub enum Contract {
 }
 
 impl Contract {
-    /// The best guess when no CRD says.
+    /// Guesses the contract from an API version, for when there is no CRD to tell.
     pub(crate) fn from_version(version: &str) -> Self {
         if rank(version) >= rank("v1beta2") {
             Self::V1Beta2
@@ -28,6 +24,7 @@ impl Contract {
         }
     }
 
+    /// Returns the argument that is named for this contract.
     pub(crate) fn pick<T>(self, v1beta1: T, v1beta2: T) -> T {
         match self {
             Self::V1Beta1 => v1beta1,
@@ -43,7 +40,7 @@ pub struct Crd {
 }
 
 impl Crd {
-    /// The object may be metadata alone, and then nothing is defaulted or validated by it.
+    /// The object may hold only its metadata. It then tells the contract, but defaults and validates nothing.
     pub fn new(object: Arc<Value>) -> Self {
         let schemas = items(&object["spec"]["versions"])
             .iter()
@@ -56,9 +53,16 @@ impl Crd {
         Key::of(&self.object)
     }
 
+    fn versions(&self) -> &[Value] {
+        items(&self.object["spec"]["versions"])
+    }
+
+    /// The API versions that a contract's label lists.
     fn versions_for(&self, contract: Contract) -> impl Iterator<Item = &str> {
         let label = format!("{}/{}", keys::GROUP, contract.pick("v1beta1", "v1beta2"));
-        text(&self.object["metadata"]["labels"][label])
+        Object(&self.object)
+            .label(&label)
+            .unwrap_or_default()
             .split('_')
             .filter(|version| !version.is_empty())
     }
@@ -72,7 +76,8 @@ impl Crd {
         newest(Contract::V1Beta2).or_else(|| newest(Contract::V1Beta1))
     }
 
-    /// `None` if the labels name other versions only. Providers add the labels when they package a release, so a
+    /// The contract that an API version follows, or `None` if the labels name only other versions.
+    /// Providers add the labels when they package a release, so a
     /// CRD from a source tree has none, and says no more than the version does.
     pub(crate) fn contract(&self, version: &str) -> Option<Contract> {
         if self.preferred_version().is_none() {
@@ -80,46 +85,70 @@ impl Crd {
         }
         [Contract::V1Beta2, Contract::V1Beta1]
             .into_iter()
-            .find(|&c| self.versions_for(c).any(|v| v == version))
+            .find(|&contract| self.versions_for(contract).any(|it| it == version))
     }
 
     /// Whether every version has the same schema and no webhook, so that conversion only rewrites `apiVersion`.
     pub(crate) fn converts_trivially(&self) -> bool {
-        let versions = items(&self.object["spec"]["versions"]);
-        self.object["spec"]["conversion"]["strategy"] != "Webhook"
-            && versions.first().is_some_and(|first| {
-                versions
-                    .iter()
-                    .all(|other| other["schema"] == first["schema"])
-            })
+        if self.object["spec"]["conversion"]["strategy"] == "Webhook" {
+            return false;
+        }
+        let Some((first, others)) = self.versions().split_first() else {
+            return false;
+        };
+        others
+            .iter()
+            .all(|other| other["schema"] == first["schema"])
     }
 
     /// The OpenAPI schema of one version, as the CRD has it.
     pub fn written_schema(&self, version: &str) -> Option<&Value> {
-        let versions = items(&self.object["spec"]["versions"]);
-        let entry = versions.iter().find(|entry| entry["name"] == version)?;
+        let entry = self
+            .versions()
+            .iter()
+            .find(|entry| entry["name"] == version)?;
         entry["schema"].get("openAPIV3Schema")
     }
 
+    /// The compiled schema of one version, or why it cannot be compiled. `None` if the CRD has no schema for it.
     pub(crate) fn schema(&self, version: &str) -> Option<Result<&Schema, &[Violation]>> {
-        let versions = items(&self.object["spec"]["versions"]);
+        let versions = self.versions();
         let index = versions.iter().position(|entry| entry["name"] == version)?;
         let source = versions[index]["schema"].get("openAPIV3Schema")?;
-        Some(
-            self.schemas[index]
-                .get_or_init(|| Schema::for_resource(source))
-                .as_ref()
-                .map_err(Vec::as_slice),
-        )
+        let compiled = self.schemas[index].get_or_init(|| Schema::for_resource(source));
+        Some(compiled.as_ref().map_err(Vec::as_slice))
     }
 }
 
-/// Kubernetes' order of versions: stability first, then major and minor number.
-fn rank(version: &str) -> (u8, u32, u32) {
+/// Kubernetes' order of API versions. The fields are compared in the order in which they are declared.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    stability: Stability,
+    major: u32,
+    minor: u32,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Stability {
+    Alpha,
+    Beta,
+    Stable,
+}
+
+fn rank(version: &str) -> Rank {
     let number = |digits: &str| digits.trim_start_matches('v').parse().unwrap_or(0);
-    match (version.split_once("alpha"), version.split_once("beta")) {
-        (Some((major, minor)), _) => (0, number(major), number(minor)),
-        (_, Some((major, minor))) => (1, number(major), number(minor)),
-        _ => (2, number(version), 0),
+    for (word, stability) in [("alpha", Stability::Alpha), ("beta", Stability::Beta)] {
+        if let Some((major, minor)) = version.split_once(word) {
+            return Rank {
+                stability,
+                major: number(major),
+                minor: number(minor),
+            };
+        }
+    }
+    Rank {
+        stability: Stability::Stable,
+        major: number(version),
+        minor: 0,
     }
 }

@@ -220,9 +220,9 @@ impl Desired {
             return Vec::new();
         };
         let mut removals = Vec::new();
-        for (author, in_template, value) in lineage.trace.removals() {
-            if let Some(in_object) = lineage.pointer_in_object(in_template) {
-                removals.push((author.as_ref(), in_object, value));
+        for removal in lineage.trace.removals() {
+            if let Some(in_object) = lineage.pointer_in_object(removal.pointer) {
+                removals.push((removal.author, in_object, removal.value));
             }
         }
         removals
@@ -256,14 +256,14 @@ impl Lineage {
         }
         self.routes
             .iter()
-            .find_map(|(from, to)| move_pointer(in_object, to, from))
+            .find_map(|route| move_pointer(in_object, &route.in_object, &route.in_template))
     }
 
     /// Where a field of the patched template is in the object, if it is copied there.
     fn pointer_in_object(&self, in_template: &str) -> Option<String> {
         self.routes
             .iter()
-            .find_map(|(from, to)| move_pointer(in_template, from, to))
+            .find_map(|route| move_pointer(in_template, &route.in_template, &route.in_object))
     }
 
     pub(crate) fn origin(&self, pointer: &str) -> Origin {

@@ -26,7 +26,7 @@ pub struct Location {
 pub struct Diagnostic {
     pub severity: Severity,
     pub code: Code,
-    /// Leaves out the Cluster's name where it can, so that a fleet's identical problems are told once.
+    /// It leaves out the Cluster's name where it can, so that the same problem in many Clusters is reported once.
     pub message: String,
     pub location: Option<Location>,
     pub help: Option<String>,
@@ -34,34 +34,41 @@ pub struct Diagnostic {
     pub patch: Option<String>,
     /// `None` if the problem is the class's, whatever the Cluster.
     pub cluster: Option<Key>,
-    /// The first part of that Cluster in which the problem showed.
+    /// The first group of that Cluster in which the problem showed.
     pub part: Option<Group>,
-    /// Tells it from others at its place, where the message would not do as it quotes one Cluster's values.
+    /// What identifies the problem in place of its message, if that quotes values which differ from Cluster to Cluster.
     pub subject: Option<String>,
-    /// How to make it show, if no given Cluster does.
+    /// A way to bring the problem about, if none of the given Clusters has it.
     pub example: Option<String>,
     /// What a failing module printed. It may hold variable values, so `Display` leaves it out.
     pub log: String,
 }
 
+/// What two diagnostics have in common if they come from the same mistake.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Cause(Severity, Code, Option<String>, Option<Key>, String);
+pub struct Cause {
+    severity: Severity,
+    code: Code,
+    patch: Option<String>,
+    /// The object at fault, unless that is a Cluster.
+    object: Option<Key>,
+    subject: String,
+}
 
 impl Diagnostic {
     pub(crate) fn new(severity: Severity, code: Code, message: String) -> Self {
-        let (location, help, patch, cluster, part, subject, example, log) = Default::default();
         Self {
             severity,
             code,
             message,
-            location,
-            help,
-            patch,
-            cluster,
-            part,
-            subject,
-            example,
-            log,
+            location: None,
+            help: None,
+            patch: None,
+            cluster: None,
+            part: None,
+            subject: None,
+            example: None,
+            log: String::new(),
         }
     }
 
@@ -82,22 +89,26 @@ impl Diagnostic {
         }
     }
 
-    pub(crate) fn on(self, subject: impl Into<String>) -> Self {
+    pub(crate) fn with_subject(self, subject: impl Into<String>) -> Self {
         Self {
             subject: Some(subject.into()),
             ..self
         }
     }
 
-    /// Equal for the same mistake in different Clusters, and after an edit that moves it in its file.
+    /// The cause is equal for the same mistake in different Clusters, and after an edit that moves it in its file.
     pub fn cause(&self) -> Cause {
-        let text = self.subject.as_ref().unwrap_or(&self.message).clone();
-        let object = self
-            .location
-            .as_ref()
-            .map(|location| location.object.clone())
-            .filter(|key| !key.is("Cluster"));
-        Cause(self.severity, self.code, self.patch.clone(), object, text)
+        Cause {
+            severity: self.severity,
+            code: self.code,
+            patch: self.patch.clone(),
+            object: self.object().filter(|key| !key.is("Cluster")).cloned(),
+            subject: self.subject.as_ref().unwrap_or(&self.message).clone(),
+        }
+    }
+
+    fn object(&self) -> Option<&Key> {
+        self.location.as_ref().map(|location| &location.object)
     }
 
     /// Puts words before the message.
@@ -108,7 +119,7 @@ impl Diagnostic {
         }
     }
 
-    /// Names the patch at fault. The message must read on from `patch "name"`.
+    /// Names the patch at fault, and puts `patch "name"` before the message, which must continue that sentence.
     pub(crate) fn of_patch(self, name: &str) -> Self {
         Self {
             patch: Some(name.to_owned()),
@@ -116,9 +127,9 @@ impl Diagnostic {
         }
     }
 
-    pub(crate) fn part(self, part: &Group) -> Self {
+    pub(crate) fn in_group(self, group: &Group) -> Self {
         Self {
-            part: Some(part.clone()),
+            part: Some(group.clone()),
             ..self
         }
     }
@@ -138,116 +149,141 @@ impl fmt::Display for Location {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.part
-            .iter()
-            .try_for_each(|part| write!(f, " (for {part})"))?;
-        self.location
-            .iter()
-            .try_for_each(|location| write!(f, " [{location}]"))?;
-        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+        if let Some(group) = &self.part {
+            write!(f, " (for {group})")?;
+        }
+        if let Some(location) = &self.location {
+            write!(f, " [{location}]")?;
+        }
+        if let Some(help) = &self.help {
+            write!(f, "; {help}")?;
+        }
+        Ok(())
     }
 }
 
-/// So many problems of one sort are told; the rest are counted.
-const TOLD_OF_A_SORT: usize = 10;
-/// And so many in all, whatever their sorts.
+/// At most so many similar problems are reported. The rest are counted in a summary.
+const MAX_SIMILAR: usize = 10;
+/// At most so many problems are reported in all. The rest are counted in summaries.
 pub const TOLD_IN_ALL: usize = 500;
-const LEFT_OUT: &str = "left out";
+/// The subject that marks a diagnostic as a summary of others.
+const SUMMARY_SUBJECT: &str = "left out";
 
-/// Problems in the order found, each once.
+/// Problems in the order in which they were found, each once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diagnostics {
-    told: Vec<Diagnostic>,
-    /// For each diagnostic that counts others, by its position: a hash of each of those.
-    left_out: BTreeMap<usize, BTreeSet<u64>>,
+    reported: Vec<Diagnostic>,
+    /// For each summary, by its position: a hash of each problem that it counts, so that none is counted twice.
+    summarised: BTreeMap<usize, BTreeSet<u64>>,
 }
 
 impl Diagnostic {
-    /// Whether both have one code and one patch, and concern one variable, patch or other top-level entry.
-    fn is_like(&self, other: &Self) -> bool {
-        fn entry(it: &Diagnostic) -> impl Iterator<Item = &str> {
-            let pointer = it
-                .location
-                .as_ref()
-                .map_or("", |location| &location.pointer);
-            let first_index = pointer
-                .split('/')
-                .position(|token| token.parse::<usize>().is_ok());
-            pointer
-                .split('/')
-                .take(first_index.map_or(3, |position| position + 1))
+    /// Whether both have the same code and patch, and concern the same variable, patch or other top-level entry.
+    fn is_similar_to(&self, other: &Self) -> bool {
+        if self.severity != other.severity || self.code != other.code {
+            return false;
         }
-        let object = |it: &Self| it.location.as_ref().map(|location| location.object.clone());
-        // Each of these is an entry of its own, so all in one object are alike.
+        if self.patch != other.patch || self.object() != other.object() {
+            return false;
+        }
+        // Each key would be an entry of its own, so all such problems in one object count as similar.
         let is_about_a_key =
             [Code::UnknownField, Code::UnknownKey, Code::DuplicateKey].contains(&self.code);
-        (self.severity, self.code, &self.patch) == (other.severity, other.code, &other.patch)
-            && (is_about_a_key || entry(self).eq(entry(other)))
-            && object(self) == object(other)
+        is_about_a_key || self.top_level_entry().eq(other.top_level_entry())
     }
 
-    fn counts_others(&self) -> bool {
-        self.subject.as_deref() == Some(LEFT_OUT)
+    /// The tokens of its pointer up to the first list index or, if there is none, up to the second key.
+    fn top_level_entry(&self) -> impl Iterator<Item = &str> {
+        let pointer = match &self.location {
+            Some(location) => location.pointer.as_str(),
+            None => "",
+        };
+        let tokens = pointer.split('/');
+        let first_index = tokens.clone().position(|it| it.parse::<usize>().is_ok());
+        // The token at position 0 is the empty one before the first slash.
+        let last_position = first_index.unwrap_or(2);
+        tokens.take(last_position + 1)
+    }
+
+    fn is_summary(&self) -> bool {
+        self.subject.as_deref() == Some(SUMMARY_SUBJECT)
     }
 }
 
 impl Diagnostics {
+    /// Adds a problem unless it is known already. If there are too many, it is only counted.
     pub fn push(&mut self, new: Diagnostic) {
-        if self
-            .iter()
-            .any(|known| known.message == new.message && known.location == new.location)
-        {
+        let is_same =
+            |known: &Diagnostic| known.message == new.message && known.location == new.location;
+        if self.iter().any(is_same) {
             return;
         }
-        let is_full = self.told.len() >= TOLD_IN_ALL;
-        if new.counts_others()
-            || !is_full && self.iter().filter(|known| known.is_like(&new)).count() < TOLD_OF_A_SORT
-        {
-            return self.told.push(new);
+        if new.is_summary() || self.has_room_for(&new) {
+            self.reported.push(new);
+        } else {
+            self.summarise(new);
         }
+    }
+
+    fn is_full(&self) -> bool {
+        self.reported.len() >= TOLD_IN_ALL
+    }
+
+    fn has_room_for(&self, new: &Diagnostic) -> bool {
+        let similar = self.iter().filter(|known| known.is_similar_to(new));
+        !self.is_full() && similar.count() < MAX_SIMILAR
+    }
+
+    /// Counts a problem in the summary of those like it, and starts that summary if there is none.
+    fn summarise(&mut self, new: Diagnostic) {
         let mut hasher = DefaultHasher::new();
-        (&new.message, &new.location).hash(&mut hasher);
-        let counts_it = |known: &Diagnostic| {
-            known.is_like(&new)
-                || is_full && (known.severity, known.code) == (new.severity, new.code)
+        new.message.hash(&mut hasher);
+        new.location.hash(&mut hasher);
+
+        let position = match self.position_of_summary(&new) {
+            Some(position) => position,
+            None => {
+                self.reported.push(Diagnostic {
+                    help: None,
+                    log: String::new(),
+                    ..new.with_subject(SUMMARY_SUBJECT)
+                });
+                self.reported.len() - 1
+            }
         };
-        let position = self
-            .left_out
-            .keys()
-            .copied()
-            .find(|&position| counts_it(&self.told[position]));
-        let position = position.unwrap_or_else(|| {
-            self.told.push(Diagnostic {
-                help: None,
-                log: String::new(),
-                ..new.on(LEFT_OUT)
-            });
-            self.told.len() - 1
-        });
-        let left_out = self.left_out.entry(position).or_default();
-        left_out.insert(hasher.finish());
-        self.told[position].message =
-            format!("and {} more like those, from here on", left_out.len());
+        let counted = self.summarised.entry(position).or_default();
+        counted.insert(hasher.finish());
+        self.reported[position].message =
+            format!("and {} more like those, from here on", counted.len());
+    }
+
+    fn position_of_summary(&self, new: &Diagnostic) -> Option<usize> {
+        self.summarised.keys().copied().find(|&position| {
+            let summary = &self.reported[position];
+            // When the list is full, one summary for each code must do, or the summaries would grow without limit.
+            let has_same_code = summary.severity == new.severity && summary.code == new.code;
+            summary.is_similar_to(new) || (self.is_full() && has_same_code)
+        })
     }
 
     pub fn has_errors(&self) -> bool {
-        self.told
+        self.reported
             .iter()
             .any(|diagnostic| diagnostic.severity == Severity::Error)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.told.is_empty()
+        self.reported.is_empty()
     }
 
     pub fn retain(&mut self, is_kept: impl FnMut(&Diagnostic) -> bool) {
-        self.told.retain(is_kept);
-        // Positions have moved. What was counted stays in the messages.
-        self.left_out.clear();
+        self.reported.retain(is_kept);
+        // The summaries may have moved, so they count no further. Their messages keep the counts so far.
+        self.summarised.clear();
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {
-        self.told.iter()
+        self.reported.iter()
     }
 
     /// Fails with everything found if any of it is an error, and otherwise hands the warnings back.
@@ -261,12 +297,13 @@ impl Diagnostics {
 
     /// Says which Cluster they all concern.
     pub fn of_cluster(mut self, cluster: &Key) -> Self {
-        self.told
-            .iter_mut()
-            .for_each(|diagnostic| diagnostic.cluster = Some(cluster.clone()));
+        for diagnostic in &mut self.reported {
+            diagnostic.cluster = Some(cluster.clone());
+        }
         self
     }
 
+    /// A way to add diagnostics that all point into one object. `code` is the one that plain errors get.
     pub(crate) fn about<'a>(&'a mut self, object: &'a Key, code: Code) -> Report<'a> {
         Report {
             object,
@@ -279,7 +316,7 @@ impl Diagnostics {
 impl From<Diagnostic> for Diagnostics {
     fn from(diagnostic: Diagnostic) -> Self {
         Self {
-            told: vec![diagnostic],
+            reported: vec![diagnostic],
             ..Self::default()
         }
     }
@@ -287,9 +324,9 @@ impl From<Diagnostic> for Diagnostics {
 
 impl Extend<Diagnostic> for Diagnostics {
     fn extend<I: IntoIterator<Item = Diagnostic>>(&mut self, diagnostics: I) {
-        diagnostics
-            .into_iter()
-            .for_each(|diagnostic| self.push(diagnostic));
+        for diagnostic in diagnostics {
+            self.push(diagnostic);
+        }
     }
 }
 
@@ -306,7 +343,7 @@ impl IntoIterator for Diagnostics {
     type IntoIter = std::vec::IntoIter<Diagnostic>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.told.into_iter()
+        self.reported.into_iter()
     }
 }
 
@@ -316,12 +353,8 @@ impl fmt::Display for Diagnostics {
         let errors = self
             .iter()
             .filter(|diagnostic| diagnostic.severity == Severity::Error);
-        f.write_str(
-            &errors
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+        let lines: Vec<String> = errors.map(ToString::to_string).collect();
+        f.write_str(&lines.join("\n"))
     }
 }
 
@@ -330,7 +363,7 @@ impl std::error::Error for Diagnostics {}
 /// Adds diagnostics about one object.
 pub(crate) struct Report<'a> {
     object: &'a Key,
-    /// That of a plain [`Report::error`].
+    /// The code that [`Report::error`] uses.
     code: Code,
     diagnostics: &'a mut Diagnostics,
 }
@@ -358,12 +391,8 @@ pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> O
 /// A list for a message, cut after a few entries.
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 6;
-    let shown = names
-        .iter()
-        .take(SHOWN)
-        .map(AsRef::as_ref)
-        .collect::<Vec<_>>()
-        .join(", ");
+    let shown: Vec<&str> = names.iter().take(SHOWN).map(AsRef::as_ref).collect();
+    let shown = shown.join(", ");
     if names.len() > SHOWN {
         format!("{shown} and {} more", names.len() - SHOWN)
     } else {

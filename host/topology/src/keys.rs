@@ -11,9 +11,14 @@ pub const CONTROL_PLANE: &str = "cluster.x-k8s.io/control-plane";
 pub const OWNED: &str = "topology.cluster.x-k8s.io/owned";
 pub const DEPLOYMENT_NAME: &str = "topology.cluster.x-k8s.io/deployment-name";
 pub const POOL_NAME: &str = "topology.cluster.x-k8s.io/pool-name";
+/// The labels that say which Cluster and which worker an object was made for.
+pub(crate) const OWNERSHIP_LABELS: [&str; 4] = [CLUSTER_NAME, OWNED, DEPLOYMENT_NAME, POOL_NAME];
 
 pub const CLONED_FROM_NAME: &str = "cluster.x-k8s.io/cloned-from-name";
 pub const CLONED_FROM_GROUP_KIND: &str = "cluster.x-k8s.io/cloned-from-groupkind";
+/// The annotations that say which template an object was made from.
+pub(crate) const CLONED_FROM_ANNOTATIONS: [&str; 2] = [CLONED_FROM_NAME, CLONED_FROM_GROUP_KIND];
+
 pub const CONVERSION_DATA: &str = "cluster.x-k8s.io/conversion-data";
 pub const PAUSED: &str = "cluster.x-k8s.io/paused";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

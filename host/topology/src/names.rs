@@ -8,16 +8,17 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Class, Cluster, Code, Diagnostic, Group, Key, Part, Slot, WorkerKind, api::ClassSpec,
+    Class, Cluster, Code, Diagnostic, Group, Key, Part, Slot, WorkerKind,
+    api::{ClassSpec, Naming},
     diagnostic::Report,
 };
 
-/// The name of every object but the Cluster and the health checks, which share their target's.
+/// The name of every object but the Cluster and the health checks. A health check has its group's name.
 pub(crate) type Names = BTreeMap<Slot, String>;
 
 const MAX_LENGTH: usize = 63;
 const SUFFIX_LENGTH: usize = 5;
-/// Kubernetes' own: no vowels, so no words.
+/// The alphabet of Kubernetes' generated names. It has no vowels, so that it spells no words.
 const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
 
 /// A class's naming templates, parsed, by source text.
@@ -25,49 +26,48 @@ pub(crate) struct NamingTemplates(BTreeMap<String, Template>);
 
 impl NamingTemplates {
     pub(crate) fn compile(spec: &ClassSpec, budget: &Budget, report: &mut Report<'_>) -> Self {
-        let mut namings = vec![
-            (
-                "/infrastructure".to_owned(),
-                Group::Infrastructure,
-                &spec.infrastructure.naming,
-            ),
-            (
-                "/controlPlane".to_owned(),
-                Group::ControlPlane,
-                &spec.control_plane.naming,
-            ),
-        ];
-        // The names with which Cluster API's webhook tries a template.
-        let sample =
-            |kind: WorkerKind| Group::Worker(kind, kind.pick("mdtopology", "mptopology").into());
-        namings.extend(
-            spec.workers
-                .iter()
-                .map(|(kind, at, worker)| (at, sample(kind), &worker.naming)),
-        );
-
-        let mut templates = BTreeMap::new();
-        for (at, group, naming) in namings {
+        let mut templates = Self(BTreeMap::new());
+        let mut add = |at: &str, group: Group, naming: &Naming| {
             let Some(source) = &naming.template else {
-                continue;
+                return;
             };
-            let parsed = Template::parse_without_sprig(source).map_err(|error| error.to_string());
-            let tried = parsed.and_then(|template| {
-                render(&template, "cluster", &group, "xxxxx", budget).map(|_| template)
-            });
-            match tried {
-                Ok(template) => drop(templates.insert(source.clone(), template)),
+            match parse_and_try(source, &group, budget) {
+                Ok(template) => {
+                    templates.0.insert(source.clone(), template);
+                }
                 Err(cause) => report.error(
                     format!("/spec{at}/naming/template"),
                     format!("invalid naming template: {cause}"),
                 ),
             }
+        };
+        add(
+            "/infrastructure",
+            Group::Infrastructure,
+            &spec.infrastructure.naming,
+        );
+        add(
+            "/controlPlane",
+            Group::ControlPlane,
+            &spec.control_plane.naming,
+        );
+        for (kind, at, worker) in spec.workers.iter() {
+            // Cluster API's webhook tries a template with these names.
+            let sample_name = kind.pick("mdtopology", "mptopology");
+            add(&at, Group::Worker(kind, sample_name.into()), &worker.naming);
         }
-        Self(templates)
+        templates
     }
 }
 
-/// The name that follows `replaced` in a slot; `""` gives the first. Content plays no part, as it may hold the name.
+fn parse_and_try(source: &str, group: &Group, budget: &Budget) -> Result<Template, String> {
+    let template = Template::parse_without_sprig(source).map_err(|error| error.to_string())?;
+    render(&template, "cluster", group, "xxxxx", budget)?;
+    Ok(template)
+}
+
+/// The name that follows `replaced` in a slot, or its first name if `replaced` is empty. The object's content plays no
+/// part, because patches may put the name in it.
 pub(crate) fn derive(
     class: &Class,
     cluster: &Cluster,
@@ -75,35 +75,36 @@ pub(crate) fn derive(
     replaced: &str,
     budget: &Budget,
 ) -> Result<String, Diagnostic> {
-    let suffix = suffix(cluster.key(), slot, replaced);
-    let naming = match (&slot.group, slot.part) {
-        (Group::Infrastructure, Part::Main) => Some(&class.spec.infrastructure.naming),
-        (Group::ControlPlane, Part::Main) => Some(&class.spec.control_plane.naming),
-        (Group::Worker(kind, _), Part::Main) => {
-            let topology = cluster.topology_of(&slot.group);
-            topology
-                .and_then(|worker| class.spec.worker_class(*kind, &worker.class))
-                .map(|worker| &worker.naming)
-        }
-        _ => None,
-    };
     let cluster_name = &cluster.key().name;
-    match (
-        naming.and_then(|naming| class.naming.0.get(naming.template.as_ref()?)),
-        &slot.group,
-    ) {
-        (Some(template), group) => {
-            render(template, cluster_name, group, &suffix, budget).map_err(|cause| {
-                Code::CannotName
-                    .error(format!("cannot name the {slot}: {cause}"))
-                    .at(&class.key, "")
-            })
-        }
-        (None, Group::Worker(_, name)) => {
-            Ok(shorten(format!("{cluster_name}-{name}-{suffix}"), &suffix))
-        }
-        (None, _) => Ok(shorten(format!("{cluster_name}-{suffix}"), &suffix)),
+    let suffix = suffix(cluster.key(), slot, replaced);
+    if let Some(template) = naming_template(class, cluster, slot) {
+        return render(template, cluster_name, &slot.group, &suffix, budget).map_err(|cause| {
+            let message = format!("cannot name the {slot}: {cause}");
+            Code::CannotName.error(message).at(&class.key, "")
+        });
     }
+    let name = match &slot.group {
+        Group::Worker(_, worker_name) => format!("{cluster_name}-{worker_name}-{suffix}"),
+        _ => format!("{cluster_name}-{suffix}"),
+    };
+    Ok(shorten(name, &suffix))
+}
+
+/// A class can have naming templates only for main objects.
+fn naming_template<'a>(class: &'a Class, cluster: &Cluster, slot: &Slot) -> Option<&'a Template> {
+    if slot.part != Part::Main {
+        return None;
+    }
+    let naming = match &slot.group {
+        Group::Cluster => return None,
+        Group::Infrastructure => &class.spec.infrastructure.naming,
+        Group::ControlPlane => &class.spec.control_plane.naming,
+        Group::Worker(kind, _) => {
+            let worker = cluster.topology_of(&slot.group)?;
+            &class.spec.worker_class(*kind, &worker.class)?.naming
+        }
+    };
+    class.naming.0.get(naming.template.as_ref()?)
 }
 
 fn render(
@@ -113,26 +114,23 @@ fn render(
     suffix: &str,
     budget: &Budget,
 ) -> Result<String, String> {
-    let mut data = Map::from_iter([
-        ("cluster".to_owned(), json!({"name": cluster})),
-        ("random".to_owned(), Value::from(suffix)),
-    ]);
+    let mut data = Map::new();
+    data.insert("cluster".to_owned(), json!({"name": cluster}));
+    data.insert("random".to_owned(), Value::from(suffix));
     if let Group::Worker(kind, name) = group {
         data.insert(kind.singular().into(), json!({"topologyName": name}));
     }
-    let name = shorten(
-        template
-            .render_strict(&data, budget)
-            .map_err(|error| error.to_string())?
-            .text,
-        suffix,
-    );
+    let rendered = template
+        .render_strict(&data, budget)
+        .map_err(|error| error.to_string())?;
+    let name = shorten(rendered.text, suffix);
     match capi_kinds::metadata_violations(&json!({"metadata": {"name": name}})).pop() {
         Some(violation) => Err(format!("it gives {name:?}: {}", violation.message)),
         None => Ok(name),
     }
 }
 
+/// Cuts a name that is too long, and ends it with the suffix again.
 fn shorten(mut name: String, suffix: &str) -> String {
     if name.len() > MAX_LENGTH {
         name.truncate(name.floor_char_boundary(MAX_LENGTH - SUFFIX_LENGTH));
@@ -141,7 +139,8 @@ fn shorten(mut name: String, suffix: &str) -> String {
     name
 }
 
-/// Controllers of different releases must agree on this, to find each other's interrupted work.
+/// The part of a name that stock chooses at random. This must never change, because controllers of different
+/// releases use it to find the objects that the other created before it was interrupted.
 fn suffix(cluster: &Key, slot: &Slot, replaced: &str) -> String {
     let (group, topology_name) = match &slot.group {
         Group::Cluster => ("cluster", ""),
@@ -155,37 +154,30 @@ fn suffix(cluster: &Key, slot: &Slot, replaced: &str) -> String {
         Part::Bootstrap => "bootstrap",
         Part::Machine => "machine",
     };
-    let hash = Sha256::digest(
-        [
-            cluster.namespace.as_str(),
-            &cluster.name,
-            group,
-            part,
-            topology_name,
-            replaced,
-        ]
-        .join("\0"),
-    );
-    let pairs = hash.chunks_exact(2).take(SUFFIX_LENGTH);
-    pairs
-        .map(|pair| {
-            char::from(
-                ALPHABET[usize::from(u16::from_be_bytes([pair[0], pair[1]])) % ALPHABET.len()],
-            )
-        })
-        .collect()
+    let inputs = [
+        cluster.namespace.as_str(),
+        &cluster.name,
+        group,
+        part,
+        topology_name,
+        replaced,
+    ];
+    let hash = Sha256::digest(inputs.join("\0"));
+    let mut suffix = String::new();
+    for pair in hash.chunks_exact(2).take(SUFFIX_LENGTH) {
+        let number = usize::from(u16::from_be_bytes([pair[0], pair[1]]));
+        suffix.push(char::from(ALPHABET[number % ALPHABET.len()]));
+    }
+    suffix
 }
 
+/// Whether a name ends in what could be a generated suffix.
 pub(crate) fn looks_generated(name: &str) -> bool {
-    name.len() > SUFFIX_LENGTH
-        && name
-            .bytes()
-            .rev()
-            .take(SUFFIX_LENGTH)
-            .all(|byte| ALPHABET.contains(&byte))
+    let mut ending = name.bytes().rev().take(SUFFIX_LENGTH);
+    name.len() > SUFFIX_LENGTH && ending.all(|byte| ALPHABET.contains(&byte))
 }
 
-/// For a Cluster that no API server has given a UID yet, so that a patch which reads it still renders.
+/// A UID for a Cluster that no API server has given one yet, so that a patch which reads it still renders.
 pub(crate) fn stand_in_uid(cluster: &Key) -> String {
     let hash = Sha256::digest(format!("{}/{}", cluster.namespace, cluster.name));
     let tail: String = hash
@@ -198,9 +190,11 @@ pub(crate) fn stand_in_uid(cluster: &Key) -> String {
 
 /// Whether two slots may not share a name. Main objects of different kinds often do, through naming templates.
 pub(crate) fn may_clash(a: &Slot, b: &Slot) -> bool {
+    if a.part != Part::Main || b.part != Part::Main {
+        return true;
+    }
     match (&a.group, &b.group) {
-        _ if a.part != Part::Main || b.part != Part::Main => true,
-        (Group::Worker(a, _), Group::Worker(b, _)) => a == b,
+        (Group::Worker(kind_a, _), Group::Worker(kind_b, _)) => kind_a == kind_b,
         _ => false,
     }
 }

@@ -1,4 +1,4 @@
-//! Slips in the labels, annotations and settings under `capi-wasm/`. Kubernetes takes any key, so nothing else notices.
+//! Mistakes in the labels, annotations and settings under `capi-wasm/`. Kubernetes takes any key, so nothing else notices.
 
 use capi_hooks::{MODULE_LABEL, VARIABLES_SETTING};
 use serde_json::Value;
@@ -7,6 +7,7 @@ use crate::{
     Code, Diagnostic, Key, allowance,
     json::{self, items},
     keys, some_of,
+    view::Object,
 };
 
 const PREFIX: &str = "capi-wasm/";
@@ -98,7 +99,9 @@ pub fn misused_keys(object: &Value) -> Vec<Diagnostic> {
 
 /// For a Cluster that is written in a file.
 pub fn roll_now_in_file(cluster: &Value) -> Option<Diagnostic> {
-    cluster["metadata"]["annotations"].get(keys::ROLL_NOW)?;
+    if !Object(cluster).has_annotation(keys::ROLL_NOW) {
+        return None;
+    }
     let key = Key::of(cluster);
     if !key.is("Cluster") {
         return None;
@@ -156,7 +159,7 @@ impl Search {
             return;
         };
         for key in map.keys() {
-            if let Some(warning) = judge(key, place) {
+            if let Some(warning) = check_key(key, place) {
                 let pointer = json::child(&json::child(pointer, field), key);
                 self.found.push(warning.at(&self.object, pointer));
             }
@@ -164,7 +167,7 @@ impl Search {
     }
 }
 
-fn judge(key: &str, place: Place) -> Option<Diagnostic> {
+fn check_key(key: &str, place: Place) -> Option<Diagnostic> {
     let (prefix, name) = key.split_once('/')?;
     // A key in another prefix may be anybody's, so it counts only if the rest of it is near one of ours too.
     let is_ours = key.starts_with(PREFIX);
@@ -184,11 +187,14 @@ fn judge(key: &str, place: Place) -> Option<Diagnostic> {
         return None;
     }
     if !homes.is_empty() {
+        if place == Place::OtherObject {
+            return None;
+        }
         let homes: Vec<String> = homes.iter().map(Place::to_string).collect();
         let warning = Code::UnknownKey
             .warning(format!("{key} has no effect here"))
             .help(format!("it must be {}", homes.join(" or ")));
-        return (place != Place::OtherObject).then_some(warning);
+        return Some(warning);
     }
 
     let help = match nearest_key(name) {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Code,
-    api::{Metadata, Settings},
+    api::{ObjectMeta, Settings},
     diagnostic::Report,
     json::{items, text},
 };
@@ -12,7 +12,7 @@ use crate::{
 const MIN_NODE_STARTUP_SECONDS: i64 = 30;
 
 pub(super) fn check(settings: &Settings, at: &str, report: &mut Report<'_>) {
-    let Metadata {
+    let ObjectMeta {
         labels,
         annotations,
     } = &settings.metadata;

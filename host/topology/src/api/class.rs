@@ -85,7 +85,7 @@ pub(crate) struct Naming {
 pub(crate) struct PatchSpec {
     pub(crate) name: String,
     pub(crate) enabled_if: Option<String>,
-    pub(crate) definitions: Vec<Definition>,
+    pub(crate) definitions: Vec<PatchDefinition>,
     pub(crate) external: Option<External>,
 }
 
@@ -100,7 +100,7 @@ pub(crate) struct External {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Definition {
+pub(crate) struct PatchDefinition {
     pub(crate) selector: Selector,
     pub(crate) json_patches: Vec<JsonPatch>,
 }
@@ -152,6 +152,7 @@ impl ClassSpec {
             .find(|worker| worker.class == name)
     }
 
+    /// The control plane's machine template. A hosted control plane has none.
     pub(crate) fn machine_template(&self) -> Option<&TemplateRef> {
         self.control_plane
             .machine_infrastructure
@@ -161,30 +162,26 @@ impl ClassSpec {
 
     /// Every reference to a template, with its pointer.
     pub(crate) fn template_refs(&self) -> Vec<(String, &TemplateRef)> {
-        let mut refs = vec![
-            (
-                "/infrastructure".to_owned(),
-                &self.infrastructure.template_ref,
-            ),
-            ("/controlPlane".to_owned(), &self.control_plane.template_ref),
-        ];
-        refs.extend(
-            self.machine_template()
-                .map(|r| ("/controlPlane/machineInfrastructure".to_owned(), r)),
-        );
-        for (_, pointer, worker) in self.workers.iter() {
-            refs.push((
-                format!("{pointer}/bootstrap"),
-                &worker.bootstrap.template_ref,
-            ));
-            refs.push((
-                format!("{pointer}/infrastructure"),
-                &worker.infrastructure.template_ref,
-            ));
+        let mut refs = Vec::new();
+        let mut add = |holder: &str, reference| {
+            refs.push((format!("/spec{holder}/templateRef"), reference));
+        };
+        add("/infrastructure", &self.infrastructure.template_ref);
+        add("/controlPlane", &self.control_plane.template_ref);
+        if let Some(reference) = self.machine_template() {
+            add("/controlPlane/machineInfrastructure", reference);
         }
-        refs.into_iter()
-            .map(|(pointer, reference)| (format!("/spec{pointer}/templateRef"), reference))
-            .collect()
+        for (_, pointer, worker) in self.workers.iter() {
+            add(
+                &format!("{pointer}/bootstrap"),
+                &worker.bootstrap.template_ref,
+            );
+            add(
+                &format!("{pointer}/infrastructure"),
+                &worker.infrastructure.template_ref,
+            );
+        }
+        refs
     }
 
     /// The extension that works out the steps of an upgrade, if the class names one.
@@ -230,12 +227,10 @@ impl Selector {
     /// Worker class names, each of which may start or end with `*`.
     pub(crate) fn class_patterns(&self, kind: WorkerKind) -> &[String] {
         let resources = &self.match_resources;
-        &kind
-            .pick(
-                &resources.machine_deployment_class,
-                &resources.machine_pool_class,
-            )
-            .names
+        match kind {
+            WorkerKind::Deployment => &resources.machine_deployment_class.names,
+            WorkerKind::Pool => &resources.machine_pool_class.names,
+        }
     }
 
     pub(crate) fn pattern_matches(pattern: &str, class: &str) -> bool {

@@ -10,19 +10,19 @@ use super::{Settings, Workers};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct ClusterSpec {
-    pub(crate) topology: Topology,
+    pub(crate) topology: TopologySpec,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(crate) struct Topology {
+pub(crate) struct TopologySpec {
     pub(crate) version: String,
     pub(crate) control_plane: WorkerTopology,
     pub(crate) workers: Workers<WorkerTopology>,
     pub(crate) variables: Vec<VariableValue>,
 }
 
-/// A deployment or pool or, with no class and name, the control plane.
+/// The entry for a deployment or pool. The control plane's entry has the same fields, but no class and no name.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct WorkerTopology {

@@ -5,14 +5,14 @@ mod cluster;
 mod settings;
 
 pub(crate) use class::{
-    ClassSpec, Definition, External, JsonPatch, PatchSpec, Selector, TemplateRef,
+    ClassSpec, External, JsonPatch, Naming, PatchDefinition, PatchSpec, Selector, TemplateRef,
 };
 pub(crate) use cluster::{ClusterSpec, VariableValue, WorkerTopology};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-pub(crate) use settings::{Metadata, Settings};
+pub(crate) use settings::{ObjectMeta, Settings};
 
-use crate::{Code, Diagnostic, Key};
+use crate::{Code, Diagnostic, Key, WorkerKind};
 
 pub(crate) fn spec_of<T: DeserializeOwned>(object: &Value) -> Result<T, Diagnostic> {
     T::deserialize(&object["spec"]).map_err(|error| {
@@ -22,6 +22,7 @@ pub(crate) fn spec_of<T: DeserializeOwned>(object: &Value) -> Result<T, Diagnost
     })
 }
 
+/// The `workers` of a Cluster's topology or of a class.
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Workers<T> {
@@ -41,13 +42,13 @@ impl<T> Default for Workers<T> {
 }
 
 impl<T> Workers<T> {
-    pub(crate) fn of(&self, kind: crate::WorkerKind) -> &[T] {
+    pub(crate) fn of(&self, kind: WorkerKind) -> &[T] {
         kind.pick(&self.machine_deployments, &self.machine_pools)
     }
 
     /// Deployments and then pools, each with its pointer below `workers`.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (crate::WorkerKind, String, &T)> {
-        crate::WorkerKind::ALL.into_iter().flat_map(|kind| {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (WorkerKind, String, &T)> {
+        WorkerKind::ALL.into_iter().flat_map(|kind| {
             let entries = self.of(kind).iter().enumerate();
             entries.map(move |(index, worker)| {
                 (kind, format!("/workers/{}/{index}", kind.plural()), worker)

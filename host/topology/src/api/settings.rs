@@ -1,4 +1,4 @@
-//! What both a class and a Cluster can say about a control plane, deployment or pool, and who wins.
+//! What both a class and a Cluster can say about a control plane, deployment or pool, and which of them wins.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -7,7 +7,7 @@ use crate::json::Strings;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Metadata {
+pub(crate) struct ObjectMeta {
     pub(crate) labels: Strings,
     pub(crate) annotations: Strings,
 }
@@ -15,20 +15,20 @@ pub(crate) struct Metadata {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Settings {
-    pub(crate) metadata: Metadata,
+    pub(crate) metadata: ObjectMeta,
     pub(crate) deletion: Map<String, Value>,
     pub(crate) failure_domain: Option<String>,
     pub(crate) failure_domains: Option<Value>,
     pub(crate) health_check: HealthCheck,
     pub(crate) min_ready_seconds: Option<i64>,
     pub(crate) readiness_gates: Option<Value>,
-    pub(crate) rollout: Rollout,
+    pub(crate) rollout: RolloutSpec,
     pub(crate) taints: Option<Vec<Value>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Rollout {
+pub(crate) struct RolloutSpec {
     pub(crate) after: Option<String>,
     pub(crate) strategy: Option<Value>,
 }
@@ -45,57 +45,72 @@ impl HealthCheck {
     pub(crate) fn is_defined(&self) -> bool {
         !self.checks.is_empty() || !self.remediation.is_empty()
     }
+
+    fn over(&self, class: &Self) -> Self {
+        let mut merged = if self.is_defined() {
+            self.clone()
+        } else {
+            class.clone()
+        };
+        merged.enabled = self.enabled;
+        // maxInFlight goes into the MachineDeployment and not the health check, so it falls back to the class separately.
+        if !merged.remediation.contains_key("maxInFlight")
+            && let Some(limit) = class.remediation.get("maxInFlight")
+        {
+            merged
+                .remediation
+                .insert("maxInFlight".to_owned(), limit.clone());
+        }
+        merged
+    }
 }
 
-impl Rollout {
-    /// As Go writes a time: UTC, in whole seconds. Its zero time stands for none.
+impl RolloutSpec {
+    /// The time as Go writes it, in UTC and in whole seconds. Go's zero time counts as no time.
     pub(crate) fn after(&self) -> Option<String> {
         let written = self.after.as_ref()?;
-        let time = written.parse::<jiff::Timestamp>();
-        Some(time.map_or_else(|_| written.clone(), |time| format!("{time:.0}")))
-            .filter(|time| time != "0001-01-01T00:00:00Z")
+        let after = match written.parse::<jiff::Timestamp>() {
+            Ok(time) => format!("{time:.0}"),
+            Err(_) => written.clone(),
+        };
+        if after == "0001-01-01T00:00:00Z" {
+            return None;
+        }
+        Some(after)
     }
 }
 
 impl Settings {
     /// A Cluster's settings laid over its class's. Maps merge by key; `rollout` and `healthCheck` replace whole.
     pub(crate) fn over(&self, class: &Self) -> Self {
-        fn merged<M: Clone + IntoIterator + FromIterator<M::Item>>(under: &M, over: &M) -> M {
-            under.clone().into_iter().chain(over.clone()).collect()
-        }
-        fn either<T: Clone>(first: &Option<T>, second: &Option<T>) -> Option<T> {
-            first.as_ref().or(second.as_ref()).cloned()
-        }
+        let mut metadata = class.metadata.clone();
+        metadata.labels.extend(self.metadata.labels.clone());
+        metadata
+            .annotations
+            .extend(self.metadata.annotations.clone());
+        let mut deletion = class.deletion.clone();
+        deletion.extend(self.deletion.clone());
 
-        let mut health_check = if self.health_check.is_defined() {
-            self
-        } else {
-            class
-        }
-        .health_check
-        .clone();
-        health_check.enabled = self.health_check.enabled;
-        // This one belongs to the MachineDeployment, and falls back on its own.
-        if let Some(limit) = class.health_check.remediation.get("maxInFlight") {
-            health_check
-                .remediation
-                .entry("maxInFlight")
-                .or_insert_with(|| limit.clone());
-        }
         let has_rollout = self.rollout.after().is_some() || self.rollout.strategy.is_some();
+        let rollout = if has_rollout {
+            &self.rollout
+        } else {
+            &class.rollout
+        };
         Self {
-            metadata: Metadata {
-                labels: merged(&class.metadata.labels, &self.metadata.labels),
-                annotations: merged(&class.metadata.annotations, &self.metadata.annotations),
-            },
-            deletion: merged(&class.deletion, &self.deletion),
-            failure_domain: either(&self.failure_domain, &class.failure_domain),
-            failure_domains: either(&self.failure_domains, &class.failure_domains),
-            health_check,
+            metadata,
+            deletion,
+            failure_domain: first_set(&self.failure_domain, &class.failure_domain),
+            failure_domains: first_set(&self.failure_domains, &class.failure_domains),
+            health_check: self.health_check.over(&class.health_check),
             min_ready_seconds: self.min_ready_seconds.or(class.min_ready_seconds),
-            readiness_gates: either(&self.readiness_gates, &class.readiness_gates),
-            rollout: if has_rollout { self } else { class }.rollout.clone(),
-            taints: either(&self.taints, &class.taints),
+            readiness_gates: first_set(&self.readiness_gates, &class.readiness_gates),
+            rollout: rollout.clone(),
+            taints: first_set(&self.taints, &class.taints),
         }
     }
+}
+
+fn first_set<T: Clone>(first: &Option<T>, second: &Option<T>) -> Option<T> {
+    first.as_ref().or(second.as_ref()).cloned()
 }

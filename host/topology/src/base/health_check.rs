@@ -23,6 +23,7 @@ impl Base<'_> {
             .checks
             .entry("nodeStartupTimeoutSeconds")
             .or_insert(DEFAULT_NODE_STARTUP_SECONDS.into());
+        // This one belongs in the MachineDeployment.
         health_check.remediation.remove("maxInFlight");
         let object = json!({
             "apiVersion": keys::API_VERSION,

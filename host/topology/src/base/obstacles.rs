@@ -1,4 +1,5 @@
-//! Values in a template that stand where Cluster API needs a map or a string. It fails on them and replaces none.
+//! Values in a template that stand where Cluster API needs a map or a string. It fails on such a value, and
+//! does not replace it.
 
 use serde_json::Value;
 
@@ -8,7 +9,7 @@ use crate::{Release, json};
 const ENDPOINT_HOST: &[&str] = &["spec", "controlPlaneEndpoint", "host"];
 const ENDPOINT_PORT: &[&str] = &["spec", "controlPlaneEndpoint", "port"];
 
-/// A field of an object, and the type that it should have had.
+/// A field of the wrong type. The message says which type it should have.
 pub(crate) struct Obstacle {
     pub(crate) pointer: String,
     pub(crate) message: String,
@@ -27,39 +28,46 @@ impl Obstacle {
 
     /// What keeps `path` from being written: a parent that exists and is not a map.
     pub(crate) fn to_writing(object: &Value, path: &[&str]) -> Option<Self> {
-        (1..path.len())
-            .map(|depth| &path[..depth])
-            .find_map(|parent| {
-                json::get(object, parent)
-                    .filter(|value| !value.is_object())
-                    .map(|value| Self::new(parent, value, "a map"))
-            })
+        for depth in 1..path.len() {
+            let parent_path = &path[..depth];
+            let parent = json::get(object, parent_path)?;
+            if !parent.is_object() {
+                return Some(Self::new(parent_path, parent, "a map"));
+            }
+        }
+        None
     }
 
-    /// What keeps `path` from being read. A null parent only makes it absent.
+    /// What keeps `path` from being read as the `wanted` type, which `fits` tests for.
     fn to_reading(
         object: &Value,
         path: &[&str],
         wanted: &str,
         fits: fn(&Value) -> bool,
     ) -> Option<Self> {
-        match json::get(object, path) {
-            Some(value) => (!fits(value)).then(|| Self::new(path, value, wanted)),
-            None => Self::to_writing(object, path)
-                .filter(|parent| object.pointer(&parent.pointer) != Some(&Value::Null)),
+        if let Some(value) = json::get(object, path) {
+            if fits(value) {
+                return None;
+            }
+            return Some(Self::new(path, value, wanted));
         }
+        let parent = Self::to_writing(object, path)?;
+        // A null parent only makes the field absent.
+        if object.pointer(&parent.pointer) == Some(&Value::Null) {
+            return None;
+        }
+        Some(parent)
     }
 
+    /// What keeps `path` from being read as a map of strings.
     pub(super) fn to_reading_strings(object: &Value, path: &[&str]) -> Option<Self> {
-        let entries = json::get(object, path)
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten();
-        let mut others = entries.filter(|(_, value)| !value.is_string());
-        let entry = others
-            .next()
-            .map(|(key, value)| Self::new(&[path, &[key]].concat(), value, "a string"));
-        entry.or_else(|| Self::to_reading(object, path, "a map", Value::is_object))
+        let map = json::get(object, path).unwrap_or_default();
+        for (key, value) in json::fields(map) {
+            if !value.is_string() {
+                return Some(Self::new(&[path, &[key]].concat(), value, "a string"));
+            }
+        }
+        Self::to_reading(object, path, "a map", Value::is_object)
     }
 
     pub(crate) fn to_reading_endpoint(object: &Value) -> Option<Self> {
@@ -67,7 +75,7 @@ impl Obstacle {
             .or_else(|| Self::to_reading(object, ENDPOINT_PORT, "an integer", Value::is_i64))
     }
 
-    /// Only an object's `spec` as a whole; what is in it is the provider's business.
+    /// Checks only that `spec` is a map. What is in it is for the provider's schema to check.
     pub(crate) fn in_spec(object: &Value) -> Option<Self> {
         Self::to_reading(object, &["spec"], "a map", |spec| {
             spec.is_object() || spec.is_null()
@@ -75,19 +83,22 @@ impl Obstacle {
     }
 }
 
-/// Drops the nulls that would be obstacles from a template's `spec.template`. For when there is no CRD to ask: an
-/// API server drops them by every typed schema.
+/// Drops the nulls that would be obstacles from a template's `spec.template`. This is for a template without a CRD,
+/// because an API server would have dropped them whatever the provider's schema says.
 pub(crate) fn drop_obstructing_nulls(object: &mut Value, release: Release) {
     let mut paths = owned_fields(release);
-    paths.extend([ENDPOINT_HOST, ENDPOINT_PORT, &["metadata"]].map(<[_]>::to_vec));
-    paths.extend(
-        ["labels", "annotations"].map(|field| vec!["spec", "machineTemplate", "metadata", field]),
-    );
+    paths.push(ENDPOINT_HOST.to_vec());
+    paths.push(ENDPOINT_PORT.to_vec());
+    paths.push(vec!["metadata"]);
+    paths.push(vec!["spec", "machineTemplate", "metadata", "labels"]);
+    paths.push(vec!["spec", "machineTemplate", "metadata", "annotations"]);
     for path in &paths {
-        if let Some(depth) =
-            (1..=path.len()).find(|&depth| json::get(object, &path[..depth]) == Some(&Value::Null))
-        {
-            json::remove(object, &path[..depth]);
+        for depth in 1..=path.len() {
+            let start = &path[..depth];
+            if json::get(object, start) == Some(&Value::Null) {
+                json::remove(object, start);
+                break;
+            }
         }
     }
 }

@@ -12,12 +12,8 @@ impl Base<'_> {
         let Group::Worker(kind, name) = group else {
             return;
         };
-        let Some(class) = self
-            .blueprint
-            .class
-            .spec
-            .worker_class(*kind, &topology.class)
-        else {
+        let class_spec = &self.blueprint.class.spec;
+        let Some(class) = class_spec.worker_class(*kind, &topology.class) else {
             return;
         };
         let settings = topology.settings.over(&class.settings);
@@ -25,8 +21,9 @@ impl Base<'_> {
         let mut labels = settings.metadata.labels.clone();
         labels.extend(self.ownership_labels(group));
         let mut annotations = settings.metadata.annotations.clone();
-        annotations
-            .retain(|key, _| key != keys::DEFER_UPGRADE && key != keys::HOLD_UPGRADE_SEQUENCE);
+        // These two are for the topology controller alone.
+        annotations.remove(keys::DEFER_UPGRADE);
+        annotations.remove(keys::HOLD_UPGRADE_SEQUENCE);
         let mut deletion = settings.deletion.clone();
         let deletion_order = deletion.remove("order");
         let cluster_name = &self.cluster.key().name;
@@ -34,7 +31,12 @@ impl Base<'_> {
         let mut object = json!({
             "apiVersion": keys::API_VERSION,
             "kind": kind.kind(),
-            "metadata": {"name": self.names[&group.main()], "namespace": self.namespace(), "labels": labels, "annotations": annotations},
+            "metadata": {
+                "name": self.names[&group.main()],
+                "namespace": self.namespace(),
+                "labels": labels,
+                "annotations": annotations,
+            },
             "spec": {
                 "clusterName": cluster_name,
                 "replicas": topology.replicas,
@@ -63,12 +65,8 @@ impl Base<'_> {
                 spec["deletion"] = json!({"order": deletion_order});
                 spec["remediation"] =
                     json!({"maxInFlight": settings.health_check.remediation.get("maxInFlight")});
-                self.add_health_check(
-                    group,
-                    json!({keys::OWNED: "", keys::DEPLOYMENT_NAME: name}),
-                    &settings,
-                    state,
-                );
+                let selector = json!({keys::OWNED: "", keys::DEPLOYMENT_NAME: name});
+                self.add_health_check(group, selector, &settings, state);
             }
         }
         self.add(group.main(), without_hollow_fields(object), state);

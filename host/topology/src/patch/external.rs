@@ -9,10 +9,10 @@ use capi_hooks::{
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Author, Body, Operation, Patch, Pipeline, pipeline::Context};
+use super::{Author, Body, Operation, Patch, Pipeline, item::AuthoredOperation, pipeline::Context};
 use crate::{
-    Code, Diagnostic, Group, Part, Slot, api::External, base, budget::pay_for_call, json::text,
-    variables::INLINE,
+    Code, Group, Part, Slot, api::External, base, budget::pay_for_call, variables::INLINE,
+    view::Object,
 };
 
 impl Pipeline<'_> {
@@ -25,193 +25,207 @@ impl Pipeline<'_> {
         let Some(handler) = &external.generate_patches_extension else {
             return Ok(());
         };
-        let (request, budget) = (
-            self.request(external, &patch.name)?,
-            self.context.budget.clone(),
-        );
+        let request = self.request(external, &patch.name)?;
         let answer = extensions.generate_patches(&self.context.call(patch, handler), &request);
-        pay_for_call(&budget, answer.as_ref().map(|answer| answer.fuel))?;
-        let Answer {
-            patches,
-            provenance,
-            ..
-        } = match answer {
-            Ok(answer) => answer,
-            Err(failure) => return self.fail(patch, Code::PatchFailed, failure),
-        };
-        let positions: BTreeMap<&str, usize> = request
-            .items
+        pay_for_call(
+            &self.context.budget,
+            answer.as_ref().map(|answer| answer.fuel),
+        )?;
+        match answer {
+            Ok(answer) => self.apply_answer(patch, &request, answer),
+            Err(failure) => self.report_failure(patch, Code::PatchFailed, failure),
+        }
+    }
+
+    fn apply_answer(
+        &mut self,
+        patch: &Patch,
+        request: &TopologyRequest,
+        answer: Answer,
+    ) -> Result<(), Exceeded> {
+        let mut position_by_uid = BTreeMap::new();
+        for (position, item) in request.items.iter().enumerate() {
+            position_by_uid.insert(&item.uid, position);
+        }
+        if !answer
+            .patches
             .iter()
-            .map(|item| item.uid.as_str())
-            .zip(0..)
-            .collect();
-        if patches
-            .iter()
-            .any(|answered| !positions.contains_key(answered.uid.as_str()))
+            .all(|it| position_by_uid.contains_key(&it.uid))
         {
             let failure = Failure::new("it returned a patch for a template that it was not given");
-            return self.fail(patch, Code::PatchFailed, failure);
+            return self.report_failure(patch, Code::PatchFailed, failure);
         }
-        if let Provenance::Module { digest, .. } = &provenance {
+        if let Provenance::Module { digest, .. } = &answer.provenance {
             self.modules.insert(patch.name.clone(), digest.clone());
         }
-        if patches.is_empty() {
-            self.skip(patch, &format!("{provenance} returned no patches"));
+        if answer.patches.is_empty() {
+            self.record_skip(patch, &format!("{} returned no patches", answer.provenance));
         }
-        let author = Arc::unwrap_or_clone(self.context.author(patch, &patch.pointer));
-        let author = Arc::new(Author {
-            provenance: Some(provenance),
-            ..author
-        });
-        for answered in &patches {
-            let item = &mut self.items[positions[answered.uid.as_str()]];
+
+        let mut author = self.context.author(patch, &patch.pointer);
+        Arc::make_mut(&mut author).provenance = Some(answer.provenance);
+        let budget = &self.context.budget;
+        for answered in &answer.patches {
             budget.check()?;
-            match Operation::decode(answered, &item.template, &budget) {
-                Ok(operations) => item.apply(
-                    operations
-                        .into_iter()
-                        .map(|op| (author.clone(), op))
-                        .collect(),
-                    &mut self.diagnostics,
-                ),
+            let item = &mut self.items[position_by_uid[&answered.uid]];
+            match Operation::decode(answered, &item.template, budget) {
+                Ok(operations) => {
+                    item.apply(with_author(operations, &author), &mut self.diagnostics)
+                }
                 Err(error) => self.diagnostics.push(item.blame(&author, error)),
             }
         }
         Ok(())
     }
 
+    /// Calls a patch's ValidateTopology handler, if it has one.
     pub(super) fn validate(
         &mut self,
         patch: &Patch,
         extensions: &dyn Extensions,
     ) -> Result<(), Exceeded> {
-        let Body::External(
-            external @ External {
-                validate_topology_extension: Some(handler),
-                ..
-            },
-        ) = &patch.body
-        else {
+        let Body::External(external) = &patch.body else {
+            return Ok(());
+        };
+        let Some(handler) = &external.validate_topology_extension else {
             return Ok(());
         };
         // Stock passes every validator the variables of whichever patch came last.
         let last = self.context.blueprint.class.patches.last().unwrap_or(patch);
-        let mut request = self.request(
-            external,
-            if matches!(last.body, Body::Inline { .. }) {
-                INLINE
-            } else {
-                &last.name
-            },
-        )?;
-        request.items.iter_mut().for_each(|item| item.uid.clear());
+        let declarer = match last.body {
+            Body::Inline { .. } => INLINE,
+            Body::External(_) | Body::Skipped => &last.name,
+        };
+        let mut request = self.request(external, declarer)?;
+        // The items of a ValidateTopology request have no uid.
+        for item in &mut request.items {
+            item.uid.clear();
+        }
         let verdict = extensions.validate_topology(&self.context.call(patch, handler), &request);
         pay_for_call(&self.context.budget, verdict.as_ref().copied())?;
-        verdict.map_or_else(
-            |failure| self.fail(patch, Code::TopologyRefused, failure),
-            |_| Ok(()),
-        )
-    }
-
-    fn fail(&mut self, patch: &Patch, code: Code, failure: Failure) -> Result<(), Exceeded> {
-        let verdict = if code == Code::TopologyRefused {
-            "does not accept the topology"
-        } else {
-            "fails"
-        };
-        let error = code
-            .error(format!(" {verdict}: {failure}"))
-            .of_patch(&patch.name);
-        let error = error.at(&self.context.blueprint.class.key, &patch.pointer);
-        self.context.budget.keep(failure.log.len())?;
-        self.diagnostics.push(Diagnostic {
-            log: failure.log,
-            ..error
-        });
+        if let Err(failure) = verdict {
+            self.report_failure(patch, Code::TopologyRefused, failure)?;
+        }
         Ok(())
     }
 
-    fn request(&self, external: &External, origin: &str) -> Result<TopologyRequest, Exceeded> {
+    fn report_failure(
+        &mut self,
+        patch: &Patch,
+        code: Code,
+        failure: Failure,
+    ) -> Result<(), Exceeded> {
+        self.context.budget.keep(failure.log.len())?;
+        let message = if code == Code::TopologyRefused {
+            format!(" does not accept the topology: {failure}")
+        } else {
+            format!(" fails: {failure}")
+        };
+        let mut error = code
+            .error(message)
+            .of_patch(&patch.name)
+            .at(&self.context.blueprint.class.key, &patch.pointer);
+        error.log = failure.log;
+        self.diagnostics.push(error);
+        Ok(())
+    }
+
+    /// A request with every template as it is now, and the variables that `declarer` declares.
+    fn request(&self, external: &External, declarer: &str) -> Result<TopologyRequest, Exceeded> {
         let context = &self.context;
-        let items = self
-            .items
-            .iter()
-            .enumerate()
-            .map(|(position, item)| capi_hooks::Item {
+        let mut items = Vec::new();
+        for (position, item) in self.items.iter().enumerate() {
+            items.push(capi_hooks::Item {
                 uid: position.to_string(),
                 holder_reference: context.holder(&item.slot),
                 object: raw(&item.template),
-                variables: context.wire_variables(&item.slot.group, origin),
+                variables: context.request_variables(&item.slot.group, declarer),
             });
-        let variables = context.wire_variables(&Group::Cluster, origin);
+        }
         let request = TopologyRequest {
             settings: external.settings.clone(),
-            variables,
-            items: items.collect(),
+            variables: context.request_variables(&Group::Cluster, declarer),
+            items,
         };
-        // It is written here, and read, respelt and hashed for a module, which gets the variables once for each item.
-        let size = |variables: &[Variable]| {
-            variables
-                .iter()
-                .map(|it| it.value.get().len())
-                .sum::<usize>()
-        };
-        let shared = size(&request.variables);
-        let bytes = request
-            .items
-            .iter()
-            .map(|item| 8 * (item.object.get().len() + size(&item.variables)) + shared);
-        context.budget.read(bytes.sum())?;
+        context.budget.read(bytes_to_process(&request))?;
         Ok(request)
     }
 }
 
 impl Context<'_> {
     fn call<'a>(&'a self, patch: &'a Patch, handler: &'a str) -> Call<'a> {
-        let (class_namespace, cluster_namespace) = (
-            &self.blueprint.class.key.namespace,
-            &self.cluster.key().namespace,
-        );
         Call {
             patch: &patch.name,
             handler,
-            class_namespace,
-            cluster_namespace: Some(cluster_namespace),
+            class_namespace: &self.blueprint.class.key.namespace,
+            cluster_namespace: Some(&self.cluster.key().namespace),
         }
     }
 
-    fn wire_variables(&self, group: &Group, origin: &str) -> Vec<Variable> {
-        let builtins = self.builtins(group).map(|(key, value)| Variable {
-            name: "builtin".into(),
-            value: raw(&BTreeMap::from([(key, value)])),
-        });
-        let values = self.values(group, origin).map(|value| Variable {
-            name: value.name.clone(),
-            value: raw(&value.value),
-        });
-        values.chain(builtins).collect()
+    fn request_variables(&self, group: &Group, declarer: &str) -> Vec<Variable> {
+        let mut variables = Vec::new();
+        for variable in self.values(group, declarer) {
+            variables.push(Variable {
+                name: variable.name.clone(),
+                value: raw(&variable.value),
+            });
+        }
+        if let Some(builtins) = self.builtins(group) {
+            let value = BTreeMap::from([(builtins.scope, &builtins.value)]);
+            variables.push(Variable {
+                name: "builtin".into(),
+                value: raw(&value),
+            });
+        }
+        variables
     }
 
+    /// The object and field that refer to a slot's object. The Cluster holds the references to main objects.
     fn holder(&self, slot: &Slot) -> HolderReference {
-        let (holder, field_path) = match (&slot.group, slot.part) {
-            (Group::ControlPlane, Part::Main) => {
-                (&Group::Cluster, "spec.controlPlaneRef".to_owned())
-            }
-            (_, Part::Main) => (&Group::Cluster, "spec.infrastructureRef".to_owned()),
-            (group, _) => (
-                group,
-                base::reference_path(slot, self.blueprint.contract).join("."),
-            ),
+        let holder_group = match slot.part {
+            Part::Main => &Group::Cluster,
+            _ => &slot.group,
         };
-        let holder = &self.base[&holder.main()];
+        let field_path = match (&slot.group, slot.part) {
+            (Group::ControlPlane, Part::Main) => "spec.controlPlaneRef".to_owned(),
+            (_, Part::Main) => "spec.infrastructureRef".to_owned(),
+            _ => base::reference_path(slot, self.blueprint.contract).join("."),
+        };
+        let holder = Object(&self.base[&holder_group.main()]);
         HolderReference {
-            api_version: text(&holder["apiVersion"]).to_owned(),
-            kind: text(&holder["kind"]).to_owned(),
+            api_version: holder.api_version().to_owned(),
+            kind: holder.kind().to_owned(),
             namespace: self.cluster.key().namespace.clone(),
-            name: text(&holder["metadata"]["name"]).to_owned(),
+            name: holder.name().to_owned(),
             field_path,
         }
     }
+}
+
+fn with_author(operations: Vec<Operation>, author: &Arc<Author>) -> Vec<AuthoredOperation> {
+    let authored = |operation| AuthoredOperation {
+        author: author.clone(),
+        operation,
+    };
+    operations.into_iter().map(authored).collect()
+}
+
+/// An estimate of the work that a request causes outside the handler, as a number of bytes to read.
+fn bytes_to_process(request: &TopologyRequest) -> usize {
+    // An item is written here, and then parsed, written again and hashed for a module.
+    const READS_OF_AN_ITEM: usize = 8;
+    // A module gets the Cluster's variables once for each item.
+    let cluster_variables = size_of_variables(&request.variables);
+    let mut bytes = 0;
+    for item in &request.items {
+        let size = item.object.get().len() + size_of_variables(&item.variables);
+        bytes += READS_OF_AN_ITEM * size + cluster_variables;
+    }
+    bytes
+}
+
+fn size_of_variables(variables: &[Variable]) -> usize {
+    variables.iter().map(|it| it.value.get().len()).sum()
 }
 
 fn raw(value: &impl Serialize) -> Box<RawValue> {

@@ -6,28 +6,40 @@ use capi_budget::{Budget, Exceeded, weight};
 use capi_kinds::Release;
 use serde_json::Value;
 
-use super::{Author, Trace, operation::Operation, warnings};
-use crate::{Diagnostic, Diagnostics, Location, Slot, blueprint::Template, json, keys};
+use super::{Author, Trace, operation::Operation, trace::AuthoredEdit, warnings};
+use crate::{Diagnostic, Diagnostics, Slot, blueprint::ClassTemplate, json, keys};
 
 pub(super) const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
 
 pub(super) struct Item<'a> {
     pub(super) slot: Slot,
-    pub(super) source: &'a Template,
+    pub(super) source: &'a ClassTemplate,
+    /// The copy of `source` that patches edit.
     pub(super) template: Value,
     pub(super) trace: Trace,
-    /// Warnings about a value, which matter only if no later patch replaces it.
-    pub(super) doubts: Vec<(Arc<Author>, Diagnostic)>,
+    pub(super) value_warnings: Vec<ValueWarning>,
     /// A patch failed on it, so the errors of later ones would mostly follow from that.
     pub(super) is_broken: bool,
     release: Release,
     pub(super) budget: Budget,
 }
 
+/// A warning about a value that a patch wrote. It is reported only if no later patch replaces that value.
+pub(super) struct ValueWarning {
+    pub(super) author: Arc<Author>,
+    pub(super) warning: Diagnostic,
+}
+
+pub(super) struct AuthoredOperation {
+    pub(super) author: Arc<Author>,
+    pub(super) operation: Operation,
+}
+
 impl<'a> Item<'a> {
+    /// `base` is the slot's object in the base topology.
     pub(super) fn new(
         slot: Slot,
-        source: &'a Template,
+        source: &'a ClassTemplate,
         base: &Value,
         release: Release,
         budget: &Budget,
@@ -41,22 +53,14 @@ impl<'a> Item<'a> {
                 &["spec", "template", "metadata"]
             };
             for field in METADATA_FIELDS {
-                json::set(
-                    &mut template,
-                    &[parent, &[field]].concat(),
-                    base["metadata"][field].clone(),
-                );
+                let path = [parent, &[field]].concat();
+                json::set(&mut template, &path, base["metadata"][field].clone());
             }
         }
         json::remove(&mut template, &["metadata", "managedFields"]);
-        json::remove(
-            &mut template,
-            &["metadata", "annotations", keys::LAST_APPLIED],
-        );
-        json::remove(
-            &mut template,
-            &["metadata", "annotations", keys::CONVERSION_DATA],
-        );
+        for annotation in [keys::LAST_APPLIED, keys::CONVERSION_DATA] {
+            json::remove(&mut template, &["metadata", "annotations", annotation]);
+        }
         let trace = Trace {
             source: source.key.clone(),
             written: source.written.clone(),
@@ -67,7 +71,7 @@ impl<'a> Item<'a> {
             source,
             template,
             trace,
-            doubts: Vec::new(),
+            value_warnings: Vec::new(),
             is_broken: false,
             release,
             budget: budget.clone(),
@@ -77,71 +81,92 @@ impl<'a> Item<'a> {
     /// Applies one patch document. Whatever it does outside the fields that patches may change is undone.
     pub(super) fn apply(
         &mut self,
-        operations: Vec<(Arc<Author>, Operation)>,
+        operations: Vec<AuthoredOperation>,
         diagnostics: &mut Diagnostics,
     ) {
-        let strays = operations
-            .iter()
-            .any(|(_, operation)| !operation.stays_inside_spec());
-        if strays && self.pay_to_copy().is_err() {
+        let Some(last) = operations.last() else {
             return;
+        };
+        let last_author = last.author.clone();
+        // Most documents edit only inside the spec. Those need no copy to undo anything with.
+        let mut original = None;
+        if !operations.iter().all(|it| it.operation.stays_inside_spec()) {
+            if self.pay_to_copy().is_err() {
+                return;
+            }
+            original = Some(self.template.clone());
         }
-        let before = strays.then(|| self.template.clone());
-        let last_author = operations.last().map(|(author, _)| author.clone());
-        for (author, operation) in operations {
-            let replaces_sample =
-                author.provenance.is_none() && matches!(operation, Operation::Replace { .. });
-            match operation.apply(&mut self.template, &self.budget) {
-                Ok(edits) => {
-                    self.trace
-                        .edits
-                        .extend(edits.into_iter().map(|edit| (author.clone(), edit)));
-                    let warning = warnings::about_last_edit(self, &author, replaces_sample);
-                    diagnostics.extend(warning.map(|warning| self.blame(&author, warning)));
-                }
+
+        for AuthoredOperation { author, operation } in operations {
+            match self.apply_operation(&author, operation) {
+                Ok(None) => {}
+                Ok(Some(warning)) => diagnostics.push(self.blame(&author, warning)),
                 Err(error) => {
                     self.is_broken = true;
-                    let Location { object, pointer } = &author.location;
-                    let field = if author.provenance.is_none() {
-                        "/path"
-                    } else {
-                        ""
-                    };
-                    let error = self
-                        .mentioning_defaults(error)
-                        .at(object, format!("{pointer}{field}"));
-                    return diagnostics.push(self.blame(&author, error));
+                    diagnostics.push(self.blame(&author, error));
+                    return;
                 }
             }
         }
-        if let Some((before, author)) = before.zip(last_author) {
-            diagnostics.extend(
-                warnings::about_root(&before, &self.template).map(|it| self.blame(&author, it)),
-            );
-            let patched = std::mem::replace(&mut self.template, before);
-            let open: &[&[&str]] = match self.release {
-                Release::V1_13 => &[&["spec"]],
-                Release::V1_14 => &[
-                    &["spec"],
-                    &["metadata", "labels"],
-                    &["metadata", "annotations"],
-                ],
-            };
-            for path in open {
-                if let Some(value) = json::get(&patched, path) {
-                    json::set(&mut self.template, path, value.clone());
+
+        if let Some(original) = original {
+            if let Some(problem) = warnings::about_root(&original, &self.template) {
+                diagnostics.push(self.blame(&last_author, problem));
+            }
+            self.undo_edits_outside_open_fields(original);
+        }
+    }
+
+    /// Applies and records one operation. Returns a warning if its effect is unlikely to be meant.
+    fn apply_operation(
+        &mut self,
+        author: &Arc<Author>,
+        operation: Operation,
+    ) -> Result<Option<Diagnostic>, Diagnostic> {
+        let is_inline = author.provenance.is_none();
+        let is_inline_replace = is_inline && matches!(operation, Operation::Replace { .. });
+        let edits = operation
+            .apply(&mut self.template, &self.budget)
+            .map_err(|error| {
+                let mut pointer = author.location.pointer.clone();
+                if is_inline {
+                    pointer.push_str("/path");
                 }
+                self.with_advice_on_defaults(error)
+                    .at(&author.location.object, pointer)
+            })?;
+        for edit in edits {
+            let author = author.clone();
+            self.trace.edits.push(AuthoredEdit { author, edit });
+        }
+        Ok(warnings::about_last_edit(self, author, is_inline_replace))
+    }
+
+    /// Goes back to `original`, except for the fields that Cluster API takes from a patched template.
+    fn undo_edits_outside_open_fields(&mut self, original: Value) {
+        let open_fields: &[&[&str]] = match self.release {
+            Release::V1_13 => &[&["spec"]],
+            Release::V1_14 => &[
+                &["spec"],
+                &["metadata", "labels"],
+                &["metadata", "annotations"],
+            ],
+        };
+        let patched = std::mem::replace(&mut self.template, original);
+        for path in open_fields {
+            if let Some(value) = json::get(&patched, path) {
+                json::set(&mut self.template, path, value.clone());
             }
         }
     }
 
-    /// For a copy that is soon dropped.
-    pub(super) fn pay_to_copy(&self) -> Result<(), Exceeded> {
+    /// Charges the budget for a copy of the template. The copy is soon dropped, so it costs work and no memory.
+    fn pay_to_copy(&self) -> Result<(), Exceeded> {
         self.budget.check()?;
         self.budget.read(2 * weight(&self.template))
     }
 
-    /// For finding out who wrote so many fields, which goes back through every edit.
+    /// Charges the budget for finding out who wrote so many fields, which goes back through every edit for each.
     pub(super) fn pay_to_trace(&self, fields: usize) -> Result<(), Exceeded> {
         self.budget
             .work(fields.saturating_mul(1 + self.trace.edits.len()))
@@ -153,15 +178,18 @@ impl<'a> Item<'a> {
             return false;
         }
         let mut stored = self.template.clone();
-        self.source
-            .schema()
-            .inspect(|schema| schema.apply_defaults_within(&mut stored, &self.budget));
+        if let Some(schema) = self.source.schema() {
+            schema.apply_defaults_within(&mut stored, &self.budget);
+        }
         stored.pointer(pointer).is_some()
     }
 
-    /// A class may rely on a field that an API server would have filled in. Only such errors come with advice.
-    fn mentioning_defaults(&self, mut error: Diagnostic) -> Diagnostic {
-        if let (None, Some(help)) = (&self.source.crd, &mut error.help) {
+    /// A class may rely on a field that an API server would have filled in, which we cannot do without the CRD. The
+    /// errors that have a help text are those about an absent field.
+    fn with_advice_on_defaults(&self, mut error: Diagnostic) -> Diagnostic {
+        if self.source.crd.is_none()
+            && let Some(help) = &mut error.help
+        {
             help.push_str(
                 " (if the provider's CRD gives it a default, add that CRD to the inputs)",
             );
@@ -169,39 +197,39 @@ impl<'a> Item<'a> {
         error
     }
 
-    /// The doubts about values that are still in the template.
-    pub(super) fn lasting_doubts(&self) -> impl Iterator<Item = Diagnostic> {
-        let mut writers = HashSet::new();
-        if !self.doubts.is_empty() {
-            _ = json::each_leaf(&self.template, &mut String::new(), &mut |pointer, _| {
-                self.budget.read(pointer.len()).and(self.pay_to_trace(1))?;
-                writers.extend(
-                    self.trace
-                        .writer(pointer)
-                        .map(|author| &author.location.pointer),
-                );
-                Ok::<_, Exceeded>(())
-            });
+    /// The warnings about values that are still in the template.
+    pub(super) fn remaining_value_warnings(&self) -> Vec<Diagnostic> {
+        if self.value_warnings.is_empty() {
+            return Vec::new();
         }
-        self.doubts
-            .iter()
-            .filter(move |(author, _)| writers.contains(&author.location.pointer))
-            .map(|(author, doubt)| self.blame(author, doubt.clone()))
+        // An operation is identified by its pointer in the class. If the budget ends this walk, the caller reports it.
+        let mut writers = HashSet::new();
+        _ = json::each_leaf(&self.template, &mut String::new(), &mut |pointer, _| {
+            self.budget.read(pointer.len())?;
+            self.pay_to_trace(1)?;
+            if let Some(author) = self.trace.writer(pointer) {
+                writers.insert(&author.location.pointer);
+            }
+            Ok::<_, Exceeded>(())
+        });
+
+        let mut remaining = Vec::new();
+        for ValueWarning { author, warning } in &self.value_warnings {
+            if writers.contains(&author.location.pointer) {
+                remaining.push(self.blame(author, warning.clone()));
+            }
+        }
+        remaining
     }
 
     /// Says which patch and which template a problem is about.
-    pub(super) fn blame(&self, author: &Author, problem: Diagnostic) -> Diagnostic {
-        let location = problem
-            .location
-            .clone()
-            .unwrap_or_else(|| author.location.clone());
-        let problem = problem
-            .led_by(format_args!(" on {}: ", self.source.reference))
-            .of_patch(&author.patch);
-        Diagnostic {
-            location: Some(location),
-            ..problem
+    pub(super) fn blame(&self, author: &Author, mut problem: Diagnostic) -> Diagnostic {
+        if problem.location.is_none() {
+            problem.location = Some(author.location.clone());
         }
-        .part(&self.slot.group)
+        problem
+            .led_by(format_args!(" on {}: ", self.source.reference))
+            .of_patch(&author.patch)
+            .in_group(&self.slot.group)
     }
 }

@@ -1,4 +1,19 @@
-//! The patch pipeline. Patches edit the class's templates, in order; the result is then copied onto the base objects.
+//! The patch pipeline.
+//!
+//! A class's patches are compiled once, each into a [`Patch`]. For one Cluster, the [`Pipeline`] takes a copy of the
+//! template of each slot, which is an `Item`, and lets the patches edit those in order. Every edit is recorded in a
+//! [`Trace`] with its [`Author`]. At the end the patched templates are copied onto the objects of the base topology.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `compile` | Checks and parses a class's patches |
+//! | `pipeline`, `item` | Run them for one Cluster |
+//! | `inline`, `external` | Turn each kind of patch into operations |
+//! | `operation` | Applies one JSON patch operation |
+//! | `trace` | Works out who wrote a field |
+//! | `copy_back` | Copies the result onto the base objects, and checks those |
+//! | `warnings`, `overrides` | Warn of likely mistakes |
+//! | `copies` | Tries a module's answer before stock applies it |
 
 mod compile;
 mod copies;

@@ -16,8 +16,10 @@ use crate::{
 
 /// Well above any real object, and below what the JSON reader and the stack can take.
 const MAX_DEPTH: usize = 120;
-/// The record of an edit, besides its pointer.
+/// The memory that the record of an edit takes, besides its pointer.
 const EDIT_BYTES: usize = 96;
+/// Moving this many list entries up or down counts as one step of work.
+const MOVES_PER_STEP: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
@@ -51,19 +53,27 @@ pub enum Operation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Effect {
     Set,
-    /// Into a list, moving later entries up.
+    /// An entry is inserted into a list, which moves later entries up.
     Insert,
     RemoveField,
-    /// From a list, moving later entries down.
+    /// An entry is removed from a list, which moves later entries down.
     RemoveEntry,
 }
 
+/// What an operation did. A `move` makes two edits, and a `test` none.
 #[derive(Clone, Debug)]
 pub(super) struct Edit {
     /// With every index resolved to a plain number.
     pub(super) pointer: String,
     pub(super) effect: Effect,
+    /// The value that was overwritten or removed.
     pub(super) previous: Option<Value>,
+}
+
+impl Edit {
+    pub(super) fn is_removal(&self) -> bool {
+        matches!(self.effect, Effect::RemoveField | Effect::RemoveEntry)
+    }
 }
 
 /// Applies one patch of a GeneratePatches response, and returns it as operations.
@@ -73,9 +83,9 @@ pub fn apply_patch(
 ) -> Result<Vec<Operation>, Diagnostic> {
     let budget = Budget::new(Default::default());
     let operations = Operation::decode(patch, object, &budget)?;
-    operations
-        .iter()
-        .try_for_each(|operation| operation.clone().apply(object, &budget).map(drop))?;
+    for operation in &operations {
+        operation.clone().apply(object, &budget)?;
+    }
     Ok(operations)
 }
 
@@ -89,9 +99,12 @@ impl Operation {
         budget.keep(weight_of_json(&patch.patch))?;
         let malformed = |error| failure(format!("its answer is not a valid patch: {error}"));
         match patch.patch_type {
-            PatchType::Json => Ok(serde_json::from_slice::<Option<_>>(&patch.patch)
-                .map_err(malformed)?
-                .unwrap_or_default()),
+            PatchType::Json => {
+                // Go writes an empty list as null.
+                let operations: Option<Vec<Self>> =
+                    serde_json::from_slice(&patch.patch).map_err(malformed)?;
+                Ok(operations.unwrap_or_default())
+            }
             PatchType::Merge if patch.patch.is_empty() => Ok(Vec::new()),
             PatchType::Merge => {
                 let fields = serde_json::from_slice(&patch.patch).map_err(malformed)?;
@@ -109,13 +122,14 @@ impl Operation {
     }
 
     pub fn path(&self) -> &str {
-        let (Self::Add { path, .. }
-        | Self::Remove { path }
-        | Self::Replace { path, .. }
-        | Self::Move { path, .. }
-        | Self::Copy { path, .. }
-        | Self::Test { path, .. }) = self;
-        path
+        match self {
+            Self::Add { path, .. }
+            | Self::Remove { path }
+            | Self::Replace { path, .. }
+            | Self::Move { path, .. }
+            | Self::Copy { path, .. }
+            | Self::Test { path, .. } => path,
+        }
     }
 
     pub fn verb(&self) -> &'static str {
@@ -130,11 +144,16 @@ impl Operation {
     }
 
     pub(super) fn stays_inside_spec(&self) -> bool {
+        if let Self::Move { from, .. } = self
+            && !from.starts_with("/spec/")
+        {
+            return false;
+        }
         self.path().starts_with("/spec/")
-            && !matches!(self, Self::Move { from, .. } if !from.starts_with("/spec/"))
     }
 }
 
+/// Adds the operations that do what merging `patch` into `current`, the value at `path`, would do.
 fn merge_operations(
     current: Option<&Value>,
     patch: Value,
@@ -149,13 +168,8 @@ fn merge_operations(
         (Some(_), Value::Null) => operations.push(Operation::Remove { path }),
         (Some(Value::Object(current)), Value::Object(fields)) => {
             for (key, field) in fields {
-                merge_operations(
-                    current.get(&key),
-                    field,
-                    json::child(&path, &key),
-                    budget,
-                    operations,
-                )?;
+                let path = json::child(&path, &key);
+                merge_operations(current.get(&key), field, path, budget, operations)?;
             }
         }
         (Some(Value::Object(_)), value) => operations.push(Operation::Add { path, value }),
@@ -179,58 +193,66 @@ fn drop_null_fields(value: &mut Value) {
 }
 
 impl Operation {
-    /// Its own value has been paid for.
+    /// The caller must have charged the budget for the operation's own value.
     pub(super) fn apply(
         self,
         object: &mut Value,
         budget: &Budget,
     ) -> Result<Vec<Edit>, Diagnostic> {
-        let (verb, target) = (self.verb(), self.path().to_owned());
+        let verb = self.verb();
+        let path = self.path().to_owned();
         self.edit(object, budget)
-            .map_err(|error| error.led_by(format_args!("cannot {verb} {target}: ")))
+            .map_err(|error| error.led_by(format_args!("cannot {verb} {path}: ")))
     }
 
     fn edit(self, object: &mut Value, budget: &Budget) -> Result<Vec<Edit>, Diagnostic> {
         budget.keep(EDIT_BYTES + self.path().len())?;
-        Ok(match self {
-            Self::Add { path, value } => vec![put(object, &path, value, false, budget)?],
-            Self::Replace { path, value } => vec![put(object, &path, value, true, budget)?],
-            Self::Remove { path } => vec![remove(object, &path, budget)?],
+        match self {
+            Self::Add { path, value } => Ok(vec![put(object, &path, value, Put::Add, budget)?]),
+            Self::Replace { path, value } => {
+                Ok(vec![put(object, &path, value, Put::Replace, budget)?])
+            }
+            Self::Remove { path } => Ok(vec![remove(object, &path, budget)?]),
             Self::Move { from, path } => {
                 let removal = remove(object, &from, budget)?;
                 let value = budget.copy(removal.previous.as_ref().unwrap_or_default())?;
-                vec![removal, put(object, &path, value, false, budget)?]
+                let addition = put(object, &path, value, Put::Add, budget)?;
+                Ok(vec![removal, addition])
             }
             Self::Copy { from, path } => {
-                let value = budget.copy(
-                    read(object, &from)?
-                        .ok_or_else(|| failure(format!("{from} does not exist")))?,
-                )?;
-                vec![put(object, &path, value, false, budget)?]
+                let Some(original) = read(object, &from)? else {
+                    return Err(failure(format!("{from} does not exist")));
+                };
+                let value = budget.copy(original)?;
+                Ok(vec![put(object, &path, value, Put::Add, budget)?])
             }
-            Self::Test { path, value } if read(object, &path)?.unwrap_or_default() == &value => {
-                Vec::new()
+            Self::Test { path, value } => {
+                let found = read(object, &path)?.unwrap_or_default();
+                if *found != value {
+                    return Err(failure("the value there is a different one"));
+                }
+                Ok(Vec::new())
             }
-            Self::Test { .. } => return Err(failure("the value there is a different one")),
-        })
+        }
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Put {
+    /// Sets a field whether or not it exists, or inserts a list entry.
+    Add,
+    /// Overwrites a field or list entry that must exist.
+    Replace,
 }
 
 fn put(
     object: &mut Value,
     path: &str,
     mut value: Value,
-    must_exist: bool,
+    mode: Put,
     budget: &Budget,
 ) -> Result<Edit, Diagnostic> {
-    if !MAX_DEPTH
-        .checked_sub(path.matches('/').count())
-        .is_some_and(|levels| nests_within(&value, levels))
-    {
-        return Err(failure(format!(
-            "the result would nest deeper than the limit of {MAX_DEPTH} levels"
-        )));
-    }
+    check_depth(path, &value)?;
     json::normalise_numbers(&mut value);
     if path.is_empty() {
         return Ok(Edit {
@@ -239,54 +261,72 @@ fn put(
             previous: Some(std::mem::replace(object, value)),
         });
     }
-    let (parent, at, key) = parent_of(object, path)?;
-    let (pointer, effect, previous) = match parent {
-        Value::Object(fields) if !must_exist || key.is_empty() || fields.contains_key(&key) => (
-            json::child(&at, &key),
-            Effect::Set,
-            fields.insert(key, value),
-        ),
-        Value::Array(items) if must_exist => {
-            let index = index(&key, items.len(), &at)?;
-            (
-                format!("{at}/{index}"),
-                Effect::Set,
-                Some(std::mem::replace(&mut items[index], value)),
-            )
+    let Destination { parent, at, key } = Destination::find(object, path)?;
+    match parent {
+        Value::Object(fields)
+            if mode == Put::Add || key.is_empty() || fields.contains_key(&key) =>
+        {
+            Ok(Edit {
+                pointer: json::child(&at, &key),
+                effect: Effect::Set,
+                previous: fields.insert(key, value),
+            })
         }
-        Value::Array(items) => {
-            let index = if key == "-" {
-                items.len()
-            } else {
-                index(&key, items.len() + 1, &at)?
-            };
-            // Later entries move up, and the warning about a list in a list looks at them all.
-            budget.work(if value.is_array() {
-                items.len()
-            } else {
-                (items.len() - index) / 8
-            })?;
-            items.insert(index, value);
-            (format!("{at}/{index}"), Effect::Insert, None)
+        Value::Array(items) if mode == Put::Replace => {
+            let index = resolve_index(&key, items.len(), &at)?;
+            Ok(Edit {
+                pointer: format!("{at}/{index}"),
+                effect: Effect::Set,
+                previous: Some(std::mem::replace(&mut items[index], value)),
+            })
         }
+        Value::Array(items) => insert(items, &at, &key, value, budget),
         _ => {
-            return Err(absent(
-                parent,
-                &at,
-                &key,
-                "use \"add\", which sets a field whether or not it exists",
-            ));
+            let advice = "use \"add\", which sets a field whether or not it exists";
+            Err(absent(parent, &at, &key, advice))
         }
+    }
+}
+
+fn check_depth(path: &str, value: &Value) -> Result<(), Diagnostic> {
+    let depth = path.matches('/').count();
+    if depth <= MAX_DEPTH && nests_within(value, MAX_DEPTH - depth) {
+        return Ok(());
+    }
+    Err(failure(format!(
+        "the result would nest deeper than the limit of {MAX_DEPTH} levels"
+    )))
+}
+
+/// Inserts into the list at the pointer `at`. `token` is an index, or `-` to append.
+fn insert(
+    items: &mut Vec<Value>,
+    at: &str,
+    token: &str,
+    value: Value,
+    budget: &Budget,
+) -> Result<Edit, Diagnostic> {
+    let index = if token == "-" {
+        items.len()
+    } else {
+        resolve_index(token, items.len() + 1, at)?
     };
+    if value.is_array() {
+        // The warning about a list inside a list looks at every entry.
+        budget.work(items.len())?;
+    } else {
+        budget.work((items.len() - index) / MOVES_PER_STEP)?;
+    }
+    items.insert(index, value);
     Ok(Edit {
-        pointer,
-        effect,
-        previous,
+        pointer: format!("{at}/{index}"),
+        effect: Effect::Insert,
+        previous: None,
     })
 }
 
 fn remove(object: &mut Value, path: &str, budget: &Budget) -> Result<Edit, Diagnostic> {
-    let (parent, at, key) = parent_of(object, path)?;
+    let Destination { parent, at, key } = Destination::find(object, path)?;
     match parent {
         Value::Object(fields) if fields.contains_key(&key) => Ok(Edit {
             pointer: json::child(&at, &key),
@@ -294,8 +334,8 @@ fn remove(object: &mut Value, path: &str, budget: &Budget) -> Result<Edit, Diagn
             previous: fields.remove(&key),
         }),
         Value::Array(items) => {
-            let index = index(&key, items.len(), &at)?;
-            budget.work((items.len() - index) / 8)?;
+            let index = resolve_index(&key, items.len(), &at)?;
+            budget.work((items.len() - index) / MOVES_PER_STEP)?;
             Ok(Edit {
                 pointer: format!("{at}/{index}"),
                 effect: Effect::RemoveEntry,
@@ -315,81 +355,96 @@ fn read<'a>(object: &'a mut Value, path: &str) -> Result<Option<&'a Value>, Diag
     if path.is_empty() {
         return Ok(Some(object));
     }
-    let (parent, at, key) = parent_of(object, path)?;
-    Ok(match parent {
-        Value::Array(items) => items.get(index(&key, items.len(), &at)?),
-        _ => parent.get(key),
-    })
+    let Destination { parent, at, key } = Destination::find(object, path)?;
+    match parent {
+        Value::Array(items) => {
+            let index = resolve_index(&key, items.len(), &at)?;
+            Ok(items.get(index))
+        }
+        _ => Ok(parent.get(key)),
+    }
 }
 
-/// The map or list that holds `path`, its resolved pointer, and the last token.
-fn parent_of<'a>(
-    object: &'a mut Value,
-    path: &str,
-) -> Result<(&'a mut Value, String, String), Diagnostic> {
-    let mut tokens: Vec<_> = json::tokens(path).collect();
-    let last = tokens
-        .pop()
-        .ok_or_else(|| failure("a path must start with \"/\""))?;
-    let (mut current, mut at) = (object, String::new());
-    for (position, token) in tokens.iter().enumerate() {
-        if let Value::Array(items) = current {
-            let index = index(token, items.len(), &at)?;
-            at = format!("{at}/{index}");
-            current = &mut current[index];
-        } else if current.get(&**token).is_some() {
-            at = json::child(&at, token);
-            current = &mut current[&**token];
-        } else {
-            let next = tokens.get(position + 1).unwrap_or(&last);
-            let empty = if next == "-" || next == "0" {
-                "[]"
+/// The place that a path names. Its parent exists, but there may be nothing at the place itself.
+struct Destination<'a> {
+    parent: &'a mut Value,
+    /// The pointer to the parent, with every index resolved.
+    at: String,
+    /// The path's last token, which is a key or an index.
+    key: String,
+}
+
+impl<'a> Destination<'a> {
+    fn find(object: &'a mut Value, path: &str) -> Result<Self, Diagnostic> {
+        let mut tokens: Vec<_> = json::tokens(path).collect();
+        let Some(last) = tokens.pop() else {
+            return Err(failure("a path must start with \"/\""));
+        };
+        let mut parent = object;
+        let mut at = String::new();
+        for (position, token) in tokens.iter().enumerate() {
+            let token: &str = token;
+            if let Value::Array(items) = parent {
+                let index = resolve_index(token, items.len(), &at)?;
+                at = format!("{at}/{index}");
+                parent = &mut parent[index];
+            } else if parent.get(token).is_some() {
+                at = json::child(&at, token);
+                parent = &mut parent[token];
             } else {
-                "{}"
-            };
-            let advice = format!(
-                "put `{token}: {empty}` in the template, or add it in an earlier operation"
-            );
-            return Err(absent(current, &at, token, &advice).led_by("its parent "));
+                let next_token = tokens.get(position + 1).unwrap_or(&last);
+                let advice = advice_for_absent_parent(token, next_token);
+                return Err(absent(parent, &at, token, &advice).led_by("its parent "));
+            }
+            if !parent.is_object() && !parent.is_array() {
+                let found = type_name(parent);
+                let message = format!("its parent {at} is {found}, not a map or a list");
+                return Err(failure(message));
+            }
         }
-        if !current.is_object() && !current.is_array() {
-            return Err(failure(format!(
-                "its parent {at} is {}, not a map or a list",
-                type_name(current)
-            )));
-        }
+        Ok(Self {
+            parent,
+            at,
+            key: last.into_owned(),
+        })
     }
-    Ok((current, at, last.into_owned()))
+}
+
+fn advice_for_absent_parent(key: &str, next_token: &str) -> String {
+    let is_list = next_token == "-" || next_token == "0";
+    let empty = if is_list { "[]" } else { "{}" };
+    format!("put `{key}: {empty}` in the template, or add it in an earlier operation")
 }
 
 fn failure(message: impl Into<String>) -> Diagnostic {
     Code::PatchFailed.error(message)
 }
 
+/// The error for a key that the value at the pointer `at` lacks. `advice` is given unless the key looks misspelt.
 fn absent(parent: &Value, at: &str, key: &str, advice: &str) -> Diagnostic {
-    let known = || {
-        parent
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, _)| key.as_str())
-    };
-    let help = capi_schema::nearest(key, known()).and_then(|_| suggestion(key, known()));
-    failure(format!("{} does not exist", json::child(at, key)))
-        .help(help.unwrap_or_else(|| advice.to_owned()))
+    let error = failure(format!("{} does not exist", json::child(at, key)));
+    let known = || json::fields(parent).map(|(key, _)| key.as_str());
+    if capi_schema::nearest(key, known()).is_some() {
+        error.help(suggestion(key, known()))
+    } else {
+        error.help(advice.to_owned())
+    }
 }
 
-/// One of `places` positions; a negative index counts from the end.
-fn index(token: &str, places: usize, list: &str) -> Result<usize, Diagnostic> {
-    let number: isize = token
-        .parse()
-        .map_err(|_| failure(format!("{list} is a list, and {token:?} is no index")))?;
+/// Reads an index that must be below `positions`. A negative one counts from the end. `list` is the list's pointer.
+fn resolve_index(token: &str, positions: usize, list: &str) -> Result<usize, Diagnostic> {
+    let Ok(number) = token.parse::<isize>() else {
+        return Err(failure(format!(
+            "{list} is a list, and {token:?} is no index"
+        )));
+    };
     let index = if number < 0 {
-        places.checked_add_signed(number)
+        positions.checked_add_signed(number)
     } else {
         number.try_into().ok()
     };
-    index
-        .filter(|&index| index < places)
-        .ok_or_else(|| failure(format!("index {token} is outside the list {list}")))
+    match index {
+        Some(index) if index < positions => Ok(index),
+        _ => Err(failure(format!("index {token} is outside the list {list}"))),
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use capi_budget::Exceeded;
+use capi_template::Template;
 
 use super::{Body, Patch, compile::Source, inline::selects, item::Item, pipeline::Context};
 use crate::{Cluster, Code, Diagnostic, Group, WorkerKind, variables::path};
@@ -22,16 +23,21 @@ impl Reads {
     pub(super) fn add_source(&mut self, source: &Source) {
         match source {
             Source::Literal(_) => {}
-            Source::Variable(variable) => self.add(Some([path::root(variable).to_owned()].into())),
-            Source::Template(template) => self.add(template.top_level_keys()),
+            Source::Variable(variable) => self.add_names([path::root(variable).to_owned()]),
+            Source::Template(template) => self.add_template(template),
         }
     }
 
-    /// `None` stands for all.
-    pub(super) fn add(&mut self, names: Option<BTreeSet<String>>) {
-        match (self, names) {
-            (Self::Only(known), Some(names)) => known.extend(names),
-            (this, _) => *this = Self::Any,
+    pub(super) fn add_template(&mut self, template: &Template) {
+        match template.top_level_keys() {
+            Some(names) => self.add_names(names),
+            None => *self = Self::Any,
+        }
+    }
+
+    fn add_names(&mut self, names: impl IntoIterator<Item = String>) {
+        if let Self::Only(known) = self {
+            known.extend(names);
         }
     }
 
@@ -43,6 +49,7 @@ impl Reads {
     }
 }
 
+/// Warns of each override that no patch reads.
 /// A patch counts as a reader even if its condition turns it off, since another value may turn it on.
 pub(super) fn unread(
     context: &Context<'_>,
@@ -85,20 +92,13 @@ fn may_read(
         // It is sent every template, with the variables that it declares.
         Body::External(_) => {
             let variables = context.blueprint.class.variables();
-            return Ok(variables.is_visible(name, &patch.name));
+            return Ok(variables.is_declared_by(name, &patch.name));
         }
         Body::Skipped => return Ok(true),
     };
     for definition in definitions {
         context.budget.work(templates.len())?;
-        let is_selected = |item: &Item<'_>| {
-            selects(
-                &definition.selector,
-                context.cluster,
-                &item.slot,
-                item.source,
-            )
-        };
+        let is_selected = |item: &Item<'_>| selects(&definition.selector, context.cluster, item);
         if definition.reads.includes(name) && templates.iter().any(is_selected) {
             return Ok(true);
         }

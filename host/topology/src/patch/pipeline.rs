@@ -4,18 +4,21 @@ use std::{cell::OnceCell, collections::BTreeMap, sync::Arc};
 
 use capi_budget::Budget;
 use capi_hooks::Extensions;
-use serde_json::Value;
 
-use super::{Author, Body, Patch, Skip, item::Item, overrides};
+use super::{Author, Body, Patch, Skip, inline::VariablesByGroup, item::Item, overrides};
 use crate::{
-    Blueprint, Cluster, Desired, Diagnostics, Group, Location, Slot, State, api::VariableValue,
-    budget, variables::builtins,
+    Blueprint, Cluster, Desired, Diagnostics, Group, Location, State,
+    api::VariableValue,
+    budget,
+    variables::builtins::{self, Builtins},
 };
 
 pub(crate) struct Pipeline<'a> {
     pub(super) context: Context<'a>,
+    /// The templates that are being patched, in the order of their slots.
     pub(super) items: Vec<Item<'a>>,
     pub(super) skips: Vec<Skip>,
+    /// The digest of each patch's module.
     pub(super) modules: BTreeMap<String, String>,
     pub(super) diagnostics: Diagnostics,
 }
@@ -26,7 +29,8 @@ pub(super) struct Context<'a> {
     pub(super) cluster: &'a Cluster,
     pub(super) base: State,
     pub(super) budget: Budget,
-    builtins: BTreeMap<Group, OnceCell<Option<(&'static str, Value)>>>,
+    /// Each group's builtin variables, computed when they are first needed.
+    builtins: BTreeMap<Group, OnceCell<Option<Builtins>>>,
 }
 
 impl<'a> Pipeline<'a> {
@@ -36,21 +40,17 @@ impl<'a> Pipeline<'a> {
         base: State,
         budget: Budget,
     ) -> Self {
-        let item = |(slot, object): (&Slot, &Arc<Value>)| {
-            Some(Item::new(
-                slot.clone(),
-                blueprint.template(cluster, slot)?,
-                object,
-                blueprint.class.release,
-                &budget,
-            ))
-        };
-        let builtins = base
-            .keys()
-            .map(|slot| (slot.group.clone(), OnceCell::new()))
-            .collect();
+        let release = blueprint.class.release;
+        let mut items = Vec::new();
+        let mut builtins = BTreeMap::new();
+        for (slot, object) in &base {
+            builtins.insert(slot.group.clone(), OnceCell::new());
+            if let Some(template) = blueprint.template(cluster, slot) {
+                items.push(Item::new(slot.clone(), template, object, release, &budget));
+            }
+        }
         Self {
-            items: base.iter().filter_map(item).collect(),
+            items,
             context: Context {
                 blueprint,
                 cluster,
@@ -64,61 +64,59 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// After a failure, inline patches go on with the other templates, to find their errors too. An external patch
-    /// sees them all, so the run ends at one.
+    /// Runs all patches, then all ValidateTopology handlers, and builds the desired state.
+    ///
+    /// A step stops early when the budget is spent. Its own error is ignored, because a budget stays spent and
+    /// `check_budget` then reports it with the name of the patch.
     pub(crate) fn run(mut self, extensions: &dyn Extensions) -> Result<Desired, Diagnostics> {
-        let patches = &self.context.blueprint.class.patches;
-        let mut inline_variables = BTreeMap::new();
-        for patch in patches {
-            match &patch.body {
-                Body::Inline {
-                    enabled_if,
-                    definitions,
-                } => {
-                    _ = self.run_inline(
-                        patch,
-                        enabled_if.as_ref(),
-                        definitions,
-                        &mut inline_variables,
-                    );
-                }
-                Body::External(external) => {
-                    self.check()?;
-                    _ = self.run_external(patch, external, extensions);
-                    self.context.check_budget(&patch.name)?;
-                    self.check()?;
-                }
-                Body::Skipped => self.skip(patch, "it was left out with --skip-patch"),
-            }
-            self.context.check_budget(&patch.name)?;
-        }
-        self.check()?;
-        for patch in patches {
+        self.run_patches(extensions)?;
+        for patch in &self.context.blueprint.class.patches {
             _ = self.validate(patch, extensions);
             self.context.check_budget(&patch.name)?;
         }
-        self.check()?;
-        // If the budget ends here, the next step reports it.
+        self.fail_on_errors()?;
+        // If this spends the budget, `copy_back` reports it.
         if let Ok(warnings) = overrides::unread(&self.context, &self.items) {
             self.diagnostics.extend(warnings);
         }
         self.copy_back()
     }
 
-    fn check(&self) -> Result<(), Diagnostics> {
-        let failure = || {
-            self.diagnostics
-                .clone()
-                .of_cluster(self.context.cluster.key())
-        };
-        if self.diagnostics.has_errors() {
-            Err(failure())
-        } else {
-            Ok(())
+    /// After a failure, inline patches go on with the other templates, to find their errors too. An external patch
+    /// is sent all templates, so it is called only if none has failed.
+    fn run_patches(&mut self, extensions: &dyn Extensions) -> Result<(), Diagnostics> {
+        let mut variables = VariablesByGroup::new();
+        for patch in &self.context.blueprint.class.patches {
+            match &patch.body {
+                Body::Inline {
+                    enabled_if,
+                    definitions,
+                } => {
+                    _ = self.run_inline(patch, enabled_if.as_ref(), definitions, &mut variables);
+                }
+                Body::External(external) => {
+                    self.fail_on_errors()?;
+                    _ = self.run_external(patch, external, extensions);
+                    self.context.check_budget(&patch.name)?;
+                    self.fail_on_errors()?;
+                }
+                Body::Skipped => self.record_skip(patch, "it was left out with --skip-patch"),
+            }
+            self.context.check_budget(&patch.name)?;
         }
+        self.fail_on_errors()
     }
 
-    pub(super) fn skip(&mut self, patch: &Patch, reason: &str) {
+    fn fail_on_errors(&self) -> Result<(), Diagnostics> {
+        if self.diagnostics.has_errors() {
+            let cluster = self.context.cluster.key();
+            return Err(self.diagnostics.clone().of_cluster(cluster));
+        }
+        Ok(())
+    }
+
+    /// Records that a patch did nothing to any template.
+    pub(super) fn record_skip(&mut self, patch: &Patch, reason: &str) {
         let author = self.context.author(patch, &patch.pointer);
         self.skips.push(Skip {
             author,
@@ -129,22 +127,22 @@ impl<'a> Pipeline<'a> {
 }
 
 impl Context<'_> {
-    /// Stands in for every other problem, since those may only be work that was cut short.
-    pub(super) fn check_budget(&self, patch: &str) -> Result<(), Diagnostics> {
-        self.budget.check().map_err(|limit| {
-            let class = &self.blueprint.class;
-            let pointer = class
-                .patches
-                .iter()
-                .find(|it| it.name == patch)
-                .map_or("", |it| &it.pointer);
-            let error = budget::refusal(limit, "Cluster")
-                .of_patch(patch)
-                .at(&class.key, pointer);
-            Diagnostics::from(error).of_cluster(self.cluster.key())
-        })
+    /// Fails if the budget is spent, and blames this patch. No other problem is reported then, because any other may
+    /// only be the result of work that was cut short.
+    pub(super) fn check_budget(&self, patch_name: &str) -> Result<(), Diagnostics> {
+        let Err(limit) = self.budget.check() else {
+            return Ok(());
+        };
+        let class = &self.blueprint.class;
+        let patch = class.patches.iter().find(|it| it.name == patch_name);
+        let pointer = patch.map_or("", |patch| &patch.pointer);
+        let error = budget::refusal(limit, "Cluster")
+            .of_patch(patch_name)
+            .at(&class.key, pointer);
+        Err(Diagnostics::from(error).of_cluster(self.cluster.key()))
     }
 
+    /// `pointer` leads to the part of the patch in the class that acts.
     pub(super) fn author(&self, patch: &Patch, pointer: &str) -> Arc<Author> {
         let location = Location {
             object: self.blueprint.class.key.clone(),
@@ -157,33 +155,29 @@ impl Context<'_> {
         })
     }
 
-    /// A group's key in `builtin`, and its value.
-    pub(super) fn builtins(&self, group: &Group) -> Option<&(&'static str, Value)> {
-        let compute = || match group {
-            Group::Cluster => Some((
-                "cluster",
-                builtins::of_cluster(self.cluster, &self.base[&group.main()]),
-            )),
-            _ => builtins::of_group(self.cluster, group, &self.base),
-        };
+    /// A group's part of the `builtin` variable. The infrastructure cluster has none.
+    pub(super) fn builtins(&self, group: &Group) -> Option<&Builtins> {
+        let compute = || builtins::of_group(self.cluster, group, &self.base);
         self.builtins.get(group)?.get_or_init(compute).as_ref()
     }
 
-    /// The values that patches of one origin may see: the Cluster's for [`Group::Cluster`], else a group's overrides.
+    /// The Cluster's variables for [`Group::Cluster`], and else a group's overrides. A patch sees only the variables
+    /// of one `declarer`: the class's own if it is inline, and otherwise those that it declares itself.
     pub(super) fn values(
         &self,
         group: &Group,
-        origin: &str,
+        declarer: &str,
     ) -> impl Iterator<Item = &VariableValue> {
-        let values = match (group, self.cluster.topology_of(group)) {
-            (Group::Cluster, _) => self.cluster.spec.topology.variables.as_slice(),
-            (_, topology) => topology.map_or(&[][..], |topology| &topology.variables.overrides),
+        let values: &[VariableValue] = if *group == Group::Cluster {
+            &self.cluster.spec.topology.variables
+        } else if let Some(topology) = self.cluster.topology_of(group) {
+            &topology.variables.overrides
+        } else {
+            &[]
         };
-        values.iter().filter(move |value| {
-            self.blueprint
-                .class
-                .variables()
-                .is_visible(&value.name, origin)
-        })
+        let definitions = self.blueprint.class.variables();
+        values
+            .iter()
+            .filter(move |value| definitions.is_declared_by(&value.name, declarer))
     }
 }

@@ -13,7 +13,7 @@ use crate::{Key, Location, Slot, json};
 pub struct Author {
     pub patch: String,
     pub location: Location,
-    /// For an external patch.
+    /// The module or extension that answered. Only an external patch has one.
     pub provenance: Option<Provenance>,
 }
 
@@ -23,9 +23,10 @@ impl fmt::Display for Author {
     }
 }
 
+/// Where the value of a field came from.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
-    /// With the value that it overwrote, and where that came from.
+    /// A patch wrote it. If it overwrote a value, that is given together with its own origin.
     Patch(Arc<Author>, Option<Box<(Value, Origin)>>),
     Template(Location),
     /// A default in the provider's CRD.
@@ -42,60 +43,85 @@ pub struct Skip {
     pub reason: String,
 }
 
+/// The edits that patches made to one template.
 #[derive(Clone, Debug)]
 pub(crate) struct Trace {
     pub(super) source: Key,
+    /// The template as it was read, without defaults.
     pub(super) written: Arc<Value>,
-    pub(super) edits: Vec<(Arc<Author>, Edit)>,
+    /// Oldest first.
+    pub(super) edits: Vec<AuthoredEdit>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct AuthoredEdit {
+    pub(super) author: Arc<Author>,
+    pub(super) edit: Edit,
+}
+
+/// The result of following a field back through the edits.
+struct LastWrite {
+    /// The index of the edit that wrote the field, if any did.
+    position: Option<usize>,
+    /// Where the field was right after that edit, or else before all edits.
+    pointer: String,
 }
 
 impl Trace {
     /// Where the value now at `pointer` in the template came from.
     pub(crate) fn origin(&self, pointer: &str) -> Origin {
-        let (position, pointer) = self.last_write(self.edits.len(), pointer.to_owned());
-        let Some(position) = position else {
-            return self.unpatched_origin(pointer);
+        let write = self.last_write(self.edits.len(), pointer.to_owned());
+        let Some(position) = write.position else {
+            return self.unpatched_origin(write.pointer);
         };
-        let (author, edit) = &self.edits[position];
-        let overwritten = edit
-            .previous
-            .as_ref()
-            .and_then(|previous| previous.pointer(&pointer[edit.pointer.len()..]));
-        Origin::Patch(
-            author.clone(),
-            overwritten
-                .map(|value| Box::new((value.clone(), self.origin_before(position, pointer)))),
-        )
+        let AuthoredEdit { author, edit } = &self.edits[position];
+        let within_edit = &write.pointer[edit.pointer.len()..];
+        let mut overwritten = None;
+        if let Some(previous) = &edit.previous
+            && let Some(value) = previous.pointer(within_edit)
+        {
+            let origin = self.origin_before(position, write.pointer);
+            overwritten = Some(Box::new((value.clone(), origin)));
+        }
+        Origin::Patch(author.clone(), overwritten)
     }
 
     /// The patch that wrote the value now at `pointer`, if one did.
     pub(super) fn writer(&self, pointer: &str) -> Option<&Arc<Author>> {
-        self.last_write(self.edits.len(), pointer.to_owned())
-            .0
-            .map(|position| &self.edits[position].0)
+        let write = self.last_write(self.edits.len(), pointer.to_owned());
+        Some(&self.edits[write.position?].author)
     }
 
     /// The origin as it stood after the first `count` edits, without what that in turn overwrote.
     pub(super) fn origin_before(&self, count: usize, pointer: String) -> Origin {
-        match self.last_write(count, pointer) {
-            (Some(position), _) => Origin::Patch(self.edits[position].0.clone(), None),
-            (None, pointer) => self.unpatched_origin(pointer),
+        let write = self.last_write(count, pointer);
+        match write.position {
+            Some(position) => Origin::Patch(self.edits[position].author.clone(), None),
+            None => self.unpatched_origin(write.pointer),
         }
     }
 
     /// Walks back through the first `count` edits, following the pointer as list entries shift.
-    fn last_write(&self, count: usize, mut pointer: String) -> (Option<usize>, String) {
-        for (position, (_, edit)) in self.edits[..count].iter().enumerate().rev() {
-            if matches!(edit.effect, Effect::Set | Effect::Insert)
-                && json::below(&pointer, &edit.pointer).is_some()
-            {
-                return (Some(position), pointer);
+    fn last_write(&self, count: usize, mut pointer: String) -> LastWrite {
+        for position in (0..count).rev() {
+            let edit = &self.edits[position].edit;
+            if !edit.is_removal() && json::below(&pointer, &edit.pointer).is_some() {
+                return LastWrite {
+                    position: Some(position),
+                    pointer,
+                };
             }
-            pointer = unshift(pointer, edit);
+            if let Some(earlier) = pointer_before_shift(&pointer, edit) {
+                pointer = earlier;
+            }
         }
-        (None, pointer)
+        LastWrite {
+            position: None,
+            pointer,
+        }
     }
 
+    /// The origin of a field that no patch wrote.
     pub(crate) fn unpatched_origin(&self, pointer: String) -> Origin {
         if self.written.pointer(&pointer).is_some() {
             Origin::Template(Location {
@@ -116,34 +142,47 @@ impl Trace {
     ) -> impl DoubleEndedIterator<Item = &'a Arc<Author>> {
         self.edits
             .iter()
-            .filter(move |(_, edit)| json::below(&edit.pointer, pointer).is_some())
-            .map(|(author, _)| author)
+            .filter(move |it| json::below(&it.edit.pointer, pointer).is_some())
+            .map(|it| &it.author)
     }
 
-    /// Each removal, with the pointer and value that it had then.
-    pub(crate) fn removals(&self) -> impl Iterator<Item = (&Arc<Author>, &str, &Value)> {
-        let removals = self
-            .edits
-            .iter()
-            .filter(|(_, edit)| matches!(edit.effect, Effect::RemoveField | Effect::RemoveEntry));
-        removals.filter_map(|(author, edit)| {
-            Some((author, edit.pointer.as_str(), edit.previous.as_ref()?))
-        })
+    /// The edits that removed a field or a list entry.
+    pub(crate) fn removals(&self) -> Vec<Removal<'_>> {
+        let mut removals = Vec::new();
+        for AuthoredEdit { author, edit } in &self.edits {
+            if edit.is_removal()
+                && let Some(value) = &edit.previous
+            {
+                removals.push(Removal {
+                    author,
+                    pointer: &edit.pointer,
+                    value,
+                });
+            }
+        }
+        removals
     }
 }
 
-/// Where what is at `pointer` was before `edit`.
-fn unshift(pointer: String, edit: &Edit) -> String {
-    let shifted = || {
-        let (list, edited) = edit.pointer.rsplit_once('/')?;
-        let inside = json::below(&pointer, list)?.strip_prefix('/')?;
-        let (index, rest) = inside.split_at(inside.find('/').unwrap_or(inside.len()));
-        let (index, edited): (usize, usize) = (index.parse().ok()?, edited.parse().ok()?);
-        match edit.effect {
-            Effect::Insert if index > edited => Some(format!("{list}/{}{rest}", index - 1)),
-            Effect::RemoveEntry if index >= edited => Some(format!("{list}/{}{rest}", index + 1)),
-            _ => None,
-        }
+pub(crate) struct Removal<'a> {
+    pub(crate) author: &'a Author,
+    /// Where the value was in the template when it was removed.
+    pub(crate) pointer: &'a str,
+    pub(crate) value: &'a Value,
+}
+
+/// If `edit` moved the list entry that `pointer` is in, by inserting or removing an earlier one: where it was before.
+fn pointer_before_shift(pointer: &str, edit: &Edit) -> Option<String> {
+    let (list, edited_index) = edit.pointer.rsplit_once('/')?;
+    let within_list = json::below(pointer, list)?.strip_prefix('/')?;
+    let index_length = within_list.find('/').unwrap_or(within_list.len());
+    let (index, rest) = within_list.split_at(index_length);
+    let index: usize = index.parse().ok()?;
+    let edited_index: usize = edited_index.parse().ok()?;
+    let earlier_index = match edit.effect {
+        Effect::Insert if index > edited_index => index - 1,
+        Effect::RemoveEntry if index >= edited_index => index + 1,
+        _ => return None,
     };
-    shifted().unwrap_or(pointer)
+    Some(format!("{list}/{earlier_index}{rest}"))
 }

@@ -20,14 +20,6 @@ use crate::{
 /// Each template rotates at most once, so only a long run of taken names can use these up.
 const MAX_NAMING_ROUNDS: usize = 50;
 
-/// The labels that say which Cluster and which worker an object was made for.
-const OWNERSHIP_LABELS: [&str; 4] = [
-    keys::CLUSTER_NAME,
-    keys::OWNED,
-    keys::DEPLOYMENT_NAME,
-    keys::POOL_NAME,
-];
-
 /// The fields of the Cluster that the topology applies: those that identify it, and those that the topology sets.
 const APPLIED_CLUSTER_FIELDS: [&[&str]; 10] = [
     &["apiVersion"],
@@ -291,7 +283,7 @@ impl<'a> Planner<'a> {
         }
         let found = Object(found);
         let wanted = Object(wanted);
-        for key in OWNERSHIP_LABELS {
+        for key in keys::OWNERSHIP_LABELS {
             if found.has_label(key) != wanted.has_label(key)
                 || found.label(key) != wanted.label(key)
             {

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Group, Part, State, WorkerKind,
+    Cluster, Group, Part, State,
     json::{self, without_hollow_fields},
     keys, names,
+    view::{MachineOwner, Object},
 };
 
 const CLUSTER_FIELDS: &[&str] = &[
@@ -42,29 +43,80 @@ const WORKER_FIELDS: &[&str] = &[
 
 /// The paths that admission lets `valueFrom.variable` name. A template can reach the others too.
 pub(crate) fn paths() -> Vec<String> {
-    let scopes = [
-        ("cluster", [CLUSTER_FIELDS, &[]]),
-        ("controlPlane", [SHARED_FIELDS, CONTROL_PLANE_FIELDS]),
-        ("machineDeployment", [SHARED_FIELDS, WORKER_FIELDS]),
-        ("machinePool", [SHARED_FIELDS, WORKER_FIELDS]),
-    ];
-    let paths = scopes.into_iter().flat_map(|(scope, fields)| {
-        let fields = fields
-            .concat()
-            .into_iter()
-            .map(move |field| format!("builtin.{scope}.{field}"));
-        fields.chain([format!("builtin.{scope}")])
-    });
-    paths.collect()
+    let mut paths = Vec::new();
+    let mut add_scope = |scope: &str, fields: &[&str]| {
+        for field in fields {
+            paths.push(format!("builtin.{scope}.{field}"));
+        }
+        paths.push(format!("builtin.{scope}"));
+    };
+    add_scope("cluster", CLUSTER_FIELDS);
+    add_scope(
+        "controlPlane",
+        &[SHARED_FIELDS, CONTROL_PLANE_FIELDS].concat(),
+    );
+    add_scope(
+        "machineDeployment",
+        &[SHARED_FIELDS, WORKER_FIELDS].concat(),
+    );
+    add_scope("machinePool", &[SHARED_FIELDS, WORKER_FIELDS].concat());
+    paths
 }
 
-/// `builtin.cluster`, from the desired Cluster.
-pub(crate) fn of_cluster(cluster: &Cluster, desired: &Value) -> Value {
-    let (class, network) = (cluster.class_key(), &desired["spec"]["clusterNetwork"]);
+/// One group's part of the `builtin` variable.
+pub(crate) struct Builtins {
+    /// Its key in `builtin`, such as `controlPlane`.
+    pub(crate) scope: &'static str,
+    pub(crate) value: Value,
+}
+
+/// Every template sees the Cluster's builtins, and those of its own group. The infrastructure cluster has none.
+pub(crate) fn of_group(cluster: &Cluster, group: &Group, base: &State) -> Option<Builtins> {
+    let main = base.get(&group.main())?;
+    if *group == Group::Cluster {
+        return Some(Builtins {
+            scope: "cluster",
+            value: of_cluster(cluster, main),
+        });
+    }
+
+    let topology = cluster.topology_of(group)?;
+    let name = |part| {
+        base.get(&group.slot(part))
+            .map(|object| Object(object).name())
+    };
+    let mut builtins = json!({"name": name(Part::Main), "replicas": topology.replicas});
+    builtins["metadata"] = metadata(main);
+    let scope = if let Group::Worker(kind, topology_name) = group {
+        builtins["version"] = json!(MachineOwner(main).worker_version());
+        builtins["class"] = topology.class.as_str().into();
+        builtins["topologyName"] = json!(topology_name);
+        builtins["bootstrap"] = json!({"configRef": {"name": name(Part::Bootstrap)}});
+        builtins["infrastructureRef"] = json!({"name": name(Part::Machine)});
+        kind.singular()
+    } else {
+        builtins["version"] = json!(MachineOwner(main).control_plane_version());
+        builtins["machineTemplate"] = json!({"infrastructureRef": {"name": name(Part::Machine)}});
+        "controlPlane"
+    };
+    Some(Builtins {
+        scope,
+        value: without_hollow_fields(builtins),
+    })
+}
+
+/// `builtin.cluster`. `desired` is the Cluster as the base topology has it.
+fn of_cluster(cluster: &Cluster, desired: &Value) -> Value {
+    let class = cluster.class_key();
+    let network = &desired["spec"]["clusterNetwork"];
+    let uid = match Object(desired).uid() {
+        Some(uid) => uid.to_owned(),
+        None => names::stand_in_uid(cluster.key()),
+    };
     let mut builtins = json!({
         "name": cluster.key().name,
         "namespace": cluster.key().namespace,
-        "uid": desired["metadata"]["uid"].as_str().map_or_else(|| names::stand_in_uid(cluster.key()), str::to_owned),
+        "uid": uid,
         "topology": {
             "version": cluster.spec.topology.version,
             "classRef": {"name": class.name, "namespace": class.namespace},
@@ -81,42 +133,11 @@ pub(crate) fn of_cluster(cluster: &Cluster, desired: &Value) -> Value {
     without_hollow_fields(builtins)
 }
 
-/// The key and value that a group's templates see beside `cluster`, if any.
-pub(crate) fn of_group(
-    cluster: &Cluster,
-    group: &Group,
-    base: &State,
-) -> Option<(&'static str, Value)> {
-    let (topology, main) = (cluster.topology_of(group)?, base.get(&group.main())?);
-    let name = |part| {
-        base.get(&group.slot(part))
-            .map(|object| &object["metadata"]["name"])
-    };
-    let mut builtins = json!({"name": name(Part::Main), "replicas": topology.replicas});
-    builtins["metadata"] = metadata(main);
-    let key = match group {
-        Group::Worker(kind, topology_name) => {
-            builtins["version"] = main["spec"]["template"]["spec"]["version"].clone();
-            builtins["class"] = topology.class.as_str().into();
-            builtins["topologyName"] = json!(topology_name);
-            builtins["bootstrap"] = json!({"configRef": {"name": name(Part::Bootstrap)}});
-            builtins["infrastructureRef"] = json!({"name": name(Part::Machine)});
-            WorkerKind::singular(*kind)
-        }
-        _ => {
-            builtins["version"] = main["spec"]["version"].clone();
-            builtins["machineTemplate"] =
-                json!({"infrastructureRef": {"name": name(Part::Machine)}});
-            "controlPlane"
-        }
-    };
-    Some((key, without_hollow_fields(builtins)))
-}
-
 fn metadata(object: &Value) -> Value {
-    let mut metadata = Value::from_iter(
-        ["labels", "annotations"].map(|field| (field, object["metadata"][field].clone())),
-    );
+    let mut metadata = json!({});
+    for field in ["labels", "annotations"] {
+        metadata[field] = object["metadata"][field].clone();
+    }
     // A patch that saw the state of a staged rollout would change with it, and never finish.
     for key in [
         keys::LAST_APPLIED,

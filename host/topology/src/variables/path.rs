@@ -17,49 +17,75 @@ pub(crate) fn look_up<'a>(
 ) -> Result<&'a Value, Diagnostic> {
     let fail =
         |cause: String| Code::PatchFailed.error(format!("variable {path:?} has no value: {cause}"));
+    // This is `None` until the first segment has chosen a variable.
     let mut current: Option<&Value> = None;
-    let mut end = 0;
-    for segment in path.split('.') {
-        let (name, index) = split_index(segment)
-            .ok_or_else(|| fail(format!("{segment:?} is not NAME or NAME[INDEX]")))?;
-        let walked = &path[..end + name.len()];
-        let field = match current {
-            None => variables.get(name),
-            Some(Value::Object(fields)) => fields.get(name),
-            // Go's JSON reader takes a number after a dot as an index, too.
-            Some(Value::Array(items)) => {
-                name.parse().ok().and_then(|index: usize| items.get(index))
-            }
-            Some(_) => None,
+    let mut start = 0;
+    for text in path.split('.') {
+        let Some(segment) = Segment::parse(text) else {
+            return Err(fail(format!("{text:?} is not NAME or NAME[INDEX]")));
         };
-        let mut field = field.ok_or_else(|| {
-            fail(format!("{walked} is not set")).help(help(current, walked, name))
-        })?;
-        if let Some(index) = index {
-            let items = field
-                .as_array()
-                .ok_or_else(|| fail(format!("{walked} is {}, not a list", type_name(field))))?;
-            field = items
-                .get(index)
-                .ok_or_else(|| fail(format!("{walked} has {} entries", items.len())))?;
+        let walked = &path[..start + segment.name.len()];
+        let field = match current {
+            None => variables.get(segment.name),
+            Some(parent) => child(parent, segment.name),
+        };
+        let Some(mut field) = field else {
+            let error = fail(format!("{walked} is not set"));
+            return Err(error.help(help(current, walked, segment.name)));
+        };
+        if let Some(index) = segment.index {
+            let Some(items) = field.as_array() else {
+                return Err(fail(format!(
+                    "{walked} is {}, not a list",
+                    type_name(field)
+                )));
+            };
+            let Some(item) = items.get(index) else {
+                return Err(fail(format!("{walked} has {} entries", items.len())));
+            };
+            field = item;
         }
         current = Some(field);
-        end += segment.len() + 1;
+        start += text.len() + 1;
     }
     current.ok_or_else(|| fail("the path is empty".into()))
 }
 
-fn split_index(segment: &str) -> Option<(&str, Option<usize>)> {
-    match (segment.find('['), segment.find(']')) {
-        (None, None) => Some((segment, None)),
-        (Some(open), Some(close)) => {
-            let index: i64 = segment.get(open + 1..close)?.parse().ok()?;
-            Some((&segment[..open], Some(index.try_into().ok()?)))
-        }
+fn child<'a>(parent: &'a Value, name: &str) -> Option<&'a Value> {
+    match parent {
+        Value::Object(fields) => fields.get(name),
+        // Go's JSON reader takes a number after a dot as an index, too.
+        Value::Array(items) => items.get(name.parse::<usize>().ok()?),
         _ => None,
     }
 }
 
+/// The part of a path between two dots: `NAME` or `NAME[INDEX]`.
+struct Segment<'a> {
+    name: &'a str,
+    index: Option<usize>,
+}
+
+impl<'a> Segment<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        if !text.contains(['[', ']']) {
+            return Some(Self {
+                name: text,
+                index: None,
+            });
+        }
+        let open = text.find('[')?;
+        let close = text.find(']')?;
+        // Go reads a signed number here, so `-0` is an index.
+        let number: i64 = text.get(open + 1..close)?.parse().ok()?;
+        Some(Self {
+            name: &text[..open],
+            index: Some(usize::try_from(number).ok()?),
+        })
+    }
+}
+
+/// Advice for a path whose start, `walked`, leads to nothing because `parent` lacks the field `name`.
 fn help(parent: Option<&Value>, walked: &str, name: &str) -> Option<String> {
     match parent {
         None => Some("give the variable a default, or guard the patch with enabledIf".into()),

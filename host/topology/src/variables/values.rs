@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use capi_budget::Budget;
+use capi_schema::Violation;
 use serde_json::Value;
 
 use super::Definitions;
 use crate::{
-    Code, WorkerKind, budget,
+    Code, Diagnostic, WorkerKind, budget,
     diagnostic::{Report, suggestion},
     json::{self, field_path, items, text},
 };
@@ -22,85 +23,64 @@ pub(crate) fn default_and_validate(
     budget: &Budget,
     report: &mut Report<'_>,
 ) {
-    let old = previous.and_then(|previous| previous.pointer("/spec/topology"));
     let Some(topology) = cluster.pointer_mut("/spec/topology") else {
         return;
     };
-
+    let old_topology = previous.and_then(|previous| previous.pointer("/spec/topology"));
     add_missing(topology, definitions, report);
-    // `holder` is at `at` in the topology, and has its values at `list`.
-    let mut check = |holder: &mut Value, old: Option<&Value>, at: &str, list: &str| {
-        let old = by_name(old, list);
-        for (index, entry) in entries_mut(holder, list) {
-            let old = old.get(text(&entry["name"])).map(|old| &old["value"]);
-            check_entry(
-                entry,
-                old,
-                definitions,
-                &format!("/spec/topology{at}{list}/{index}"),
-                budget,
-                report,
-            );
-        }
+
+    let mut checker = Checker {
+        definitions,
+        budget,
+        report,
     };
-    check(topology, old, "", "/variables");
-    check(topology, old, "", "/controlPlane/variables/overrides");
-    for list in WorkerKind::ALL.map(|kind| format!("/workers/{}", kind.plural())) {
-        let old = by_name(old, &list);
-        for (index, worker) in entries_mut(topology, &list) {
-            let old = old.get(text(&worker["name"])).copied();
-            check(
-                worker,
-                old,
-                &format!("{list}/{index}"),
-                "/variables/overrides",
-            );
+    for list in ["/variables", "/controlPlane/variables/overrides"] {
+        checker.check_list(topology, old_topology, "/spec/topology", list);
+    }
+    for kind in WorkerKind::ALL {
+        let workers = format!("/workers/{}", kind.plural());
+        let old_workers = by_name(old_topology, &workers);
+        for (index, worker) in entries_mut(topology, &workers).iter_mut().enumerate() {
+            let old_worker = old_workers.get(text(&worker["name"])).copied();
+            let at = format!("/spec/topology{workers}/{index}");
+            checker.check_list(worker, old_worker, &at, "/variables/overrides");
         }
     }
 }
 
-fn entries_mut<'a>(
-    holder: &'a mut Value,
-    list: &str,
-) -> impl Iterator<Item = (usize, &'a mut Value)> + use<'a> {
-    holder
-        .pointer_mut(list)
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-        .enumerate()
+/// The entries of the list at the pointer `list`, or none if there is no such list.
+fn entries_mut<'a>(holder: &'a mut Value, list: &str) -> &'a mut [Value] {
+    match holder.pointer_mut(list) {
+        Some(Value::Array(entries)) => entries,
+        _ => &mut [],
+    }
 }
 
+/// The entries of the list at the pointer `list`, by their names.
 fn by_name<'a>(holder: Option<&'a Value>, list: &str) -> BTreeMap<&'a str, &'a Value> {
-    let entries = items(
-        holder
-            .and_then(|holder| holder.pointer(list))
-            .unwrap_or_default(),
-    );
-    entries
+    let list = holder.and_then(|holder| holder.pointer(list));
+    items(list.unwrap_or_default())
         .iter()
         .map(|entry| (text(&entry["name"]), entry))
         .collect()
 }
 
-/// Only the Cluster's own list gains defaults, and only there must a required variable be set.
+/// Adds the defaults of the variables that the Cluster does not set, and reports those that are required and have none.
+/// Lists of overrides need neither.
 fn add_missing(topology: &mut Value, definitions: &Definitions, report: &mut Report<'_>) {
     let mut values = items(&topology["variables"]).to_vec();
     let given = by_name(Some(topology), "/variables");
-    for (name, variable) in definitions
-        .iter()
-        .filter(|(name, _)| !given.contains_key(name))
-    {
-        match variable
-            .schema
-            .as_ref()
-            .map(|schema| schema.default_value())
-        {
-            Some(Some(default)) => values.push(serde_json::json!({"name": name, "value": default})),
-            Some(None) if variable.is_required() => {
-                report.error(VARIABLES, format!("required variable {name:?} is not set"))
-            }
-            _ => {}
+    for (name, variable) in definitions.iter() {
+        if given.contains_key(name) {
+            continue;
+        }
+        let Some(schema) = &variable.schema else {
+            continue;
+        };
+        if let Some(default) = schema.default_value() {
+            values.push(serde_json::json!({"name": name, "value": default}));
+        } else if variable.is_required() {
+            report.error(VARIABLES, format!("required variable {name:?} is not set"));
         }
     }
     if !values.is_empty() {
@@ -113,60 +93,85 @@ fn add_missing(topology: &mut Value, definitions: &Definitions, report: &mut Rep
     }
 }
 
-fn check_entry(
-    entry: &mut Value,
-    old: Option<&Value>,
-    definitions: &Definitions,
-    pointer: &str,
-    budget: &Budget,
-    report: &mut Report<'_>,
-) {
-    if budget.check().is_err() {
-        return;
-    }
-    let name = text(&entry["name"]).to_owned();
-    let Some(variable) = definitions.get(&name) else {
-        if !definitions.incomplete {
-            let help = suggestion(&name, definitions.iter().map(|(name, _)| name));
-            let error = Code::InvalidVariable
-                .error(format!("the class defines no variable {name:?}"))
-                .help(help);
-            report.add(format!("{pointer}/name"), error);
-        }
-        return;
-    };
-    let Some(schema) = &variable.schema else {
-        return;
-    };
+struct Checker<'a, 'r> {
+    definitions: &'a Definitions,
+    budget: &'a Budget,
+    report: &'a mut Report<'r>,
+}
 
-    let mut value = entry["value"].clone();
-    if let (Value::Null, Some(default)) = (&value, schema.default_value()) {
-        value = budget.copy(default).unwrap_or_default();
+impl Checker<'_, '_> {
+    /// `holder` is the topology or a worker, and is at the pointer `at` in the Cluster. `list` leads from it to its
+    /// variables. `old_holder` is the same part of the stored Cluster.
+    fn check_list(&mut self, holder: &mut Value, old_holder: Option<&Value>, at: &str, list: &str) {
+        let old_entries = by_name(old_holder, list);
+        for (index, entry) in entries_mut(holder, list).iter_mut().enumerate() {
+            let old_entry = old_entries.get(text(&entry["name"]));
+            let old_value = old_entry.map(|old| &old["value"]);
+            self.check_entry(entry, old_value, &format!("{at}{list}/{index}"));
+        }
     }
-    schema.apply_defaults_within(&mut value, budget);
-    let violations = schema.validate_within(&value, old, budget);
-    if let Err(limit) = budget.check() {
-        return report.add(
-            pointer,
-            budget::refusal(limit, "Cluster").led_by(format_args!("variable {name}")),
-        );
+
+    /// Defaults and validates one variable's value.
+    fn check_entry(&mut self, entry: &mut Value, old_value: Option<&Value>, at: &str) {
+        // The entry that spent the budget has reported it.
+        if self.budget.check().is_err() {
+            return;
+        }
+        let name = text(&entry["name"]);
+        let Some(variable) = self.definitions.get(name) else {
+            self.report_undefined(name, at);
+            return;
+        };
+        let Some(schema) = &variable.schema else {
+            return;
+        };
+
+        let mut value = entry["value"].clone();
+        if value.is_null()
+            && let Some(default) = schema.default_value()
+        {
+            value = self.budget.copy(default).unwrap_or_default();
+        }
+        schema.apply_defaults_within(&mut value, self.budget);
+        let violations = schema.validate_within(&value, old_value, self.budget);
+        if let Err(limit) = self.budget.check() {
+            let error = budget::refusal(limit, "Cluster").led_by(format_args!("variable {name}"));
+            self.report.add(at, error);
+            return;
+        }
+        for violation in violations {
+            let pointer = format!("{at}/value{}", violation.pointer);
+            self.report
+                .add(pointer, invalid_value(name, &value, &violation));
+        }
+
+        if value.is_null() {
+            // The API server stores no null here, so the controller would write it again and again.
+            json::remove(entry, &["value"]);
+        } else {
+            json::set(entry, &["value"], value);
+        }
     }
-    for violation in violations {
-        let field = field_path(&format!("{}{}", json::child("", &name), violation.pointer));
-        let placeholder = value
-            .pointer(&violation.pointer)
-            .and_then(|value| capi_kinds::placeholder(text(value)));
-        let help = placeholder.map(|name| {
-            format!("{name} is a clusterctl placeholder; `clusterctl generate yaml` fills it in")
-        });
-        let error = Code::InvalidVariable
-            .error(format!("variable {field}: {}", violation.message))
-            .help(help);
-        report.add(format!("{pointer}/value{}", violation.pointer), error);
+
+    fn report_undefined(&mut self, name: &str, at: &str) {
+        if self.definitions.incomplete {
+            return;
+        }
+        let help = suggestion(name, self.definitions.iter().map(|(name, _)| name));
+        let error = Code::InvalidVariable.error(format!("the class defines no variable {name:?}"));
+        self.report.add(format!("{at}/name"), error.help(help));
     }
-    // The API server stores no null here, and the controller would write it again and again.
-    match value {
-        Value::Null => drop(json::remove(entry, &["value"])),
-        value => json::set(entry, &["value"], value),
+}
+
+fn invalid_value(name: &str, value: &Value, violation: &Violation) -> Diagnostic {
+    let field = field_path(&(json::child("", name) + &violation.pointer));
+    let error = Code::InvalidVariable.error(format!("variable {field}: {}", violation.message));
+    if let Some(found) = value.pointer(&violation.pointer)
+        && let Some(placeholder) = capi_kinds::placeholder(text(found))
+    {
+        return error.help(format!(
+            "{placeholder} is a clusterctl placeholder; `clusterctl generate yaml` fills it in"
+        ));
     }
+    error
 }

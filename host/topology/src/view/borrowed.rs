@@ -16,15 +16,19 @@ use crate::{
 pub(crate) struct Object<'a>(pub(crate) &'a Value);
 
 impl<'a> Object<'a> {
+    pub(crate) fn api_version(self) -> &'a str {
+        text(&self.0["apiVersion"])
+    }
+
     /// The API group, which is the first half of `apiVersion`.
     pub(crate) fn api_group(self) -> &'a str {
-        let (group, _) = split_api_version(text(&self.0["apiVersion"]));
+        let (group, _) = split_api_version(self.api_version());
         group
     }
 
     /// The second half of `apiVersion`, such as `v1beta2`.
     pub(crate) fn version(self) -> &'a str {
-        let (_, version) = split_api_version(text(&self.0["apiVersion"]));
+        let (_, version) = split_api_version(self.api_version());
         version
     }
 
