@@ -268,7 +268,8 @@ impl<'a> Reader<'a> {
         Ok(group)
     }
 
-    /// Finds out from their Nodes whether these pools are upgrading. The workload cluster is asked only during an upgrade.
+    /// Finds out from their Nodes whether these pools are upgrading. The workload cluster is asked only
+    /// during an upgrade.
     fn read_node_versions(&mut self, pools: Vec<Group>) -> Result<(), ReadError> {
         let cluster = self.cluster;
         let current = &mut self.current;

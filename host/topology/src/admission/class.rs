@@ -5,18 +5,11 @@ use crate::{api::ClassSpec, diagnostic::Report, version};
 
 pub(crate) fn check(spec: &ClassSpec, report: &mut Report<'_>) {
     for (pointer, reference) in spec.template_refs() {
-        if reference
-            .kind
-            .strip_suffix("Template")
-            .is_none_or(str::is_empty)
-        {
-            report.error(
-                format!("{pointer}/kind"),
-                format!(
-                    "{:?} is not a template: its kind must end in \"Template\"",
-                    reference.kind
-                ),
-            );
+        let kind = &reference.kind;
+        let is_template = kind.ends_with("Template") && kind != "Template";
+        if !is_template {
+            let message = format!("{kind:?} is not a template: its kind must end in \"Template\"");
+            report.error(format!("{pointer}/kind"), message);
         }
     }
 
@@ -36,21 +29,26 @@ pub(crate) fn check(spec: &ClassSpec, report: &mut Report<'_>) {
 fn check_versions(versions: &[String], report: &mut Report<'_>) {
     let mut previous = None;
     for (index, written) in versions.iter().enumerate() {
-        let mut fail =
-            |message: String| report.error(format!("/spec/kubernetesVersions/{index}"), message);
-        let Ok(this) = version::parse(written).map_err(&mut fail) else {
-            continue;
+        let at = format!("/spec/kubernetesVersions/{index}");
+        let version = match version::parse(written) {
+            Ok(version) => version,
+            Err(message) => {
+                report.error(at, message);
+                continue;
+            }
         };
-        if let Some(previous) = previous.replace(this.clone()) {
-            if !version::is_after(&this, &previous) {
-                fail(format!(
-                    "kubernetesVersions must ascend, but {written} follows v{previous}"
-                ));
-            } else if !matches!(this.minor.checked_sub(previous.minor), Some(0 | 1)) {
-                fail(format!(
+        if let Some(previous) = &previous {
+            if !version::is_after(&version, previous) {
+                let message =
+                    format!("kubernetesVersions must ascend, but {written} follows v{previous}");
+                report.error(at, message);
+            } else if !matches!(version.minor.checked_sub(previous.minor), Some(0 | 1)) {
+                let message = format!(
                     "kubernetesVersions skips a minor version between v{previous} and {written}"
-                ));
+                );
+                report.error(at, message);
             }
         }
+        previous = Some(version);
     }
 }

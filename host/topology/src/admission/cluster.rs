@@ -6,14 +6,14 @@ use serde_json::Value;
 
 use super::settings;
 use crate::{
-    Class, Cluster, Code, WorkerKind,
+    Class, Cluster, Code, Diagnostic, WorkerKind,
     api::{Settings, WorkerTopology},
     diagnostic::{Report, some_of, suggestion},
     json::{self, items, text},
     keys, version,
 };
 
-/// Without its class, as far as that goes.
+/// If there is no class, only the checks that need none are made.
 pub(crate) fn check(cluster: &Cluster, class: Option<&Class>, report: &mut Report<'_>) {
     for violation in capi_kinds::label_violations("name", &cluster.key().name) {
         report.error(
@@ -34,97 +34,78 @@ pub(crate) fn check(cluster: &Cluster, class: Option<&Class>, report: &mut Repor
         );
     }
 
-    let (at, control_plane) = (
-        "/spec/topology/controlPlane",
-        &cluster.spec.topology.control_plane.settings,
-    );
-    settings::check(control_plane, at, report);
-    if let Some(class) = class {
-        check_health_check_exists(
-            control_plane,
-            &class.spec.control_plane.settings,
-            at,
-            report,
-        );
-        if control_plane.health_check.is_defined() && class.spec.machine_template().is_none() {
-            let message =
-                "the class's control plane has no machineInfrastructure, so no machines to check";
-            report.error(format!("{at}/healthCheck"), message);
-        }
-    }
-
+    check_control_plane(&cluster.spec.topology.control_plane.settings, class, report);
     for (kind, pointer, worker) in cluster.spec.topology.workers.iter() {
         let at = format!("/spec/topology{pointer}");
-        settings::check(&worker.settings, &at, report);
-        // v1beta1 admits any name, though it becomes a part of objects' names.
-        if !worker
-            .name
-            .chars()
-            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'))
-        {
-            let message = format!(
-                "the name {:?} may hold only lower-case letters, digits, '-' and '.'",
-                worker.name
-            );
-            report.add(format!("{at}/name"), Code::FailsLater.error(message));
-        }
-        let from_class =
-            class.and_then(|class| settings_of_class(kind, worker, class, &at, report));
-        from_class.iter().for_each(|settings| {
-            check_health_check_exists(&worker.settings, settings, &at, report)
-        });
-        let is_autoscaled = |settings: &Settings| {
-            [keys::AUTOSCALER_MIN, keys::AUTOSCALER_MAX]
-                .iter()
-                .any(|key| settings.metadata.annotations.contains_key(*key))
-        };
-        if kind == WorkerKind::Deployment
-            && worker.replicas.is_some()
-            && from_class
-                .into_iter()
-                .chain([&worker.settings])
-                .any(is_autoscaled)
-        {
-            let message = format!(
-                "{:?} cannot set replicas: it or its class has autoscaler annotations",
-                worker.name
-            );
-            report.error(format!("{at}/replicas"), message);
-        }
+        check_worker(kind, worker, class, &at, report);
     }
 }
 
-fn settings_of_class<'a>(
+fn check_control_plane(own: &Settings, class: Option<&Class>, report: &mut Report<'_>) {
+    let at = "/spec/topology/controlPlane";
+    settings::check(own, at, report);
+    let Some(class) = class else {
+        return;
+    };
+    check_health_check_exists(own, &class.spec.control_plane.settings, at, report);
+    if own.health_check.is_defined() && class.spec.machine_template().is_none() {
+        let message =
+            "the class's control plane has no machineInfrastructure, so no machines to check";
+        report.error(format!("{at}/healthCheck"), message);
+    }
+}
+
+fn check_worker(
     kind: WorkerKind,
     worker: &WorkerTopology,
-    class: &'a Class,
+    class: Option<&Class>,
     at: &str,
     report: &mut Report<'_>,
-) -> Option<&'a Settings> {
-    let found = class.spec.worker_class(kind, &worker.class);
-    if found.is_none() {
-        let help = suggestion(
-            &worker.class,
-            class
-                .spec
-                .workers
-                .of(kind)
-                .iter()
-                .map(|known| known.class.as_str()),
-        );
-        let message = format!(
-            "{} has no {} class {:?}, which {:?} uses",
-            class.key,
-            kind.kind(),
-            worker.class,
-            worker.name
-        );
-        report.add(
-            format!("{at}/class"),
-            Code::InvalidCluster.error(message).help(help),
-        );
+) {
+    let name = &worker.name;
+    settings::check(&worker.settings, at, report);
+    // v1beta1 admits any name, though it becomes a part of objects' names.
+    let is_allowed = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.');
+    if !name.chars().all(is_allowed) {
+        let message =
+            format!("the name {name:?} may hold only lower-case letters, digits, '-' and '.'");
+        report.add(format!("{at}/name"), Code::FailsLater.error(message));
     }
-    found.map(|worker_class| &worker_class.settings)
+
+    let mut is_autoscaled = has_autoscaler_annotation(&worker.settings);
+    if let Some(class) = class {
+        if let Some(worker_class) = class.spec.worker_class(kind, &worker.class) {
+            check_health_check_exists(&worker.settings, &worker_class.settings, at, report);
+            is_autoscaled |= has_autoscaler_annotation(&worker_class.settings);
+        } else {
+            report.add(
+                format!("{at}/class"),
+                unknown_worker_class(kind, worker, class),
+            );
+        }
+    }
+    if kind == WorkerKind::Deployment && worker.replicas.is_some() && is_autoscaled {
+        let message =
+            format!("{name:?} cannot set replicas: it or its class has autoscaler annotations");
+        report.error(format!("{at}/replicas"), message);
+    }
+}
+
+fn has_autoscaler_annotation(settings: &Settings) -> bool {
+    let annotations = &settings.metadata.annotations;
+    annotations.contains_key(keys::AUTOSCALER_MIN) || annotations.contains_key(keys::AUTOSCALER_MAX)
+}
+
+fn unknown_worker_class(kind: WorkerKind, worker: &WorkerTopology, class: &Class) -> Diagnostic {
+    let message = format!(
+        "{} has no {} class {:?}, which {:?} uses",
+        class.key,
+        kind.kind(),
+        worker.class,
+        worker.name
+    );
+    let help = suggestion(&worker.class, class.worker_classes(kind));
+    Code::InvalidCluster.error(message).help(help)
 }
 
 fn check_health_check_exists(own: &Settings, class: &Settings, at: &str, report: &mut Report<'_>) {
@@ -155,29 +136,36 @@ fn is_cidr(block: &str) -> bool {
     let Some((address, bits)) = block.split_once('/') else {
         return false;
     };
-    let (Ok(address), Ok(length)) = (address.parse::<IpAddr>(), bits.parse::<u8>()) else {
+    let Ok(address) = address.parse::<IpAddr>() else {
         return false;
     };
-    !bits.starts_with('+') && length <= if address.is_ipv4() { 32 } else { 128 }
+    let Ok(length) = bits.parse::<u8>() else {
+        return false;
+    };
+    let max_length = if address.is_ipv4() { 32 } else { 128 };
+    // Rust reads a number with a plus sign, and Go does not here.
+    !bits.starts_with('+') && length <= max_length
 }
 
 fn check_version(written: &str, class: Option<&Class>, report: &mut Report<'_>) {
     const POINTER: &str = "/spec/topology/version";
     // 1.13 admits some other suffixes, but then refuses every update to the Cluster, its own controller's included.
-    let is_valid = version::Version::parse(written.strip_prefix('v').unwrap_or(written)).is_ok();
-    if !is_valid {
-        report.error(
-            POINTER,
-            format!("the version {written:?} is not a semantic version such as v1.33.1"),
-        );
-    } else if let Some(class) = class
-        && let allowed @ [_, ..] = class.kubernetes_versions()
-        && !allowed.iter().any(|version| version == written)
-    {
-        let error = Code::InvalidCluster.error(format!(
+    let bare = written.strip_prefix('v').unwrap_or(written);
+    if version::Version::parse(bare).is_err() {
+        let message = format!("the version {written:?} is not a semantic version such as v1.33.1");
+        report.error(POINTER, message);
+        return;
+    }
+    let Some(class) = class else {
+        return;
+    };
+    let allowed = class.kubernetes_versions();
+    if !allowed.is_empty() && !allowed.iter().any(|version| version == written) {
+        let message = format!(
             "{written} is not among the kubernetesVersions of {}",
             class.key
-        ));
-        report.add(POINTER, error.help(format!("it has {}", some_of(allowed))));
+        );
+        let help = format!("it has {}", some_of(allowed));
+        report.add(POINTER, Code::InvalidCluster.error(message).help(help));
     }
 }

@@ -1,4 +1,6 @@
-//! What Cluster API's webhooks refuse. What its CRD schemas refuse is `capi_kinds`' business.
+//! The checks that Cluster API's webhooks make. The checks of its CRD schemas are in `capi_kinds`.
+//!
+//! Throughout, `at` is the pointer to the part of the Cluster or class that is being checked.
 
 pub(crate) mod class;
 pub(crate) mod cluster;

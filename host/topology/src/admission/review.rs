@@ -1,4 +1,5 @@
-//! The verdict of Cluster API's validating webhooks on one write. Variables are its defaulting webhook's business.
+//! The verdict of Cluster API's validating webhooks on one write. Variables are left out, as its defaulting
+//! webhook checks those.
 
 use std::sync::Arc;
 
@@ -11,13 +12,14 @@ use super::{
     update::{check_class_update, check_cluster_links, check_cluster_update},
 };
 use crate::{
-    Class, Cluster, Code, Current, Diagnostic, Diagnostics, Key, Objects, Options, Severity,
-    class_of,
+    Class, Cluster, Code, Current, Diagnostics, Key, Objects, Options, Severity, class_of,
     json::{items, text},
     some_of,
+    view::ClusterObject,
 };
 
-/// An error among its findings refuses the write, and a warning is passed on to the writer.
+/// Reviews writes to Clusters and classes. An error in the result refuses the write, and a warning is passed on to the
+/// writer.
 pub struct Review<'a> {
     pub objects: &'a dyn Objects,
     pub extensions: &'a dyn Extensions,
@@ -28,13 +30,16 @@ pub struct Review<'a> {
 impl Review<'_> {
     /// `old` is `None` for a new Cluster.
     pub fn cluster(&self, old: Option<&Value>, new: &Value) -> Diagnostics {
-        let mut found = old
-            .map(|old| check_cluster_links(old, new))
-            .unwrap_or_default();
-        if new["spec"]["topology"].is_object() {
-            found.extend(self.topology(old, new).unwrap_or_else(|errors| errors));
+        let mut found = match old {
+            Some(old) => check_cluster_links(old, new),
+            None => Diagnostics::default(),
+        };
+        if ClusterObject(new).has_topology() {
+            match self.check_topology(old, new) {
+                Ok(problems) | Err(problems) => found.extend(problems),
+            }
         }
-        as_stock_judges(found)
+        only_refuse_what_stock_refuses(found)
     }
 
     /// `old` is `None` for a new class, and `new` for one that is deleted. `users` are the Clusters of the old one.
@@ -45,124 +50,135 @@ impl Review<'_> {
         users: &[Arc<Value>],
     ) -> Diagnostics {
         let Some(new) = new else {
-            let names: Vec<String> = users
-                .iter()
-                .map(|cluster| Key::of(cluster).to_string())
-                .collect();
-            let refusal = Code::StillUsed.error(format!(
-                "the class cannot be deleted: it is used by {}",
-                some_of(&names)
-            ));
-            return (!users.is_empty()).then_some(refusal).into_iter().collect();
+            return check_class_deletion(users);
         };
-        let judge = || {
-            let class = self.compile(new)?;
-            let mut found = class.diagnostics().clone();
-            if let Some(old) = old.map(|old| self.compile(old)).transpose()? {
-                found.extend(check_class_update(&old, &class));
-                for user in users {
-                    found.extend(newly_refused(
-                        &Cluster::read(Value::clone(user))?,
-                        &old,
-                        &class,
-                    ));
-                }
-            }
-            Ok(found)
-        };
-        as_stock_judges(judge().unwrap_or_else(|errors| errors))
+        match self.check_class(old, new, users) {
+            Ok(problems) | Err(problems) => only_refuse_what_stock_refuses(problems),
+        }
     }
 
-    fn topology(&self, old: Option<&Value>, new: &Value) -> Result<Diagnostics, Diagnostics> {
-        let (cluster, mut found) = (Cluster::read(new.clone())?, Diagnostics::default());
-        let class = self.class_of(new)?;
-        cluster::check(
-            &cluster,
-            class.as_ref(),
-            &mut found.about(cluster.key(), Code::InvalidCluster),
-        );
+    /// Returns the problems that it finds, or fails with those that kept it from finishing.
+    fn check_class(
+        &self,
+        old: Option<&Value>,
+        new: &Value,
+        users: &[Arc<Value>],
+    ) -> Result<Diagnostics, Diagnostics> {
+        let new = self.compile(new)?;
+        let mut found = new.diagnostics().clone();
+        let Some(old) = old else {
+            return Ok(found);
+        };
+        let old = self.compile(old)?;
+        found.extend(check_class_update(&old, &new));
+        for user in users {
+            let cluster = Cluster::read(Value::clone(user))?;
+            found.extend(newly_refused(&cluster, &old, &new));
+        }
+        Ok(found)
+    }
+
+    /// Returns the problems that it finds, or fails with those that kept it from finishing.
+    fn check_topology(&self, old: Option<&Value>, new: &Value) -> Result<Diagnostics, Diagnostics> {
+        let cluster = Cluster::read(new.clone())?;
+        let class_key = cluster.class_key();
+        let class = self.read_class(&class_key)?;
+        let mut found = check_against(&cluster, class.as_ref(), Code::InvalidCluster);
         let Some(class) = class else {
-            let message = format!(
-                "{} does not exist, so the topology cannot be checked",
-                class_of(new)
-            );
-            found.push(if old.is_some() {
-                Code::NotFound.error(message)
+            // A new Cluster may be applied before its class.
+            let message = format!("{class_key} does not exist, so the topology cannot be checked");
+            if old.is_none() {
+                found.push(Code::NotFound.warning(message));
             } else {
-                Code::NotFound.warning(message)
-            });
+                found.push(Code::NotFound.error(message));
+            }
             return Ok(found);
         };
-        let Some(old) = old.filter(|old| old["spec"]["topology"].is_object()) else {
+        let Some(old) = old else {
             return Ok(found);
         };
+        if !ClusterObject(old).has_topology() {
+            return Ok(found);
+        }
 
         if old["spec"]["topology"]["version"] != cluster.version() {
             let current = Current::read_versions(&cluster, self.objects, self.release)?;
             found.extend(check_cluster_update(old, &cluster, &class, &current));
         }
-        if class_of(old) != *class.key() {
-            let gone = || {
-                Code::NotFound.error(format!(
-                    "the class cannot change: {} does not exist",
-                    class_of(old)
-                ))
+        let old_class_key = class_of(old);
+        if old_class_key != *class.key() {
+            let Some(old_class) = self.read_class(&old_class_key)? else {
+                let message = format!("the class cannot change: {old_class_key} does not exist");
+                return Err(Code::NotFound.error(message).into());
             };
-            found.extend(check_class_update(
-                &self.class_of(old)?.ok_or_else(gone)?,
-                &class,
-            ));
+            found.extend(check_class_update(&old_class, &class));
         }
         Ok(found)
     }
 
-    fn class_of(&self, cluster: &Value) -> Result<Option<Class>, Diagnostics> {
-        let key = class_of(cluster);
-        let unreadable = |error| Code::Unreadable.error(format!("cannot read {key}: {error}"));
-        self.objects
-            .get(&key, None)
-            .map_err(unreadable)?
-            .map(|class| self.compile(&class))
-            .transpose()
+    fn read_class(&self, key: &Key) -> Result<Option<Class>, Diagnostics> {
+        match self.objects.get(key, None) {
+            Ok(Some(class)) => Ok(Some(self.compile(&class)?)),
+            Ok(None) => Ok(None),
+            Err(error) => Err(Code::Unreadable
+                .error(format!("cannot read {key}: {error}"))
+                .into()),
+        }
     }
 
-    /// A verdict must not depend on a module or an extension.
+    /// Compiles a class with all its patches skipped, because a verdict must not depend on a module or an extension.
     fn compile(&self, class: &Value) -> Result<Class, Diagnostics> {
-        let patches = items(&class["spec"]["patches"])
-            .iter()
-            .map(|patch| text(&patch["name"]).to_owned());
-        let options = Options {
-            skipped_patches: patches.collect(),
-            budget: self.budget,
-            ..Options::new(self.release)
-        };
+        let mut options = Options::new(self.release);
+        options.budget = self.budget;
+        for patch in items(&class["spec"]["patches"]) {
+            options
+                .skipped_patches
+                .push(text(&patch["name"]).to_owned());
+        }
         Class::compile(class, self.extensions, &options)
     }
 }
 
-/// What the new class has against a Cluster and the old one did not.
+fn check_class_deletion(users: &[Arc<Value>]) -> Diagnostics {
+    if users.is_empty() {
+        return Diagnostics::default();
+    }
+    let names: Vec<String> = users.iter().map(|it| Key::of(it).to_string()).collect();
+    let message = format!(
+        "the class cannot be deleted: it is used by {}",
+        some_of(&names)
+    );
+    Code::StillUsed.error(message).into()
+}
+
+/// Checks a Cluster against a class. Plain errors get `code`.
+fn check_against(cluster: &Cluster, class: Option<&Class>, code: Code) -> Diagnostics {
+    let mut found = Diagnostics::default();
+    cluster::check(cluster, class, &mut found.about(cluster.key(), code));
+    found
+}
+
+/// The problems that a Cluster has with the new class, at fields where it had none with the old one.
 fn newly_refused(cluster: &Cluster, old: &Class, new: &Class) -> Diagnostics {
-    let [before, mut after] = [old, new].map(|class| {
-        let mut found = Diagnostics::default();
-        cluster::check(
-            cluster,
-            Some(class),
-            &mut found.about(cluster.key(), Code::ForbiddenChange),
-        );
-        found
+    let before = check_against(cluster, Some(old), Code::ForbiddenChange);
+    let mut after = check_against(cluster, Some(new), Code::ForbiddenChange);
+    after.retain(|problem| {
+        before
+            .iter()
+            .all(|known| known.location != problem.location)
     });
-    after.retain(|fault| before.iter().all(|known| known.location != fault.location));
     after
 }
 
-/// Refusing more than stock would lock objects that it has stored.
-fn as_stock_judges(found: Diagnostics) -> Diagnostics {
-    let soften = |fault: Diagnostic| match fault.code {
-        Code::FailsLater => Diagnostic {
-            severity: Severity::Warning,
-            ..fault
-        },
-        _ => fault,
-    };
-    found.into_iter().map(soften).collect()
+/// Turns into warnings the errors that stock's webhooks let through. If we refused those, nobody could update an
+/// object that stock has already stored.
+fn only_refuse_what_stock_refuses(found: Diagnostics) -> Diagnostics {
+    let mut verdict = Diagnostics::default();
+    for mut problem in found {
+        if problem.code == Code::FailsLater {
+            problem.severity = Severity::Warning;
+        }
+        verdict.push(problem);
+    }
+    verdict
 }

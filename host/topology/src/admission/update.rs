@@ -4,61 +4,67 @@ use capi_hooks::LifecycleHook;
 use serde_json::Value;
 
 use crate::{
-    Class, Cluster, Code, Current, Diagnostics, Group, Key, WorkerKind, api::TemplateRef,
-    diagnostic::some_of, json::text, keys, version,
+    Class, Cluster, Code, Current, Diagnostics, Group, Key, WorkerKind,
+    api::TemplateRef,
+    diagnostic::some_of,
+    keys,
+    version::{self, Version},
+    view::{ClusterObject, Object},
 };
 
-/// Kinds that existing Clusters were made from cannot change. Only a worker's bootstrap provider can.
+/// The kinds of a class's templates cannot change, because existing Clusters were made from them. Only a worker's
+/// bootstrap template can.
 pub fn check_class_update(old: &Class, new: &Class) -> Diagnostics {
-    let (was, is) = (&old.spec, &new.spec);
-    let mut pairs = vec![
-        (
-            "/infrastructure".to_owned(),
-            Some(&was.infrastructure.template_ref),
-            Some(&is.infrastructure.template_ref),
-        ),
-        (
-            "/controlPlane".to_owned(),
-            Some(&was.control_plane.template_ref),
-            Some(&is.control_plane.template_ref),
-        ),
-        (
-            "/controlPlane/machineInfrastructure".to_owned(),
-            was.machine_template(),
-            is.machine_template(),
-        ),
-    ];
-    for (kind, pointer, worker) in is.workers.iter() {
-        if let Some(previous) = was.worker_class(kind, &worker.class) {
-            let (was, is) = (
-                &previous.infrastructure.template_ref,
-                &worker.infrastructure.template_ref,
-            );
-            pairs.push((format!("{pointer}/infrastructure"), Some(was), Some(is)));
-        }
-    }
-
-    let group_kind = |reference: Option<&TemplateRef>| {
-        reference.map_or("none".into(), |r| format!("{}.{}", r.kind, r.group()))
-    };
     let mut diagnostics = Diagnostics::default();
-    for (pointer, was, is) in pairs {
-        let (was, is) = (group_kind(was), group_kind(is));
-        if was != is {
+    let mut report = diagnostics.about(&new.key, Code::ForbiddenChange);
+    let mut check = |at: &str, old: Option<&TemplateRef>, new: Option<&TemplateRef>| {
+        let old = group_kind(old);
+        let new = group_kind(new);
+        if old != new {
             let message = format!(
-                "a template's kind cannot change from {was} to {is}: Clusters are made of the old one"
+                "a template's kind cannot change from {old} to {new}: Clusters are made of the old one"
             );
-            diagnostics
-                .about(&new.key, Code::ForbiddenChange)
-                .error(format!("/spec{pointer}/templateRef/kind"), message);
+            report.error(format!("/spec{at}/templateRef/kind"), message);
+        }
+    };
+    check(
+        "/infrastructure",
+        Some(&old.spec.infrastructure.template_ref),
+        Some(&new.spec.infrastructure.template_ref),
+    );
+    check(
+        "/controlPlane",
+        Some(&old.spec.control_plane.template_ref),
+        Some(&new.spec.control_plane.template_ref),
+    );
+    check(
+        "/controlPlane/machineInfrastructure",
+        old.spec.machine_template(),
+        new.spec.machine_template(),
+    );
+    for (kind, pointer, new_worker) in new.spec.workers.iter() {
+        if let Some(old_worker) = old.spec.worker_class(kind, &new_worker.class) {
+            check(
+                &format!("{pointer}/infrastructure"),
+                Some(&old_worker.infrastructure.template_ref),
+                Some(&new_worker.infrastructure.template_ref),
+            );
         }
     }
     diagnostics
 }
 
-/// A Cluster keeps its references, and stays with or without a topology.
+fn group_kind(reference: Option<&TemplateRef>) -> String {
+    match reference {
+        Some(reference) => format!("{}.{}", reference.kind, reference.group()),
+        None => "none".to_owned(),
+    }
+}
+
+/// A Cluster cannot lose its references or its topology, and cannot gain a topology.
 pub fn check_cluster_links(old: &Value, new: &Value) -> Diagnostics {
-    let (key, mut diagnostics) = (Key::of(new), Diagnostics::default());
+    let key = Key::of(new);
+    let mut diagnostics = Diagnostics::default();
     let mut report = diagnostics.about(&key, Code::ForbiddenChange);
     for field in ["infrastructureRef", "controlPlaneRef", "topology"] {
         if old["spec"][field].is_object() && !new["spec"][field].is_object() {
@@ -68,10 +74,8 @@ pub fn check_cluster_links(old: &Value, new: &Value) -> Diagnostics {
             );
         }
     }
-    let is_forced = new["metadata"]["annotations"]
-        .get(keys::UNSAFE_UPDATE_CLASS)
-        .is_some();
-    if new["spec"]["topology"].is_object() && !old["spec"]["topology"].is_object() && !is_forced {
+    let gains_topology = ClusterObject(new).has_topology() && !ClusterObject(old).has_topology();
+    if gains_topology && !Object(new).has_annotation(keys::UNSAFE_UPDATE_CLASS) {
         let error = Code::ForbiddenChange
             .error("a Cluster that exists without a topology cannot be given one");
         let help = format!(
@@ -83,7 +87,7 @@ pub fn check_cluster_links(old: &Value, new: &Value) -> Diagnostics {
     diagnostics
 }
 
-/// `old` is the stored Cluster.
+/// Checks a change of the Kubernetes version. `old` is the stored Cluster.
 pub fn check_cluster_update(
     old: &Value,
     new: &Cluster,
@@ -93,17 +97,17 @@ pub fn check_cluster_update(
     if new.annotation(keys::UNSAFE_UPDATE_VERSION).is_some() {
         return Diagnostics::default();
     }
-    let refusal = version_refusal(old, new, class, current)
-        .map(|message| Code::ForbiddenChange.error(message));
-    Diagnostics::from_iter(refusal.map(|error| error.at(new.key(), "/spec/topology/version")))
-        .of_cluster(new.key())
+    let Some(message) = version_refusal(old, new, class, current) else {
+        return Diagnostics::default();
+    };
+    let error = Code::ForbiddenChange.error(message);
+    Diagnostics::from(error.at(new.key(), "/spec/topology/version")).of_cluster(new.key())
 }
 
+/// Why the version cannot change like this now, if it cannot. A version that cannot be parsed is reported elsewhere.
 fn version_refusal(old: &Value, new: &Cluster, class: &Class, current: &Current) -> Option<String> {
-    let (from, to) = (
-        version::parse(text(&old["spec"]["topology"]["version"])).ok()?,
-        version::parse(new.version()).ok()?,
-    );
+    let from = version::parse(ClusterObject(old).topology_version()).ok()?;
+    let to = version::parse(new.version()).ok()?;
     if from == to {
         return None;
     }
@@ -125,23 +129,30 @@ fn version_refusal(old: &Value, new: &Cluster, class: &Class, current: &Current)
         );
     }
 
-    let is_behind = |group: &Group| {
-        current
+    let unfinished = groups_not_at(&from, current);
+    if unfinished.is_empty() {
+        return None;
+    }
+    let groups = some_of(&unfinished);
+    Some(format!(
+        "the version cannot change until these have reached v{from}: {groups}"
+    ))
+}
+
+/// The names of the groups that have another version in their spec, or whose machines have not reached it.
+fn groups_not_at(version: &Version, current: &Current) -> Vec<String> {
+    let mut groups = vec![&Group::ControlPlane];
+    for kind in WorkerKind::ALL {
+        groups.extend(current.workers(kind));
+    }
+    let mut names = Vec::new();
+    for group in groups {
+        let has_other_version = current
             .version(group)
-            .is_some_and(|at| version::parse(at).ok().as_ref() != Some(&from))
-    };
-    let workers = WorkerKind::ALL
-        .into_iter()
-        .flat_map(|kind| current.workers(kind));
-    let groups = [&Group::ControlPlane].into_iter().chain(workers);
-    let busy: Vec<String> = groups
-        .filter(|group| is_behind(group) || current.is_busy(group))
-        .map(ToString::to_string)
-        .collect();
-    (!busy.is_empty()).then(|| {
-        format!(
-            "the version cannot change until these have reached v{from}: {}",
-            some_of(&busy)
-        )
-    })
+            .is_some_and(|in_spec| version::parse(in_spec).as_ref() != Ok(version));
+        if has_other_version || current.is_busy(group) {
+            names.push(group.to_string());
+        }
+    }
+    names
 }

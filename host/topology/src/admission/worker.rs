@@ -1,5 +1,7 @@
 //! Workers that a Cluster may ask for, but that the MachineDeployment and MachinePool webhooks and schemas then refuse.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{
@@ -8,6 +10,7 @@ use crate::{
     keys,
 };
 
+const CONTROL_PLANE_TAINT: &str = "node-role.kubernetes.io/control-plane";
 const SKIP_PREFLIGHT_CHECKS: &str = "machineset.cluster.x-k8s.io/skip-preflight-checks";
 const PREFLIGHT_CHECKS: [&str; 5] = [
     "All",
@@ -18,62 +21,71 @@ const PREFLIGHT_CHECKS: [&str; 5] = [
 ];
 
 /// Each such worker with the reason. Stock Cluster API applies the rest of the topology and never creates these.
-pub(crate) fn refused<'a>(
-    class: &'a Class,
-    cluster: &'a Cluster,
-) -> impl Iterator<Item = (Group, &'static str)> {
-    cluster
-        .spec
-        .topology
-        .workers
-        .iter()
-        .filter_map(|(kind, _, worker)| {
-            let settings = worker
-                .settings
-                .over(&class.spec.worker_class(kind, &worker.class)?.settings);
-            Some((
-                Group::Worker(kind, worker.name.clone()),
-                reason(kind, worker, &settings)?,
-            ))
-        })
+pub(crate) fn refused(class: &Class, cluster: &Cluster) -> BTreeMap<Group, &'static str> {
+    let mut refused = BTreeMap::new();
+    for (kind, _, worker) in cluster.spec.topology.workers.iter() {
+        let Some(worker_class) = class.spec.worker_class(kind, &worker.class) else {
+            continue;
+        };
+        let settings = worker.settings.over(&worker_class.settings);
+        if let Some(reason) = reason(kind, worker, &settings) {
+            refused.insert(Group::Worker(kind, worker.name.clone()), reason);
+        }
+    }
+    refused
 }
 
 fn reason(kind: WorkerKind, worker: &WorkerTopology, settings: &Settings) -> Option<&'static str> {
-    let annotation = |key: &str| settings.metadata.annotations.get(key);
     let taints = settings.taints.as_deref().unwrap_or_default();
-    let sizes = annotation(keys::AUTOSCALER_MIN).zip(annotation(keys::AUTOSCALER_MAX));
-    let mut skipped = annotation(SKIP_PREFLIGHT_CHECKS)
-        .filter(|list| !list.is_empty())
-        .into_iter()
-        .flat_map(|list| list.split(','));
-    let seconds = settings
-        .deletion
-        .values()
-        .filter_map(Value::as_i64)
-        .chain(settings.min_ready_seconds);
-    Some(match kind {
-        WorkerKind::Pool if !taints.is_empty() => "Cluster API refuses a MachinePool with taints",
-        WorkerKind::Deployment
-            if taints
-                .iter()
-                .any(|taint| taint["key"] == "node-role.kubernetes.io/control-plane") =>
+    if kind == WorkerKind::Pool && !taints.is_empty() {
+        return Some("Cluster API refuses a MachinePool with taints");
+    }
+    if kind == WorkerKind::Deployment {
+        if taints
+            .iter()
+            .any(|taint| taint["key"] == CONTROL_PLANE_TAINT)
         {
-            "Cluster API refuses the control plane's taint on a MachineDeployment"
+            return Some("Cluster API refuses the control plane's taint on a MachineDeployment");
         }
-        WorkerKind::Deployment
-            if skipped.any(|check| !PREFLIGHT_CHECKS.contains(&check.trim())) =>
-        {
-            "its skip-preflight-checks annotation names a check that Cluster API does not have"
+        if skips_unknown_preflight_check(settings) {
+            return Some(
+                "its skip-preflight-checks annotation names a check that Cluster API does not have",
+            );
         }
-        _ if worker.replicas.is_none()
-            && sizes
-                .is_some_and(|(min, max)| min.parse::<i32>().and(max.parse::<i32>()).is_err()) =>
-        {
-            "its autoscaler annotations must hold whole numbers"
-        }
-        _ if seconds.chain(worker.replicas).any(i64::is_negative) => {
-            "its replicas, timeouts and minReadySeconds cannot be negative"
-        }
-        _ => return None,
-    })
+    }
+    // The webhook reads these annotations only when it has to default the replicas.
+    if worker.replicas.is_none() && has_unreadable_autoscaler_size(settings) {
+        return Some("its autoscaler annotations must hold whole numbers");
+    }
+    if has_negative_number(worker, settings) {
+        return Some("its replicas, timeouts and minReadySeconds cannot be negative");
+    }
+    None
+}
+
+fn skips_unknown_preflight_check(settings: &Settings) -> bool {
+    let Some(list) = settings.metadata.annotations.get(SKIP_PREFLIGHT_CHECKS) else {
+        return false;
+    };
+    let is_known = |check: &str| PREFLIGHT_CHECKS.contains(&check.trim());
+    !list.is_empty() && !list.split(',').all(is_known)
+}
+
+/// The annotations count only if both are there.
+fn has_unreadable_autoscaler_size(settings: &Settings) -> bool {
+    let annotations = &settings.metadata.annotations;
+    let Some(min) = annotations.get(keys::AUTOSCALER_MIN) else {
+        return false;
+    };
+    let Some(max) = annotations.get(keys::AUTOSCALER_MAX) else {
+        return false;
+    };
+    min.parse::<i32>().is_err() || max.parse::<i32>().is_err()
+}
+
+fn has_negative_number(worker: &WorkerTopology, settings: &Settings) -> bool {
+    let mut timeouts = settings.deletion.values().filter_map(Value::as_i64);
+    timeouts.any(i64::is_negative)
+        || settings.min_ready_seconds.is_some_and(i64::is_negative)
+        || worker.replicas.is_some_and(i64::is_negative)
 }

@@ -10,7 +10,7 @@ pub(crate) use class::{
 pub(crate) use cluster::{ClusterSpec, VariableValue, WorkerTopology};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-pub(crate) use settings::{ObjectMeta, Settings};
+pub(crate) use settings::{HealthCheck, ObjectMeta, Settings};
 
 use crate::{Code, Diagnostic, Key, WorkerKind};
 

@@ -24,7 +24,8 @@ const DEFAULTS: [(&str, &str); 4] = [
     ),
 ];
 
-/// The control plane turns this gate on by itself, for the Kubernetes minor versions below. Upstream: `DefaultFeatureGates`.
+/// The control plane turns this gate on by itself, for the Kubernetes minor versions below.
+/// Upstream: `DefaultFeatureGates`.
 const LOCAL_MODE_GATE: &str = "clusterConfiguration.featureGates.ControlPlaneKubeletLocalMode";
 const LOCAL_MODE_MINORS: Range<u64> = 31..36;
 

@@ -274,28 +274,31 @@ impl Compiler<'_, '_> {
 
     fn variable(&mut self, variable: &str, at: &str) -> Option<Source> {
         // The webhook checks the whole path of a builtin, but only the name of any other variable.
-        let wanted;
-        let known: Vec<String>;
-        let expectation;
         if variable.starts_with("builtin.") {
-            wanted = variable;
-            known = builtins::paths();
-            expectation = "a builtin that valueFrom.variable can name";
+            let expectation = "a builtin that valueFrom.variable can name";
+            self.require_known(variable, &builtins::paths(), expectation, at)?;
         } else {
-            wanted = path::root(variable);
-            known = self
-                .spec
-                .variables
-                .iter()
-                .map(|it| it.name.clone())
-                .collect();
-            expectation = "in the class's spec.variables";
+            let declared = &self.spec.variables;
+            let names: Vec<String> = declared.iter().map(|it| it.name.clone()).collect();
+            let expectation = "in the class's spec.variables";
+            self.require_known(path::root(variable), &names, expectation, at)?;
         }
-        if known.iter().any(|name| name == wanted) {
-            return Some(Source::Variable(variable.to_owned()));
+        Some(Source::Variable(variable.to_owned()))
+    }
+
+    /// Reports an error and returns `None` unless `name` is among `known`, which `expectation` describes.
+    fn require_known(
+        &mut self,
+        name: &str,
+        known: &[String],
+        expectation: &str,
+        at: &str,
+    ) -> Option<()> {
+        if known.iter().any(|it| it == name) {
+            return Some(());
         }
-        let message = format!("the variable {wanted:?} is not {expectation}");
-        let help = suggestion(wanted, known.iter().map(String::as_str));
+        let message = format!("the variable {name:?} is not {expectation}");
+        let help = suggestion(name, known.iter().map(String::as_str));
         self.add(at, Code::InvalidPatch.error(message).help(help));
         None
     }

@@ -18,7 +18,8 @@ const SIZE_FIELDS: [&[&str]; 3] = [
 ];
 
 impl Plan {
-    /// The rollouts that its writes start on the real machines, found by the same code as a [`Forecast`](super::Forecast).
+    /// The rollouts that its writes start on the real machines, found by the same code as a
+    /// [`Forecast`](super::Forecast).
     pub fn rollouts(
         &self,
         current: &Current,
@@ -111,11 +112,12 @@ fn resizes(action: &Action) -> bool {
     let Some(difference) = &action.difference else {
         return false;
     };
-    let differs =
-        |path: &&[&str]| json::get(&difference.before, path) != json::get(&difference.after, path);
-    action.slot.part == Part::Main
-        && action.slot.group != Group::Infrastructure
-        && SIZE_FIELDS.iter().any(differs)
+    if action.slot.part != Part::Main || action.slot.group == Group::Infrastructure {
+        return false;
+    }
+    SIZE_FIELDS
+        .iter()
+        .any(|path| json::get(&difference.before, path) != json::get(&difference.after, path))
 }
 
 fn with_size_of(desired: &Value, mut body: Value) -> Value {
