@@ -56,6 +56,7 @@ e2e-full: e2e-extras
 
 lint: wasm-target lint-languages
 	$(CARGO) fmt --all --check
+	deny=$$(scripts/test-tool cargo-deny) && "$$deny" --locked check licenses sources
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) clippy --workspace --test languages --test e2e --bench '*' -- -D warnings
 	$(CARGO) clippy --target wasm32-wasip2 $(MODULES:%=-p %) -- -D warnings
