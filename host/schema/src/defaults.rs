@@ -1,4 +1,4 @@
-//! Fills in defaults and settles nulls and numbers.
+//! Fills in defaults, drops nulls, and gives numbers the form that Go gives them.
 
 use capi_budget::{Budget, Exceeded, entry_weight};
 use serde_json::Value;
@@ -25,7 +25,10 @@ pub(crate) fn apply(
 }
 
 fn fill(node: &Node, value: &mut Value, nulls: Nulls, budget: &Budget) -> Result<(), Exceeded> {
-    if let (Value::Null, false, Some(default)) = (&*value, node.nullable, &node.default) {
+    if value.is_null()
+        && !node.nullable
+        && let Some(default) = &node.default
+    {
         *value = budget.copy(default)?;
     }
     match (value, &node.items) {
@@ -43,16 +46,20 @@ fn fill(node: &Node, value: &mut Value, nulls: Nulls, budget: &Budget) -> Result
                 let Some(schema) = node.field(name) else {
                     return true;
                 };
-                fill(schema, field, nulls, budget).is_err()
-                    || !field.is_null()
-                    || schema.nullable
-                    || nulls == Nulls::Kept
+                // `retain` cannot return the error, so the check below reports it.
+                if fill(schema, field, nulls, budget).is_err() {
+                    return true;
+                }
+                !field.is_null() || schema.nullable || nulls == Nulls::Kept
             });
             budget.check()
         }
-        (Value::Array(items), Some(schema)) => items
-            .iter_mut()
-            .try_for_each(|item| fill(schema, item, nulls, budget)),
+        (Value::Array(items), Some(schema)) => {
+            for item in items {
+                fill(schema, item, nulls, budget)?;
+            }
+            Ok(())
+        }
         _ => Ok(()),
     }
 }
@@ -83,26 +90,29 @@ pub(crate) fn settle_numbers(value: &mut Value, dialect: Dialect) {
 
 /// How many values `value` holds once it is defaulted.
 pub(crate) fn size(node: Option<&Node>, value: &Value) -> usize {
-    let inside = match value {
+    let mut total: usize = 1;
+    match value {
         Value::Object(fields) => {
-            let given = fields
-                .iter()
-                .map(|(name, v)| size(node.and_then(|n| n.field(name)), v));
-            let added = node.into_iter().flat_map(|node| &node.properties);
-            let added = added.filter(|(name, _)| !fields.contains_key(*name));
-            given
-                .chain(added.map(|(_, field)| field.default_size))
-                .fold(0, usize::saturating_add)
+            for (name, field) in fields {
+                let schema = node.and_then(|node| node.field(name));
+                total = total.saturating_add(size(schema, field));
+            }
+            if let Some(node) = node {
+                for (name, property) in &node.properties {
+                    if !fields.contains_key(name) {
+                        total = total.saturating_add(property.default_size);
+                    }
+                }
+            }
         }
         Value::Array(items) => {
             let schema = node.and_then(|node| node.items.as_deref());
-            items
-                .iter()
-                .map(|item| size(schema, item))
-                .fold(0, usize::saturating_add)
+            for item in items {
+                total = total.saturating_add(size(schema, item));
+            }
         }
-        Value::Null => node.map_or(0, |node| node.default_size),
-        _ => 0,
-    };
-    inside.saturating_add(1)
+        Value::Null => total = total.saturating_add(node.map_or(0, |node| node.default_size)),
+        _ => {}
+    }
+    total
 }

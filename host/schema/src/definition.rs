@@ -13,11 +13,14 @@ pub(crate) fn check(root: &Node, source: &Value, budget: &Budget) -> Report {
     let mut report = Report::within(budget);
     check_top_level_sizes(source, &mut report);
     check_structure(root, source, &Path::Root, &mut report);
-    // Rules are typed by the structure and samples are tested by the rules, so errors would echo.
-    if report.found.is_empty() {
+    // Each of these checks builds on the one before it, and after an error there it would only report the same cause.
+    if report.violations.is_empty() {
         rules::check_definitions(root, &mut report);
-        let with_rules = report.found.is_empty();
-        check_samples(root, true, with_rules, &Path::Root, &mut report);
+        let checks = SampleChecks {
+            defaults: true,
+            rules: report.violations.is_empty(),
+        };
+        check_samples(root, checks, &Path::Root, &mut report);
     }
     report
 }
@@ -45,15 +48,10 @@ fn check_top_level_sizes(source: &Value, report: &mut Report) {
     ] {
         limit(&source[key], max, &root.key(key));
     }
-    for (index, name) in source["required"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .enumerate()
-    {
+    for (index, name) in items_of(&source["required"]).iter().enumerate() {
         limit(name, 256, &root.key("required").index(index));
     }
-    for (index, rule) in source[RULES].as_array().into_iter().flatten().enumerate() {
+    for (index, rule) in items_of(&source[RULES]).iter().enumerate() {
         for (key, max) in [
             ("fieldPath", 512),
             ("message", 512),
@@ -63,6 +61,10 @@ fn check_top_level_sizes(source: &Value, report: &mut Report) {
             limit(&rule[key], max, &root.key(RULES).index(index).key(key));
         }
     }
+}
+
+fn items_of(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn check_structure(node: &Node, source: &Value, at: &Path<'_>, report: &mut Report) {
@@ -87,19 +89,18 @@ fn check_structure(node: &Node, source: &Value, at: &Path<'_>, report: &mut Repo
         report.constraint(&at.key("additionalProperties"), message);
     }
     metadata::check_labels_and_annotations(source.get("x-metadata"), &at.key("x-metadata"), report);
-    check_branches(node, true, true, at, report);
+    check_branches(node, Position::Structural, at, report);
 
     for (name, property) in &node.properties {
         let source = &source["properties"][name];
         check_structure(property, source, &at.key("properties").key(name), report);
     }
-    for (key, child) in [
-        ("items", node.items.as_deref()),
-        ("additionalProperties", node.values()),
-    ] {
-        if let Some(child) = child {
-            check_structure(child, &source[key], &at.key(key), report);
-        }
+    if let Some(items) = &node.items {
+        check_structure(items, &source["items"], &at.key("items"), report);
+    }
+    if let Some(values) = node.values() {
+        let key = "additionalProperties";
+        check_structure(values, &source[key], &at.key(key), report);
     }
 }
 
@@ -122,45 +123,53 @@ fn for_each_branch(
     }
 }
 
-/// `anyOf: [{type: integer}, {type: string}]` is the one branch that may name types, either on a
-/// structural node or in the first entry of its allOf.
-fn check_branches(
-    node: &Node,
-    structural: bool,
-    may_spell_int_or_string: bool,
-    at: &Path<'_>,
-    report: &mut Report,
-) {
-    let pattern = node
-        .pattern
-        .as_ref()
-        .filter(|pattern| pattern.pay_to_compile(&report.budget).is_ok());
-    if let Some(Err(error)) = pattern.map(|pattern| pattern.regex()) {
+/// Where a node stands, which decides whether its `anyOf` may be `[{type: integer}, {type: string}]`. That is the only
+/// way in which a branch may name types.
+#[derive(Clone, Copy, PartialEq)]
+enum Position {
+    /// Outside any branch. It may have that `anyOf`.
+    Structural,
+    /// The first entry in the `allOf` of a structural node. It may have that `anyOf` too.
+    FirstOfAllOf,
+    Elsewhere,
+}
+
+/// Checks the node's pattern, and the schemas in its allOf, anyOf, oneOf and not.
+fn check_branches(node: &Node, position: Position, at: &Path<'_>, report: &mut Report) {
+    if let Some(pattern) = &node.pattern
+        && pattern.pay_to_compile(&report.budget).is_ok()
+        && let Err(error) = pattern.regex()
+    {
         report.constraint(
             &at.key("pattern"),
             format!("is not a valid regular expression: {error}"),
         );
     }
-    let types = node
-        .any_of
-        .iter()
-        .map(|branch| branch.json_type.filter(|_| branch.only_type));
-    let exempt =
-        may_spell_int_or_string && types.eq([Some(JsonType::Integer), Some(JsonType::String)]);
+    let is_any_of_exempt = position != Position::Elsewhere && spells_int_or_string(&node.any_of);
     for_each_branch(node, at, |key, index, branch, at| {
-        if !(exempt && key == "anyOf") {
-            check_branch(
-                branch,
-                structural && key == "allOf" && index == 0,
-                at,
-                report,
-            );
+        if key == "anyOf" && is_any_of_exempt {
+            return;
         }
+        let branch_position = if position == Position::Structural && key == "allOf" && index == 0 {
+            Position::FirstOfAllOf
+        } else {
+            Position::Elsewhere
+        };
+        check_branch(branch, branch_position, at, report);
     });
 }
 
+fn spells_int_or_string(any_of: &[Node]) -> bool {
+    let is_only =
+        |branch: &Node, json_type| branch.only_type && branch.json_type == Some(json_type);
+    match any_of {
+        [first, second] => is_only(first, JsonType::Integer) && is_only(second, JsonType::String),
+        _ => false,
+    }
+}
+
 /// A branch may only constrain values; it may not describe structure.
-fn check_branch(node: &Node, may_spell_int_or_string: bool, at: &Path<'_>, report: &mut Report) {
+fn check_branch(node: &Node, position: Position, at: &Path<'_>, report: &mut Report) {
     const MESSAGE: &str = "is not allowed inside allOf, anyOf, oneOf or not; declare it outside";
     for (key, present) in [
         ("type", node.json_type.is_some()),
@@ -183,67 +192,71 @@ fn check_branch(node: &Node, may_spell_int_or_string: bool, at: &Path<'_>, repor
             format!("metadata {MESSAGE}"),
         );
     }
-    check_branches(node, false, may_spell_int_or_string, at, report);
+    check_branches(node, position, at, report);
     for (name, property) in &node.properties {
-        check_branch(property, false, &at.key("properties").key(name), report);
+        check_branch(
+            property,
+            Position::Elsewhere,
+            &at.key("properties").key(name),
+            report,
+        );
     }
     if let Some(items) = &node.items {
-        check_branch(items, false, &at.key("items"), report);
+        check_branch(items, Position::Elsewhere, &at.key("items"), report);
     }
 }
 
+/// What [`check_samples`] does besides checking examples and enum members against the keywords.
+#[derive(Clone, Copy)]
+struct SampleChecks {
+    defaults: bool,
+    rules: bool,
+}
+
 /// Defaults, examples and enum members must be valid values.
-fn check_samples(
-    node: &Node,
-    with_default: bool,
-    with_rules: bool,
-    at: &Path<'_>,
-    report: &mut Report,
-) {
-    if let Some(default) = node.default.as_ref().filter(|_| with_default) {
+fn check_samples(node: &Node, checks: SampleChecks, at: &Path<'_>, report: &mut Report) {
+    if checks.defaults
+        && let Some(default) = &node.default
+    {
         let at = at.key("default");
         keywords::check(node, default, None, &at, report);
         unknown::check(node, default, &at, report);
-        if with_rules {
+        if checks.rules {
             rules::check(node, default, Some(default), false, &at, report);
         }
     }
     let mut check_sample = |value: &Value, at: &Path<'_>| {
         keywords::check(node, value, None, at, report);
-        if with_rules && !node.rules.is_empty() {
+        if checks.rules && !node.rules.is_empty() {
             rules::check(node, value, None, false, at, report);
         }
     };
     if let Some(example) = &node.example {
         check_sample(example, &at.key("example"));
     }
-    for (index, member) in node.allowed.iter().enumerate() {
+    for (index, member) in node.enum_values.iter().enumerate() {
         check_sample(member, &at.key("enum").index(index));
     }
 
     for (name, property) in &node.properties {
-        check_samples(
-            property,
-            with_default,
-            with_rules,
-            &at.key("properties").key(name),
-            report,
-        );
+        check_samples(property, checks, &at.key("properties").key(name), report);
     }
     if let Some(items) = &node.items {
-        check_samples(items, with_default, with_rules, &at.key("items"), report);
+        check_samples(items, checks, &at.key("items"), report);
     }
     if let Some(values) = node.values() {
         // Kubernetes does not look at the defaults below additionalProperties.
-        check_samples(
-            values,
-            false,
-            with_rules,
-            &at.key("additionalProperties"),
-            report,
-        );
+        let checks = SampleChecks {
+            defaults: false,
+            ..checks
+        };
+        check_samples(values, checks, &at.key("additionalProperties"), report);
     }
+    let keywords_only = SampleChecks {
+        defaults: false,
+        rules: false,
+    };
     for_each_branch(node, at, |_, _, branch, at| {
-        check_samples(branch, false, false, at, report)
+        check_samples(branch, keywords_only, at, report)
     });
 }

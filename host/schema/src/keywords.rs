@@ -7,11 +7,11 @@ use std::hash::Hash;
 use serde_json::{Map, Number, Value};
 
 use crate::metadata;
-use crate::node::{Additional, Bound, JsonType, Limits, ListType, Node, Resource, as_integer};
+use crate::node::{Additional, Bound, JsonType, ListType, Node, Resource, SizeRange, as_integer};
 use crate::violation::{Path, Report, ViolationKind};
 use crate::wording::{STEPS_TO_SUGGEST, count, list, quote, shorten, show, suggestion, wrong_type};
 
-/// What is wrong with a value that equals `old` is forgiven, as by the API server on an update.
+/// A value that equals `old` is not checked. The API server does the same on an update, and calls it ratcheting.
 pub(crate) fn check(
     node: &Node,
     value: &Value,
@@ -19,13 +19,16 @@ pub(crate) fn check(
     at: &Path<'_>,
     report: &mut Report,
 ) {
-    if old == Some(value)
-        || !report.affords(1 + node.allowed.len() + node.required.len() + own_size(value))
-    {
+    if old == Some(value) {
+        return;
+    }
+    let steps = 1 + node.enum_values.len() + node.required.len() + own_size(value);
+    if !report.try_spend(steps) {
         return;
     }
     if let Some(expected) = missed_type(node, value) {
-        return report.add(at, ViolationKind::Type, wrong_type(expected, value));
+        report.add(at, ViolationKind::Type, wrong_type(expected, value));
+        return;
     }
     check_enum(node, value, at, report);
     match value {
@@ -51,33 +54,44 @@ fn own_size(value: &Value) -> usize {
     }
 }
 
-/// The type that `value` should have had.
+/// The type that `value` should have had, or `None` if its type is right.
 fn missed_type(node: &Node, value: &Value) -> Option<&'static str> {
     if value.is_null() && node.nullable {
         return None;
     }
     if node.int_or_string {
         let fits = value.is_string() || JsonType::Integer.admits(value);
-        return (!fits).then_some("an integer or a string");
+        return if fits {
+            None
+        } else {
+            Some("an integer or a string")
+        };
     }
     // Given a format, kube-openapi lets any string or list pass, unless it expects a number.
     let excused = node.format.is_some() && (value.is_string() || value.is_array());
     match node.json_type {
         Some(expected) if expected.admits(value) => None,
         Some(expected @ (JsonType::Integer | JsonType::Number)) => Some(expected.noun()),
-        Some(expected) => (!excused).then_some(expected.noun()),
-        None => (node.format.is_some() && !excused && !value.is_null()).then_some("a string"),
+        _ if excused => None,
+        Some(expected) => Some(expected.noun()),
+        None if node.format.is_some() && !value.is_null() => Some("a string"),
+        None => None,
     }
 }
 
 fn check_enum(node: &Node, value: &Value, at: &Path<'_>, report: &mut Report) {
-    if node.allowed.is_empty() || node.allowed.iter().any(|allowed| is_member(value, allowed)) {
+    if node.enum_values.is_empty()
+        || node
+            .enum_values
+            .iter()
+            .any(|allowed| is_member(value, allowed))
+    {
         return;
     }
-    if !report.affords(node.allowed.len().saturating_mul(STEPS_TO_SUGGEST)) {
+    if !report.try_spend(node.enum_values.len().saturating_mul(STEPS_TO_SUGGEST)) {
         return;
     }
-    let names = node.allowed.iter().filter_map(Value::as_str);
+    let names = node.enum_values.iter().filter_map(Value::as_str);
     let hint = value
         .as_str()
         .map(|text| suggestion(text, names))
@@ -85,7 +99,7 @@ fn check_enum(node: &Node, value: &Value, at: &Path<'_>, report: &mut Report) {
     let message = if value.is_array() || value.is_object() {
         "must equal one of the values in the schema's enum".to_owned()
     } else {
-        let allowed = list(node.allowed.iter().map(show));
+        let allowed = list(node.enum_values.iter().map(show));
         format!("must be one of {allowed}, not {}{hint}", show(value))
     };
     report.constraint(at, message);
@@ -110,26 +124,37 @@ fn check_number(node: &Node, number: &Number, at: &Path<'_>, report: &mut Report
     let float = number.as_f64().unwrap_or_default();
     let breaks = |bound: &Bound, wrong_side: Ordering| {
         // An integer is compared with the bound's whole part.
-        let side = integer.map_or(float.total_cmp(&bound.limit), |n| {
-            n.cmp(&(bound.limit as i64))
-        });
+        let side = match integer {
+            Some(integer) => integer.cmp(&(bound.limit as i64)),
+            None => float.total_cmp(&bound.limit),
+        };
         side == wrong_side || (side.is_eq() && bound.exclusive)
     };
-    for (bound, wrong_side, inclusive, exclusive) in [
-        (node.minimum, Ordering::Less, "at least", "greater than"),
-        (node.maximum, Ordering::Greater, "at most", "less than"),
-    ] {
-        if let Some(bound) = bound.filter(|bound| breaks(bound, wrong_side)) {
-            let relation = if bound.exclusive {
-                exclusive
-            } else {
-                inclusive
-            };
-            report.constraint(
-                at,
-                format!("must be {relation} {}, not {number}", bound.limit),
-            );
-        }
+    if let Some(bound) = &node.minimum
+        && breaks(bound, Ordering::Less)
+    {
+        let relation = if bound.exclusive {
+            "greater than"
+        } else {
+            "at least"
+        };
+        report.constraint(
+            at,
+            format!("must be {relation} {}, not {number}", bound.limit),
+        );
+    }
+    if let Some(bound) = &node.maximum
+        && breaks(bound, Ordering::Greater)
+    {
+        let relation = if bound.exclusive {
+            "less than"
+        } else {
+            "at most"
+        };
+        report.constraint(
+            at,
+            format!("must be {relation} {}, not {number}", bound.limit),
+        );
     }
     if let Some(factor) = node.multiple_of {
         let divides = match integer {
@@ -145,16 +170,20 @@ fn check_number(node: &Node, number: &Number, at: &Path<'_>, report: &mut Report
     }
 }
 
-fn check_size(limits: Limits, size: usize, noun: &str, at: &Path<'_>, report: &mut Report) {
+fn check_size(range: SizeRange, size: usize, noun: &str, at: &Path<'_>, report: &mut Report) {
     let size = i64::try_from(size).unwrap_or(i64::MAX);
-    if let Some(min) = limits.min.filter(|min| size < *min) {
+    if let Some(min) = range.min
+        && size < min
+    {
         let message = match size {
             0 => format!("must not be empty: it needs at least {}", count(min, noun)),
             _ => format!("must have at least {}, not {size}", count(min, noun)),
         };
         report.constraint(at, message);
     }
-    if let Some(max) = limits.max.filter(|max| size > *max) {
+    if let Some(max) = range.max
+        && size > max
+    {
         report.add(
             at,
             ViolationKind::TooLarge,
@@ -165,10 +194,8 @@ fn check_size(limits: Limits, size: usize, noun: &str, at: &Path<'_>, report: &m
 
 fn check_string(node: &Node, text: &str, at: &Path<'_>, report: &mut Report) {
     check_size(node.length, text.chars().count(), "character", at, report);
-    if let Some(pattern) = node
-        .pattern
-        .as_ref()
-        .filter(|pattern| pattern.pay_to_search(text, &report.budget).is_ok())
+    if let Some(pattern) = &node.pattern
+        && pattern.pay_to_search(text, &report.budget).is_ok()
     {
         let source = || shorten(pattern.source(), 200);
         match pattern.regex() {
@@ -186,7 +213,9 @@ fn check_string(node: &Node, text: &str, at: &Path<'_>, report: &mut Report) {
             }
         }
     }
-    if let Some(format) = node.format.filter(|format| !format.admits(text)) {
+    if let Some(format) = node.format
+        && !format.admits(text)
+    {
         report.constraint(at, format!("must be {format}, not {}", quote(text)));
     }
 }
@@ -210,6 +239,7 @@ fn check_list(
 
 fn check_unique(node: &Node, items: &[Value], at: &Path<'_>, report: &mut Report) {
     if node.unique_items || matches!(node.list_type, ListType::Set) {
+        // If this passes the work limit, the report says so in the end.
         _ = report
             .budget
             .read(items.iter().map(capi_budget::weight).sum());
@@ -231,12 +261,17 @@ fn check_unique(node: &Node, items: &[Value], at: &Path<'_>, report: &mut Report
     }
 }
 
-/// For each key that was seen before, the index where it first was and its own.
-fn repeats<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> impl Iterator<Item = (usize, usize)> {
-    let mut seen = HashMap::new();
-    keys.enumerate()
-        .map(move |(index, key)| (*seen.entry(key).or_insert(index), index))
-        .filter(|(first, index)| first != index)
+/// For each key that was seen before, the index where it first was and its own index.
+fn repeats<K: Hash + Eq>(keys: impl Iterator<Item = K>) -> Vec<(usize, usize)> {
+    let mut first_index = HashMap::new();
+    let mut repeats = Vec::new();
+    for (index, key) in keys.enumerate() {
+        let first = *first_index.entry(key).or_insert(index);
+        if first != index {
+            repeats.push((first, index));
+        }
+    }
+    repeats
 }
 
 fn check_object(
@@ -247,13 +282,11 @@ fn check_object(
     report: &mut Report,
 ) {
     check_size(node.property_count, fields.len(), "field", at, report);
-    for name in node
-        .required
-        .iter()
-        .filter(|name| !fields.contains_key(*name))
-    {
-        let message = format!("required field {} is missing", quote(name));
-        report.add(&at.key(name), ViolationKind::Required, message);
+    for name in &node.required {
+        if !fields.contains_key(name) {
+            let message = format!("required field {} is missing", quote(name));
+            report.add(&at.key(name), ViolationKind::Required, message);
+        }
     }
     if node.resource != Resource::No {
         metadata::check_resource(fields, node.resource, at, report);

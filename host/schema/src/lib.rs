@@ -1,10 +1,15 @@
 //! Structural schemas: defaults, validation and CEL rules.
 //!
-//! A [`Schema`] is a tree of nodes, read once from the `openAPIV3Schema` of a ClusterClass
-//! variable or of a CRD version. A node holds the keywords for one value and the nodes for that
-//! value's fields or items. Checking a value yields [`Violation`]s, each with a JSON pointer.
+//! # Data model
 //!
-//! The two uses share everything but a few rules:
+//! - A [`Schema`] is a tree of nodes, read once from the `openAPIV3Schema` of a ClusterClass variable or of a CRD
+//!   version.
+//! - A *node* holds the keywords and the CEL rules for one value, and the nodes for that value's fields or items.
+//! - Checking a value yields [`Violation`]s, each with a JSON pointer and a [`ViolationKind`].
+//! - A [`Budget`] bounds all the work for one Cluster or class. Rules also have a *cost limit* of their own, as in
+//!   Kubernetes.
+//!
+//! Variables and resources are treated alike, but for these differences:
 //!
 //! | | Variable (Cluster API) | Resource (API server) |
 //! |---|---|---|
@@ -59,9 +64,10 @@ impl Schema {
         open_api_v3_schema: &Value,
         budget: &Budget,
     ) -> Result<Schema, Vec<Violation>> {
-        // The source, and the nodes that are made of it.
-        _ = budget.keep(2 * weight(open_api_v3_schema));
-        Report::within(budget).into_result(())?;
+        // The weight counts twice: once for the source, and once for the nodes that are made from it.
+        if let Err(limit) = budget.keep(2 * weight(open_api_v3_schema)) {
+            return Err(vec![Violation::over_limit(limit)]);
+        }
         let schema = Self::read(open_api_v3_schema, Dialect::Variable)?;
         definition::check(&schema.root, open_api_v3_schema, budget).into_result(schema)
     }
@@ -85,7 +91,7 @@ impl Schema {
         self.apply_defaults_within(value, &Budget::default());
     }
 
-    /// Stops when the budget is spent.
+    /// Like [`Schema::apply_defaults`], but stops when the budget is spent.
     pub fn apply_defaults_within(&self, value: &mut Value, budget: &Budget) {
         let nulls = if self.dialect == Dialect::Variable {
             Nulls::Kept
@@ -111,25 +117,26 @@ impl Schema {
         self.validate_within(value, old, &Budget::default())
     }
 
-    /// If the budget is spent, that is the only violation.
+    /// Like [`Schema::validate`]. If the budget is spent, that is the only violation.
     pub fn validate_within(
         &self,
         value: &Value,
         old: Option<&Value>,
         budget: &Budget,
     ) -> Vec<Violation> {
-        if let Err(violations) = check_depth(value).and(old.map_or(Ok(()), check_depth)) {
+        if let Err(violations) = check_depth(value) {
             return violations;
         }
+        if let Some(old) = old
+            && let Err(violations) = check_depth(old)
+        {
+            return violations;
+        }
+        // The API server accepts an invalid value that has not changed. Cluster API does not do so for variables.
         let ratchets = self.dialect == Dialect::Resource;
+        let accepted = if ratchets { old } else { None };
         let mut report = Report::within(budget);
-        keywords::check(
-            &self.root,
-            value,
-            old.filter(|_| ratchets),
-            &Path::Root,
-            &mut report,
-        );
+        keywords::check(&self.root, value, accepted, &Path::Root, &mut report);
         unknown::check(&self.root, value, &Path::Root, &mut report);
         rules::check(&self.root, value, old, ratchets, &Path::Root, &mut report);
         report.into_sorted()

@@ -38,26 +38,24 @@ pub(crate) fn check_resource(
 ) {
     for name in ["apiVersion", "kind"] {
         let at = at.key(name);
-        match fields.get(name).map(|value| (value, value.as_str())) {
+        match fields.get(name) {
             None if resource == Resource::Root => {}
-            None | Some((_, Some(""))) => {
-                let message = format!("required field {} is missing", quote(name));
-                report.add(&at, ViolationKind::Required, message);
-            }
-            Some((_, Some(text))) => {
-                let valid = match name {
+            Some(Value::String(text)) if !text.is_empty() => {
+                let is_valid = match name {
                     "kind" => {
                         text.starts_with(char::is_alphabetic) && is_dns_label(&text.to_lowercase())
                     }
                     _ => text.matches('/').count() <= 1,
                 };
-                if !valid {
+                if !is_valid {
                     report.constraint(&at, format!("{} is not a valid {name}", quote(text)));
                 }
             }
-            Some((other, None)) => {
-                report.add(&at, ViolationKind::Type, wrong_type("a string", other))
+            None | Some(Value::String(_)) => {
+                let message = format!("required field {} is missing", quote(name));
+                report.add(&at, ViolationKind::Required, message);
             }
+            Some(other) => report.add(&at, ViolationKind::Type, wrong_type("a string", other)),
         }
     }
     let at = at.key("metadata");
@@ -91,13 +89,16 @@ pub(crate) fn check_labels_and_annotations(
     for section in ["labels", "annotations"] {
         let at = at.key(section);
         let is_label = section == "labels";
+        let Some(entries) = object(metadata.get(section), &at, report) else {
+            continue;
+        };
         let mut bytes = 0;
-        for (key, value) in object(metadata.get(section), &at, report)
-            .into_iter()
-            .flatten()
-        {
+        for (key, value) in entries {
             let at = at.key(key);
-            if !is_qualified_name(key) && (is_label || !is_qualified_name(&key.to_lowercase())) {
+            // Only an annotation's key may have capitals in its prefix.
+            let is_valid_key =
+                is_qualified_name(key) || (!is_label && is_qualified_name(&key.to_lowercase()));
+            if !is_valid_key {
                 let key = quote(key);
                 let rule = format!("an optional DNS name and '/', then {NAME_RULE}");
                 report.constraint(&at, format!("{key} is not a valid key: use {rule}"));
@@ -121,6 +122,7 @@ pub(crate) fn check_labels_and_annotations(
     }
 }
 
+/// The fields of `value`, if it is an object. Any other type but null is reported.
 fn object<'v>(
     value: Option<&'v Value>,
     at: &Path<'_>,

@@ -64,16 +64,17 @@ pub(crate) fn as_integer(number: &Number) -> Option<i64> {
         .or_else(|| number.as_f64().and_then(whole_float))
 }
 
-/// Go and Rust both print a float's shortest digits and pad them with zeros.
+/// The integer that Go's JSON has for a whole float. Go and Rust both print its shortest digits and pad them with zeros.
 pub(crate) fn whole_float(float: f64) -> Option<i64> {
-    (float.fract() == 0.0)
-        .then(|| float.to_string().parse().ok())
-        .flatten()
+    if float.fract() != 0.0 {
+        return None;
+    }
+    float.to_string().parse().ok()
 }
 
 /// Inclusive limits on a length or a count.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Limits {
+pub(crate) struct SizeRange {
     pub(crate) min: Option<i64>,
     pub(crate) max: Option<i64>,
 }
@@ -126,25 +127,25 @@ pub(crate) struct Node {
     /// How many values the default holds once its own fields are defaulted.
     pub(crate) default_size: usize,
     pub(crate) example: Option<Value>,
-    pub(crate) allowed: Vec<Value>,
+    pub(crate) enum_values: Vec<Value>,
 
     pub(crate) minimum: Option<Bound>,
     pub(crate) maximum: Option<Bound>,
     pub(crate) multiple_of: Option<f64>,
 
-    pub(crate) length: Limits,
+    pub(crate) length: SizeRange,
     pub(crate) pattern: Option<Pattern>,
     pub(crate) format: Option<Format>,
 
     pub(crate) items: Option<Box<Node>>,
-    pub(crate) item_count: Limits,
+    pub(crate) item_count: SizeRange,
     pub(crate) unique_items: bool,
     pub(crate) list_type: ListType,
 
     pub(crate) properties: BTreeMap<String, Box<Node>>,
     pub(crate) additional: Additional,
     pub(crate) required: Vec<String>,
-    pub(crate) property_count: Limits,
+    pub(crate) property_count: SizeRange,
 
     pub(crate) all_of: Vec<Node>,
     pub(crate) any_of: Vec<Node>,
@@ -182,16 +183,20 @@ impl Node {
         Some(keys.iter().map(|key| item.get(key)).collect())
     }
 
-    /// Finds the earlier version of a list's item. Only lists of type `map` have one.
+    /// Gives a function that finds the earlier version of a list's item in `old`. Only lists of type `map` have one.
     pub(crate) fn old_items<'v>(
         &self,
         old: Option<&'v Value>,
     ) -> impl Fn(&'v Value) -> Option<&'v Value> {
-        let items = old.and_then(Value::as_array).into_iter().flatten();
-        let by_key: HashMap<_, _> = items
-            .rev()
-            .filter_map(|item| Some((self.item_key(item)?, item)))
-            .collect();
+        let mut by_key = HashMap::new();
+        if let Some(Value::Array(items)) = old {
+            for item in items {
+                // Of several items with one key, the first counts.
+                if let Some(key) = self.item_key(item) {
+                    by_key.entry(key).or_insert(item);
+                }
+            }
+        }
         move |item| by_key.get(&self.item_key(item)?).copied()
     }
 }

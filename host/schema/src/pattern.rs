@@ -6,9 +6,11 @@ use capi_budget::{Budget, Exceeded};
 use capi_go::regexp::{self, Regexp};
 use regex::Regex;
 
-// What the regex crate takes for any expression, and at most for each state.
-const BYTES_TO_COMPILE: (usize, usize) = (16 << 10, 400);
-const STEPS_TO_COMPILE: (usize, usize) = (5_000, 100);
+// What the regex crate takes to compile any expression, and at most for each of the expression's states.
+const BASE_BYTES: usize = 16 << 10;
+const BYTES_PER_STATE: usize = 400;
+const BASE_STEPS: usize = 5_000;
+const STEPS_PER_STATE: usize = 100;
 /// About where the crate gives up. A pattern that does not compile may have got this far.
 const LARGEST_SIZE: usize = 30_000;
 
@@ -34,14 +36,14 @@ impl Pattern {
         self.compiled().map(|compiled| &compiled.regex)
     }
 
-    /// Compiles it, unless the budget is spent already.
+    /// Compiles the pattern and charges for that. A budget that is spent already fails before the compiler runs.
     pub(crate) fn pay_to_compile(&self, budget: &Budget) -> Result<(), Exceeded> {
-        budget.work(STEPS_TO_COMPILE.0 + self.source.len())?;
-        budget.work(STEPS_TO_COMPILE.1 * self.size())?;
-        budget.keep(
-            self.compiled()
-                .map_or(0, |_| BYTES_TO_COMPILE.0 + BYTES_TO_COMPILE.1 * self.size()),
-        )
+        budget.work(BASE_STEPS + self.source.len())?;
+        budget.work(STEPS_PER_STATE * self.size())?;
+        match self.compiled() {
+            Ok(compiled) => budget.keep(BASE_BYTES + BYTES_PER_STATE * compiled.size),
+            Err(_) => Ok(()),
+        }
     }
 
     /// At worst, a search visits every state for every byte.

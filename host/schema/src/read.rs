@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::formats::Format;
 use crate::node::{
-    Additional, Bound, Dialect, JsonType, Limits, ListType, Node, Resource, as_integer,
+    Additional, Bound, Dialect, JsonType, ListType, Node, Resource, SizeRange, as_integer,
 };
 use crate::pattern::Pattern;
 use crate::rules::{Expression, Rule};
@@ -68,6 +68,7 @@ fn node(source: &Value, dialect: Dialect, at: &Path<'_>, report: &mut Report) ->
     let mut node = Box::<Node>::default();
     if let Some(mut reader) = Reader::new(source, VARIABLE_KEYWORDS, dialect, at, report) {
         reader.general_keywords(&mut node);
+        reader.rules(&mut node);
         reader.value_keywords(&mut node);
         reader.children(&mut node);
         reader.summarise(&mut node);
@@ -112,10 +113,13 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The keyword's value, unless it is null or Cluster API would drop it from a variable's schema.
     fn get(&self, key: &str) -> Option<&'a Value> {
         let value = self.fields.get(key).filter(|value| !value.is_null())?;
-        (self.dialect == Dialect::Resource || self.variable_keywords.contains(&key))
-            .then_some(value)
+        if self.dialect == Dialect::Variable && !self.variable_keywords.contains(&key) {
+            return None;
+        }
+        Some(value)
     }
 
     fn typed<T>(&mut self, key: &str, noun: &str, cast: fn(&'a Value) -> Option<T>) -> Option<T> {
@@ -160,8 +164,8 @@ impl<'a> Reader<'a> {
             .unwrap_or_default()
     }
 
-    fn limits(&mut self, min: &str, max: &str) -> Limits {
-        Limits {
+    fn size_range(&mut self, min: &str, max: &str) -> SizeRange {
+        SizeRange {
             min: self.integer(min),
             max: self.integer(max),
         }
@@ -193,6 +197,7 @@ impl<'a> Reader<'a> {
     }
 
     fn general_keywords(&mut self, node: &mut Node) {
+        // The description is not kept, but reading it checks its type.
         self.text("description");
         node.json_type = self.json_type();
         node.int_or_string = self.flag("x-kubernetes-int-or-string");
@@ -202,10 +207,10 @@ impl<'a> Reader<'a> {
             node.resource = Resource::Embedded;
         }
         node.default = self.get("default").cloned();
-        node.allowed = self.list("enum").to_vec();
+        node.enum_values = self.list("enum").to_vec();
         if self.dialect == Dialect::Variable {
             node.example = self.get("example").cloned();
-            node.allowed.retain(|value| !value.is_null());
+            node.enum_values.retain(|value| !value.is_null());
             node.only_type = self.fields.keys().all(|key| {
                 matches!(
                     key.as_str(),
@@ -214,13 +219,16 @@ impl<'a> Reader<'a> {
             });
         }
         for sample in node
-            .allowed
+            .enum_values
             .iter_mut()
             .chain(&mut node.example)
             .chain(&mut node.default)
         {
             defaults::settle_numbers(sample, Dialect::Resource);
         }
+    }
+
+    fn rules(&mut self, node: &mut Node) {
         let at = self.at.key("x-kubernetes-validations");
         for (index, source) in self.list("x-kubernetes-validations").iter().enumerate() {
             let at = at.index(index);
@@ -252,10 +260,10 @@ impl<'a> Reader<'a> {
         node.minimum = self.bound("minimum", "exclusiveMinimum");
         node.maximum = self.bound("maximum", "exclusiveMaximum");
         node.multiple_of = self.typed("multipleOf", "a number", Value::as_f64);
-        node.length = self.limits("minLength", "maxLength");
+        node.length = self.size_range("minLength", "maxLength");
         node.pattern = self.text("pattern").map(Pattern::new);
         node.format = self.text("format").and_then(Format::named);
-        node.item_count = self.limits("minItems", "maxItems");
+        node.item_count = self.size_range("minItems", "maxItems");
         node.unique_items = self.flag("uniqueItems");
         node.list_type = match self.text("x-kubernetes-list-type") {
             Some("set") => ListType::Set,
@@ -263,7 +271,7 @@ impl<'a> Reader<'a> {
             _ => ListType::Atomic,
         };
         node.required = self.names("required");
-        node.property_count = self.limits("minProperties", "maxProperties");
+        node.property_count = self.size_range("minProperties", "maxProperties");
     }
 
     fn child(&mut self, key: &str) -> Option<Box<Node>> {
@@ -287,9 +295,11 @@ impl<'a> Reader<'a> {
     fn children(&mut self, parent: &mut Node) {
         let at = self.at.key("properties");
         let properties = self.typed("properties", "an object", Value::as_object);
-        for (name, source) in properties.into_iter().flatten() {
-            let property = node(source, self.dialect, &at.key(name), self.report);
-            parent.properties.insert(name.clone(), property);
+        if let Some(properties) = properties {
+            for (name, source) in properties {
+                let property = node(source, self.dialect, &at.key(name), self.report);
+                parent.properties.insert(name.clone(), property);
+            }
         }
         parent.additional = match (self.get("additionalProperties"), self.dialect) {
             (Some(Value::Bool(true)), Dialect::Resource) => Additional::Allowed,
@@ -305,6 +315,7 @@ impl<'a> Reader<'a> {
         parent.one_of = self.branches("oneOf");
     }
 
+    /// Sets the fields that depend on the node's children, which must have been read.
     fn summarise(&mut self, node: &mut Node) {
         let properties = node.properties.values().map(Box::as_ref);
         let mut below = properties.chain(node.values()).chain(node.items.as_deref());

@@ -13,12 +13,17 @@ pub(crate) fn check(node: &Node, value: &Value, at: &Path<'_>, report: &mut Repo
 /// `preserved` comes from an enclosing list: its items keep unknown fields if it does.
 fn walk(node: Option<&Node>, value: &Value, preserved: bool, at: &Path<'_>, report: &mut Report) {
     let preserved = preserved || node.is_some_and(|node| node.preserve_unknown);
-    let already_refused = node.is_some_and(|node| {
-        node.format.is_none()
-            && (node.int_or_string || node.json_type.is_some_and(|t| !t.admits(value)))
-    });
+    // A value of the wrong type has been reported already, so its fields are not reported as well.
+    if let Some(node) = node
+        && node.format.is_none()
+        && (node.int_or_string
+            || node
+                .json_type
+                .is_some_and(|expected| !expected.admits(value)))
+    {
+        return;
+    }
     match (value, node) {
-        _ if already_refused => {}
         (Value::Array(items), _) => {
             let schema = node.and_then(|node| node.items.as_deref());
             for (index, item) in items.iter().enumerate() {
@@ -26,9 +31,9 @@ fn walk(node: Option<&Node>, value: &Value, preserved: bool, at: &Path<'_>, repo
             }
         }
         (Value::Object(fields), None) if !preserved => {
-            fields
-                .keys()
-                .for_each(|name| report_name(name, &[], at, report));
+            for name in fields.keys() {
+                report_name(name, &[], at, report);
+            }
         }
         (Value::Object(fields), Some(node)) => {
             for (name, field) in fields {
@@ -50,7 +55,7 @@ fn walk(node: Option<&Node>, value: &Value, preserved: bool, at: &Path<'_>, repo
 }
 
 pub(crate) fn report_field(parent: &Node, name: &str, at: &Path<'_>, report: &mut Report) {
-    if !report.affords(parent.properties.len() * STEPS_TO_SUGGEST) {
+    if !report.try_spend(parent.properties.len() * STEPS_TO_SUGGEST) {
         return;
     }
     let known: Vec<_> = parent.properties.keys().map(String::as_str).collect();

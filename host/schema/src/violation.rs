@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use capi_budget::Budget;
+use capi_budget::{Budget, Exceeded};
 
 /// One thing that is wrong with a value or a schema.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,6 +32,16 @@ pub enum ViolationKind {
     Unsupported,
 }
 
+impl Violation {
+    pub(crate) fn over_limit(limit: Exceeded) -> Self {
+        Self {
+            pointer: String::new(),
+            kind: ViolationKind::Unsupported,
+            message: format!("checking it passes {limit}"),
+        }
+    }
+}
+
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.pointer.as_str() {
@@ -45,18 +55,20 @@ impl fmt::Display for Violation {
 pub fn push_key(pointer: &mut String, key: &str) {
     pointer.push('/');
     let mut copied = 0;
-    for (at, special) in key
-        .bytes()
-        .enumerate()
-        .filter(|(_, byte)| matches!(byte, b'~' | b'/'))
-    {
-        pointer.extend([&key[copied..at], if special == b'~' { "~0" } else { "~1" }]);
+    for (at, byte) in key.bytes().enumerate() {
+        let escape = match byte {
+            b'~' => "~0",
+            b'/' => "~1",
+            _ => continue,
+        };
+        pointer.push_str(&key[copied..at]);
+        pointer.push_str(escape);
         copied = at + 1;
     }
     pointer.push_str(&key[copied..]);
 }
 
-/// A position, linked through the stack so that a sound value allocates no pointers.
+/// A position in a value. It borrows its parent, so that a JSON pointer is only built when there is a violation.
 #[derive(Clone, Copy)]
 pub(crate) enum Path<'a> {
     Root,
@@ -88,23 +100,23 @@ impl fmt::Display for Path<'_> {
     }
 }
 
-/// The violations found so far, and what pays for finding them.
+/// The violations found so far, and the budget that is charged for finding them.
 #[derive(Default)]
 pub(crate) struct Report {
-    pub(crate) found: Vec<Violation>,
+    pub(crate) violations: Vec<Violation>,
     pub(crate) budget: Budget,
 }
 
 impl Report {
     pub(crate) fn within(budget: &Budget) -> Self {
         Self {
-            found: Vec::new(),
+            violations: Vec::new(),
             budget: budget.clone(),
         }
     }
 
-    /// Pays for work. If that fails, the caller stops.
-    pub(crate) fn affords(&self, steps: usize) -> bool {
+    /// Charges for work, and returns false if that passes the work limit. The caller must then stop.
+    pub(crate) fn try_spend(&self, steps: usize) -> bool {
         self.budget.work(steps).is_ok()
     }
 
@@ -120,12 +132,9 @@ impl Report {
 
     pub(crate) fn push(&mut self, violation: Violation) {
         const RECORD_BYTES: usize = 256;
-        if self
-            .budget
-            .keep(RECORD_BYTES + violation.pointer.len() + violation.message.len())
-            .is_ok()
-        {
-            self.found.push(violation);
+        let bytes = RECORD_BYTES + violation.pointer.len() + violation.message.len();
+        if self.budget.keep(bytes).is_ok() {
+            self.violations.push(violation);
         }
     }
 
@@ -133,19 +142,14 @@ impl Report {
         self.add(at, ViolationKind::Constraint, message);
     }
 
-    /// A check that was cut short has one finding, which says so.
+    /// If the work limit cut the check short, the only violation is one that says so.
     pub(crate) fn into_sorted(mut self) -> Vec<Violation> {
         if let Err(limit) = self.budget.check() {
-            let message = format!("checking it passes {limit}");
-            return vec![Violation {
-                pointer: String::new(),
-                kind: ViolationKind::Unsupported,
-                message,
-            }];
+            return vec![Violation::over_limit(limit)];
         }
-        self.found.sort();
-        self.found.dedup();
-        self.found
+        self.violations.sort();
+        self.violations.dedup();
+        self.violations
     }
 
     pub(crate) fn into_result<T>(self, success: T) -> Result<T, Vec<Violation>> {

@@ -29,7 +29,7 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
-/// About what it takes to compare a name with one candidate.
+/// About how many steps it takes to compare a name with one candidate.
 pub(crate) const STEPS_TO_SUGGEST: usize = 100;
 
 /// `; did you mean "x"?`, or nothing.

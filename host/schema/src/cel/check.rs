@@ -1,6 +1,6 @@
 //! Types an expression against a schema and estimates its cost, as Kubernetes does on admission.
 
-use super::syntax::{Access, Call, Expr, Item, Loop, LoopKind, spelling};
+use super::syntax::{Access, Call, Comprehension, ComprehensionKind, Expr, Item, spelling};
 use super::types::{Type, escape, max_size, type_constant, unescape};
 use super::{convert, estimate, signatures, strings};
 use crate::node::Node;
@@ -17,7 +17,7 @@ pub(crate) struct Typed<'a> {
     pub(crate) cost: u64,
     /// The most bytes or items that it can have.
     pub(super) size: u64,
-    /// The same for each of its items.
+    /// The most bytes or items that each of its items can have.
     pub(super) item_size: u64,
     /// Its schema, if it is a part of `self` or `oldSelf`.
     node: Option<&'a Node>,
@@ -34,7 +34,8 @@ impl<'a> Typed<'a> {
         }
     }
 
-    fn part(of_type: Type<'a>, cost: u64, node: Option<&'a Node>) -> Self {
+    /// A value that `node` describes, and whose size the schema therefore bounds.
+    fn from_schema(of_type: Type<'a>, cost: u64, node: Option<&'a Node>) -> Self {
         let item_size = node
             .and_then(|node| node.items.as_deref())
             .map_or(1, max_size);
@@ -57,12 +58,12 @@ type Checked<'a> = Result<Typed<'a>, String>;
 
 /// Checks a rule whose `self` and `oldSelf` are values of `node`.
 pub(crate) fn check<'a>(expr: &'a Expr, node: &'a Node, self_type: Type<'a>) -> Checked<'a> {
-    let this = Typed::part(self_type, 1, Some(node));
-    Checker {
+    let this = Typed::from_schema(self_type, 1, Some(node));
+    let mut checker = Checker {
         variables: vec![("self", this.clone()), ("oldSelf", this)],
         in_format: false,
-    }
-    .check(expr)
+    };
+    checker.check(expr)
 }
 
 struct Checker<'a> {
@@ -87,7 +88,7 @@ impl<'a> Checker<'a> {
             Expr::Call(call) => self.call(call),
             Expr::List(items) => self.list(items),
             Expr::Map(entries) => self.map(entries),
-            Expr::Loop(each) => self.check_loop(each),
+            Expr::Comprehension(comprehension) => self.comprehension(comprehension),
         }?;
         if typed.of_type.complexity() > MAX_TYPE_COMPLEXITY {
             return Err(format!(
@@ -113,21 +114,23 @@ impl<'a> Checker<'a> {
         &mut self,
         items: impl Iterator<Item = (&'a Expr, bool)>,
     ) -> Result<(Type<'a>, u64), String> {
-        let (mut common, mut cost) = (Type::UNDECIDED, 0u64);
+        let mut common = Type::UNDECIDED;
+        let mut cost = 0u64;
         for (item, optional) in items {
             let typed = self.check(item)?;
             cost = cost.saturating_add(typed.cost);
             let of_type = if optional {
-                present(&typed.of_type)?
+                inner_type(&typed.of_type)?
             } else {
                 typed.of_type
             };
-            let one_is_dyn = matches!(common, Type::Dyn) != matches!(of_type, Type::Dyn)
-                && !matches!(common, Type::Variable(_));
-            common = match common.join(&of_type).filter(|_| !one_is_dyn) {
-                Some(joined) => joined,
-                None if self.in_format => Type::Dyn,
-                None => {
+            // In a literal, Kubernetes does not let `dyn` mix with other types as it does elsewhere.
+            let is_undecided = matches!(common, Type::Variable(_));
+            let only_one_is_dyn = matches!(common, Type::Dyn) != matches!(of_type, Type::Dyn);
+            common = match common.join(&of_type) {
+                Some(joined) if is_undecided || !only_one_is_dyn => joined,
+                _ if self.in_format => Type::Dyn,
+                _ => {
                     return Err(format!(
                         "a list or map literal mixes {common} and {of_type}"
                     ));
@@ -164,12 +167,13 @@ impl<'a> Checker<'a> {
     fn call(&mut self, call: &'a Call) -> Checked<'a> {
         let mut args = Vec::new();
         for arg in &call.args {
-            args.push(match arg {
+            let typed = match arg {
                 Expr::List(items) if call.name == "format" => {
                     self.format_arguments(&call.args[0], items)?
                 }
                 _ => self.check(arg)?,
-            });
+            };
+            args.push(typed);
         }
         check_literal_arguments(call)?;
         resolve(call, &args)
@@ -177,40 +181,17 @@ impl<'a> Checker<'a> {
 
     /// The list given to `format()` may mix types, but each must suit its clause.
     fn format_arguments(&mut self, template: &Expr, items: &'a [Item]) -> Checked<'a> {
-        let outer = std::mem::replace(&mut self.in_format, true);
-        let values = items
-            .iter()
-            .map(|item| self.check(&item.value))
-            .collect::<Result<Vec<_>, _>>()?;
-        self.in_format = outer;
-        if let Expr::Text(template) = template {
-            let (clauses, _) = strings::clauses(template.source())?;
-            if clauses.len() != values.len() {
-                return Err(format!(
-                    "format() has {} clauses and {} values",
-                    clauses.len(),
-                    values.len()
-                ));
-            }
-            for (clause, Typed { of_type, .. }) in clauses.iter().zip(&values) {
-                let suitable = match clause.verb {
-                    'd' | 'o' => "int uint",
-                    'b' => "int uint bool",
-                    'x' | 'X' => "int uint string bytes",
-                    'e' | 'f' => "double string",
-                    _ => "int uint double bool string bytes duration timestamp list map null type",
-                };
-                if !matches!(of_type, Type::Dyn | Type::Variable(_))
-                    && !suitable.split(' ').any(|name| of_type.is(name))
-                {
-                    return Err(format!(
-                        "%{} in format() does not take {of_type}",
-                        clause.verb
-                    ));
-                }
-            }
+        let was_in_format = self.in_format;
+        self.in_format = true;
+        let mut values = Vec::new();
+        for item in items {
+            values.push(self.check(&item.value)?);
         }
-        let cost = total(values.iter().map(|value| value.cost).chain([10]));
+        self.in_format = was_in_format;
+        if let Expr::Text(template) = template {
+            check_format_clauses(template.source(), &values)?;
+        }
+        let cost = total(values.iter().map(|value| value.cost)).saturating_add(10);
         Ok(Typed::new(Type::list(Type::Dyn), cost, values.len() as u64))
     }
 
@@ -225,58 +206,49 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn check_loop(&mut self, each: &'a Loop) -> Checked<'a> {
-        let range = self.check(&each.range)?;
-        let (key, value) = loop_variables(&range, each.kind)?;
-        let single = if range.of_type.is("map") {
-            &key
-        } else {
-            &value
-        };
-        let bound = if each.variables.len() == 1 {
-            [single; 2]
-        } else {
-            [&key, &value]
-        };
+    fn comprehension(&mut self, comprehension: &'a Comprehension) -> Checked<'a> {
+        let range = self.check(&comprehension.range)?;
+        let (key, value) = loop_variables(&range, comprehension.kind)?;
         let outer = self.variables.len();
-        self.variables.extend(
-            each.variables
-                .iter()
-                .map(String::as_str)
-                .zip(bound.map(Typed::clone)),
-        );
-        let filter_cost = match &each.filter {
+        match comprehension.variables.as_slice() {
+            [name] if range.of_type.is("map") => self.variables.push((name, key.clone())),
+            [name] => self.variables.push((name, value)),
+            names => {
+                self.variables.push((&names[0], key.clone()));
+                self.variables.push((&names[1], value));
+            }
+        }
+        let filter_cost = match &comprehension.filter {
             Some(filter) => self.condition(filter)?.cost,
             None => 0,
         };
-        let body = match each.kind {
-            LoopKind::All | LoopKind::Exists | LoopKind::ExistsOne => self.condition(&each.body)?,
-            _ => self.check(&each.body)?,
+        let body = match comprehension.kind {
+            ComprehensionKind::All | ComprehensionKind::Exists | ComprehensionKind::ExistsOne => {
+                self.condition(&comprehension.body)?
+            }
+            _ => self.check(&comprehension.body)?,
         };
         self.variables.truncate(outer);
 
         // The overhead is that of the fold which the macro stands for.
-        let (of_type, overhead, size) = match each.kind {
-            LoopKind::All => (Type::BOOL, 3, 1),
-            LoopKind::Exists => (Type::BOOL, 4, 1),
-            LoopKind::ExistsOne => (Type::BOOL, 2, 1),
-            LoopKind::ToList => (Type::list(body.of_type), 12, range.size),
-            LoopKind::ToMap => (Type::map(key.of_type, body.of_type), 2, range.size),
-            LoopKind::ToEntries => (body.of_type, 2, range.size),
-            LoopKind::SortBy => (range.of_type, 12, 1),
-            LoopKind::OptMap => (Type::optional(body.of_type), 0, 1),
-            LoopKind::OptFlatMap => (Type::optional(present(&body.of_type)?), 0, 1),
+        let (of_type, overhead, size) = match comprehension.kind {
+            ComprehensionKind::All => (Type::BOOL, 3, 1),
+            ComprehensionKind::Exists => (Type::BOOL, 4, 1),
+            ComprehensionKind::ExistsOne => (Type::BOOL, 2, 1),
+            ComprehensionKind::ToList => (Type::list(body.of_type), 12, range.size),
+            ComprehensionKind::ToMap => (Type::map(key.of_type, body.of_type), 2, range.size),
+            ComprehensionKind::ToEntries => (body.of_type, 2, range.size),
+            ComprehensionKind::SortBy => (range.of_type, 12, 1),
+            ComprehensionKind::OptMap => (Type::optional(body.of_type), 0, 1),
+            ComprehensionKind::OptFlatMap => (Type::optional(inner_type(&body.of_type)?), 0, 1),
         };
-        let turns = if matches!(each.kind, LoopKind::OptMap | LoopKind::OptFlatMap) {
+        let iterations = if comprehension.kind.is_over_optional() {
             1
         } else {
             range.size
         };
-        let cost = total([
-            range.cost,
-            1,
-            turns.saturating_mul(total([filter_cost, body.cost, overhead])),
-        ]);
+        let iteration_cost = total([filter_cost, body.cost, overhead]);
+        let cost = total([range.cost, 1, iterations.saturating_mul(iteration_cost)]);
         Ok(Typed {
             item_size: estimate::UNBOUNDED,
             ..Typed::new(of_type, cost, size)
@@ -284,88 +256,120 @@ impl<'a> Checker<'a> {
     }
 }
 
+fn check_format_clauses(template: &str, values: &[Typed<'_>]) -> Result<(), String> {
+    let (clauses, _) = strings::clauses(template)?;
+    if clauses.len() != values.len() {
+        return Err(format!(
+            "format() has {} clauses and {} values",
+            clauses.len(),
+            values.len()
+        ));
+    }
+    for (clause, value) in clauses.iter().zip(values) {
+        let of_type = &value.of_type;
+        let suitable = match clause.verb {
+            'd' | 'o' => "int uint",
+            'b' => "int uint bool",
+            'x' | 'X' => "int uint string bytes",
+            'e' | 'f' => "double string",
+            _ => "int uint double bool string bytes duration timestamp list map null type",
+        };
+        if !of_type.is_unknown() && !suitable.split(' ').any(|name| of_type.is(name)) {
+            return Err(format!(
+                "%{} in format() does not take {of_type}",
+                clause.verb
+            ));
+        }
+    }
+    Ok(())
+}
+
 fn total(costs: impl IntoIterator<Item = u64>) -> u64 {
     costs.into_iter().fold(0, u64::saturating_add)
 }
 
 /// The type inside an optional.
-fn present<'a>(optional: &Type<'a>) -> Result<Type<'a>, String> {
-    match (optional, optional.parameters("optional")) {
-        (_, [inner]) => Ok(inner.clone()),
-        (Type::Dyn | Type::Variable(_), _) => Ok(Type::Dyn),
+fn inner_type<'a>(optional: &Type<'a>) -> Result<Type<'a>, String> {
+    match optional.parameters("optional") {
+        [inner] => Ok(inner.clone()),
+        _ if optional.is_unknown() => Ok(Type::Dyn),
         _ => Err(format!("an optional is needed, not {optional}")),
     }
 }
 
-fn loop_variables<'a>(range: &Typed<'a>, kind: LoopKind) -> Result<(Typed<'a>, Typed<'a>), String> {
-    let (key, value) = match (
-        &range.of_type,
-        range.of_type.parameters("list"),
-        range.of_type.parameters("map"),
-    ) {
-        (optional, ..) if matches!(kind, LoopKind::OptMap | LoopKind::OptFlatMap) => {
-            (Type::INT, present(optional)?)
-        }
-        (_, [item], _) => (Type::INT, item.clone()),
-        (_, _, [key, value]) => (key.clone(), value.clone()),
-        (Type::Dyn | Type::Variable(_), ..) => (Type::Dyn, Type::Dyn),
-        (other, ..) => return Err(format!("a macro needs a list or a map, not {other}")),
+/// The index or key, and the value, that a comprehension binds for each item of `range`.
+fn loop_variables<'a>(
+    range: &Typed<'a>,
+    kind: ComprehensionKind,
+) -> Result<(Typed<'a>, Typed<'a>), String> {
+    let range_type = &range.of_type;
+    let (key_type, value_type) = if kind.is_over_optional() {
+        (Type::INT, inner_type(range_type)?)
+    } else if let [item] = range_type.parameters("list") {
+        (Type::INT, item.clone())
+    } else if let [key, value] = range_type.parameters("map") {
+        (key.clone(), value.clone())
+    } else if range_type.is_unknown() {
+        (Type::Dyn, Type::Dyn)
+    } else {
+        return Err(format!("a macro needs a list or a map, not {range_type}"));
     };
-    Ok((
-        Typed::new(key, 1, 0),
-        Typed::part(value, 1, range.item_node()),
-    ))
+    let key = Typed::new(key_type, 1, 0);
+    let value = Typed::from_schema(value_type, 1, range.item_node());
+    Ok((key, value))
 }
 
 fn select<'a>(operand: &Typed<'a>, field: &str, access: Access) -> Checked<'a> {
-    let holder = operand
-        .of_type
-        .parameters("optional")
-        .first()
-        .unwrap_or(&operand.of_type);
-    let (of_type, node) = match (holder, holder.parameters("map")) {
-        (Type::Object(object), _) => {
-            let node = object
-                .properties
-                .get(unescape(field).as_ref())
-                .ok_or_else(|| {
-                    let names: Vec<_> = object.properties.keys().map(|name| escape(name)).collect();
-                    let respelt = names
-                        .iter()
-                        .find(|name| unescape(name).replace(['-', '.', '/'], "_") == field);
-                    let hint = suggestion(
-                        respelt.map_or(field, String::as_str),
-                        names.iter().map(String::as_str),
-                    );
-                    format!("the schema has no field {}{hint}", quote(field))
-                })?;
-            let of_type = Type::of(node).ok_or_else(|| {
-                format!(
-                    "rules cannot see the field {}, which has no type",
-                    quote(field)
-                )
-            })?;
-            (of_type, Some(node.as_ref()))
-        }
-        (_, [_, value]) => (value.clone(), None),
-        (Type::Dyn | Type::Variable(_), _) => (Type::Dyn, None),
-        (other, _) => {
-            return Err(format!(
-                "{other} has no fields, so none named {}",
-                quote(field)
-            ));
-        }
+    let holder = match operand.of_type.parameters("optional") {
+        [inner] => inner,
+        _ => &operand.of_type,
     };
-    let cost = operand.cost.saturating_add(1);
+    let mut node = None;
+    let of_type = if let Type::Object(object) = holder {
+        let Some(property) = object.properties.get(unescape(field).as_ref()) else {
+            return Err(no_such_field(object, field));
+        };
+        // The schema bounds the size only of values that are reached directly from `self` or `oldSelf`.
+        if operand.node.is_some() {
+            node = Some(property.as_ref());
+        }
+        Type::of(property).ok_or_else(|| {
+            format!(
+                "rules cannot see the field {}, which has no type",
+                quote(field)
+            )
+        })?
+    } else if let [_, value] = holder.parameters("map") {
+        value.clone()
+    } else if holder.is_unknown() {
+        Type::Dyn
+    } else {
+        return Err(format!(
+            "{holder} has no fields, so none named {}",
+            quote(field)
+        ));
+    };
     Ok(match access {
         Access::Test => Typed::new(Type::BOOL, operand.cost, 1),
         Access::Plain if !operand.of_type.is("optional") => {
-            Typed::part(of_type, cost, node.filter(|_| operand.node.is_some()))
+            Typed::from_schema(of_type, operand.cost.saturating_add(1), node)
         }
         _ => Typed::new(Type::optional(of_type), operand.cost, 1),
     })
 }
 
+fn no_such_field(object: &Node, field: &str) -> String {
+    let names: Vec<_> = object.properties.keys().map(|name| escape(name)).collect();
+    // People write `a_b` for the field `a-b`, which a rule must spell `a__dash__b`.
+    let escaped = names
+        .iter()
+        .find(|name| unescape(name).replace(['-', '.', '/'], "_") == field);
+    let meant = escaped.map_or(field, String::as_str);
+    let hint = suggestion(meant, names.iter().map(String::as_str));
+    format!("the schema has no field {}{hint}", quote(field))
+}
+
+/// Finds the overload that fits the arguments, and adds the cost of the call to theirs.
 fn resolve<'a>(call: &Call, args: &[Typed<'a>]) -> Checked<'a> {
     let name = call.name.as_str();
     if !signatures::is_declared(name) {
@@ -379,10 +383,10 @@ fn resolve<'a>(call: &Call, args: &[Typed<'a>]) -> Checked<'a> {
     let mut types: Vec<_> = args.iter().map(|arg| &arg.of_type).collect();
     if matches!(name, "_&&_" | "_||_") {
         // A chain is typed as one operation, on its first operand that is not a bool.
-        let odd = types
+        let not_bool = types
             .iter()
             .find(|operand| operand.join(&Type::BOOL).is_none());
-        types = vec![odd.unwrap_or(&types[0]), &Type::BOOL];
+        types = vec![not_bool.unwrap_or(&types[0]), &Type::BOOL];
     }
     let of_type = signatures::result(name, call.is_method, &types).ok_or_else(|| {
         let types: Vec<_> = types.iter().map(ToString::to_string).collect();
@@ -396,13 +400,15 @@ fn resolve<'a>(call: &Call, args: &[Typed<'a>]) -> Checked<'a> {
         _ => total(args.iter().map(|arg| arg.cost).chain([own_cost])),
     };
     Ok(match (name, args) {
-        ("_[_]", [holder, _]) => Typed::part(of_type, cost, holder.item_node()),
+        ("_[_]", [holder, _]) => Typed::from_schema(of_type, cost, holder.item_node()),
         _ => Typed::new(of_type, cost, size),
     })
 }
 
 fn check_literal_arguments(call: &Call) -> Result<(), String> {
-    if let Some((pattern, Err(error))) = call.pattern().map(|pattern| (pattern, pattern.regex())) {
+    if let Some(pattern) = call.pattern()
+        && let Err(error) = pattern.regex()
+    {
         return Err(format!(
             "{} is not a valid regular expression: {error}",
             quote(pattern.source())

@@ -2,18 +2,18 @@
 
 use chrono::{DateTime, Datelike, FixedOffset, Timelike};
 
-use super::{Budget, Fault, Val};
+use super::{CostLimit, Fault, Val};
 use crate::wording::quote;
 
-/// The result, or nothing if the call is not one of these.
+/// Evaluates a call, or returns `None` if this file has no such function for these arguments.
 pub(super) fn apply<'a>(
     name: &str,
     args: &[Val<'a>],
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Result<Option<Val<'a>>, Fault> {
     use Val::{Bool, Bytes, Double, Duration, Int, Text, Timestamp, Uint};
     if let Some(text @ (Text(_) | Bytes(_))) = args.first() {
-        budget.weigh(text)?;
+        cost_limit.spend_on(text)?;
     }
     let converted = match (name, args) {
         ("type", [value]) => Some(Val::Type(value.type_name())),
@@ -36,19 +36,19 @@ pub(super) fn apply<'a>(
         ("double", [Text(text)]) => text.parse().ok().map(Double),
         ("duration", [Text(text)]) => capi_go::duration::parse(text.as_bytes()).map(Duration),
         ("int", [Uint(value)]) => (*value).try_into().ok().map(Int),
-        ("int", [Double(value)]) => (value.abs() < i64::MAX as f64).then_some(Int(*value as i64)),
+        ("int", [Double(value)]) if value.abs() < i64::MAX as f64 => Some(Int(*value as i64)),
+        ("int", [Double(_)]) => None,
         ("int", [Text(text)]) => text.parse().ok().map(Int),
         ("int", [Duration(nanoseconds)]) => Some(Int(*nanoseconds)),
         ("int", [Timestamp(time)]) => Some(Int(time.timestamp())),
         ("uint", [Int(value)]) => (*value).try_into().ok().map(Uint),
-        ("uint", [Double(value)]) => (0.0..u64::MAX as f64)
-            .contains(value)
-            .then_some(Uint(*value as u64)),
-        ("uint", [Text(text)]) => text
-            .parse()
-            .ok()
-            .filter(|_| !text.starts_with('+'))
-            .map(Uint),
+        ("uint", [Double(value)]) if (0.0..u64::MAX as f64).contains(value) => {
+            Some(Uint(*value as u64))
+        }
+        ("uint", [Double(_)]) => None,
+        // Rust would take a plus sign, and Go does not.
+        ("uint", [Text(text)]) if text.starts_with('+') => None,
+        ("uint", [Text(text)]) => text.parse().ok().map(Uint),
         ("string", [Val::Foreign(_)]) => return Ok(None),
         ("string", [value]) => to_text(value).map(|text| Text(text.into())),
         ("timestamp", [Text(text)]) => timestamp(text),
@@ -65,39 +65,43 @@ pub(super) fn apply<'a>(
         }
         _ => return Ok(None),
     };
-    let failure = || match args.first().and_then(to_text) {
-        Some(text) => Fault::Error(format!("{} cannot be converted to {name}", quote(&text))),
-        None => Fault::no_overload(name, args),
-    };
-    converted.map(Some).ok_or_else(failure)
+    if converted.is_some() {
+        return Ok(converted);
+    }
+    match args.first().and_then(to_text) {
+        Some(text) => Err(Fault::Error(format!(
+            "{} cannot be converted to {name}",
+            quote(&text)
+        ))),
+        None => Err(Fault::no_overload(name, args)),
+    }
 }
 
 pub(super) fn timestamp<'a>(text: &str) -> Option<Val<'a>> {
-    // chrono alone would also take a space or lower case.
-    DateTime::parse_from_rfc3339(text)
-        .ok()
-        .filter(|_| !text.contains([' ', 't', 'z']))
-        .and_then(in_range)
+    // chrono would also take a space or lower case, and Go does not.
+    if text.contains([' ', 't', 'z']) {
+        return None;
+    }
+    in_range(DateTime::parse_from_rfc3339(text).ok()?)
 }
 
+/// The time as a value, if it is within the years that CEL allows.
 pub(super) fn in_range<'a>(time: DateTime<FixedOffset>) -> Option<Val<'a>> {
-    (1..=9999)
-        .contains(&time.to_utc().year())
-        .then_some(Val::Timestamp(time))
+    match time.to_utc().year() {
+        1..=9999 => Some(Val::Timestamp(time)),
+        _ => None,
+    }
 }
 
 fn offset(zone: &str) -> Result<FixedOffset, Fault> {
     let numeric = if zone == "UTC" { "+00:00" } else { zone };
-    numeric
-        .parse()
-        .ok()
-        .filter(|_| numeric.contains(':'))
-        .ok_or_else(|| {
-            Fault::Unsupported(format!(
-                "the time zone {} is not supported; use UTC or an offset such as +02:00",
-                quote(zone)
-            ))
-        })
+    match numeric.parse() {
+        Ok(offset) if numeric.contains(':') => Ok(offset),
+        _ => Err(Fault::Unsupported(format!(
+            "the time zone {} is not supported; use UTC or an offset such as +02:00",
+            quote(zone)
+        ))),
+    }
 }
 
 fn time_part<'a>(name: &str, time: DateTime<FixedOffset>) -> Option<Val<'a>> {
@@ -145,15 +149,16 @@ pub(super) fn to_text(value: &Val<'_>) -> Option<String> {
 
 /// Go's `%g`.
 fn double_text(value: f64) -> String {
-    let scientific = format!("{value:e}");
-    match scientific
-        .split_once('e')
-        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
-    {
-        Some((digits, exponent)) if !(-4..6).contains(&exponent) => {
-            format!("{digits}e{exponent:+03}")
-        }
-        _ if value.is_infinite() => format!("{}Inf", if value < 0.0 { '-' } else { '+' }),
-        _ => value.to_string(),
+    if value.is_infinite() {
+        let sign = if value < 0.0 { '-' } else { '+' };
+        return format!("{sign}Inf");
     }
+    let scientific = format!("{value:e}");
+    if let Some((digits, exponent)) = scientific.split_once('e')
+        && let Ok(exponent) = exponent.parse::<i32>()
+        && !(-4..6).contains(&exponent)
+    {
+        return format!("{digits}e{exponent:+03}");
+    }
+    value.to_string()
 }

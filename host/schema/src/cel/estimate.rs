@@ -10,6 +10,7 @@ pub(super) const UNBOUNDED: u64 = u64::MAX;
 
 /// The cost of the call itself, and the largest size of its result.
 pub(super) fn call(name: &str, args: &[Typed<'_>]) -> (u64, u64) {
+    // Kubernetes charges one unit for every ten bytes or items that a call goes over.
     let scan = |size: u64| size.div_ceil(10);
     let is_text = |arg: &Typed<'_>| arg.of_type.is("string") || arg.of_type.is("bytes");
     match (name, args) {
@@ -19,7 +20,8 @@ pub(super) fn call(name: &str, args: &[Typed<'_>]) -> (u64, u64) {
         ("_<_" | "_<=_" | "_>_" | "_>=_", [a, b]) if is_text(a) => (scan(a.size.min(b.size)), 1),
         ("_+_", [a, b]) if is_text(a) || a.of_type.is("list") => {
             let size = a.size.saturating_add(b.size);
-            (if is_text(a) { scan(size) } else { 1 }, size)
+            let cost = if is_text(a) { scan(size) } else { 1 };
+            (cost, size)
         }
         ("@in", [_, list]) if list.of_type.is("list") => (list.size, 1),
         ("string", [value]) if value.of_type.is("bytes") => (scan(value.size), value.size),
@@ -39,19 +41,13 @@ pub(super) fn call(name: &str, args: &[Typed<'_>]) -> (u64, u64) {
         ("isSorted" | "sum" | "min" | "max" | "indexOf" | "lastIndexOf", [list, ..])
             if list.of_type.is("list") =>
         {
-            let has_text = list
-                .of_type
-                .parameters("list")
-                .iter()
-                .any(|item| item.is("string") || item.is("bytes"));
-            (
-                list.size.saturating_mul(if has_text {
-                    1 + scan(list.item_size)
-                } else {
-                    1
-                }),
-                1,
-            )
+            let has_text = matches!(list.of_type.parameters("list"), [item] if item.is("string") || item.is("bytes"));
+            let item_cost = if has_text {
+                1 + scan(list.item_size)
+            } else {
+                1
+            };
+            (list.size.saturating_mul(item_cost), 1)
         }
         ("join", [list, ..]) => {
             let size = list.size.saturating_mul(list.item_size);

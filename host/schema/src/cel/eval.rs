@@ -1,14 +1,15 @@
 //! Walks an expression: variables, short circuits, fields and macros.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use super::syntax::{Access, Call, Expr, Item, Loop, LoopKind};
+use super::syntax::{Access, Call, Comprehension, ComprehensionKind, Expr, Item};
 use super::types::type_constant;
 use super::value::Key;
 use super::{
-    Budget, Fault, Outcome, Val, convert, library, lists, operators, quantity, signatures, strings,
-    url,
+    CostLimit, Fault, Outcome, Val, convert, library, lists, operators, quantity, signatures,
+    strings, url,
 };
 use crate::pattern::Pattern;
 use crate::wording::quote;
@@ -16,20 +17,20 @@ use crate::wording::quote;
 pub(crate) fn evaluate<'a>(
     expr: &'a Expr,
     variables: Vec<(&'a str, Val<'a>)>,
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Outcome<'a> {
     Evaluator {
         variables,
-        budget,
+        cost_limit,
         computed_patterns: HashMap::new(),
     }
     .eval(expr)
 }
 
 struct Evaluator<'a, 'b> {
-    /// Innermost last.
+    /// The variables in scope, with the innermost last.
     variables: Vec<(&'a str, Val<'a>)>,
-    budget: &'b mut Budget,
+    cost_limit: &'b mut CostLimit,
     computed_patterns: HashMap<Rc<str>, Pattern>,
 }
 
@@ -40,7 +41,7 @@ impl<'a> Evaluator<'a, '_> {
             Expr::Name(name) | Expr::Select(_, name, _) => name.len(),
             _ => 0,
         };
-        self.budget.spend(1 + text_bytes / 100)?;
+        self.cost_limit.spend(1 + text_bytes / 100)?;
         let built = match expr {
             Expr::Null => Val::Null,
             Expr::Bool(value) => Val::Bool(*value),
@@ -57,21 +58,20 @@ impl<'a> Evaluator<'a, '_> {
             Expr::Call(call) => return self.call(call),
             Expr::List(items) => self.list(items)?,
             Expr::Map(entries) => self.map(entries)?,
-            Expr::Loop(each) => self.run_loop(each)?,
+            Expr::Comprehension(comprehension) => self.comprehension(comprehension)?,
         };
-        self.budget.weigh(&built)?;
+        self.cost_limit.spend_on(&built)?;
         Ok(built)
     }
 
     fn variable(&self, name: &str) -> Outcome<'a> {
-        let bound = self
-            .variables
-            .iter()
-            .rfind(|(bound, _)| *bound == name)
-            .map(|(_, value)| value.clone());
-        bound
-            .or_else(|| type_constant(name).map(Val::Type))
-            .ok_or_else(|| Fault::Error(format!("{} is not defined", quote(name))))
+        if let Some((_, value)) = self.variables.iter().rfind(|(bound, _)| *bound == name) {
+            return Ok(value.clone());
+        }
+        match type_constant(name) {
+            Some(type_name) => Ok(Val::Type(type_name)),
+            None => Err(Fault::Error(format!("{} is not defined", quote(name)))),
+        }
     }
 
     fn condition(&mut self, expr: &'a Expr) -> Result<bool, Fault> {
@@ -85,14 +85,19 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn select(&mut self, operand: Val<'a>, key: &Val<'a>, access: Access) -> Outcome<'a> {
-        let (found, optional) = match operand {
-            Val::Optional(None) => (None, true),
-            Val::Optional(Some(inner)) => (inner.get(key, self.budget)?, true),
-            plain => (plain.get(key, self.budget)?, access == Access::Optional),
+        let is_optional = access == Access::Optional || matches!(operand, Val::Optional(_));
+        let found = match operand {
+            Val::Optional(None) => None,
+            Val::Optional(Some(inner)) => inner.get(key, self.cost_limit)?,
+            plain => plain.get(key, self.cost_limit)?,
         };
+        if access == Access::Test {
+            return Ok(Val::Bool(found.is_some()));
+        }
+        if is_optional {
+            return Ok(Val::optional(found));
+        }
         match (found, key) {
-            (found, _) if access == Access::Test => Ok(Val::Bool(found.is_some())),
-            (found, _) if optional => Ok(Val::optional(found)),
             (Some(found), _) => Ok(found),
             (None, Val::Text(name)) => Err(Fault::Error(format!("no such key: {}", quote(name)))),
             (None, key) => Err(Fault::Error(format!(
@@ -102,18 +107,21 @@ impl<'a> Evaluator<'a, '_> {
         }
     }
 
+    /// The value of a literal's item, or `None` for an optional item that is left out.
     fn item(&mut self, item: &'a Item) -> Result<Option<Val<'a>>, Fault> {
-        match (self.eval(&item.value)?, item.optional) {
-            (value, false) => Ok(Some(value)),
-            (Val::Optional(value), true) => Ok(value.map(Rc::unwrap_or_clone)),
-            (other, true) => Err(Fault::no_overload("?", &[other])),
+        match self.eval(&item.value)? {
+            value if !item.optional => Ok(Some(value)),
+            Val::Optional(value) => Ok(value.map(Rc::unwrap_or_clone)),
+            other => Err(Fault::no_overload("?", &[other])),
         }
     }
 
     fn list(&mut self, items: &'a [Item]) -> Outcome<'a> {
         let mut values = Vec::new();
         for item in items {
-            values.extend(self.item(item)?);
+            if let Some(value) = self.item(item)? {
+                values.push(value);
+            }
         }
         Ok(Val::list(values))
     }
@@ -122,7 +130,9 @@ impl<'a> Evaluator<'a, '_> {
         let mut map = BTreeMap::new();
         for (key, item) in entries {
             let key = map_key(self.eval(key)?)?;
-            map.extend(self.item(item)?.map(|value| (key, value)));
+            if let Some(value) = self.item(item)? {
+                map.insert(key, value);
+            }
         }
         Ok(Val::Map(map.into()))
     }
@@ -131,13 +141,13 @@ impl<'a> Evaluator<'a, '_> {
         let name = call.name.as_str();
         match (name, call.args.as_slice()) {
             ("_&&_" | "_||_", operands) => {
-                let mut verdict = Verdict::new(name == "_||_");
+                let mut short_circuit = ShortCircuit::new(name == "_||_");
                 for operand in operands {
-                    if verdict.is_settled_by(self.condition(operand))? {
+                    if short_circuit.add(self.condition(operand))?.is_break() {
                         break;
                     }
                 }
-                verdict.outcome
+                short_circuit.outcome
             }
             ("_?_:_", [condition, then, otherwise]) => {
                 let branch = if self.condition(condition)? {
@@ -179,25 +189,30 @@ impl<'a> Evaluator<'a, '_> {
                     quote(name)
                 )));
             }
-            _ => {
-                let groups = [
-                    operators::apply,
-                    lists::apply,
-                    convert::apply,
-                    strings::apply,
-                    quantity::apply,
-                    url::apply,
-                ];
-                let own = groups
-                    .iter()
-                    .find_map(|apply| apply(name, args, self.budget).transpose());
-                own.unwrap_or_else(|| library::apply(name, call.is_method, args, self.budget))?
-            }
+            _ => self.call_function(call, args)?,
         };
-        self.budget.weigh(&result)?;
+        self.cost_limit.spend_on(&result)?;
         Ok(result)
     }
 
+    /// Tries each file of our own functions in turn, and then those of `kube-cel`.
+    fn call_function(&mut self, call: &Call, args: &[Val<'a>]) -> Outcome<'a> {
+        for apply in [
+            operators::apply,
+            lists::apply,
+            convert::apply,
+            strings::apply,
+            quantity::apply,
+            url::apply,
+        ] {
+            if let Some(result) = apply(&call.name, args, self.cost_limit)? {
+                return Ok(result);
+            }
+        }
+        library::apply(&call.name, call.is_method, args, self.cost_limit)
+    }
+
+    /// Runs `matches`, `find` or `findAll`. Only the last takes a `limit`.
     fn search(
         &mut self,
         call: &'a Call,
@@ -205,33 +220,22 @@ impl<'a> Evaluator<'a, '_> {
         source: &Rc<str>,
         limit: &[Val<'a>],
     ) -> Outcome<'a> {
-        const COMPILE_STEPS: usize = 20_000;
-        self.budget
+        self.cost_limit
             .spend((text.len() / 10 + 1).saturating_mul(source.len() / 4 + 1))?;
-        let invalid = |error: &str| {
+        let pattern = match call.args.get(1) {
+            Some(Expr::Text(literal)) => literal,
+            _ => {
+                self.compile_once(source)?;
+                &self.computed_patterns[source]
+            }
+        };
+        let regex = pattern.regex().map_err(|error| {
             Fault::Error(format!(
                 "{} is not a valid regular expression: {error}",
                 quote(source)
             ))
-        };
-        let pattern = match call.args.get(1) {
-            Some(Expr::Text(literal)) => literal,
-            _ => {
-                if !self.computed_patterns.contains_key(source) {
-                    self.budget.spend(COMPILE_STEPS)?;
-                    let pattern = Pattern::new(source);
-                    pattern
-                        .pay_to_compile(&self.budget.whole)
-                        .or(Err(Fault::OverBudget))?;
-                    self.computed_patterns.insert(source.clone(), pattern);
-                }
-                &self.computed_patterns[source]
-            }
-        };
-        let regex = pattern.regex().map_err(invalid)?;
-        pattern
-            .pay_to_search(text, &self.budget.whole)
-            .or(Err(Fault::OverBudget))?;
+        })?;
+        pattern.pay_to_search(text, &self.cost_limit.budget)?;
         let mut found = regex.find_iter(text).map(|found| Val::text(found.as_str()));
         Ok(match (call.name.as_str(), limit) {
             ("matches", _) => Val::Bool(regex.is_match(text)),
@@ -243,61 +247,93 @@ impl<'a> Evaluator<'a, '_> {
         })
     }
 
-    /// Runs `work` with a loop's variables bound. A single variable takes `single`.
-    fn with<T>(&mut self, each: &'a Loop, step: &Step<'a>, work: impl FnOnce(&mut Self) -> T) -> T {
+    /// Adds a pattern that the rule has computed to `computed_patterns`.
+    fn compile_once(&mut self, source: &Rc<str>) -> Result<(), Fault> {
+        const COMPILE_STEPS: usize = 20_000;
+        if self.computed_patterns.contains_key(source) {
+            return Ok(());
+        }
+        self.cost_limit.spend(COMPILE_STEPS)?;
+        let pattern = Pattern::new(source);
+        pattern.pay_to_compile(&self.cost_limit.budget)?;
+        self.computed_patterns.insert(source.clone(), pattern);
+        Ok(())
+    }
+
+    /// Runs `work` with the comprehension's variables bound for one iteration.
+    fn with_variables<T>(
+        &mut self,
+        comprehension: &'a Comprehension,
+        iteration: &Iteration<'a>,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let outer = self.variables.len();
-        let values = if each.variables.len() == 1 {
-            [&step.single; 2]
-        } else {
-            [&step.key, &step.value]
-        };
-        self.variables.extend(
-            each.variables
-                .iter()
-                .map(String::as_str)
-                .zip(values.map(Val::clone)),
-        );
+        match comprehension.variables.as_slice() {
+            [name] => self.variables.push((name, iteration.single.clone())),
+            names => {
+                self.variables.push((&names[0], iteration.key.clone()));
+                self.variables.push((&names[1], iteration.value.clone()));
+            }
+        }
         let result = work(self);
         self.variables.truncate(outer);
         result
     }
 
-    fn run_loop(&mut self, each: &'a Loop) -> Outcome<'a> {
-        let range = self.eval(&each.range)?;
-        let steps = steps(&range, each.kind)?;
-        if let LoopKind::All | LoopKind::Exists = each.kind {
-            let mut verdict = Verdict::new(each.kind == LoopKind::Exists);
-            for step in steps {
-                if verdict
-                    .is_settled_by(self.with(each, &step, |this| this.condition(&each.body)))?
-                {
+    fn comprehension(&mut self, comprehension: &'a Comprehension) -> Outcome<'a> {
+        let kind = comprehension.kind;
+        let range = self.eval(&comprehension.range)?;
+        let iterations = iterations(&range, kind)?;
+        if matches!(kind, ComprehensionKind::All | ComprehensionKind::Exists) {
+            let mut short_circuit = ShortCircuit::new(kind == ComprehensionKind::Exists);
+            for iteration in iterations {
+                let operand = self.with_variables(comprehension, &iteration, |this| {
+                    this.condition(&comprehension.body)
+                });
+                if short_circuit.add(operand)?.is_break() {
                     break;
                 }
             }
-            return verdict.outcome;
+            return short_circuit.outcome;
         }
         let mut results = Vec::new();
-        for step in steps {
-            let result = self.with(each, &step, |this| match &each.filter {
-                Some(filter) if !this.condition(filter)? => Ok(None),
-                _ if each.kind == LoopKind::ExistsOne => {
-                    Ok(this.condition(&each.body)?.then_some(Val::Null))
-                }
-                _ => this.eval(&each.body).map(Some),
-            })?;
-            results.extend(result.map(|result| (step, result)));
+        for iteration in iterations {
+            let result =
+                self.with_variables(comprehension, &iteration, |this| this.body(comprehension))?;
+            if let Some(result) = result {
+                results.push((iteration, result));
+            }
         }
-        gather(each.kind, results, self.budget)
+        gather(kind, results, self.cost_limit)
+    }
+
+    /// What one iteration adds to the results, if anything.
+    fn body(&mut self, comprehension: &'a Comprehension) -> Result<Option<Val<'a>>, Fault> {
+        if let Some(filter) = &comprehension.filter
+            && !self.condition(filter)?
+        {
+            return Ok(None);
+        }
+        if comprehension.kind != ComprehensionKind::ExistsOne {
+            return self.eval(&comprehension.body).map(Some);
+        }
+        // `exists_one` only counts its results, so any value will do.
+        if self.condition(&comprehension.body)? {
+            Ok(Some(Val::Null))
+        } else {
+            Ok(None)
+        }
     }
 }
 
 /// The running result of `&&`, `||`, `all` or `exists`. One deciding operand outweighs any errors.
-struct Verdict<'a> {
+struct ShortCircuit<'a> {
+    /// The operand that decides the result: true for `||` and `exists`, and false for `&&` and `all`.
     decider: bool,
     outcome: Outcome<'a>,
 }
 
-impl Verdict<'_> {
+impl ShortCircuit<'_> {
     fn new(decider: bool) -> Self {
         Self {
             decider,
@@ -305,51 +341,55 @@ impl Verdict<'_> {
         }
     }
 
-    fn is_settled_by(&mut self, operand: Result<bool, Fault>) -> Result<bool, Fault> {
+    /// Takes in the next operand, and says whether to go on to the one after it.
+    fn add(&mut self, operand: Result<bool, Fault>) -> Result<ControlFlow<()>, Fault> {
         match operand {
             Ok(value) if value == self.decider => {
                 self.outcome = Ok(Val::Bool(value));
-                return Ok(true);
+                return Ok(ControlFlow::Break(()));
             }
-            Err(Fault::OverBudget) => return Err(Fault::OverBudget),
+            Err(Fault::OverLimit) => return Err(Fault::OverLimit),
             // What we cannot compute might have decided, so it outweighs an ordinary error.
             Err(fault) if self.outcome.is_ok() || matches!(fault, Fault::Unsupported(_)) => {
                 self.outcome = Err(fault)
             }
             _ => {}
         }
-        Ok(false)
+        Ok(ControlFlow::Continue(()))
     }
 }
 
-/// One turn of a loop.
-struct Step<'a> {
+/// What a comprehension's variables are bound to for one item.
+struct Iteration<'a> {
     key: Val<'a>,
     value: Val<'a>,
+    /// What a comprehension with only one variable gets: a list's item, or a map's key.
     single: Val<'a>,
 }
 
-fn steps<'r, 'a>(
+fn iterations<'r, 'a>(
     range: &'r Val<'a>,
-    kind: LoopKind,
-) -> Result<Box<dyn Iterator<Item = Step<'a>> + 'r>, Fault> {
-    let item = |(index, item): (i64, &Val<'a>)| Step {
+    kind: ComprehensionKind,
+) -> Result<Box<dyn Iterator<Item = Iteration<'a>> + 'r>, Fault> {
+    let item = |(index, item): (i64, &Val<'a>)| Iteration {
         key: Val::Int(index),
         value: item.clone(),
         single: item.clone(),
     };
-    match (
-        range,
-        matches!(kind, LoopKind::OptMap | LoopKind::OptFlatMap),
-    ) {
-        (Val::Optional(value), true) => Ok(Box::new((0..).zip(value.as_deref()).map(item))),
-        (Val::List(items, _), false) => Ok(Box::new((0..).zip(items.iter()).map(item))),
-        (Val::Map(entries), false) => Ok(Box::new(entries.iter().map(|(key, value)| Step {
-            key: key.to_val(),
-            value: value.clone(),
-            single: key.to_val(),
-        }))),
-        (Val::Object(..), _) => Err(Fault::Unsupported(
+    let wants_optional = kind.is_over_optional();
+    match range {
+        Val::Optional(value) if wants_optional => {
+            Ok(Box::new((0..).zip(value.as_deref()).map(item)))
+        }
+        Val::List(items, _) if !wants_optional => Ok(Box::new((0..).zip(items.iter()).map(item))),
+        Val::Map(entries) if !wants_optional => {
+            Ok(Box::new(entries.iter().map(|(key, value)| Iteration {
+                key: key.to_val(),
+                value: value.clone(),
+                single: key.to_val(),
+            })))
+        }
+        Val::Object(..) => Err(Fault::Unsupported(
             "a loop over an object's fields is not supported".to_owned(),
         )),
         _ => Err(Fault::Error(format!(
@@ -359,41 +399,40 @@ fn steps<'r, 'a>(
     }
 }
 
+/// Combines the results of the iterations into the comprehension's value.
 fn gather<'a>(
-    kind: LoopKind,
-    mut results: Vec<(Step<'a>, Val<'a>)>,
-    budget: &mut Budget,
+    kind: ComprehensionKind,
+    mut results: Vec<(Iteration<'a>, Val<'a>)>,
+    cost_limit: &mut CostLimit,
 ) -> Outcome<'a> {
     match kind {
-        LoopKind::ExistsOne => Ok(Val::Bool(results.len() == 1)),
-        LoopKind::OptMap => Ok(Val::optional(results.pop().map(|(_, result)| result))),
-        LoopKind::OptFlatMap => Ok(results
+        ComprehensionKind::ExistsOne => Ok(Val::Bool(results.len() == 1)),
+        ComprehensionKind::OptMap => Ok(Val::optional(results.pop().map(|(_, result)| result))),
+        ComprehensionKind::OptFlatMap => Ok(results
             .pop()
             .map_or(Val::Optional(None), |(_, result)| result)),
-        LoopKind::SortBy => lists::sorted(
-            results
+        ComprehensionKind::SortBy => {
+            let keyed_items = results
                 .into_iter()
-                .map(|(step, key)| (key, step.value))
-                .collect(),
-            budget,
-        ),
-        LoopKind::ToMap => {
+                .map(|(iteration, key)| (key, iteration.value));
+            lists::sorted(keyed_items.collect(), cost_limit)
+        }
+        ComprehensionKind::ToMap => {
             let entries = results
                 .into_iter()
-                .map(|(step, result)| Ok((map_key(step.key)?, result)));
-            Ok(Val::Map(Rc::new(entries.collect::<Result<_, _>>()?)))
+                .map(|(iteration, result)| Ok((map_key(iteration.key)?, result)));
+            Ok(Val::Map(Rc::new(entries.collect::<Result<_, Fault>>()?)))
         }
-        LoopKind::ToEntries => {
+        ComprehensionKind::ToEntries => {
             let mut map = BTreeMap::new();
             for (_, result) in results {
                 let Val::Map(entries) = result else {
                     return Err(Fault::no_overload("transformMapEntry", &[result]));
                 };
-                if entries
-                    .iter()
-                    .any(|(key, value)| map.insert(key.clone(), value.clone()).is_some())
-                {
-                    return Err(Fault::error("transformMapEntry() gave the same key twice"));
+                for (key, value) in entries.iter() {
+                    if map.insert(key.clone(), value.clone()).is_some() {
+                        return Err(Fault::error("transformMapEntry() gave the same key twice"));
+                    }
                 }
             }
             Ok(Val::Map(map.into()))

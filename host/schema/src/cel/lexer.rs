@@ -1,5 +1,7 @@
 //! Splits CEL source into tokens.
 
+use capi_go::strconv::CONTROL_ESCAPES;
+
 use crate::wording::{quote, shorten};
 
 const SYMBOLS: [&str; 24] = [
@@ -19,7 +21,7 @@ pub(super) enum Token<'s> {
     Bytes(Vec<u8>),
 }
 
-/// The tokens, each with the source from its start on.
+/// Each token comes with the rest of the source from where it starts, which error messages quote.
 pub(super) fn tokens(source: &str) -> Result<Vec<(Token<'_>, &str)>, String> {
     let mut tokens = Vec::new();
     let mut rest = source.trim_ascii_start();
@@ -37,12 +39,10 @@ pub(super) fn tokens(source: &str) -> Result<Vec<(Token<'_>, &str)>, String> {
     Ok(tokens)
 }
 
+/// The first token, and the source after it.
 fn token(source: &str) -> Result<(Token<'_>, &str), String> {
-    if source
-        .strip_prefix('.')
-        .unwrap_or(source)
-        .starts_with(|c: char| c.is_ascii_digit())
-    {
+    let after_point = source.strip_prefix('.').unwrap_or(source);
+    if after_point.starts_with(|c: char| c.is_ascii_digit()) {
         return number(source).ok_or_else(|| "a number is out of range".to_owned());
     }
     let after = source.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
@@ -61,46 +61,52 @@ fn token(source: &str) -> Result<(Token<'_>, &str), String> {
     if !word.is_empty() {
         return Ok((Token::Word(word), after));
     }
-    let symbol = SYMBOLS
-        .into_iter()
-        .find_map(|symbol| Some((Token::Symbol(symbol), source.strip_prefix(symbol)?)));
-    symbol.ok_or_else(|| "unexpected character".to_owned())
+    for symbol in SYMBOLS {
+        if let Some(after) = source.strip_prefix(symbol) {
+            return Ok((Token::Symbol(symbol), after));
+        }
+    }
+    Err("unexpected character".to_owned())
 }
 
+/// The number that `source` starts with and the source after it, or `None` if the number is out of range.
 fn number(source: &str) -> Option<(Token<'_>, &str)> {
-    fn after_digits(text: &str, radix: u32) -> Option<&str> {
-        Some(text.trim_start_matches(|c: char| c.is_digit(radix)))
-            .filter(|after| after.len() < text.len())
+    let (digits, radix) = match source.strip_prefix("0x") {
+        Some(digits) => (digits, 16),
+        None => (source, 10),
+    };
+    let after_whole = skip_digits(digits, radix).unwrap_or(digits);
+    let mut after = after_whole;
+    if let Some(fraction) = after.strip_prefix('.') {
+        after = skip_digits(fraction, 10).unwrap_or(after);
     }
-    let (digits, radix) = source
-        .strip_prefix("0x")
-        .map_or((source, 10), |digits| (digits, 16));
-    let after_whole = after_digits(digits, radix).unwrap_or(digits);
-    let after = after_whole
-        .strip_prefix('.')
-        .and_then(|fraction| after_digits(fraction, 10))
-        .unwrap_or(after_whole);
-    let exponent = after
-        .strip_prefix(['e', 'E'])
-        .map(|signed| signed.strip_prefix(['+', '-']).unwrap_or(signed));
-    let after = exponent
-        .and_then(|exponent| after_digits(exponent, 10))
-        .unwrap_or(after);
-    if after.len() < after_whole.len() {
-        let value = source[..source.len() - after.len()]
-            .parse::<f64>()
-            .ok()
-            .filter(|value| value.is_finite())?;
+    if let Some(signed) = after.strip_prefix(['e', 'E']) {
+        let exponent = signed.strip_prefix(['+', '-']).unwrap_or(signed);
+        after = skip_digits(exponent, 10).unwrap_or(after);
+    }
+    let is_double = after.len() < after_whole.len();
+    if is_double {
+        let value: f64 = source[..source.len() - after.len()].parse().ok()?;
+        if !value.is_finite() {
+            return None;
+        }
         return Some((Token::Double(value), after));
     }
     let value = u64::from_str_radix(&digits[..digits.len() - after.len()], radix).ok()?;
-    Some(
-        after
-            .strip_prefix(['u', 'U'])
-            .map_or((Token::Int(value), after), |after| {
-                (Token::Uint(value), after)
-            }),
-    )
+    match after.strip_prefix(['u', 'U']) {
+        Some(after_suffix) => Some((Token::Uint(value), after_suffix)),
+        None => Some((Token::Int(value), after)),
+    }
+}
+
+/// The text after the digits that `text` starts with, or `None` if it starts with none.
+fn skip_digits(text: &str, radix: u32) -> Option<&str> {
+    let after = text.trim_start_matches(|c: char| c.is_digit(radix));
+    if after.len() < text.len() {
+        Some(after)
+    } else {
+        None
+    }
 }
 
 fn quoted(source: &str, is_raw: bool, is_bytes: bool) -> Result<(Vec<u8>, &str), String> {
@@ -115,15 +121,20 @@ fn quoted(source: &str, is_raw: bool, is_bytes: bool) -> Result<(Vec<u8>, &str),
             .ok_or("a string is never closed")?;
         rest = characters.as_str();
         if next == '\\' && !is_raw {
-            let unknown = || {
-                format!(
-                    "a backslash before {} must be doubled",
-                    quote(&rest.chars().take(1).collect::<String>())
-                )
-            };
-            (next, rest) = escape(rest)
-                .filter(|_| !(is_bytes && rest.starts_with(['u', 'U'])))
-                .ok_or_else(unknown)?;
+            let is_unicode_in_bytes = is_bytes && rest.starts_with(['u', 'U']);
+            match escape(rest) {
+                Some((character, after)) if !is_unicode_in_bytes => {
+                    next = character;
+                    rest = after;
+                }
+                _ => {
+                    let escaped: String = rest.chars().take(1).collect();
+                    return Err(format!(
+                        "a backslash before {} must be doubled",
+                        quote(&escaped)
+                    ));
+                }
+            }
             if is_bytes {
                 bytes.push(next as u8);
                 continue;
@@ -142,14 +153,16 @@ fn escape(source: &str) -> Option<(char, &str)> {
         'U' => (1, 8, 16),
         '0'..='3' => (0, 3, 8),
         itself @ ('\\' | '\'' | '"' | '`' | '?') => return Some((itself, &source[1..])),
-        // These stand for the consecutive codes from BEL to CR.
-        control => return Some((char::from(7 + "abtnvfr".find(control)? as u8), &source[1..])),
+        letter => {
+            let (_, control) = CONTROL_ESCAPES.iter().find(|(known, _)| *known == letter)?;
+            return Some((*control, &source[1..]));
+        }
     };
-    let (digits, rest) = source[start..]
-        .split_at_checked(length)
-        .filter(|(digits, _)| !digits.starts_with('+'))?;
-    Some((
-        char::from_u32(u32::from_str_radix(digits, radix).ok()?)?,
-        rest,
-    ))
+    let (digits, rest) = source[start..].split_at_checked(length)?;
+    // Rust would take a plus sign as part of the number.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let code = u32::from_str_radix(digits, radix).ok()?;
+    Some((char::from_u32(code)?, rest))
 }

@@ -9,7 +9,7 @@ use kube_cel::cel::objects::OptionalValue;
 use kube_cel::cel::{Context, ExecutionError, Value};
 
 use super::syntax::spelling;
-use super::{Budget, Fault, Outcome, Val};
+use super::{CostLimit, Fault, Outcome, Val};
 use crate::formats::{Format, is_dns_label, is_dns_subdomain};
 use crate::wording::{quote, shorten};
 
@@ -23,7 +23,7 @@ pub(super) fn apply<'a>(
     name: &str,
     is_method: bool,
     args: &[Val<'a>],
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Outcome<'a> {
     match (name, args) {
         ("indexOf" | "lastIndexOf", [_, _, Val::Int(..0)]) => {
@@ -37,19 +37,19 @@ pub(super) fn apply<'a>(
             name,
             is_method,
             &[Val::text(&normalise_version(text))],
-            budget,
+            cost_limit,
         ),
         // Build metadata must be valid, but takes no part in comparisons and cannot be read.
         ("semver", [Val::Text(text), ..]) if text.contains('+') => {
-            invoke(name, is_method, args, budget)?;
+            invoke(name, is_method, args, cost_limit)?;
             invoke(
                 name,
                 is_method,
                 &[Val::text(text.split('+').next().unwrap_or_default())],
-                budget,
+                cost_limit,
             )
         }
-        ("format.named", _) => Ok(match invoke(name, is_method, args, budget)? {
+        ("format.named", _) => Ok(match invoke(name, is_method, args, cost_limit)? {
             Val::Null => Val::Optional(None),
             format @ Val::Foreign(_) => Val::optional(Some(format)),
             optional => optional,
@@ -57,10 +57,13 @@ pub(super) fn apply<'a>(
         ("validate", [Val::Foreign(format), Val::Text(text)])
             if let Some(name) = corrected_format(format) =>
         {
-            let problems = || Val::list([Val::text(&format!("must be a valid {name}"))]);
-            Ok(Val::optional((!has_format(name, text)).then(problems)))
+            if has_format(name, text) {
+                return Ok(Val::Optional(None));
+            }
+            let problem = Val::text(&format!("must be a valid {name}"));
+            Ok(Val::optional(Some(Val::list([problem]))))
         }
-        _ => invoke(name, is_method, args, budget),
+        _ => invoke(name, is_method, args, cost_limit),
     }
 }
 
@@ -72,14 +75,12 @@ fn has_padded_prefix(cidr: &str) -> bool {
 /// Drops a leading `v` and leading zeros, and adds a missing minor or patch number.
 fn normalise_version(text: &str) -> String {
     let mut parts = ["0"; 3];
-    for (part, mut given) in parts
-        .iter_mut()
-        .zip(text.strip_prefix('v').unwrap_or(text).splitn(3, '.'))
-    {
+    let version = text.strip_prefix('v').unwrap_or(text);
+    for (index, mut given) in version.splitn(3, '.').enumerate() {
         while matches!(given.as_bytes(), [b'0', b'0'..=b'9', ..]) {
             given = &given[1..];
         }
-        *part = given;
+        parts[index] = given;
     }
     parts.join(".")
 }
@@ -88,13 +89,13 @@ fn normalise_version(text: &str) -> String {
 fn corrected_format(format: &Value) -> Option<&'static str> {
     const NAMES: &str = "byte date datetime uri uuid dns1035LabelPrefix dns1123LabelPrefix dns1123Subdomain dns1123SubdomainPrefix";
     static FORMATS: LazyLock<Vec<(Value, &str)>> = LazyLock::new(|| {
-        let pair = |name| {
-            Some((
-                call(&format!("format.{name}"), false, Vec::new()).ok()?,
-                name,
-            ))
-        };
-        NAMES.split(' ').filter_map(pair).collect()
+        let mut formats = Vec::new();
+        for name in NAMES.split(' ') {
+            if let Ok(format) = call(&format!("format.{name}"), false, Vec::new()) {
+                formats.push((format, name));
+            }
+        }
+        formats
     });
     FORMATS
         .iter()
@@ -119,15 +120,22 @@ fn has_format(name: &str, text: &str) -> bool {
     }
 }
 
-fn invoke<'a>(name: &str, is_method: bool, args: &[Val<'a>], budget: &mut Budget) -> Outcome<'a> {
-    budget.spend(CALL_STEPS)?;
-    args.iter().try_for_each(|arg| budget.weigh(arg))?;
-    budget.spend_bytes(growth(name, args))?;
-    let values = args.iter().map(export).collect::<Option<Vec<_>>>();
+fn invoke<'a>(
+    name: &str,
+    is_method: bool,
+    args: &[Val<'a>],
+    cost_limit: &mut CostLimit,
+) -> Outcome<'a> {
+    cost_limit.spend(CALL_STEPS)?;
+    for arg in args {
+        cost_limit.spend_on(arg)?;
+    }
+    cost_limit.spend_bytes(growth(name, args))?;
+    let values = args.iter().map(to_kube_cel).collect::<Option<Vec<_>>>();
     let values = values.ok_or_else(|| Fault::no_overload(name, args))?;
     let result = call(name, is_method, values)
         .map_err(|fault| fault.unwrap_or_else(|| Fault::no_overload(name, args)))?;
-    import(&result).ok_or_else(|| {
+    from_kube_cel(&result).ok_or_else(|| {
         Fault::Unsupported(format!(
             "{} gave a value that is not supported",
             spelling(name)
@@ -148,7 +156,7 @@ fn growth(name: &str, args: &[Val<'_>]) -> usize {
     }
 }
 
-/// Fails with nothing if the arguments have the wrong types.
+/// Has `kube-cel` evaluate a call whose arguments are variables. The error is `None` if they have the wrong types.
 fn call(name: &str, is_method: bool, values: Vec<Value>) -> Result<Value, Option<Fault>> {
     let mut scope = FUNCTIONS.new_inner_scope();
     let mut args = Vec::new();
@@ -159,7 +167,10 @@ fn call(name: &str, is_method: bool, values: Vec<Value>) -> Result<Value, Option
             expr: Expr::Ident(index.to_string()),
         });
     }
-    let target = (is_method && !args.is_empty()).then(|| Box::new(args.remove(0)));
+    let mut target = None;
+    if is_method && !args.is_empty() {
+        target = Some(Box::new(args.remove(0)));
+    }
     let call = IdedExpr {
         id: 0,
         expr: Expr::Call(CallExpr {
@@ -199,31 +210,36 @@ pub(super) fn type_name(value: &Value) -> &'static str {
         .unwrap_or("unknown")
 }
 
-fn export(value: &Val<'_>) -> Option<Value> {
+fn to_kube_cel(value: &Val<'_>) -> Option<Value> {
     Some(match value {
         Val::Bool(value) => Value::Bool(*value),
         Val::Int(value) => Value::Int(*value),
         Val::Text(text) => Value::from(&**text),
-        Val::List(items, _) => {
-            Value::List(Arc::new(items.iter().map(export).collect::<Option<_>>()?))
-        }
+        Val::List(items, _) => Value::List(Arc::new(
+            items.iter().map(to_kube_cel).collect::<Option<_>>()?,
+        )),
         Val::Foreign(value) => value.clone(),
         _ => return None,
     })
 }
 
-fn import<'a>(value: &Value) -> Option<Val<'a>> {
+fn from_kube_cel<'a>(value: &Value) -> Option<Val<'a>> {
     Some(match value {
         Value::Null => Val::Null,
         Value::Bool(value) => Val::Bool(*value),
         Value::Int(value) => Val::Int(*value),
         Value::String(text) => Val::text(text),
-        Value::List(items) => Val::list(items.iter().map(import).collect::<Option<Vec<_>>>()?),
+        Value::List(items) => Val::list(
+            items
+                .iter()
+                .map(from_kube_cel)
+                .collect::<Option<Vec<_>>>()?,
+        ),
         Value::Opaque(opaque) => match opaque
             .downcast_ref::<OptionalValue>()
             .map(OptionalValue::value)
         {
-            Some(Some(inner)) => Val::optional(Some(import(inner)?)),
+            Some(Some(inner)) => Val::optional(Some(from_kube_cel(inner)?)),
             Some(None) => Val::Optional(None),
             None => Val::Foreign(value.clone()),
         },

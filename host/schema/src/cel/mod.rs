@@ -1,14 +1,14 @@
 //! CEL as Kubernetes runs it.
 //!
 //! Source is parsed to an `Expr`, which `check` types against a schema and `evaluate` runs within
-//! a `Budget`. `kube-cel` supplies the functions on addresses, versions and names, and most of
+//! a `CostLimit`. `kube-cel` supplies the functions on addresses, versions and names, and most of
 //! those on strings. The language itself is here, because the `cel` crate has no type checker or
 //! cost limit and gives other results than Go: for `!!x`, escapes in strings, `a.?b`, errors in
 //! `all` and `exists`, and the size of a string.
 
-mod budget;
 mod check;
 mod convert;
+mod cost_limit;
 mod estimate;
 mod eval;
 mod lexer;
@@ -24,8 +24,8 @@ mod types;
 mod url;
 mod value;
 
-pub(crate) use budget::Budget;
-pub(crate) use check::check;
+pub(crate) use check::{Typed, check};
+pub(crate) use cost_limit::CostLimit;
 pub(crate) use eval::evaluate;
 pub(crate) use parser::parse;
 pub(crate) use syntax::Expr;
@@ -39,7 +39,14 @@ pub(crate) enum Fault {
     Error(String),
     /// Kubernetes might have a value; we cannot compute it.
     Unsupported(String),
-    OverBudget,
+    /// The [`CostLimit`] or the work limit was passed.
+    OverLimit,
+}
+
+impl From<capi_budget::Exceeded> for Fault {
+    fn from(_: capi_budget::Exceeded) -> Self {
+        Self::OverLimit
+    }
 }
 
 impl Fault {

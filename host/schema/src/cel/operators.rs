@@ -3,63 +3,64 @@
 use chrono::TimeDelta;
 
 use super::convert::in_range;
-use super::{Budget, Fault, Outcome, Val};
+use super::{CostLimit, Fault, Outcome, Val};
 use crate::node::ListType;
 
-/// The result, or nothing if the call is not one of these.
+/// Evaluates a call, or returns `None` if this file has no such function for these arguments.
 pub(super) fn apply<'a>(
     name: &str,
     args: &[Val<'a>],
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Result<Option<Val<'a>>, Fault> {
     use Val::{Bool, Bytes, Double, Int, List, Map, Object, Optional, Text};
     let size = |size: usize| Int(size as i64);
     Ok(Some(match (name, args) {
-        ("_==_", [a, b]) => Bool(a.equals(b, budget)?),
-        ("_!=_", [a, b]) => Bool(!a.equals(b, budget)?),
+        ("_==_", [a, b]) => Bool(a.equals(b, cost_limit)?),
+        ("_!=_", [a, b]) => Bool(!a.equals(b, cost_limit)?),
         ("_<_" | "_<=_" | "_>_" | "_>=_", [a, b]) => {
-            budget.weigh(a)?;
+            cost_limit.spend_on(a)?;
             let order = a.compare(b).ok_or_else(|| Fault::no_overload(name, args))?;
-            Bool(name.contains(if order.is_eq() {
-                '='
-            } else if order.is_lt() {
-                '<'
-            } else {
-                '>'
-            }))
+            Bool(match name {
+                "_<_" => order.is_lt(),
+                "_<=_" => order.is_le(),
+                "_>_" => order.is_gt(),
+                _ => order.is_ge(),
+            })
         }
         ("!_", [Bool(value)]) => Bool(!value),
         ("-_", [Int(value)]) => Int(value.checked_neg().ok_or_else(overflow)?),
         ("-_", [Double(value)]) => Double(-value),
         ("_+_", [Text(a), Text(b)]) => Text([&**a, &**b].concat().into()),
         ("_+_", [Bytes(a), Bytes(b)]) => Bytes([&**a, &**b].concat().into()),
-        ("_+_", [List(a, list_type), List(b, _)]) => concatenate(a, b, list_type, budget)?,
+        ("_+_", [List(a, list_type), List(b, _)]) => concatenate(a, b, list_type, cost_limit)?,
         ("_+_" | "_-_" | "_*_" | "_/_" | "_%_", [a, b]) => arithmetic(name, a, b)?,
-        ("@in", [item, List(items, _)]) => Bool(item.position_in(items, budget)?.is_some()),
-        ("@in", [key, map @ (Map(_) | Object(..))]) => Bool(map.get(key, budget)?.is_some()),
+        ("@in", [item, List(items, _)]) => Bool(item.position_in(items, cost_limit)?.is_some()),
+        ("@in", [key, map @ (Map(_) | Object(..))]) => Bool(map.get(key, cost_limit)?.is_some()),
 
-        ("size", [Text(text)]) => budget
-            .spend_bytes(text.len() / 10)
-            .map(|()| size(text.chars().count()))?,
+        ("size", [Text(text)]) => {
+            cost_limit.spend_bytes(text.len() / 10)?;
+            size(text.chars().count())
+        }
         ("size", [Bytes(bytes)]) => size(bytes.len()),
         ("size", [List(items, _)]) => size(items.len()),
         ("size", [Map(entries)]) => size(entries.len()),
         ("size", [Object(_, fields)]) => size(fields.len()),
-        ("contains", [Text(text), Text(part)]) => budget
-            .spend_bytes(text.len())
-            .map(|()| Bool(text.contains(&**part)))?,
-        ("startsWith", [Text(text), Text(part)]) => budget
-            .spend_bytes(part.len())
-            .map(|()| Bool(text.starts_with(&**part)))?,
-        ("endsWith", [Text(text), Text(part)]) => budget
-            .spend_bytes(part.len())
-            .map(|()| Bool(text.ends_with(&**part)))?,
+        ("contains", [Text(text), Text(part)]) => {
+            cost_limit.spend_bytes(text.len())?;
+            Bool(text.contains(&**part))
+        }
+        ("startsWith", [Text(text), Text(part)]) => {
+            cost_limit.spend_bytes(part.len())?;
+            Bool(text.starts_with(&**part))
+        }
+        ("endsWith", [Text(text), Text(part)]) => {
+            cost_limit.spend_bytes(part.len())?;
+            Bool(text.ends_with(&**part))
+        }
 
         ("optional.none", []) => Optional(None),
-        ("optional.of", [value]) => Val::optional(Some(value.clone())),
-        ("optional.ofNonZeroValue", [value]) => {
-            Val::optional((!is_zero(value)).then(|| value.clone()))
-        }
+        ("optional.ofNonZeroValue", [value]) if is_zero(value) => Optional(None),
+        ("optional.of" | "optional.ofNonZeroValue", [value]) => Val::optional(Some(value.clone())),
         ("hasValue", [Optional(value)]) => Bool(value.is_some()),
         ("value", [Optional(value)]) => value
             .as_deref()
@@ -130,16 +131,18 @@ fn concatenate<'a>(
     a: &[Val<'a>],
     b: &[Val<'a>],
     list_type: &'a ListType,
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Outcome<'a> {
     let mut items = a.to_vec();
     for item in b {
         let existing = match (list_type, item) {
-            (ListType::Set, _) => item.position_in(&items, budget)?,
+            (ListType::Set, _) => item.position_in(&items, cost_limit)?,
             (ListType::Map(keys), Val::Object(_, new)) => {
-                budget.spend(a.len())?;
-                a.iter()
-                    .position(|old| matches!(old, Val::Object(_, old) if keys.iter().all(|k| old.get(k) == new.get(k))))
+                cost_limit.spend(a.len())?;
+                a.iter().position(|old| match old {
+                    Val::Object(_, old) => keys.iter().all(|key| old.get(key) == new.get(key)),
+                    _ => false,
+                })
             }
             _ => None,
         };

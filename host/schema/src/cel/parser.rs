@@ -1,7 +1,7 @@
 //! Builds the syntax tree, by recursive descent.
 
 use super::lexer::{self, Token};
-use super::syntax::{Access, Call, Expr, Item, Loop, LoopKind, spelling};
+use super::syntax::{Access, Call, Comprehension, ComprehensionKind, Expr, Item, spelling};
 use super::types::{KEYWORDS, type_constant};
 use super::{Fault, signatures};
 use crate::pattern::Pattern;
@@ -11,7 +11,7 @@ const MAX_SOURCE_BYTES: usize = 64 * 1024;
 /// Parsing, checking and evaluation recurse this deep. A chain of `&&` or `||` is one level.
 const MAX_NESTING: usize = 64;
 
-/// Loosest first.
+/// The operators of each level of precedence, from the lowest level to the highest.
 const BINARY_OPERATORS: [&[&str]; 5] = [
     &["||"],
     &["&&"],
@@ -45,7 +45,7 @@ fn too_deep() -> Fault {
     ))
 }
 
-fn shallow(expr: Expr) -> Parsed {
+fn within_nesting_limit(expr: Expr) -> Parsed {
     if expr.is_deeper_than(MAX_NESTING) {
         Err(too_deep())
     } else {
@@ -54,7 +54,7 @@ fn shallow(expr: Expr) -> Parsed {
 }
 
 fn operator(name: impl Into<String>, args: Vec<Expr>) -> Parsed {
-    shallow(Expr::Call(Call {
+    within_nesting_limit(Expr::Call(Call {
         name: name.into(),
         is_method: false,
         args,
@@ -62,7 +62,7 @@ fn operator(name: impl Into<String>, args: Vec<Expr>) -> Parsed {
 }
 
 struct Parser<'s> {
-    /// The next token is last.
+    /// The tokens that are not yet read, in reverse order, so that the next one can be popped.
     ahead: Vec<(Token<'s>, &'s str)>,
     depth: usize,
 }
@@ -72,10 +72,17 @@ impl<'s> Parser<'s> {
         self.ahead.last().map(|(token, _)| token)
     }
 
+    /// Consumes the next token if it is `symbol`, and says whether it was.
     fn eat(&mut self, symbol: &str) -> bool {
-        self.ahead
-            .pop_if(|(token, _)| *token == Token::Symbol(symbol))
-            .is_some()
+        self.eat_token(&Token::Symbol(symbol))
+    }
+
+    fn eat_token(&mut self, wanted: &Token<'_>) -> bool {
+        let is_next = self.peek() == Some(wanted);
+        if is_next {
+            self.ahead.pop();
+        }
+        is_next
     }
 
     fn expected(&self, what: &str) -> Fault {
@@ -108,27 +115,25 @@ impl<'s> Parser<'s> {
         Ok(expr)
     }
 
-    fn binary(&mut self, loosest: usize) -> Parsed {
+    fn binary(&mut self, lowest_level: usize) -> Parsed {
         let mut left = self.unary()?;
         while let Some(&(Token::Symbol(symbol) | Token::Word(symbol))) = self.peek()
             && let Some(level) = BINARY_OPERATORS
                 .iter()
                 .position(|level| level.contains(&symbol))
-            && level >= loosest
+            && level >= lowest_level
         {
             self.ahead.pop();
             let mut operands = vec![left, self.binary(level + 1)?];
             while matches!(symbol, "&&" | "||") && self.eat(symbol) {
                 operands.push(self.binary(level + 1)?);
             }
-            left = operator(
-                if symbol == "in" {
-                    "@in".to_owned()
-                } else {
-                    format!("_{symbol}_")
-                },
-                operands,
-            )?;
+            let name = if symbol == "in" {
+                "@in".to_owned()
+            } else {
+                format!("_{symbol}_")
+            };
+            left = operator(name, operands)?;
         }
         Ok(left)
     }
@@ -143,19 +148,13 @@ impl<'s> Parser<'s> {
         while self.eat(symbol) {
             inverted = !inverted;
         }
-        // The lowest int has no positive twin to negate.
-        if inverted
-            && symbol == "-"
-            && self
-                .ahead
-                .pop_if(|(token, _)| *token == Token::Int(1 << 63))
-                .is_some()
-        {
+        // Without its sign the lowest int is out of range, so it cannot be read first and negated afterwards.
+        if inverted && symbol == "-" && self.eat_token(&Token::Int(1 << 63)) {
             return Ok(Expr::Int(i64::MIN));
         }
         let mut operand = self.primary()?;
         while matches!(self.peek(), Some(Token::Symbol("." | "["))) {
-            operand = shallow(self.suffix(operand)?)?;
+            operand = within_nesting_limit(self.suffix(operand)?)?;
         }
         match operand {
             _ if !inverted => Ok(operand),
@@ -182,20 +181,19 @@ impl<'s> Parser<'s> {
             _ => return Err(self.expected("a field name")),
         };
         self.ahead.pop();
+        // A function such as `sets.contains` or a type such as `net.IP` has a dot in its name, and looks like a field.
         let qualified = dotted_name(&operand).map(|prefix| format!("{prefix}.{name}"));
         if access == Access::Plain && self.eat("(") {
             let args = self.arguments()?;
-            return match qualified.filter(|name| signatures::is_declared(name)) {
-                Some(name) => operator(name, args),
-                None => method(operand, name, args),
+            return match qualified {
+                Some(function) if signatures::is_declared(&function) => operator(function, args),
+                _ => method(operand, name, args),
             };
         }
-        Ok(
-            match qualified.filter(|name| type_constant(name).is_some()) {
-                Some(name) => Expr::Name(name),
-                None => Expr::Select(Box::new(operand), name.to_owned(), access),
-            },
-        )
+        match qualified {
+            Some(type_name) if type_constant(&type_name).is_some() => Ok(Expr::Name(type_name)),
+            _ => Ok(Expr::Select(Box::new(operand), name.to_owned(), access)),
+        }
     }
 
     fn arguments(&mut self) -> Result<Vec<Expr>, Fault> {
@@ -227,39 +225,38 @@ impl<'s> Parser<'s> {
         Ok(entries)
     }
 
+    fn list_item(&mut self, optional: bool) -> Result<Item, Fault> {
+        let value = self.expression()?;
+        Ok(Item { value, optional })
+    }
+
+    fn map_entry(&mut self, optional: bool) -> Result<(Expr, Item), Fault> {
+        let key = self.expression()?;
+        self.require(":")?;
+        let value = self.expression()?;
+        Ok((key, Item { value, optional }))
+    }
+
     fn primary(&mut self) -> Parsed {
         if self.eat("(") {
             let inner = self.expression()?;
-            return self.require(")").map(|()| inner);
-        } else if self.eat("[") {
-            let items = self.entries("]", |this, optional| {
-                Ok(Item {
-                    value: this.expression()?,
-                    optional,
-                })
-            });
-            return shallow(Expr::List(items?));
-        } else if self.eat("{") {
-            let entries = self.entries("}", |this, optional| {
-                let key = this.expression()?;
-                this.require(":")?;
-                Ok((
-                    key,
-                    Item {
-                        value: this.expression()?,
-                        optional,
-                    },
-                ))
-            });
-            return shallow(Expr::Map(entries?));
+            self.require(")")?;
+            return Ok(inner);
         }
-        match self
+        if self.eat("[") {
+            let items = self.entries("]", Self::list_item)?;
+            return within_nesting_limit(Expr::List(items));
+        }
+        if self.eat("{") {
+            let entries = self.entries("}", Self::map_entry)?;
+            return within_nesting_limit(Expr::Map(entries));
+        }
+        let next = self
             .ahead
-            .pop_if(|(token, _)| !matches!(token, Token::Symbol(_)))
-            .map(|(token, _)| token)
-        {
-            Some(Token::Word(name)) if self.eat("(") => function(name, self.arguments()?),
-            Some(token) => atom(token),
+            .pop_if(|(token, _)| !matches!(token, Token::Symbol(_)));
+        match next {
+            Some((Token::Word(name), _)) if self.eat("(") => function(name, self.arguments()?),
+            Some((token, _)) => atom(token),
             None => Err(self.expected("a value")),
         }
     }
@@ -309,20 +306,21 @@ fn function(name: &str, mut args: Vec<Expr>) -> Parsed {
     }
 }
 
+/// A call such as `receiver.name(args)`, which is a comprehension if `name` is one of CEL's macros.
 fn method(receiver: Expr, name: &str, mut args: Vec<Expr>) -> Parsed {
     let (kind, variable_count) = match (name, args.len()) {
-        ("all", count @ (2 | 3)) => (LoopKind::All, count - 1),
-        ("exists", count @ (2 | 3)) => (LoopKind::Exists, count - 1),
+        ("all", count @ (2 | 3)) => (ComprehensionKind::All, count - 1),
+        ("exists", count @ (2 | 3)) => (ComprehensionKind::Exists, count - 1),
         ("exists_one", count @ (2 | 3)) | ("existsOne", count @ 3) => {
-            (LoopKind::ExistsOne, count - 1)
+            (ComprehensionKind::ExistsOne, count - 1)
         }
-        ("filter", 2) | ("map", 2 | 3) => (LoopKind::ToList, 1),
-        ("transformList", 3 | 4) => (LoopKind::ToList, 2),
-        ("transformMap", 3 | 4) => (LoopKind::ToMap, 2),
-        ("transformMapEntry", 3 | 4) => (LoopKind::ToEntries, 2),
-        ("sortBy", 2) => (LoopKind::SortBy, 1),
-        ("optMap", 2) => (LoopKind::OptMap, 1),
-        ("optFlatMap", 2) => (LoopKind::OptFlatMap, 1),
+        ("filter", 2) | ("map", 2 | 3) => (ComprehensionKind::ToList, 1),
+        ("transformList", 3 | 4) => (ComprehensionKind::ToList, 2),
+        ("transformMap", 3 | 4) => (ComprehensionKind::ToMap, 2),
+        ("transformMapEntry", 3 | 4) => (ComprehensionKind::ToEntries, 2),
+        ("sortBy", 2) => (ComprehensionKind::SortBy, 1),
+        ("optMap", 2) => (ComprehensionKind::OptMap, 1),
+        ("optFlatMap", 2) => (ComprehensionKind::OptFlatMap, 1),
         _ => {
             args.insert(0, receiver);
             return Ok(Expr::Call(Call {
@@ -349,7 +347,7 @@ fn method(receiver: Expr, name: &str, mut args: Vec<Expr>) -> Parsed {
     } else {
         args.remove(args.len() - 1)
     };
-    Ok(Expr::Loop(Box::new(Loop {
+    Ok(Expr::Comprehension(Box::new(Comprehension {
         kind,
         range: receiver,
         variables,

@@ -12,36 +12,48 @@ struct Overload {
     result: Type<'static>,
 }
 
-static OVERLOADS: LazyLock<BTreeMap<&str, Vec<Overload>>> = LazyLock::new(|| {
-    let mut overloads = BTreeMap::<_, Vec<_>>::new();
-    for line in include_str!("signatures.txt")
-        .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
-        let parts: Vec<_> = line.split(" :").map(str::trim).collect();
-        let args: Vec<_> = parts[1].split_whitespace().collect();
-        for first in args.first().unwrap_or(&"").split('|') {
-            let chosen = |text| if text == "=" { first } else { text };
-            for name in parts[0].split(' ') {
-                let args = args
-                    .iter()
-                    .enumerate()
-                    .map(|(index, arg)| if index == 0 { first } else { chosen(arg) });
-                overloads
-                    .entry(name.trim_start_matches('.'))
-                    .or_default()
-                    .push(Overload {
-                        is_method: name.starts_with('.'),
-                        args: args
-                            .map(|choices| choices.split('|').map(parse_type).collect())
-                            .collect(),
-                        result: parse_type(chosen(parts[2])),
-                    });
-            }
+type Overloads = BTreeMap<&'static str, Vec<Overload>>;
+
+static OVERLOADS: LazyLock<Overloads> = LazyLock::new(|| {
+    let mut overloads = Overloads::new();
+    for line in include_str!("signatures.txt").lines() {
+        if !line.is_empty() && !line.starts_with('#') {
+            add_line(line, &mut overloads);
         }
     }
     overloads
 });
+
+/// A line is `NAMES : ARGUMENTS : RESULT`. It gives each name one overload for each type of the first argument.
+fn add_line(line: &'static str, overloads: &mut Overloads) {
+    let columns: Vec<_> = line.split(" :").map(str::trim).collect();
+    let names = columns[0];
+    let written_args: Vec<_> = columns[1].split_whitespace().collect();
+    let result = columns[2];
+    for first_type in written_args.first().unwrap_or(&"").split('|') {
+        let resolve = |text| if text == "=" { first_type } else { text };
+        let mut args = Vec::new();
+        for (index, &written) in written_args.iter().enumerate() {
+            let choices = if index == 0 {
+                first_type
+            } else {
+                resolve(written)
+            };
+            args.push(choices.split('|').map(parse_type).collect());
+        }
+        for name in names.split(' ') {
+            let overload = Overload {
+                is_method: name.starts_with('.'),
+                args: args.clone(),
+                result: parse_type(resolve(result)),
+            };
+            overloads
+                .entry(name.trim_start_matches('.'))
+                .or_default()
+                .push(overload);
+        }
+    }
+}
 
 fn parse_type(text: &'static str) -> Type<'static> {
     match text.strip_suffix('>').and_then(|text| text.split_once('<')) {
@@ -62,30 +74,40 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     OVERLOADS.keys().copied()
 }
 
-/// Nothing if no overload fits; `dyn` if several do and they disagree.
+/// The type of a call's result: `None` if no overload fits, and `dyn` if several fit and they disagree.
 pub(super) fn result<'a>(name: &str, is_method: bool, args: &[&Type<'a>]) -> Option<Type<'a>> {
-    let candidates = OVERLOADS
+    OVERLOADS
         .get(name)?
         .iter()
-        .filter(|o| o.is_method == is_method && o.args.len() == args.len());
-    let results = candidates.filter_map(|overload| {
-        let mut bound = BTreeMap::new();
-        let mut pairs = overload.args.iter().zip(args);
-        let fits = pairs.all(|(choices, actual)| {
-            choices
-                .iter()
-                .any(|wanted| unify(wanted, actual, &mut bound))
-        });
-        fits.then(|| substitute(&overload.result, &bound))
-    });
-    results.reduce(|a, b| a.join(&b).unwrap_or(Type::Dyn))
+        .filter_map(|overload| result_of(overload, is_method, args))
+        .reduce(|a, b| a.join(&b).unwrap_or(Type::Dyn))
 }
 
+fn result_of<'a>(overload: &Overload, is_method: bool, args: &[&Type<'a>]) -> Option<Type<'a>> {
+    if overload.is_method != is_method || overload.args.len() != args.len() {
+        return None;
+    }
+    let mut bound = BTreeMap::new();
+    for (choices, actual) in overload.args.iter().zip(args) {
+        if !choices
+            .iter()
+            .any(|wanted| unify(wanted, actual, &mut bound))
+        {
+            return None;
+        }
+    }
+    Some(substitute(&overload.result, &bound))
+}
+
+/// Whether `actual` fits `wanted`. What the type variables in `wanted` then stand for is added to `bound`.
 fn unify<'a>(wanted: &Type<'a>, actual: &Type<'a>, bound: &mut BTreeMap<char, Type<'a>>) -> bool {
     match (wanted, actual) {
         (Type::Variable(name), _) => {
-            let joined = bound.get(name).unwrap_or(wanted).join(actual);
-            joined.map(|joined| bound.insert(*name, joined)).is_some()
+            let Some(joined) = bound.get(name).unwrap_or(wanted).join(actual) else {
+                return false;
+            };
+            bound.insert(*name, joined);
+            true
         }
         (Type::Generic(_, wanted), Type::Dyn) => {
             wanted.iter().all(|wanted| unify(wanted, actual, bound))

@@ -1,13 +1,13 @@
 //! The string functions in which `kube-cel` departs from Go: `split`, `replace` and `format`.
 
 use super::convert::to_text;
-use super::{Budget, Fault, Val};
+use super::{CostLimit, Fault, Val};
 
-/// The result, or nothing if the call is not one of these.
+/// Evaluates a call, or returns `None` if this file has no such function for these arguments.
 pub(super) fn apply<'a>(
     name: &str,
     args: &[Val<'a>],
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Result<Option<Val<'a>>, Fault> {
     let limit = |rest: &[Val<'_>]| match rest {
         [Val::Int(limit)] => usize::try_from(*limit).unwrap_or(usize::MAX),
@@ -15,25 +15,17 @@ pub(super) fn apply<'a>(
     };
     Ok(Some(match (name, args) {
         ("split", [Val::Text(text), Val::Text(separator), rest @ ..]) => {
-            budget.spend(text.matches(&**separator).count())?;
-            Val::list(
-                split(text, separator, limit(rest))
-                    .into_iter()
-                    .map(Val::text)
-                    .collect::<Vec<_>>(),
-            )
+            cost_limit.spend(text.matches(&**separator).count())?;
+            let pieces = split(text, separator, limit(rest));
+            Val::list(pieces.into_iter().map(Val::text).collect::<Vec<_>>())
         }
         ("replace", [Val::Text(text), Val::Text(old), Val::Text(new), rest @ ..]) => {
-            budget.spend_bytes(
-                text.matches(&**old)
-                    .take(limit(rest))
-                    .count()
-                    .saturating_mul(new.len() + 1),
-            )?;
+            let replacements = text.matches(&**old).take(limit(rest)).count();
+            cost_limit.spend_bytes(replacements.saturating_mul(new.len() + 1))?;
             Val::text(&text.replacen(&**old, new, limit(rest)))
         }
         ("format", [Val::Text(template), list @ Val::List(values, _)]) => {
-            budget.weigh(list)?;
+            cost_limit.spend_on(list)?;
             Val::text(&format(template, values)?)
         }
         _ => return Ok(None),
@@ -44,6 +36,7 @@ fn split<'t>(text: &'t str, separator: &str, limit: usize) -> Vec<&'t str> {
     if !separator.is_empty() {
         return text.splitn(limit, separator).collect();
     }
+    // An empty separator splits the text into characters, and the last piece takes whatever the limit leaves over.
     let starts: Vec<_> = text
         .char_indices()
         .map(|(start, _)| start)
@@ -65,7 +58,9 @@ pub(super) struct Clause {
 
 /// The clauses of a format string and the text after the last.
 pub(super) fn clauses(template: &str) -> Result<(Vec<Clause>, String), String> {
-    let (mut clauses, mut text, mut rest) = (Vec::new(), String::new(), template);
+    let mut clauses = Vec::new();
+    let mut text = String::new();
+    let mut rest = template;
     while let Some((before, mut after)) = rest.split_once('%') {
         text += before;
         let mut precision = None;
@@ -149,12 +144,10 @@ fn render(clause: &Clause, value: &Val<'_>) -> Option<String> {
 fn with_thousands(number: &str) -> String {
     let mut text = number.to_owned();
     let first_digit = usize::from(number.starts_with('-'));
-    for comma in (first_digit + 1..=number.find('.').unwrap_or(number.len()))
-        .rev()
-        .step_by(3)
-        .skip(1)
-    {
-        text.insert(comma, ',');
+    let mut group_end = number.find('.').unwrap_or(number.len());
+    while group_end > first_digit + 3 {
+        group_end -= 3;
+        text.insert(group_end, ',');
     }
     text
 }
@@ -170,14 +163,10 @@ fn literal(value: &Val<'_>) -> Option<String> {
         Val::Bytes(_) => format!("b{}", quoted()?),
         Val::Duration(_) => format!("duration({})", quoted()?),
         Val::Timestamp(_) => format!("timestamp({})", quoted()?),
-        Val::List(items, _) => format!(
-            "[{}]",
-            items
-                .iter()
-                .map(literal)
-                .collect::<Option<Vec<_>>>()?
-                .join(", ")
-        ),
+        Val::List(items, _) => {
+            let items = items.iter().map(literal).collect::<Option<Vec<_>>>()?;
+            format!("[{}]", items.join(", "))
+        }
         Val::Map(entries) => {
             let entries = entries.iter().map(|(key, value)| {
                 Some(format!("{}:{}", literal(&key.to_val())?, literal(value)?))

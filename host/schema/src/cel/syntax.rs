@@ -1,5 +1,7 @@
 //! The syntax tree.
 
+use capi_budget::{Budget, Exceeded};
+
 use crate::pattern::Pattern;
 use crate::wording::shorten;
 
@@ -18,7 +20,7 @@ pub(crate) enum Expr {
     Call(Call),
     List(Vec<Item>),
     Map(Vec<(Expr, Item)>),
-    Loop(Box<Loop>),
+    Comprehension(Box<Comprehension>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,17 +50,17 @@ pub(crate) struct Item {
 
 /// A macro that binds variables, such as `range.all(x, body)`.
 #[derive(Debug)]
-pub(crate) struct Loop {
-    pub(super) kind: LoopKind,
+pub(crate) struct Comprehension {
+    pub(super) kind: ComprehensionKind,
     pub(super) range: Expr,
-    /// An item or key, or else an index or key and its value.
+    /// One name, for a list's item or a map's key. Or two names, for an index or key and its value.
     pub(super) variables: Vec<String>,
     pub(super) filter: Option<Expr>,
     pub(super) body: Expr,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum LoopKind {
+pub(crate) enum ComprehensionKind {
     All,
     Exists,
     ExistsOne,
@@ -68,6 +70,12 @@ pub(crate) enum LoopKind {
     SortBy,
     OptMap,
     OptFlatMap,
+}
+
+impl ComprehensionKind {
+    pub(super) fn is_over_optional(self) -> bool {
+        matches!(self, Self::OptMap | Self::OptFlatMap)
+    }
 }
 
 impl Call {
@@ -86,14 +94,18 @@ impl Expr {
         matches!(self, Self::Name(found) if found == name) || self.any_part(|part| part.uses(name))
     }
 
-    /// Pays for the regular expressions that are written in it, and says whether the budget ran out.
-    pub(crate) fn overspends(&self, budget: &capi_budget::Budget) -> bool {
-        let is_too_costly = |call: &Call| {
-            call.pattern()
-                .is_some_and(|pattern| pattern.pay_to_compile(budget).is_err())
-        };
-        matches!(self, Self::Call(call) if is_too_costly(call))
-            || self.any_part(|part| part.overspends(budget))
+    /// Charges for compiling the regular expressions that are written in it.
+    pub(crate) fn pay_for_patterns(&self, budget: &Budget) -> Result<(), Exceeded> {
+        if let Self::Call(call) = self
+            && let Some(pattern) = call.pattern()
+        {
+            pattern.pay_to_compile(budget)?;
+        }
+        if self.any_part(|part| part.pay_for_patterns(budget).is_err()) {
+            // A budget stays spent, so this gives the error at which the search stopped.
+            return budget.check();
+        }
+        Ok(())
     }
 
     pub(super) fn is_deeper_than(&self, levels: usize) -> bool {
@@ -108,9 +120,9 @@ impl Expr {
             Self::Map(entries) => entries
                 .iter()
                 .any(|(key, item)| test(key) || test(&item.value)),
-            Self::Loop(each) => [&each.range, &each.body]
+            Self::Comprehension(comprehension) => [&comprehension.range, &comprehension.body]
                 .into_iter()
-                .chain(&each.filter)
+                .chain(&comprehension.filter)
                 .any(test),
             _ => false,
         }

@@ -40,7 +40,7 @@ impl<'a> Type<'a> {
         Self::Generic("optional", vec![value])
     }
 
-    /// Nothing if rules cannot see the value, because it or its items have no type.
+    /// The type of the values of `node`, or `None` if rules cannot see them, because they or their items have no type.
     pub(crate) fn of(node: &'a Node) -> Option<Self> {
         if node.int_or_string {
             return Some(Self::Dyn);
@@ -67,6 +67,12 @@ impl<'a> Type<'a> {
         matches!(self, Self::Named(own) | Self::Generic(own, _) if *own == name)
     }
 
+    /// Whether the type is only known at run time, so that the checker must let anything pass.
+    pub(super) fn is_unknown(&self) -> bool {
+        matches!(self, Self::Dyn | Self::Variable(_))
+    }
+
+    /// The parameters if this is the generic type `name`, and otherwise none.
     pub(super) fn parameters(&self, name: &str) -> &[Self] {
         match self {
             Self::Generic(own, parameters) if *own == name => parameters,
@@ -120,15 +126,8 @@ impl fmt::Display for Type<'_> {
             Self::Named(name) => f.write_str(name),
             Self::Object(_) => f.write_str("object"),
             Self::Generic(name, parameters) => {
-                write!(
-                    f,
-                    "{name}<{}>",
-                    parameters
-                        .iter()
-                        .map(Self::to_string)
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                )
+                let parameters: Vec<_> = parameters.iter().map(Self::to_string).collect();
+                write!(f, "{name}<{}>", parameters.join(", "))
             }
         }
     }
@@ -174,11 +173,11 @@ pub(super) const KEYWORDS: &str = "as break const continue else false for functi
 
 /// How a rule spells a field's name.
 pub(super) fn escape(name: &str) -> String {
-    ESCAPES
-        .iter()
-        .fold(name.to_owned(), |name, (word, symbol)| {
-            name.replace(symbol, &format!("__{word}__"))
-        })
+    let mut escaped = name.to_owned();
+    for (word, symbol) in ESCAPES {
+        escaped = escaped.replace(symbol, &format!("__{word}__"));
+    }
+    escaped
 }
 
 /// The field that a rule means by `name`.
@@ -189,11 +188,13 @@ pub(super) fn unescape(name: &str) -> Cow<'_, str> {
     if let Some(keyword) = bare.filter(|bare| KEYWORDS.split(' ').any(|keyword| keyword == *bare)) {
         return keyword.into();
     }
-    let (mut field, mut rest) = (String::new(), name);
+    let mut field = String::new();
+    let mut rest = name;
     while let Some((before, after)) = rest.split_once("__") {
         let escape = ESCAPES.iter().find_map(|(word, symbol)| {
             Some((*symbol, after.strip_prefix(word)?.strip_prefix("__")?))
         });
+        // Where no escape starts, the first underscore is a plain one, and the second may still start an escape.
         let (symbol, after) = escape.unwrap_or(("_", &rest[before.len() + 1..]));
         field.extend([before, symbol]);
         rest = after;
@@ -218,12 +219,17 @@ pub(crate) fn min_json_size(node: &Node) -> u64 {
         Some(Type::Named("timestamp")) => 21,
         Some(Type::Named("int" | "double") | Type::Dyn) => 1,
         Some(Type::Object(_)) => {
-            let needed = node.properties.iter().filter(|(name, field)| {
-                node.required.contains(name) && field.default.is_none() && Type::of(field).is_some()
-            });
-            2 + needed
-                .map(|(name, field)| name.len() as u64 + min_json_size(field) + 4)
-                .sum::<u64>()
+            let mut size = "{}".len() as u64;
+            for (name, field) in &node.properties {
+                if node.required.contains(name)
+                    && field.default.is_none()
+                    && Type::of(field).is_some()
+                {
+                    // A field also takes two quotes, a colon and a comma.
+                    size += name.len() as u64 + min_json_size(field) + 4;
+                }
+            }
+            size
         }
         _ => 2,
     }
@@ -231,27 +237,29 @@ pub(crate) fn min_json_size(node: &Node) -> u64 {
 
 /// The most bytes in a string, or items in a list or map. Kubernetes counts other values as 0.
 pub(super) fn max_size(node: &Node) -> u64 {
-    const ROOM: u64 = MAX_REQUEST_BYTES - 2;
+    // Two bytes of the request go to the quotes or brackets around the value.
+    const MAX_CONTENT_BYTES: u64 = MAX_REQUEST_BYTES - 2;
     let stated = |max: Option<i64>| max.map(|max| max.max(0).unsigned_abs());
     let longest_member = || {
-        node.allowed
+        node.enum_values
             .iter()
             .map(|member| member.as_str().map_or(0, str::len) as u64)
             .max()
     };
     match (Type::of(node), &node.items, node.values()) {
         (Some(Type::Generic("list", _)), Some(items), _) => {
-            stated(node.item_count.max).unwrap_or(ROOM / (min_json_size(items) + 1))
+            stated(node.item_count.max).unwrap_or(MAX_CONTENT_BYTES / (min_json_size(items) + 1))
         }
-        (Some(Type::Generic(..)), _, Some(values)) => {
-            stated(node.property_count.max).unwrap_or(ROOM / (min_json_size(values) + 6))
-        }
-        (Some(Type::Named("bytes")), ..) => stated(node.length.max).unwrap_or(ROOM),
+        (Some(Type::Generic(..)), _, Some(values)) => stated(node.property_count.max)
+            .unwrap_or(MAX_CONTENT_BYTES / (min_json_size(values) + 6)),
+        (Some(Type::Named("bytes")), ..) => stated(node.length.max).unwrap_or(MAX_CONTENT_BYTES),
         (Some(Type::Named("duration" | "timestamp")), ..) => 32,
-        (Some(found @ (Type::Named("string") | Type::Dyn)), ..) => stated(node.length.max)
-            .map(|characters| characters.saturating_mul(4))
-            .or_else(|| longest_member().filter(|_| found.is("string")))
-            .unwrap_or(ROOM),
+        (Some(found @ (Type::Named("string") | Type::Dyn)), ..) => match stated(node.length.max) {
+            // A character takes up to four bytes.
+            Some(characters) => characters.saturating_mul(4),
+            None if found.is("string") => longest_member().unwrap_or(MAX_CONTENT_BYTES),
+            None => MAX_CONTENT_BYTES,
+        },
         _ => 0,
     }
 }

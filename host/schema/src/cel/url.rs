@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use capi_go::url::{self, is_request_uri};
 
 use super::value::Key;
-use super::{Budget, Fault, Val};
+use super::{CostLimit, Fault, Val};
 use crate::wording::quote;
 
-/// Text that parses, with its scheme in lower case. Two URLs are equal if that is.
+/// The text of a valid URL, with its scheme in lower case. Two URLs are equal if their texts are.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Url(String);
 
-/// The result, or nothing if the call is not one of these.
+/// Evaluates a call, or returns `None` if this file has no such function for these arguments.
 pub(super) fn apply<'a>(
     name: &str,
     args: &[Val<'a>],
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Result<Option<Val<'a>>, Fault> {
     match (name, args) {
         ("isURL", [Val::Text(text)]) => Ok(Some(Val::Bool(is_request_uri(text)))),
@@ -32,7 +32,10 @@ pub(super) fn apply<'a>(
                 quote(text)
             ))),
         },
-        (_, [Val::Url(url)]) => budget.spend_bytes(url.len()).map(|()| url.part(name)),
+        (_, [Val::Url(url)]) => {
+            cost_limit.spend_bytes(url.len())?;
+            Ok(url.part(name))
+        }
         _ => Ok(None),
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::quantity::Quantity;
 use super::types::{declared_field, unescape};
 use super::url::Url;
-use super::{Budget, Fault, Outcome};
+use super::{CostLimit, Fault, Outcome};
 use crate::formats::{Format, time};
 use crate::node::{JsonType, ListType, Node, as_integer};
 use crate::wording::show;
@@ -75,23 +75,33 @@ impl<'a> Val<'a> {
         Self::Optional(value.map(Rc::new))
     }
 
-    pub(crate) fn from_json(node: &'a Node, value: &'a Value, budget: &mut Budget) -> Outcome<'a> {
+    pub(crate) fn from_json(
+        node: &'a Node,
+        value: &'a Value,
+        cost_limit: &mut CostLimit,
+    ) -> Outcome<'a> {
         let typed = match (value, node.json_type) {
-            (Value::Null, _) => node.nullable.then_some(Self::Null),
+            (Value::Null, _) if node.nullable => Some(Self::Null),
+            (Value::Null, _) => None,
             (Value::Number(number), Some(JsonType::Number)) => number.as_f64().map(Self::Double),
             (_, None) if !node.int_or_string => Some(Self::Untyped(value)),
             (Value::Bool(value), _) => Some(Self::Bool(*value)),
             (Value::Number(number), _) => as_integer(number).map(Self::Int),
             (Value::String(text), _) => {
-                budget.spend_bytes(text.len() / 10)?;
-                Self::from_string(text, node.format.filter(|_| !node.int_or_string))
+                cost_limit.spend_bytes(text.len() / 10)?;
+                let format = if node.int_or_string {
+                    None
+                } else {
+                    node.format
+                };
+                Self::from_string(text, format)
             }
             (Value::Array(items), _) => match &node.items {
                 Some(schema) => {
-                    budget.spend(items.len() / 4)?;
+                    cost_limit.spend(items.len() / 4)?;
                     let items = items
                         .iter()
-                        .map(|item| Self::from_json(schema, item, budget));
+                        .map(|item| Self::from_json(schema, item, cost_limit));
                     Some(Self::List(
                         items.collect::<Result<_, _>>()?,
                         &node.list_type,
@@ -99,20 +109,10 @@ impl<'a> Val<'a> {
                 }
                 None => None,
             },
-            (Value::Object(fields), _) => Some(match node.values() {
-                Some(schema) => {
-                    let mut entries = BTreeMap::new();
-                    for (key, field) in fields {
-                        budget.spend(1 + key.len() / 100)?;
-                        entries.insert(
-                            Key::Text(key.as_str().into()),
-                            Self::from_json(schema, field, budget)?,
-                        );
-                    }
-                    Self::Map(entries.into())
-                }
-                None => Self::Object(node, fields),
-            }),
+            (Value::Object(fields), _) => match node.values() {
+                Some(schema) => Some(Self::from_map(schema, fields, cost_limit)?),
+                None => Some(Self::Object(node, fields)),
+            },
         };
         typed.ok_or_else(|| {
             Fault::Error(format!(
@@ -120,6 +120,20 @@ impl<'a> Val<'a> {
                 show(value)
             ))
         })
+    }
+
+    fn from_map(
+        value_schema: &'a Node,
+        fields: &'a Map<String, Value>,
+        cost_limit: &mut CostLimit,
+    ) -> Outcome<'a> {
+        let mut entries = BTreeMap::new();
+        for (key, field) in fields {
+            cost_limit.spend(1 + key.len() / 100)?;
+            let value = Self::from_json(value_schema, field, cost_limit)?;
+            entries.insert(Key::Text(key.as_str().into()), value);
+        }
+        Ok(Self::Map(entries.into()))
     }
 
     fn from_string(text: &str, format: Option<Format>) -> Option<Self> {
@@ -186,17 +200,24 @@ impl<'a> Val<'a> {
     }
 
     /// The field, entry or item at `key`, if there is one. A null field counts as absent.
-    pub(super) fn get(&self, key: &Self, budget: &mut Budget) -> Result<Option<Self>, Fault> {
+    pub(super) fn get(
+        &self,
+        key: &Self,
+        cost_limit: &mut CostLimit,
+    ) -> Result<Option<Self>, Fault> {
         Ok(match (self, key, key.to_whole()) {
             (Self::Object(node, fields), Self::Text(name), _) => {
                 let name = unescape(name);
                 let field = fields.get(name.as_ref()).filter(|field| !field.is_null());
-                let typed = declared_field(node, &name).zip(field);
-                typed
-                    .map(|(schema, field)| Self::from_json(schema, field, budget))
-                    .transpose()?
+                match (declared_field(node, &name), field) {
+                    (Some(schema), Some(field)) => {
+                        Some(Self::from_json(schema, field, cost_limit)?)
+                    }
+                    _ => None,
+                }
             }
             (Self::Map(entries), _, Some(whole)) => {
+                // Numbers are equal across types, so 1, 1u and 1.0 all find the same entry.
                 let keys = [
                     whole.try_into().map(Key::Int),
                     whole.try_into().map(Key::Uint),
@@ -231,39 +252,46 @@ impl<'a> Val<'a> {
         }
     }
 
-    pub(super) fn equals(&self, other: &Self, budget: &mut Budget) -> Result<bool, Fault> {
-        budget.spend(1)?;
+    pub(super) fn equals(&self, other: &Self, cost_limit: &mut CostLimit) -> Result<bool, Fault> {
+        cost_limit.spend(1)?;
         Ok(match (self, other) {
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
-            (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b, budget)?,
+            (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b, cost_limit)?,
             (Self::Type(a), Self::Type(b)) => a == b,
             (Self::Foreign(a), Self::Foreign(b)) => a == b,
             (Self::Quantity(a), Self::Quantity(b)) => a.nanos == b.nanos,
-            (Self::Url(a), Self::Url(b)) => budget.spend_bytes(a.len()).map(|()| a == b)?,
-            (Self::Untyped(a), Self::Untyped(b)) => json_equal(a, b, budget)?,
+            (Self::Url(a), Self::Url(b)) => {
+                cost_limit.spend_bytes(a.len())?;
+                a == b
+            }
+            (Self::Untyped(a), Self::Untyped(b)) => json_equal(a, b, cost_limit)?,
             (Self::List(a, list_type), Self::List(b, _)) => {
-                a.len() == b.len() && items_equal(a, b, list_type, budget)?
+                a.len() == b.len() && items_equal(a, b, list_type, cost_limit)?
             }
             (Self::Map(a), Self::Map(b)) if a.len() == b.len() => {
                 for (key, a) in a.iter() {
-                    let b = other.get(&key.to_val(), budget)?;
-                    if !b.map_or(Ok(false), |b| a.equals(&b, budget))? {
+                    let Some(b) = other.get(&key.to_val(), cost_limit)? else {
+                        return Ok(false);
+                    };
+                    if !a.equals(&b, cost_limit)? {
                         return Ok(false);
                     }
                 }
                 true
             }
             (Self::Object(node, a), Self::Object(_, b)) => {
-                a.len() == b.len() && fields_equal(node, a, b, budget)?
+                a.len() == b.len() && fields_equal(node, a, b, cost_limit)?
             }
             (Self::Object(_, a), Self::Map(b)) | (Self::Map(b), Self::Object(_, a)) => {
                 a.is_empty() && b.is_empty()
             }
             (Self::Text(a), Self::Text(b)) => {
-                budget.spend_bytes(a.len().min(b.len())).map(|()| a == b)?
+                cost_limit.spend_bytes(a.len().min(b.len()))?;
+                a == b
             }
             (Self::Bytes(a), Self::Bytes(b)) => {
-                budget.spend_bytes(a.len().min(b.len())).map(|()| a == b)?
+                cost_limit.spend_bytes(a.len().min(b.len()))?;
+                a == b
             }
             _ => self.compare(other) == Some(Ordering::Equal),
         })
@@ -272,10 +300,10 @@ impl<'a> Val<'a> {
     pub(super) fn position_in(
         &self,
         items: &[Self],
-        budget: &mut Budget,
+        cost_limit: &mut CostLimit,
     ) -> Result<Option<usize>, Fault> {
         for (index, item) in items.iter().enumerate() {
-            if self.equals(item, budget)? {
+            if self.equals(item, cost_limit)? {
                 return Ok(Some(index));
             }
         }
@@ -288,11 +316,14 @@ fn items_equal<'a>(
     a: &[Val<'a>],
     b: &[Val<'a>],
     list_type: &ListType,
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Result<bool, Fault> {
     let ordered = matches!(list_type, ListType::Atomic);
     for (mine, theirs) in a.iter().zip(b) {
-        if !mine.equals(theirs, budget)? && (ordered || theirs.position_in(a, budget)?.is_none()) {
+        if mine.equals(theirs, cost_limit)? {
+            continue;
+        }
+        if ordered || theirs.position_in(a, cost_limit)?.is_none() {
             return Ok(false);
         }
     }
@@ -303,16 +334,17 @@ fn fields_equal(
     node: &Node,
     a: &Map<String, Value>,
     b: &Map<String, Value>,
-    budget: &mut Budget,
+    cost_limit: &mut CostLimit,
 ) -> Result<bool, Fault> {
     for (name, mine) in a {
         let theirs = b.get(name).unwrap_or(&Value::Null);
         let equal = match declared_field(node, name) {
             Some(schema) if !mine.is_null() && !theirs.is_null() => {
-                Val::from_json(schema, mine, budget)?
-                    .equals(&Val::from_json(schema, theirs, budget)?, budget)?
+                let mine = Val::from_json(schema, mine, cost_limit)?;
+                let theirs = Val::from_json(schema, theirs, cost_limit)?;
+                mine.equals(&theirs, cost_limit)?
             }
-            _ => json_equal(mine, theirs, budget)?,
+            _ => json_equal(mine, theirs, cost_limit)?,
         };
         if !equal {
             return Ok(false);
@@ -321,7 +353,7 @@ fn fields_equal(
     Ok(true)
 }
 
-fn json_equal(a: &Value, b: &Value, budget: &mut Budget) -> Result<bool, Fault> {
-    budget.spend(1 + a.to_string().len() / 10)?;
+fn json_equal(a: &Value, b: &Value, cost_limit: &mut CostLimit) -> Result<bool, Fault> {
+    cost_limit.spend(1 + a.to_string().len() / 10)?;
     Ok(a == b)
 }

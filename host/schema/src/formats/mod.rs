@@ -61,7 +61,7 @@ const FORMATS: &[Entry] = &[
     ),
     ("uuid", "a UUID", |text| uuid_digits(text).is_some()),
     ("uuid3", "a version 3 UUID", |text| {
-        uuid_digits(text).is_some_and(|d| d[12] == b'3')
+        uuid_digits(text).is_some_and(|digits| digits[12] == b'3')
     }),
     ("uuid4", "a version 4 UUID", |text| is_rfc_uuid(text, b'4')),
     ("uuid5", "a version 5 UUID", |text| is_rfc_uuid(text, b'5')),
@@ -69,7 +69,9 @@ const FORMATS: &[Entry] = &[
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Format {
-    entry: &'static Entry,
+    name: &'static str,
+    description: &'static str,
+    is_valid: fn(&str) -> bool,
     /// Validation ignores dashes in a format's name; CEL's typing does not.
     spelled_exactly: bool,
 }
@@ -79,27 +81,33 @@ impl Format {
         fn letters(name: &str) -> impl Iterator<Item = u8> {
             name.bytes().filter(|b| *b != b'-')
         }
-        let entry = FORMATS
+        let &(known_name, description, is_valid) = FORMATS
             .iter()
-            .find(|entry| letters(entry.0).eq(letters(name)))?;
+            .find(|(known_name, ..)| letters(known_name).eq(letters(name)))?;
         Some(Self {
-            entry,
-            spelled_exactly: entry.0 == name,
+            name: known_name,
+            description,
+            is_valid,
+            spelled_exactly: known_name == name,
         })
     }
 
     pub(crate) fn exact_name(self) -> Option<&'static str> {
-        self.spelled_exactly.then_some(self.entry.0)
+        if self.spelled_exactly {
+            Some(self.name)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn admits(self, text: &str) -> bool {
-        (self.entry.2)(text)
+        (self.is_valid)(text)
     }
 }
 
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (format {})", self.entry.1, self.entry.0)
+        write!(f, "{} (format {})", self.description, self.name)
     }
 }
 
@@ -143,17 +151,20 @@ fn is_ssn(text: &str) -> bool {
 fn uuid_digits(text: &str) -> Option<Vec<u8>> {
     let mut rest = text;
     for length in [8, 4, 4, 4] {
-        let after = rest
-            .split_at_checked(length)
-            .filter(|(group, _)| is_hex(group))?
-            .1;
+        let (group, after) = rest.split_at_checked(length)?;
+        if !is_hex(group) {
+            return None;
+        }
         rest = after.strip_prefix('-').unwrap_or(after);
     }
-    (rest.len() == 12 && is_hex(rest)).then(|| text.replace('-', "").into_bytes())
+    if rest.len() != 12 || !is_hex(rest) {
+        return None;
+    }
+    Some(text.replace('-', "").into_bytes())
 }
 
 fn is_rfc_uuid(text: &str, version: u8) -> bool {
-    uuid_digits(text).is_some_and(|d| d[12] == version && b"89abAB".contains(&d[16]))
+    uuid_digits(text).is_some_and(|digits| digits[12] == version && b"89abAB".contains(&digits[16]))
 }
 
 fn isbn_digits(text: &str, length: usize) -> Option<Vec<u32>> {
@@ -171,21 +182,21 @@ fn isbn_digits(text: &str, length: usize) -> Option<Vec<u32>> {
         .filter(|digits| digits.len() == length)
 }
 
+fn weighted_sum(digits: &[u32], weights: impl Iterator<Item = u32>) -> u32 {
+    digits
+        .iter()
+        .zip(weights)
+        .map(|(digit, weight)| digit * weight)
+        .sum()
+}
+
 fn is_isbn10(text: &str) -> bool {
-    isbn_digits(text, 10)
-        .is_some_and(|digits| digits.iter().zip(1..).map(|(d, w)| d * w).sum::<u32>() % 11 == 0)
+    isbn_digits(text, 10).is_some_and(|digits| weighted_sum(&digits, 1..).is_multiple_of(11))
 }
 
 fn is_isbn13(text: &str) -> bool {
-    isbn_digits(text, 13).is_some_and(|digits| {
-        digits
-            .iter()
-            .zip([1, 3].iter().cycle())
-            .map(|(d, w)| d * w)
-            .sum::<u32>()
-            % 10
-            == 0
-    })
+    let weights = [1, 3].into_iter().cycle();
+    isbn_digits(text, 13).is_some_and(|digits| weighted_sum(&digits, weights).is_multiple_of(10))
 }
 
 fn is_credit_card(text: &str) -> bool {
@@ -200,10 +211,11 @@ fn is_credit_card(text: &str) -> bool {
                 [4, ..] | [5, 1..=5, ..] | [6, 0, 1, 1, ..] | [6, 5, ..] | [3, 5, ..]
             )
     );
-    let luhn = digits
-        .iter()
-        .rev()
-        .zip([1, 2].iter().cycle())
-        .map(|(d, w)| d * w / 10 + d * w % 10);
-    known_issuer && luhn.sum::<u32>() % 10 == 0
+    // Luhn's checksum doubles every second digit from the right, and adds up the digits of the results.
+    let mut checksum: u32 = 0;
+    for (index, &digit) in digits.iter().rev().enumerate() {
+        let weighted = if index % 2 == 1 { 2 * digit } else { digit };
+        checksum += weighted / 10 + weighted % 10;
+    }
+    known_issuer && checksum.is_multiple_of(10)
 }

@@ -31,13 +31,15 @@ pub(super) fn is_cidr(text: &str) -> bool {
 }
 
 pub(super) fn is_mac(text: &str) -> bool {
-    [(':', 2), ('-', 2), ('.', 4), (':', text.len())]
-        .into_iter()
-        .any(|(separator, width)| {
-            text.split(separator)
+    let has_groups = |separator: char, width: usize| {
+        let digits = text.split(separator).count() * width;
+        matches!(digits, 12 | 16 | 40)
+            && text
+                .split(separator)
                 .all(|group| group.len() == width && is_hex(group))
-                && matches!(text.split(separator).count() * width, 12 | 16 | 40)
-        })
+    };
+    // The last form is one group of digits, without any separator.
+    has_groups(':', 2) || has_groups('-', 2) || has_groups('.', 4) || has_groups(':', text.len())
 }
 
 fn is_dns_word(text: &str) -> bool {

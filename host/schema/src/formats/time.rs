@@ -17,9 +17,10 @@ const UNITS: [(&[&str], &str, i64); 8] = [
 ];
 
 pub(crate) fn date(text: &str) -> Option<NaiveDate> {
-    is_match!("^[0-9]{4}-[0-9]{2}-[0-9]{2}$", text)
-        .then(|| text.parse().ok())
-        .flatten()
+    if !is_match!("^[0-9]{4}-[0-9]{2}-[0-9]{2}$", text) {
+        return None;
+    }
+    text.parse().ok()
 }
 
 pub(super) fn is_date_time(text: &str) -> bool {
@@ -48,10 +49,11 @@ pub(crate) fn loose_duration(text: &str) -> Option<i64> {
         if word.is_empty() {
             continue;
         }
-        let (count, word) = (digits.parse::<i64>().ok()?, word.to_ascii_lowercase());
-        let unit = UNITS
-            .iter()
-            .find(|u| u.0.contains(&word.as_str()) || word.starts_with(u.1));
+        let count: i64 = digits.parse().ok()?;
+        let word = word.to_ascii_lowercase();
+        let unit = UNITS.iter().find(|(abbreviations, stem, _)| {
+            abbreviations.contains(&word.as_str()) || word.starts_with(stem)
+        });
         if let Some((_, _, scale)) = unit {
             total = Some(total.unwrap_or(0).wrapping_add(count.wrapping_mul(*scale)));
         }

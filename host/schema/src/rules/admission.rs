@@ -1,7 +1,9 @@
 //! The checks that Cluster API makes of the rules in a variable's schema.
 
+use capi_budget::Budget;
+
 use super::{Expression, Rule, field_path};
-use crate::cel::{self, Fault, MAX_REQUEST_BYTES, Type, min_json_size};
+use crate::cel::{self, Fault, MAX_REQUEST_BYTES, Type, Typed, min_json_size};
 use crate::node::Node;
 use crate::violation::{Path, Report, ViolationKind};
 use crate::wording::{quote, suggestion};
@@ -23,15 +25,12 @@ pub(crate) fn check_definitions(root: &Node, report: &mut Report) {
         report,
         total_cost: 0,
     };
-    admission.walk(
-        root,
-        Place {
-            repeats: Some(1),
-            in_list: false,
-        },
-        &Path::Root,
-    );
-    if admission.total_cost > MAX_SCHEMA_COST && report.found.is_empty() {
+    let context = Context {
+        repeats: Some(1),
+        in_list: false,
+    };
+    admission.walk(root, context, &Path::Root);
+    if admission.total_cost > MAX_SCHEMA_COST && report.violations.is_empty() {
         let message = format!(
             "the schema's rules together could cost more than Kubernetes' limit of {MAX_SCHEMA_COST}; {COST_ADVICE}"
         );
@@ -39,8 +38,9 @@ pub(crate) fn check_definitions(root: &Node, report: &mut Report) {
     }
 }
 
+/// What the lists and maps around a node mean for its rules.
 #[derive(Clone, Copy)]
-struct Place {
+struct Context {
     /// How many values a node can describe at once, if the lists and maps around it have limits.
     repeats: Option<u64>,
     in_list: bool,
@@ -52,52 +52,49 @@ struct Admission<'r> {
 }
 
 impl Admission<'_> {
-    fn walk(&mut self, node: &Node, place: Place, at: &Path<'_>) {
+    fn walk(&mut self, node: &Node, context: Context, at: &Path<'_>) {
         for (index, rule) in node.rules.iter().enumerate() {
             let rules = at.key("x-kubernetes-validations");
             check_wording(rule, node, &rules.index(index), self.report);
-            self.check_expressions(rule, node, place, &rules.index(index));
+            self.check_expressions(rule, node, context, &rules.index(index));
         }
-        let times =
-            |max: Option<i64>| Some(place.repeats?.saturating_mul(max?.max(0).unsigned_abs()));
+        let times = |max: Option<i64>| {
+            let count = max?.max(0).unsigned_abs();
+            Some(context.repeats?.saturating_mul(count))
+        };
         for (name, property) in &node.properties {
-            self.walk(property, place, &at.key("properties").key(name));
+            self.walk(property, context, &at.key("properties").key(name));
         }
         if let Some(values) = node.values() {
-            self.walk(
-                values,
-                Place {
-                    repeats: times(node.property_count.max),
-                    ..place
-                },
-                &at.key("additionalProperties"),
-            );
+            let inner = Context {
+                repeats: times(node.property_count.max),
+                in_list: context.in_list,
+            };
+            self.walk(values, inner, &at.key("additionalProperties"));
         }
         if let Some(items) = &node.items {
-            self.walk(
-                items,
-                Place {
-                    repeats: times(node.item_count.max),
-                    in_list: true,
-                },
-                &at.key("items"),
-            );
+            let inner = Context {
+                repeats: times(node.item_count.max),
+                in_list: true,
+            };
+            self.walk(items, inner, &at.key("items"));
         }
     }
 
-    fn check_expressions(&mut self, rule: &Rule, node: &Node, place: Place, at: &Path<'_>) {
+    fn check_expressions(&mut self, rule: &Rule, node: &Node, context: Context, at: &Path<'_>) {
         if rule.condition.source.trim().is_empty() {
-            return self.report.add(
+            self.report.add(
                 &at.key("rule"),
                 ViolationKind::Required,
                 "a rule is required",
             );
+            return;
         }
-        let repeats = place
+        let repeats = context
             .repeats
             .unwrap_or_else(|| MAX_REQUEST_BYTES / (min_json_size(node) + 1));
         self.compile(&rule.condition, node, "bool", repeats, &at.key("rule"));
-        if place.in_list && rule.condition.uses_old_self() {
+        if context.in_list && rule.condition.uses_old_self() {
             let message =
                 "oldSelf cannot be used inside a list, whose items have no earlier version";
             self.report
@@ -108,6 +105,7 @@ impl Admission<'_> {
         }
     }
 
+    /// Checks that an expression gives the type `result`, and that running it `repeats` times cannot cost too much.
     fn compile(
         &mut self,
         expression: &Expression,
@@ -116,67 +114,74 @@ impl Admission<'_> {
         repeats: u64,
         at: &Path<'_>,
     ) {
-        // Its syntax tree, which takes a node for every few bytes, and the work of typing it.
+        // The syntax tree takes a node for every few bytes of source, and each node has to be typed.
         let budget = &self.report.budget;
-        if budget
-            .keep(64 * expression.source.len())
-            .and(budget.work(50 * expression.source.len()))
-            .is_err()
-        {
+        let length = expression.source.len();
+        if budget.keep(64 * length).is_err() || budget.work(50 * length).is_err() {
             return;
         }
-        let typed = expression.parsed().and_then(|expr| {
-            if expr.overspends(budget) {
-                return Err(Fault::OverBudget);
+        let typed = type_check(expression, node, budget);
+        let mut refuse = |kind, problem: String| {
+            self.report.add(
+                at,
+                kind,
+                format!("`{}` {problem}", expression.on_one_line()),
+            );
+        };
+        match typed {
+            Err(Fault::Error(error)) => {
+                refuse(ViolationKind::Rule, format!("does not compile: {error}"))
             }
-            let self_type = Type::of(node)
-                .ok_or_else(|| "rules cannot see a value that has no type".to_owned());
-            self_type
-                .and_then(|self_type| cel::check(expr, node, self_type))
-                .map_err(Fault::Error)
-        });
-        let (kind, problem) = match typed {
-            Err(Fault::Error(error)) => (ViolationKind::Rule, format!("does not compile: {error}")),
-            Err(Fault::Unsupported(why)) => (
+            Err(Fault::Unsupported(why)) => refuse(
                 ViolationKind::Unsupported,
                 format!("cannot be compiled: {why}"),
             ),
-            Err(Fault::OverBudget) => (
+            Err(Fault::OverLimit) => refuse(
                 ViolationKind::Unsupported,
                 "passes the limit on CEL work".to_owned(),
             ),
-            Ok(typed) if !typed.of_type.is(result) => (
-                ViolationKind::Rule,
-                format!("must give a {result}, not {}", typed.of_type),
-            ),
+            Ok(typed) if !typed.of_type.is(result) => {
+                refuse(
+                    ViolationKind::Rule,
+                    format!("must give a {result}, not {}", typed.of_type),
+                );
+            }
             Ok(typed) => {
                 let cost = typed.cost.saturating_mul(repeats);
                 self.total_cost = self.total_cost.saturating_add(cost);
-                if cost <= MAX_EXPRESSION_COST {
-                    return;
+                if cost > MAX_EXPRESSION_COST {
+                    refuse(ViolationKind::Rule, too_costly(expression));
                 }
-                let advice = match expression.source.contains("string(") {
-                    true => format!(
-                        "{COST_ADVICE} (the result of string() counts as endless; format() does not)"
-                    ),
-                    false => COST_ADVICE.to_owned(),
-                };
-                (
-                    ViolationKind::Rule,
-                    format!(
-                        "has an estimated cost over Kubernetes' budget of {MAX_EXPRESSION_COST}; {advice}"
-                    ),
-                )
             }
-        };
-        self.report.add(
-            at,
-            kind,
-            format!("`{}` {problem}", expression.on_one_line()),
-        );
+        }
     }
 }
 
+fn type_check<'a>(
+    expression: &'a Expression,
+    node: &'a Node,
+    budget: &Budget,
+) -> Result<Typed<'a>, Fault> {
+    let expr = expression.parsed()?;
+    expr.pay_for_patterns(budget)?;
+    let Some(self_type) = Type::of(node) else {
+        return Err(Fault::Error(
+            "rules cannot see a value that has no type".to_owned(),
+        ));
+    };
+    cel::check(expr, node, self_type).map_err(Fault::Error)
+}
+
+fn too_costly(expression: &Expression) -> String {
+    let advice = if expression.source.contains("string(") {
+        format!("{COST_ADVICE} (the result of string() counts as endless; format() does not)")
+    } else {
+        COST_ADVICE.to_owned()
+    };
+    format!("has an estimated cost over Kubernetes' budget of {MAX_EXPRESSION_COST}; {advice}")
+}
+
+/// Checks the fields that say how a broken rule is reported: `message`, `reason` and `fieldPath`.
 fn check_wording(rule: &Rule, node: &Node, at: &Path<'_>, report: &mut Report) {
     let has_line_break = |text: &str| text.trim().contains(['\n', '\r']);
     let message = at.key("message");
@@ -203,10 +208,8 @@ fn check_wording(rule: &Rule, node: &Node, at: &Path<'_>, report: &mut Report) {
         }
         _ => {}
     }
-    if let Some(reason) = rule
-        .reason
-        .as_deref()
-        .filter(|reason| !REASONS.contains(reason))
+    if let Some(reason) = rule.reason.as_deref()
+        && !REASONS.contains(&reason)
     {
         let message = format!(
             "must be one of {}, not {}{}",
@@ -216,10 +219,8 @@ fn check_wording(rule: &Rule, node: &Node, at: &Path<'_>, report: &mut Report) {
         );
         report.constraint(&at.key("reason"), message);
     }
-    if let Some(Err(problem)) = rule
-        .field_path
-        .as_deref()
-        .map(|path| field_path::pointer(path, node))
+    if let Some(path) = &rule.field_path
+        && let Err(problem) = field_path::pointer(path, node)
     {
         report.constraint(&at.key("fieldPath"), problem);
     }

@@ -1,12 +1,15 @@
 //! A rule's `fieldPath`, such as `.labels['app.kubernetes.io/name']`.
 
+use capi_go::strconv::CONTROL_ESCAPES;
+
 use crate::node::Node;
 use crate::violation::Path;
 use crate::wording::{quote, suggestion};
 
 /// The JSON pointer, relative to `node`, of the field that `path` names.
 pub(super) fn pointer(path: &str, mut node: &Node) -> Result<String, String> {
-    let (mut pointer, mut rest) = (String::new(), path);
+    let mut pointer = String::new();
+    let mut rest = path;
     while !rest.is_empty() {
         let (name, after) =
             first_step(rest).ok_or("must be a series of .name and ['name'] steps")?;
@@ -20,22 +23,30 @@ pub(super) fn pointer(path: &str, mut node: &Node) -> Result<String, String> {
     Ok(pointer)
 }
 
+/// The name in the first step of `path`, and the steps after it.
 fn first_step(path: &str) -> Option<(String, &str)> {
     if let Some(rest) = path.strip_prefix('.') {
         let (name, after) = rest.split_at(rest.find(['.', '[', ']']).unwrap_or(rest.len()));
-        return (!name.is_empty()).then(|| (name.to_owned(), after));
+        if name.is_empty() {
+            return None;
+        }
+        return Some((name.to_owned(), after));
     }
     let mut characters = path.strip_prefix("['")?.chars();
     let mut name = String::new();
     loop {
-        name.push(match characters.next()? {
+        match characters.next()? {
             '\'' => return Some((name, characters.as_str().strip_prefix(']')?)),
-            '\\' => match characters.next()? {
-                quoted @ ('\'' | '\\') => quoted,
-                // These stand for the consecutive codes from BEL to CR.
-                control => char::from(7 + "abtnvfr".find(control)? as u8),
-            },
-            plain => plain,
-        });
+            '\\' => name.push(unescape(characters.next()?)?),
+            plain => name.push(plain),
+        }
     }
+}
+
+fn unescape(letter: char) -> Option<char> {
+    if matches!(letter, '\'' | '\\') {
+        return Some(letter);
+    }
+    let (_, control) = CONTROL_ESCAPES.iter().find(|(known, _)| *known == letter)?;
+    Some(*control)
 }

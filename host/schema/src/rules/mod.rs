@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 pub(crate) use self::admission::check_definitions;
-use crate::cel::{self, Budget, Expr, Fault, Val};
+use crate::cel::{self, CostLimit, Expr, Fault, Val};
 use crate::node::Node;
 use crate::violation::{Path, Report, ViolationKind};
 use crate::wording::shorten;
@@ -23,6 +23,26 @@ pub(crate) struct Rule {
     pub(crate) reason: Option<String>,
     pub(crate) field_path: Option<String>,
     pub(crate) optional_old_self: bool,
+}
+
+impl Rule {
+    /// The rule's `message`, or else one that is made from its `reason` and its source.
+    fn fixed_message(&self) -> String {
+        if let Some(message) = &self.message {
+            return message.trim().to_owned();
+        }
+        let verdict = match self.reason.as_deref() {
+            Some("FieldValueRequired") => "is required by",
+            Some("FieldValueForbidden") => "is forbidden by",
+            Some("FieldValueDuplicate") => "is a duplicate under",
+            _ => "breaks",
+        };
+        format!("{verdict} the rule `{}`", self.condition.on_one_line())
+    }
+}
+
+fn is_usable_message(text: &str) -> bool {
+    !text.is_empty() && text.len() <= MAX_MESSAGE_BYTES && !text.contains('\n')
 }
 
 /// CEL source, parsed when first needed.
@@ -62,7 +82,7 @@ impl Expression {
     }
 }
 
-/// With `ratchets`, a false rule is forgiven while its value equals the old one.
+/// With `ratchets`, a rule that does not use `oldSelf` is skipped while its value equals the old one.
 pub(crate) fn check(
     node: &Node,
     value: &Value,
@@ -72,24 +92,24 @@ pub(crate) fn check(
     report: &mut Report,
 ) {
     let mut run = Run {
-        budget: Budget::new(&report.budget),
+        cost_limit: CostLimit::new(&report.budget),
         ratchets,
-        known: report.found.len(),
+        earlier_violations: report.violations.len(),
         report,
     };
-    // Running out of budget is in the report; the error only ends the walk.
+    // A limit that was passed is in the report already. The error only serves to end the walk.
     let _ = run.walk(node, value, old, false, at);
 }
 
 struct Run<'r> {
-    budget: Budget,
+    cost_limit: CostLimit,
     ratchets: bool,
     /// How many violations the report held before any rule ran.
-    known: usize,
+    earlier_violations: usize,
     report: &'r mut Report,
 }
 
-struct OutOfBudget;
+struct OverLimit;
 
 impl Run<'_> {
     fn walk(
@@ -97,16 +117,16 @@ impl Run<'_> {
         node: &Node,
         value: &Value,
         old: Option<&Value>,
-        forgiven: bool,
+        is_ratcheted: bool,
         at: &Path<'_>,
-    ) -> Result<(), OutOfBudget> {
+    ) -> Result<(), OverLimit> {
         if !node.has_rules || value.is_null() {
             return Ok(());
         }
         let old = old.filter(|old| !old.is_null());
-        let forgiven = forgiven || (self.ratchets && old == Some(value));
+        let is_ratcheted = is_ratcheted || (self.ratchets && old == Some(value));
         for rule in &node.rules {
-            match self.broken(rule, node, value, old, forgiven) {
+            match self.broken(rule, node, value, old, is_ratcheted) {
                 Ok(None) => {}
                 Ok(Some(message)) => self.report_broken(rule, node, message, at),
                 Err(fault) => self.report_fault(rule, fault, at)?,
@@ -120,7 +140,7 @@ impl Run<'_> {
                             schema,
                             field,
                             old.and_then(|old| old.get(name)),
-                            forgiven,
+                            is_ratcheted,
                             &at.key(name),
                         )?;
                     }
@@ -129,7 +149,7 @@ impl Run<'_> {
             (Value::Array(items), Some(schema)) => {
                 let old_item = node.old_items(old);
                 for (index, item) in items.iter().enumerate() {
-                    self.walk(schema, item, old_item(item), forgiven, &at.index(index))?;
+                    self.walk(schema, item, old_item(item), is_ratcheted, &at.index(index))?;
                 }
             }
             _ => {}
@@ -144,12 +164,12 @@ impl Run<'_> {
         node: &Node,
         value: &Value,
         old: Option<&Value>,
-        forgiven: bool,
+        is_ratcheted: bool,
     ) -> Result<Option<String>, Fault> {
         let applies = if rule.condition.uses_old_self() {
             old.is_some() || rule.optional_old_self
         } else {
-            !forgiven
+            !is_ratcheted
         };
         if !applies {
             return Ok(None);
@@ -159,31 +179,17 @@ impl Run<'_> {
             Val::Bool(false) => {}
             _ => return Err(Fault::Error("its result is not a bool".to_owned())),
         }
-        // A message that cannot be computed falls back to the fixed one.
         if let Some(expression) = &rule.message_expression {
             match self.evaluate(expression, node, value, old, false) {
-                Ok(Val::Text(text))
-                    if (1..=MAX_MESSAGE_BYTES).contains(&text.trim().len())
-                        && !text.trim().contains('\n') =>
-                {
+                Ok(Val::Text(text)) if is_usable_message(text.trim()) => {
                     return Ok(Some(text.trim().to_owned()));
                 }
-                Err(Fault::OverBudget) => return Err(Fault::OverBudget),
+                Err(Fault::OverLimit) => return Err(Fault::OverLimit),
+                // A message that cannot be computed falls back to the fixed one.
                 _ => {}
             }
         }
-        Ok(Some(match (&rule.message, rule.reason.as_deref()) {
-            (Some(message), _) => message.trim().to_owned(),
-            (None, reason) => {
-                let verdict = match reason {
-                    Some("FieldValueRequired") => "is required by",
-                    Some("FieldValueForbidden") => "is forbidden by",
-                    Some("FieldValueDuplicate") => "is a duplicate under",
-                    _ => "breaks",
-                };
-                format!("{verdict} the rule `{}`", rule.condition.on_one_line())
-            }
-        }))
+        Ok(Some(rule.fixed_message()))
     }
 
     fn evaluate<'a>(
@@ -194,21 +200,20 @@ impl Run<'_> {
         old: Option<&'a Value>,
         optional_old: bool,
     ) -> Result<Val<'a>, Fault> {
-        self.budget.start_expression()?;
-        let mut variables = vec![("self", Val::from_json(node, value, &mut self.budget)?)];
-        let old = old.filter(|_| expression.uses_old_self());
-        let old = old
-            .map(|old| Val::from_json(node, old, &mut self.budget))
-            .transpose()?;
-        variables.extend(
-            if optional_old {
-                Some(Val::optional(old))
-            } else {
-                old
+        self.cost_limit.start_expression()?;
+        let mut variables = vec![("self", Val::from_json(node, value, &mut self.cost_limit)?)];
+        let old_self = match old {
+            Some(old) if expression.uses_old_self() => {
+                Some(Val::from_json(node, old, &mut self.cost_limit)?)
             }
-            .map(|old| ("oldSelf", old)),
-        );
-        cel::evaluate(expression.parsed()?, variables, &mut self.budget)
+            _ => None,
+        };
+        if optional_old {
+            variables.push(("oldSelf", Val::optional(old_self)));
+        } else if let Some(old_self) = old_self {
+            variables.push(("oldSelf", old_self));
+        }
+        cel::evaluate(expression.parsed()?, variables, &mut self.cost_limit)
     }
 
     fn report_broken(&mut self, rule: &Rule, node: &Node, message: String, at: &Path<'_>) {
@@ -224,15 +229,10 @@ impl Run<'_> {
         });
     }
 
-    fn report_fault(
-        &mut self,
-        rule: &Rule,
-        fault: Fault,
-        at: &Path<'_>,
-    ) -> Result<(), OutOfBudget> {
+    fn report_fault(&mut self, rule: &Rule, fault: Fault, at: &Path<'_>) -> Result<(), OverLimit> {
         let source = rule.condition.on_one_line();
         match fault {
-            Fault::Error(_) if self.has_wrong_shape(at) => {}
+            Fault::Error(_) if self.has_earlier_violation(at) => {}
             Fault::Error(error) => {
                 let purpose = rule
                     .message
@@ -252,24 +252,26 @@ impl Run<'_> {
                     format!("the rule `{source}` cannot be evaluated: {why}"),
                 );
             }
-            Fault::OverBudget => {
-                let (each, all) = (Budget::PER_EXPRESSION, Budget::PER_VALUE);
+            Fault::OverLimit => {
+                let each = CostLimit::PER_EXPRESSION;
+                let all = CostLimit::PER_VALUE;
                 let message = format!(
                     "the rule `{source}` passes the limit on CEL work ({each} steps for a rule, {all} for all rules \
                      on a value), so no further rules were run"
                 );
                 self.report.add(at, ViolationKind::Unsupported, message);
-                return Err(OutOfBudget);
+                return Err(OverLimit);
             }
         }
         Ok(())
     }
 
-    /// A rule's error would only echo a violation that was already found in the same value.
-    fn has_wrong_shape(&self, at: &Path<'_>) -> bool {
+    /// Whether the value at `at` already broke a keyword. A rule's error would then only report the same cause again.
+    fn has_earlier_violation(&self, at: &Path<'_>) -> bool {
+        // This runs for each rule that fails, so searching every violation would take quadratic time.
         const SEARCHED: usize = 100;
         let pointer = at.to_string();
-        self.report.found[..self.known.min(SEARCHED)]
+        self.report.violations[..self.earlier_violations.min(SEARCHED)]
             .iter()
             .any(|found| {
                 found
