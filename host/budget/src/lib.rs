@@ -1,7 +1,17 @@
-//! What one Cluster or class may cost the host, whatever the source: patches, copies, templates, schemas and modules.
+//! Enforces the *work limit*: what one Cluster or class may cost the host in patches, copies, templates, schemas and
+//! module calls together.
 //!
-//! A [`Budget`] counts bytes and steps, never time, so every machine reaches the same verdict. Memory is never given
-//! back. Once spent, a budget stays spent: code that pays may simply stop, and leave the error to whoever made it.
+//! # Data model
+//!
+//! - [`Limits`] is the work limit as the operator sets it, in bytes of memory and in steps.
+//! - A [`Budget`] is what is left of the work limit for one Cluster or class. Code charges it as it works.
+//! - [`Exceeded`] says which of the two limits was passed.
+//! - The [`weight`] of a JSON value is the memory that is charged for it.
+//!
+//! A budget never counts time, so every machine reaches the same verdict. Memory that is freed is not refunded.
+//!
+//! Once a limit is passed, every later charge fails too. Code that has no way to return the error may therefore just
+//! stop, and the owner of the budget learns of it from [`Budget::check`].
 
 mod weight;
 
@@ -11,14 +21,14 @@ use serde_json::Value;
 
 pub use weight::{VALUE_BYTES, entry_weight, nests_within, values_in, weight, weight_of_json};
 
-/// About what a step takes to copy, compare or scan.
+/// Copying, comparing or scanning this many bytes takes about as long as one step.
 pub const BYTES_PER_STEP: usize = 32;
-/// About what a module gets through in the time of a step.
+/// A module uses about this much fuel in the time of one step.
 const FUEL_PER_STEP: u64 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// All the values that are made, as they lie in memory.
+    /// The total [`weight`] of all the values that are created.
     pub memory_bytes: u64,
     /// A step visits one value or runs one operation, in some tens of nanoseconds.
     pub steps: u64,
@@ -41,41 +51,54 @@ pub enum Exceeded {
     Work(u64),
 }
 
-/// Clones spend from the same budget. The default one has no limit.
+/// What is left of the work limit. Clones share one balance, and the default budget is unlimited.
 #[derive(Clone, Debug, Default)]
 pub struct Budget(Option<Rc<Meter>>);
 
 #[derive(Debug)]
 struct Meter {
     limits: Limits,
-    memory_bytes: Cell<u64>,
-    steps: Cell<u64>,
+    spent_bytes: Cell<u64>,
+    spent_steps: Cell<u64>,
+}
+
+impl Meter {
+    fn check(&self) -> Result<(), Exceeded> {
+        if self.spent_bytes.get() > self.limits.memory_bytes {
+            return Err(Exceeded::Memory(self.limits.memory_bytes));
+        }
+        if self.spent_steps.get() > self.limits.steps {
+            return Err(Exceeded::Work(self.limits.steps));
+        }
+        Ok(())
+    }
 }
 
 impl Budget {
     pub fn new(limits: Limits) -> Self {
         Self(Some(Rc::new(Meter {
             limits,
-            memory_bytes: Cell::new(0),
-            steps: Cell::new(0),
+            spent_bytes: Cell::new(0),
+            spent_steps: Cell::new(0),
         })))
     }
 
+    /// Charges for this many steps.
     pub fn work(&self, steps: usize) -> Result<(), Exceeded> {
         self.spend(0, steps as u64)
     }
 
-    /// Pays for going over so many bytes.
+    /// Charges for scanning this many bytes.
     pub fn read(&self, bytes: usize) -> Result<(), Exceeded> {
         self.work(1 + bytes / BYTES_PER_STEP)
     }
 
-    /// Pays for memory, and for filling it.
+    /// Charges for this much memory, and for the steps that it takes to fill it.
     pub fn keep(&self, bytes: usize) -> Result<(), Exceeded> {
         self.spend(bytes as u64, (bytes / BYTES_PER_STEP) as u64)
     }
 
-    /// A copy, if it can be paid for.
+    /// Charges for a copy of `value` before making it. An unlimited budget skips the weighing.
     pub fn copy(&self, value: &Value) -> Result<Value, Exceeded> {
         if self.0.is_some() {
             self.keep(weight(value))?;
@@ -83,35 +106,32 @@ impl Budget {
         Ok(value.clone())
     }
 
+    /// Charges for the fuel that a module has used.
     pub fn burn(&self, fuel: u64) -> Result<(), Exceeded> {
         self.spend(0, fuel / FUEL_PER_STEP)
     }
 
-    /// What has been kept so far.
+    /// The memory that has been charged so far.
     pub fn memory_bytes(&self) -> u64 {
-        self.0.as_ref().map_or(0, |meter| meter.memory_bytes.get())
+        self.0.as_ref().map_or(0, |meter| meter.spent_bytes.get())
     }
 
+    /// Fails if an earlier charge has passed a limit.
     pub fn check(&self) -> Result<(), Exceeded> {
         self.spend(0, 0)
     }
 
     fn spend(&self, bytes: u64, steps: u64) -> Result<(), Exceeded> {
         let Some(meter) = &self.0 else { return Ok(()) };
-        let verdict = || match meter.limits {
-            Limits { memory_bytes, .. } if meter.memory_bytes.get() > memory_bytes => {
-                Err(Exceeded::Memory(memory_bytes))
-            }
-            Limits { steps, .. } if meter.steps.get() > steps => Err(Exceeded::Work(steps)),
-            _ => Ok(()),
-        };
-        // The limit that was passed first stays the one that is named.
-        verdict()?;
+        // Nothing more is counted once a limit is passed, so every error names the limit that was passed first.
+        meter.check()?;
         meter
-            .memory_bytes
+            .spent_bytes
             .update(|spent| spent.saturating_add(bytes));
-        meter.steps.update(|spent| spent.saturating_add(steps));
-        verdict()
+        meter
+            .spent_steps
+            .update(|spent| spent.saturating_add(steps));
+        meter.check()
     }
 }
 

@@ -1,28 +1,30 @@
-//! The memory that JSON takes. The sizes are written out, so that they do not move with a compiler or a processor.
+//! The memory that JSON takes. The sizes are constants and not `size_of`, so that they are the same with every compiler
+//! and processor.
 
 use serde_json::Value;
 
-/// A value's own place, in a list or alone.
+/// The size of a value itself, without the text or the items that it points to.
 pub const VALUE_BYTES: usize = 32;
 /// A map allocates room for eleven entries at a time, and fills about eight.
 const NODE_BYTES: usize = 640;
 const ENTRIES_PER_NODE: usize = 8;
 
+/// The bytes of memory that `value` takes, with everything in it.
 pub fn weight(value: &Value) -> usize {
-    VALUE_BYTES
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(fields) => fields
-                .iter()
-                .enumerate()
-                .map(|(position, (key, field))| entry_weight(position, key) + weight(field))
-                .sum(),
-            _ => 0,
-        }
+    let contents = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields
+            .iter()
+            .enumerate()
+            .map(|(position, (key, field))| entry_weight(position, key) + weight(field))
+            .sum(),
+        _ => 0,
+    };
+    VALUE_BYTES + contents
 }
 
-/// Whether there are at most so many lists and maps inside each other.
+/// Whether lists and maps are nested at most `levels` deep.
 pub fn nests_within(value: &Value, levels: usize) -> bool {
     match value {
         Value::Array(items) => {
@@ -37,37 +39,36 @@ pub fn nests_within(value: &Value, levels: usize) -> bool {
 
 /// What a map's entry takes besides its value.
 pub fn entry_weight(position: usize, key: &str) -> usize {
-    key.len()
-        + if position.is_multiple_of(ENTRIES_PER_NODE) {
-            NODE_BYTES
-        } else {
-            0
-        }
+    let starts_node = position.is_multiple_of(ENTRIES_PER_NODE);
+    if starts_node {
+        NODE_BYTES + key.len()
+    } else {
+        key.len()
+    }
 }
 
-/// At least as many as the values in a JSON text, without parsing it. Punctuation inside strings counts too.
+/// An upper bound on the number of values in a JSON text, without parsing it. Punctuation inside strings counts too.
 pub fn values_in(json: &[u8]) -> usize {
     1 + count(json, |byte| matches!(byte, b',' | b'[' | b'{'))
 }
 
-/// At least the [`weight`] of a JSON text, without parsing it.
+/// An upper bound on the [`weight`] of a JSON text, without parsing it.
 pub fn weight_of_json(json: &[u8]) -> usize {
     let entries = count(json, |byte| byte == b':');
     let nodes = count(json, |byte| byte == b'{') + entries / ENTRIES_PER_NODE;
     json.len() + values_in(json) * VALUE_BYTES + nodes * NODE_BYTES
 }
 
-/// Narrow sums let the compiler look at many bytes at once.
-fn count(text: &[u8], counts: impl Fn(u8) -> bool) -> usize {
-    text.chunks(128)
-        .map(|chunk| {
-            usize::from(
-                chunk
-                    .iter()
-                    .fold(0u8, |sum, &byte| sum + u8::from(counts(byte))),
-            )
-        })
-        .sum()
+/// Each chunk is summed in a `u8`, which lets the compiler count many bytes with one instruction.
+fn count(text: &[u8], is_counted: impl Fn(u8) -> bool) -> usize {
+    let mut total = 0;
+    for chunk in text.chunks(128) {
+        let in_chunk = chunk
+            .iter()
+            .fold(0u8, |sum, &byte| sum + u8::from(is_counted(byte)));
+        total += usize::from(in_chunk);
+    }
+    total
 }
 
 #[cfg(test)]

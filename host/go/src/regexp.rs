@@ -1,21 +1,22 @@
 //! Regular expressions in Go's syntax, rewritten for the `regex` crate.
 //!
 //! The two look alike but differ: in Go `\d`, `\w`, `\s` and `\b` are ASCII, a stray `{` is a literal, classes do not
-//! nest, and `\Q..\E` and octal escapes exist. So nothing is passed through unread.
+//! nest, and `\Q..\E` and octal escapes exist. So every part of a pattern is parsed and written anew.
 
 use regex::Regex;
 
 use crate::{strconv, unicode};
 
-const MOST_REPEATS: usize = 1000;
+const MAX_REPEATS: usize = 1000;
 /// Keeps the `regex` crate's recursive compiler within a small stack.
-const DEEPEST_NESTING: usize = 64;
+const MAX_NESTING: usize = 64;
+/// How many states a class such as `\pL` counts for in [`Regexp::size`].
 const UNICODE_CLASS_SIZE: usize = 30;
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
     "space", "upper", "word", "xdigit",
 ];
-/// The crate knows more names for scripts than Go does.
+/// The scripts that Go knows. The `regex` crate accepts more names than these.
 const SCRIPTS: &str = "\
     adlam ahom arabic armenian avestan balinese bamum batak bengali bhaiksuki bopomofo brahmi braille buginese \
     buhid carian chakma cham cherokee chorasmian common coptic cuneiform cypriot cyrillic deseret devanagari \
@@ -39,10 +40,12 @@ pub enum Rejection {
 
 use Rejection::{Invalid, Unsupported};
 
+const BAD_ESCAPE: Rejection = Invalid("invalid escape sequence");
+
 #[derive(Debug)]
 pub struct Regexp {
     pub regex: Regex,
-    /// The names of groups 1, 2 and so on. Unlike the crate, Go allows repeats.
+    /// The names of groups 1, 2 and so on. Unlike the `regex` crate, Go lets two groups have the same name.
     pub names: Vec<Option<String>>,
     /// Roughly how many states the compiled expression has.
     pub size: usize,
@@ -106,20 +109,44 @@ fn literal(character: char) -> String {
 }
 
 fn check_depth(depth: usize) -> Result<(), Rejection> {
-    match depth > DEEPEST_NESTING {
-        true => Err(Unsupported(format!(
-            "nesting beyond the limit of {DEEPEST_NESTING} levels"
-        ))),
-        false => Ok(()),
+    if depth > MAX_NESTING {
+        return Err(Unsupported(format!(
+            "nesting beyond the limit of {MAX_NESTING} levels"
+        )));
+    }
+    Ok(())
+}
+
+/// A count inside `{..}`. Go does not take one with a leading zero as a count.
+fn repeat_count(digits: &str) -> Option<usize> {
+    let has_leading_zero = digits.len() > 1 && digits.starts_with('0');
+    if digits.is_empty() || has_leading_zero || digits.contains(',') {
+        return None;
+    }
+    Some(digits.parse().unwrap_or(usize::MAX))
+}
+
+/// The character that a backslash and `escape` stand for.
+fn simple_escape(escape: char) -> Result<char, Rejection> {
+    let control = strconv::CONTROL_ESCAPES
+        .iter()
+        .find(|(letter, _)| *letter == escape);
+    match control {
+        // In a pattern, `\b` is a word boundary and never a backspace.
+        Some((_, control)) if escape != 'b' => Ok(*control),
+        _ if escape.is_ascii() && !escape.is_ascii_alphanumeric() => Ok(escape),
+        _ => Err(BAD_ESCAPE),
     }
 }
 
 impl Reader<'_> {
+    /// Consumes `prefix` if it comes next, and says whether it did.
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest
-            .strip_prefix(prefix)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let Some(rest) = self.rest.strip_prefix(prefix) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 
     fn next(&mut self) -> Option<char> {
@@ -164,22 +191,24 @@ impl Reader<'_> {
                 Some(_) if just_repeated => {
                     return Err(Invalid("invalid nested repetition operator"));
                 }
-                Some((least, most)) => {
+                Some((min, max)) => {
                     let piece = pieces
                         .last_mut()
                         .ok_or(Invalid("missing argument to repetition operator"))?;
-                    self.repeat(piece, least, most)?;
+                    self.repeat(piece, min, max)?;
                 }
                 None if self.eat(r"\Q") => {
-                    let quoted;
-                    (quoted, self.rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
-                    pieces.extend(
-                        quoted
-                            .chars()
-                            .map(|character| self.class(&literal(character))),
-                    );
+                    let (quoted, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
+                    self.rest = rest;
+                    for character in quoted.chars() {
+                        pieces.push(self.class(&literal(character)));
+                    }
                 }
-                None if self.eat("(") => pieces.extend(self.group(depth)?),
+                None if self.eat("(") => {
+                    if let Some(group) = self.group(depth)? {
+                        pieces.push(group);
+                    }
+                }
                 None => pieces.push(self.atom()?),
             }
             just_repeated = bounds.is_some();
@@ -187,6 +216,7 @@ impl Reader<'_> {
         Ok(pieces)
     }
 
+    /// Reads a repetition operator, if one comes next, and gives its minimum and maximum.
     fn repetition(&mut self) -> Option<(usize, Option<usize>)> {
         for (operator, bounds) in [("*", (0, None)), ("+", (1, None)), ("?", (0, Some(1)))] {
             if self.eat(operator) {
@@ -195,19 +225,12 @@ impl Reader<'_> {
         }
         let inside = self.rest.strip_prefix('{')?;
         let after = inside.trim_start_matches(|next: char| next.is_ascii_digit() || next == ',');
-        let (inside, after) = (
-            &inside[..inside.len() - after.len()],
-            after.strip_prefix('}')?,
-        );
-        let count = |digits: &str| {
-            let is_plain =
-                digits == "0" || (digits.starts_with(|first| first > '0') && !digits.contains(','));
-            is_plain.then(|| digits.parse().unwrap_or(usize::MAX))
-        };
+        let inside = &inside[..inside.len() - after.len()];
+        let after = after.strip_prefix('}')?;
         let bounds = match inside.split_once(',') {
-            None => (count(inside)?, count(inside)),
-            Some((least, "")) => (count(least)?, None),
-            Some((least, most)) => (count(least)?, Some(count(most)?)),
+            None => (repeat_count(inside)?, repeat_count(inside)),
+            Some((min, "")) => (repeat_count(min)?, None),
+            Some((min, max)) => (repeat_count(min)?, Some(repeat_count(max)?)),
         };
         self.rest = after;
         Some(bounds)
@@ -216,16 +239,16 @@ impl Reader<'_> {
     fn repeat(
         &mut self,
         piece: &mut Piece,
-        least: usize,
-        most: Option<usize>,
+        min: usize,
+        max: Option<usize>,
     ) -> Result<(), Rejection> {
-        let copies = most.unwrap_or(least).max(1);
-        piece.repeats = if most == Some(0) {
+        let copies = max.unwrap_or(min).max(1);
+        piece.repeats = if max == Some(0) {
             1
         } else {
             piece.repeats.saturating_mul(copies)
         };
-        if piece.repeats > MOST_REPEATS || most.is_some_and(|most| most < least) {
+        if piece.repeats > MAX_REPEATS || max.is_some_and(|max| max < min) {
             return Err(Invalid("invalid repeat count"));
         }
         let lazy = if self.eat("?") != self.flags.lazy {
@@ -233,8 +256,8 @@ impl Reader<'_> {
         } else {
             ""
         };
-        let most = most.map(|most| most.to_string()).unwrap_or_default();
-        piece.text = format!("(?:{}){{{least},{most}}}{lazy}", piece.text);
+        let max = max.map(|max| max.to_string()).unwrap_or_default();
+        piece.text = format!("(?:{}){{{min},{max}}}{lazy}", piece.text);
         piece.size = piece.size.saturating_mul(copies);
         piece.depth += 1;
         check_depth(piece.depth)
@@ -280,7 +303,8 @@ impl Reader<'_> {
 
     /// Returns the `:` or `)` after the flags.
     fn set_flags(&mut self) -> Result<char, Rejection> {
-        let (mut enable, mut previous) = (true, None);
+        let mut enable = true;
+        let mut previous = None;
         loop {
             let flag = self.next();
             match flag {
@@ -297,11 +321,8 @@ impl Reader<'_> {
     }
 
     fn atom(&mut self) -> Result<Piece, Rejection> {
-        let Flags {
-            multi_line,
-            dot_matches_newline,
-            ..
-        } = self.flags;
+        let multi_line = self.flags.multi_line;
+        let dot_matches_newline = self.flags.dot_matches_newline;
         let symbols = [
             (".", if dot_matches_newline { "(?s:.)" } else { "." }),
             ("^", if multi_line { "(?m:^)" } else { "^" }),
@@ -311,8 +332,10 @@ impl Reader<'_> {
             (r"\b", r"(?-u:\b)"),
             (r"\B", r"(?-u:\B)"),
         ];
-        if let Some((_, translated)) = symbols.iter().find(|(symbol, _)| self.eat(symbol)) {
-            return Ok(Piece::new(*translated));
+        for (symbol, translated) in symbols {
+            if self.eat(symbol) {
+                return Ok(Piece::new(translated));
+            }
         }
         let members = match self.named_class()? {
             Some(class) => class,
@@ -333,6 +356,7 @@ impl Reader<'_> {
     fn bracketed(&mut self) -> Result<String, Rejection> {
         let negation = if self.eat("^") { "^" } else { "" };
         let mut members = String::new();
+        // A `]` that comes first is a member, and does not close the class.
         while members.is_empty() || !self.eat("]") {
             if let Some((name, rest)) = self
                 .rest
@@ -388,20 +412,20 @@ impl Reader<'_> {
     }
 
     fn unicode_class(&mut self, is_negated: &mut bool) -> Result<String, Rejection> {
-        let name;
-        (name, self.rest) = match self.rest.strip_prefix('{') {
+        let (name, rest) = match self.rest.strip_prefix('{') {
             Some(inside) => inside
                 .split_once('}')
                 .ok_or(Invalid("invalid character class range"))?,
             None => self.rest.split_at(self.rest.ceil_char_boundary(1)),
         };
-        *is_negated ^= name.starts_with('^');
+        self.rest = rest;
+        if name.starts_with('^') {
+            *is_negated = !*is_negated;
+        }
         let name = name.strip_prefix('^').unwrap_or(name);
-        let (known, plain) = (
-            unicode::KNOWN,
-            name.replace(['_', '-', ' '], "").to_ascii_lowercase(),
-        );
-        // Unlike Go, the crate overlooks a leading "is" and what is not ASCII.
+        let known = unicode::KNOWN;
+        let plain = name.replace(['_', '-', ' '], "").to_ascii_lowercase();
+        // The `regex` crate ignores a leading "is" and any character that is not ASCII, and Go does not.
         let is_word =
             plain.bytes().all(|byte| byte.is_ascii_alphabetic()) && !plain.starts_with("is");
         let category = format!(r"\p{{gc={plain}}}");
@@ -421,7 +445,6 @@ impl Reader<'_> {
 
     /// Reads a character or an escape that stands for one.
     fn character(&mut self) -> Result<char, Rejection> {
-        const BAD_ESCAPE: Rejection = Invalid("invalid escape sequence");
         let first = self.next().ok_or(Invalid("missing closing ]"))?;
         if first != '\\' {
             return Ok(first);
@@ -442,20 +465,13 @@ impl Reader<'_> {
             let escape = self
                 .next()
                 .ok_or(Invalid("trailing backslash at end of expression"))?;
-            return match strconv::CONTROL_ESCAPES
-                .iter()
-                .find(|(letter, _)| *letter == escape && escape != 'b')
-            {
-                Some((_, control)) => Ok(*control),
-                None if escape.is_ascii() && !escape.is_ascii_alphanumeric() => Ok(escape),
-                None => Err(BAD_ESCAPE),
-            };
+            return simple_escape(escape);
         };
         self.rest = rest;
-        let code = strconv::parse_uint(digits.as_bytes(), Some(radix))
-            .ok()
-            .filter(|code| *code <= char::MAX.into());
-        char::from_u32(code.ok_or(BAD_ESCAPE)? as u32)
-            .ok_or_else(|| Unsupported("a surrogate code point".into()))
+        let code = strconv::parse_uint(digits.as_bytes(), Some(radix)).map_err(|_| BAD_ESCAPE)?;
+        if code > char::MAX.into() {
+            return Err(BAD_ESCAPE);
+        }
+        char::from_u32(code as u32).ok_or_else(|| Unsupported("a surrogate code point".into()))
     }
 }

@@ -14,17 +14,22 @@ pub const CONTROL_ESCAPES: [(char, char); 7] = [
     ('v', '\x0b'),
 ];
 
-/// Reads an integer in `radix`, or with Go's prefixes and underscores. The error holds what Go returns beside
-/// its own: zero for bad syntax, the nearest bound for an overflow.
+/// Go's `ParseInt`. Without a `radix`, the text may have a prefix such as `0x`, and underscores.
+///
+/// Go returns a number even with an error, and the error here is that number: zero for bad syntax, and the nearest
+/// bound for an overflow.
 pub fn parse_int(text: &[u8], radix: Option<u32>) -> Result<i64, i64> {
     let (is_negative, digits) = split_sign(text);
     let bound = if is_negative { i64::MIN } else { i64::MAX };
-    let magnitude = i128::from(
-        parse_uint(digits, radix).map_err(|result| if result == 0 { 0 } else { bound })?,
-    );
+    let magnitude = match parse_uint(digits, radix) {
+        Ok(magnitude) => i128::from(magnitude),
+        Err(0) => return Err(0),
+        Err(_) => return Err(bound),
+    };
     i64::try_from(if is_negative { -magnitude } else { magnitude }).map_err(|_| bound)
 }
 
+/// Go's `ParseUint`, with errors as in [`parse_int`].
 pub fn parse_uint(text: &[u8], radix: Option<u32>) -> Result<u64, u64> {
     let (base, digits) = match (radix, text) {
         (_, []) => return Err(0),
@@ -38,18 +43,19 @@ pub fn parse_uint(text: &[u8], radix: Option<u32>) -> Result<u64, u64> {
     if radix.is_none() && !underscores_separate_digits(text, base == 16) {
         return Err(0);
     }
-    digits
-        .iter()
-        .filter(|byte| radix.is_some() || **byte != b'_')
-        .try_fold(0, |total: u64, byte| {
-            let digit = char::from(*byte).to_digit(base).ok_or(0_u64)?;
-            total
-                .checked_mul(base.into())
-                .and_then(|total| total.checked_add(digit.into()))
-                .ok_or(u64::MAX)
-        })
+    let mut total: u64 = 0;
+    for &byte in digits {
+        if byte == b'_' && radix.is_none() {
+            continue;
+        }
+        let digit = char::from(byte).to_digit(base).ok_or(0_u64)?;
+        total = total.checked_mul(base.into()).ok_or(u64::MAX)?;
+        total = total.checked_add(digit.into()).ok_or(u64::MAX)?;
+    }
+    Ok(total)
 }
 
+/// Whether the text starts with a minus sign, and the text after any sign.
 pub fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     match text {
         [sign @ (b'+' | b'-'), rest @ ..] => (*sign == b'-', rest),
@@ -57,18 +63,29 @@ pub fn split_sign(text: &[u8]) -> (bool, &[u8]) {
     }
 }
 
+/// Whether each underscore stands between two digits, or between a prefix such as `0x` and a digit.
 fn underscores_separate_digits(text: &[u8], is_hex: bool) -> bool {
+    let radix = if is_hex { 16 } else { 10 };
     let is_digit = |at: usize| {
         text.get(at)
-            .is_some_and(|byte| char::from(*byte).is_digit(if is_hex { 16 } else { 10 }))
+            .is_some_and(|byte| char::from(*byte).is_digit(radix))
     };
     let has_prefix = matches!(text, [b'0', b'x' | b'X' | b'o' | b'O' | b'b' | b'B', ..]);
-    (0..text.len())
-        .filter(|at| text[*at] == b'_')
-        .all(|at| at > 0 && (is_digit(at - 1) || (at == 2 && has_prefix)) && is_digit(at + 1))
+    for (at, &byte) in text.iter().enumerate() {
+        if byte != b'_' {
+            continue;
+        }
+        let follows_digit = at > 0 && is_digit(at - 1);
+        let follows_prefix = at == 2 && has_prefix;
+        let is_separator = (follows_digit || follows_prefix) && is_digit(at + 1);
+        if !is_separator {
+            return false;
+        }
+    }
+    true
 }
 
-/// Nothing for bad syntax and for numbers too large.
+/// Go's `ParseFloat`. It gives `None` for bad syntax, and for a number that is too large.
 pub fn parse_float(text: &[u8]) -> Option<f64> {
     let (is_negative, unsigned) = split_sign(text);
     let lower = str::from_utf8(unsigned).ok()?.to_ascii_lowercase();
@@ -82,9 +99,10 @@ pub fn parse_float(text: &[u8]) -> Option<f64> {
         }
         _ => {
             let plain = lower.replace('_', "");
-            let parsed = plain
-                .strip_prefix("0x")
-                .map_or_else(|| plain.parse().ok(), parse_hex_float);
+            let parsed = match plain.strip_prefix("0x") {
+                Some(hex) => parse_hex_float(hex),
+                None => plain.parse().ok(),
+            };
             parsed.filter(|number| number.is_finite())?
         }
     };
@@ -94,28 +112,39 @@ pub fn parse_float(text: &[u8]) -> Option<f64> {
 fn parse_hex_float(text: &str) -> Option<f64> {
     let (digits, exponent) = text.split_once('p')?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let exponent = parse_int(exponent.as_bytes(), Some(10))
-        .map_or_else(|bound| (bound != 0).then_some(bound), Some)?;
-    let mut exponent = i128::from(exponent) - 4 * fraction.len() as i128;
-    let mut mantissa = None;
-    for digit in whole.chars().chain(fraction.chars()) {
-        let (digit, so_far) = (u128::from(digit.to_digit(16)?), mantissa.unwrap_or(0));
-        // Digits far beyond a float64's precision only break ties.
-        let is_full = so_far >> 100 != 0;
-        mantissa = Some(if is_full {
-            so_far | u128::from(digit != 0)
-        } else {
-            so_far << 4 | digit
-        });
-        exponent += if is_full { 4 } else { 0 };
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
     }
+    let exponent = match parse_int(exponent.as_bytes(), Some(10)) {
+        Ok(exponent) => exponent,
+        Err(0) => return None,
+        Err(bound) => bound,
+    };
+    let mut exponent = i128::from(exponent) - 4 * fraction.len() as i128;
+    let mut mantissa: u128 = 0;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = u128::from(digit.to_digit(16)?);
+        if mantissa >> 100 == 0 {
+            mantissa = (mantissa << 4) | digit;
+        } else {
+            // Digits far beyond a float64's precision only break ties.
+            mantissa |= u128::from(digit != 0);
+            exponent += 4;
+        }
+    }
+    // The power is applied in two halves, because it may be out of range where the result is not.
     let exponent = exponent.clamp(-2000, 2000) as i32;
-    Some(mantissa? as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2))
+    Some(mantissa as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2))
 }
 
 /// Go's `int64(number)`, where the language defines it.
 pub fn truncate(number: f64) -> Option<i64> {
-    (number >= i64::MIN as f64 && number < -(i64::MIN as f64)).then_some(number as i64)
+    let lowest = i64::MIN as f64;
+    if (lowest..-lowest).contains(&number) {
+        Some(number as i64)
+    } else {
+        None
+    }
 }
 
 /// Go's `%q`, or `%+q` when `ascii_only`.

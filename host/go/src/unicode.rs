@@ -44,6 +44,7 @@ class!(is_printable, r"\pL\pM\pN\pP\pS", |ascii| !ascii
     .is_ascii_control());
 class!(is_known, r"\p{Any}", |_| true);
 
+/// Go maps a character only to a single other one, and only if its tables have both.
 fn one_to_one(character: char, mut mapped: impl Iterator<Item = char>) -> char {
     match (mapped.next(), mapped.next()) {
         (Some(only), None) if is_known(character) && is_known(only) => only,
@@ -100,6 +101,8 @@ pub fn is_broken((character, bytes): (char, &[u8])) -> bool {
 /// Go's `strings.Map`.
 pub fn map(text: &[u8], mut change: impl FnMut(char) -> char) -> Vec<u8> {
     let mut changed = Vec::with_capacity(text.len());
-    runes(text).for_each(|(character, _)| changed.push_char(change(character)));
+    for (character, _) in runes(text) {
+        changed.push_char(change(character));
+    }
     changed
 }

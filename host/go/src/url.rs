@@ -71,20 +71,27 @@ impl Url {
         if first_segment_has_colon(path) {
             return Err("first path segment in URL cannot contain colon");
         }
-        if let Some(after) = path
-            .strip_prefix(b"//")
-            .filter(|after| !scheme.is_empty() || !after.starts_with(b"/"))
+        // Without a scheme, three slashes start a path and not an empty host.
+        if let Some(after) = path.strip_prefix(b"//")
+            && (!scheme.is_empty() || !after.starts_with(b"/"))
         {
-            let authority;
-            (authority, path) = after.split_at(after.find_byte(b'/').unwrap_or(after.len()));
-            let parts = authority.rsplit_once_str("@");
-            url.userinfo = parts
-                .map(|(userinfo, _)| normalize_userinfo(userinfo))
-                .transpose()?;
-            url.host = read_host(parts.map_or(authority, |(_, host)| host))?;
+            let path_start = after.find_byte(b'/').unwrap_or(after.len());
+            url.read_authority(&after[..path_start])?;
+            path = &after[path_start..];
         }
-        (url.path, url.raw_path) = (unescape(path)?, path.into());
+        url.path = unescape(path)?;
+        url.raw_path = path.into();
         Ok(url)
+    }
+
+    fn read_authority(&mut self, authority: &[u8]) -> Fallible<()> {
+        let mut host = authority;
+        if let Some((userinfo, after)) = authority.rsplit_once_str("@") {
+            self.userinfo = Some(normalize_userinfo(userinfo)?);
+            host = after;
+        }
+        self.host = read_host(host)?;
+        Ok(())
     }
 
     pub fn hostname(&self) -> &[u8] {
@@ -107,12 +114,12 @@ impl Url {
 
     /// The path as it was written, unless some of that needs escaping.
     pub fn escaped_path(&self) -> Vec<u8> {
-        let is_fit = !self.raw_path.is_empty()
+        let is_usable = !self.raw_path.is_empty()
             && self
                 .raw_path
                 .iter()
-                .all(|byte| is_kept(*byte, WRITTEN_PATH));
-        if is_fit {
+                .all(|byte| stays_unescaped(*byte, WRITTEN_PATH));
+        if is_usable {
             self.raw_path.clone()
         } else {
             escape(&self.path, PATH)
@@ -131,59 +138,61 @@ impl Url {
             })
     }
 
+    /// Go's `URL.String`.
     pub fn join(&self) -> Vec<u8> {
-        let mut text = if self.scheme.is_empty() {
-            Vec::new()
-        } else {
-            [&self.scheme[..], b":"].concat()
-        };
-        text.extend(&self.opaque);
-        if self.opaque.is_empty() {
-            if !self.host.is_empty()
-                || self.userinfo.is_some()
-                || !(self.scheme.is_empty() || self.path.is_empty())
-            {
-                text.extend(b"//");
-                text.extend(
-                    self.userinfo
-                        .iter()
-                        .flat_map(|userinfo| userinfo.iter().chain(b"@")),
-                );
-                text.extend(escape(&self.host, HOST));
-            }
-            if !self.host.is_empty() && !self.path.is_empty() && !self.path.starts_with(b"/") {
-                text.push(b'/');
-            } else if text.is_empty() && first_segment_has_colon(&self.path) {
-                text.extend(b"./");
-            }
-            text.extend(escape(
-                &self.path,
-                if self.path == b"*" { "*" } else { PATH },
-            ));
+        let mut text = self.scheme.clone();
+        if !self.scheme.is_empty() {
+            text.push(b':');
         }
-        for (mark, part) in [
-            (b'?', &self.query),
-            (b'#', &escape(&self.fragment, FRAGMENT)),
-        ] {
-            if !part.is_empty() {
-                text.push(mark);
-                text.extend(part);
-            }
+        if self.opaque.is_empty() {
+            self.write_authority(&mut text);
+            self.write_path(&mut text);
+        } else {
+            text.extend(&self.opaque);
+        }
+        if !self.query.is_empty() {
+            text.push(b'?');
+            text.extend(&self.query);
+        }
+        if !self.fragment.is_empty() {
+            text.push(b'#');
+            text.extend(escape(&self.fragment, FRAGMENT));
         }
         text
+    }
+
+    fn write_authority(&self, text: &mut Vec<u8>) {
+        let has_scheme_and_path = !self.scheme.is_empty() && !self.path.is_empty();
+        if self.host.is_empty() && self.userinfo.is_none() && !has_scheme_and_path {
+            return;
+        }
+        text.extend(b"//");
+        if let Some(userinfo) = &self.userinfo {
+            text.extend(userinfo);
+            text.push(b'@');
+        }
+        text.extend(escape(&self.host, HOST));
+    }
+
+    fn write_path(&self, text: &mut Vec<u8>) {
+        if !self.host.is_empty() && !self.path.is_empty() && !self.path.starts_with(b"/") {
+            text.push(b'/');
+        } else if text.is_empty() && first_segment_has_colon(&self.path) {
+            // Otherwise the first segment would be read as a scheme.
+            text.extend(b"./");
+        }
+        let unescaped = if self.path == b"*" { "*" } else { PATH };
+        text.extend(escape(&self.path, unescaped));
     }
 }
 
 /// Whether `ParseRequestURI` accepts it: an absolute URL or path, in which `#` starts no fragment.
 pub fn is_request_uri(text: &str) -> bool {
-    // Without a scheme, `//` starts a path here and not a host, as `///` does anywhere.
-    match text.starts_with('/') {
-        true => Url::without_fragment(format!("//{text}").as_bytes()).is_ok(),
-        false => {
-            text == "*"
-                || Url::without_fragment(text.as_bytes()).is_ok_and(|url| !url.scheme.is_empty())
-        }
+    if text.starts_with('/') {
+        // Here even `//` starts a path. An empty host in front makes the parser read it that way.
+        return Url::without_fragment(format!("//{text}").as_bytes()).is_ok();
     }
+    text == "*" || Url::without_fragment(text.as_bytes()).is_ok_and(|url| !url.scheme.is_empty())
 }
 
 fn is_scheme(text: &[u8]) -> bool {
@@ -204,7 +213,10 @@ fn first_segment_has_colon(path: &[u8]) -> bool {
 }
 
 fn normalize_userinfo(text: &[u8]) -> Fallible<Vec<u8>> {
-    if !text.iter().all(|byte| is_kept(*byte, ":!$&'()*+,;=%@")) {
+    if !text
+        .iter()
+        .all(|byte| stays_unescaped(*byte, ":!$&'()*+,;=%@"))
+    {
         return Err("invalid userinfo");
     }
     let parts = text
@@ -215,31 +227,19 @@ fn normalize_userinfo(text: &[u8]) -> Fallible<Vec<u8>> {
 
 fn read_host(text: &[u8]) -> Fallible<Vec<u8>> {
     let host = unescape(text)?;
-    let zone = text
-        .find("%25")
-        .filter(|_| text.starts_with(b"["))
-        .unwrap_or(text.len());
+    let zone = match text.find("%25") {
+        Some(start) if text.starts_with(b"[") => start,
+        _ => text.len(),
+    };
     // ASCII may be escaped only in the zone of an IPv6 address.
     let is_allowed = |at: usize| match (text[at], decode_escape(&text[at..])) {
         (_, Some(b'%')) => true,
-        (_, Some(byte)) if at > zone => byte == b' ' || is_kept(byte, HOST),
+        (_, Some(byte)) if at > zone => byte == b' ' || stays_unescaped(byte, HOST),
         (_, Some(byte)) => !byte.is_ascii(),
-        (byte, None) => !byte.is_ascii() || is_kept(byte, HOST),
+        (byte, None) => !byte.is_ascii() || stays_unescaped(byte, HOST),
     };
     let is_well_formed = match text.rfind_byte(b'[') {
-        Some(0) => text[1..]
-            .rsplit_once_str("]")
-            .is_some_and(|(address, port)| {
-                let (address, zone) = address
-                    .split_once_str("%25")
-                    .unwrap_or((address, b"absent"));
-                let is_address = address
-                    .to_str()
-                    .is_ok_and(|address| address.parse::<Ipv6Addr>().is_ok());
-                is_address
-                    && !zone.is_empty()
-                    && (port.is_empty() || port.strip_prefix(b":").is_some_and(is_port))
-            }),
+        Some(0) => is_bracketed_host(&text[1..]),
         Some(_) => false,
         None => text
             .rsplit_once_str(":")
@@ -252,7 +252,23 @@ fn read_host(text: &[u8]) -> Fallible<Vec<u8>> {
     }
 }
 
-fn is_kept(byte: u8, punctuation: &str) -> bool {
+/// Whether the text after a `[` is an IPv6 address with an optional zone, then `]` and an optional port.
+fn is_bracketed_host(text: &[u8]) -> bool {
+    let Some((inside, after)) = text.rsplit_once_str("]") else {
+        return false;
+    };
+    let address = match inside.split_once_str("%25") {
+        Some((_, [])) => return false,
+        Some((address, _zone)) => address,
+        None => inside,
+    };
+    let is_address = address
+        .to_str()
+        .is_ok_and(|address| address.parse::<Ipv6Addr>().is_ok());
+    is_address && (after.is_empty() || after.strip_prefix(b":").is_some_and(is_port))
+}
+
+fn stays_unescaped(byte: u8, punctuation: &str) -> bool {
     byte.is_ascii_alphanumeric()
         || b"-_.~".contains(&byte)
         || punctuation.as_bytes().contains(&byte)
@@ -261,7 +277,7 @@ fn is_kept(byte: u8, punctuation: &str) -> bool {
 fn escape(text: &[u8], punctuation: &str) -> Vec<u8> {
     let mut escaped = Vec::with_capacity(text.len());
     for byte in text {
-        if is_kept(*byte, punctuation) {
+        if stays_unescaped(*byte, punctuation) {
             escaped.push(*byte)
         } else {
             escaped.extend(format!("%{byte:02X}").bytes())

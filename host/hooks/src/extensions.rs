@@ -1,4 +1,4 @@
-//! The seam between the pure patch pipeline and whatever runs external patches.
+//! The interface between the pure patch pipeline and whatever runs external patches.
 
 use std::fmt;
 
@@ -38,7 +38,8 @@ pub trait Extensions: Sync {
     ) -> Result<LifecycleResponse, Failure>;
 }
 
-/// The work that a module did for an answer, even if that came from a cache. Another extension's is 0.
+/// The work that a module did to compute an answer. A cached answer reports the same amount as the original call.
+/// An extension that is not a module reports 0.
 pub type Fuel = u64;
 
 /// Who is calling, and for which handler.

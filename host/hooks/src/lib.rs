@@ -1,8 +1,15 @@
 //! Runtime SDK messages (`hooks.runtime.cluster.x-k8s.io/v1alpha1`), and the trait through which the patch
 //! pipeline calls whatever answers them.
 //!
-//! A request is a list of [`Item`]s, one for each template, with the Cluster's variables. Templates and variable
-//! values stay JSON text, so nobody parses what they do not read.
+//! # Data model
+//!
+//! - A [`TopologyRequest`] has the Cluster's [`Variable`]s and one [`Item`] for each template. GeneratePatches answers
+//!   it with [`Patch`]es, and ValidateTopology with only a [`Status`].
+//! - DiscoverVariables answers a patch's [`Settings`] with [`VariableDefinition`]s.
+//! - A [`LifecycleRequest`] tells of a [`LifecycleHook`], and its [`LifecycleResponse`] may block the Cluster.
+//! - [`Extensions`] makes these calls. A [`Call`] says who is asking, and the result is an [`Answer`] or a [`Failure`].
+//!
+//! Templates and variable values stay JSON text, so that code which only passes them on does not have to parse them.
 
 mod extensions;
 mod lifecycle;

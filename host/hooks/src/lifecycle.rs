@@ -1,4 +1,4 @@
-//! The hooks that are about a Cluster and not its templates. Only other extensions answer them.
+//! The lifecycle hooks, which are about a Cluster and not its templates. Modules never answer them.
 
 use std::collections::BTreeMap;
 
@@ -22,13 +22,14 @@ pub enum LifecycleHook {
     GenerateUpgradePlan,
 }
 
-/// The body of any of them, less `apiVersion` and `kind`. Each hook sets the fields that it has.
+/// The request of any lifecycle hook, without `apiVersion` and `kind`. Each hook sets the fields that it has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LifecycleRequest {
     #[serde(skip_serializing_if = "Settings::is_empty")]
     pub settings: Settings,
     pub cluster: Value,
+    /// The Kubernetes versions by field name, such as `toKubernetesVersion`. The names differ from hook to hook.
     #[serde(flatten)]
     pub versions: BTreeMap<&'static str, String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -43,7 +44,7 @@ pub struct LifecycleRequest {
 pub struct LifecycleResponse {
     #[serde(deserialize_with = "null_as_empty")]
     pub message: String,
-    /// Any value but 0 blocks.
+    /// Any value but 0 blocks the operation that the hook is about.
     #[serde(deserialize_with = "null_as_empty")]
     pub retry_after_seconds: i32,
     #[serde(deserialize_with = "null_as_empty")]

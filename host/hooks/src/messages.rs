@@ -9,7 +9,7 @@ pub const API_VERSION: &str = "hooks.runtime.cluster.x-k8s.io/v1alpha1";
 
 pub type Settings = BTreeMap<String, String>;
 
-/// The body of both GeneratePatches and ValidateTopology, less `apiVersion` and `kind`.
+/// The body of both GeneratePatches and ValidateTopology, without `apiVersion` and `kind`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct TopologyRequest {
     #[serde(
@@ -48,7 +48,7 @@ pub struct Item {
     pub variables: Vec<Variable>,
 }
 
-/// The field that refers to what a template becomes.
+/// The object and field that refer to the template, or to the object that is made from it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct HolderReference {

@@ -20,11 +20,8 @@ pub(crate) fn check(definition: &Definition, object: &mut Value) -> Vec<Violatio
     walk.visit(&definition.shape, object);
 
     // A placeholder also breaks its field's type or pattern, which would only distract from the cause.
-    let Walk {
-        mut violations,
-        placeholders,
-        ..
-    } = walk;
+    let mut violations = walk.violations;
+    let placeholders = walk.placeholders;
     let explained: HashSet<_> = placeholders
         .iter()
         .map(|found| found.pointer.as_str())
@@ -47,9 +44,11 @@ struct Walk {
 impl Walk {
     fn validate(&mut self, definition: &Definition, value: &mut Value) {
         definition.schema.apply_defaults(value);
+        let is_nested_schema = !self.pointer.is_empty();
         for mut violation in definition.schema.validate(value, None) {
             // The CRD accepts any keyword in a nested schema, and Cluster API ignores those that it does not know.
-            if self.pointer.is_empty() || violation.kind != ViolationKind::UnknownField {
+            let is_ignored = is_nested_schema && violation.kind == ViolationKind::UnknownField;
+            if !is_ignored {
                 violation.pointer.insert_str(0, &self.pointer);
                 self.violations.push(violation);
             }
@@ -57,9 +56,16 @@ impl Walk {
     }
 
     fn visit(&mut self, shape: &Shape, value: &mut Value) {
+        if matches!(shape.form, Form::Any | Form::Text) {
+            return;
+        }
+        if let Value::String(text) = &*value
+            && let Some(found) = placeholder(text)
+        {
+            self.report_placeholder(found);
+            return;
+        }
         match (&shape.form, value) {
-            (Form::Any | Form::Text, _) => {}
-            (_, Value::String(text)) if self.found_placeholder(text) => {}
             (Form::Duration, Value::String(text)) if duration::parse(&*text).is_none() => {
                 self.report(
                     ViolationKind::Constraint,
@@ -108,8 +114,8 @@ impl Walk {
         if schema.is_null() {
             *schema = Map::new().into();
         }
-        if let (Form::Object(known), Some(keywords)) =
-            (&NESTED_SCHEMA.shape.form, schema.as_object_mut())
+        if let Form::Object(known) = &NESTED_SCHEMA.shape.form
+            && let Some(keywords) = schema.as_object_mut()
         {
             keywords.retain(|name, _| known.contains_key(name));
         }
@@ -117,10 +123,7 @@ impl Walk {
         self.visit(&NESTED_SCHEMA.shape, schema);
     }
 
-    fn found_placeholder(&mut self, text: &str) -> bool {
-        let Some(found) = placeholder(text) else {
-            return false;
-        };
+    fn report_placeholder(&mut self, found: &str) {
         let message = format!(
             "{found} is a clusterctl variable that has not been substituted; run `clusterctl generate yaml`"
         );
@@ -129,7 +132,6 @@ impl Walk {
             kind: ViolationKind::Constraint,
             message,
         });
-        true
     }
 
     fn report(&mut self, kind: ViolationKind, message: String) {
@@ -145,21 +147,23 @@ impl Walk {
         fields: &mut Map<String, Value>,
         visit: impl Fn(&mut Self, &str, &mut Value),
     ) {
-        let parent = self.pointer.len();
+        let parent_length = self.pointer.len();
         for (name, field) in fields {
             push_key(&mut self.pointer, name);
-            self.found_placeholder(name);
+            if let Some(found) = placeholder(name) {
+                self.report_placeholder(found);
+            }
             visit(self, name, field);
-            self.pointer.truncate(parent);
+            self.pointer.truncate(parent_length);
         }
     }
 
     fn each_item(&mut self, items: &mut [Value], visit: impl Fn(&mut Self, &mut Value)) {
-        let parent = self.pointer.len();
+        let parent_length = self.pointer.len();
         for (index, item) in items.iter_mut().enumerate() {
             self.pointer.extend(["/", &index.to_string()]);
             visit(self, item);
-            self.pointer.truncate(parent);
+            self.pointer.truncate(parent_length);
         }
     }
 }

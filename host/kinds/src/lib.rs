@@ -1,8 +1,16 @@
 //! The shape of Cluster API's own kinds, and conversion from v1beta1.
 //!
-//! An object is JSON throughout. [`admit`] takes a Cluster or ClusterClass as a person wrote it and gives an
-//! [`Admitted`]: the v1beta2 object that the API server would store, and the violations for which it would refuse.
-//! The fields of both kinds are listed in `shapes/`. What Cluster API's validating webhooks check is not here.
+//! # Data model
+//!
+//! - An object is JSON throughout.
+//! - [`admit`] takes a Cluster or ClusterClass as a person wrote it. It gives an [`Admitted`]: the v1beta2 object that
+//!   the API server would store, and the violations for which the API server would refuse it.
+//! - A *shape* is a CRD's schema in a short notation. The files in `shapes/` have those of both kinds.
+//! - A *move* says where a field of v1beta1 went in v1beta2. [`to_v1beta2`] applies the moves to an object, and
+//!   [`v1beta1_pointer`] undoes them for a JSON pointer.
+//! - A [`Release`] is the minor release of Cluster API to agree with.
+//!
+//! What Cluster API's core webhooks check is not here. [`kubeadm`] has the schemas and webhook rules of kubeadm's kinds.
 
 mod catalog;
 mod check;
@@ -28,7 +36,7 @@ const V1BETA2: &str = "cluster.x-k8s.io/v1beta2";
 pub struct Admitted {
     /// As v1beta2, with defaults and without unknown fields or nulls. A best effort if there are violations.
     pub object: Value,
-    /// All of them, with pointers into the original object.
+    /// Every violation, with pointers into the original object.
     pub violations: Vec<Violation>,
 }
 
@@ -36,26 +44,10 @@ pub struct Admitted {
 ///
 /// Both releases accept the same fields.
 pub fn admit(mut object: Value, release: Release) -> Admitted {
-    let text = |field: &str| object[field].as_str().unwrap_or_default();
-    let Some(definition) = catalog::definition(text("apiVersion"), text("kind")) else {
-        let (pointer, message) = match text("kind") {
-            kind @ ("Cluster" | "ClusterClass") => (
-                "/apiVersion",
-                format!(
-                    "Cluster API {release} has no {kind} in {:?}; use {V1BETA2} or {V1BETA1}",
-                    text("apiVersion")
-                ),
-            ),
-            kind => (
-                "/kind",
-                format!("must be Cluster or ClusterClass, not {kind:?}"),
-            ),
-        };
-        let violations = vec![Violation {
-            pointer: pointer.into(),
-            kind: ViolationKind::Constraint,
-            message,
-        }];
+    let api_version = object["apiVersion"].as_str().unwrap_or_default();
+    let kind = object["kind"].as_str().unwrap_or_default();
+    let Some(definition) = catalog::definition(api_version, kind) else {
+        let violations = vec![unknown_type(api_version, kind, release)];
         return Admitted { object, violations };
     };
     let written = object.clone();
@@ -70,8 +62,25 @@ pub fn admit(mut object: Value, release: Release) -> Admitted {
     }
 }
 
+fn unknown_type(api_version: &str, kind: &str, release: Release) -> Violation {
+    if matches!(kind, "Cluster" | "ClusterClass") {
+        return Violation {
+            pointer: "/apiVersion".into(),
+            kind: ViolationKind::Constraint,
+            message: format!(
+                "Cluster API {release} has no {kind} in {api_version:?}; use {V1BETA2} or {V1BETA1}"
+            ),
+        };
+    }
+    Violation {
+        pointer: "/kind".into(),
+        kind: ViolationKind::Constraint,
+        message: format!("must be Cluster or ClusterClass, not {kind:?}"),
+    }
+}
+
 /// Cluster API defaults a Cluster's variables before the API server validates it. Each variable then has a `value`,
-/// if only null, and an empty list of them may have gained entries. Whether they are sound depends on the class.
+/// if only null, and an empty list of them may have gained entries. Whether they are valid depends on the class.
 fn is_settled_by_defaulting(violation: &Violation, object: &Value) -> bool {
     let Some(pointer) = violation.pointer.strip_prefix("/spec/topology/") else {
         return false;
@@ -84,24 +93,25 @@ fn is_settled_by_defaulting(violation: &Violation, object: &Value) -> bool {
 }
 
 /// A v1beta1 Cluster that gains any default is validated after a trip through v1beta2, which drops these fields if
-/// they are empty. Nearly every class has a default, so they are let through without asking it.
+/// they are empty. Nearly every class has a default, so we accept these empty fields without looking at the class.
 fn is_lost_in_conversion(violation: &Violation, object: &Value) -> bool {
     let Some((parent, field)) = violation.pointer.rsplit_once('/') else {
         return false;
     };
-    let is = |pointer: &str, empty: Value| object.pointer(pointer) == Some(&empty);
-    object["apiVersion"] == V1BETA1
-        && object["kind"] == "Cluster"
-        && violation.kind != ViolationKind::UnknownField
-        && match field {
-            "classNamespace" | "serviceDomain" | "failureDomain" | "unhealthyRange" => {
-                is(&violation.pointer, json!(""))
-            }
-            "taints" | "unhealthyMachineConditions" => is(&violation.pointer, json!([])),
-            "rollout" => is(&violation.pointer, json!({})),
-            "cidrBlocks" => is(parent, json!({})),
-            _ => false,
+    let is_v1beta1_cluster = object["apiVersion"] == V1BETA1 && object["kind"] == "Cluster";
+    if !is_v1beta1_cluster || violation.kind == ViolationKind::UnknownField {
+        return false;
+    }
+    let value = object.pointer(&violation.pointer);
+    match field {
+        "classNamespace" | "serviceDomain" | "failureDomain" | "unhealthyRange" => {
+            value == Some(&json!(""))
         }
+        "taints" | "unhealthyMachineConditions" => value == Some(&json!([])),
+        "rollout" => value == Some(&json!({})),
+        "cidrBlocks" => object.pointer(parent) == Some(&json!({})),
+        _ => false,
+    }
 }
 
 /// What is wrong with the `metadata` of an object of any kind.

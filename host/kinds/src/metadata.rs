@@ -8,61 +8,63 @@ const MAX_NAMESPACE: usize = 63;
 
 pub(crate) fn check(object: &mut Value) -> Vec<Violation> {
     blank_null_entries(object);
-    let given = |field: &str| {
-        object["metadata"][field]
-            .as_str()
-            .filter(|text| !text.is_empty())
-    };
+    let metadata = &object["metadata"];
+    let non_empty = |field: &str| metadata[field].as_str().filter(|text| !text.is_empty());
     let mut violations = Vec::new();
-    let mut report = |field: &str, kind, message: String| {
+
+    let lacks_name = metadata["name"].is_null() || metadata["name"] == "";
+    if lacks_name && non_empty("generateName").is_none() {
         violations.push(Violation {
-            pointer: format!("/metadata/{field}"),
-            kind,
-            message,
+            pointer: "/metadata/name".into(),
+            kind: ViolationKind::Required,
+            message: "required field \"name\" is missing".into(),
         });
-    };
-    let name = &object["metadata"]["name"];
-    if (name.is_null() || name == "") && given("generateName").is_none() {
-        report(
-            "name",
-            ViolationKind::Required,
-            "required field \"name\" is missing".into(),
-        );
+    }
+    if let Some(name) = non_empty("name")
+        && !is_subdomain(name)
+    {
+        violations.push(invalid_name("/metadata/name", name));
     }
     // A generated name continues after its prefix, which may therefore end with a dash.
-    for (field, continues_after) in [("name", &[][..]), ("generateName", &['-'])] {
-        if let Some(name) =
-            given(field).filter(|name| !is_subdomain(name.trim_end_matches(continues_after)))
-        {
-            report(
-                field,
-                ViolationKind::Constraint,
-                invalid(name, "name", MAX_NAME, "digits, '-' or '.'"),
-            );
-        }
-    }
-    if let Some(name) =
-        given("namespace").filter(|name| name.len() > MAX_NAMESPACE || !is_label(name))
+    if let Some(prefix) = non_empty("generateName")
+        && !is_subdomain(prefix.trim_end_matches('-'))
     {
-        report(
-            "namespace",
-            ViolationKind::Constraint,
-            invalid(name, "namespace", MAX_NAMESPACE, "digits or '-'"),
-        );
+        violations.push(invalid_name("/metadata/generateName", prefix));
+    }
+    if let Some(namespace) = non_empty("namespace")
+        && (namespace.len() > MAX_NAMESPACE || !is_label(namespace))
+    {
+        violations.push(Violation {
+            pointer: "/metadata/namespace".into(),
+            kind: ViolationKind::Constraint,
+            message: invalid(namespace, "namespace", MAX_NAMESPACE, "digits or '-'"),
+        });
     }
     violations
 }
 
+fn invalid_name(pointer: &str, name: &str) -> Violation {
+    Violation {
+        pointer: pointer.into(),
+        kind: ViolationKind::Constraint,
+        message: invalid(name, "name", MAX_NAME, "digits, '-' or '.'"),
+    }
+}
+
 /// ObjectMeta is decoded as a Go struct, where a null label is an empty one; a schema would drop it.
 fn blank_null_entries(object: &mut Value) {
+    let Some(metadata) = object.get_mut("metadata") else {
+        return;
+    };
     for field in ["labels", "annotations"] {
-        let entries = object
-            .get_mut("metadata")
-            .and_then(|metadata| metadata.get_mut(field)?.as_object_mut());
-        let entries = entries.into_iter().flatten();
-        entries
-            .filter(|(_, value)| value.is_null())
-            .for_each(|(_, value)| *value = "".into());
+        let Some(Value::Object(entries)) = metadata.get_mut(field) else {
+            continue;
+        };
+        for value in entries.values_mut() {
+            if value.is_null() {
+                *value = "".into();
+            }
+        }
     }
 }
 
@@ -80,9 +82,9 @@ fn is_label(text: &str) -> bool {
             .all(|character| is_alphanumeric(character) || character == '-')
 }
 
-fn invalid(text: &str, noun: &str, most: usize, others: &str) -> String {
+fn invalid(text: &str, noun: &str, max_length: usize, others: &str) -> String {
     format!(
-        "{text:?} is not a valid {noun}: use at most {most} lower-case letters, {others}, \
+        "{text:?} is not a valid {noun}: use at most {max_length} lower-case letters, {others}, \
          starting and ending with a letter or digit"
     )
 }

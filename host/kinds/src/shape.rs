@@ -12,7 +12,7 @@
 //! | `schema`, `schemaList`, `schemaMap` | Variable schemas, which the CRD leaves to Cluster API's webhook |
 //! | `boolean`, `intOrString`, `timestamp`, `duration`, `any` | What they say |
 //!
-//! The files are part of the program, so a mistake in them is a panic, which any test meets.
+//! The files are part of the program, so a mistake in them causes a panic, which the tests would show.
 
 use std::collections::BTreeMap;
 
@@ -116,7 +116,7 @@ impl Shape {
 
     fn list(words: &[&str], item: &Value) -> Self {
         let mut keywords = json!({"type": "array"});
-        bound(&mut keywords, words[0], "minItems", "maxItems");
+        set_bounds(&mut keywords, words[0], "minItems", "maxItems");
         if let [_, "by", keys @ ..] = words {
             keywords["x-kubernetes-list-type"] = "map".into();
             keywords["x-kubernetes-list-map-keys"] = keys.into();
@@ -128,43 +128,31 @@ impl Shape {
     }
 
     fn leaf(words: &[&str]) -> Self {
-        let unchecked = |form| (form, json!({"x-kubernetes-preserve-unknown-fields": true}));
-        let (form, keywords) = match words {
-            ["map", item @ ..] => (
-                Form::Map(Self::leaf(item).into()),
-                json!({"type": "object"}),
-            ),
-            ["string", constraints @ ..] => (Form::Scalar, string(constraints)),
-            ["text", constraints @ ..] => (Form::Text, string(constraints)),
-            ["duration"] => (Form::Duration, string(&[])),
-            ["timestamp"] => (
+        let shape = |form, keywords| Self { form, keywords };
+        let unchecked = |form| shape(form, json!({"x-kubernetes-preserve-unknown-fields": true}));
+        match words {
+            ["map", item @ ..] => {
+                let form = Form::Map(Self::leaf(item).into());
+                shape(form, json!({"type": "object"}))
+            }
+            ["string", constraints @ ..] => shape(Form::Scalar, string(constraints)),
+            ["text", constraints @ ..] => shape(Form::Text, string(constraints)),
+            ["duration"] => shape(Form::Duration, string(&[])),
+            ["timestamp"] => shape(
                 Form::Scalar,
                 json!({"type": "string", "format": "date-time"}),
             ),
-            ["one", "of", choices @ ..] => (Form::Scalar, choice(choices)),
-            [format @ ("int32" | "int64"), bounds @ ..] => {
-                let mut keywords = json!({"type": "integer", "format": format});
-                bounds
-                    .iter()
-                    .for_each(|range| bound(&mut keywords, range, "minimum", "maximum"));
-                (
-                    if *format == "int32" {
-                        Form::Int32
-                    } else {
-                        Form::Scalar
-                    },
-                    keywords,
-                )
-            }
-            ["boolean"] => (Form::Scalar, json!({"type": "boolean"})),
-            ["intOrString"] => (Form::Int32, json!({"x-kubernetes-int-or-string": true})),
+            ["one", "of", choices @ ..] => shape(Form::Scalar, choice(choices)),
+            ["int32", ranges @ ..] => shape(Form::Int32, integer("int32", ranges)),
+            ["int64", ranges @ ..] => shape(Form::Scalar, integer("int64", ranges)),
+            ["boolean"] => shape(Form::Scalar, json!({"type": "boolean"})),
+            ["intOrString"] => shape(Form::Int32, json!({"x-kubernetes-int-or-string": true})),
             ["any"] => unchecked(Form::Any),
             ["schema"] => unchecked(Form::Schema),
             ["schemaList"] => unchecked(Form::SchemaList),
             ["schemaMap"] => unchecked(Form::SchemaMap),
             _ => panic!("{words:?} is not a shape"),
-        };
-        Self { form, keywords }
+        }
     }
 }
 
@@ -176,15 +164,23 @@ fn words(notation: &Value) -> Vec<&str> {
         .collect()
 }
 
-fn bound(keywords: &mut Value, range: &str, least: &str, most: &str) {
+fn set_bounds(keywords: &mut Value, range: &str, min_keyword: &str, max_keyword: &str) {
     let (low, high) = range
         .split_once("..")
         .expect("bounds are written LOW..HIGH");
-    for (keyword, limit) in [(least, low), (most, high)] {
+    for (keyword, limit) in [(min_keyword, low), (max_keyword, high)] {
         if !limit.is_empty() {
             keywords[keyword] = limit.parse::<u32>().expect("a bound is a number").into();
         }
     }
+}
+
+fn integer(format: &str, ranges: &[&str]) -> Value {
+    let mut keywords = json!({"type": "integer", "format": format});
+    for range in ranges {
+        set_bounds(&mut keywords, range, "minimum", "maximum");
+    }
+    keywords
 }
 
 fn string(constraints: &[&str]) -> Value {
@@ -197,7 +193,9 @@ fn string(constraints: &[&str]) -> Value {
                     "message": format!("cannot be a reserved condition: {}", RESERVED_CONDITIONS.join(", ")),
                 }]);
             }
-            range if range.contains("..") => bound(&mut keywords, range, "minLength", "maxLength"),
+            range if range.contains("..") => {
+                set_bounds(&mut keywords, range, "minLength", "maxLength")
+            }
             name => keywords["pattern"] = pattern(name).into(),
         }
     }

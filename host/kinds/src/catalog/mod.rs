@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::shape::Shape;
 use crate::{V1BETA1, V1BETA2};
 
+/// What a CRD says of one version of one kind, in the two forms that checking needs.
 pub(crate) struct Definition {
     pub(crate) shape: Shape,
     pub(crate) schema: Schema,

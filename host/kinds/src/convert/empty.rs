@@ -1,6 +1,6 @@
 //! Go leaves empty fields out when it writes v1beta2, and v1beta2's schema refuses most of them.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// Drops what is empty from a spec, leaving users' own values alone.
 pub(super) fn drop_empty(value: &mut Value) {
@@ -11,6 +11,7 @@ pub(super) fn drop_empty(value: &mut Value) {
     }
 }
 
+/// Drops what is empty inside a field, and returns whether the field itself stays.
 fn keep_field(name: &str, field: &mut Value) -> bool {
     match name {
         "value" | "dataSecretName" => return !field.is_null(),
@@ -19,7 +20,7 @@ fn keep_field(name: &str, field: &mut Value) -> bool {
             drop_empty_keywords(field);
             return !field.is_null();
         }
-        // Being there at all means something for these.
+        // These have a meaning even when they are empty.
         "external" | "valueFrom" | "machineDeploymentClass" | "machinePoolClass" => {
             drop_empty(field);
             return !field.is_null();
@@ -30,12 +31,12 @@ fn keep_field(name: &str, field: &mut Value) -> bool {
 }
 
 fn drop_empty_keywords(schema: &mut Value) {
-    schema
-        .as_object_mut()
-        .into_iter()
-        .for_each(|keywords| keywords.retain(|name, value| keep_keyword(name, value)));
+    if let Some(keywords) = schema.as_object_mut() {
+        keywords.retain(|name, value| keep_keyword(name, value));
+    }
 }
 
+/// Like [`keep_field`], for a keyword of a variable's schema. There Go leaves out `false` too.
 fn keep_keyword(name: &str, value: &mut Value) -> bool {
     match name {
         "default" | "example" => return !value.is_null(),
@@ -43,16 +44,20 @@ fn keep_keyword(name: &str, value: &mut Value) -> bool {
             drop_empty_keywords(value);
             return !value.is_null();
         }
-        "properties" => value
-            .as_object_mut()
-            .into_iter()
-            .flat_map(Map::values_mut)
-            .for_each(drop_empty_keywords),
-        "allOf" | "anyOf" | "oneOf" => value
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .for_each(drop_empty_keywords),
+        "properties" => {
+            if let Some(properties) = value.as_object_mut() {
+                for schema in properties.values_mut() {
+                    drop_empty_keywords(schema);
+                }
+            }
+        }
+        "allOf" | "anyOf" | "oneOf" => {
+            if let Some(schemas) = value.as_array_mut() {
+                for schema in schemas {
+                    drop_empty_keywords(schema);
+                }
+            }
+        }
         "enum" => {}
         _ => drop_empty(value),
     }

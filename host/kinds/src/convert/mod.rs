@@ -28,10 +28,9 @@ pub fn to_v1beta2(mut object: Value) -> Value {
         apply(&mut object, stored.as_ref(), &path, moves);
     }
     for pointer in ["/spec", "/status/variables"] {
-        object
-            .pointer_mut(pointer)
-            .into_iter()
-            .for_each(empty::drop_empty);
+        if let Some(value) = object.pointer_mut(pointer) {
+            empty::drop_empty(value);
+        }
     }
     object
 }
@@ -40,39 +39,44 @@ pub fn to_v1beta2(mut object: Value) -> Value {
 pub fn v1beta1_pointer(kind: &str, v1beta2_pointer: &str) -> String {
     let mut pointer: Vec<&str> = v1beta2_pointer.split('/').skip(1).collect();
     let scopes = moves::scopes(kind).unwrap_or_default();
-    // A container that only v1beta2 has, such as `classRef`, stands for the first field that moved into it.
-    let mut container = None;
+    // An object that only v1beta2 has, such as `classRef`, is reported as the first field that moved into it.
+    let mut stand_in = None;
+    // The moves are undone in the reverse of the order in which they apply.
     for (path, moves) in scopes.iter().rev() {
-        let depth = path.split('/').count();
-        if pointer.len() <= depth
-            || !path
-                .split('/')
-                .zip(&pointer)
-                .all(|(step, token)| step == "*" || step == *token)
-        {
+        if !is_inside_scope(&pointer, path) {
             continue;
         }
-        for step in moves.iter().rev() {
-            let (from, to): (Vec<_>, Vec<_>) =
-                (step.from.split('/').collect(), step.to.split('/').collect());
+        let depth = path.split('/').count();
+        for field_move in moves.iter().rev() {
+            let from: Vec<&str> = field_move.from.split('/').collect();
+            let to: Vec<&str> = field_move.to.split('/').collect();
             let (scope, rest) = pointer.split_at(depth);
-            if let Some(inside) = rest.strip_prefix(to.as_slice()) {
-                let renamed = step.change == Change::GroupRef && inside == ["apiGroup"];
-                pointer = [scope, &from, if renamed { &["apiVersion"] } else { inside }].concat();
-                container = None;
-            } else if to.starts_with(rest) && matches!(rest, ["classRef" | "deletion" | "rollout"])
-            {
-                container = Some([scope, &from[..1]].concat());
-            } else if to.starts_with(rest) && from[1..].starts_with(rest) {
-                container = Some([scope, &from[..=rest.len()]].concat());
+            if let Some(mut inside) = rest.strip_prefix(to.as_slice()) {
+                if field_move.change == Change::GroupRef && inside == ["apiGroup"] {
+                    inside = &["apiVersion"];
+                }
+                pointer = [scope, &from, inside].concat();
+                stand_in = None;
+            } else if to.starts_with(rest) {
+                if matches!(rest, ["classRef" | "deletion" | "rollout"]) {
+                    stand_in = Some([scope, &from[..1]].concat());
+                } else if from[1..].starts_with(rest) {
+                    stand_in = Some([scope, &from[..=rest.len()]].concat());
+                }
             }
         }
     }
-    container
-        .unwrap_or(pointer)
-        .iter()
-        .flat_map(|token| ["/", token])
-        .collect()
+    let tokens = stand_in.unwrap_or(pointer);
+    tokens.iter().flat_map(|token| ["/", token]).collect()
+}
+
+/// Whether `pointer` leads to something below the scope at `path`.
+fn is_inside_scope(pointer: &[&str], path: &str) -> bool {
+    if pointer.len() <= path.split('/').count() {
+        return false;
+    }
+    let mut pairs = path.split('/').zip(pointer);
+    pairs.all(|(expected, token)| expected == "*" || expected == *token)
 }
 
 fn take_conversion_data(object: &mut Value) -> Option<Value> {
@@ -85,63 +89,63 @@ fn take_conversion_data(object: &mut Value) -> Option<Value> {
     serde_json::from_str(data?.as_str()?).ok()
 }
 
+/// Applies `moves` to each object at `path`.
+///
 /// `stored` is the same place in the conversion data, which tells an explicit zero from an unset field.
 fn apply(value: &mut Value, stored: Option<&Value>, path: &[&str], moves: &[Move]) {
     match (path, value) {
-        ([], Value::Object(fields)) => moves
-            .iter()
-            .for_each(|step| apply_move(fields, stored, step)),
+        ([], Value::Object(fields)) => {
+            for field_move in moves {
+                apply_move(fields, stored, field_move);
+            }
+        }
         (["*", rest @ ..], Value::Array(items)) => {
             for (index, item) in items.iter_mut().enumerate() {
-                apply(
-                    item,
-                    stored.and_then(|stored| stored.get(index)),
-                    rest,
-                    moves,
-                );
+                let stored = stored.and_then(|stored| stored.get(index));
+                apply(item, stored, rest, moves);
             }
         }
         ([name, rest @ ..], Value::Object(fields)) => {
-            let stored = stored.and_then(|stored| stored.get(name));
-            fields
-                .get_mut(*name)
-                .into_iter()
-                .for_each(|field| apply(field, stored, rest, moves));
+            if let Some(field) = fields.get_mut(*name) {
+                let stored = stored.and_then(|stored| stored.get(name));
+                apply(field, stored, rest, moves);
+            }
         }
         _ => {}
     }
 }
 
-fn apply_move(fields: &mut Map<String, Value>, stored: Option<&Value>, step: &Move) {
-    let value = match (step.change, take(fields, step.from)) {
+fn apply_move(fields: &mut Map<String, Value>, stored: Option<&Value>, field_move: &Move) {
+    let old_value = take(fields, field_move.from);
+    let value = match (field_move.change, old_value) {
         (Change::UnsetIsZero, None | Some(Value::Null)) => 0.into(),
         (Change::ZeroIsUnset, value) if value.as_ref().is_none_or(is_zero) => {
-            let stored = stored.and_then(|stored| stored.pointer(&format!("/{}", step.to)));
-            let Some(zero) = stored.filter(|stored| is_zero(stored)) else {
-                return;
-            };
-            zero.clone()
+            let stored = stored.and_then(|stored| stored.pointer(&format!("/{}", field_move.to)));
+            match stored {
+                Some(zero) if is_zero(zero) => zero.clone(),
+                _ => return,
+            }
         }
         (Change::Removed, _) | (_, None | Some(Value::Null)) => return,
         (Change::Seconds, Some(value)) => {
             value.as_str().and_then(seconds).map_or(value, Value::from)
         }
         (Change::TemplateRef | Change::GroupRef, Some(Value::Object(reference))) => {
-            narrowed(reference, step.change)
+            convert_reference(reference, field_move.change)
         }
         (Change::FailureDomains, Some(Value::Object(entries))) => {
             entries.into_iter().map(failure_domain).collect()
         }
         (_, Some(value)) => value,
     };
-    put(fields, step.to, value);
+    put(fields, field_move.to, value);
 }
 
 fn is_zero(value: &Value) -> bool {
     *value == false || *value == 0
 }
 
-fn narrowed(mut reference: Map<String, Value>, change: Change) -> Value {
+fn convert_reference(mut reference: Map<String, Value>, change: Change) -> Value {
     reference.retain(|name, _| matches!(name.as_str(), "apiVersion" | "kind" | "name"));
     if change == Change::GroupRef
         && let Some(Value::String(api_version)) = reference.remove("apiVersion")
@@ -179,5 +183,7 @@ fn put(fields: &mut Map<String, Value>, path: &str, value: Value) {
 
 /// The whole seconds in a duration, capped to 32 bits as Cluster API caps them.
 fn seconds(text: &str) -> Option<i64> {
-    Some((duration::parse(text)? / duration::SECOND as i64).clamp(i32::MIN.into(), i32::MAX.into()))
+    let nanoseconds = duration::parse(text)?;
+    let seconds = nanoseconds / duration::SECOND as i64;
+    Some(seconds.clamp(i32::MIN.into(), i32::MAX.into()))
 }

@@ -26,8 +26,8 @@ pub(super) enum Change {
     FailureDomains,
 }
 
-/// The moves within each object at a path, where `*` is every item of a list. Scopes apply in order, so a path is
-/// as the scopes before it have left it.
+/// A path, in which `*` is every item of a list, and the moves within each object there. Scopes apply in order, so a
+/// path uses the names that earlier scopes have already given.
 pub(super) type Scope = (&'static str, &'static [Move]);
 
 const fn changed(from: &'static str, to: &'static str, change: Change) -> Move {
@@ -136,7 +136,7 @@ const STATUS_REPLICAS: &[Move] = &[
     moved("v1beta2/availableReplicas", "availableReplicas"),
     moved("v1beta2/upToDateReplicas", "upToDateReplicas"),
 ];
-const STATUS_DONE: &[Move] = &[
+const STATUS_CLEANUP: &[Move] = &[
     removed("v1beta2"),
     in_place("observedGeneration", Change::ZeroIsUnset),
 ];
@@ -316,22 +316,27 @@ const MACHINE_HEALTH_CHECK: &[Scope] = &[(
 
 /// Every scope of a kind, in order, or `None` for a kind that is not converted.
 pub(super) fn scopes(kind: &str) -> Option<Vec<(String, &'static [Move])>> {
-    let (own, shared) = match kind {
-        "Cluster" => (CLUSTER, machines("spec/topology")),
-        "ClusterClass" => (CLUSTER_CLASS, machines("spec")),
-        "MachineDeployment" => (MACHINE_DEPLOYMENT, Vec::new()),
-        "MachinePool" => (MACHINE_POOL, Vec::new()),
-        "MachineHealthCheck" => (MACHINE_HEALTH_CHECK, health_check("spec").into()),
+    let own_scopes = match kind {
+        "Cluster" => CLUSTER,
+        "ClusterClass" => CLUSTER_CLASS,
+        "MachineDeployment" => MACHINE_DEPLOYMENT,
+        "MachinePool" => MACHINE_POOL,
+        "MachineHealthCheck" => MACHINE_HEALTH_CHECK,
         _ => return None,
     };
-    let own = own
-        .iter()
-        .chain(&[("status", STATUS_CONDITIONS), ("status", STATUS_DONE)]);
-    Some(
-        own.map(|&(path, moves)| (path.to_owned(), moves))
-            .chain(shared)
-            .collect(),
-    )
+    let mut scopes = Vec::new();
+    for &(path, moves) in own_scopes {
+        scopes.push((path.to_owned(), moves));
+    }
+    scopes.push(("status".to_owned(), STATUS_CONDITIONS));
+    scopes.push(("status".to_owned(), STATUS_CLEANUP));
+    match kind {
+        "Cluster" => scopes.extend(machines("spec/topology")),
+        "ClusterClass" => scopes.extend(machines("spec")),
+        "MachineHealthCheck" => scopes.extend(health_check("spec")),
+        _ => {}
+    }
+    Some(scopes)
 }
 
 /// The control plane and workers, which a class and a topology describe alike.
