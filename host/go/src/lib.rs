@@ -6,7 +6,7 @@
 //!
 //! Each module follows the Go package of the same name, and [`duration`] follows `time.Duration`.
 //!
-//! - A Go string is any bytes, so most functions take `&[u8]`. [`unicode::runes`] reads characters from them as Go does.
+//! - A Go string is any bytes, so most functions take `&[u8]`. [`unicode::runes`] reads characters as Go does.
 //! - A duration is a number of nanoseconds.
 //! - A [`regexp::Regexp`] is a Go pattern that has been translated for the `regex` crate.
 //! - A [`url::Url`] has the parts of a URL, without any normalising.

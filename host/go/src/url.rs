@@ -102,7 +102,8 @@ impl Url {
     }
 
     pub fn port(&self) -> &[u8] {
-        self.split_port().1
+        let (_, port) = self.split_port();
+        port
     }
 
     fn split_port(&self) -> (&[u8], &[u8]) {

@@ -64,7 +64,7 @@ pub(crate) fn as_integer(number: &Number) -> Option<i64> {
         .or_else(|| number.as_f64().and_then(whole_float))
 }
 
-/// The integer that Go's JSON has for a whole float. Go and Rust both print its shortest digits and pad them with zeros.
+/// The integer that Go writes for a whole float. Go and Rust both print its shortest digits and pad them with zeros.
 pub(crate) fn whole_float(float: f64) -> Option<i64> {
     if float.fract() != 0.0 {
         return None;

@@ -27,10 +27,11 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    /// All that it has done, in steps. A request that was refused for its size took none.
+    /// The steps to charge for the render. Work or memory beyond a limit was refused, so it is not charged.
     pub(crate) fn cost(&self) -> usize {
-        self.steps.get().min(limits::STEPS)
-            + self.memory.get().min(limits::MEMORY_BYTES) / capi_budget::BYTES_PER_STEP
+        let steps = self.steps.get().min(limits::STEPS);
+        let bytes = self.memory.get().min(limits::MEMORY_BYTES);
+        steps + bytes / capi_budget::BYTES_PER_STEP
     }
 
     pub(crate) fn work(&self, steps: usize) -> Fallible<()> {
@@ -78,10 +79,10 @@ impl Context {
     }
 
     pub(crate) fn list(&self, of: ListType, items: Vec<Value>) -> Fallible<Value> {
-        self.slice(of, items).map(Value::List)
+        self.new_list(of, items).map(Value::List)
     }
 
-    pub(crate) fn slice(&self, of: ListType, items: Vec<Value>) -> Fallible<List> {
+    pub(crate) fn new_list(&self, of: ListType, items: Vec<Value>) -> Fallible<List> {
         check_list_size(items.len())?;
         self.allocate(LIST_BYTES + items.capacity() * size_of::<Value>())?;
         let list = List::new(of, items);
@@ -150,13 +151,15 @@ impl Context {
 }
 
 impl Drop for Context {
-    /// Emptying each collection while all are still held frees cycles, and long chains without recursion.
+    /// Empties every list and map while the context still holds them all. That frees values which contain themselves,
+    /// and it frees deeply nested ones without recursion.
     fn drop(&mut self) {
-        self.lists.get_mut().iter().for_each(List::release);
-        self.maps
-            .get_mut()
-            .iter()
-            .for_each(|map| map.entries.borrow_mut().clear());
+        for list in self.lists.get_mut() {
+            list.release();
+        }
+        for map in self.maps.get_mut() {
+            map.entries.borrow_mut().clear();
+        }
     }
 }
 

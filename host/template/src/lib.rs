@@ -1,10 +1,15 @@
 //! Go's `text/template` with Sprig's hermetic functions, as Cluster API runs them.
 //!
-//! A [`Template`] is a syntax tree whose functions were looked up while parsing. A render walks it over values that
-//! carry Go's types: strings are bytes, `int` is not `int64`, `[]string` is not `[]interface {}`, and maps are shared
-//! and mutable. Each render has its own values and its own limits, and pays its caller's budget for its work.
+//! # Data model
 //!
-//! The result is Go's text or an [`Error`], never different text.
+//! - A [`Template`] is a syntax tree whose functions were looked up while parsing.
+//! - A render walks that tree over *values* that carry Go's types: strings are bytes, `int` is not `int64`, `[]string`
+//!   is not `[]interface {}`, and maps are shared and mutable.
+//! - Each render has a *context*, which owns its values and counts its work against the limits for one render. The
+//!   total is then charged to the caller's [`Budget`].
+//! - The result is [`Rendered`]: the text, and a [`Note`] for any output that is probably a mistake.
+//!
+//! A render gives the same text as Go does, or else an [`Error`]. It never gives different text.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -4,15 +4,15 @@ const MIB: usize = 1 << 20;
 
 /// Cluster API's own limit is 10,240 characters.
 pub(crate) const SOURCE_BYTES: usize = MIB / 4;
-/// Blocks and parentheses inside each other.
+/// How deeply blocks and parentheses may nest.
 pub(crate) const SYNTAX_DEPTH: usize = 100;
-/// The same while rendering, where `template` calls add to it. Sized for a 2 MiB stack in a debug build.
+/// How deeply a render may nest, counting `template` calls too. It is sized for a 2 MiB stack in a debug build.
 pub(crate) const RENDER_DEPTH: usize = 400;
-/// Lists and maps inside each other.
+/// How deeply lists and maps may nest.
 pub(crate) const VALUE_DEPTH: usize = 200;
-/// The output, and any one string.
+/// The length of the output, and of any one string.
 pub(crate) const TEXT_BYTES: usize = 4 * MIB;
-/// Any one list.
+/// The length of any one list.
 pub(crate) const LIST_ITEMS: usize = 1_000_000;
 /// All the values that one render makes, together.
 pub(crate) const MEMORY_BYTES: usize = 128 * MIB;

@@ -43,6 +43,7 @@ struct Walk<'a> {
     source: &'a str,
     variables: HashMap<&'a str, Path>,
     found: Vec<Vec<String>>,
+    /// The template calls one of [`MAP_WRITERS`], so a path that it names need not be in the data.
     is_unsure: bool,
 }
 
@@ -87,11 +88,9 @@ impl<'a> Walk<'a> {
                     otherwise,
                 } => {
                     self.pipeline(over, dot);
-                    self.variables.extend(
-                        over.targets
-                            .iter()
-                            .map(|target| (target.of(self.source), None)),
-                    );
+                    for target in &over.targets {
+                        self.variables.insert(target.of(self.source), None);
+                    }
                     self.nodes(body, &None);
                     self.nodes(otherwise, dot);
                 }
@@ -101,12 +100,14 @@ impl<'a> Walk<'a> {
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, dot: &Path) -> Path {
-        let mut values: Vec<Path> = pipeline
-            .commands
-            .iter()
-            .map(|command| self.command(command, dot))
-            .collect();
-        let value = values.pop().flatten().filter(|_| values.is_empty());
+        let mut value = None;
+        for command in &pipeline.commands {
+            value = self.command(command, dot);
+        }
+        // Whatever comes out of a pipe has been computed.
+        if pipeline.commands.len() > 1 {
+            value = None;
+        }
         for target in &pipeline.targets {
             // A name that is given a second value may hold either.
             self.variables
@@ -126,7 +127,7 @@ impl<'a> Walk<'a> {
             .collect();
         let function = command.head.span.of(self.source);
         if !LOOK_UPS.contains(&function) {
-            return head.filter(|_| arguments.is_empty());
+            return if arguments.is_empty() { head } else { None };
         }
         let mut path = arguments.into_iter().next()??;
         for key in &command.arguments[1..] {
@@ -136,7 +137,11 @@ impl<'a> Walk<'a> {
             path.push(String::from_utf8_lossy(key).into_owned());
             self.found.push(path.clone());
         }
-        Some(path).filter(|_| function != "hasKey")
+        if function == "hasKey" {
+            None
+        } else {
+            Some(path)
+        }
     }
 
     fn operand(&mut self, operand: &Operand, dot: &Path) -> Path {

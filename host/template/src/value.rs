@@ -119,9 +119,10 @@ impl List {
         self.storage.borrow_mut().clear();
     }
 
-    fn is(&self, other: &List) -> bool {
+    fn is_same_as(&self, other: &List) -> bool {
         Rc::ptr_eq(&self.storage, &other.storage)
-            && (self.start, self.end) == (other.start, other.end)
+            && self.start == other.start
+            && self.end == other.end
     }
 }
 
@@ -160,7 +161,7 @@ impl Map {
             .collect())
     }
 
-    pub(crate) fn is(&self, other: &Map) -> bool {
+    pub(crate) fn is_same_as(&self, other: &Map) -> bool {
         Rc::ptr_eq(&self.entries, &other.entries)
     }
 }
@@ -284,16 +285,18 @@ impl Value {
                 a == b
             }
             (Value::List(a), Value::List(b))
-                if (a.of, a.is_nil, a.len()) == (b.of, b.is_nil, b.len()) =>
+                if a.of == b.of && a.is_nil == b.is_nil && a.len() == b.len() =>
             {
-                a.is(b) || all_equal(a.items().iter().zip(b.items().iter()), context, depth)?
+                a.is_same_as(b)
+                    || all_equal(a.items().iter().zip(b.items().iter()), context, depth)?
             }
             (Value::Map(a), Value::Map(b))
-                if (a.of, a.is_nil, a.len()) == (b.of, b.is_nil, b.len()) =>
+                if a.of == b.of && a.is_nil == b.is_nil && a.len() == b.len() =>
             {
-                let (ours, theirs) = (a.entries.borrow(), b.entries.borrow());
+                let ours = a.entries.borrow();
+                let theirs = b.entries.borrow();
                 context.read(ours.keys().map(|key| key.len() + size_of::<Text>()).sum())?;
-                a.is(b)
+                a.is_same_as(b)
                     || (ours.keys().eq(theirs.keys())
                         && all_equal(ours.values().zip(theirs.values()), context, depth)?)
             }

@@ -11,11 +11,12 @@ use crate::Error;
 /// Line breaks in YAML 1.1, ordinary characters in 1.2.
 const OLD_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
-/// Follows the events of one text.
+/// Checks the events of one text, in order.
 pub(crate) struct Dialect<'a> {
     text: &'a str,
     has_tabs: bool,
     has_old_breaks: bool,
+    /// How many `[` and `{` are open.
     open_flows: usize,
     /// The column of each open block collection.
     indents: Vec<usize>,
@@ -27,7 +28,8 @@ pub(crate) struct Dialect<'a> {
 
 impl<'a> Dialect<'a> {
     pub(crate) fn new(text: &'a str) -> Result<Self, Error> {
-        let (mut has_tabs, mut has_old_breaks) = (false, false);
+        let mut has_tabs = false;
+        let mut has_old_breaks = false;
         for (offset, character) in text.char_indices() {
             match character {
                 ' '..='~' | '\n' | '\r' => {}
@@ -58,41 +60,22 @@ impl<'a> Dialect<'a> {
                 self.check_tag(span)?;
                 self.check_scalar(value, *style, range)?;
             }
-            Event::Anchor { name, .. }
-                if !name
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') =>
-            {
-                return Err(Error::new(
-                    "an anchor's name can only have letters, digits, '_' and '-'",
-                    range.start,
-                ));
-            }
-            Event::Anchor { .. }
-                if self
-                    .text
-                    .as_bytes()
-                    .get(range.end)
-                    .is_some_and(|next| b"[{".contains(next)) =>
-            {
-                return Err(Error::new(
-                    "an anchor must be followed by a space",
-                    range.end,
-                ));
-            }
+            Event::Anchor { name, .. } => self.check_anchor(name, range)?,
             Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
                 if self.open_flows > 0 || *style == StructureStyle::Flow {
-                    self.pass(range)?;
+                    self.advance_past(range)?;
                     self.open_flows += 1;
                 } else {
                     self.indents.push(span.start.col());
                 }
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } if self.open_flows > 0 => {
-                self.pass(range.start..range.start)?;
+                self.advance_past(range.start..range.start)?;
                 self.open_flows -= 1;
             }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => _ = self.indents.pop(),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                self.indents.pop();
+            }
             _ => {}
         }
         Ok(())
@@ -100,15 +83,34 @@ impl<'a> Dialect<'a> {
 
     /// Checks what follows the last token.
     pub(crate) fn finish(&mut self) -> Result<(), Error> {
-        self.pass(self.text.len()..self.text.len())
+        self.advance_past(self.text.len()..self.text.len())
+    }
+
+    fn check_anchor(&self, name: &str, range: Range<usize>) -> Result<(), Error> {
+        if !name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        {
+            let message = "an anchor's name can only have letters, digits, '_' and '-'";
+            return Err(Error::new(message, range.start));
+        }
+        if matches!(self.text.as_bytes().get(range.end), Some(b'[' | b'{')) {
+            return Err(Error::new(
+                "an anchor must be followed by a space",
+                range.end,
+            ));
+        }
+        Ok(())
     }
 
     fn check_tag(&self, span: &Span) -> Result<(), Error> {
-        let end = span.tag_span().and_then(|tag| tag.end.byte_offset());
-        match end.filter(|&end| self.text[end..].starts_with(|next: char| !next.is_whitespace())) {
-            Some(end) => Err(Error::new("a tag must be followed by a space", end)),
-            None => Ok(()),
+        if let Some(tag) = span.tag_span()
+            && let Some(end) = tag.end.byte_offset()
+            && self.text[end..].starts_with(|next: char| !next.is_whitespace())
+        {
+            return Err(Error::new("a tag must be followed by a space", end));
         }
+        Ok(())
     }
 
     fn check_scalar(
@@ -118,11 +120,11 @@ impl<'a> Dialect<'a> {
         range: Range<usize>,
     ) -> Result<(), Error> {
         let is_plain = matches!(style, ScalarStyle::Plain { .. });
-        let Some(written) = self
-            .text
-            .get(range.clone())
-            .filter(|_| !is_plain || !value.is_empty())
-        else {
+        // An omitted value has no text to check.
+        if is_plain && value.is_empty() {
+            return Ok(());
+        }
+        let Some(written) = self.text.get(range.clone()) else {
             return Ok(());
         };
         let is_quoted = matches!(
@@ -139,11 +141,13 @@ impl<'a> Dialect<'a> {
             self.check_flow_scalar(written, is_plain, &range)?;
         }
         if is_plain || is_quoted {
-            self.pass(range)?;
+            self.advance_past(range)?;
         } else {
-            self.pass_block_scalar(value, range)?;
+            self.advance_past_block_scalar(value, range)?;
         }
-        self.tabs_from = is_plain.then(|| self.indents.last().map_or(0, |indent| indent + 1));
+        if is_plain {
+            self.tabs_from = Some(self.indents.last().map_or(0, |indent| indent + 1));
+        }
         Ok(())
     }
 
@@ -174,9 +178,9 @@ impl<'a> Dialect<'a> {
         Ok(())
     }
 
-    fn pass_block_scalar(&mut self, value: &str, range: Range<usize>) -> Result<(), Error> {
+    fn advance_past_block_scalar(&mut self, value: &str, range: Range<usize>) -> Result<(), Error> {
         if !self.has_tabs {
-            return self.pass(range);
+            return self.advance_past(range);
         }
         let gap = self.text.get(self.checked..range.start).unwrap_or_default();
         let header = gap
@@ -186,14 +190,15 @@ impl<'a> Dialect<'a> {
             .bytes()
             .take(3)
             .any(|byte| byte.is_ascii_digit());
+        // While go-yaml works out a block's indentation by itself, it takes a tab for an attempt to indent.
         if !states_indent && value.trim_start_matches('\n').starts_with('\t') {
-            return Err(tab(range.start));
+            return Err(tab_error(range.start));
         }
-        self.pass(header..range.end)
+        self.advance_past(header..range.end)
     }
 
     /// Checks what lies before a token, and moves past it.
-    fn pass(&mut self, token: Range<usize>) -> Result<(), Error> {
+    fn advance_past(&mut self, token: Range<usize>) -> Result<(), Error> {
         if self.has_tabs && self.open_flows == 0 {
             self.check_tabs(token.start)?;
         }
@@ -205,26 +210,32 @@ impl<'a> Dialect<'a> {
     /// Outside brackets, go-yaml refuses a tab wherever a key could start, even on a blank or comment line.
     fn check_tabs(&mut self, end: usize) -> Result<(), Error> {
         let mut offset = self.checked;
-        for line in self
-            .text
-            .get(offset..end)
-            .unwrap_or_default()
-            .split_inclusive('\n')
-        {
-            let starts_line = matches!(&self.text[..offset], "" | "\u{feff}")
-                || self.text[..offset].ends_with('\n');
-            let lead = &line[..line.len() - line.trim_start_matches([' ', '\t', '-', '?']).len()];
-            if let Some(column) = lead
-                .find('\t')
-                .filter(|_| starts_line && !line.starts_with("---"))
-                && (self.tabs_from.is_none_or(|first| column < first) || !lead.trim().is_empty())
+        let gap = self.text.get(offset..end).unwrap_or_default();
+        for line in gap.split_inclusive('\n') {
+            let before = &self.text[..offset];
+            let starts_line = matches!(before, "" | "\u{feff}") || before.ends_with('\n');
+            if starts_line
+                && !line.starts_with("---")
+                && let Some(column) = self.misplaced_tab(line)
             {
-                return Err(tab(offset + column));
+                return Err(tab_error(offset + column));
             }
-            self.tabs_from = self.tabs_from.filter(|_| line.trim().is_empty());
+            if !line.trim().is_empty() {
+                self.tabs_from = None;
+            }
             offset += line.len();
         }
         Ok(())
+    }
+
+    /// The column of a tab among the spaces and indicators that `line` starts with, unless go-yaml skips that tab.
+    fn misplaced_tab(&self, line: &str) -> Option<usize> {
+        let content = line.trim_start_matches([' ', '\t', '-', '?']);
+        let lead = &line[..line.len() - content.len()];
+        let column = lead.find('\t')?;
+        let is_skipped =
+            self.tabs_from.is_some_and(|first| column >= first) && lead.trim().is_empty();
+        if is_skipped { None } else { Some(column) }
     }
 }
 
@@ -233,7 +244,10 @@ fn check_escapes(written: &str) -> Result<(), Error> {
     let mut backslashes = written.match_indices('\\');
     while let Some((offset, _)) = backslashes.next() {
         match written.as_bytes()[offset + 1..] {
-            [b'\\', ..] => _ = backslashes.next(),
+            [b'\\', ..] => {
+                // The second backslash is escaped, and starts no escape of its own.
+                backslashes.next();
+            }
             [b'/', ..] => {
                 return Err(Error::new(
                     r"Kubernetes does not accept \/ in YAML; write /",
@@ -252,16 +266,14 @@ fn check_escapes(written: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// Both versions keep a Unicode line or paragraph separator that stands between words inside quotes.
+/// YAML 1.1 and 1.2 agree on a Unicode line or paragraph separator only if it stands between words inside quotes.
 fn check_old_breaks(written: &str, is_quoted: bool) -> Result<(), Error> {
-    for (offset, character) in written
-        .char_indices()
-        .filter(|(_, character)| OLD_BREAKS.contains(character))
-    {
-        let (before, after) = (
-            &written[..offset],
-            &written[offset + character.len_utf8()..],
-        );
+    for (offset, character) in written.char_indices() {
+        if !OLD_BREAKS.contains(&character) {
+            continue;
+        }
+        let before = &written[..offset];
+        let after = &written[offset + character.len_utf8()..];
         let folds = character == '\u{85}'
             || before.ends_with(char::is_whitespace)
             || after.starts_with(char::is_whitespace);
@@ -282,6 +294,6 @@ fn needs_escape(character: char, offset: usize) -> Error {
     )
 }
 
-pub(crate) fn tab(offset: usize) -> Error {
+pub(crate) fn tab_error(offset: usize) -> Error {
     Error::new("a tab cannot be used for indentation; use spaces", offset)
 }

@@ -24,8 +24,8 @@ impl Error {
         }
     }
 
-    /// Names a placeholder on the failing line: its braces are YAML syntax inside `[...]` and `{...}`, and alone on a
-    /// line it is a key without a colon.
+    /// Adds to the message that the failing line has a placeholder, if it does, since that is the likely cause. Its
+    /// braces are YAML syntax inside `[...]` and `{...}`, and alone on a line it is a key without a colon.
     pub(crate) fn blaming_placeholder(mut self, text: &str) -> Self {
         self.offset = text.floor_char_boundary(self.offset);
         let start = text[..self.offset]
@@ -42,21 +42,28 @@ impl Error {
 
 /// The first clusterctl `${VAR}` in `text`, with its default if it has one (`${VAR:=default}`).
 pub fn placeholder(text: &str) -> Option<&str> {
-    text.match_indices('$').find_map(|(start, _)| {
-        let inside = text[start + 1..].strip_prefix('{')?.trim_start_matches(' ');
-        if !inside.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
-            return None;
+    text.match_indices('$')
+        .find_map(|(start, _)| leading_placeholder(&text[start..]))
+}
+
+fn leading_placeholder(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix("${")?.trim_start_matches(' ');
+    if !inside.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+        return None;
+    }
+    // A default may hold another placeholder, so the braces have to be counted.
+    let mut open_braces = 0;
+    for (offset, character) in text.char_indices().skip(1).take(MAX_PLACEHOLDER_CHARS) {
+        match character {
+            '{' => open_braces += 1,
+            '}' => open_braces -= 1,
+            _ => {}
         }
-        let mut open = 0_usize;
-        let (length, _) = text[start + 1..]
-            .char_indices()
-            .take(MAX_PLACEHOLDER_CHARS)
-            .find(|&(_, character)| {
-                open = open + usize::from(character == '{') - usize::from(character == '}');
-                open == 0
-            })?;
-        Some(&text[start..start + length + 2])
-    })
+        if open_braces == 0 {
+            return Some(&text[..=offset]);
+        }
+    }
+    None
 }
 
 /// Keeps the search linear in a text full of unclosed `${`.

@@ -4,11 +4,15 @@ use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Parser, ScanError, StrInput};
 
-use crate::dialect::{Dialect, tab};
+use crate::dialect::{Dialect, tab_error};
 use crate::mend::mended;
 use crate::{Error, MAX_DEPTH};
 
-pub(crate) type Located<'a> = (Event<'a>, Range<usize>);
+/// An event, and the bytes of the text that it stands for.
+pub(crate) struct Located<'a> {
+    pub(crate) event: Event<'a>,
+    pub(crate) range: Range<usize>,
+}
 
 pub(crate) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
     let options = granit_parser::options! {
@@ -36,20 +40,20 @@ pub(crate) fn read_events<T>(
     check: Check,
     mut read: impl FnMut(&mut Events<'_>) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let dialect = || {
-        (check == Check::Dialect)
-            .then(|| Dialect::new(text))
-            .transpose()
+    // The dialect is always checked against the original text, even when the parser reads a mended one.
+    let dialect = || match check {
+        Check::Dialect => Dialect::new(text).map(Some),
+        Check::Nothing => Ok(None),
     };
     let mut events = Events::new(text, dialect()?);
-    read(&mut events).or_else(|error| {
-        let mended = events
-            .parser_refused
-            .then(|| mended(text))
-            .flatten()
-            .ok_or(error)?;
-        read(&mut Events::new(&mended, dialect()?))
-    })
+    let result = read(&mut events);
+    if result.is_err()
+        && events.parser_refused
+        && let Some(mended) = mended(text)
+    {
+        return read(&mut Events::new(&mended, dialect()?));
+    }
+    result
 }
 
 pub(crate) struct Events<'a> {
@@ -72,17 +76,24 @@ impl<'a> Events<'a> {
     /// The first event of the first document's content, if there is a document.
     pub(crate) fn root(&mut self) -> Result<Option<Located<'a>>, Error> {
         loop {
-            match self.next()? {
-                (Event::StreamEnd { .. }, _) => return Ok(None),
-                first if first.0.is_node() => return Ok(Some(first)),
-                _ => {}
+            let next = self.next()?;
+            if matches!(next.event, Event::StreamEnd { .. }) {
+                return Ok(None);
+            }
+            if next.event.is_node() {
+                return Ok(Some(next));
             }
         }
     }
 
     /// The first event of the next node in the open collection, or `None` as it closes.
     pub(crate) fn child(&mut self) -> Result<Option<Located<'a>>, Error> {
-        Ok(Some(self.next()?).filter(|(event, _)| event.is_node()))
+        let next = self.next()?;
+        if next.event.is_node() {
+            Ok(Some(next))
+        } else {
+            Ok(None)
+        }
     }
 
     /// The first event of the value whose key was just read.
@@ -92,24 +103,26 @@ impl<'a> Events<'a> {
 
     /// Ends the first document, and tells where content follows it. go-yaml looks one token into that and ignores it.
     pub(crate) fn leftover(&mut self) -> Result<Option<usize>, Error> {
-        let (_, end) = self.next()?;
-        let rest = self.text.get(end.start..).unwrap_or_default();
-        match self
-            .parser
-            .find(|next| next.as_ref().map_or(true, |(event, _)| event.is_node()))
-        {
-            None => self
-                .dialect
-                .iter_mut()
-                .try_for_each(Dialect::finish)
-                .map(|()| None),
+        let document_end = self.next()?.range.start;
+        let rest = self.text.get(document_end..).unwrap_or_default();
+        let node_or_error = self.parser.find(|next| match next {
+            Ok((event, _)) => event.is_node(),
+            Err(_) => true,
+        });
+        match node_or_error {
+            None => {
+                if let Some(dialect) = &mut self.dialect {
+                    dialect.finish()?;
+                }
+                Ok(None)
+            }
             Some(Ok((_, span))) => Ok(span.start.byte_offset()),
             Some(Err(error))
                 if is_only_misplaced(&error)
                     || rest.starts_with("---")
                     || rest.starts_with("...") =>
             {
-                Ok(Some(syntax(&error).offset))
+                Ok(Some(syntax_error(&error).offset))
             }
             Some(Err(error)) => Err(self.refusal(&error)),
         }
@@ -122,18 +135,19 @@ impl<'a> Events<'a> {
                 .next_event()
                 .ok_or_else(|| Error::new("unexpected end of text", self.text.len()))?;
             let (event, span) = next.map_err(|error| self.refusal(&error))?;
-            self.dialect
-                .iter_mut()
-                .try_for_each(|dialect| dialect.check(&event, &span))?;
+            if let Some(dialect) = &mut self.dialect {
+                dialect.check(&event, &span)?;
+            }
             if !matches!(event, Event::Anchor { .. }) {
-                return Ok((event, span.byte_range().unwrap_or_default()));
+                let range = span.byte_range().unwrap_or_default();
+                return Ok(Located { event, range });
             }
         }
     }
 
     fn refusal(&mut self, error: &ScanError) -> Error {
         self.parser_refused = true;
-        syntax(error)
+        syntax_error(error)
     }
 }
 
@@ -148,11 +162,11 @@ fn is_only_misplaced(error: &ScanError) -> bool {
     matches!(error.kind(), ErrorKind::ExpectedDocumentStart)
 }
 
-fn syntax(error: &ScanError) -> Error {
+fn syntax_error(error: &ScanError) -> Error {
     let offset = error.marker().byte_offset().unwrap_or_default();
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => too_deep(offset),
-        ErrorKind::TabInBlockIndentation => tab(offset),
+        ErrorKind::TabInBlockIndentation => tab_error(offset),
         _ => Error::new(error.info(), offset),
     }
 }

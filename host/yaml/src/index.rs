@@ -28,6 +28,7 @@ struct Collection {
 struct Entry {
     name: Name,
     range: Range<usize>,
+    /// If the entry's value is a map or a list, its position in [`Index::collections`].
     collection: Option<usize>,
 }
 
@@ -52,10 +53,10 @@ impl Index {
                 collections: Vec::new(),
                 anchors: HashMap::new(),
             };
-            let root = first
-                .map(|first| builder.node(first))
-                .transpose()?
-                .map_or(nowhere.clone(), |root| root.range);
+            let root = match first {
+                Some(first) => builder.node(first)?.range,
+                None => nowhere.clone(),
+            };
             Ok(Self {
                 collections: builder.collections,
                 root,
@@ -70,7 +71,8 @@ impl Index {
     /// The bytes of the entry at an RFC 6901 pointer, or of its nearest ancestor that exists: the key, with the value
     /// if that is a scalar on the same line. A list item or document that is a collection stands for its first entry.
     pub fn locate(&self, pointer: &str) -> Range<usize> {
-        let (mut range, mut collection) = (&self.root, Some(0));
+        let mut range = &self.root;
+        let mut collection = Some(0);
         for token in pointer.split('/').skip(1) {
             let name = Name::Key(token.replace("~1", "/").replace("~0", "~"));
             let Some(entry) =
@@ -78,18 +80,18 @@ impl Index {
             else {
                 break;
             };
-            (range, collection) = (&entry.range, entry.collection);
+            range = &entry.range;
+            collection = entry.collection;
         }
         range.clone()
     }
 
-    fn child(&self, collection: usize, token: &str, name: &Name) -> Option<&Entry> {
-        match self.collections.get(collection)? {
-            Collection {
-                is_list: true,
-                entries,
-            } => entries.get(token.parse::<usize>().ok()?),
-            Collection { is_list: false, .. } => self.field(collection, name),
+    fn child(&self, id: usize, token: &str, name: &Name) -> Option<&Entry> {
+        let collection = self.collections.get(id)?;
+        if collection.is_list {
+            collection.entries.get(token.parse::<usize>().ok()?)
+        } else {
+            self.field(id, name)
         }
     }
 
@@ -101,15 +103,11 @@ impl Index {
             match (&entry.name, entry.collection) {
                 (Name::Key(_), _) if entry.name == *name => return Some(entry),
                 (Name::Merge | Name::Item, Some(source)) if merged.insert(source) => {
-                    match &self.collections[source] {
-                        Collection {
-                            is_list: true,
-                            entries,
-                        } => pending.extend(entries.iter().rev()),
-                        Collection {
-                            is_list: false,
-                            entries,
-                        } => pending.extend(entries),
+                    let source = &self.collections[source];
+                    if source.is_list {
+                        pending.extend(source.entries.iter().rev());
+                    } else {
+                        pending.extend(&source.entries);
                     }
                 }
                 _ => {}
@@ -122,31 +120,32 @@ impl Index {
 struct Builder<'a, 'b> {
     events: &'b mut Events<'a>,
     source: &'b str,
+    /// Where `source` starts in the whole text.
     base: usize,
     collections: Vec<Collection>,
+    /// The position in `collections` for each of the parser's anchor ids.
     anchors: HashMap<usize, usize>,
 }
 
 impl<'a> Builder<'a, '_> {
-    fn node(&mut self, (event, range): Located<'a>) -> Result<Entry, Error> {
-        let first_line = self
-            .source
-            .get(range.clone())
-            .and_then(|text| text.lines().next())
-            .unwrap_or_default();
-        let mut range =
-            self.base + range.start..self.base + range.start + first_line.trim_end().len();
+    fn node(&mut self, first: Located<'a>) -> Result<Entry, Error> {
+        let written = self.source.get(first.range.clone()).unwrap_or_default();
+        let first_line = written.lines().next().unwrap_or_default();
+        let start = self.base + first.range.start;
+        let mut range = start..start + first_line.trim_end().len();
+        let event = first.event;
         let collection = match event {
             Event::Scalar { .. } => None,
             Event::Alias { anchor_id, .. } => self.anchors.get(&anchor_id).copied(),
             _ => {
-                let id = self.collection(matches!(event, Event::SequenceStart { .. }))?;
-                self.anchors
-                    .extend(event.anchor_id().map(|anchor| (anchor, id)));
-                range = self.collections[id]
-                    .entries
-                    .first()
-                    .map_or(range, |first| first.range.clone());
+                let is_list = matches!(event, Event::SequenceStart { .. });
+                let id = self.collection(is_list)?;
+                if let Some(anchor) = event.anchor_id() {
+                    self.anchors.insert(anchor, id);
+                }
+                if let Some(first_entry) = self.collections[id].entries.first() {
+                    range = first_entry.range.clone();
+                }
                 Some(id)
             }
         };
@@ -175,25 +174,25 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn entry(&mut self, key: Located<'a>) -> Result<Entry, Error> {
-        let name = match key.0.scalar() {
-            _ if is_merge_key(&key.0) => Name::Merge,
-            Some((text, style)) => Scalar::new(text.into(), style, key.0.tag())
+        let name = match key.event.scalar() {
+            _ if is_merge_key(&key.event) => Name::Merge,
+            Some((text, style)) => Scalar::new(text.into(), style, key.event.tag())
                 .and_then(Scalar::into_key)
                 .map_or(Name::Item, Name::Key),
             None => Name::Item,
         };
-        let key_start = key.1.start;
+        let key_start = key.range.start;
         let mut range = self.node(key)?.range;
         let value = self.events.value()?;
-        let is_scalar =
-            matches!(value.0, Event::Scalar { .. } | Event::Alias { .. }) && !value.1.is_empty();
+        let is_scalar = matches!(value.event, Event::Scalar { .. } | Event::Alias { .. })
+            && !value.range.is_empty();
         if is_scalar
             && self
                 .source
-                .get(key_start..value.1.end)
+                .get(key_start..value.range.end)
                 .is_some_and(|both| !both.contains('\n'))
         {
-            range.end = self.base + value.1.end;
+            range.end = self.base + value.range.end;
         }
         Ok(Entry {
             name,

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::repeated::RepeatedKeys;
 use crate::{Root, scalar};
 
-/// serde_json's own `Value` would drop a repeated key unseen.
+/// Deserializes like serde_json's own `Value`, which however would drop a repeated key without telling.
 pub(crate) struct JsonRoot(pub(crate) Root);
 
 impl<'de> Deserialize<'de> for JsonRoot {
@@ -20,7 +20,7 @@ impl<'de> Deserialize<'de> for JsonRoot {
         })?;
         Ok(Self(Root {
             value,
-            repeated_keys: repeated.0,
+            repeated_keys: repeated.keys,
         }))
     }
 }
@@ -81,11 +81,11 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
         loop {
-            let known = self.repeated.len();
+            let earlier = self.repeated.len();
             let Some(item) = list.next_element_seed(self.child())? else {
                 return Ok(items.into());
             };
-            self.repeated.place_below(known, items.len());
+            self.repeated.place_below(earlier, items.len());
             items.push(item);
         }
     }
@@ -93,9 +93,9 @@ impl<'de> Visitor<'de> for Reader<'_> {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Value, A::Error> {
         let mut entries = Map::new();
         while let Some(key) = map.next_key::<String>()? {
-            let known = self.repeated.len();
+            let earlier = self.repeated.len();
             let value = map.next_value_seed(self.child())?;
-            self.repeated.place_below(known, &key);
+            self.repeated.place_below(earlier, &key);
             if let Some(dropped) = entries.remove(&key) {
                 self.repeated.add(&key, dropped, self.is_at_top);
             }

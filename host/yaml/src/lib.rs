@@ -1,10 +1,18 @@
 //! YAML and JSON as Kubernetes reads them.
 //!
-//! A text holds [`Document`]s. Each is a JSON value and the bytes that it came from; an [`Index`] of those bytes leads
-//! from a JSON pointer back to the line that a person wrote. [`to_string`] goes the other way.
+//! # Data model
+//!
+//! - A text holds [`Document`]s. Each is a JSON value, and the range of bytes that it came from.
+//! - An [`Index`] of a document leads from a JSON pointer back to the line that a person wrote.
+//! - A [`Root`] is a value without a range, as read from the output of a template.
+//! - When a map has a key twice, the last value wins, and the other is kept in a [`RepeatedKey`].
+//! - [`to_string`] turns a value back into YAML.
 //!
 //! Scalars follow YAML 1.1 as `sigs.k8s.io/yaml` has it: `yes` and `off` are booleans, `0644` is octal, `1.0` is the
-//! integer 1, dates are text, every key becomes text, and the last of two equal keys wins. The loser is a [`RepeatedKey`].
+//! integer 1, dates are text, and every key becomes text.
+//!
+//! The parser follows YAML 1.2, so two modules make up the difference. `dialect` refuses what only the parser would
+//! accept, and `mend` repairs what only go-yaml would accept.
 
 mod dialect;
 mod error;
@@ -73,16 +81,20 @@ pub fn value(text: &str) -> Result<Value, Error> {
     root_within(text, &Budget::default()).map(|root| root.value)
 }
 
-/// [`value`] with its repeated keys, paying for the reading and for all that it makes.
+/// Like [`value`], but also gives the repeated keys, and charges `budget` for the parsing and for the values.
 pub fn root_within(text: &str, budget: &Budget) -> Result<Root, Error> {
     check_size(text)?;
-    let mut budget = read::Allowance::for_text(text, budget);
-    read::first_node(text, &mut budget)
-        .or_else(|error| {
-            read::first_node(mend::leading_quoted_scalar(text).ok_or(error)?, &mut budget)
-        })
-        .map(|(root, _)| root)
-        .map_err(|error| error.blaming_placeholder(text))
+    let mut allowance = read::Allowance::for_text(text, budget);
+    let mut result = read::first_node(text, &mut allowance);
+    if result.is_err()
+        && let Some(scalar) = mend::leading_quoted_scalar(text)
+    {
+        result = read::first_node(scalar, &mut allowance);
+    }
+    match result {
+        Ok((root, _)) => Ok(root),
+        Err(error) => Err(error.blaming_placeholder(text)),
+    }
 }
 
 /// [`Index::locate`] for a single look-up.

@@ -19,17 +19,17 @@ pub(crate) fn mended(text: &str) -> Option<String> {
         };
         mended.replace_range(start..start + new.len(), &new);
     }
-    (mended != text).then_some(mended)
+    if mended == text { None } else { Some(mended) }
 }
 
-/// The most bytes that [`mended`] parses: each repair is of a tab, a `#` or a backslash.
+/// An upper bound on the bytes that [`mended`] parses. It relies on each repair being of a tab, a `#` or a backslash.
 pub(crate) fn most_work(text: &str) -> usize {
     text.len()
         .saturating_mul(2 + text.matches(['\t', '#', '\\']).count())
         .min(MAX_REPARSED_BYTES + 2 * text.len())
 }
 
-/// Where to write what.
+/// The repair for `error`, if there is one: an offset, and the text that overwrites as many bytes there.
 fn repair(text: &str, error: &ScanError) -> Option<(usize, String)> {
     let offset = error.marker().byte_offset()?;
     let (before, after) = text.split_at_checked(offset)?;
@@ -37,16 +37,18 @@ fn repair(text: &str, error: &ScanError) -> Option<(usize, String)> {
         // Harmless inside brackets. Elsewhere the dialect check, which sees the original, refuses it.
         ErrorKind::TabInBlockIndentation => {
             let start = before.trim_end_matches([' ', '\t']).len();
-            (
-                start,
-                " ".repeat(text.len() - after.trim_start_matches([' ', '\t']).len() - start),
-            )
+            let end = text.len() - after.trim_start_matches([' ', '\t']).len();
+            (start, " ".repeat(end - start))
         }
         ErrorKind::CommentNotSeparated => (offset, " ".repeat(after.lines().next()?.len())),
         ErrorKind::UnknownQuotedScalarEscape => (offset, without_escaped_apostrophes(after)?),
         _ => return None,
     };
-    (!text[start..].starts_with(&new)).then_some((start, new))
+    // A repair that changes nothing would only be tried again and again.
+    if text[start..].starts_with(&new) {
+        return None;
+    }
+    Some((start, new))
 }
 
 /// The double-quoted scalar that `text` opens with, with `\'` written as `'`, padded to its old length.
@@ -83,5 +85,10 @@ pub(crate) fn leading_quoted_scalar(text: &str) -> Option<&str> {
         .starts_with(|c: char| c.is_alphanumeric() || c == ',')
         && !line.contains(": ")
         && !line.ends_with(':');
-    (is_trailing && is_harmless && scalar.trim_start().starts_with(['"', '\''])).then_some(scalar)
+    let is_quoted = scalar.trim_start().starts_with(['"', '\'']);
+    if is_trailing && is_harmless && is_quoted {
+        Some(scalar)
+    } else {
+        None
+    }
 }

@@ -1,7 +1,6 @@
 //! One YAML document as a JSON value: aliases expanded, merge keys applied, the last duplicate key kept.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use capi_budget::{Budget, VALUE_BYTES, entry_weight, nests_within, weight};
 use granit_parser::{Event, ScalarStyle};
@@ -35,7 +34,7 @@ impl Allowance {
     }
 
     /// Pays for a copy of `value` that will stand inside `depth` collections.
-    fn spend(&mut self, value: &Value, depth: usize, offset: usize) -> Result<(), Error> {
+    fn pay_for_copy(&mut self, value: &Value, depth: usize, offset: usize) -> Result<(), Error> {
         if !nests_within(value, MAX_DEPTH.saturating_sub(depth)) {
             return Err(too_deep(offset));
         }
@@ -63,19 +62,20 @@ enum Node<'a> {
 /// The first top-level node of `text`, null if there is none, and the offset of any content after it.
 pub(crate) fn first_node(
     text: &str,
-    budget: &mut Allowance,
+    allowance: &mut Allowance,
 ) -> Result<(Root, Option<usize>), Error> {
-    let mut is_mended = false;
+    let mut is_first_attempt = true;
     read_events(text, Check::Dialect, |events| {
-        // Parsing takes about a step a byte, and mending parses many times.
-        let parsed = if std::mem::replace(&mut is_mended, true) {
-            mend::most_work(text)
-        } else {
+        // Parsing takes about a step a byte. A second attempt follows mending, which parses the text many times.
+        let steps = if is_first_attempt {
             text.len()
+        } else {
+            mend::most_work(text)
         };
-        budget
+        is_first_attempt = false;
+        allowance
             .budget
-            .work(parsed)
+            .work(steps)
             .map_err(|limit| Error::new(format!("passes {limit}"), 0))?;
         let Some(root) = events.root()? else {
             return Ok((Root::default(), None));
@@ -84,11 +84,11 @@ pub(crate) fn first_node(
             events,
             anchors: HashMap::new(),
             repeated: RepeatedKeys::default(),
-            budget,
+            allowance,
         };
         let read = Root {
             value: reader.value(root, 0)?,
-            repeated_keys: reader.repeated.0,
+            repeated_keys: reader.repeated.keys,
         };
         Ok((read, events.leftover()?))
     })
@@ -98,12 +98,12 @@ struct Reader<'a, 'b> {
     events: &'b mut Events<'a>,
     anchors: HashMap<usize, Node<'a>>,
     repeated: RepeatedKeys,
-    budget: &'b mut Allowance,
+    allowance: &'b mut Allowance,
 }
 
 impl<'a> Reader<'a, '_> {
     fn value(&mut self, first: Located<'a>, depth: usize) -> Result<Value, Error> {
-        let offset = first.1.start;
+        let offset = first.range.start;
         match self.node(first, depth)? {
             Node::Scalar(scalar) => scalar
                 .into_value()
@@ -113,7 +113,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn key(&mut self, first: Located<'a>, depth: usize) -> Result<String, Error> {
-        let offset = first.1.start;
+        let offset = first.range.start;
         match self.node(first, depth)? {
             Node::Scalar(scalar) => scalar
                 .into_key()
@@ -125,17 +125,12 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    fn node(
-        &mut self,
-        (event, Range { start, .. }): Located<'a>,
-        depth: usize,
-    ) -> Result<Node<'a>, Error> {
-        let anchor = event.anchor_id();
-        self.budget.keep(
-            VALUE_BYTES + event.scalar().map_or(0, |(text, _)| text.len()),
-            start,
-        )?;
-        let node = match event {
+    fn node(&mut self, first: Located<'a>, depth: usize) -> Result<Node<'a>, Error> {
+        let start = first.range.start;
+        let anchor = first.event.anchor_id();
+        let text_bytes = first.event.scalar().map_or(0, |(text, _)| text.len());
+        self.allowance.keep(VALUE_BYTES + text_bytes, start)?;
+        let node = match first.event {
             Event::Scalar {
                 value, style, tag, ..
             } => Node::Scalar(
@@ -146,7 +141,7 @@ impl<'a> Reader<'a, '_> {
                 let anchored = self.anchors.get(&anchor_id);
                 let anchored = anchored
                     .ok_or_else(|| Error::new("this alias is inside its own anchor", start))?;
-                copy(anchored, self.budget, depth, start)?
+                copy(anchored, self.allowance, depth, start)?
             }
             _ if depth >= MAX_DEPTH => return Err(too_deep(start)),
             Event::SequenceStart { .. } => Node::Collection(self.sequence(depth + 1)?),
@@ -154,7 +149,7 @@ impl<'a> Reader<'a, '_> {
         };
         if let Some(anchor) = anchor {
             self.anchors
-                .insert(anchor, copy(&node, self.budget, depth, start)?);
+                .insert(anchor, copy(&node, self.allowance, depth, start)?);
         }
         Ok(node)
     }
@@ -166,12 +161,12 @@ impl<'a> Reader<'a, '_> {
         first: Located<'a>,
         depth: usize,
     ) -> Result<Value, Error> {
-        let offset = first.1.start;
-        let known = self.repeated.len();
+        let offset = first.range.start;
+        let earlier = self.repeated.len();
         let value = self.value(first, depth)?;
-        let bytes = self.repeated.place_below(known, parent);
+        let bytes = self.repeated.place_below(earlier, parent);
         if bytes > 0 {
-            self.budget.keep(bytes, offset)?;
+            self.allowance.keep(bytes, offset)?;
         }
         Ok(value)
     }
@@ -186,39 +181,54 @@ impl<'a> Reader<'a, '_> {
 
     fn mapping(&mut self, depth: usize) -> Result<Value, Error> {
         let mut entries = Map::new();
-        // A key that came with a merge is there to be overwritten.
+        // These keys came from a merge, so overwriting one of them is intended and does not count as a repeat.
         let mut merged = HashSet::new();
-        while let Some(first) = self.events.child()? {
-            let merges = is_merge_key(&first.0);
-            let offset = first.1.start;
-            let key = self.key(first, depth)?;
-            let first = self.events.value()?;
-            if !merges {
-                let value = self.value_below(&key, first, depth)?;
-                self.budget.keep(entry_weight(entries.len(), ""), offset)?;
+        while let Some(key_start) = self.events.child()? {
+            let is_merge = is_merge_key(&key_start.event);
+            let offset = key_start.range.start;
+            let key = self.key(key_start, depth)?;
+            let value_start = self.events.value()?;
+            if is_merge {
+                let sources = self.value(value_start, depth)?;
+                self.merge(&mut entries, &mut merged, sources, depth, offset)?;
+            } else {
+                let value = self.value_below(&key, value_start, depth)?;
+                self.allowance
+                    .keep(entry_weight(entries.len(), ""), offset)?;
                 let was_merged = merged.remove(&key);
                 self.insert(&mut entries, key, value, was_merged, depth);
-                continue;
-            }
-            // Unlike the YAML specification, go-yaml lets a merge overwrite the keys written before it.
-            let sources = match self.value(first, depth)? {
-                Value::Array(sources) => sources,
-                source => vec![source],
-            };
-            for source in sources.into_iter().rev() {
-                let Value::Object(source) = source else {
-                    return Err(Error::new(
-                        "the value of << must be a map or a list of maps",
-                        offset,
-                    ));
-                };
-                for (key, value) in source {
-                    let was_merged = !merged.insert(key.clone());
-                    self.insert(&mut entries, key, value, was_merged, depth);
-                }
             }
         }
         Ok(entries.into())
+    }
+
+    /// Applies the value of a `<<` key. Unlike the YAML specification, go-yaml lets it overwrite earlier keys.
+    fn merge(
+        &mut self,
+        entries: &mut Map<String, Value>,
+        merged: &mut HashSet<String>,
+        sources: Value,
+        depth: usize,
+        offset: usize,
+    ) -> Result<(), Error> {
+        let sources = match sources {
+            Value::Array(sources) => sources,
+            source => vec![source],
+        };
+        // The first map of a list wins, so it is merged last.
+        for source in sources.into_iter().rev() {
+            let Value::Object(source) = source else {
+                return Err(Error::new(
+                    "the value of << must be a map or a list of maps",
+                    offset,
+                ));
+            };
+            for (key, value) in source {
+                let was_merged = !merged.insert(key.clone());
+                self.insert(entries, key, value, was_merged, depth);
+            }
+        }
+        Ok(())
     }
 
     fn insert(
@@ -245,13 +255,15 @@ impl<'a> Reader<'a, '_> {
 
 fn copy<'a>(
     node: &Node<'a>,
-    budget: &mut Allowance,
+    allowance: &mut Allowance,
     depth: usize,
     offset: usize,
 ) -> Result<Node<'a>, Error> {
     match node {
-        Node::Collection(value) => budget.spend(value, depth, offset)?,
-        Node::Scalar(Scalar::Text(text)) => budget.spend(&text.as_ref().into(), depth, offset)?,
+        Node::Collection(value) => allowance.pay_for_copy(value, depth, offset)?,
+        Node::Scalar(Scalar::Text(text)) => {
+            allowance.pay_for_copy(&text.as_ref().into(), depth, offset)?
+        }
         Node::Scalar(_) => {}
     }
     Ok(node.clone())

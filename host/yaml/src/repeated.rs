@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-/// Each one costs a pointer, and nobody reads more of them.
-const MOST_KEPT: usize = 1000;
+/// Each repeated key takes memory for its pointer, and nobody would read a longer list of them.
+const MAX_KEPT: usize = 1000;
 
 /// A key whose earlier value was dropped.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,19 +14,21 @@ pub struct RepeatedKey {
     pub dropped: Value,
 }
 
-/// Those of one document. Their pointers grow at the front as the reader leaves each map and list.
+/// The repeated keys of one document. Their pointers grow at the front as the reader leaves each map and list.
 #[derive(Default)]
-pub(crate) struct RepeatedKeys(pub(crate) Vec<RepeatedKey>);
+pub(crate) struct RepeatedKeys {
+    pub(crate) keys: Vec<RepeatedKey>,
+}
 
 impl RepeatedKeys {
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.keys.len()
     }
 
-    /// Those at the top are always kept, since they may show that two documents have run together.
+    /// Keys of the top-level map are always kept, since they may show that two documents have run together.
     pub(crate) fn add(&mut self, key: &str, dropped: Value, is_at_top: bool) {
-        if is_at_top || self.len() < MOST_KEPT {
-            self.0.push(RepeatedKey {
+        if is_at_top || self.len() < MAX_KEPT {
+            self.keys.push(RepeatedKey {
                 key: key.to_owned(),
                 pointer: token(key),
                 dropped,
@@ -34,13 +36,13 @@ impl RepeatedKeys {
         }
     }
 
-    /// Says that those from position `first` on were found below this key or index. Returns the bytes that it took.
+    /// Puts `parent`, a key or an index, in front of the pointers from position `first` on. Returns the bytes added.
     pub(crate) fn place_below(&mut self, first: usize, parent: impl ToString) -> usize {
         if first == self.len() {
             return 0;
         }
         let parent = token(&parent.to_string());
-        for repeated in &mut self.0[first..] {
+        for repeated in &mut self.keys[first..] {
             repeated.pointer.insert_str(0, &parent);
         }
         parent.len() * (self.len() - first)

@@ -24,10 +24,11 @@ impl<'a> Scalar<'a> {
         tag: Option<&Tag>,
     ) -> Result<Self, String> {
         let Some(tag) = tag else {
-            let typed = matches!(style, ScalarStyle::Plain { .. })
-                .then(|| typed(&text))
-                .flatten();
-            return Ok(typed.unwrap_or(Self::Text(text)));
+            let is_plain = matches!(style, ScalarStyle::Plain { .. });
+            if is_plain && let Some(scalar) = typed(&text) {
+                return Ok(scalar);
+            }
+            return Ok(Self::Text(text));
         };
         let name = standard_name(tag).unwrap_or_default();
         match (name.as_ref(), typed(&text)) {
@@ -80,7 +81,7 @@ pub(crate) fn standard_name(tag: &Tag) -> Option<Cow<'_, str>> {
     tag.suffix_in_namespace("tag:yaml.org,2002:")
 }
 
-/// What unquoted `text` stands for, unless it stands for itself.
+/// The null, boolean or number that unquoted `text` stands for, or `None` if it is just text.
 pub(crate) fn typed(text: &str) -> Option<Scalar<'static>> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some(Scalar::Null),
@@ -113,25 +114,26 @@ pub(crate) fn number(value: f64) -> Value {
     }
     // Both languages print the shortest digits and pad with zeros, which above 2^53 is not what a cast gives.
     let digits = value.to_string();
-    digits
-        .parse::<i64>()
-        .map(Value::from)
-        .or_else(|_| digits.parse::<u64>().map(Value::from))
-        .unwrap_or(value.into())
+    if let Ok(integer) = digits.parse::<i64>() {
+        integer.into()
+    } else if let Ok(unsigned) = digits.parse::<u64>() {
+        unsigned.into()
+    } else {
+        value.into()
+    }
 }
 
 pub(crate) fn starts_like_date(text: &str) -> bool {
-    let mut parts = text.splitn(3, '-');
-    let mut digits = |lengths: std::ops::RangeInclusive<usize>| {
-        parts.next().is_some_and(|part| {
-            lengths.contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit())
-        })
+    let Some((year, rest)) = text.split_once('-') else {
+        return false;
     };
-    digits(4..=4)
-        && digits(1..=2)
-        && parts
-            .next()
-            .is_some_and(|day| day.starts_with(|c: char| c.is_ascii_digit()))
+    let Some((month, day)) = rest.split_once('-') else {
+        return false;
+    };
+    let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_year = year.len() == 4 && is_digits(year);
+    let is_month = matches!(month.len(), 1 | 2) && is_digits(month);
+    is_year && is_month && day.starts_with(|c: char| c.is_ascii_digit())
 }
 
 fn without_underscores(text: &str) -> Cow<'_, str> {
@@ -150,9 +152,8 @@ fn underscores_are_between_digits(text: &str) -> bool {
 
 fn integer(text: &str) -> Option<Scalar<'static>> {
     // go-yaml takes a sign after this one prefix.
-    if let Some(Ok(value)) = text
-        .strip_prefix("0b")
-        .map(|digits| i64::from_str_radix(digits, 2))
+    if let Some(digits) = text.strip_prefix("0b")
+        && let Ok(value) = i64::from_str_radix(digits, 2)
     {
         return Some(Scalar::Int(value));
     }
@@ -164,17 +165,21 @@ fn integer(text: &str) -> Option<Scalar<'static>> {
         [b'0', ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = u64::from_str_radix(digits, radix)
-        .ok()
-        .filter(|_| !digits.starts_with('+'))?;
+    // Rust would take a plus sign after the prefix, and Go does not.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = u64::from_str_radix(digits, radix).ok()?;
     let value = if text.starts_with('-') {
         -i128::from(magnitude)
     } else {
         i128::from(magnitude)
     };
+    let has_sign = unsigned.len() < text.len();
     match i64::try_from(value) {
         Ok(value) => Some(Scalar::Int(value)),
-        Err(_) => (unsigned.len() == text.len()).then_some(Scalar::Unsigned(magnitude)),
+        Err(_) if has_sign => None,
+        Err(_) => Some(Scalar::Unsigned(magnitude)),
     }
 }
 

@@ -38,9 +38,9 @@ fn json_documents(text: &str, start: usize, found: &mut Vec<Document>) -> Result
     while let Some(next) = values.next() {
         let JsonRoot(root) =
             next.map_err(|error| json_error(&text[start..], &error).shifted(start))?;
-        let range = text.len() - text[end..].trim_start().len()..start + values.byte_offset();
-        end = range.end;
-        found.push(root.written_at(range));
+        let value_start = text.len() - text[end..].trim_start().len();
+        end = start + values.byte_offset();
+        found.push(root.written_at(value_start..end));
     }
     Ok(())
 }
@@ -62,7 +62,7 @@ fn json_error(text: &str, error: &serde_json::Error) -> Error {
 }
 
 fn yaml_documents(text: &str, mut start: usize, found: &mut Vec<Document>) -> Result<(), Error> {
-    let mut budget = Allowance::for_text(text, &Budget::default());
+    let mut allowance = Allowance::for_text(text, &Budget::default());
     let mut offset = start;
     for line in text[start..].split_inclusive('\n') {
         if let Some(after) = line.strip_prefix("---").map(str::trim) {
@@ -72,26 +72,26 @@ fn yaml_documents(text: &str, mut start: usize, found: &mut Vec<Document>) -> Re
                     offset,
                 ));
             }
-            found.push(yaml_document(text, start..offset, &mut budget)?);
+            found.push(yaml_document(text, start..offset, &mut allowance)?);
             start = offset + line.len();
         }
         offset += line.len();
     }
-    found.push(yaml_document(text, start..offset, &mut budget)?);
+    found.push(yaml_document(text, start..offset, &mut allowance)?);
     Ok(())
 }
 
 fn yaml_document(
     text: &str,
     range: Range<usize>,
-    budget: &mut Allowance,
+    allowance: &mut Allowance,
 ) -> Result<Document, Error> {
     let mut source = Cow::from(&text[range.clone()]);
-    // kubectl ends the last line, which a block scalar there then keeps.
+    // kubectl adds a line break to a last line that has none, and a block scalar at the end then includes it.
     if !source.ends_with('\n') {
         source.to_mut().push('\n');
     }
-    match first_node(&source, budget).map_err(|error| error.shifted(range.start))? {
+    match first_node(&source, allowance).map_err(|error| error.shifted(range.start))? {
         (root, None) => Ok(root.written_at(range)),
         (_, Some(offset)) => Err(Error::new(
             "this is outside the document above, and kubectl would drop it; check its indentation or put --- before it",

@@ -1,6 +1,6 @@
 //! Block YAML in the style of kubectl, without its folding of long lines.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 use serde_json::{Map, Value};
 
@@ -11,31 +11,36 @@ const MAX_SIMPLE_KEY_BYTES: usize = 1000;
 
 /// Writes `value` so that both this crate and Kubernetes read it back the same. There is no leading `---`.
 pub fn to_string(value: &Value) -> String {
-    let mut writer = Writer(String::new());
+    let mut writer = Writer::default();
     match value {
         // Readers disagree on how a literal block is indented at the top level.
         Value::String(text) => {
             writer.inline_text(text);
-            writer.0.push('\n');
+            writer.output.push('\n');
         }
         _ => writer.node(value, 0),
     }
-    writer.0
+    writer.output
 }
 
-struct Writer(String);
+#[derive(Default)]
+struct Writer {
+    output: String,
+}
 
 impl Writer {
     /// Continues the current line with `value`, indents any further lines by `indent`, and ends the last.
     fn node(&mut self, value: &Value, indent: usize) {
         match value {
-            Value::Object(entries) if !entries.is_empty() => return self.mapping(entries, indent),
-            Value::Array(items) if !items.is_empty() => return self.sequence(items, indent),
-            Value::String(text) if suits_literal(text) => return self.literal(text, indent),
-            Value::String(text) => self.inline_text(text),
-            other => _ = write!(self.0, "{other}"),
+            Value::Object(entries) if !entries.is_empty() => self.mapping(entries, indent),
+            Value::Array(items) if !items.is_empty() => self.sequence(items, indent),
+            Value::String(text) if suits_literal(text) => self.literal(text, indent),
+            Value::String(text) => {
+                self.inline_text(text);
+                self.output.push('\n');
+            }
+            other => self.write(format_args!("{other}\n")),
         }
-        self.0.push('\n');
     }
 
     fn mapping(&mut self, entries: &Map<String, Value>, indent: usize) {
@@ -43,19 +48,19 @@ impl Writer {
             if position > 0 {
                 self.indent(indent);
             }
-            let start = self.0.len();
+            let start = self.output.len();
             self.inline_text(key);
-            if self.0.len() - start > MAX_SIMPLE_KEY_BYTES {
-                self.0.insert_str(start, "? ");
+            if self.output.len() - start > MAX_SIMPLE_KEY_BYTES {
+                self.output.insert_str(start, "? ");
                 self.new_line(indent);
             }
-            self.0.push(':');
+            self.output.push(':');
             let is_list = value.as_array().is_some_and(|items| !items.is_empty());
             let inner = if is_list { indent } else { indent + 2 };
             if is_list || value.as_object().is_some_and(|entries| !entries.is_empty()) {
                 self.new_line(inner);
             } else {
-                self.0.push(' ');
+                self.output.push(' ');
             }
             self.node(value, inner);
         }
@@ -66,25 +71,27 @@ impl Writer {
             if position > 0 {
                 self.indent(indent);
             }
-            self.0.push_str("- ");
+            self.output.push_str("- ");
             self.node(item, indent + 2);
         }
     }
 
     fn literal(&mut self, text: &str, indent: usize) {
-        self.0.push_str(if text.starts_with([' ', '\t', '\n']) {
-            "|2"
-        } else {
-            "|"
-        });
-        self.0
-            .push_str(if text.ends_with('\n') { "\n" } else { "-\n" });
+        self.output.push('|');
+        // A reader cannot tell the indentation from a first line that starts with white space, so it is stated.
+        if text.starts_with([' ', '\t', '\n']) {
+            self.output.push('2');
+        }
+        if !text.ends_with('\n') {
+            self.output.push('-');
+        }
+        self.output.push('\n');
         for line in text.lines() {
             if !line.is_empty() {
                 self.indent(indent);
-                self.0.push_str(line);
+                self.output.push_str(line);
             }
-            self.0.push('\n');
+            self.output.push('\n');
         }
     }
 
@@ -92,34 +99,39 @@ impl Writer {
         if could_be_another_type(text) || !text.chars().all(is_printable) {
             self.double_quoted(text);
         } else if looks_like_syntax(text) {
-            self.0.extend(["'", &text.replace('\'', "''"), "'"]);
+            self.output.extend(["'", &text.replace('\'', "''"), "'"]);
         } else {
-            self.0.push_str(text);
+            self.output.push_str(text);
         }
     }
 
     fn double_quoted(&mut self, text: &str) {
-        self.0.push('"');
+        self.output.push('"');
         for character in text.chars() {
             match character {
-                '"' | '\\' => self.0.extend(['\\', character]),
-                '\n' => self.0.push_str("\\n"),
-                '\r' => self.0.push_str("\\r"),
-                '\t' => self.0.push_str("\\t"),
-                _ if is_printable(character) => self.0.push(character),
-                _ => _ = write!(self.0, "\\u{:04X}", u32::from(character)),
+                '"' | '\\' => self.output.extend(['\\', character]),
+                '\n' => self.output.push_str("\\n"),
+                '\r' => self.output.push_str("\\r"),
+                '\t' => self.output.push_str("\\t"),
+                _ if is_printable(character) => self.output.push(character),
+                _ => self.write(format_args!("\\u{:04X}", u32::from(character))),
             }
         }
-        self.0.push('"');
+        self.output.push('"');
+    }
+
+    fn write(&mut self, text: fmt::Arguments<'_>) {
+        // Writing to a String cannot fail.
+        let _ = self.output.write_fmt(text);
     }
 
     fn new_line(&mut self, indent: usize) {
-        self.0.push('\n');
+        self.output.push('\n');
         self.indent(indent);
     }
 
     fn indent(&mut self, width: usize) {
-        self.0.extend(std::iter::repeat_n(' ', width));
+        self.output.extend(std::iter::repeat_n(' ', width));
     }
 }
 
@@ -131,7 +143,8 @@ fn is_printable(character: char) -> bool {
         )
 }
 
-/// Blank lines at the end are left to quotes: whatever is printed after a `|+` block could become part of it.
+/// Whether to write `text` as a `|` block. Text that ends in blank lines is quoted instead, since whatever is printed
+/// after a `|+` block could become part of it.
 fn suits_literal(text: &str) -> bool {
     let body = text.strip_suffix('\n').unwrap_or(text);
     text.contains('\n')

@@ -6,7 +6,11 @@ use serde_json::Value;
 pub(super) fn drop_empty(value: &mut Value) {
     match value {
         Value::Object(fields) => fields.retain(|name, field| keep_field(name, field)),
-        Value::Array(items) => items.iter_mut().for_each(drop_empty),
+        Value::Array(items) => {
+            for item in items {
+                drop_empty(item);
+            }
+        }
         _ => {}
     }
 }

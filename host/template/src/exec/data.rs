@@ -29,7 +29,7 @@ impl<'a> Data<'a> {
     }
 
     pub(super) fn is_incomplete_root(&self, value: &Value) -> bool {
-        !self.is_complete && matches!(value, Value::Map(map) if map.is(&self.root))
+        !self.is_complete && matches!(value, Value::Map(map) if map.is_same_as(&self.root))
     }
 
     /// The scalar at `path`, unless its variable has been converted and so may have been changed.
@@ -37,32 +37,44 @@ impl<'a> Data<'a> {
         &self,
         mut path: impl Iterator<Item = &'p str>,
     ) -> Option<&'a Json> {
-        let name = path
-            .next()
-            .filter(|name| self.root.get(name.as_bytes()).is_none())?;
-        let found = path.try_fold(self.json.get(name)?, |parent, field| parent.get(field))?;
-        // Long strings are converted once, not on every use.
-        let is_cheap = found
-            .as_str()
-            .map_or(!found.is_array() && !found.is_object(), |text| {
-                text.len() <= 256
-            });
-        is_cheap.then_some(found)
+        const MAX_TEXT_BYTES: usize = 256;
+        let name = path.next()?;
+        if self.is_loaded(name) {
+            return None;
+        }
+        let mut found = self.json.get(name)?;
+        for field in path {
+            found = found.get(field)?;
+        }
+        match found {
+            Json::Array(_) | Json::Object(_) => None,
+            // A long string is converted once with its variable, and not on every use.
+            Json::String(text) if text.len() > MAX_TEXT_BYTES => None,
+            scalar => Some(scalar),
+        }
     }
 
+    fn is_loaded(&self, name: &str) -> bool {
+        self.root.get(name.as_bytes()).is_some()
+    }
+
+    /// Converts one variable, if it exists and has not been converted yet.
     pub(super) fn load(&self, name: &str) -> Fallible<()> {
-        match self.json.get(name) {
-            Some(json) if self.root.get(name.as_bytes()).is_none() => self.context.insert(
-                &self.root,
-                name.as_bytes().into(),
-                self.context.import(json, 0)?,
-            ),
-            _ => Ok(()),
+        if let Some(json) = self.json.get(name)
+            && !self.is_loaded(name)
+        {
+            let value = self.context.import(json, 0)?;
+            self.context
+                .insert(&self.root, name.as_bytes().into(), value)?;
         }
+        Ok(())
     }
 
     pub(super) fn complete(&mut self) -> Fallible<()> {
         self.is_complete = true;
-        self.json.keys().try_for_each(|name| self.load(name))
+        for name in self.json.keys() {
+            self.load(name)?;
+        }
+        Ok(())
     }
 }

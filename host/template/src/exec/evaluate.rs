@@ -1,12 +1,12 @@
 //! Evaluates pipelines: fields, variables, and calls with Go's checks on their arguments.
 
-use super::{MissingKey, Outcome, Renderer};
+use super::{MissingKey, Outcome, Renderer, Variable};
 use crate::error::{Fallible, excerpt, suggestion};
 use crate::functions::{self, Body, Call, Function, Parameter};
 use crate::syntax::{Operand, Pipeline, Span, Term};
 use crate::value::Value;
 
-/// What a command hands to its head.
+/// The arguments of a command: those that are written after its first operand, and the value that is piped into it.
 #[derive(Default)]
 struct Inputs<'a> {
     written: &'a [Operand],
@@ -23,15 +23,11 @@ impl<'a> Renderer<'a> {
     pub(super) fn pipeline(&mut self, pipeline: &'a Pipeline, dot: &Value) -> Outcome<Value> {
         let mut piped = None;
         for command in &pipeline.commands {
-            let value = self.operand(
-                &command.head,
-                command.span,
-                Inputs {
-                    written: &command.arguments,
-                    piped,
-                },
-                dot,
-            )?;
+            let inputs = Inputs {
+                written: &command.arguments,
+                piped,
+            };
+            let value = self.operand(&command.head, command.span, inputs, dot)?;
             piped = Some(if value.is_absent() {
                 Value::Missing
             } else {
@@ -42,10 +38,13 @@ impl<'a> Renderer<'a> {
         for target in &pipeline.targets {
             if pipeline.assigns {
                 let slot = self.variable_slot(*target)?;
-                self.variables[slot].1 = value.clone();
+                self.variables[slot].value = value.clone();
             } else {
-                self.at(*target, self.context.allocate(size_of::<(&str, Value)>()))?;
-                self.variables.push((self.source(*target), value.clone()));
+                self.located(*target, self.context.allocate(size_of::<Variable<'_>>()))?;
+                self.variables.push(Variable {
+                    name: self.source(*target),
+                    value: value.clone(),
+                });
             }
         }
         Ok(value)
@@ -80,6 +79,7 @@ impl<'a> Renderer<'a> {
         )
     }
 
+    /// Evaluates a term without fields. If it is the whole of the data, every variable has to be converted first.
     fn whole_term(&mut self, operand: &'a Operand, dot: &Value) -> Outcome<Value> {
         let value = self.term(operand, dot)?;
         if self.data.is_incomplete_root(&value) {
@@ -97,11 +97,11 @@ impl<'a> Renderer<'a> {
             Term::Function(function) => self.call(function, None, span, Inputs::default(), dot),
             Term::Variable(name) => self
                 .variable_slot(*name)
-                .map(|slot| self.variables[slot].1.clone()),
+                .map(|slot| self.variables[slot].value.clone()),
             Term::Dot => Ok(dot.clone()),
             Term::Nil => Err(self.error(span, "nil is not a command")),
             Term::Bool(flag) => Ok(Value::Bool(*flag)),
-            Term::Text(text) => self.at(span, self.context.text(text)),
+            Term::Text(text) => self.located(span, self.context.text(text)),
             Term::Number(number) if number.looks_like_float => Ok(Value::Float(number.float)),
             Term::Number(number) => number
                 .int
@@ -118,29 +118,24 @@ impl<'a> Renderer<'a> {
         dot: &Value,
     ) -> Outcome<Value> {
         let mut value = self.term(operand, dot)?;
-        self.at(
-            span,
-            self.context.read(
-                operand
-                    .fields
-                    .iter()
-                    .map(|field| field.end - field.start + 4)
-                    .sum(),
-            ),
-        )?;
+        let name_bytes = operand
+            .fields
+            .iter()
+            .map(|field| field.end - field.start + 4)
+            .sum();
+        self.located(span, self.context.read(name_bytes))?;
         if self.data.is_incomplete_root(&value) {
             let path = operand.fields.iter().map(|field| self.source(*field));
-            if let Some(scalar) = self
-                .data
-                .untouched_scalar(path)
-                .filter(|_| inputs.len() == 0)
+            if inputs.len() == 0
+                && let Some(scalar) = self.data.untouched_scalar(path)
             {
-                return self.at(span, self.context.import(scalar, 0));
+                return self.located(span, self.context.import(scalar, 0));
             }
-            self.at(span, self.data.load(self.source(operand.fields[0])))?;
+            self.located(span, self.data.load(self.source(operand.fields[0])))?;
         }
         for (index, field) in operand.fields.iter().enumerate() {
             let name = self.source(*field);
+            // The arguments belong to the last field, which may be a method.
             let inputs = if index + 1 == operand.fields.len() {
                 std::mem::take(&mut inputs)
             } else {
@@ -195,9 +190,11 @@ impl<'a> Renderer<'a> {
         inputs: Inputs<'a>,
         dot: &Value,
     ) -> Outcome<Value> {
-        self.at(span, function.check_call(inputs.len()))?;
+        self.located(span, function.check_call(inputs.len()))?;
         let mut arguments = Vec::with_capacity(inputs.len() + 1);
-        arguments.extend(receiver);
+        if let Some(receiver) = receiver {
+            arguments.push(receiver);
+        }
         for (index, operand) in inputs.written.iter().enumerate() {
             let value = self.argument(operand, function.parameter(index), span, dot)?;
             if matches!(function.body, Body::StopAt(truth) if value.is_true() == truth) {
@@ -222,37 +219,37 @@ impl<'a> Renderer<'a> {
         dot: &Value,
     ) -> Outcome<Value> {
         let accepted = match parameter.accept_constant(&operand.term) {
-            Some(constant) => self.context.work(1).and(constant),
+            Some(constant) => {
+                self.context
+                    .work(1)
+                    .map_err(|why| self.argument_error(operand, call, &why))?;
+                constant
+            }
             None => {
                 parameter.accept(self.operand(operand, operand.span, Inputs::default(), dot)?)
             }
         };
-        accepted.map_err(|why| {
-            self.error(
-                call,
-                &format!("{}: {why}", excerpt(self.source(operand.span))),
-            )
-        })
+        accepted.map_err(|why| self.argument_error(operand, call, &why))
+    }
+
+    fn argument_error(&self, operand: &Operand, call: Span, why: &str) -> Box<crate::Error> {
+        let argument = excerpt(self.source(operand.span));
+        self.error(call, &format!("{argument}: {why}"))
     }
 
     fn run(&mut self, function: &Function, span: Span, arguments: &[Value]) -> Outcome<Value> {
         let Body::Run(run) = function.body else {
             return Ok(arguments.last().cloned().unwrap_or(Value::Missing));
         };
-        self.at(
-            span,
-            self.context
-                .read(arguments.iter().map(Value::text_size).sum()),
-        )?;
+        let argument_bytes = arguments.iter().map(Value::text_size).sum();
+        self.located(span, self.context.read(argument_bytes))?;
         self.context.formatted_collection.set(false);
-        let result = self.at(
-            span,
-            run(&Call {
-                context: self.context,
-                arguments,
-            }),
-        )?;
-        self.at(span, self.context.read(result.text_size()))?;
+        let call = Call {
+            context: self.context,
+            arguments,
+        };
+        let result = self.located(span, run(&call))?;
+        self.located(span, self.context.read(result.text_size()))?;
         if self.context.formatted_collection.get() {
             self.notes.formatted_collection(&result);
         }

@@ -34,12 +34,17 @@ enum Flow {
     Continue,
 }
 
+struct Variable<'a> {
+    name: &'a str,
+    value: Value,
+}
+
 struct Renderer<'a> {
     tree: &'a Tree,
     context: &'a Context,
     data: Data<'a>,
     missing_key: MissingKey,
-    variables: Vec<(&'a str, Value)>,
+    variables: Vec<Variable<'a>>,
     depth: usize,
     output: Vec<u8>,
     /// The first action that printed bytes which are not UTF-8 by themselves.
@@ -55,7 +60,7 @@ pub(crate) fn render(
 ) -> Result<Rendered, Error> {
     let over_budget = |limit| Error::at(&tree.source, 0, format!("passes {limit}"));
     budget.check().map_err(over_budget)?;
-    // One render is small beside a budget, so it can pay afterwards.
+    // One render's own limits are small compared with the work limit, so it is safe to charge for it afterwards.
     let context = Context::default();
     let rendered = render_in(&context, tree, data, missing_key);
     budget.work(context.cost()).map_err(over_budget)?;
@@ -107,7 +112,8 @@ impl<'a> Renderer<'a> {
         ))
     }
 
-    fn at<T>(&self, span: Span, result: Fallible<T>) -> Outcome<T> {
+    /// Gives an error its place in the source.
+    fn located<T>(&self, span: Span, result: Fallible<T>) -> Outcome<T> {
         result.map_err(|why| self.error(span, &why))
     }
 
@@ -121,7 +127,7 @@ impl<'a> Renderer<'a> {
             );
             return Err(self.error(span, &why));
         }
-        self.at(span, self.context.work(1))
+        self.located(span, self.context.work(1))
     }
 
     fn block(&mut self, span: Span, nodes: &'a [Node], dot: &Value) -> Outcome<Flow> {
@@ -138,14 +144,14 @@ impl<'a> Renderer<'a> {
     }
 
     fn node(&mut self, node: &'a Node, dot: &Value) -> Outcome<Flow> {
-        let done = match node {
-            Node::Text(span) => self.write(*span, self.source(*span).as_bytes()),
-            Node::Action(pipeline) => self.action(pipeline, dot),
+        match node {
+            Node::Text(span) => self.write(*span, self.source(*span).as_bytes())?,
+            Node::Action(pipeline) => self.action(pipeline, dot)?,
             Node::Template {
                 span,
                 name,
                 argument,
-            } => self.template(*span, name, argument.as_ref(), dot),
+            } => self.template(*span, name, argument.as_ref(), dot)?,
             Node::Choice {
                 sets_dot,
                 arms,
@@ -158,8 +164,8 @@ impl<'a> Renderer<'a> {
             } => return self.range(over, body, otherwise, dot),
             Node::Break => return Ok(Flow::Break),
             Node::Continue => return Ok(Flow::Continue),
-        };
-        done.map(|()| Flow::Next)
+        }
+        Ok(Flow::Next)
     }
 
     fn write(&mut self, span: Span, text: &[u8]) -> Outcome<()> {
@@ -175,7 +181,8 @@ impl<'a> Renderer<'a> {
     }
 
     fn action(&mut self, pipeline: &'a Pipeline, dot: &Value) -> Outcome<()> {
-        let (span, value) = (pipeline.span, self.pipeline(pipeline, dot)?);
+        let span = pipeline.span;
+        let value = self.pipeline(pipeline, dot)?;
         if !pipeline.targets.is_empty() {
             return Ok(());
         }
@@ -183,7 +190,7 @@ impl<'a> Renderer<'a> {
         if value.is_absent() {
             return self.write(span, b"<no value>");
         }
-        let text = self.at(span, print::to_text(self.context, &value))?;
+        let text = self.located(span, print::to_text(self.context, &value))?;
         if self.first_broken_text.is_none() && str::from_utf8(&text).is_err() {
             self.first_broken_text = Some(span);
         }
@@ -198,12 +205,17 @@ impl<'a> Renderer<'a> {
         dot: &Value,
     ) -> Outcome<Flow> {
         let scope = self.variables.len();
-        let (mut span, mut chosen, mut new_dot) = (Span::default(), otherwise, None);
+        let mut span = Span::default();
+        let mut chosen = otherwise;
+        let mut new_dot = None;
         for (condition, body) in arms {
             span = condition.span;
             let value = self.pipeline(condition, dot)?;
             if value.is_true() {
-                (chosen, new_dot) = (body, sets_dot.then_some(value));
+                chosen = body;
+                if sets_dot {
+                    new_dot = Some(value);
+                }
                 break;
             }
         }
@@ -223,10 +235,8 @@ impl<'a> Renderer<'a> {
         let collection = self.pipeline(over, dot)?;
         let scope = self.variables.len();
         let mut is_empty = true;
-        for (key, item) in self.at(
-            over.span,
-            iterate(self.context, collection, over.targets.len()),
-        )? {
+        let items = iterate(self.context, collection, over.targets.len());
+        for (key, item) in self.located(over.span, items)? {
             is_empty = false;
             self.bind_iteration(over, key, &item)?;
             let flow = self.block(over.span, body, &item)?;
@@ -250,6 +260,7 @@ impl<'a> Renderer<'a> {
     }
 
     fn bind_iteration(&mut self, over: &Pipeline, key: Value, item: &Value) -> Outcome<()> {
+        // Two variables get the key and the item, and a single one gets only the item.
         let values = [key, item.clone()].into_iter().skip(2 - over.targets.len());
         let first_declared = self.variables.len().saturating_sub(over.targets.len());
         for (index, (target, value)) in over.targets.iter().zip(values).enumerate() {
@@ -258,21 +269,21 @@ impl<'a> Renderer<'a> {
             } else {
                 first_declared + index
             };
-            self.variables[slot].1 = value;
+            self.variables[slot].value = value;
         }
         Ok(())
     }
 
     fn variable_slot(&self, variable: Span) -> Outcome<usize> {
         let name = self.source(variable);
-        self.at(
+        self.located(
             variable,
             self.context.read(self.variables.len() * name.len()),
         )?;
         let slot = self
             .variables
             .iter()
-            .rposition(|(declared, _)| *declared == name);
+            .rposition(|declared| declared.name == name);
         slot.ok_or_else(|| {
             self.error(
                 variable,
@@ -288,8 +299,11 @@ impl<'a> Renderer<'a> {
         argument: Option<&'a Pipeline>,
         dot: &Value,
     ) -> Outcome<()> {
-        let dot = argument.map_or(Ok(Value::Missing), |argument| self.pipeline(argument, dot))?;
-        self.at(span, self.context.read(name.len()))?;
+        let dot = match argument {
+            Some(argument) => self.pipeline(argument, dot)?,
+            None => Value::Missing,
+        };
+        self.located(span, self.context.read(name.len()))?;
         self.invoke(name, span, dot)
     }
 
@@ -299,7 +313,11 @@ impl<'a> Renderer<'a> {
             .definitions
             .get(name)
             .ok_or_else(|| self.undefined_template(name, span))?;
-        let callers_variables = mem::replace(&mut self.variables, vec![("$", dot.clone())]);
+        let dollar = Variable {
+            name: "$",
+            value: dot.clone(),
+        };
+        let callers_variables = mem::replace(&mut self.variables, vec![dollar]);
         self.block(span, body, &dot)?;
         self.variables = callers_variables;
         Ok(())
@@ -334,10 +352,10 @@ fn iterate(
     ) -> Box<dyn Iterator<Item = (Value, Value)>> {
         Box::new(numbers.map(move |number| (Value::Missing, wrap(number))))
     }
+    if targets > 1 && over.integer().is_some() {
+        return Err("a range over a number has one variable".into());
+    }
     Ok(match over {
-        _ if targets > 1 && over.integer().is_some() => {
-            return Err("a range over a number has one variable".into());
-        }
         Value::Missing | Value::Nil => Box::new(std::iter::empty()),
         Value::Int(count) => counting(0..count, Value::Int),
         Value::Int64(count) => counting(0..count, Value::Int64),

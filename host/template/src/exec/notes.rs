@@ -45,20 +45,19 @@ impl Notes {
 
     pub(super) fn finish(self, source: &str) -> Vec<Note> {
         let mut seen = std::collections::BTreeSet::new();
-        let findings = self
-            .found
-            .into_iter()
-            .map(|(action, is_absent)| (action.of(source), is_absent));
-        findings
-            .filter(|finding| seen.insert(*finding))
-            .map(|(expression, is_absent)| match is_absent {
-                true => Note::NoValue {
-                    expression: expression.to_owned(),
-                },
-                false => Note::CollectionPrinted {
-                    expression: expression.to_owned(),
-                },
-            })
-            .collect()
+        let mut notes = Vec::new();
+        for (action, is_absent) in self.found {
+            let expression = action.of(source);
+            if !seen.insert((expression, is_absent)) {
+                continue;
+            }
+            let expression = expression.to_owned();
+            if is_absent {
+                notes.push(Note::NoValue { expression });
+            } else {
+                notes.push(Note::CollectionPrinted { expression });
+            }
+        }
+        notes
     }
 }

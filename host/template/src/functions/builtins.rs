@@ -15,42 +15,54 @@ use crate::value::{MapType, Value};
 pub(super) const FUNCTIONS: &[Function] = &[
     short_circuit(&["and"], false),
     short_circuit(&["or"], true),
-    function(&["not"], &[Any], |c| Ok(Value::Bool(!c.any(0).is_true()))),
+    function(&["not"], &[Any], |call| {
+        Ok(Value::Bool(!call.argument(0).is_true()))
+    }),
     variadic(&["eq"], &[Any, Any], equals_any),
-    function(&["ne"], &[Any, Any], |c| {
-        Ok(Value::Bool(!equal(c.any(0), c.any(1))?))
+    function(&["ne"], &[Any, Any], |call| {
+        Ok(Value::Bool(!equal(call.argument(0), call.argument(1))?))
     }),
-    function(&["lt"], &[Any, Any], |c| {
-        Ok(Value::Bool(order(c)?.is_some_and(Ordering::is_lt)))
+    function(&["lt"], &[Any, Any], |call| {
+        Ok(Value::Bool(order(call)?.is_some_and(Ordering::is_lt)))
     }),
-    function(&["le"], &[Any, Any], |c| {
-        Ok(Value::Bool(order(c)?.is_some_and(Ordering::is_le)))
+    function(&["le"], &[Any, Any], |call| {
+        Ok(Value::Bool(order(call)?.is_some_and(Ordering::is_le)))
     }),
     // Go defines these two as the negations of the others, so they hold for NaN.
-    function(&["gt"], &[Any, Any], |c| {
-        Ok(Value::Bool(order(c)?.is_none_or(Ordering::is_gt)))
+    function(&["gt"], &[Any, Any], |call| {
+        Ok(Value::Bool(order(call)?.is_none_or(Ordering::is_gt)))
     }),
-    function(&["ge"], &[Any, Any], |c| {
-        Ok(Value::Bool(order(c)?.is_none_or(Ordering::is_ge)))
+    function(&["ge"], &[Any, Any], |call| {
+        Ok(Value::Bool(order(call)?.is_none_or(Ordering::is_ge)))
     }),
-    function(&["len"], &[Any], |c| {
-        length(c.any(0)).map(|length| Value::Int(length as i64))
+    function(&["len"], &[Any], |call| {
+        length(call.argument(0)).map(|length| Value::Int(length as i64))
     }),
     variadic(&["index"], &[Any, Any], index),
     variadic(&["slice"], &[Any, Any], slice),
-    variadic(&["print"], &[Any], |c| {
-        c.new_text(print::sprint(c.context, c.from(0), false)?)
+    variadic(&["print"], &[Any], |call| {
+        call.new_text(print::sprint(call.context, call.arguments_from(0), false)?)
     }),
-    variadic(&["println"], &[Any], |c| {
-        c.new_text([&print::sprint(c.context, c.from(0), true)?[..], b"\n"].concat())
+    variadic(&["println"], &[Any], |call| {
+        call.new_text(
+            [
+                &print::sprint(call.context, call.arguments_from(0), true)?[..],
+                b"\n",
+            ]
+            .concat(),
+        )
     }),
-    variadic(&["printf"], &[Str, Any], |c| {
-        c.new_text(printf::sprintf(c.context, c.str(0), c.from(1))?)
+    variadic(&["printf"], &[Str, Any], |call| {
+        call.new_text(printf::sprintf(
+            call.context,
+            call.str(0),
+            call.arguments_from(1),
+        )?)
     }),
-    variadic(&["html"], &[Any], |c| escape(c, html_escape)),
-    variadic(&["js"], &[Any], |c| escape(c, js_escape)),
-    variadic(&["urlquery"], &[Any], |c| {
-        c.new_text(url::escape_query(&text_to_escape(c)?))
+    variadic(&["html"], &[Any], |call| escape(call, html_escape)),
+    variadic(&["js"], &[Any], |call| escape(call, js_escape)),
+    variadic(&["urlquery"], &[Any], |call| {
+        call.new_text(url::escape_query(&text_to_escape(call)?))
     }),
     refuse(
         &["call"],
@@ -59,11 +71,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn equals_any(call: &Call) -> Fallible<Value> {
-    if call.from(1).is_empty() {
+    if call.arguments_from(1).is_empty() {
         return Err("missing argument for comparison".into());
     }
-    for other in call.from(1) {
-        if equal(call.any(0), other)? {
+    for other in call.arguments_from(1) {
+        if equal(call.argument(0), other)? {
             return Ok(Value::Bool(true));
         }
     }
@@ -78,13 +90,13 @@ fn equal(a: &Value, b: &Value) -> Fallible<bool> {
         (Value::VersionPointer(a), Value::VersionPointer(b)) => Ok(Rc::ptr_eq(a, b)),
         (Value::Version(a), Value::Version(b)) => Ok(a == b),
         (Value::List(_), Value::List(_)) | (Value::Map(_), Value::Map(_)) => {
-            match is_nil(a) || is_nil(b) {
-                true => Ok(is_nil(a) == is_nil(b)),
-                false => Err(format!(
+            if !is_nil(a) && !is_nil(b) {
+                return Err(format!(
                     "non-comparable type {}; use `deepEqual`",
                     b.type_name()
-                )),
+                ));
             }
+            Ok(is_nil(a) == is_nil(b))
         }
         _ => Ok(compare(a, b)? == Some(Ordering::Equal)),
     }
@@ -94,7 +106,11 @@ fn order(call: &Call) -> Fallible<Option<Ordering>> {
     let is_ordered = |value: &Value| {
         matches!(value, Value::Float(_) | Value::Text(_)) || value.integer().is_some()
     };
-    match call.from(0).iter().find(|value| !is_ordered(value)) {
+    match call
+        .arguments_from(0)
+        .iter()
+        .find(|value| !is_ordered(value))
+    {
         Some(Value::Nil) => Err(
             "invalid type for comparison: a value is missing or null; give it a `default`".into(),
         ),
@@ -102,7 +118,7 @@ fn order(call: &Call) -> Fallible<Option<Ordering>> {
             "invalid type for comparison: {}",
             other.type_name()
         )),
-        None => compare(call.any(0), call.any(1)),
+        None => compare(call.argument(0), call.argument(1)),
     }
 }
 
@@ -152,29 +168,36 @@ fn position(index: &Value, limit: usize) -> Fallible<usize> {
 fn index(call: &Call) -> Fallible<Value> {
     const ABSENT: &str =
         "index of nil: the list or map is missing or null; guard it with `with`, or use `dig`";
-    if call.any(0).is_absent() {
+    if call.argument(0).is_absent() {
         return Err(ABSENT.into());
     }
-    call.from(1)
-        .iter()
-        .try_fold(call.any(0).clone(), |parent, key| match (&parent, key) {
-            (Value::List(list), _) => Ok(list.items()[position(key, list.len())?].clone()),
-            (Value::Text(text), _) => Ok(Value::Uint8(text[position(key, text.len())?])),
+    let mut current = call.argument(0).clone();
+    for key in call.arguments_from(1) {
+        current = match (&current, key) {
+            (Value::List(list), _) => list.items()[position(key, list.len())?].clone(),
+            (Value::Text(text), _) => Value::Uint8(text[position(key, text.len())?]),
+            // A key that is missing gives the zero value of the map's type.
             (Value::Map(map), Value::Text(key)) => match map.get(key) {
-                None if map.of == MapType::Text => call.new_text(""),
-                found => Ok(found.unwrap_or(Value::Nil)),
+                Some(found) => found,
+                None if map.of == MapType::Text => call.new_text("")?,
+                None => Value::Nil,
             },
-            (Value::Map(_), _) => Err(format!(
-                "the key has type {}; should be string",
-                key.type_name()
-            )),
-            (Value::Nil, _) => Err(ABSENT.into()),
-            _ => Err(format!("can't index item of type {}", parent.type_name())),
-        })
+            (Value::Map(_), _) => {
+                return Err(format!(
+                    "the key has type {}; should be string",
+                    key.type_name()
+                ));
+            }
+            (Value::Nil, _) => return Err(ABSENT.into()),
+            _ => return Err(format!("can't index item of type {}", current.type_name())),
+        };
+    }
+    Ok(current)
 }
 
 fn slice(call: &Call) -> Fallible<Value> {
-    let (whole, indexes) = (call.any(0), call.from(1));
+    let whole = call.argument(0);
+    let indexes = call.arguments_from(1);
     let length = length(whole)?;
     let bounds = indexes
         .iter()
@@ -183,10 +206,8 @@ fn slice(call: &Call) -> Fallible<Value> {
     if !bounds.is_sorted() {
         return Err(format!("invalid slice indexes {bounds:?}"));
     }
-    let (start, end) = (
-        bounds.first().map_or(0, |start| *start),
-        bounds.get(1).map_or(length, |end| *end),
-    );
+    let start = bounds.first().copied().unwrap_or(0);
+    let end = bounds.get(1).copied().unwrap_or(length);
     match whole {
         Value::Text(text) if bounds.len() <= 2 => call.new_text(&text[start..end]),
         Value::List(list) if bounds.len() <= 3 => list.slice(start as i64, end as i64),
@@ -199,33 +220,24 @@ fn slice(call: &Call) -> Fallible<Value> {
 }
 
 fn text_to_escape(call: &Call) -> Fallible<Vec<u8>> {
-    let shown = |value: &Value| {
+    let mut shown = Vec::new();
+    for value in call.arguments_from(0) {
         if value.is_absent() {
-            call.new_text("<no value>")
+            shown.push(call.new_text("<no value>")?);
         } else {
-            Ok(value.clone())
+            shown.push(value.clone());
         }
-    };
-    print::sprint(
-        call.context,
-        &call
-            .from(0)
-            .iter()
-            .map(shown)
-            .collect::<Fallible<Vec<_>>>()?,
-        false,
-    )
+    }
+    print::sprint(call.context, &shown, false)
 }
 
 fn escape(call: &Call, replacement: fn(char) -> Option<String>) -> Fallible<Value> {
     let mut escaped = Vec::new();
     for (character, bytes) in unicode::runes(&text_to_escape(call)?) {
-        append(
-            &mut escaped,
-            replacement(character)
-                .as_ref()
-                .map_or(bytes, String::as_bytes),
-        )?;
+        match replacement(character) {
+            Some(replacement) => append(&mut escaped, replacement)?,
+            None => append(&mut escaped, bytes)?,
+        }
     }
     call.new_text(escaped)
 }
@@ -246,6 +258,7 @@ fn js_escape(character: char) -> Option<String> {
         character == '\x7f' || (unicode::is_printable(character) && !"<>&=".contains(character));
     match character {
         '\\' | '\'' | '"' => Some(format!("\\{character}")),
-        _ => (!is_plain).then(|| format!("\\u{:04X}", u32::from(character))),
+        _ if is_plain => None,
+        _ => Some(format!("\\u{:04X}", u32::from(character))),
     }
 }

@@ -1,7 +1,5 @@
 //! Sprig's functions that change case.
 
-use std::mem;
-
 use capi_go::unicode::{self, is_upper, to_lower, to_title, to_upper};
 
 use super::Parameter::Str;
@@ -10,22 +8,22 @@ use crate::error::Fallible;
 use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["upper"], &[Str], |c| {
-        c.new_text(unicode::map(c.str(0), to_upper))
+    function(&["upper"], &[Str], |call| {
+        call.new_text(unicode::map(call.str(0), to_upper))
     }),
-    function(&["lower"], &[Str], |c| {
-        c.new_text(unicode::map(c.str(0), to_lower))
+    function(&["lower"], &[Str], |call| {
+        call.new_text(unicode::map(call.str(0), to_lower))
     }),
-    function(&["title"], &[Str], |c| {
-        change_word_starts(c, separates_title_words, to_title)
+    function(&["title"], &[Str], |call| {
+        change_word_starts(call, separates_title_words, to_title)
     }),
-    function(&["untitle"], &[Str], |c| {
-        change_word_starts(c, char::is_whitespace, to_lower)
+    function(&["untitle"], &[Str], |call| {
+        change_word_starts(call, char::is_whitespace, to_lower)
     }),
     function(&["swapcase"], &[Str], swap_case),
     function(&["camelcase"], &[Str], camel_case),
-    function(&["snakecase"], &[Str], |c| delimited_case(c, '_')),
-    function(&["kebabcase"], &[Str], |c| delimited_case(c, '-')),
+    function(&["snakecase"], &[Str], |call| delimited_case(call, '_')),
+    function(&["kebabcase"], &[Str], |call| delimited_case(call, '-')),
 ];
 
 fn separates_title_words(character: char) -> bool {
@@ -40,9 +38,12 @@ fn change_word_starts(
 ) -> Fallible<Value> {
     let mut previous = ' ';
     call.new_text(unicode::map(call.str(0), |character| {
-        match separates(mem::replace(&mut previous, character)) {
-            true => change(character),
-            false => character,
+        let starts_word = separates(previous);
+        previous = character;
+        if starts_word {
+            change(character)
+        } else {
+            character
         }
     }))
 }
@@ -50,11 +51,16 @@ fn change_word_starts(
 fn swap_case(call: &Call) -> Fallible<Value> {
     let mut previous = ' ';
     call.new_text(unicode::map(call.str(0), |character| {
-        match mem::replace(&mut previous, character) {
-            _ if is_upper(character) || unicode::is_title(character) => to_lower(character),
-            _ if !unicode::is_lower(character) => character,
-            before if before.is_whitespace() => to_title(character),
-            _ => to_upper(character),
+        let starts_word = previous.is_whitespace();
+        previous = character;
+        if is_upper(character) || unicode::is_title(character) {
+            to_lower(character)
+        } else if !unicode::is_lower(character) {
+            character
+        } else if starts_word {
+            to_title(character)
+        } else {
+            to_upper(character)
         }
     }))
 }
@@ -66,25 +72,28 @@ fn is_connector(character: char) -> bool {
 /// Drops the connector before each word but the first, and lowers the capitals that follow a word's own capital.
 fn camel_case(call: &Call) -> Fallible<Value> {
     let mut result = String::new();
-    let (mut has_word, mut at_word_start, mut in_capitals) = (false, true, false);
+    let mut has_word = false;
+    let mut at_word_start = true;
+    let mut in_capitals = false;
     for (character, _) in unicode::runes(call.str(0)) {
         in_capitals = is_upper(character) && (in_capitals || at_word_start);
         if at_word_start && !is_connector(character) {
-            if mem::replace(&mut has_word, true) {
+            if has_word {
                 result.pop();
             }
+            has_word = true;
             result.push(to_upper(character));
+        } else if in_capitals {
+            result.push(to_lower(character));
         } else {
-            result.push(if in_capitals {
-                to_lower(character)
-            } else {
-                character
-            });
+            result.push(character);
         }
         at_word_start = is_connector(character);
     }
     // Sprig doubles the last character of a text that has only connectors.
-    result.extend(result.chars().next_back().filter(|_| !has_word));
+    if !has_word && let Some(last) = result.chars().next_back() {
+        result.push(last);
+    }
     call.new_text(result)
 }
 
@@ -145,7 +154,9 @@ fn delimited_case(call: &Call, delimiter: char) -> Fallible<Value> {
     }
     let mut rest = characters.as_slice();
     let mut words = std::iter::from_fn(|| take_word(&mut rest)).peekable();
-    let (mut result, mut previous, mut after_number) = (String::new(), Word::Connectors, false);
+    let mut result = String::new();
+    let mut previous = Word::Connectors;
+    let mut after_number = false;
     while let Some((kind, word)) = words.next() {
         let is_separate = match (previous, kind) {
             (Word::Connectors | Word::Punctuation, _)
@@ -155,7 +166,9 @@ fn delimited_case(call: &Call, delimiter: char) -> Fallible<Value> {
             (_, Word::Number) => matches!(words.peek(), Some((Word::Letters, _))),
             _ => true,
         };
-        result.extend(is_separate.then_some(delimiter));
+        if is_separate {
+            result.push(delimiter);
+        }
         result.extend(word.iter().map(|character| match kind {
             Word::Connectors => delimiter,
             Word::Capitalized if is_upper(*character) => to_lower(*character),

@@ -9,7 +9,7 @@ use crate::go::float::Digits;
 /// The decimal places that a quotient keeps.
 const QUOTIENT_PLACES: i32 = 16;
 /// Several times what any one float64 needs.
-const MOST_DIGITS: usize = 4000;
+const MAX_DIGITS: usize = 4000;
 
 /// `coefficient * 10^exponent`.
 pub(super) struct Decimal {
@@ -42,9 +42,9 @@ impl Decimal {
     /// The steps that one more operation on this number takes.
     pub(super) fn cost(&self) -> Fallible<usize> {
         let digits = self.coefficient.bit_len() / 3 + self.exponent.unsigned_abs() as usize;
-        if digits > MOST_DIGITS {
+        if digits > MAX_DIGITS {
             return Err(format!(
-                "the result is beyond the limit of {MOST_DIGITS} digits"
+                "the result is beyond the limit of {MAX_DIGITS} digits"
             ));
         }
         Ok(1 + digits / 16)
@@ -85,10 +85,8 @@ impl Decimal {
         self.exponent += QUOTIENT_PLACES;
         let exponent = self.exponent.min(other.exponent);
         let sign = self.coefficient.signum() * other.coefficient.signum();
-        let (dividend, divisor) = (
-            self.scaled_to(exponent).abs(),
-            other.scaled_to(exponent).abs(),
-        );
+        let dividend = self.scaled_to(exponent).abs();
+        let divisor = other.scaled_to(exponent).abs();
         Ok(Decimal {
             coefficient: sign * ((dividend * 2 + &divisor) / (divisor * 2)),
             exponent: -QUOTIENT_PLACES,

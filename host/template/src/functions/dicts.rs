@@ -8,59 +8,67 @@ use crate::value::{Entries, Map, MapType, Text, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     variadic(&["dict"], &[Any], dict),
-    function(&["get"], &[Dict, Str], |c| {
-        c.dict(0).get(c.str(1)).map_or_else(|| c.new_text(""), Ok)
+    function(&["get"], &[Dict, Str], |call| {
+        match call.dict(0).get(call.str(1)) {
+            Some(value) => Ok(value),
+            None => call.new_text(""),
+        }
     }),
-    function(&["hasKey"], &[Dict, Str], |c| {
-        Ok(Value::Bool(c.dict(0).get(c.str(1)).is_some()))
+    function(&["hasKey"], &[Dict, Str], |call| {
+        Ok(Value::Bool(call.dict(0).get(call.str(1)).is_some()))
     }),
-    function(&["set"], &[Dict, Str, Any], |c| {
-        c.context
-            .insert(c.dict(0), c.show(c.any(1))?, c.any(2).clone())?;
-        Ok(c.any(0).clone())
+    function(&["set"], &[Dict, Str, Any], |call| {
+        call.context.insert(
+            call.dict(0),
+            call.show(call.argument(1))?,
+            call.argument(2).clone(),
+        )?;
+        Ok(call.argument(0).clone())
     }),
-    function(&["unset"], &[Dict, Str], |c| {
-        c.dict(0).entries.borrow_mut().remove(c.str(1));
-        Ok(c.any(0).clone())
+    function(&["unset"], &[Dict, Str], |call| {
+        call.dict(0).entries.borrow_mut().remove(call.str(1));
+        Ok(call.argument(0).clone())
     }),
-    variadic(&["pluck"], &[Str, Dict], |c| {
-        c.context.read(c.str(0).len() * c.from(1).len())?;
-        c.new_list(c.dicts_from(1).filter_map(|map| map.get(c.str(0))))
+    variadic(&["pluck"], &[Str, Dict], |call| {
+        call.context
+            .read(call.str(0).len() * call.arguments_from(1).len())?;
+        call.new_list(call.dicts_from(1).filter_map(|map| map.get(call.str(0))))
     }),
     variadic(&["keys"], &[Dict], keys),
-    function(&["values"], &[Dict], |c| {
-        c.new_list(c.dict(0).entries.borrow().values().cloned())
+    function(&["values"], &[Dict], |call| {
+        call.new_list(call.dict(0).entries.borrow().values().cloned())
     }),
-    variadic(&["pick"], &[Dict, Str], |c| select(c, true)),
-    variadic(&["omit"], &[Dict, Str], |c| select(c, false)),
+    variadic(&["pick"], &[Dict, Str], |call| select(call, true)),
+    variadic(&["omit"], &[Dict, Str], |call| select(call, false)),
     variadic(&["dig"], &[Any], dig),
-    variadic(&["merge", "mustMerge"], &[Dict, Dict], |c| {
-        merge_all(c, false)
+    variadic(&["merge", "mustMerge"], &[Dict, Dict], |call| {
+        merge_all(call, false)
     }),
     variadic(
         &["mergeOverwrite", "mustMergeOverwrite"],
         &[Dict, Dict],
-        |c| merge_all(c, true),
+        |call| merge_all(call, true),
     ),
-    function(&["deepCopy", "mustDeepCopy"], &[Any], |c| match c.any(0) {
-        Value::Nil => Err("the value is missing or null; give it a `default`".into()),
-        value => deep_copy(c.context, value, 0),
+    function(&["deepCopy", "mustDeepCopy"], &[Any], |call| {
+        match call.argument(0) {
+            Value::Nil => Err("the value is missing or null; give it a `default`".into()),
+            value => deep_copy(call.context, value, 0),
+        }
     }),
 ];
 
 fn dict(call: &Call) -> Fallible<Value> {
-    let entry = |pair: &[Value]| {
-        Ok((
-            call.show(&pair[0])?,
-            pair.get(1).cloned().map_or_else(|| call.new_text(""), Ok)?,
-        ))
-    };
-    call.new_dict(
-        call.from(0)
-            .chunks(2)
-            .map(entry)
-            .collect::<Fallible<Vec<_>>>()?,
-    )
+    let mut entries = Vec::new();
+    for pair in call.arguments_from(0).chunks(2) {
+        let key = call.show(&pair[0])?;
+        // Sprig gives an empty string to a last key that has no value.
+        let value = match pair.get(1) {
+            Some(value) => value.clone(),
+            None => call.new_text("")?,
+        };
+        entries.push((key, value));
+    }
+    call.new_dict(entries)
 }
 
 /// Go's order is random; here each map's keys are sorted.
@@ -73,7 +81,8 @@ fn keys(call: &Call) -> Fallible<Value> {
 }
 
 fn select(call: &Call, keeps_named: bool) -> Fallible<Value> {
-    let named: std::collections::BTreeSet<&[u8]> = call.from(1).iter().map(Value::bytes).collect();
+    let named: std::collections::BTreeSet<&[u8]> =
+        call.arguments_from(1).iter().map(Value::bytes).collect();
     let entries = call.dict(0).snapshot(call.context)?;
     call.new_dict(
         entries
@@ -91,17 +100,15 @@ fn dig(call: &Call) -> Fallible<Value> {
     }
     let mut current = start.clone();
     for key in keys.iter().map(Value::bytes) {
-        let Value::Map(
-            map @ Map {
-                of: MapType::Any, ..
-            },
-        ) = &current
-        else {
-            return Err(format!(
-                "cannot look for \"{}\" in a value of type {}",
-                excerpt(key),
-                current.type_name()
-            ));
+        let map = match &current {
+            Value::Map(map) if map.of == MapType::Any => map,
+            other => {
+                return Err(format!(
+                    "cannot look for \"{}\" in a value of type {}",
+                    excerpt(key),
+                    other.type_name()
+                ));
+            }
         };
         match map.get(key) {
             Some(next) => current = next,
@@ -142,10 +149,10 @@ fn merge(
         let present = target.get(&key).unwrap_or(Value::Missing);
         let is_version =
             |value: &Value| matches!(value, Value::Version(_) | Value::VersionPointer(_));
+        if is_version(&present) || (is_version(&incoming) && !present.is_absent()) {
+            return Err("merging versions is not supported".into());
+        }
         let replaces = match (&present, &incoming) {
-            _ if is_version(&present) || (is_version(&incoming) && !present.is_absent()) => {
-                return Err("merging versions is not supported".into());
-            }
             (_, Value::Nil) => overwrites,
             (Value::Map(inner_target), Value::Map(inner_source)) => {
                 if !inner_target.is_nil {

@@ -17,61 +17,70 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 );
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["toJson"], &[Any], |c| {
-        to_json_or_nothing(c, Style::Compact)
+    function(&["toJson"], &[Any], |call| {
+        to_json_or_nothing(call, Style::Compact)
     }),
-    function(&["toPrettyJson"], &[Any], |c| {
-        to_json_or_nothing(c, Style::Indented)
+    function(&["toPrettyJson"], &[Any], |call| {
+        to_json_or_nothing(call, Style::Indented)
     }),
-    function(&["mustToJson"], &[Any], |c| to_json(c, Style::Compact)),
-    function(&["mustToPrettyJson"], &[Any], |c| {
-        to_json(c, Style::Indented)
+    function(&["mustToJson"], &[Any], |call| {
+        to_json(call, Style::Compact)
     }),
-    function(&["toRawJson", "mustToRawJson"], &[Any], |c| {
-        to_json(c, Style::Raw)
+    function(&["mustToPrettyJson"], &[Any], |call| {
+        to_json(call, Style::Indented)
     }),
-    function(&["fromJson"], &[Str], |c| {
-        Ok(json::decode(c.context, c.str(0))?.unwrap_or(Value::Nil))
+    function(&["toRawJson", "mustToRawJson"], &[Any], |call| {
+        to_json(call, Style::Raw)
     }),
-    function(&["mustFromJson"], &[Str], |c| {
-        json::decode(c.context, c.str(0))?
+    function(&["fromJson"], &[Str], |call| {
+        Ok(json::decode(call.context, call.str(0))?.unwrap_or(Value::Nil))
     }),
-    function(&["b64enc"], &[Str], |c| c.new_text(BASE64.encode(c.str(0)))),
-    function(&["b32enc"], &[Str], |c| {
-        c.new_text(data_encoding::BASE32.encode(c.str(0)))
+    function(&["mustFromJson"], &[Str], |call| {
+        json::decode(call.context, call.str(0))?
     }),
-    function(&["b64dec"], &[Str], |c| {
-        decoded_or_complaint(c, 64, decode_base64(c.str(0)))
+    function(&["b64enc"], &[Str], |call| {
+        call.new_text(BASE64.encode(call.str(0)))
     }),
-    function(&["b32dec"], &[Str], |c| {
-        decoded_or_complaint(c, 32, decode_base32(c.str(0)))
+    function(&["b32enc"], &[Str], |call| {
+        call.new_text(data_encoding::BASE32.encode(call.str(0)))
     }),
-    function(&["sha1sum"], &[Str], |c| {
-        c.new_text(hex::encode(Sha1::digest(c.str(0))))
+    function(&["b64dec"], &[Str], |call| {
+        decoded_or_error_text(call, 64, decode_base64(call.str(0)))
     }),
-    function(&["sha256sum"], &[Str], |c| {
-        c.new_text(hex::encode(Sha256::digest(c.str(0))))
+    function(&["b32dec"], &[Str], |call| {
+        decoded_or_error_text(call, 32, decode_base32(call.str(0)))
     }),
-    function(&["sha512sum"], &[Str], |c| {
-        c.new_text(hex::encode(Sha512::digest(c.str(0))))
+    function(&["sha1sum"], &[Str], |call| {
+        call.new_text(hex::encode(Sha1::digest(call.str(0))))
     }),
-    function(&["adler32sum"], &[Str], |c| {
-        c.new_text(adler2::adler32_slice(c.str(0)).to_string())
+    function(&["sha256sum"], &[Str], |call| {
+        call.new_text(hex::encode(Sha256::digest(call.str(0))))
+    }),
+    function(&["sha512sum"], &[Str], |call| {
+        call.new_text(hex::encode(Sha512::digest(call.str(0))))
+    }),
+    function(&["adler32sum"], &[Str], |call| {
+        call.new_text(adler2::adler32_slice(call.str(0)).to_string())
     }),
 ];
 
 fn to_json(call: &Call, style: Style) -> Fallible<Value> {
     call.new_text(
-        json::encode(call.context, call.any(0), style)?.ok_or("JSON has no NaN or infinity")?,
+        json::encode(call.context, call.argument(0), style)?
+            .ok_or("JSON has no NaN or infinity")?,
     )
 }
 
 fn to_json_or_nothing(call: &Call, style: Style) -> Fallible<Value> {
-    call.new_text(json::encode(call.context, call.any(0), style)?.unwrap_or_default())
+    call.new_text(json::encode(call.context, call.argument(0), style)?.unwrap_or_default())
 }
 
 /// Sprig returns the error's text as the result, so even the offset in it has to be Go's.
-fn decoded_or_complaint(call: &Call, base: u8, decoded: Result<Vec<u8>, usize>) -> Fallible<Value> {
+fn decoded_or_error_text(
+    call: &Call,
+    base: u8,
+    decoded: Result<Vec<u8>, usize>,
+) -> Fallible<Value> {
     call.new_text(
         decoded.unwrap_or_else(|offset| {
             format!("illegal base{base} data at input byte {offset}").into()
@@ -86,6 +95,7 @@ fn without_newlines(text: &[u8]) -> Vec<u8> {
         .collect()
 }
 
+/// The error is the offset that Go reports for the first wrong byte.
 pub(super) fn decode_base64(text: &[u8]) -> Result<Vec<u8>, usize> {
     let compact = without_newlines(text);
     BASE64.decode(&compact).map_err(|_| {
@@ -107,13 +117,15 @@ pub(super) fn decode_base64(text: &[u8]) -> Result<Vec<u8>, usize> {
     })
 }
 
+/// The error is the offset that Go reports for the first wrong byte.
 fn decode_base32(text: &[u8]) -> Result<Vec<u8>, usize> {
     let text = without_newlines(text);
     let digits = text
         .iter()
         .take_while(|byte| matches!(byte, b'A'..=b'Z' | b'2'..=b'7'))
         .count();
-    let (leftover, tail) = (digits % 8, &text[digits..]);
+    let leftover = digits % 8;
+    let tail = &text[digits..];
     let padding = tail.iter().take_while(|byte| **byte == b'=').count();
     match leftover {
         0 if tail.is_empty() => {}

@@ -9,83 +9,108 @@ use crate::error::Fallible;
 use crate::value::{List, ListType, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    variadic(&["default"], &[Any, Any], |c| {
-        Ok(c.from(1)
-            .first()
-            .filter(|v| v.is_true())
-            .unwrap_or(c.any(0))
-            .clone())
+    variadic(&["default"], &[Any, Any], |call| {
+        match call.arguments_from(1).first() {
+            Some(given) if given.is_true() => Ok(given.clone()),
+            _ => Ok(call.argument(0).clone()),
+        }
     }),
-    function(&["empty"], &[Any], |c| Ok(Value::Bool(!c.any(0).is_true()))),
-    variadic(&["coalesce"], &[Any], |c| {
-        Ok(or_nil(c.from(0).iter().find(|value| value.is_true())))
+    function(&["empty"], &[Any], |call| {
+        Ok(Value::Bool(!call.argument(0).is_true()))
     }),
-    variadic(&["all"], &[Any], |c| {
-        Ok(Value::Bool(c.from(0).iter().all(Value::is_true)))
-    }),
-    variadic(&["any"], &[Any], |c| {
-        Ok(Value::Bool(c.from(0).iter().any(Value::is_true)))
-    }),
-    function(&["ternary"], &[Any, Any, Bool], |c| {
-        Ok(c.any(usize::from(!c.any(2).is_true())).clone())
-    }),
-    function(&["typeOf"], &[Any], |c| c.new_text(c.any(0).type_name())),
-    function(&["kindOf"], &[Any], |c| c.new_text(c.any(0).kind_name())),
-    function(&["typeIs"], &[Str, Any], |c| {
-        Ok(Value::Bool(c.str(0) == c.any(1).type_name().as_bytes()))
-    }),
-    function(&["kindIs"], &[Str, Any], |c| {
-        Ok(Value::Bool(c.str(0) == c.any(1).kind_name().as_bytes()))
-    }),
-    function(&["typeIsLike"], &[Str, Any], |c| {
-        let name = c.any(1).type_name();
-        Ok(Value::Bool(
-            [name, name.trim_start_matches('*')]
-                .map(str::as_bytes)
-                .contains(&c.str(0)),
+    variadic(&["coalesce"], &[Any], |call| {
+        Ok(or_nil(
+            call.arguments_from(0).iter().find(|value| value.is_true()),
         ))
     }),
-    function(&["deepEqual"], &[Any, Any], |c| {
-        c.any(0).deep_equal(c.any(1), c.context, 0).map(Value::Bool)
+    variadic(&["all"], &[Any], |call| {
+        Ok(Value::Bool(
+            call.arguments_from(0).iter().all(Value::is_true),
+        ))
     }),
-    variadic(&["list", "tuple"], &[Any], |c| {
-        c.new_list(c.from(0).to_vec())
+    variadic(&["any"], &[Any], |call| {
+        Ok(Value::Bool(
+            call.arguments_from(0).iter().any(Value::is_true),
+        ))
+    }),
+    function(&["ternary"], &[Any, Any, Bool], |call| {
+        let chosen = if call.argument(2).is_true() {
+            call.argument(0)
+        } else {
+            call.argument(1)
+        };
+        Ok(chosen.clone())
+    }),
+    function(&["typeOf"], &[Any], |call| {
+        call.new_text(call.argument(0).type_name())
+    }),
+    function(&["kindOf"], &[Any], |call| {
+        call.new_text(call.argument(0).kind_name())
+    }),
+    function(&["typeIs"], &[Str, Any], |call| {
+        Ok(Value::Bool(
+            call.str(0) == call.argument(1).type_name().as_bytes(),
+        ))
+    }),
+    function(&["kindIs"], &[Str, Any], |call| {
+        Ok(Value::Bool(
+            call.str(0) == call.argument(1).kind_name().as_bytes(),
+        ))
+    }),
+    function(&["typeIsLike"], &[Str, Any], |call| {
+        let wanted = call.str(0);
+        let name = call.argument(1).type_name();
+        let without_pointer = name.trim_start_matches('*');
+        Ok(Value::Bool(
+            wanted == name.as_bytes() || wanted == without_pointer.as_bytes(),
+        ))
+    }),
+    function(&["deepEqual"], &[Any, Any], |call| {
+        call.argument(0)
+            .deep_equal(call.argument(1), call.context, 0)
+            .map(Value::Bool)
+    }),
+    variadic(&["list", "tuple"], &[Any], |call| {
+        call.new_list(call.arguments_from(0).to_vec())
     }),
     function(
         &["append", "push", "mustAppend", "mustPush"],
         &[Any, Any],
-        |c| c.new_list([&c.list(0)?.items(), c.from(1)].concat()),
+        |call| call.new_list([&call.list(0)?.items(), call.arguments_from(1)].concat()),
     ),
-    function(&["prepend", "mustPrepend"], &[Any, Any], |c| {
-        c.new_list([c.from(1), &c.list(0)?.items()].concat())
+    function(&["prepend", "mustPrepend"], &[Any, Any], |call| {
+        call.new_list([call.arguments_from(1), &call.list(0)?.items()].concat())
     }),
-    function(&["first", "mustFirst"], &[Any], |c| {
-        Ok(or_nil(c.list(0)?.items().first()))
+    function(&["first", "mustFirst"], &[Any], |call| {
+        Ok(or_nil(call.list(0)?.items().first()))
     }),
-    function(&["last", "mustLast"], &[Any], |c| {
-        Ok(or_nil(c.list(0)?.items().last()))
+    function(&["last", "mustLast"], &[Any], |call| {
+        Ok(or_nil(call.list(0)?.items().last()))
     }),
-    function(&["rest", "mustRest"], &[Any], |c| {
-        remainder(c, c.list(0)?.items().split_first())
+    function(&["rest", "mustRest"], &[Any], |call| {
+        remainder(call, call.list(0)?.items().split_first())
     }),
-    function(&["initial", "mustInitial"], &[Any], |c| {
-        remainder(c, c.list(0)?.items().split_last())
+    function(&["initial", "mustInitial"], &[Any], |call| {
+        remainder(call, call.list(0)?.items().split_last())
     }),
-    function(&["reverse", "mustReverse"], &[Any], |c| {
-        c.new_list(c.list(0)?.items().iter().rev().cloned())
+    function(&["reverse", "mustReverse"], &[Any], |call| {
+        call.new_list(call.list(0)?.items().iter().rev().cloned())
     }),
-    function(&["compact", "mustCompact"], &[Any], |c| {
-        filter(c, |item, _| Ok(item.is_true()))
+    function(&["compact", "mustCompact"], &[Any], |call| {
+        filter(call, |item, _| Ok(item.is_true()))
     }),
-    function(&["uniq", "mustUniq"], &[Any], |c| {
-        filter(c, |item, kept| Ok(!contains(c, kept, item)?))
+    function(&["uniq", "mustUniq"], &[Any], |call| {
+        filter(call, |item, kept| Ok(!contains(call, kept, item)?))
     }),
-    variadic(&["without", "mustWithout"], &[Any, Any], |c| {
-        filter(c, |item, _| Ok(!contains(c, c.from(1), item)?))
+    variadic(&["without", "mustWithout"], &[Any, Any], |call| {
+        filter(call, |item, _| {
+            Ok(!contains(call, call.arguments_from(1), item)?)
+        })
     }),
-    function(&["has", "mustHas"], &[Any, Any], |c| {
+    function(&["has", "mustHas"], &[Any, Any], |call| {
         Ok(Value::Bool(
-            !c.any(1).is_absent() && contains(c, &c.list(1)?.items(), c.any(0))?,
+            !call.argument(1).is_absent()
+                && contains(call, &call.list(1)?.items(), call.argument(0))?,
         ))
     }),
     variadic(&["slice", "mustSlice"], &[Any, Any], slice),
@@ -99,10 +124,10 @@ fn or_nil(value: Option<&Value>) -> Value {
 }
 
 fn remainder(call: &Call, split: Option<(&Value, &[Value])>) -> Fallible<Value> {
-    split.map_or_else(
-        || Ok(List::nil(ListType::Any)),
-        |(_, rest)| call.new_list(rest.to_vec()),
-    )
+    match split {
+        Some((_, rest)) => call.new_list(rest.to_vec()),
+        None => Ok(List::nil(ListType::Any)),
+    }
 }
 
 fn contains(call: &Call, items: &[Value], wanted: &Value) -> Fallible<bool> {
@@ -167,10 +192,10 @@ fn chunk(call: &Call) -> Fallible<Value> {
 
 /// Sorts a `[]string` in place, so that every variable holding it sees the new order.
 fn sort(call: &Call) -> Fallible<Value> {
-    let Value::List(_) = call.any(0) else {
-        return call.context.texts([call.show(call.any(0))?]);
+    let Value::List(_) = call.argument(0) else {
+        return call.context.texts([call.show(call.argument(0))?]);
     };
-    let list = strings(call, call.any(0))?;
+    let list = strings(call, call.argument(0))?;
     let bytes: usize = list
         .items()
         .iter()

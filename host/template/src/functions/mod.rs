@@ -44,11 +44,11 @@ pub(crate) enum Library {
 impl Library {
     /// Sprig comes first because its `slice` hides Go's.
     fn functions(self) -> impl Iterator<Item = &'static Function> {
-        SPRIG
-            .into_iter()
-            .filter(move |_| self == Library::Sprig)
-            .flatten()
-            .chain(builtins::FUNCTIONS)
+        let tables: &[&[Function]] = match self {
+            Library::Sprig => &SPRIG,
+            Library::Builtins => &[],
+        };
+        tables.iter().copied().flatten().chain(builtins::FUNCTIONS)
     }
 
     fn get(self, name: &str) -> Option<&'static Function> {

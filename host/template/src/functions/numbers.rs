@@ -10,66 +10,97 @@ use crate::error::Fallible;
 use crate::value::{ListType, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["int"], &[Any], |c| to_int(c.any(0)).map(Value::Int)),
-    function(&["int64"], &[Any], |c| to_int(c.any(0)).map(Value::Int64)),
-    function(&["float64"], &[Any], |c| {
-        Ok(Value::Float(to_float(c.any(0))))
+    function(&["int"], &[Any], |call| {
+        to_int(call.argument(0)).map(Value::Int)
     }),
-    function(&["atoi"], &[Str], |c| {
+    function(&["int64"], &[Any], |call| {
+        to_int(call.argument(0)).map(Value::Int64)
+    }),
+    function(&["float64"], &[Any], |call| {
+        Ok(Value::Float(to_float(call.argument(0))))
+    }),
+    function(&["atoi"], &[Str], |call| {
         Ok(Value::Int(
-            strconv::parse_int(c.str(0), Some(10)).unwrap_or_else(|n| n),
+            strconv::parse_int(call.str(0), Some(10)).unwrap_or_else(|n| n),
         ))
     }),
-    function(&["toDecimal"], &[Any], |c| {
+    function(&["toDecimal"], &[Any], |call| {
         Ok(Value::Int64(
-            strconv::parse_int(&c.show(c.any(0))?, Some(8)).unwrap_or(0),
+            strconv::parse_int(&call.show(call.argument(0))?, Some(8)).unwrap_or(0),
         ))
     }),
-    function(&["add1"], &[Any], |c| {
-        Ok(Value::Int64(to_int(c.any(0))?.wrapping_add(1)))
+    function(&["add1"], &[Any], |call| {
+        Ok(Value::Int64(to_int(call.argument(0))?.wrapping_add(1)))
     }),
-    variadic(&["add"], &[Any], |c| fold_ints(c, i64::wrapping_add)),
-    function(&["sub"], &[Any, Any], |c| fold_ints(c, i64::wrapping_sub)),
-    variadic(&["mul"], &[Any, Any], |c| fold_ints(c, i64::wrapping_mul)),
-    function(&["div"], &[Any, Any], |c| divide(c, i64::wrapping_div)),
-    function(&["mod"], &[Any, Any], |c| divide(c, i64::wrapping_rem)),
-    variadic(&["max", "biggest"], &[Any, Any], |c| fold_ints(c, i64::max)),
-    variadic(&["min"], &[Any, Any], |c| fold_ints(c, i64::min)),
-    function(&["add1f"], &[Any], |c| {
-        fold_decimals(c, &Value::Int(1), c.from(0), Decimal::add)
+    variadic(&["add"], &[Any], |call| fold_ints(call, i64::wrapping_add)),
+    function(&["sub"], &[Any, Any], |call| {
+        fold_ints(call, i64::wrapping_sub)
     }),
-    variadic(&["addf"], &[Any], |c| {
-        fold_decimals(c, &Value::Int(0), c.from(0), Decimal::add)
+    variadic(&["mul"], &[Any, Any], |call| {
+        fold_ints(call, i64::wrapping_mul)
     }),
-    variadic(&["subf"], &[Any, Any], |c| {
-        fold_decimals(c, c.any(0), c.from(1), Decimal::subtract)
+    function(&["div"], &[Any, Any], |call| {
+        divide(call, i64::wrapping_div)
     }),
-    variadic(&["mulf"], &[Any, Any], |c| {
-        fold_decimals(c, c.any(0), c.from(1), Decimal::multiply)
+    function(&["mod"], &[Any, Any], |call| {
+        divide(call, i64::wrapping_rem)
     }),
-    variadic(&["divf"], &[Any, Any], |c| {
-        fold_decimals(c, c.any(0), c.from(1), Decimal::divide)
+    variadic(&["max", "biggest"], &[Any, Any], |call| {
+        fold_ints(call, i64::max)
     }),
-    variadic(&["maxf"], &[Any, Any], |c| {
-        Ok(Value::Float(largest(c.from(0).iter().map(to_float))))
+    variadic(&["min"], &[Any, Any], |call| fold_ints(call, i64::min)),
+    function(&["add1f"], &[Any], |call| {
+        fold_decimals(call, &Value::Int(1), call.arguments_from(0), Decimal::add)
     }),
-    variadic(&["minf"], &[Any, Any], |c| {
-        Ok(Value::Float(-largest(
-            c.from(0).iter().map(|value| -to_float(value)),
+    variadic(&["addf"], &[Any], |call| {
+        fold_decimals(call, &Value::Int(0), call.arguments_from(0), Decimal::add)
+    }),
+    variadic(&["subf"], &[Any, Any], |call| {
+        fold_decimals(
+            call,
+            call.argument(0),
+            call.arguments_from(1),
+            Decimal::subtract,
+        )
+    }),
+    variadic(&["mulf"], &[Any, Any], |call| {
+        fold_decimals(
+            call,
+            call.argument(0),
+            call.arguments_from(1),
+            Decimal::multiply,
+        )
+    }),
+    variadic(&["divf"], &[Any, Any], |call| {
+        fold_decimals(
+            call,
+            call.argument(0),
+            call.arguments_from(1),
+            Decimal::divide,
+        )
+    }),
+    variadic(&["maxf"], &[Any, Any], |call| {
+        Ok(Value::Float(largest(
+            call.arguments_from(0).iter().map(to_float),
         )))
     }),
-    function(&["ceil"], &[Any], |c| {
-        Ok(Value::Float(to_float(c.any(0)).ceil()))
+    variadic(&["minf"], &[Any, Any], |call| {
+        Ok(Value::Float(-largest(
+            call.arguments_from(0).iter().map(|value| -to_float(value)),
+        )))
     }),
-    function(&["floor"], &[Any], |c| {
-        Ok(Value::Float(to_float(c.any(0)).floor()))
+    function(&["ceil"], &[Any], |call| {
+        Ok(Value::Float(to_float(call.argument(0)).ceil()))
+    }),
+    function(&["floor"], &[Any], |call| {
+        Ok(Value::Float(to_float(call.argument(0)).floor()))
     }),
     variadic(&["round"], &[Any, Int, Float], round),
-    function(&["until"], &[Int], |c| {
-        int_list(c, 0, c.int(0), if c.int(0) < 0 { -1 } else { 1 })
+    function(&["until"], &[Int], |call| {
+        int_list(call, 0, call.int(0), if call.int(0) < 0 { -1 } else { 1 })
     }),
-    function(&["untilStep"], &[Int, Int, Int], |c| {
-        int_list(c, c.int(0), c.int(1), c.int(2))
+    function(&["untilStep"], &[Int, Int, Int], |call| {
+        int_list(call, call.int(0), call.int(1), call.int(2))
     }),
     variadic(&["seq"], &[Int], sequence),
 ];
@@ -111,16 +142,18 @@ fn to_float(value: &Value) -> f64 {
 }
 
 fn fold_ints(call: &Call, combine: fn(i64, i64) -> i64) -> Fallible<Value> {
-    let total = call
-        .from(0)
-        .iter()
-        .map(to_int)
-        .reduce(|total, next| Ok(combine(total?, next?)));
-    total.unwrap_or(Ok(0)).map(Value::Int64)
+    let Some((first, rest)) = call.arguments_from(0).split_first() else {
+        return Ok(Value::Int64(0));
+    };
+    let mut total = to_int(first)?;
+    for value in rest {
+        total = combine(total, to_int(value)?);
+    }
+    Ok(Value::Int64(total))
 }
 
 fn divide(call: &Call, operation: fn(i64, i64) -> i64) -> Fallible<Value> {
-    if to_int(call.any(1))? == 0 {
+    if to_int(call.argument(1))? == 0 {
         Err("integer divide by zero".into())
     } else {
         fold_ints(call, operation)
@@ -154,33 +187,37 @@ fn round(call: &Call) -> Fallible<Value> {
     if places.unsigned_abs() > 300 {
         return Err("rounding to more than 300 places is not supported".into());
     }
-    // Go multiplies squares, which rounds differently from `powi` and `powf`.
-    let squares = std::iter::successors(Some(10.0_f64), |square| Some(square * square))
-        .take(9)
-        .enumerate();
-    let power: f64 = squares
-        .filter(|(bit, _)| places.abs() >> bit & 1 == 1)
-        .map(|(_, square)| square)
-        .product();
+    let power = power_of_ten(places.unsigned_abs());
     let scale = if places < 0 { 1.0 / power } else { power };
-    let scaled = to_float(call.any(0)) * scale;
-    let threshold = call.from(2).first().map_or(0.5, to_float);
-    Ok(Value::Float(
-        if scaled.fract() >= threshold {
-            scaled.ceil()
-        } else {
-            scaled.floor()
-        } / scale,
-    ))
+    let scaled = to_float(call.argument(0)) * scale;
+    let threshold = call.arguments_from(2).first().map_or(0.5, to_float);
+    let rounded = if scaled.fract() >= threshold {
+        scaled.ceil()
+    } else {
+        scaled.floor()
+    };
+    Ok(Value::Float(rounded / scale))
+}
+
+/// Multiplies repeated squares as Go does, which rounds differently from `powi` and `powf`.
+fn power_of_ten(mut exponent: u64) -> f64 {
+    let mut power = 1.0;
+    let mut square = 10.0;
+    while exponent > 0 {
+        if exponent % 2 == 1 {
+            power *= square;
+        }
+        square *= square;
+        exponent /= 2;
+    }
+    power
 }
 
 /// From `start` up to but without `stop`; nothing if `step` leads away.
-fn steps(start: i64, stop: i64, step: i64) -> Fallible<impl Iterator<Item = i64>> {
-    let (start, distance, step) = (
-        i128::from(start),
-        i128::from(stop) - i128::from(start),
-        i128::from(step),
-    );
+fn int_range(start: i64, stop: i64, step: i64) -> Fallible<impl Iterator<Item = i64>> {
+    let start = i128::from(start);
+    let distance = i128::from(stop) - start;
+    let step = i128::from(step);
     let count = if distance.signum() * step.signum() > 0 {
         (distance.abs() - 1) / step.abs() + 1
     } else {
@@ -194,7 +231,7 @@ fn steps(start: i64, stop: i64, step: i64) -> Fallible<impl Iterator<Item = i64>
 fn int_list(call: &Call, start: i64, stop: i64, step: i64) -> Fallible<Value> {
     call.context.list(
         ListType::Int,
-        steps(start, stop, step)?.map(Value::Int).collect(),
+        int_range(start, stop, step)?.map(Value::Int).collect(),
     )
 }
 
@@ -206,7 +243,7 @@ fn sequence(call: &Call) -> Fallible<Value> {
         _ => return call.new_text(""),
     };
     let direction = if end < start { -1 } else { 1 };
-    let numbers = steps(
+    let numbers = int_range(
         start,
         end.wrapping_add(direction),
         step.unwrap_or(direction),

@@ -9,19 +9,22 @@ use crate::error::{Fallible, excerpt};
 use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["base", "osBase"], &[Str], |c| c.new_text(base(c.str(0)))),
-    function(&["dir", "osDir"], &[Str], |c| {
-        c.new_text(clean(split_name(c.str(0)).0))
+    function(&["base", "osBase"], &[Str], |call| {
+        call.new_text(base(call.str(0)))
     }),
-    function(&["clean", "osClean"], &[Str], |c| {
-        c.new_text(clean(c.str(0)))
+    function(&["dir", "osDir"], &[Str], |call| {
+        let (directory, _) = split_name(call.str(0));
+        call.new_text(clean(directory))
     }),
-    function(&["ext", "osExt"], &[Str], |c| {
-        let (_, name) = split_name(c.str(0));
-        c.new_text(&name[name.rfind_byte(b'.').unwrap_or(name.len())..])
+    function(&["clean", "osClean"], &[Str], |call| {
+        call.new_text(clean(call.str(0)))
     }),
-    function(&["isAbs", "osIsAbs"], &[Str], |c| {
-        Ok(Value::Bool(c.str(0).starts_with(b"/")))
+    function(&["ext", "osExt"], &[Str], |call| {
+        let (_, name) = split_name(call.str(0));
+        call.new_text(&name[name.rfind_byte(b'.').unwrap_or(name.len())..])
+    }),
+    function(&["isAbs", "osIsAbs"], &[Str], |call| {
+        Ok(Value::Bool(call.str(0).starts_with(b"/")))
     }),
     function(&["urlParse"], &[Str], parse_url),
     function(&["urlJoin"], &[Dict], join_url),
@@ -43,18 +46,21 @@ fn clean(path: &[u8]) -> Vec<u8> {
     let mut names: Vec<&[u8]> = Vec::new();
     for name in path.split_str("/") {
         match name {
-            b".." if names.last().is_some_and(|last| *last != b"..") => drop(names.pop()),
+            b".." if names.last().is_some_and(|last| *last != b"..") => {
+                names.pop();
+            }
             b".." if is_absolute => {}
             b"" | b"." => {}
             _ => names.push(name),
         }
     }
-    let lead: &[u8] = match (is_absolute, names.is_empty()) {
-        (true, _) => b"/",
-        (false, true) => b".",
-        (false, false) => b"",
-    };
-    [lead, &names.join(&b'/')].concat()
+    if is_absolute {
+        [b"/", &names.join(&b'/')[..]].concat()
+    } else if names.is_empty() {
+        b".".to_vec()
+    } else {
+        names.join(&b'/')
+    }
 }
 
 fn read_url(text: &[u8]) -> Fallible<Url> {
@@ -83,15 +89,21 @@ fn parse_url(call: &Call) -> Fallible<Value> {
 fn join_url(call: &Call) -> Fallible<Value> {
     let part = |key: &str| match call.dict(0).get(key.as_bytes()) {
         None => Ok(Vec::new()),
-        Some(Value::Text(text)) => call.context.read(text.len()).map(|()| text.to_vec()),
+        Some(Value::Text(text)) => {
+            call.context.read(text.len())?;
+            Ok(text.to_vec())
+        }
         Some(other) => Err(format!(
             "\"{key}\" must be a string; got {}",
             other.type_name()
         )),
     };
-    let userinfo = match part("userinfo")? {
-        none if none.is_empty() => None,
-        given => read_url(&[b"proto://", &given[..], b"@host"].concat())?.userinfo,
+    let written_userinfo = part("userinfo")?;
+    let userinfo = if written_userinfo.is_empty() {
+        None
+    } else {
+        // Sprig checks and normalises the user by parsing a made-up URL around it.
+        read_url(&[b"proto://", &written_userinfo[..], b"@host"].concat())?.userinfo
     };
     let url = Url {
         scheme: part("scheme")?,

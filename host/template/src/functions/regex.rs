@@ -23,22 +23,15 @@ const CACHED_PATTERNS: usize = 64;
 const LARGEST_CACHED_SIZE: usize = 2000;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["regexMatch"], &[Str, Str], |c| {
+    function(&["regexMatch"], &[Str, Str], |call| {
         Ok(Value::Bool(
-            Search::new(c)?.is_ok_and(|search| search.is_match()),
+            Search::new(call)?.is_ok_and(|search| search.is_match()),
         ))
     }),
-    function(&["mustRegexMatch"], &[Str, Str], |c| {
-        Ok(Value::Bool(Search::new(c)??.is_match()))
+    function(&["mustRegexMatch"], &[Str, Str], |call| {
+        Ok(Value::Bool(Search::new(call)??.is_match()))
     }),
-    function(&["regexFind", "mustRegexFind"], &[Str, Str], |c| {
-        c.new_text(
-            Search::new(c)??
-                .matches(1)?
-                .pop()
-                .map_or(&[][..], |found| &c.str(1)[found]),
-        )
-    }),
+    function(&["regexFind", "mustRegexFind"], &[Str, Str], find),
     function(
         &["regexFindAll", "mustRegexFindAll"],
         &[Str, Str, Int],
@@ -48,22 +41,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function(
         &["regexReplaceAll", "mustRegexReplaceAll"],
         &[Str, Str, Str],
-        |c| replace(c, true),
+        |call| replace(call, true),
     ),
     function(
         &["regexReplaceAllLiteral", "mustRegexReplaceAllLiteral"],
         &[Str, Str, Str],
-        |c| replace(c, false),
+        |call| replace(call, false),
     ),
-    function(&["regexQuoteMeta"], &[Str], |c| {
-        let backslash = |byte: &u8| br"\.+*?()|[]{}^$".contains(byte).then_some(b'\\');
-        c.new_text(
-            c.str(0)
-                .iter()
-                .flat_map(|byte| backslash(byte).into_iter().chain([*byte]))
-                .collect::<Vec<_>>(),
-        )
-    }),
+    function(&["regexQuoteMeta"], &[Str], quote_meta),
 ];
 
 thread_local! {
@@ -101,13 +86,14 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// The inner error is one that Go reports too.
+    /// The inner error is one that Go reports too, and that `regexMatch` ignores. The outer one always ends the render.
     fn new(call: &'a Call) -> Fallible<Result<Self, String>> {
         let (Ok(pattern), Ok(text)) = (str::from_utf8(call.str(0)), str::from_utf8(call.str(1)))
         else {
             return Err("regular expressions on invalid UTF-8 are not supported".into());
         };
-        // The price must not depend on what this thread happens to have cached, so a render mirrors the cache.
+        // The cost must not depend on what this thread happens to have cached, so each render is charged as if it had
+        // started with an empty cache of its own.
         let mut paid_for = call.context.patterns.borrow_mut();
         if paid_for.len() > CACHED_PATTERNS {
             paid_for.clear();
@@ -128,11 +114,8 @@ impl<'a> Search<'a> {
             call.context
                 .work(STEPS_TO_COMPILE + (pattern.len() + compiled.size) * 100)?;
         }
-        call.context.read(
-            text.len()
-                .saturating_mul(compiled.size + compiled.names.len().pow(2))
-                / 4,
-        )?;
+        let size = compiled.size + compiled.names.len().pow(2);
+        call.context.read(text.len().saturating_mul(size) / 4)?;
         Ok(Ok(Search {
             call,
             compiled,
@@ -151,52 +134,80 @@ impl<'a> Search<'a> {
             .work(4 + (self.text.len() - end) / 256 * self.compiled.size.div_ceil(64))
     }
 
-    /// A negative `most` means all.
-    fn matches(&self, most: i64) -> Fallible<Vec<Range<usize>>> {
-        let found = self
-            .compiled
-            .regex
-            .find_iter(self.text)
-            .take(most.try_into().unwrap_or(usize::MAX));
-        found
-            .map(|found| self.pay_for_match(found.end()).map(|()| found.range()))
-            .collect()
+    /// The first `limit` matches, or all of them if `limit` is negative.
+    fn matches(&self, limit: i64) -> Fallible<Vec<Range<usize>>> {
+        let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+        let mut matches = Vec::new();
+        for found in self.compiled.regex.find_iter(self.text).take(limit) {
+            self.pay_for_match(found.end())?;
+            matches.push(found.range());
+        }
+        Ok(matches)
+    }
+}
+
+fn quote_meta(call: &Call) -> Fallible<Value> {
+    let mut quoted = Vec::new();
+    for &byte in call.str(0) {
+        if br"\.+*?()|[]{}^$".contains(&byte) {
+            quoted.push(b'\\');
+        }
+        quoted.push(byte);
+    }
+    call.new_text(quoted)
+}
+
+fn find(call: &Call) -> Fallible<Value> {
+    let search = Search::new(call)??;
+    match search.matches(1)?.pop() {
+        Some(range) => call.new_text(&call.str(1)[range]),
+        None => call.new_text(""),
     }
 }
 
 fn find_all(call: &Call) -> Fallible<Value> {
-    match Search::new(call)??.matches(call.int(2))? {
-        none if none.is_empty() => Ok(List::nil(ListType::Text)),
-        found => call
-            .context
-            .texts(found.into_iter().map(|found| &call.str(1)[found])),
+    let search = Search::new(call)??;
+    let matches = search.matches(call.int(2))?;
+    if matches.is_empty() {
+        return Ok(List::nil(ListType::Text));
     }
+    let text = call.str(1);
+    call.context
+        .texts(matches.into_iter().map(|range| &text[range]))
 }
 
 fn split(call: &Call) -> Fallible<Value> {
-    let (search, text, most) = (Search::new(call)??, call.str(1), call.int(2));
-    if most == 0 {
+    let search = Search::new(call)??;
+    let text = call.str(1);
+    let limit = call.int(2);
+    if limit == 0 {
         return Ok(List::nil(ListType::Text));
     }
     if text.is_empty() && !call.str(0).is_empty() {
         return call.context.texts([""]);
     }
-    let (mut parts, mut previous) = (Vec::new(), 0..0);
-    for separator in search.matches(most)? {
-        if parts.len() as i64 + 1 == most {
+    let mut parts = Vec::new();
+    let mut previous = 0..0;
+    for separator in search.matches(limit)? {
+        if parts.len() as i64 + 1 == limit {
             break;
         }
         // An empty match at either end of the text separates nothing.
-        parts.extend((separator.end > 0).then(|| &text[previous.end..separator.start]));
+        if separator.end > 0 {
+            parts.push(&text[previous.end..separator.start]);
+        }
         previous = separator;
     }
-    parts.extend((previous.start < text.len()).then(|| &text[previous.end..]));
+    if previous.start < text.len() {
+        parts.push(&text[previous.end..]);
+    }
     call.context.texts(parts)
 }
 
 fn replace(call: &Call, expands: bool) -> Fallible<Value> {
     let search = Search::new(call)??;
-    let (mut replaced, mut copied) = (Vec::new(), 0);
+    let mut replaced = Vec::new();
+    let mut copied = 0;
     for groups in search.compiled.regex.captures_iter(search.text) {
         let found = groups.get_match();
         search.pay_for_match(found.end())?;
@@ -234,21 +245,25 @@ fn expand(
     append(output, template)
 }
 
+/// Reads the `name` or `{name}` after a `$`, and gives the name and the text that follows.
 fn reference(text: &[u8]) -> Option<(&str, &[u8])> {
-    let braced = text.strip_prefix(b"{");
-    let text = braced.unwrap_or(text);
-    let name = unicode::runes(text)
-        .take_while(|(c, _)| *c == '_' || unicode::is_letter(*c) || unicode::is_digit(*c));
-    let (name, rest) = text.split_at(name.map(|(_, bytes)| bytes.len()).sum());
-    let name = str::from_utf8(name).ok().filter(|name| !name.is_empty())?;
-    Some((
-        name,
-        if braced.is_some() {
-            rest.strip_prefix(b"}")?
-        } else {
-            rest
-        },
-    ))
+    let is_braced = text.starts_with(b"{");
+    let text = if is_braced { &text[1..] } else { text };
+    let is_in_name = |character| {
+        character == '_' || unicode::is_letter(character) || unicode::is_digit(character)
+    };
+    let length = unicode::runes(text)
+        .take_while(|(character, _)| is_in_name(*character))
+        .map(|(_, bytes)| bytes.len())
+        .sum();
+    if length == 0 {
+        return None;
+    }
+    let (name, mut rest) = text.split_at(length);
+    if is_braced {
+        rest = rest.strip_prefix(b"}")?;
+    }
+    Some((str::from_utf8(name).ok()?, rest))
 }
 
 fn group<'a>(name: &str, groups: &Captures<'a>, names: &[Option<String>]) -> Option<&'a str> {

@@ -28,9 +28,10 @@ fn decrypt(call: &Call) -> Fallible<Value> {
     }
     let sealed = decode_base64(call.str(1))
         .map_err(|offset| format!("illegal base64 data at input byte {offset}"))?;
-    let (blocks @ [_, _, ..], []) = sealed.as_chunks::<16>() else {
+    let (blocks, leftover) = sealed.as_chunks::<16>();
+    if blocks.len() < 2 || !leftover.is_empty() {
         return Err("the encrypted text must be two or more whole blocks".into());
-    };
+    }
     let key: [u8; 32] = std::array::from_fn(|at| call.str(0).get(at).copied().unwrap_or(0));
     let cipher = Aes256::new(&key.into());
     let mut plain = Vec::with_capacity(sealed.len());
@@ -70,12 +71,12 @@ fn derive_password(call: &Call) -> Fallible<Value> {
         .chain_update(counter);
     let seed = seed.finalize().into_bytes();
     let shape = &shapes[usize::from(seed[0]) % shapes.len()];
-    let password = shape.chars().map(alphabet).zip(&seed[1..]);
-    call.new_text(
-        password
-            .map(|(choices, draw)| choices[usize::from(*draw) % choices.len()])
-            .collect::<Vec<_>>(),
-    )
+    let mut password = Vec::new();
+    for (class, &draw) in shape.chars().zip(&seed[1..]) {
+        let choices = alphabet(class);
+        password.push(choices[usize::from(draw) % choices.len()]);
+    }
+    call.new_text(password)
 }
 
 /// The shapes that a kind of password can take, with a letter for each character's alphabet.
@@ -86,26 +87,31 @@ fn shapes(kind: &[u8]) -> Option<Vec<String>> {
         b"basic" => &["aaanaaan", "aannaaan", "aaannaaa"],
         b"short" => &["Cvcn"],
         b"pin" => &["nnnn"],
-        // Three syllables, each open or closed but not all closed, with a digit and a symbol after one of them.
-        b"long" => {
-            const CLOSED: [u8; 7] = [0b000, 0b001, 0b010, 0b100, 0b011, 0b110, 0b101];
-            let shape = |index: usize| {
-                let syllable = |at: usize| {
-                    if CLOSED[index / 3] >> at & 1 == 1 {
-                        "Cvcc"
-                    } else {
-                        "Cvcv"
-                    }
-                };
-                (0..3)
-                    .flat_map(|at| [syllable(at), if at == index % 3 { "no" } else { "" }])
-                    .collect()
-            };
-            return Some((0..21).map(shape).collect());
-        }
+        b"long" => return Some(long_shapes()),
         _ => return None,
     };
     Some(fixed.iter().map(|shape| (*shape).to_owned()).collect())
+}
+
+/// Three syllables, each open or closed but not all closed, with a digit and a symbol after one of them.
+fn long_shapes() -> Vec<String> {
+    const OPEN: &str = "Cvcv";
+    const CLOSED: &str = "Cvcc";
+    let mut shapes = Vec::new();
+    for [first, second, third] in [
+        [OPEN, OPEN, OPEN],
+        [CLOSED, OPEN, OPEN],
+        [OPEN, CLOSED, OPEN],
+        [OPEN, OPEN, CLOSED],
+        [CLOSED, CLOSED, OPEN],
+        [OPEN, CLOSED, CLOSED],
+        [CLOSED, OPEN, CLOSED],
+    ] {
+        shapes.push(format!("{first}no{second}{third}"));
+        shapes.push(format!("{first}{second}no{third}"));
+        shapes.push(format!("{first}{second}{third}no"));
+    }
+    shapes
 }
 
 fn alphabet(class: char) -> &'static [u8] {

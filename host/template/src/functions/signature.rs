@@ -20,7 +20,7 @@ type Run = fn(&Call) -> Fallible<Value>;
 #[derive(Debug)]
 pub(crate) enum Body {
     Run(Run),
-    /// `and` and `or`: gives the first argument of this truth without evaluating the rest, or else the last.
+    /// `and` stops at a false argument and `or` at a true one. The result is that argument, or else the last one.
     StopAt(bool),
     /// Refused with this reason, when it is reached.
     Refuse(&'static str),
@@ -157,14 +157,15 @@ impl Parameter {
             Parameter::Dict => ("map[string]interface {}", ""),
             Parameter::Semver => ("*semver.Version", "; make one with `semver`"),
         };
-        match value.is_absent() {
-            true => format!(
+        if value.is_absent() {
+            format!(
                 "invalid value; expected {expected}, but it is missing or null; give it a `default`"
-            ),
-            false => format!(
+            )
+        } else {
+            format!(
                 "wrong type for value; expected {expected}; got {}{remedy}",
                 value.type_name()
-            ),
+            )
         }
     }
 }
@@ -176,27 +177,27 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
-    pub(super) fn any(&self, index: usize) -> &Value {
+    pub(super) fn argument(&self, index: usize) -> &Value {
         &self.arguments[index]
     }
 
-    pub(super) fn from(&self, index: usize) -> &[Value] {
+    pub(super) fn arguments_from(&self, index: usize) -> &[Value] {
         &self.arguments[index..]
     }
 
     pub(super) fn str(&self, index: usize) -> &[u8] {
-        self.any(index).bytes()
+        self.argument(index).bytes()
     }
 
     pub(super) fn int(&self, index: usize) -> i64 {
-        match self.any(index) {
+        match self.argument(index) {
             Value::Int(number) => *number,
             _ => unreachable!("the signature has an int here"),
         }
     }
 
     pub(super) fn dict(&self, index: usize) -> &Map {
-        match self.any(index) {
+        match self.argument(index) {
             Value::Map(map) => map,
             _ => unreachable!("the signature has a map here"),
         }
@@ -208,7 +209,7 @@ impl Call<'_> {
 
     /// Sprig takes lists as `interface {}` and checks them itself.
     pub(super) fn list(&self, index: usize) -> Fallible<&List> {
-        match self.any(index) {
+        match self.argument(index) {
             Value::List(list) => Ok(list),
             Value::Nil => {
                 Err("expected a list, but it is missing or null; give it `| default list`".into())

@@ -11,81 +11,91 @@ use crate::limits;
 use crate::value::{Entries, List, ListType, MapType, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["hello"], &[], |c| c.new_text("Hello!")),
-    function(&["fail"], &[Str], |c| {
-        Err(c.str(0).to_str_lossy().into_owned())
+    function(&["hello"], &[], |call| call.new_text("Hello!")),
+    function(&["fail"], &[Str], |call| {
+        Err(call.str(0).to_str_lossy().into_owned())
     }),
-    function(&["toString"], &[Any], |c| c.show(c.any(0)).map(Value::Text)),
-    function(&["toStrings"], &[Any], |c| {
-        strings(c, c.any(0)).map(Value::List)
+    function(&["toString"], &[Any], |call| {
+        call.show(call.argument(0)).map(Value::Text)
     }),
-    function(&["trim"], &[Str], |c| {
-        c.new_text(c.str(0).trim_with(char::is_whitespace))
+    function(&["toStrings"], &[Any], |call| {
+        strings(call, call.argument(0)).map(Value::List)
+    }),
+    function(&["trim"], &[Str], |call| {
+        call.new_text(call.str(0).trim_with(char::is_whitespace))
     }),
     function(&["trimAll", "trimall"], &[Str, Str], trim_all),
-    function(&["trimPrefix"], &[Str, Str], |c| {
-        c.new_text(c.str(1).strip_prefix(c.str(0)).unwrap_or(c.str(1)))
+    function(&["trimPrefix"], &[Str, Str], |call| {
+        call.new_text(call.str(1).strip_prefix(call.str(0)).unwrap_or(call.str(1)))
     }),
-    function(&["trimSuffix"], &[Str, Str], |c| {
-        c.new_text(c.str(1).strip_suffix(c.str(0)).unwrap_or(c.str(1)))
+    function(&["trimSuffix"], &[Str, Str], |call| {
+        call.new_text(call.str(1).strip_suffix(call.str(0)).unwrap_or(call.str(1)))
     }),
-    function(&["contains"], &[Str, Str], |c| {
-        Ok(Value::Bool(c.str(1).contains_str(c.str(0))))
+    function(&["contains"], &[Str, Str], |call| {
+        Ok(Value::Bool(call.str(1).contains_str(call.str(0))))
     }),
-    function(&["hasPrefix"], &[Str, Str], |c| {
-        Ok(Value::Bool(c.str(1).starts_with(c.str(0))))
+    function(&["hasPrefix"], &[Str, Str], |call| {
+        Ok(Value::Bool(call.str(1).starts_with(call.str(0))))
     }),
-    function(&["hasSuffix"], &[Str, Str], |c| {
-        Ok(Value::Bool(c.str(1).ends_with(c.str(0))))
+    function(&["hasSuffix"], &[Str, Str], |call| {
+        Ok(Value::Bool(call.str(1).ends_with(call.str(0))))
     }),
     function(&["trunc"], &[Int, Str], truncate),
     function(&["substr"], &[Int, Int, Str], substring),
-    function(&["abbrev"], &[Int, Str], |c| {
-        c.new_text(abbreviate(c.str(1), 0, c.int(0)))
+    function(&["abbrev"], &[Int, Str], |call| {
+        call.new_text(abbreviate(call.str(1), 0, call.int(0)))
     }),
-    function(&["abbrevboth"], &[Int, Int, Str], |c| {
-        c.new_text(abbreviate(c.str(2), c.int(0), c.int(1)))
+    function(&["abbrevboth"], &[Int, Int, Str], |call| {
+        call.new_text(abbreviate(call.str(2), call.int(0), call.int(1)))
     }),
-    function(&["repeat"], &[Int, Str], |c| {
-        c.new_text(repeat(c.str(1), c.int(0))?)
+    function(&["repeat"], &[Int, Str], |call| {
+        call.new_text(repeat(call.str(1), call.int(0))?)
     }),
     function(&["nospace"], &[Str], remove_spaces),
     function(&["initials"], &[Str], initials),
-    function(&["wrap"], &[Int, Str], |c| {
-        c.new_text(wrap(c.str(1), c.int(0), b"\n", false)?)
+    function(&["wrap"], &[Int, Str], |call| {
+        call.new_text(wrap(call.str(1), call.int(0), b"\n", false)?)
     }),
-    function(&["wrapWith"], &[Int, Str, Str], |c| {
-        c.new_text(wrap(c.str(2), c.int(0), c.str(1), true)?)
+    function(&["wrapWith"], &[Int, Str, Str], |call| {
+        call.new_text(wrap(call.str(2), call.int(0), call.str(1), true)?)
     }),
-    variadic(&["quote"], &[Any], |c| {
-        words(c, |word| strconv::quote(word, '"', false).into())
+    variadic(&["quote"], &[Any], |call| {
+        words(call, |word| strconv::quote(word, '"', false).into())
     }),
-    variadic(&["squote"], &[Any], |c| {
-        words(c, |word| [b"'", word, b"'"].concat())
+    variadic(&["squote"], &[Any], |call| {
+        words(call, |word| [b"'", word, b"'"].concat())
     }),
-    variadic(&["cat"], &[Any], |c| words(c, <[u8]>::to_vec)),
-    function(&["indent"], &[Int, Str], |c| indent(c, b"")),
-    function(&["nindent"], &[Int, Str], |c| indent(c, b"\n")),
-    function(&["replace"], &[Str, Str, Str], |c| {
-        c.new_text(replace(c.str(2), c.str(0), c.str(1))?)
+    variadic(&["cat"], &[Any], |call| words(call, <[u8]>::to_vec)),
+    function(&["indent"], &[Int, Str], |call| indent(call, b"")),
+    function(&["nindent"], &[Int, Str], |call| indent(call, b"\n")),
+    function(&["replace"], &[Str, Str, Str], |call| {
+        call.new_text(replace(call.str(2), call.str(0), call.str(1))?)
     }),
-    function(&["plural"], &[Str, Str, Int], |c| {
-        Ok(c.any(usize::from(c.int(2) != 1)).clone())
+    function(&["plural"], &[Str, Str, Int], |call| {
+        let form = if call.int(2) == 1 {
+            call.argument(0)
+        } else {
+            call.argument(1)
+        };
+        Ok(form.clone())
     }),
-    function(&["join"], &[Str, Any], |c| {
-        c.new_text(join(
-            strings(c, c.any(1))?.items().iter().map(Value::bytes),
-            c.str(0),
+    function(&["join"], &[Str, Any], |call| {
+        call.new_text(join(
+            strings(call, call.argument(1))?
+                .items()
+                .iter()
+                .map(Value::bytes),
+            call.str(0),
         )?)
     }),
-    function(&["splitList"], &[Str, Str], |c| {
-        c.context.texts(split(c.str(1), c.str(0), -1)?)
+    function(&["splitList"], &[Str, Str], |call| {
+        call.context.texts(split(call.str(1), call.str(0), -1)?)
     }),
-    function(&["split"], &[Str, Str], |c| {
-        numbered(c, split(c.str(1), c.str(0), -1)?)
+    function(&["split"], &[Str, Str], |call| {
+        numbered(call, split(call.str(1), call.str(0), -1)?)
     }),
-    function(&["splitn"], &[Str, Int, Str], |c| {
-        numbered(c, split(c.str(2), c.str(0), c.int(1))?)
+    function(&["splitn"], &[Str, Int, Str], |call| {
+        numbered(call, split(call.str(2), call.str(0), call.int(1))?)
     }),
 ];
 
@@ -93,7 +103,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
 pub(super) fn strings(call: &Call, value: &Value) -> Fallible<List> {
     let items = match value {
         Value::List(list) if list.of == ListType::Text => {
-            return call.context.work(list.len()).map(|()| list.clone());
+            call.context.work(list.len())?;
+            return Ok(list.clone());
         }
         Value::List(list) => list.items().to_vec(),
         single => vec![single.clone()],
@@ -104,13 +115,15 @@ pub(super) fn strings(call: &Call, value: &Value) -> Fallible<List> {
         .filter(|item| !item.is_absent())
         .map(|item| call.show(item).map(Value::Text));
     call.context
-        .slice(ListType::Text, shown.collect::<Fallible<_>>()?)
+        .new_list(ListType::Text, shown.collect::<Fallible<_>>()?)
 }
 
 fn join<'a>(parts: impl Iterator<Item = &'a [u8]>, separator: &[u8]) -> Fallible<Vec<u8>> {
     let mut joined = Vec::new();
     for (index, part) in parts.enumerate() {
-        append(&mut joined, if index > 0 { separator } else { b"" })?;
+        if index > 0 {
+            append(&mut joined, separator)?;
+        }
         append(&mut joined, part)?;
     }
     Ok(joined)
@@ -119,13 +132,14 @@ fn join<'a>(parts: impl Iterator<Item = &'a [u8]>, separator: &[u8]) -> Fallible
 /// The arguments that are not null, each shown and decorated, with spaces between.
 fn words(call: &Call, decorate: fn(&[u8]) -> Vec<u8>) -> Fallible<Value> {
     let mut joined = Vec::new();
-    for (index, value) in call
-        .from(0)
+    let present = call
+        .arguments_from(0)
         .iter()
-        .filter(|value| !value.is_absent())
-        .enumerate()
-    {
-        append(&mut joined, if index > 0 { " " } else { "" })?;
+        .filter(|value| !value.is_absent());
+    for (index, value) in present.enumerate() {
+        if index > 0 {
+            append(&mut joined, " ")?;
+        }
         append(&mut joined, decorate(&call.show(value)?))?;
     }
     call.new_text(joined)
@@ -142,7 +156,8 @@ fn trim_all(call: &Call) -> Fallible<Value> {
 }
 
 fn truncate(call: &Call) -> Fallible<Value> {
-    let (count, text) = (call.int(0), call.str(1));
+    let count = call.int(0);
+    let text = call.str(1);
     let kept = count.unsigned_abs().min(text.len() as u64) as usize;
     call.new_text(if count < 0 {
         &text[text.len() - kept..]
@@ -152,7 +167,9 @@ fn truncate(call: &Call) -> Fallible<Value> {
 }
 
 fn substring(call: &Call) -> Fallible<Value> {
-    let (start, end, text) = (call.int(0), call.int(1), call.str(2));
+    let start = call.int(0);
+    let end = call.int(1);
+    let text = call.str(2);
     let length = text.len() as i64;
     let stop = if start >= 0 && !(0..=length).contains(&end) {
         length
@@ -194,7 +211,7 @@ fn is_space_byte(byte: &u8) -> bool {
 
 fn remove_spaces(call: &Call) -> Fallible<Value> {
     if !call.str(0).iter().any(is_space_byte) {
-        return Ok(call.any(0).clone());
+        return Ok(call.argument(0).clone());
     }
     call.new_text(
         call.str(0)
@@ -222,18 +239,16 @@ fn wrap(mut text: &[u8], width: i64, newline: &[u8], breaks_words: bool) -> Fall
     let newline = if newline.is_empty() { b"\n" } else { newline };
     let mut wrapped = Vec::new();
     while text.len() > width {
-        let space = if text[0] == b' ' {
+        let mut space = if text[0] == b' ' {
             Some(0)
         } else {
             text[..=width].rfind_byte(b' ')
         };
-        let (line, rest) = match space.or_else(|| {
-            if breaks_words {
-                None
-            } else {
-                text.find_byte(b' ')
-            }
-        }) {
+        if space.is_none() && !breaks_words {
+            // The word is longer than a line, so the line ends after it.
+            space = text.find_byte(b' ');
+        }
+        let (line, rest) = match space {
             Some(space) => (&text[..space], &text[space + 1..]),
             None if breaks_words => text.split_at(width),
             None => break,
@@ -249,18 +264,14 @@ fn wrap(mut text: &[u8], width: i64, newline: &[u8], breaks_words: bool) -> Fall
 
 fn indent(call: &Call, lead: &[u8]) -> Fallible<Value> {
     let margin = repeat(b" ", call.int(0))?;
-    call.new_text(
-        [
-            lead,
-            &margin,
-            &replace(call.str(1), b"\n", &[b"\n", &margin[..]].concat())?,
-        ]
-        .concat(),
-    )
+    let line_break = [b"\n", &margin[..]].concat();
+    let indented = replace(call.str(1), b"\n", &line_break)?;
+    call.new_text([lead, &margin, &indented].concat())
 }
 
 fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Fallible<Vec<u8>> {
     if old.is_empty() {
+        // An empty string matches before each character, and once more at the end.
         let edge = || std::iter::once(&text[..0]);
         return join(
             edge()
@@ -272,28 +283,30 @@ fn replace(text: &[u8], old: &[u8], new: &[u8]) -> Fallible<Vec<u8>> {
     join(text.split_str(old), new)
 }
 
-/// Go's `strings.SplitN`: a negative `most` means all, and an empty separator splits characters.
-fn split<'a>(text: &'a [u8], separator: &[u8], most: i64) -> Fallible<Vec<&'a [u8]>> {
-    let most = usize::try_from(most)
+/// Go's `strings.SplitN`: a negative `max_parts` means all, and an empty separator splits characters.
+fn split<'a>(text: &'a [u8], separator: &[u8], max_parts: i64) -> Fallible<Vec<&'a [u8]>> {
+    let max_parts = usize::try_from(max_parts)
         .unwrap_or(usize::MAX)
         .min(limits::LIST_ITEMS + 1);
     let parts: Vec<&[u8]> = if separator.is_empty() {
-        let mut rest = text;
-        let parts = unicode::runes(text).take(most).enumerate();
-        parts
-            .filter_map(|(index, (_, bytes))| {
-                if index + 1 == most {
-                    Some(rest)
-                } else {
-                    rest.split_off(..bytes.len())
-                }
-            })
-            .collect()
+        split_characters(text, max_parts)
     } else {
-        text.splitn_str(most, separator).collect()
+        text.splitn_str(max_parts, separator).collect()
     };
     check_list_size(parts.len())?;
     Ok(parts)
+}
+
+/// One part for each character, except that the last of `max_parts` parts takes all that is left.
+fn split_characters(text: &[u8], max_parts: usize) -> Vec<&[u8]> {
+    let mut parts = Vec::new();
+    let mut rest = text;
+    for (_, bytes) in unicode::runes(text).take(max_parts) {
+        let is_last = parts.len() + 1 == max_parts;
+        parts.push(if is_last { rest } else { bytes });
+        rest = &rest[bytes.len()..];
+    }
+    parts
 }
 
 /// A map with the keys `_0`, `_1` and so on.

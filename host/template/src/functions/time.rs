@@ -14,7 +14,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// Only a string or an `int64` counts; an `int` or a `float64` is zero.
 fn format_seconds(call: &Call) -> Fallible<Value> {
-    let seconds = match call.any(0) {
+    let seconds = match call.argument(0) {
         Value::Text(text) => strconv::parse_int(text, Some(10)).unwrap_or_else(|nearest| nearest),
         Value::Int64(seconds) => *seconds,
         _ => 0,
@@ -26,7 +26,7 @@ fn format_seconds(call: &Call) -> Fallible<Value> {
 
 fn largest_unit(call: &Call) -> Fallible<Value> {
     const DAY: u64 = 24 * 3600;
-    let nanoseconds = match call.any(0) {
+    let nanoseconds = match call.argument(0) {
         Value::Text(text) => duration::parse(text).unwrap_or(0),
         Value::Int64(nanoseconds) => *nanoseconds,
         _ => 0,
@@ -40,11 +40,11 @@ fn largest_unit(call: &Call) -> Fallible<Value> {
         (60, "m"),
         (1, "s"),
     ];
-    let unit = units
-        .map(|(seconds, name)| (seconds * duration::SECOND, name))
-        .into_iter()
-        .find(|unit| length > unit.0);
-    call.new_text(unit.map_or("0s".to_owned(), |(size, name)| {
-        format!("{}{name}", length / size)
-    }))
+    for (seconds, name) in units {
+        let size = seconds * duration::SECOND;
+        if length > size {
+            return call.new_text(format!("{}{name}", length / size));
+        }
+    }
+    call.new_text("0s")
 }

@@ -10,42 +10,46 @@ use crate::go::semver::{self, Version};
 use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function(&["semver"], &[Str], |c| {
-        keep(c, Version::parse(c.str(0))?).map(Value::VersionPointer)
+    function(&["semver"], &[Str], |call| {
+        allocate(call, Version::parse(call.str(0))?).map(Value::VersionPointer)
     }),
-    function(&["semverCompare"], &[Str, Str], |c| {
-        c.context
-            .work(c.str(0).len() * (1 + c.str(1).len() / 256))?;
-        semver::satisfies(c.str(0), c.str(1)).map(Value::Bool)
+    function(&["semverCompare"], &[Str, Str], |call| {
+        call.context
+            .work(call.str(0).len() * (1 + call.str(1).len() / 256))?;
+        semver::satisfies(call.str(0), call.str(1)).map(Value::Bool)
     }),
 ];
 
 /// A method's first argument is its receiver, which the signature leaves out.
 const METHODS: &[Function] = &[
-    function(&["Major"], &[], |c| {
-        Ok(Value::Uint64(version(c, 0)?.numbers[0]))
+    function(&["Major"], &[], |call| {
+        Ok(Value::Uint64(version(call, 0)?.numbers[0]))
     }),
-    function(&["Minor"], &[], |c| {
-        Ok(Value::Uint64(version(c, 0)?.numbers[1]))
+    function(&["Minor"], &[], |call| {
+        Ok(Value::Uint64(version(call, 0)?.numbers[1]))
     }),
-    function(&["Patch"], &[], |c| {
-        Ok(Value::Uint64(version(c, 0)?.numbers[2]))
+    function(&["Patch"], &[], |call| {
+        Ok(Value::Uint64(version(call, 0)?.numbers[2]))
     }),
-    function(&["Prerelease"], &[], |c| {
-        c.new_text(&version(c, 0)?.prerelease)
+    function(&["Prerelease"], &[], |call| {
+        call.new_text(&version(call, 0)?.prerelease)
     }),
-    function(&["Metadata"], &[], |c| c.new_text(&version(c, 0)?.metadata)),
-    function(&["String", "Value"], &[], |c| {
-        c.new_text(version(c, 0)?.to_string())
+    function(&["Metadata"], &[], |call| {
+        call.new_text(&version(call, 0)?.metadata)
     }),
-    function(&["IncMajor"], &[], |c| increment(c, 0)),
-    function(&["IncMinor"], &[], |c| increment(c, 1)),
-    function(&["IncPatch"], &[], |c| increment(c, 2)),
-    function(&["SetPrerelease"], &[Str], |c| {
-        set(c, semver::is_prerelease, |version| &mut version.prerelease)
+    function(&["String", "Value"], &[], |call| {
+        call.new_text(version(call, 0)?.to_string())
     }),
-    function(&["SetMetadata"], &[Str], |c| {
-        set(c, semver::is_metadata, |version| &mut version.metadata)
+    function(&["IncMajor"], &[], |call| increment(call, 0)),
+    function(&["IncMinor"], &[], |call| increment(call, 1)),
+    function(&["IncPatch"], &[], |call| increment(call, 2)),
+    function(&["SetPrerelease"], &[Str], |call| {
+        set(call, semver::is_prerelease, |version| {
+            &mut version.prerelease
+        })
+    }),
+    function(&["SetMetadata"], &[Str], |call| {
+        set(call, semver::is_metadata, |version| &mut version.metadata)
     }),
     refuse(
         &["MarshalJSON", "MarshalText"],
@@ -54,24 +58,26 @@ const METHODS: &[Function] = &[
 ];
 
 const POINTER_METHODS: &[Function] = &[
-    function(&["Original"], &[], |c| c.new_text(&version(c, 0)?.original)),
-    function(&["Compare"], &[Semver], |c| {
-        Ok(Value::Int(compare(c)? as i64))
+    function(&["Original"], &[], |call| {
+        call.new_text(&version(call, 0)?.original)
     }),
-    function(&["Equal"], &[Semver], |c| {
-        Ok(Value::Bool(compare(c).is_ok_and(Ordering::is_eq)))
+    function(&["Compare"], &[Semver], |call| {
+        Ok(Value::Int(compare(call)? as i64))
     }),
-    function(&["LessThan"], &[Semver], |c| {
-        Ok(Value::Bool(compare(c)?.is_lt()))
+    function(&["Equal"], &[Semver], |call| {
+        Ok(Value::Bool(compare(call).is_ok_and(Ordering::is_eq)))
     }),
-    function(&["LessThanEqual"], &[Semver], |c| {
-        Ok(Value::Bool(compare(c)?.is_le()))
+    function(&["LessThan"], &[Semver], |call| {
+        Ok(Value::Bool(compare(call)?.is_lt()))
     }),
-    function(&["GreaterThan"], &[Semver], |c| {
-        Ok(Value::Bool(compare(c)?.is_gt()))
+    function(&["LessThanEqual"], &[Semver], |call| {
+        Ok(Value::Bool(compare(call)?.is_le()))
     }),
-    function(&["GreaterThanEqual"], &[Semver], |c| {
-        Ok(Value::Bool(compare(c)?.is_ge()))
+    function(&["GreaterThan"], &[Semver], |call| {
+        Ok(Value::Bool(compare(call)?.is_gt()))
+    }),
+    function(&["GreaterThanEqual"], &[Semver], |call| {
+        Ok(Value::Bool(compare(call)?.is_ge()))
     }),
     refuse(
         &["Scan", "UnmarshalJSON", "UnmarshalText"],
@@ -92,13 +98,13 @@ pub(crate) fn method(receiver: &Value, name: &str) -> Option<&'static Function> 
 }
 
 fn version<'a>(call: &'a Call, index: usize) -> Fallible<&'a Version> {
-    match call.any(index) {
+    match call.argument(index) {
         Value::VersionPointer(version) | Value::Version(version) => Ok(version),
         _ => Err("the other version is missing".into()),
     }
 }
 
-fn keep(call: &Call, version: Version) -> Fallible<Rc<Version>> {
+fn allocate(call: &Call, version: Version) -> Fallible<Rc<Version>> {
     call.context
         .allocate(size_of::<Version>() + 2 * version.original.len())?;
     Ok(Rc::new(version))
@@ -118,7 +124,7 @@ fn increment(call: &Call, place: usize) -> Fallible<Value> {
         next.prerelease.clear();
         next.metadata.clear();
     });
-    keep(call, next).map(Value::Version)
+    allocate(call, next).map(Value::Version)
 }
 
 fn set(
@@ -126,14 +132,15 @@ fn set(
     is_valid: fn(&str) -> bool,
     part: fn(&mut Version) -> &mut String,
 ) -> Fallible<Value> {
-    let text = str::from_utf8(call.str(1))
-        .ok()
-        .filter(|text| text.is_empty() || is_valid(text));
-    let text =
-        text.ok_or_else(|| format!("\"{}\" cannot be part of a version", excerpt(call.str(1))))?;
-    keep(
-        call,
-        version(call, 0)?.changed(|next| text.clone_into(part(next))),
-    )
-    .map(Value::Version)
+    let text = match str::from_utf8(call.str(1)) {
+        Ok(text) if text.is_empty() || is_valid(text) => text,
+        _ => {
+            return Err(format!(
+                "\"{}\" cannot be part of a version",
+                excerpt(call.str(1))
+            ));
+        }
+    };
+    let next = version(call, 0)?.changed(|next| *part(next) = text.to_owned());
+    allocate(call, next).map(Value::Version)
 }

@@ -66,13 +66,12 @@ pub(super) fn scientific(number: f64, decimals: usize) -> String {
 /// `%g`, which is also `%v`.
 pub(super) fn general(number: f64, precision: Option<usize>) -> String {
     let precision = precision.map(|count| count.max(1));
-    let mut digits = precision.map_or_else(
-        || Digits::shortest(number),
-        |count| Digits::rounded(number, count),
-    );
-    digits
-        .digits
-        .truncate(digits.digits.trim_end_matches('0').len().max(1));
+    let mut digits = match precision {
+        Some(count) => Digits::rounded(number, count),
+        None => Digits::shortest(number),
+    };
+    let significant = digits.digits.trim_end_matches('0').len().max(1);
+    digits.digits.truncate(significant);
     if (-4..precision.unwrap_or(6) as i32).contains(&digits.exponent) {
         digits.positional()
     } else {
@@ -82,10 +81,8 @@ pub(super) fn general(number: f64, precision: Option<usize>) -> String {
 
 /// The integers for which `number` is `mantissa * 2^exponent`.
 fn decompose(number: f64) -> (u64, i32) {
-    let (fraction, biased) = (
-        number.to_bits() & ((1 << 52) - 1),
-        (number.to_bits() >> 52) as i32,
-    );
+    let fraction = number.to_bits() & ((1 << 52) - 1);
+    let biased = (number.to_bits() >> 52) as i32;
     if biased == 0 {
         (fraction, -1074)
     } else {
@@ -101,32 +98,28 @@ pub(super) fn binary(number: f64) -> String {
 
 /// `%x`.
 pub(super) fn hexadecimal(number: f64, precision: Option<usize>) -> String {
-    let (mantissa, exponent) = decompose(number);
-    let shift = mantissa.leading_zeros() - 11;
-    let (mut mantissa, mut exponent) = (
-        mantissa << shift,
-        if mantissa == 0 {
-            0
-        } else {
-            exponent + 52 - shift as i32
-        },
-    );
+    let (mut mantissa, mut exponent) = decompose(number);
+    if mantissa == 0 {
+        exponent = 0;
+    } else {
+        // The highest set bit moves to position 52, where it is the digit before the point.
+        let shift = mantissa.leading_zeros() - 11;
+        mantissa <<= shift;
+        exponent += 52 - shift as i32;
+    }
     if let Some(kept @ 0..13) = precision {
         let unit = (1_u64 << (52 - 4 * kept)) as f64;
         mantissa = ((mantissa as f64 / unit).round_ties_even() * unit) as u64;
+        // Rounding up may have carried into a new digit.
         if mantissa >> 53 != 0 {
-            (mantissa, exponent) = (mantissa >> 1, exponent + 1);
+            mantissa >>= 1;
+            exponent += 1;
         }
     }
     let digits = format!("{mantissa:014x}");
-    let fraction = format!(
-        "{:0<1$}",
-        digits[1..].trim_end_matches('0'),
-        precision.unwrap_or(0)
-    );
-    format!(
-        "0x{}{}{fraction}p{exponent:+03}",
-        &digits[..1],
-        if fraction.is_empty() { "" } else { "." }
-    )
+    let (whole, fraction) = digits.split_at(1);
+    let width = precision.unwrap_or(0);
+    let fraction = format!("{:0<width$}", fraction.trim_end_matches('0'));
+    let point = if fraction.is_empty() { "" } else { "." };
+    format!("0x{whole}{point}{fraction}p{exponent:+03}")
 }

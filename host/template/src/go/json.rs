@@ -16,7 +16,7 @@ pub(crate) enum Style {
     Raw,
 }
 
-/// Nothing when the value holds a NaN or an infinity, which Go reports as an error that some functions ignore.
+/// Gives `None` when the value holds a NaN or an infinity, which Go reports as an error that some functions ignore.
 pub(crate) fn encode(context: &Context, value: &Value, style: Style) -> Fallible<Option<Vec<u8>>> {
     let mut encoder = Encoder {
         context,
@@ -25,10 +25,14 @@ pub(crate) fn encode(context: &Context, value: &Value, style: Style) -> Fallible
         is_valid: true,
     };
     encoder.value(value, 0)?;
-    Ok(encoder.is_valid.then_some(encoder.output))
+    if encoder.is_valid {
+        Ok(Some(encoder.output))
+    } else {
+        Ok(None)
+    }
 }
 
-/// The inner error is one that Go reports too.
+/// The inner error is one that Go reports too, and that `fromJson` ignores. The outer one always ends the render.
 pub(crate) fn decode(context: &Context, text: &[u8]) -> Fallible<Result<Value, String>> {
     let text: String = unicode::runes(text)
         .map(|(character, _)| character)
@@ -94,7 +98,9 @@ impl Encoder<'_> {
         self.write(opener)?;
         let mut is_empty = true;
         for (key, item) in members {
-            self.write(if is_empty { "" } else { "," })?;
+            if !is_empty {
+                self.write(",")?;
+            }
             is_empty = false;
             self.new_line(depth + 1)?;
             if let Some(key) = key {
@@ -127,7 +133,9 @@ impl Encoder<'_> {
             return Ok(());
         }
         let digits = Digits::shortest(number.abs());
-        self.write(if number.is_sign_negative() { "-" } else { "" })?;
+        if number.is_sign_negative() {
+            self.write("-")?;
+        }
         self.write(if (-6..21).contains(&digits.exponent) {
             digits.positional()
         } else {

@@ -72,12 +72,13 @@ impl<'a> Printer<'a> {
 
     fn value(&mut self, value: &Value, verb: char, flags: Flags, depth: usize) -> Fallible<()> {
         self.context.descend(depth)?;
-        let (opener, separator, closer) = match (value, flags.go_syntax) {
-            (Value::List(_) | Value::Map(_), true) => ("{", ", ", "}"),
-            (Value::List(_), false) => ("[", " ", "]"),
-            (Value::Map(_), false) => ("map[", " ", "]"),
+        let (opener, closer) = match value {
+            Value::List(_) | Value::Map(_) if flags.go_syntax => ("{", "}"),
+            Value::List(_) => ("[", "]"),
+            Value::Map(_) => ("map[", "]"),
             _ => return self.scalar(value, verb, flags),
         };
+        let separator = if flags.go_syntax { ", " } else { " " };
         if value.is_true() {
             self.context.formatted_collection.set(true);
         }
@@ -90,12 +91,16 @@ impl<'a> Printer<'a> {
         self.write(opener)?;
         if let Value::List(list) = value {
             for (index, item) in list.items().iter().enumerate() {
-                self.write(if index > 0 { separator } else { "" })?;
+                if index > 0 {
+                    self.write(separator)?;
+                }
                 self.value(item, verb, flags, depth + 1)?;
             }
         } else if let Value::Map(map) = value {
             for (index, (key, item)) in map.entries.borrow().iter().enumerate() {
-                self.write(if index > 0 { separator } else { "" })?;
+                if index > 0 {
+                    self.write(separator)?;
+                }
                 self.scalar(&Value::Text(key.clone()), verb, flags)?;
                 self.write(":")?;
                 self.value(item, verb, flags, depth + 1)?;
@@ -106,7 +111,8 @@ impl<'a> Printer<'a> {
 
     fn scalar(&mut self, value: &Value, verb: char, flags: Flags) -> Fallible<()> {
         let text = match value {
-            Value::Bool(flag) => matches!(verb, 't' | 'v').then(|| flags.pad(flag.to_string())),
+            Value::Bool(flag) if matches!(verb, 't' | 'v') => Some(flags.pad(flag.to_string())),
+            Value::Bool(_) => None,
             Value::Int(number) | Value::Int64(number) => {
                 scalar::integer((*number).into(), false, verb, flags)
             }
@@ -120,19 +126,18 @@ impl<'a> Printer<'a> {
             Value::Float(number) => scalar::float(*number, verb, flags),
             Value::Text(text) => scalar::text(text, verb, flags),
             Value::VersionPointer(version) | Value::Version(version) => {
-                let text = scalar::text(version.to_string().as_bytes(), verb, flags)
-                    .filter(|_| !flags.go_syntax);
-                Some(text.ok_or("printing the fields inside a version is not supported; use %s")?)
-            }
-            _ => Some(
-                if flags.go_syntax {
-                    "interface {}(nil)"
-                } else {
-                    "<nil>"
+                let text = scalar::text(version.to_string().as_bytes(), verb, flags);
+                if text.is_none() || flags.go_syntax {
+                    return Err(
+                        "printing the fields inside a version is not supported; use %s".into(),
+                    );
                 }
-                .into(),
-            ),
+                text
+            }
+            _ if flags.go_syntax => Some("interface {}(nil)".into()),
+            _ => Some("<nil>".into()),
         };
+        // Go describes a value that does not suit the verb in the output, and does not fail.
         let Some(text) = text else {
             self.write(format!("%!{verb}({}=", value.type_name()))?;
             self.scalar(value, 'v', flags)?;

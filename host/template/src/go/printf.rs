@@ -1,4 +1,4 @@
-//! Go's `fmt.Sprintf`, including the complaints that it writes into its output.
+//! Go's `fmt.Sprintf`, including the error notes, such as `%!d(MISSING)`, that it writes into its output.
 
 use bstr::ByteSlice;
 use capi_go::unicode;
@@ -35,14 +35,22 @@ struct Formatter<'a> {
     printer: Printer<'a>,
     rest: &'a [u8],
     arguments: &'a [Value],
+    /// The position of the argument that the next verb takes.
     next: usize,
+    /// Whether the format has any `[n]`. Go then does not report unused arguments.
     has_indexes: bool,
+    /// Whether the current directive has an `[n]` that is malformed, misplaced or out of range.
     bad_index: bool,
 }
 
 impl Formatter<'_> {
+    /// Consumes `byte` if it comes next, and says whether it did.
     fn eat(&mut self, byte: u8) -> bool {
-        self.rest.first() == Some(&byte) && self.rest.split_off_first().is_some()
+        let is_next = self.rest.first() == Some(&byte);
+        if is_next {
+            self.rest = &self.rest[1..];
+        }
+        is_next
     }
 
     fn directive(&mut self) -> Fallible<()> {
@@ -82,13 +90,12 @@ impl Formatter<'_> {
             .find_not_byteset("+-# 0")
             .unwrap_or(self.rest.len());
         let given = self.rest.split_off(..count).unwrap_or_default();
-        let [plus, minus, sharp, space, zero] = b"+-# 0".map(|flag| given.contains(&flag));
         Flags {
-            plus,
-            minus,
-            sharp,
-            space,
-            zero,
+            plus: given.contains(&b'+'),
+            minus: given.contains(&b'-'),
+            sharp: given.contains(&b'#'),
+            space: given.contains(&b' '),
+            zero: given.contains(&b'0'),
             ..Flags::default()
         }
     }
@@ -99,12 +106,18 @@ impl Formatter<'_> {
             return false;
         }
         self.has_indexes = true;
-        let bracketed = self.rest[1..]
-            .split_once_str("]")
-            .filter(|_| self.rest.len() > 2);
-        let (mut inside, after) = bracketed.unwrap_or((b"", &self.rest[1..]));
-        self.rest = after;
-        let number = take_number(&mut inside).filter(|_| inside.is_empty());
+        self.rest = &self.rest[1..];
+        let mut number = None;
+        // Go does not look for the closing bracket in a format that ends with `[]`.
+        if self.rest.len() > 1
+            && let Some((mut inside, after)) = self.rest.split_once_str("]")
+        {
+            self.rest = after;
+            number = take_number(&mut inside);
+            if !inside.is_empty() {
+                number = None;
+            }
+        }
         match number {
             Some(number) if (1..=self.arguments.len()).contains(&number) => self.next = number - 1,
             _ => self.bad_index = true,
@@ -113,14 +126,16 @@ impl Formatter<'_> {
     }
 
     /// Takes a width or precision from the arguments.
-    fn star(&mut self, complaint: &str, is_allowed: fn(i128) -> bool) -> Fallible<Option<i128>> {
+    fn star(&mut self, error_note: &str, is_allowed: fn(i128) -> bool) -> Fallible<Option<i128>> {
         let argument = self.arguments.get(self.next);
-        self.next += usize::from(argument.is_some());
+        if argument.is_some() {
+            self.next += 1;
+        }
         let number = argument
             .and_then(Value::integer)
             .filter(|n| n.abs() <= LARGEST_NUMBER as i128 && is_allowed(*n));
         if number.is_none() {
-            self.printer.write(complaint)?;
+            self.printer.write(error_note)?;
         }
         Ok(number)
     }

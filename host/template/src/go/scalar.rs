@@ -1,4 +1,4 @@
-//! One number or string under one `fmt` verb. Each function gives nothing when the verb does not apply.
+//! One number or string under one `fmt` verb. Each function gives `None` when the verb does not apply.
 
 use capi_go::{strconv, unicode};
 
@@ -24,9 +24,10 @@ impl Flags {
     }
 
     fn pad_with(self, filler: u8, text: Vec<u8>) -> Vec<u8> {
-        match self.width.map_or(0, |width| {
-            width.saturating_sub(unicode::runes(&text).count())
-        }) {
+        let Some(width) = self.width else {
+            return text;
+        };
+        match width.saturating_sub(unicode::runes(&text).count()) {
             0 => text,
             missing if self.minus => [text, vec![b' '; missing]].concat(),
             missing => [vec![filler; missing], text].concat(),
@@ -34,20 +35,23 @@ impl Flags {
     }
 
     fn sign(self, is_negative: bool) -> &'static str {
-        match (is_negative, self.plus, self.space) {
-            (true, ..) => "-",
-            (_, true, _) => "+",
-            (.., true) => " ",
-            _ => "",
+        if is_negative {
+            "-"
+        } else if self.plus {
+            "+"
+        } else if self.space {
+            " "
+        } else {
+            ""
         }
     }
 
     /// How many digits fill the width when the padding is zeros after the sign.
     fn zero_filled(self, sign: &str) -> usize {
-        self.width
-            .filter(|_| self.zero && !self.minus)
-            .unwrap_or(0)
-            .saturating_sub(sign.len())
+        match self.width {
+            Some(width) if self.zero && !self.minus => width.saturating_sub(sign.len()),
+            _ => 0,
+        }
     }
 }
 
@@ -82,18 +86,7 @@ pub(super) fn integer(
                 flags.plus,
             )));
         }
-        'U' => {
-            let code = zero_extend(
-                &format!("{:X}", number as u64),
-                flags.precision.unwrap_or(0).max(4),
-            );
-            let shown =
-                character.filter(|character| flags.sharp && unicode::is_printable(*character));
-            let shown = shown
-                .map(|character| format!(" '{character}'"))
-                .unwrap_or_default();
-            return Some(flags.pad_with(b' ', format!("U+{code}{shown}").into()));
-        }
+        'U' => return Some(code_point(number, character, flags)),
         _ => return None,
     };
     if number == 0 && flags.precision == Some(0) {
@@ -110,19 +103,36 @@ pub(super) fn integer(
     Some(flags.pad_with(b' ', format!("{sign}{octal}{prefix}{digits}").into()))
 }
 
+/// `%U`, and `%#U` which shows the character too.
+fn code_point(number: i128, character: Option<char>, flags: Flags) -> Vec<u8> {
+    let length = flags.precision.unwrap_or(0).max(4);
+    let code = zero_extend(&format!("{:X}", number as u64), length);
+    let text = match character {
+        Some(character) if flags.sharp && unicode::is_printable(character) => {
+            format!("U+{code} '{character}'")
+        }
+        _ => format!("U+{code}"),
+    };
+    flags.pad_with(b' ', text.into())
+}
+
 pub(super) fn float(number: f64, verb: char, flags: Flags) -> Option<Vec<u8>> {
     if !"vbeEfFgGxX".contains(verb) {
         return None;
     }
     let sign = flags.sign(number.is_sign_negative() && !number.is_nan());
     if !number.is_finite() {
-        let text = match number.is_nan() {
-            true => format!("{sign}NaN"),
-            false => format!("{}Inf", if sign.is_empty() { "+" } else { sign }),
+        let text = if number.is_nan() {
+            format!("{sign}NaN")
+        } else if sign.is_empty() {
+            "+Inf".to_owned()
+        } else {
+            format!("{sign}Inf")
         };
         return Some(flags.pad_with(b' ', text.into()));
     }
-    let (magnitude, decimals) = (number.abs(), flags.precision.unwrap_or(6));
+    let magnitude = number.abs();
+    let decimals = flags.precision.unwrap_or(6);
     let mut digits = match verb {
         'b' => float::binary(magnitude),
         'e' | 'E' => float::scientific(magnitude, decimals),

@@ -35,12 +35,10 @@ impl Version {
         for (index, part) in core.split('.').enumerate() {
             *numbers.get_mut(index)? = part.parse().ok()?;
         }
-        let [prerelease, metadata] =
-            [prerelease, metadata].map(|part| part.unwrap_or_default().to_owned());
         Some(Version {
             numbers,
-            prerelease,
-            metadata,
+            prerelease: prerelease.unwrap_or_default().to_owned(),
+            metadata: metadata.unwrap_or_default().to_owned(),
             original: original.to_owned(),
         })
     }
@@ -49,14 +47,12 @@ impl Version {
     pub(crate) fn changed(&self, change: impl FnOnce(&mut Version)) -> Version {
         let mut next = self.clone();
         change(&mut next);
-        next.original = format!(
-            "{}{next}",
-            if self.original.starts_with('v') {
-                "v"
-            } else {
-                ""
-            }
-        );
+        let prefix = if self.original.starts_with('v') {
+            "v"
+        } else {
+            ""
+        };
+        next.original = format!("{prefix}{next}");
         next
     }
 
@@ -68,8 +64,10 @@ impl Version {
                 .split('.')
                 .map(|part| part.parse().map_err(|_| part))
         }
-        (self.numbers, self.prerelease.is_empty())
-            .cmp(&(other.numbers, other.prerelease.is_empty()))
+        self.numbers
+            .cmp(&other.numbers)
+            // A release comes after all of its prereleases.
+            .then(self.prerelease.is_empty().cmp(&other.prerelease.is_empty()))
             .then_with(|| identifiers(self).cmp(identifiers(other)))
     }
 }
@@ -78,23 +76,29 @@ impl fmt::Display for Version {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [major, minor, patch] = self.numbers;
         write!(formatter, "{major}.{minor}.{patch}")?;
-        [('-', &self.prerelease), ('+', &self.metadata)]
-            .iter()
-            .filter(|(_, part)| !part.is_empty())
-            .try_for_each(|(mark, part)| write!(formatter, "{mark}{part}"))
+        if !self.prerelease.is_empty() {
+            write!(formatter, "-{}", self.prerelease)?;
+        }
+        if !self.metadata.is_empty() {
+            write!(formatter, "+{}", self.metadata)?;
+        }
+        Ok(())
     }
 }
 
 /// The numbers, the prerelease and the metadata.
 fn split(text: &str) -> (&str, Option<&str>, Option<&str>) {
     let text = text.strip_prefix('v').unwrap_or(text);
-    let (text, metadata) = text
-        .split_once('+')
-        .map_or((text, None), |(text, metadata)| (text, Some(metadata)));
-    let (core, prerelease) = text
-        .split_once('-')
-        .map_or((text, None), |(core, prerelease)| (core, Some(prerelease)));
+    let (text, metadata) = split_suffix(text, '+');
+    let (core, prerelease) = split_suffix(text, '-');
     (core, prerelease, metadata)
+}
+
+fn split_suffix(text: &str, mark: char) -> (&str, Option<&str>) {
+    match text.split_once(mark) {
+        Some((before, suffix)) => (before, Some(suffix)),
+        None => (text, None),
+    }
 }
 
 pub(crate) fn is_metadata(text: &str) -> bool {
@@ -114,13 +118,18 @@ pub(crate) fn is_prerelease(text: &str) -> bool {
 }
 
 struct Grammar {
+    /// A range such as `1.2 - 1.4`.
     span: Regex,
+    /// An operator and its version.
     comparison: Regex,
+    /// A whole group of comparisons, as stands between `||`.
     comparisons: Regex,
 }
 
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
-    let (space, part, word) = (r"[ \t\n\f\r]", r"[0-9xX*|]+", "[0-9A-Za-z-]+");
+    let space = r"[ \t\n\f\r]";
+    let part = r"[0-9xX*|]+";
+    let word = "[0-9A-Za-z-]+";
     let words = format!(r"{word}(?:\.{word})*");
     let version = format!(r"v?{part}(?:\.{part}){{0,2}}(?:-{words})?(?:\+{words})?");
     let comparison = format!(r"(!=|[<>]=?|=[<>]?|~>?|\^|){space}*({version})");
@@ -141,25 +150,35 @@ pub(crate) fn satisfies(constraint: &[u8], version: &[u8]) -> Fallible<bool> {
     let improper = || format!("improper constraint \"{}\"", excerpt(constraint));
     let text = str::from_utf8(constraint).map_err(|_| improper())?;
     let text = GRAMMAR.span.replace_all(text, ">= $1, <= $2 ");
-    let groups = text.split("||").map(|group| {
-        let found = GRAMMAR
-            .comparisons
-            .is_match(group)
-            .then(|| GRAMMAR.comparison.captures_iter(group))?;
-        found
-            .map(|found| found.extract())
-            .map(|(_, [operator, bound])| Comparison::new(operator, bound))
-            .collect()
-    });
-    let groups: Vec<Vec<Comparison>> = groups.collect::<Option<_>>().ok_or_else(improper)?;
+    let mut groups = Vec::new();
+    for group in text.split("||") {
+        groups.push(parse_group(group).ok_or_else(improper)?);
+    }
     let version = Version::parse(version)?;
-    Ok(groups.iter().any(|group| {
-        let admits_prereleases = group
-            .iter()
-            .any(|comparison| !comparison.bound.prerelease.is_empty());
-        (admits_prereleases || version.prerelease.is_empty())
-            && group.iter().all(|each| each.holds(&version))
-    }))
+    Ok(groups.iter().any(|group| group_holds(group, &version)))
+}
+
+fn parse_group(text: &str) -> Option<Vec<Comparison<'_>>> {
+    if !GRAMMAR.comparisons.is_match(text) {
+        return None;
+    }
+    let mut group = Vec::new();
+    for found in GRAMMAR.comparison.captures_iter(text) {
+        let (_, [operator, bound]) = found.extract();
+        group.push(Comparison::new(operator, bound)?);
+    }
+    Some(group)
+}
+
+/// A prerelease can only meet a group that names a prerelease itself.
+fn group_holds(group: &[Comparison<'_>], version: &Version) -> bool {
+    let names_prerelease = group
+        .iter()
+        .any(|comparison| !comparison.bound.prerelease.is_empty());
+    if !version.prerelease.is_empty() && !names_prerelease {
+        return false;
+    }
+    group.iter().all(|comparison| comparison.holds(version))
 }
 
 struct Comparison<'a> {
@@ -182,9 +201,10 @@ impl<'a> Comparison<'a> {
         } else {
             numbers.join(".")
         };
-        let bound = Version::read(
-            &prerelease.map_or(core.clone(), |prerelease| format!("{core}-{prerelease}")),
-        )?;
+        let bound = match prerelease {
+            Some(prerelease) => Version::read(&format!("{core}-{prerelease}"))?,
+            None => Version::read(&core)?,
+        };
         Some(Comparison {
             operator,
             bound,

@@ -1,4 +1,4 @@
-//! Source to tokens. Comments and trimmed white space end here.
+//! Splits the source into tokens. Comments and trimmed white space are dropped.
 
 use capi_go::unicode;
 
@@ -42,7 +42,8 @@ pub(super) fn tokenize(source: &str) -> Result<Vec<Token>, Error> {
         tokens: Vec::new(),
     };
     while let Some(length) = lexer.rest().find("{{") {
-        let (text, inside) = (&lexer.rest()[..length], &lexer.rest()[length + 2..]);
+        let text = &lexer.rest()[..length];
+        let inside = &lexer.rest()[length + 2..];
         let trims = inside
             .strip_prefix('-')
             .is_some_and(|after| after.starts_with(SPACE));
@@ -177,13 +178,10 @@ impl<'a> Lexer<'a> {
 
     fn quoted(&mut self, kind: Kind, quote: u8) -> Result<(), Error> {
         let mut escaped = false;
-        for (index, byte) in self
-            .rest()
-            .bytes()
-            .enumerate()
-            .skip(1)
-            .take_while(|(_, byte)| *byte != b'\n')
-        {
+        for (index, byte) in self.rest().bytes().enumerate().skip(1) {
+            if byte == b'\n' {
+                break;
+            }
             if byte == quote && !escaped {
                 self.emit(kind, index + 1);
                 return Ok(());
@@ -193,47 +191,46 @@ impl<'a> Lexer<'a> {
         self.fail("unterminated quoted string")
     }
 
+    /// Reads a word, a field or a variable. `sigil` is the length of the `.` or `$` in front of it.
     fn name(&mut self, kind: Kind, sigil: usize) -> Result<(), Error> {
         let after = self.rest()[sigil..].trim_start_matches(is_name_character);
         let length = self.rest().len() - after.len();
         let name = &self.rest()[..length];
         self.emit(if name == "." { Kind::Dot } else { kind }, length);
-        match after.chars().next() {
-            Some(next)
-                if !SPACE.contains(&next)
-                    && !".,|:()".contains(next)
-                    && !after.starts_with("}}") =>
-            {
-                let advice = match (kind, next) {
-                    (Kind::Field, '-' | '/') => {
-                        "; read such a key with `index`, as in `index . \"my-key\"`"
-                    }
-                    (Kind::Field | Kind::Variable, '[') => {
-                        "; read an item with `index`, as in `index .list 0`"
-                    }
-                    _ => "",
-                };
-                self.fail(format!(
-                    "bad character {next:?} after `{}`{advice}",
-                    excerpt(name)
-                ))
-            }
-            _ => Ok(()),
+        let Some(next) = after.chars().next() else {
+            return Ok(());
+        };
+        if SPACE.contains(&next) || ".,|:()".contains(next) || after.starts_with("}}") {
+            return Ok(());
         }
+        let advice = match (kind, next) {
+            (Kind::Field, '-' | '/') => {
+                "; read such a key with `index`, as in `index . \"my-key\"`"
+            }
+            (Kind::Field | Kind::Variable, '[') => {
+                "; read an item with `index`, as in `index .list 0`"
+            }
+            _ => "",
+        };
+        self.fail(format!(
+            "bad character {next:?} after `{}`{advice}",
+            excerpt(name)
+        ))
     }
 
     /// Takes everything that could belong to a number; the parser judges it.
     fn number(&mut self) {
         let mut previous = ' ';
-        let tail = &self.rest()[1..];
-        let length = tail.find(|next: char| {
-            let belongs = is_name_character(next)
-                || next == '.'
-                || ("+-".contains(next) && "eEpP".contains(previous));
+        let mut length = 1;
+        for next in self.rest()[1..].chars() {
+            let is_exponent_sign = "+-".contains(next) && "eEpP".contains(previous);
+            if !is_name_character(next) && next != '.' && !is_exponent_sign {
+                break;
+            }
             previous = next;
-            !belongs
-        });
-        self.emit(Kind::Number, 1 + length.unwrap_or(tail.len()));
+            length += next.len_utf8();
+        }
+        self.emit(Kind::Number, length);
     }
 }
 

@@ -106,10 +106,11 @@ fn unit(text: &mut &str, quote: char) -> Option<Unit> {
         return Some(Unit::Character(first));
     }
     let escape = characters.next()?;
-    let mut digits = |count, radix, initial| {
-        (0..count).try_fold(initial, |code: u32, _| {
-            Some(code * radix + characters.next()?.to_digit(radix)?)
-        })
+    let mut digits = |count: usize, radix: u32, mut code: u32| {
+        for _ in 0..count {
+            code = code * radix + characters.next()?.to_digit(radix)?;
+        }
+        Some(code)
     };
     let unit = match escape {
         'x' => Unit::Byte(digits(2, 16, 0)?.try_into().ok()?),
@@ -117,12 +118,12 @@ fn unit(text: &mut &str, quote: char) -> Option<Unit> {
         'u' => Unit::Character(char::from_u32(digits(4, 16, 0)?)?),
         'U' => Unit::Character(char::from_u32(digits(8, 16, 0)?)?),
         _ if escape == quote || escape == '\\' => Unit::Character(escape),
-        _ => Unit::Character(
-            strconv::CONTROL_ESCAPES
+        _ => {
+            let (_, control) = strconv::CONTROL_ESCAPES
                 .iter()
-                .find(|(letter, _)| *letter == escape)?
-                .1,
-        ),
+                .find(|(letter, _)| *letter == escape)?;
+            Unit::Character(*control)
+        }
     };
     *text = characters.as_str();
     Some(unit)

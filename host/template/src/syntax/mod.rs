@@ -61,6 +61,7 @@ pub(crate) struct Pipeline {
     pub(crate) span: Span,
     /// The variables before `:=` or `=`.
     pub(crate) targets: Vec<Span>,
+    /// Whether the targets are assigned with `=`, and not declared with `:=`.
     pub(crate) assigns: bool,
     pub(crate) commands: Vec<Command>,
 }

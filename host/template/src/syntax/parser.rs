@@ -1,4 +1,4 @@
-//! Tokens to blocks: `if`, `with`, `range` and definitions.
+//! Parses tokens into blocks: `if`, `with`, `range` and definitions.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -139,7 +139,10 @@ impl Parser<'_> {
         let (nodes, ending) = self.nodes()?;
         match ending.span.of(self.source) {
             "else" => Ok((nodes, true)),
-            "end" => self.close("end").map(|()| (nodes, false)),
+            "end" => {
+                self.close("end")?;
+                Ok((nodes, false))
+            }
             _ => {
                 let keyword = opener.span.of(self.source);
                 self.fail(
@@ -166,7 +169,8 @@ impl Parser<'_> {
     }
 
     fn choice(&mut self) -> Result<Node, Error> {
-        let (opener, scope) = (self.take(), self.variables.len());
+        let opener = self.take();
+        let scope = self.variables.len();
         let keyword = opener.span.of(self.source);
         let mut arms = Vec::new();
         let otherwise = loop {
@@ -187,7 +191,8 @@ impl Parser<'_> {
     }
 
     fn range(&mut self) -> Result<Node, Error> {
-        let (opener, scope) = (self.take(), self.variables.len());
+        let opener = self.take();
+        let scope = self.variables.len();
         let over = self.pipeline("range", Kind::Close)?;
         let was_in_range = mem::replace(&mut self.in_range, true);
         let (body, has_else) = self.body(opener)?;
@@ -205,12 +210,13 @@ impl Parser<'_> {
         let span = self.take().span;
         let keyword = span.of(self.source);
         self.close(keyword)?;
-        match keyword {
-            _ if !self.in_range => {
-                self.fail(span, format!("{{{{{keyword}}}}} outside {{{{range}}}}"))
-            }
-            "break" => Ok(Node::Break),
-            _ => Ok(Node::Continue),
+        if !self.in_range {
+            return self.fail(span, format!("{{{{{keyword}}}}} outside {{{{range}}}}"));
+        }
+        if keyword == "break" {
+            Ok(Node::Break)
+        } else {
+            Ok(Node::Continue)
         }
     }
 
@@ -258,12 +264,11 @@ impl Parser<'_> {
 
     /// Reads a body that sees none of the variables and loops around it.
     fn separate_body(&mut self, opener: Token) -> Result<Vec<Node>, Error> {
-        let outer = (
-            mem::replace(&mut self.variables, vec!["$"]),
-            mem::take(&mut self.in_range),
-        );
+        let outer_variables = mem::replace(&mut self.variables, vec!["$"]);
+        let was_in_range = mem::replace(&mut self.in_range, false);
         let body = self.last_body(opener);
-        (self.variables, self.in_range) = outer;
+        self.variables = outer_variables;
+        self.in_range = was_in_range;
         body
     }
 

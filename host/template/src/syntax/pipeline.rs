@@ -1,4 +1,4 @@
-//! Tokens to pipelines: what stands inside one action.
+//! Parses what stands inside one action into a pipeline.
 
 use super::lexer::{Kind, Token};
 use super::parser::Parser;
@@ -31,20 +31,23 @@ impl Parser<'_> {
             }
             commands.push(command);
         }
-        match (self.take(), commands.last()) {
-            (_, Some(last)) => Ok(Pipeline {
-                span: Span {
-                    start,
-                    end: last.span.end,
-                },
-                targets,
-                assigns,
-                commands,
-            }),
-            (close, None) => self.fail(close.span, format!("missing value for {place}")),
-        }
+        let close = self.take();
+        let Some(last) = commands.last() else {
+            return self.fail(close.span, format!("missing value for {place}"));
+        };
+        let span = Span {
+            start,
+            end: last.span.end,
+        };
+        Ok(Pipeline {
+            span,
+            targets,
+            assigns,
+            commands,
+        })
     }
 
+    /// Reads the variables before `:=` or `=`, and says whether it was `=`.
     fn targets(&mut self, place: &str) -> Result<(Vec<Span>, bool), Error> {
         let mut targets = Vec::new();
         while self.peek(0).kind == Kind::Variable
@@ -53,7 +56,8 @@ impl Parser<'_> {
                 Kind::Assign | Kind::Declare | Kind::Comma
             )
         {
-            let (variable, separator) = (self.take(), self.take());
+            let variable = self.take();
+            let separator = self.take();
             targets.push(variable.span);
             self.variables.push(variable.span.of(self.source));
             if separator.kind != Kind::Comma {
