@@ -266,15 +266,9 @@ fn every_v1beta2_case_is_applied_as_the_stock_controller_applied_it() {
         }
     }
 
-    let mut command = host();
-    command
-        .args([
-            "controller",
-            "--cluster-api=1.13",
-            "--no-leader-election",
-            "--kubeconfig",
-        ])
-        .arg(api.kubeconfig());
+    register_idle_webhooks(&api);
+    let mut command = controller_command(&api.kubeconfig());
+    command.args(["--cluster-api=1.13", "--no-leader-election"]);
     let mut controller = Process::start(
         command
             .arg("--module-dir")

@@ -1,9 +1,7 @@
 //! The overlay in `deploy/controller`, on a real API server.
 
-use std::{fs, path::Path};
-
 use capi_testkit::{
-    ApiServer, Audit, Authority, Process, Scratch, free_port, named, reqwest::Method, yaml_objects,
+    ApiServer, Audit, Authority, Process, Scratch, free_port, named, reqwest::Method,
 };
 use serde_json::{Value, json};
 
@@ -12,13 +10,8 @@ use crate::support::*;
 const NAMESPACE: &str = "capi-wasm-system";
 const ACCOUNT: &str = "capi-wasm-controller";
 
-fn read(file: &str) -> Vec<Value> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../deploy/controller");
-    yaml_objects(&fs::read_to_string(folder.join(file)).unwrap())
-}
-
 fn pod(file: &str) -> Value {
-    read(file)[0]["spec"]["template"]["spec"].take()
+    manifests(file)[0]["spec"]["template"]["spec"].take()
 }
 
 fn stock_manager(has_topology: bool) -> Value {
@@ -69,14 +62,14 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     );
     site.add_class();
     authority.issue_for_loopback().write(certificates.path());
-    api.apply(&read("../base/namespace.yaml")[0]);
-    let kustomization = read("kustomization.yaml").remove(0);
+    api.apply(&manifests("../base/namespace.yaml")[0]);
+    let kustomization = manifests("kustomization.yaml").remove(0);
     let files = items(&kustomization["resources"]).iter().map(text);
     let files =
         files.filter(|file| !["../base", "certificate.yaml", "webhook.yaml"].contains(file));
     files
         .chain(["read-nodes.yaml"])
-        .flat_map(read)
+        .flat_map(manifests)
         .for_each(|manifest| drop(api.apply(&manifest)));
     let (manager, stock_webhooks) = install_stock(api);
     // The namespace enforces the restricted Pod Security Standard.
@@ -131,7 +124,7 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     ] {
         controller.wait_for_line(missing);
     }
-    let mut ours = read("webhook.yaml").remove(0);
+    let mut ours = manifests("webhook.yaml").remove(0);
     for webhook in ours["webhooks"].as_array_mut().unwrap() {
         let url = format!(
             "https://127.0.0.1:{port}{}",
@@ -140,7 +133,7 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
         webhook["clientConfig"] = json!({"url": url, "caBundle": authority.bundle()});
     }
     api.apply(&ours);
-    api.patch_strategically(&stock_webhooks, &read("stock-patch.yaml")[0]);
+    api.patch_strategically(&stock_webhooks, &manifests("stock-patch.yaml")[0]);
     api.apply(&stock_manager(false));
     controller.wait_for_line("still has pods");
     assert!(site.class()["status"].is_null());
@@ -197,4 +190,36 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
             .find(|event| event["responseStatus"]["code"] == 403),
         None
     );
+}
+
+#[test]
+fn no_omitted_flag_lets_it_write_beside_the_stock_topology_controller() {
+    // The stock Deployment would stop the controllers of the other tests.
+    let api = &ApiServer::start(Audit::Off);
+    install_providers(api);
+    register_idle_webhooks(api);
+    api.apply(
+        &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "capi-system"}}),
+    );
+    let manager = api.apply(&stock_manager(true));
+    let site = Site::on(api);
+    site.add_class();
+    site.add_cluster();
+
+    let mut command = host();
+    command.args(["controller", "--cluster-api=1.13", "--kubeconfig"]);
+    let mut without_certificate = Process::start(command.arg(api.kubeconfig()));
+    assert_eq!(without_certificate.wait().code(), Some(2));
+    assert_has(&without_certificate.log(), &["required", "--cert-dir"]);
+
+    let mut controller = site.start();
+    controller.wait_for_line("needs ClusterTopology=false");
+    api.apply(&stock_manager(false));
+    // This line comes from a later check, so the controller has had time to write.
+    controller.wait_for_line("still has pods");
+    assert_eq!(site.objects(), [] as [Value; 0]);
+    assert!(site.class()["status"].is_null());
+
+    api.patch_status(&manager, &json!({"observedGeneration": 2}));
+    site.reconciled();
 }

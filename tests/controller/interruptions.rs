@@ -139,6 +139,7 @@ fn with_a_silent_watch_and_a_lost_answer_a_deployment_is_made_once_and_rotated_o
 fn when_the_api_server_restarts_in_a_creation_and_in_a_rotation_the_same_process_converges() {
     let api = ApiServer::start(Audit::Off);
     install_providers(&api);
+    register_idle_webhooks(&api);
     let (site, proxy) = (Site::on(&api), Proxy::to(&api));
     site.add_class();
     let _controller = Process::start(site.command(&proxy.kubeconfig).arg("--cluster-api=1.13"));

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use capi_testkit::{LifecycleExtension, eventually};
+use capi_testkit::{LifecycleExtension, eventually, reqwest::Method};
 use serde_json::{Value, json};
 
 use crate::{
@@ -31,19 +31,12 @@ impl Script {
     }
 }
 
-/// Without `BeforeClusterDelete`, which takes the webhook.
 fn register(site: &Site) -> (LifecycleExtension, Script, Value) {
-    let (script, mut status) = (
-        Script::default(),
-        LifecycleExtension::status(&site.namespace),
-    );
+    let script = Script::default();
+    let status = LifecycleExtension::status(&site.namespace);
     let answers = script.clone();
     let extension =
         LifecycleExtension::start(move |hook, _| answers.0.lock().unwrap()[hook].clone());
-    status["handlers"]
-        .as_array_mut()
-        .unwrap()
-        .retain(|it| it["requestHook"]["hook"] != "BeforeClusterDelete");
     let config = site.api.patch_status(
         &site.api.create(&extension.config(&site.namespace)),
         &status,
@@ -246,28 +239,29 @@ fn an_extension_gives_the_steps_and_a_wrong_plan_moves_nothing() {
 }
 
 #[test]
-fn without_its_webhook_a_delete_handler_stops_the_clusters_that_it_selects_and_any_new_controller()
-{
-    let ((site, _controller), (bystander, _other)) = (Site::running(), Site::running());
-    let (_extension, _, config) = register(&site);
-    site.api
-        .patch_status(&config, &LifecycleExtension::status(&site.namespace));
-    let named = ["beforeclusterdelete.site", "--cert-dir"];
+fn the_webhook_keeps_a_deleted_cluster_whole_until_the_hook_passes() {
+    let site = Site::new();
+    let (_extension, script, _) = register(&site);
+    script.block("BeforeClusterDelete");
+    let mut controller = site.start();
+    site.provision();
+    site.register_webhooks(&mut controller);
+
+    // Cluster API's other controllers make the Cluster own its deployments, and keep it until those have gone.
+    let owner = json!({"metadata": {"ownerReferences": [site.cluster_as_owner()]}});
+    site.api.patch(&site.worker("md-0"), &owner);
+    let finalizer = json!({"metadata": {"finalizers": ["cluster.cluster.x-k8s.io"]}});
+    site.api.patch(&site.cluster(), &finalizer);
+    site.api.delete(&site.cluster());
+    is_blocked(&site, "Deleting", "BeforeClusterDelete");
+    let path = format!("{}?dryRun=All", site.api.path(&site.worker("md-0")));
+    let try_to_delete = || site.api.request(Method::DELETE, &path, None);
+    let refusal = eventually("the webhook refuses", || try_to_delete().err());
     assert_has(
-        &eventually("the Cluster says why", || site.reports("ReconcileFailed")),
-        &named,
+        text(&refusal["message"]),
+        &["waits for the hook BeforeClusterDelete"],
     );
-    site.edit_topology(json!({"controlPlane": {"replicas": 5}}));
-    site.settles_as("ReconcileFailed");
-    assert_eq!(site.control_plane()["spec"]["replicas"], 3);
-    bystander.reconciled();
 
-    let mut refused = site.start();
-    assert_eq!(refused.wait().code(), Some(1));
-    assert_has(&refused.log(), &named);
-
-    site.api.delete(&config);
-    site.until("it scales", || {
-        site.control_plane()["spec"]["replicas"] == 5
-    });
+    script.pass("BeforeClusterDelete");
+    site.until("the deployment may be deleted", || try_to_delete().is_ok());
 }

@@ -89,7 +89,7 @@ fn a_leader_that_is_cut_off_gives_way_and_leads_again_when_the_other_dies() {
 }
 
 #[test]
-fn a_write_that_is_told_to_come_again_is_not_retried_past_the_mandate() {
+fn a_write_that_is_told_to_come_again_is_not_retried_once_the_lease_may_have_run_out() {
     let site = Site::new();
     let proxy = Proxy::to(site.api);
     let _first = replica(&site, &proxy.kubeconfig, "4s");

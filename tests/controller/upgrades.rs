@@ -106,6 +106,7 @@ fn under_release_1_14_the_status_lists_the_version_that_workers_still_need() {
     eventually("the CRD is gone", || api.get(&crd).is_none().then_some(()));
     api.install_crds(&[crd]);
     install_providers(&api);
+    register_idle_webhooks(&api);
     let site = Site::on(&api);
     site.add_class();
     let _controller = Process::start(

@@ -2,23 +2,21 @@
 
 use std::{sync::Arc, time::Instant};
 
-use capi_hooks::{Extensions, LifecycleHook::BeforeClusterDelete};
+use capi_hooks::Extensions;
 use capi_management::{Api, ApiError, Collection, ExtensionConfigs, LeaseGuard};
-use kube::{Client, api::ListParams};
+use kube::Client;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    arrangement, cache::Cache, classes::Classes, context::Context, dispatch, failure::Failure,
-    lease::Elector, lifecycle, metrics::Metrics, options::Options, webhook::Webhook,
+    arrangement, cache::Cache, classes::Classes, context::Context, dispatch, lease::Elector,
+    metrics::Metrics, options::Options, webhook::Webhook,
 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot use the management cluster: {0}")]
     Api(ApiError),
-    #[error(transparent)]
-    Unfit(Failure),
     #[error("cannot take the lease: {0}")]
     Lease(ApiError),
 }
@@ -38,24 +36,10 @@ impl Controller {
         options: Options,
         metrics: Metrics,
     ) -> Result<Self, StartError> {
-        let (api, namespace) = (Api::new(client), options.namespace.as_deref());
-        let list = |of: Collection, params| api.list(&of, params).map_err(StartError::Api);
-        list(
-            Collection::core("ClusterClass", namespace),
-            ListParams::default().fields("metadata.name=-"),
-        )?;
-        if !options.has_webhook {
-            let (objects, _) = list(Collection::extension_configs(), ListParams::default())?;
-            let handlers = lifecycle::handlers(
-                BeforeClusterDelete,
-                objects,
-                &ExtensionConfigs::new(api.clone()),
-                namespace,
-            );
-            handlers
-                .and_then(Failure::unguarded)
-                .map_err(StartError::Unfit)?;
-        }
+        let api = Api::new(client);
+        let classes = Collection::core("ClusterClass", options.namespace.as_deref());
+        // No object has this name, so the list only shows that the kind is served and that we may read it.
+        api.named(&classes, "-").map_err(StartError::Api)?;
         Ok(Self {
             api,
             extensions,
@@ -106,9 +90,6 @@ impl Controller {
         } = self;
         tracing::info!(cluster_api = %options.release, namespace = options.namespace, "leading");
         metrics.leader.set(1);
-        if !options.has_webhook {
-            return self.work(&lease_guard, stop).await;
-        }
         while stop
             .run_until_cancelled(arrangement::complete(&api.client))
             .await

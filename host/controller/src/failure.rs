@@ -34,23 +34,9 @@ pub enum Failure {
     Left(Group, &'static str),
     #[error("the hook {0} failed: {1}")]
     Hook(LifecycleHook, capi_hooks::Failure),
-    #[error(
-        "BeforeClusterDelete has the handlers {}, but without --cert-dir this controller serves no webhook that could \
-         hold a deletion back; docs/controller.md has the steps",
-        .0.join(", ")
-    )]
-    Unguarded(Vec<String>),
 }
 
 impl Failure {
-    pub(crate) fn unguarded(handlers: Vec<String>) -> Result<(), Self> {
-        if handlers.is_empty() {
-            Ok(())
-        } else {
-            Err(Self::Unguarded(handlers))
-        }
-    }
-
     /// Whether a write certainly did not happen. After a timeout or a server's error, it may have.
     pub(crate) fn is_refusal(&self) -> bool {
         match self {

@@ -92,12 +92,12 @@ impl fmt::Display for Block {
     }
 }
 
-/// Of the ExtensionConfigs among `objects` that select `namespace`, or of all if it is `None`.
+/// Of the ExtensionConfigs among `objects` that select `namespace`.
 pub(crate) fn handlers(
     hook: LifecycleHook,
     objects: Vec<Value>,
     configs: &ExtensionConfigs,
-    namespace: Option<&str>,
+    namespace: &str,
 ) -> Result<Vec<String>, Failure> {
     let mut found = Vec::new();
     for object in objects {
@@ -108,9 +108,7 @@ pub(crate) fn handlers(
             .iter()
             .filter(|handler| handler.request_hook.hook == <&str>::from(hook));
         let names: Vec<String> = handlers.map(|handler| handler.name.clone()).collect();
-        if !names.is_empty()
-            && namespace.map_or(Ok(true), |namespace| configs.selects(&config, namespace))?
-        {
+        if !names.is_empty() && configs.selects(&config, namespace)? {
             found.extend(names);
         }
     }

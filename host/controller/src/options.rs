@@ -16,8 +16,6 @@ pub struct Options {
     pub budget: capi_budget::Limits,
     /// `None` to work without leader election.
     pub lease: Option<LeaseOptions>,
-    /// Whether its [`Webhook`](crate::Webhook) is served. If not, a second stock instance validates, and nothing holds a deletion back.
-    pub has_webhook: bool,
     /// Whether a pool that does not report its kubelet versions is judged by its workload cluster's Nodes.
     pub reads_nodes: bool,
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod fleet;
+mod installation;
 mod providers;
 mod proxy;
 mod webhook;
@@ -23,6 +24,7 @@ use serde_json::{Value, json};
 pub(crate) use self::{
     audit::{is_apply, is_dry_run},
     fleet::{CLUSTERS, Fleet, played_condition},
+    installation::{controller_command, manifests, register_idle_webhooks},
     proxy::Proxy,
     webhook::Webhook,
 };
@@ -122,8 +124,11 @@ pub(crate) struct Site<'a> {
 
 impl Site<'static> {
     pub(crate) fn empty() -> Self {
-        static PROVIDERS: Once = Once::new();
-        PROVIDERS.call_once(|| install_providers(ApiServer::shared()));
+        static INSTALLED: Once = Once::new();
+        INSTALLED.call_once(|| {
+            install_providers(ApiServer::shared());
+            register_idle_webhooks(ApiServer::shared());
+        });
         Self::on(ApiServer::shared())
     }
 
@@ -181,10 +186,8 @@ impl<'a> Site<'a> {
 
     /// A controller for this namespace, so far without a release or a word on leader election.
     pub(crate) fn command(&self, kubeconfig: &Path) -> Command {
-        let mut command = host();
-        command
-            .args(["controller", "--namespace", &self.namespace, "--kubeconfig"])
-            .arg(kubeconfig);
+        let mut command = controller_command(kubeconfig);
+        command.args(["--namespace", &self.namespace]);
         command
     }
 

@@ -17,11 +17,12 @@ const LEASE_NAME: &str = "capi-wasm-controller";
 const ELECTION: &str = "Leader election";
 const WEBHOOK: &str = "Validating webhook";
 const EXAMPLES: &str = "\
-Stock Cluster API must run with ClusterTopology=false, or two controllers write the same objects.
+The controller reconciles only while its webhook is registered and stock Cluster API runs with
+ClusterTopology=false. Until then it logs what is missing. docs/controller.md has the steps.
 
 Examples:
   host controller --cluster-api 1.13 --module-dir modules --listen :9443 --cert-dir /certs
-  host controller --cluster-api 1.14 --namespace team-a --allow-registry registry.example.com/patches";
+  host controller --cluster-api 1.14 -n team-a --cert-dir /certs --allow-registry registry.example.com/patches";
 
 /// Reconcile managed topologies, in place of the stock topology controller
 #[derive(clap::Args)]
@@ -41,12 +42,12 @@ pub(crate) struct Args {
     #[arg(long)]
     read_nodes: bool,
 
-    /// Folder with tls.crt and tls.key. Without it no webhook is served, and a second stock instance must validate
+    /// Folder with tls.crt and tls.key for the webhook; changes need no restart
     #[arg(long, value_name = "DIR", help_heading = WEBHOOK)]
-    cert_dir: Option<PathBuf>,
+    cert_dir: PathBuf,
     /// Address for HTTPS
     #[arg(long, value_name = "ADDR", value_parser = listen_address, default_value = "127.0.0.1:9443")]
-    #[arg(requires = "cert_dir", help_heading = WEBHOOK)]
+    #[arg(help_heading = WEBHOOK)]
     listen: SocketAddr,
     /// After SIGTERM, keep accepting connections for this long, while the Service stops sending them
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s", help_heading = WEBHOOK)]
@@ -106,7 +107,6 @@ impl Args {
             concurrency: self.concurrency,
             budget: self.budget.limits(),
             lease,
-            has_webhook: self.cert_dir.is_some(),
             reads_nodes: self.read_nodes,
         };
         let controller = Controller::new(
@@ -115,24 +115,22 @@ impl Args {
             options,
             operations.register(Metrics::register),
         )?;
-        let mut serving = None;
-        if let Some(folder) = &self.cert_dir {
-            let webhook = controller.webhook();
-            let review = move |review| webhook.answer(&review);
-            let server = wait(Server::for_admission(
-                self.listen,
-                folder,
-                self.shutdown_delay,
-                operations.clone(),
-                review,
-            ))?;
-            tracing::info!(address = %server.address()?, "serving");
-            serving = Some(spawn(server.run()));
-        }
+
+        let webhook = controller.webhook();
+        let server = wait(Server::for_admission(
+            self.listen,
+            &self.cert_dir,
+            self.shutdown_delay,
+            operations.clone(),
+            move |review| webhook.answer(&review),
+        ))?;
+        tracing::info!(address = %server.address()?, "serving");
+        let serving = spawn(server.run());
+
         // A replica that waits for the lease is ready too, or a rolling update could never finish.
         operations.set_ready();
         wait(controller.run(operations.stop))?;
-        serving.map(wait).transpose()?;
+        wait(serving)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use capi_hooks::LifecycleHook::{
-    self, AfterControlPlaneInitialized, BeforeClusterCreate, BeforeClusterDelete,
-};
+use capi_hooks::LifecycleHook::{self, AfterControlPlaneInitialized, BeforeClusterCreate};
 use capi_management::{Collection, DryRun};
 use capi_topology::{
     Cluster, Controller, Current, Due, Missing, Objects, Planner, Topology, UpgradeProgress,
@@ -130,9 +128,6 @@ impl Reader<'_> {
             return Ok(Situation::Paused(cause));
         }
         self.held_by_stock = held_by_stock(self.pass)?;
-        if !context.options.has_webhook {
-            Failure::unguarded(handlers(self.pass, BeforeClusterDelete)?)?;
-        }
         if is_deleting(self.stored) {
             return self.deletion();
         }
@@ -225,8 +220,7 @@ fn handlers(pass: &Pass<'_>, hook: LifecycleHook) -> Result<Vec<String>, Failure
     let context = pass.context;
     let configs = Collection::extension_configs();
     let candidates = context.cache.mentioning(configs, hook.into())?;
-    let namespace = Some(pass.key.namespace.as_str());
-    lifecycle::handlers(hook, candidates, &context.configs, namespace)
+    lifecycle::handlers(hook, candidates, &context.configs, &pass.key.namespace)
 }
 
 pub(super) fn held_by_stock(pass: &Pass<'_>) -> Result<HeldByStock, Failure> {
