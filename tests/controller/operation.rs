@@ -3,7 +3,7 @@
 use std::{path::Path, thread, time::Duration};
 
 use capi_testkit::{Authority, Process, logged_address};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -116,6 +116,49 @@ fn a_watch_on_a_dead_connection_is_started_afresh() {
     proxy.kill_connections_silently();
     // A test waits three minutes, and kube's own limit is five.
     scale(&site, 5);
+}
+
+/// Waits for a line of the log that has this message and was written in a reconciliation with this trigger.
+fn logged_span(controller: &mut Process, message: &str, trigger: &str) -> Value {
+    controller.wait_until(&format!("it logs {message:?} for {trigger:?}"), |process| {
+        for line in process.log().lines() {
+            // The last line may be half written.
+            let line: Value = serde_json::from_str(line).unwrap_or_default();
+            if text(&line["message"]).starts_with(message) && line["span"]["trigger"] == trigger {
+                return Some(line["span"].clone());
+            }
+        }
+        None
+    })
+}
+
+#[test]
+fn each_reconciliation_logs_in_a_span_that_names_its_object_and_its_trigger() {
+    let site = Site::new();
+    let mut command = site.command(&site.api.kubeconfig());
+    command.args(["--cluster-api=1.13", "--no-leader-election"]);
+    let mut controller = Process::start(command.arg("--log-level=debug"));
+    site.provision();
+    let namespace = &site.namespace;
+
+    let cluster_changed = format!("Cluster {namespace}/demo changed");
+    let span = logged_span(&mut controller, "reconciled", &cluster_changed);
+    let expected = json!({
+        "name": "reconcile", "trigger": cluster_changed,
+        "object.kind": "Cluster", "object.namespace": namespace, "object.name": "demo",
+    });
+    assert_eq!(span, expected);
+    let write: Value =
+        serde_json::from_str(&controller.wait_for_line("Created TestCluster")).unwrap();
+    assert_eq!(write["span"]["object.name"], "demo");
+
+    site.resize_machines("large");
+    let template_changed = format!("{MACHINE_TEMPLATE} {namespace}/machine changed");
+    logged_span(&mut controller, "reconciled", &template_changed);
+
+    site.api.delete(&site.class());
+    let span = logged_span(&mut controller, "reconciliation failed", "retry");
+    assert_eq!(span["object.namespace"], *namespace);
 }
 
 #[test]

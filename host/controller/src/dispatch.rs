@@ -14,14 +14,15 @@ use futures::{StreamExt, channel::mpsc, stream::FuturesUnordered};
 use kube::runtime::scheduler::scheduler;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
+use tracing::Span;
 
 use crate::{
     cache::Notice,
     context::Context,
     execute::{Memory, Pass},
     failure::Failure,
-    job::{Job, Outcome},
-    queue::{GATHER_FOR_CLASS, Queue, Workers},
+    job::{Job, Outcome, Reason},
+    queue::{GATHER_FOR_CLASS, Queue, Request, Workers},
     reconcilers::{class, cluster, rollout},
     routes::{self, ClassOfCluster},
     sync::lock,
@@ -50,6 +51,7 @@ struct Finished {
     outcome: Outcome,
     memory: Memory,
     took: Duration,
+    span: Span,
 }
 
 /// Works until `stop` is cancelled, and then waits a while for the jobs that are running.
@@ -75,13 +77,15 @@ pub(crate) async fn run(
         class_of_cluster: Arc::default(),
     };
     loop {
-        let mut startable = due.as_mut().hold_unless(|job| workers.can_start(job));
+        let mut startable = due
+            .as_mut()
+            .hold_unless(|request| workers.can_start(&request.job));
         tokio::select! {
             () = stop.cancelled() => break,
             Some(notice) = notices.recv() => dispatcher.route(notice),
-            Some(job) = startable.next() => {
-                workers.start(job.clone());
-                running.push(dispatcher.start(job));
+            Some(request) = startable.next() => {
+                workers.start(request.job.clone());
+                running.push(dispatcher.start(request));
             }
             Some(finished) = running.next() => {
                 let finished: Finished = finished;
@@ -98,22 +102,27 @@ pub(crate) async fn run(
 impl Dispatcher {
     fn route(&self, notice: Notice) {
         let scope = self.context.options.namespace.as_ref();
+        let reason = Reason::ObjectChanged(notice.key.clone());
         for (job, delay) in routes::concerned(notice, &self.context, &self.class_of_cluster) {
             // A class in another namespace is left to that namespace's controller, but our Clusters need its places.
             let is_elsewhere = scope.is_some_and(|scope| *scope != job.key().namespace);
             if !is_elsewhere || matches!(job, Job::Rollout(_)) {
-                self.queue.wake(job, delay);
+                self.queue.wake(job, reason.clone(), delay);
             }
         }
     }
 
-    fn start(&mut self, job: Job) -> impl Future<Output = Finished> + use<> {
+    fn start(&mut self, request: Request) -> impl Future<Output = Finished> + use<> {
+        let span = span_for(&request);
+        let job = request.job;
         let memory = self.memories.remove(&job).unwrap_or_default();
         let context = self.context.clone();
         let class_of_cluster = self.class_of_cluster.clone();
         let started = Instant::now();
         let own_job = job.clone();
+        let own_span = span.clone();
         let task = on_thread(move || {
+            let _in_span = own_span.enter();
             let pass = Pass {
                 context: &context,
                 key: own_job.key(),
@@ -130,16 +139,23 @@ impl Dispatcher {
                 outcome,
                 memory,
                 took: started.elapsed(),
+                span,
             }
         }
     }
 
     fn finish(&mut self, finished: Finished) {
+        let _in_span = finished.span.enter();
         let job = finished.job;
         let next_run = self.queue.finish(&job, finished.outcome);
         let metrics = &self.context.metrics;
         metrics.reconciled(job.kind(), finished.outcome.label(), finished.took);
         metrics.failing.set(self.queue.failing() as i64);
+        tracing::debug!(
+            outcome = finished.outcome.label(),
+            seconds = finished.took.as_secs_f64(),
+            "reconciled"
+        );
         if finished.outcome == Outcome::Failed {
             tracing::warn!(
                 kind = job.kind(),
@@ -157,7 +173,8 @@ impl Dispatcher {
                 && self.context.classes.is_staged(class)
             {
                 let rollout = Job::Rollout(class.clone());
-                self.queue.wake(rollout, GATHER_FOR_CLASS);
+                let reason = Reason::ClusterReconciled(cluster.clone());
+                self.queue.wake(rollout, reason, GATHER_FOR_CLASS);
             }
             if finished.outcome == Outcome::Gone {
                 class_of_cluster.remove(cluster);
@@ -167,6 +184,19 @@ impl Dispatcher {
             self.memories.insert(job, finished.memory);
         }
     }
+}
+
+/// Every line that is logged during one reconciliation carries these fields.
+fn span_for(request: &Request) -> Span {
+    let key = request.job.key();
+    // A span of a lower level would be missing from warnings under `--log-level warn`.
+    tracing::error_span!(
+        "reconcile",
+        object.kind = request.job.kind(),
+        object.namespace = key.namespace,
+        object.name = key.name,
+        trigger = %request.reason,
+    )
 }
 
 /// A reconciler that has put its failure in a condition returns [`Outcome::Failed`]. Any error that it returns has

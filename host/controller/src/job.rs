@@ -1,6 +1,6 @@
-//! The units of work, and how one can end.
+//! The units of work, why one runs, and how it can end.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use capi_topology::Key;
 
@@ -31,10 +31,36 @@ impl Job {
     }
 }
 
+/// Why a job runs. When several reasons come together, the one that was due first is kept.
+#[derive(Clone, Debug)]
+pub(crate) enum Reason {
+    /// This object was created, changed or deleted, or a new leader has listed it for the first time.
+    ObjectChanged(Key),
+    /// This Cluster was reconciled, so its class's rollout may be able to go on.
+    ClusterReconciled(Key),
+    LastPassWrote,
+    LastPassFailed,
+    /// The delay that the last pass asked for is over.
+    Timer,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ObjectChanged(key) => write!(f, "{key} changed"),
+            Self::ClusterReconciled(key) => write!(f, "{key} was reconciled"),
+            Self::LastPassWrote => f.write_str("follow-up"),
+            Self::LastPassFailed => f.write_str("retry"),
+            Self::Timer => f.write_str("timer"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
-    /// With the time until the next look.
+    /// Nothing is left to write. The job runs again after this delay, unless a watch wakes it sooner.
     Settled(Duration),
+    /// It wrote something or called a hook, and runs again at once to see the result.
     Changed,
     /// It failed, and a condition or an Event says why.
     Failed,

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
+    hash::{Hash, Hasher},
     time::Duration,
 };
 
@@ -10,7 +11,7 @@ use futures::channel::mpsc;
 use kube::runtime::scheduler::ScheduleRequest;
 use tokio::time::Instant;
 
-use crate::job::{Job, Outcome};
+use crate::job::{Job, Outcome, Reason};
 
 /// Lets a burst of notices become one job.
 pub(crate) const GATHER: Duration = Duration::from_millis(10);
@@ -21,15 +22,36 @@ const LAST_RETRY: Duration = Duration::from_secs(300);
 /// So many passes in a row may change a Cluster before it is taken to be in a loop, and slowed down.
 const MAX_CHANGES_IN_A_ROW: u32 = 20;
 
+/// Requests for the same job are equal whatever their reasons, so that the scheduler merges them.
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    pub(crate) job: Job,
+    pub(crate) reason: Reason,
+}
+
+impl PartialEq for Request {
+    fn eq(&self, other: &Self) -> bool {
+        self.job == other.job
+    }
+}
+
+impl Eq for Request {}
+
+impl Hash for Request {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.job.hash(hasher);
+    }
+}
+
 /// Sends its requests to kube's scheduler, which keeps the earliest for each job.
 pub(crate) struct Queue {
-    requests: mpsc::UnboundedSender<ScheduleRequest<Job>>,
+    requests: mpsc::UnboundedSender<ScheduleRequest<Request>>,
     failing_since: HashMap<Job, Instant>,
     changes_in_a_row: HashMap<Job, u32>,
 }
 
 impl Queue {
-    pub(crate) fn new(requests: mpsc::UnboundedSender<ScheduleRequest<Job>>) -> Self {
+    pub(crate) fn new(requests: mpsc::UnboundedSender<ScheduleRequest<Request>>) -> Self {
         Self {
             requests,
             failing_since: HashMap::new(),
@@ -37,7 +59,7 @@ impl Queue {
         }
     }
 
-    pub(crate) fn wake(&self, job: Job, mut delay: Duration) {
+    pub(crate) fn wake(&self, job: Job, reason: Reason, mut delay: Duration) {
         let changes = self.changes_in_a_row.get(&job).copied().unwrap_or(0);
         if changes > MAX_CHANGES_IN_A_ROW {
             let factor = 2u32.saturating_pow(changes - MAX_CHANGES_IN_A_ROW);
@@ -45,7 +67,7 @@ impl Queue {
             delay = delay.max(back_off);
         }
         let request = ScheduleRequest {
-            message: job,
+            message: Request { job, reason },
             run_at: Instant::now() + delay,
         };
         self.requests
@@ -58,27 +80,28 @@ impl Queue {
         if outcome != Outcome::Failed {
             self.failing_since.remove(job);
         }
-        let delay = match outcome {
+        let (reason, delay) = match outcome {
             Outcome::Gone => {
                 self.changes_in_a_row.remove(job);
                 return None;
             }
             Outcome::Settled(delay) => {
                 self.changes_in_a_row.remove(job);
-                spread(delay, job)
+                (Reason::Timer, spread(delay, job))
             }
             Outcome::Changed => {
                 *self.changes_in_a_row.entry(job.clone()).or_default() += 1;
-                GATHER
+                (Reason::LastPassWrote, GATHER)
             }
             Outcome::Failed => {
                 // Waiting as long as it has been failing doubles the delay, however often notices bring retries forward.
                 let since = self.failing_since.entry(job.clone());
                 let failing_for = since.or_insert_with(Instant::now).elapsed();
-                spread(failing_for.clamp(FIRST_RETRY, LAST_RETRY), job)
+                let back_off = failing_for.clamp(FIRST_RETRY, LAST_RETRY);
+                (Reason::LastPassFailed, spread(back_off, job))
             }
         };
-        self.wake(job.clone(), delay);
+        self.wake(job.clone(), reason, delay);
         Some(delay)
     }
 
