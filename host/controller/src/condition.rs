@@ -1,127 +1,137 @@
-//! Conditions, written both as v1beta2 has them and where v1beta1 clients still look.
+//! Writes conditions, both where v1beta2 has them and where v1beta1 clients still look.
 
 use std::fmt::Display;
 
-use capi_topology::json::items;
+use capi_management::view::metadata;
+use capi_topology::{
+    json::items,
+    view::{ConditionStatus, Conditions},
+};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::effect::Effect;
 
-/// The limit of a v1beta1 condition, which is the lower one.
+/// This is the limit for a v1beta1 condition, which is lower than that for a v1beta2 one.
 const MESSAGE_BYTES: usize = 10_240;
 
+/// A condition that the controller wants to write. It gets its time and its generation when it is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Condition {
-    pub(crate) kind: &'static str,
-    pub(crate) status: &'static str,
-    pub(crate) reason: &'static str,
-    pub(crate) message: String,
+pub(crate) struct NewCondition {
+    type_: &'static str,
+    status: ConditionStatus,
+    reason: &'static str,
+    message: String,
 }
 
-impl Condition {
-    pub(crate) fn holds(kind: &'static str, reason: &'static str) -> Self {
+impl NewCondition {
+    pub(crate) fn new(type_: &'static str, status: ConditionStatus, reason: &'static str) -> Self {
         Self {
-            kind,
-            status: "True",
+            type_,
+            status,
             reason,
             message: String::new(),
         }
     }
 
-    pub(crate) fn fails(kind: &'static str, reason: &'static str, message: impl Display) -> Self {
-        let mut message = message.to_string();
-        message.truncate(message.floor_char_boundary(MESSAGE_BYTES));
-        Self {
-            kind,
-            status: "False",
-            reason,
-            message,
-        }
+    pub(crate) fn with_message(mut self, message: impl Display) -> Self {
+        self.message = message.to_string();
+        let end = self.message.floor_char_boundary(MESSAGE_BYTES);
+        self.message.truncate(end);
+        self
     }
 
-    /// As a judgement of the object's generation.
+    /// Gives the effect that writes the condition. Its `observedGeneration` is that of `object` as it was read.
     pub(crate) fn set_on(self, object: &Value) -> Effect<'_> {
-        let generation = &object["metadata"]["generation"];
+        let generation = metadata(object).generation();
         Effect::annotate(object, move |latest| {
             status_patch(latest, |status| self.set_in(status, generation))
         })
     }
 
-    /// Whether the object already says this, of whichever generation.
-    pub(crate) fn is_known_to(&self, object: &Value) -> bool {
-        let says = |old: &Value| {
-            old["type"] == self.kind
-                && old["reason"] == self.reason
-                && old["message"] == self.message
-        };
-        items(&object["status"]["conditions"]).iter().any(says)
+    /// Whether the object already has this reason and message, for whichever generation.
+    pub(crate) fn is_reported_by(&self, object: &Value) -> bool {
+        match Conditions::of(object).get(self.type_) {
+            Some(old) => old.reason == self.reason && old.message == self.message,
+            None => false,
+        }
     }
 
-    /// `generation` is the one that was judged, which may be behind the object's.
-    pub(crate) fn set_in(&self, status: &mut Value, generation: &Value) {
-        let Self {
-            kind,
-            status: holds,
-            reason,
-            message,
-        } = self;
-        let new = json!({"type": kind, "status": holds, "reason": reason, "message": message, "observedGeneration": generation});
-        upsert(&mut status["conditions"], new);
-        if *kind != "Paused" {
-            upsert(
-                &mut status["deprecated"]["v1beta1"]["conditions"],
-                self.as_v1beta1(),
-            );
+    pub(crate) fn set_in(&self, status: &mut Value, observed_generation: Option<u64>) {
+        let condition = json!({
+            "type": self.type_,
+            "status": self.status_text(),
+            "reason": self.reason,
+            "message": self.message,
+            "observedGeneration": observed_generation,
+        });
+        upsert(&mut status["conditions"], condition);
+        // v1beta1 has no such condition.
+        if self.type_ != "Paused" {
+            let deprecated = &mut status["deprecated"]["v1beta1"]["conditions"];
+            upsert(deprecated, self.as_v1beta1());
         }
     }
 
     fn as_v1beta1(&self) -> Value {
-        let kind = if self.kind == "VariablesReady" {
-            "VariablesReconciled"
-        } else {
-            self.kind
+        let type_ = match self.type_ {
+            "VariablesReady" => "VariablesReconciled",
+            other => other,
         };
         let (reason, severity) = match self.reason {
             "ReconcileFailed" => ("TopologyReconcileFailed", "Error"),
             "VariableDiscoveryFailed" => (self.reason, "Error"),
             "RefVersionsNotUpToDate" => ("OutdatedRefVersions", "Warning"),
-            reason => (reason, "Info"),
+            other => (other, "Info"),
         };
-        let mut condition = json!({"type": kind, "status": self.status});
-        if self.status != "True" {
-            (condition["reason"], condition["message"]) =
-                (reason.into(), self.message.as_str().into());
+        let mut condition = json!({"type": type_, "status": self.status_text()});
+        if self.status != ConditionStatus::True {
+            condition["reason"] = reason.into();
+            condition["message"] = self.message.as_str().into();
         }
-        if self.status == "False" {
+        if self.status == ConditionStatus::False {
             condition["severity"] = severity.into();
         }
         condition
     }
+
+    fn status_text(&self) -> &'static str {
+        match self.status {
+            ConditionStatus::True => "True",
+            ConditionStatus::False => "False",
+            ConditionStatus::Unknown => "Unknown",
+        }
+    }
 }
 
+/// Replaces the condition of the same type, or adds it. The list stays JSON, so that other controllers' conditions are
+/// written back exactly as they were.
 fn upsert(list: &mut Value, mut new: Value) {
+    let now = Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ");
+    new["lastTransitionTime"] = now.to_string().into();
+
     let mut conditions = items(list).to_vec();
-    let index = conditions.iter().position(|old| old["type"] == new["type"]);
-    new["lastTransitionTime"] = match index.map(|index| &conditions[index]) {
-        Some(old) if old["status"] == new["status"] => old["lastTransitionTime"].clone(),
-        _ => Timestamp::now()
-            .strftime("%Y-%m-%dT%H:%M:%SZ")
-            .to_string()
-            .into(),
-    };
-    match index {
-        Some(index) => conditions[index] = new,
+    match conditions.iter_mut().find(|old| old["type"] == new["type"]) {
+        Some(old) => {
+            if old["status"] == new["status"] {
+                new["lastTransitionTime"] = old["lastTransitionTime"].take();
+            }
+            *old = new;
+        }
         None => conditions.push(new),
     }
     *list = conditions.into();
 }
 
-/// The merge patch that gives the object the status that `change` makes of its own, if that is another.
+/// Lets `change` edit a copy of the object's status, and gives a merge patch of the fields that then differ, if any do.
 pub(crate) fn status_patch(object: &Value, change: impl FnOnce(&mut Value)) -> Option<Value> {
-    let mut status = object["status"].clone();
+    let old_status = &object["status"];
+    let mut status = old_status.clone();
     change(&mut status);
     let fields = status.as_object_mut()?;
-    fields.retain(|field, value| object["status"][field] != *value);
-    (!fields.is_empty()).then(|| json!({"status": status}))
+    fields.retain(|field, value| old_status[field] != *value);
+    if fields.is_empty() {
+        return None;
+    }
+    Some(json!({"status": status}))
 }

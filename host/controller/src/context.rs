@@ -7,7 +7,8 @@ use capi_management::{Api, ExtensionConfigs};
 
 use crate::{cache::Cache, classes::Classes, metrics::Metrics, options::Options};
 
-/// Each spell as the leader gets a new one, whose empty caches will see all that the last leader wrote.
+/// A replica makes a new one each time that it starts to reconcile. Its caches start empty, so they will see all that
+/// the last leader wrote.
 pub(crate) struct Context {
     pub(crate) api: Api,
     pub(crate) cache: Cache,

@@ -1,4 +1,5 @@
-//! The controller's life: check that it may run, wait for the lease, work until it is lost or told to stop.
+//! Starts and stops the controller. A replica waits for the Lease, checks the installation, and then reconciles until
+//! it loses the Lease or is told to stop.
 
 use std::{sync::Arc, time::Instant};
 
@@ -9,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    arrangement, cache::Cache, classes::Classes, context::Context, dispatch, lease::Elector,
+    cache::Cache, classes::Classes, context::Context, dispatch, installation, lease::Elector,
     metrics::Metrics, options::Options, webhook::Webhook,
 };
 
@@ -64,65 +65,59 @@ impl Controller {
         };
         let mut elector = Elector::new(self.api.client.clone(), lease);
         while !stop.is_cancelled() {
-            let Some(lease_guard) = stop.run_until_cancelled(elector.campaign()).await else {
+            let Some(lease_guard) = stop.run_until_cancelled(elector.acquire()).await else {
                 break;
             };
             let lease_guard = lease_guard.map_err(StartError::Lease)?;
             tokio::select! {
                 () = self.lead(lease_guard.clone(), &stop) => {}
-                () = elector.hold(&lease_guard) => tracing::warn!("the lease is lost"),
+                () = elector.renew_until_lost(&lease_guard) => tracing::warn!("the lease is lost"),
             }
-            // Jobs run on threads, which nothing can stop; this keeps them from writing.
+            // Jobs run on threads, which cannot be cancelled, so the guard has to keep them from writing.
             lease_guard.end_at(Instant::now());
             self.metrics.leader.set(0);
-            self.metrics.end_term();
+            self.metrics.clear_leader_gauges();
         }
         elector.release().await;
         Ok(())
     }
 
+    /// Reconciles whenever the installation is complete, until `stop` is cancelled.
     async fn lead(&self, lease_guard: LeaseGuard, stop: &CancellationToken) {
-        let Self {
-            api,
-            options,
-            metrics,
-            ..
-        } = self;
+        let options = &self.options;
         tracing::info!(cluster_api = %options.release, namespace = options.namespace, "leading");
-        metrics.leader.set(1);
-        while stop
-            .run_until_cancelled(arrangement::complete(&api.client))
-            .await
-            .is_some()
-        {
-            let pause = stop.child_token();
-            let watch = async {
-                pause
-                    .run_until_cancelled(arrangement::broken(&api.client))
-                    .await;
-                pause.cancel();
+        self.metrics.leader.set(1);
+        let client = &self.api.client;
+        loop {
+            let complete = installation::wait_until_complete(client);
+            if stop.run_until_cancelled(complete).await.is_none() {
+                return;
+            }
+            // A child token is also cancelled when its parent is.
+            let stop_reconciling = stop.child_token();
+            let watch_installation = async {
+                let broken = installation::wait_until_broken(client);
+                stop_reconciling.run_until_cancelled(broken).await;
+                stop_reconciling.cancel();
             };
-            tokio::join!(self.work(&lease_guard, &pause), watch);
-            metrics.end_term();
+            tokio::join!(
+                self.reconcile(&lease_guard, &stop_reconciling),
+                watch_installation
+            );
+            self.metrics.clear_leader_gauges();
         }
     }
 
-    async fn work(&self, lease_guard: &LeaseGuard, stop: &CancellationToken) {
-        let Self {
-            api,
-            extensions,
-            options,
-            metrics,
-        } = self;
-        let (notify, notices) = mpsc::unbounded_channel();
+    async fn reconcile(&self, lease_guard: &LeaseGuard, stop: &CancellationToken) {
+        let (sender, notices) = mpsc::unbounded_channel();
         let context = Context {
-            api: api.under(lease_guard.clone()),
-            cache: Cache::new(api.clone(), options, notify),
-            classes: Classes::new(extensions.clone(), options.clone()),
-            configs: ExtensionConfigs::new(api.clone()),
-            extensions: extensions.clone(),
-            metrics: metrics.clone(),
-            options: options.clone(),
+            api: self.api.under(lease_guard.clone()),
+            cache: Cache::new(self.api.clone(), &self.options, sender),
+            classes: Classes::new(self.extensions.clone(), self.options.clone()),
+            configs: ExtensionConfigs::new(self.api.clone()),
+            extensions: self.extensions.clone(),
+            metrics: self.metrics.clone(),
+            options: self.options.clone(),
         };
         dispatch::run(context, notices, stop).await;
     }

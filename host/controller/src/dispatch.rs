@@ -1,4 +1,4 @@
-//! The leader's main loop. It turns notices into jobs, runs each on a thread, and sees that every failure is told.
+//! The leader's main loop. It turns notices into jobs, runs each on a thread, and reports every failure.
 
 use std::{
     collections::HashMap,
@@ -25,10 +25,9 @@ use crate::{
     queue::{GATHER_FOR_CLASS, Queue, Request, Workers},
     reconcilers::{class, cluster, rollout},
     routes::{self, ClassOfCluster},
-    sync::lock,
 };
 
-/// Within the thirty seconds that Kubernetes gives a pod.
+/// How long running jobs get to finish. It is within the thirty seconds that Kubernetes gives a pod.
 const GRACE: Duration = Duration::from_secs(20);
 /// Any other kind is watched from the first time that it is read.
 const WATCHED_KINDS: [&str; 5] = [
@@ -103,7 +102,7 @@ impl Dispatcher {
     fn route(&self, notice: Notice) {
         let scope = self.context.options.namespace.as_ref();
         let reason = Reason::ObjectChanged(notice.key.clone());
-        for (job, delay) in routes::concerned(notice, &self.context, &self.class_of_cluster) {
+        for (job, delay) in routes::jobs_for(notice, &self.context, &self.class_of_cluster) {
             // A class in another namespace is left to that namespace's controller, but our Clusters need its places.
             let is_elsewhere = scope.is_some_and(|scope| *scope != job.key().namespace);
             if !is_elsewhere || matches!(job, Job::Rollout(_)) {
@@ -167,8 +166,8 @@ impl Dispatcher {
         }
 
         if let Job::Cluster(cluster) = &job {
-            let mut class_of_cluster = lock(&self.class_of_cluster);
-            // Its record may have changed, or it may have gone and left a place.
+            let mut class_of_cluster = self.class_of_cluster.lock();
+            // The Cluster's rollout record may have changed, or the Cluster may have gone and left its place free.
             if let Some(class) = class_of_cluster.get(cluster)
                 && self.context.classes.is_staged(class)
             {
@@ -204,22 +203,22 @@ fn span_for(request: &Request) -> Span {
 fn reconcile(job: &Job, pass: &Pass<'_>, class_of_cluster: &ClassOfCluster) -> Outcome {
     let result = catch_unwind(AssertUnwindSafe(|| match job {
         Job::Cluster(key) => cluster::reconcile(pass, &|class| {
-            lock(class_of_cluster).insert(key.clone(), class);
+            class_of_cluster.lock().insert(key.clone(), class);
         }),
         Job::Class(_) => class::reconcile(pass),
         Job::Rollout(_) => rollout::reconcile(pass),
     }));
     let failure = match result.unwrap_or(Err(Failure::Panicked)) {
         Ok(outcome) => {
-            pass.memory.last_told.take();
+            pass.memory.last_warning.take();
             return outcome;
         }
         Err(failure) => failure,
     };
 
     let note = failure.to_string();
-    let last_told = pass.memory.last_told.replace(Some(note.clone()));
-    if last_told.as_ref() != Some(&note) {
+    let last_warning = pass.memory.last_warning.replace(Some(note.clone()));
+    if last_warning.as_ref() != Some(&note) {
         let reason = match job {
             Job::Cluster(_) | Job::Class(_) => "ReconcileFailed",
             Job::Rollout(_) => "RolloutFailed",

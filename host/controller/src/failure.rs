@@ -4,7 +4,7 @@ use capi_hooks::LifecycleHook;
 use capi_management::{ApiError, ConfigError};
 use capi_topology::{Diagnostic, Diagnostics, Group, Key, ReadError, Slot};
 
-/// It may quote variable values, so it goes to conditions and Events and never to the log.
+/// A failure may quote variable values, so it goes to conditions and Events and never to the log.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Failure {
     #[error(transparent)]
@@ -19,7 +19,7 @@ pub enum Failure {
     NoClass(Box<Key>),
     #[error("the template {0} does not exist")]
     NoTemplate(Box<Key>),
-    #[error("cannot {verb} {key}{}: {cause}", .slot.iter().map(|slot| format!(" (the {slot})")).collect::<String>())]
+    #[error("cannot {verb} {key}{}: {cause}", in_brackets(.slot.as_ref()))]
     Write {
         verb: &'static str,
         key: Box<Key>,
@@ -47,13 +47,21 @@ impl Failure {
         }
     }
 
-    pub(crate) fn to(self, verb: &'static str, key: &Key, slot: Option<&Slot>) -> Self {
+    /// Says which write this failure belongs to.
+    pub(crate) fn in_write(self, verb: &'static str, key: &Key, slot: Option<&Slot>) -> Self {
         Self::Write {
             verb,
             key: Box::new(key.clone()),
             slot: slot.cloned(),
             cause: Box::new(self),
         }
+    }
+}
+
+fn in_brackets(slot: Option<&Slot>) -> String {
+    match slot {
+        Some(slot) => format!(" (the {slot})"),
+        None => String::new(),
     }
 }
 

@@ -1,4 +1,7 @@
-//! Leader election on a Lease. It compares no clocks, and a leader that cannot renew stops writing by itself.
+//! Leader election on a Lease.
+//!
+//! No replica compares its clock with another's. One that waits only measures how long the Lease has stayed unchanged,
+//! and a leader that cannot renew stops writing by itself before that time is up.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -7,7 +10,9 @@ use std::{
 
 use capi_management::{ApiError, LeaseGuard, within};
 use k8s_openapi::{
-    api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp,
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+    jiff::Timestamp,
 };
 use kube::{Client, api::PostParams};
 use tokio::time::sleep;
@@ -27,54 +32,64 @@ pub(crate) struct Elector {
     leases: kube::Api<Lease>,
     options: LeaseOptions,
     identity: String,
-    /// The revision last seen, and since when.
-    observed: Option<(Option<String>, Instant)>,
+    /// The resource version that the Lease had when it was last read.
+    seen_version: Option<String>,
+    /// When that version was first read.
+    seen_since: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Claim {
+    /// Take the Lease if it is free or has expired.
+    Acquire,
+    /// Only extend a Lease that is still ours.
+    Renew,
 }
 
 impl Elector {
     pub(crate) fn new(client: Client, options: LeaseOptions) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "host".to_owned());
-        let identity = format!(
-            "{host}_{:x}",
-            RandomState::new().hash_one(std::process::id())
-        );
+        let random = RandomState::new().hash_one(std::process::id());
         Self {
             leases: kube::Api::namespaced(client, &options.namespace),
             options,
-            identity,
-            observed: None,
+            identity: format!("{host}_{random:x}"),
+            seen_version: None,
+            seen_since: Instant::now(),
         }
     }
 
-    /// Returns as the leader, or with an error that waiting will not cure.
-    pub(crate) async fn campaign(&mut self) -> Result<LeaseGuard, ApiError> {
+    /// Returns once this replica is the leader, or with an error that waiting will not cure.
+    pub(crate) async fn acquire(&mut self) -> Result<LeaseGuard, ApiError> {
         tracing::info!(
             lease = self.options.name,
             identity = self.identity,
             "waiting for the lease"
         );
-        let (lease_guard, mut is_first_try) = (LeaseGuard::default(), true);
+        let lease_guard = LeaseGuard::default();
+        let mut is_first_try = true;
         loop {
-            match self.claim(&lease_guard, true).await {
+            match self.claim(&lease_guard, Claim::Acquire).await {
                 Ok(true) => return Ok(lease_guard),
-                Err(error) if is_first_try && matches!(error.code(), Some(403 | 404 | 422)) => {
-                    return Err(error);
-                }
-                Err(error) if error.code() != Some(409) => {
-                    tracing::warn!(%error, "cannot take the lease")
-                }
-                _ => {}
+                Ok(false) => {}
+                Err(error) => match error.code() {
+                    // The role, the namespace or the name is wrong.
+                    Some(403 | 404 | 422) if is_first_try => return Err(error),
+                    // Another replica was faster.
+                    Some(409) => {}
+                    _ => tracing::warn!(%error, "cannot take the lease"),
+                },
             }
             is_first_try = false;
             sleep(self.options.duration / TRIES_PER_DURATION).await;
         }
     }
 
-    /// Renews until the lease is someone else's. An outage only suspends the lease guard.
-    pub(crate) async fn hold(&mut self, lease_guard: &LeaseGuard) {
+    /// Returns once the Lease is someone else's. During an outage the guard runs out, and the next renewal revives it.
+    pub(crate) async fn renew_until_lost(&mut self, lease_guard: &LeaseGuard) {
         loop {
             sleep(self.options.duration / TRIES_PER_DURATION).await;
-            match self.claim(lease_guard, false).await {
+            match self.claim(lease_guard, Claim::Renew).await {
                 Ok(true) => {}
                 Ok(false) => return,
                 Err(error) => tracing::warn!(%error, "cannot renew the lease"),
@@ -82,90 +97,85 @@ impl Elector {
         }
     }
 
-    /// Lets the next leader start at once.
+    /// Gives the Lease up, so that the next leader can start at once.
     pub(crate) async fn release(&self) {
-        let released = self.within_time(async {
-            let mut lease = self.leases.get(&self.options.name).await?;
-            if lease
-                .spec
-                .get_or_insert_default()
-                .holder_identity
-                .take()
-                .as_ref()
-                == Some(&self.identity)
-            {
-                self.leases
-                    .replace(&self.options.name, &PostParams::default(), &lease)
-                    .await?;
-            }
-            Ok(())
-        });
-        if let Err(error) = released.await {
+        if let Err(error) = self.with_timeout(self.clear_holder()).await {
             tracing::warn!(%error, "cannot release the lease");
         }
     }
 
-    /// Whether the lease is ours now. A resource version makes each write a compare-and-swap.
-    async fn claim(
-        &mut self,
-        lease_guard: &LeaseGuard,
-        may_take_over: bool,
-    ) -> Result<bool, ApiError> {
-        let (started, name) = (Instant::now(), self.options.name.clone());
-        let mut lease = self
-            .within_time(self.leases.get_opt(&name))
-            .await?
-            .unwrap_or_default();
-        let revision = lease.metadata.resource_version.clone();
-        self.observed.take_if(|(observed, _)| *observed != revision);
-        let silence = self
-            .observed
-            .get_or_insert((revision.clone(), Instant::now()))
-            .1
-            .elapsed();
+    async fn clear_holder(&self) -> kube::Result<()> {
+        let name = &self.options.name;
+        let mut lease = self.leases.get(name).await?;
+        let spec = lease.spec.get_or_insert_default();
+        if self.is_holder(spec) {
+            spec.holder_identity = None;
+            self.leases
+                .replace(name, &PostParams::default(), &lease)
+                .await?;
+        }
+        Ok(())
+    }
 
-        let (spec, now) = (
-            lease.spec.get_or_insert_default(),
-            MicroTime(Timestamp::now()),
-        );
-        if spec.holder_identity.as_ref() != Some(&self.identity) {
-            let promised = Duration::from_secs(
-                spec.lease_duration_seconds
-                    .unwrap_or(0)
-                    .unsigned_abs()
-                    .into(),
-            );
-            let is_free =
-                spec.holder_identity.as_deref().is_none_or(str::is_empty) || silence > promised;
-            if !(may_take_over && is_free) {
+    /// Says whether the Lease is ours now, and extends the guard if it is.
+    async fn claim(&mut self, lease_guard: &LeaseGuard, claim: Claim) -> Result<bool, ApiError> {
+        let started = Instant::now();
+        let found = self
+            .with_timeout(self.leases.get_opt(&self.options.name))
+            .await?;
+        let mut lease = found.unwrap_or_default();
+        if lease.metadata.resource_version != self.seen_version {
+            self.seen_version = lease.metadata.resource_version.clone();
+            self.seen_since = Instant::now();
+        }
+
+        let now = MicroTime(Timestamp::now());
+        let spec = lease.spec.get_or_insert_default();
+        if !self.is_holder(spec) {
+            if claim == Claim::Renew || !self.is_free(spec) {
                 return Ok(false);
             }
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time = Some(now.clone());
-            spec.lease_transitions = Some(
-                spec.lease_transitions
-                    .map_or(0, |count| count.saturating_add(1)),
-            );
+            spec.lease_transitions = match spec.lease_transitions {
+                Some(count) => Some(count.saturating_add(1)),
+                None => Some(0),
+            };
         }
         spec.renew_time = Some(now);
         spec.lease_duration_seconds = Some(self.options.duration.as_secs_f64().ceil() as i32);
-        lease.metadata.name = Some(name.clone());
-        match revision {
-            Some(_) => {
-                self.within_time(self.leases.replace(&name, &PostParams::default(), &lease))
-                    .await?
-            }
-            None => {
-                self.within_time(self.leases.create(&PostParams::default(), &lease))
-                    .await?
-            }
-        };
-        // The last third is for writes that are on their way.
+        self.store(lease).await?;
+
+        // The last third of the duration is left for writes that are already on their way.
         lease_guard.end_at(started + self.options.duration * 2 / 3);
         Ok(true)
     }
 
-    async fn within_time<T>(
+    fn is_holder(&self, spec: &LeaseSpec) -> bool {
+        spec.holder_identity.as_ref() == Some(&self.identity)
+    }
+
+    /// Whether the Lease has no holder, or one that has not renewed it for as long as the Lease lasts.
+    fn is_free(&self, spec: &LeaseSpec) -> bool {
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
+        let seconds = spec.lease_duration_seconds.unwrap_or(0).unsigned_abs();
+        holder.is_empty() || self.seen_since.elapsed() > Duration::from_secs(seconds.into())
+    }
+
+    /// It fails with a conflict if another replica has written the Lease since it was read.
+    async fn store(&self, mut lease: Lease) -> Result<Lease, ApiError> {
+        let name = &self.options.name;
+        let params = PostParams::default();
+        lease.metadata.name = Some(name.clone());
+        if lease.metadata.resource_version.is_some() {
+            self.with_timeout(self.leases.replace(name, &params, &lease))
+                .await
+        } else {
+            self.with_timeout(self.leases.create(&params, &lease)).await
+        }
+    }
+
+    async fn with_timeout<T>(
         &self,
         request: impl Future<Output = kube::Result<T>>,
     ) -> Result<T, ApiError> {

@@ -2,9 +2,11 @@
 //!
 //! # Data model
 //!
-//! - A `Job` is a Cluster, a ClusterClass, or the rollout of a class. One run of a job is a `Pass`.
+//! - A `Job` is a Cluster, a ClusterClass, or the rollout of a class. One reconciliation of a job is a `Pass`.
 //! - The `Context` is what all passes share while this replica leads: the `Cache` and the compiled `Classes`.
+//! - The cache sends a `Notice` for each object that changes, and `routes` turns that into the jobs that must run.
 //! - A pass reads, decides on a list of `Effect`s, executes them, and ends with an `Outcome` or a [`Failure`].
+//! - Objects are JSON. The fields of Cluster API's own kinds are read through the typed views in `view`.
 //!
 //! ```text
 //! API server ─ watches ─ Cache ─ notices ─ queue ─ pass: read ─ decide ─ [Effect, …] ─ execute
@@ -12,11 +14,12 @@
 //!      └───── writes ──────┴──────────────────────────────────────────────────────────────┘
 //! ```
 //!
-//! Nothing is remembered that cannot be read or asked again. The [`Webhook`] needs no lease.
+//! The controller remembers nothing that it cannot read or ask again, so it may be killed at any moment. Only the
+//! leader reconciles, but every replica serves the [`Webhook`].
 
-mod arrangement;
 mod cache;
 mod classes;
+mod comparison;
 mod condition;
 mod context;
 mod controller;
@@ -24,18 +27,16 @@ mod dispatch;
 mod effect;
 mod execute;
 mod failure;
+mod installation;
 mod job;
 mod lease;
 mod lifecycle;
 mod metrics;
-mod object;
-mod once;
 mod options;
 mod queue;
 mod reconcilers;
 mod routes;
-mod settled;
-mod sync;
+mod view;
 mod webhook;
 
 pub use controller::{Controller, StartError};

@@ -1,4 +1,4 @@
-//! Who handles a lifecycle hook, and what they last said.
+//! Finds the handlers of a lifecycle hook, and remembers what they last answered.
 
 use std::{
     cell::RefCell,
@@ -8,18 +8,42 @@ use std::{
 };
 
 use capi_hooks::{LifecycleHook, LifecycleResponse};
-use capi_management::{ExtensionConfig, ExtensionConfigs};
-use capi_topology::{Due, json::text};
-use serde_json::Value;
+use capi_management::{Collection, ExtensionConfig, view::metadata};
+use capi_topology::Due;
 
-use crate::failure::Failure;
+use crate::{context::Context, failure::Failure};
 
-/// A hook that is to be called now, with its handlers.
-pub(crate) struct Round {
+/// A hook that is to be called now, with the names of its handlers.
+pub(crate) struct HookCall {
     pub(crate) due: Due,
     pub(crate) handlers: Vec<String>,
 }
 
+impl HookCall {
+    /// Takes the handlers of every ExtensionConfig that selects the Cluster's namespace.
+    pub(crate) fn new(due: Due, namespace: &str, context: &Context) -> Result<Self, Failure> {
+        let hook: &str = due.hook.into();
+        let mut handlers = Vec::new();
+        for object in context
+            .cache
+            .mentioning(Collection::extension_configs(), hook)?
+        {
+            let config = ExtensionConfig::parse(object)?;
+            let mut names = Vec::new();
+            for handler in &config.status.handlers {
+                if handler.request_hook.hook == hook {
+                    names.push(handler.name.clone());
+                }
+            }
+            if !names.is_empty() && context.configs.selects(&config, namespace)? {
+                handlers.extend(names);
+            }
+        }
+        Ok(Self { due, handlers })
+    }
+}
+
+/// A hook whose handlers have asked the controller to wait.
 #[derive(Clone, Debug)]
 pub(crate) struct Block {
     pub(crate) hook: LifecycleHook,
@@ -28,89 +52,95 @@ pub(crate) struct Block {
     message: String,
 }
 
-/// The outcome of each hook's last round, by the Cluster's uid. Forgetting one only repeats a call.
+impl fmt::Display for Block {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.message.is_empty() {
+            write!(f, "{}", self.hook)
+        } else {
+            write!(f, "{}: {}", self.hook, self.message)
+        }
+    }
+}
+
+/// How the last call of each hook ended. Forgetting one only repeats a call.
 #[derive(Default)]
-pub(crate) struct Answers(RefCell<HashMap<(String, LifecycleHook), Option<DatedBlock>>>);
+pub(crate) struct HookAnswers(RefCell<HashMap<AnswerKey, Answer>>);
 
-type DatedBlock = (Instant, Block);
+/// The uid is part of the key, so that a new Cluster with the same name starts afresh.
+#[derive(PartialEq, Eq, Hash)]
+struct AnswerKey {
+    cluster_uid: String,
+    hook: LifecycleHook,
+}
 
-impl Answers {
-    /// Says whether the round has passed.
-    pub(crate) fn note(&self, due: &Due, answers: &[LifecycleResponse]) -> bool {
-        let delay = answers
-            .iter()
-            .map(|answer| answer.retry_after_seconds)
-            .filter(|&seconds| seconds != 0)
-            .min();
-        // Stock ignores a delay from the one hook that cannot block.
-        let delay = delay.filter(|_| due.hook != LifecycleHook::AfterControlPlaneInitialized);
-        let messages = answers
-            .iter()
-            .map(|answer| answer.message.as_str())
-            .filter(|message| !message.is_empty());
-        let block = delay.map(|seconds| Block {
-            hook: due.hook,
-            delay: Duration::from_secs(seconds.max(1).unsigned_abs().into()),
-            message: messages.collect::<Vec<_>>().join(", "),
-        });
-        self.0
-            .borrow_mut()
-            .insert(question(due), block.map(|block| (Instant::now(), block)));
-        delay.is_none()
+enum Answer {
+    Passed,
+    Blocked { block: Block, since: Instant },
+}
+
+impl HookAnswers {
+    pub(crate) fn insert(&self, due: &Due, responses: &[LifecycleResponse]) {
+        let answer = combine(due.hook, responses);
+        self.0.borrow_mut().insert(AnswerKey::of(due), answer);
     }
 
-    /// With what is left of its delay.
+    /// Gives the hook's block with what is left of its delay, or `None` if that is over.
     pub(crate) fn block(&self, due: &Due) -> Option<Block> {
-        let (since, block) = self.0.borrow().get(&question(due))?.clone()?;
+        let answers = self.0.borrow();
+        let Some(Answer::Blocked { block, since }) = answers.get(&AnswerKey::of(due)) else {
+            return None;
+        };
+        let delay = block.delay.checked_sub(since.elapsed())?;
         Some(Block {
-            delay: block.delay.checked_sub(since.elapsed())?,
-            ..block
+            delay,
+            ..block.clone()
         })
     }
 
     pub(crate) fn has_passed(&self, due: &Due) -> bool {
-        matches!(self.0.borrow().get(&question(due)), Some(None))
+        let answers = self.0.borrow();
+        matches!(answers.get(&AnswerKey::of(due)), Some(Answer::Passed))
     }
 }
 
-fn question(due: &Due) -> (String, LifecycleHook) {
-    (
-        text(&due.request.cluster["metadata"]["uid"]).to_owned(),
-        due.hook,
-    )
-}
-
-impl fmt::Display for Block {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}{}",
-            self.hook,
-            if self.message.is_empty() { "" } else { ": " },
-            self.message
-        )
-    }
-}
-
-/// Of the ExtensionConfigs among `objects` that select `namespace`.
-pub(crate) fn handlers(
-    hook: LifecycleHook,
-    objects: Vec<Value>,
-    configs: &ExtensionConfigs,
-    namespace: &str,
-) -> Result<Vec<String>, Failure> {
-    let mut found = Vec::new();
-    for object in objects {
-        let config = ExtensionConfig::parse(object)?;
-        let handlers = config
-            .status
-            .handlers
-            .iter()
-            .filter(|handler| handler.request_hook.hook == <&str>::from(hook));
-        let names: Vec<String> = handlers.map(|handler| handler.name.clone()).collect();
-        if !names.is_empty() && configs.selects(&config, namespace)? {
-            found.extend(names);
+impl AnswerKey {
+    fn of(due: &Due) -> Self {
+        let uid = metadata(&due.request.cluster).uid().unwrap_or_default();
+        Self {
+            cluster_uid: uid.to_owned(),
+            hook: due.hook,
         }
     }
-    Ok(found)
+}
+
+/// As in stock, a hook blocks if any handler asks for a delay, and the shortest delay counts.
+fn combine(hook: LifecycleHook, responses: &[LifecycleResponse]) -> Answer {
+    // This is the one hook that cannot block, and stock ignores a delay from it.
+    if hook == LifecycleHook::AfterControlPlaneInitialized {
+        return Answer::Passed;
+    }
+    let mut delays = Vec::new();
+    let mut messages = Vec::new();
+    for response in responses {
+        if response.retry_after_seconds != 0 {
+            delays.push(response.retry_after_seconds);
+        }
+        if !response.message.is_empty() {
+            messages.push(response.message.as_str());
+        }
+    }
+    let Some(shortest) = delays.into_iter().min() else {
+        return Answer::Passed;
+    };
+    // A negative delay blocks too, for one second.
+    let seconds = shortest.max(1).unsigned_abs();
+    let block = Block {
+        hook,
+        delay: Duration::from_secs(seconds.into()),
+        message: messages.join(", "),
+    };
+    Answer::Blocked {
+        block,
+        since: Instant::now(),
+    }
 }

@@ -36,50 +36,41 @@ impl Metrics {
             failing: Gauge::default(),
             leader: Gauge::default(),
         };
-        let Self {
-            reconciles,
-            seconds,
-            writes,
-            failed_writes,
-            rollout,
-            failing,
-            leader,
-        } = metrics.clone();
         registry.register(
             "reconciles",
             "Reconciliations, by how they ended",
-            reconciles,
+            metrics.reconciles.clone(),
         );
         registry.register_with_unit(
             "reconcile_duration",
             "Time taken by reconciliations",
             Unit::Seconds,
-            seconds,
+            metrics.seconds.clone(),
         );
         registry.register(
             "writes",
             "Writes sent to the API server, without dry runs and Events",
-            writes,
+            metrics.writes.clone(),
         );
         registry.register(
             "failed_writes",
             "Writes that were refused or not answered, without conflicts that are tried again",
-            failed_writes,
+            metrics.failed_writes.clone(),
         );
         registry.register(
             "rollout_clusters",
             "Clusters of each class with stages, by where they stand",
-            rollout,
+            metrics.rollout.clone(),
         );
         registry.register(
             "failing",
             "Clusters, ClusterClasses and rollouts whose last reconciliation failed",
-            failing,
+            metrics.failing.clone(),
         );
         registry.register(
             "leader",
             "Whether this replica is the one that reconciles",
-            leader,
+            metrics.leader.clone(),
         );
         metrics
     }
@@ -93,7 +84,7 @@ impl Metrics {
             .observe(took.as_secs_f64());
     }
 
-    /// `None` if the class has no stages.
+    /// Counts a class's Clusters by their state. `None` removes the series, for a class without stages.
     pub(crate) fn rollout(&self, class: &Key, clusters: Option<Vec<State>>) {
         for state in State::VARIANTS {
             let labels = [
@@ -101,20 +92,17 @@ impl Metrics {
                 ("class", class.name.clone()),
                 ("state", <&str>::from(state).to_owned()),
             ];
-            match &clusters {
-                Some(all) => {
-                    _ = self
-                        .rollout
-                        .get_or_create(&labels)
-                        .set(all.iter().filter(|it| *it == state).count() as i64)
-                }
-                None => _ = self.rollout.remove(&labels),
+            if let Some(clusters) = &clusters {
+                let count = clusters.iter().filter(|other| *other == state).count();
+                self.rollout.get_or_create(&labels).set(count as i64);
+            } else {
+                self.rollout.remove(&labels);
             }
         }
     }
 
-    /// What only the leader knows.
-    pub(crate) fn end_term(&self) {
+    /// Clears the gauges that only a reconciling leader can keep up to date.
+    pub(crate) fn clear_leader_gauges(&self) {
         self.failing.set(0);
         self.rollout.clear();
     }

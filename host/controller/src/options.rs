@@ -6,13 +6,13 @@ use crate::lease::LeaseOptions;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Whose output to give.
+    /// The release of Cluster API whose output the controller must match.
     pub release: Release,
-    /// `None` for all.
+    /// The one namespace to reconcile, or `None` for all.
     pub namespace: Option<String>,
     /// How many Clusters and classes are reconciled at once.
     pub concurrency: usize,
-    /// What each of them may cost.
+    /// The work limit of one Cluster or class.
     pub budget: capi_budget::Limits,
     /// `None` to work without leader election.
     pub lease: Option<LeaseOptions>,

@@ -111,7 +111,7 @@ impl Queue {
     }
 }
 
-/// Up to a quarter longer, so that a fleet does not come back all at once.
+/// Makes the delay up to a quarter longer, so that a fleet does not come back all at once.
 fn spread(delay: Duration, job: &Job) -> Duration {
     delay + delay * u32::from(digest(job) as u8) / 1024
 }

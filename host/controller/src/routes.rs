@@ -1,22 +1,22 @@
 //! Which jobs a change concerns.
 
-use std::{collections::HashMap, sync::Mutex, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use capi_topology::{Key, keys};
+use parking_lot::Mutex;
 
 use crate::{
     cache::{CONFIG_MAP, CRD, Notice},
     context::Context,
     job::Job,
     queue::{GATHER, GATHER_FOR_CLASS},
-    sync::lock,
 };
 
 /// The key of each Cluster's class, by the Cluster's key.
 pub(crate) type ClassOfCluster = Mutex<HashMap<Key, Key>>;
 
-/// The jobs to run, each with its delay. What the change outdates is forgotten.
-pub(crate) fn concerned(
+/// Gives the jobs to run, each with its delay. It also invalidates the classes and CRDs that the change outdates.
+pub(crate) fn jobs_for(
     notice: Notice,
     context: &Context,
     class_of_cluster: &ClassOfCluster,
@@ -35,7 +35,7 @@ pub(crate) fn concerned(
     let concerns_all = key.kind == "ExtensionConfig";
     let classes = affected_classes(&key, context);
     if concerns_all || !classes.is_empty() {
-        for (cluster, class) in lock(class_of_cluster).iter() {
+        for (cluster, class) in class_of_cluster.lock().iter() {
             if concerns_all || classes.contains(class) {
                 jobs.push((Job::Cluster(cluster.clone()), GATHER_FOR_CLASS));
             }
@@ -55,13 +55,15 @@ fn affected_classes(changed: &Key, context: &Context) -> Vec<Key> {
     match (changed.group.as_str(), changed.kind.as_str()) {
         (keys::GROUP, "ClusterClass") => vec![changed.clone()],
         (keys::GROUP, _) => Vec::new(),
-        (_, "ExtensionConfig") => classes.recompile(|_| true),
-        ("", CONFIG_MAP) => classes.recompile(|input| input == changed),
+        (_, "ExtensionConfig") => classes.invalidate_users_of(|_| true),
+        ("", CONFIG_MAP) => classes.invalidate_users_of(|input| input == changed),
         ("", CRD) => {
-            let group = changed.name.split_once('.').map_or("", |(_, group)| group);
-            context.cache.forget_crds(group);
-            classes.recompile(|input| input.group == group)
+            // A CRD is named PLURAL.GROUP.
+            let (_, group) = changed.name.split_once('.').unwrap_or_default();
+            context.cache.invalidate_crds(group);
+            classes.invalidate_users_of(|input| input.group == group)
         }
-        _ => classes.using(|input| input == changed),
+        // It may be a template. A compiled class notices by itself that one of those has changed.
+        _ => classes.users_of(|input| input == changed),
     }
 }

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use capi_hooks::Extensions;
-use capi_management::{Api, Collection};
+use capi_management::{
+    Api, Collection,
+    view::{has_topology, metadata},
+};
 use capi_rollout::malformed_changes;
 use capi_topology::{
     Code, Crd, Diagnostics, Due, Key, Objects, ReadError, Review, Severity, class_of, is_deleting,
-    json::{items, text},
     keys,
 };
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
-use crate::options::Options;
+use crate::{options::Options, view::cluster_name};
 
 /// `clusterctl move` deletes what it has copied, and no hook is due for that.
 const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
@@ -24,109 +26,125 @@ pub struct Webhook {
     pub(crate) options: Options,
 }
 
+/// The fields that we read from an AdmissionReview.
+struct AdmissionRequest<'a> {
+    uid: &'a Value,
+    /// It is `None` for a creation.
+    old: Option<&'a Value>,
+    /// It is `None` for a deletion.
+    new: Option<&'a Value>,
+}
+
+impl<'a> AdmissionRequest<'a> {
+    fn of(review: &'a Value) -> Self {
+        let request = &review["request"];
+        Self {
+            uid: &request["uid"],
+            old: request.get("oldObject").filter(|old| old.is_object()),
+            new: request.get("object").filter(|new| new.is_object()),
+        }
+    }
+}
+
 impl Webhook {
     /// Answers an AdmissionReview. It blocks.
     pub fn answer(&self, review: &Value) -> Value {
-        let request = &review["request"];
-        let unreadable = |error: ReadError| Code::Unreadable.error(error.0).into();
-        let found = self.judge(request).unwrap_or_else(unreadable);
-        let warnings = found
-            .iter()
-            .filter(|finding| finding.severity == Severity::Warning);
-        // A warning travels in an HTTP header.
-        let warnings: Vec<String> = warnings
-            .map(|warning| warning.to_string().replace(char::is_control, " "))
-            .collect();
-        let mut response =
-            json!({"uid": request["uid"], "allowed": !found.has_errors(), "warnings": warnings});
-        if found.has_errors() {
-            response["status"] =
-                json!({"code": 403, "reason": "Forbidden", "message": found.to_string()});
+        let request = AdmissionRequest::of(review);
+        let diagnostics = match self.validate(&request) {
+            Ok(diagnostics) => diagnostics,
+            // A write that cannot be checked is refused.
+            Err(error) => Code::Unreadable.error(error.0).into(),
+        };
+        let mut warnings = Vec::new();
+        for diagnostic in diagnostics.iter() {
+            if diagnostic.severity == Severity::Warning {
+                // A warning travels in an HTTP header, which cannot hold control characters.
+                warnings.push(diagnostic.to_string().replace(char::is_control, " "));
+            }
+        }
+
+        let is_allowed = !diagnostics.has_errors();
+        let mut response = json!({"uid": request.uid, "allowed": is_allowed, "warnings": warnings});
+        if !is_allowed {
+            let message = diagnostics.to_string();
+            response["status"] = json!({"code": 403, "reason": "Forbidden", "message": message});
         }
         json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
     }
 
-    fn judge(&self, request: &Value) -> Result<Diagnostics, ReadError> {
+    fn validate(&self, request: &AdmissionRequest<'_>) -> Result<Diagnostics, ReadError> {
+        let Some(object) = request.new.or(request.old) else {
+            return Ok(Diagnostics::default());
+        };
+        let key = Key::of(object);
         let review = Review {
             objects: self,
             extensions: &*self.extensions,
             release: self.options.release,
             budget: self.options.budget,
         };
-        let [old, new] =
-            [&request["oldObject"], &request["object"]].map(|it| it.is_object().then_some(it));
-        let key = Key::of(new.or(old).unwrap_or_default());
-        let mut found = match (old, new) {
-            _ if key.is("ClusterClass") => review.class(
-                old,
-                new,
-                &old.map(|_| self.users_of(&key))
-                    .transpose()?
-                    .unwrap_or_default(),
-            ),
-            (_, Some(new)) if key.is("Cluster") => review.cluster(old, new),
-            (Some(deleted), None) => self.hold_deletion(deleted)?,
-            _ => Diagnostics::default(),
+        let mut diagnostics = if key.is("ClusterClass") {
+            let mut clusters = Vec::new();
+            if request.old.is_some() {
+                clusters = self.clusters_of(&key)?;
+            }
+            review.class(request.old, request.new, &clusters)
+        } else if request.new.is_none() {
+            self.validate_deletion(object)?
+        } else if key.is("Cluster") {
+            review.cluster(request.old, object)
+        } else {
+            Diagnostics::default()
         };
-        found.extend(new.into_iter().flat_map(|new| malformed_changes(old, new)));
-        Ok(found)
+        if let Some(new) = request.new {
+            diagnostics.extend(malformed_changes(request.old, new));
+        }
+        Ok(diagnostics)
     }
 
-    fn users_of(&self, class: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
-        let (clusters, _) = self
-            .api
-            .list(&Collection::core("Cluster", None), ListParams::default())?;
-        Ok(clusters
-            .into_iter()
-            .filter(|cluster| class_of(cluster) == *class)
-            .map(Arc::new)
-            .collect())
+    fn clusters_of(&self, class: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
+        let all = Collection::core("Cluster", None);
+        let (mut clusters, _) = self.api.list(&all, ListParams::default())?;
+        clusters.retain(|cluster| class_of(cluster) == *class);
+        Ok(clusters.into_iter().map(Arc::new).collect())
     }
 
-    /// Without its topology gate, stock takes a deleted Cluster apart at once. Refusing makes it wait and try again.
-    fn hold_deletion(&self, object: &Value) -> Result<Diagnostics, ReadError> {
-        let metadata = &object["metadata"];
-        let owner = items(&metadata["ownerReferences"])
-            .iter()
-            .find(|owner| owner["kind"] == "Cluster");
-        let name = owner
-            .map_or(&object["spec"]["clusterName"], |owner| &owner["name"])
-            .as_str();
-        let Some(name) = name.filter(|_| metadata["annotations"].get(DELETE_FOR_MOVE).is_none())
-        else {
-            return Ok(Diagnostics::default());
+    /// With its topology gate off, stock does not wait for `BeforeClusterDelete`, and takes a deleted Cluster apart at
+    /// once. Refusing those deletions makes it wait and try again.
+    fn validate_deletion(&self, object: &Value) -> Result<Diagnostics, ReadError> {
+        let allowed = Diagnostics::default();
+        if metadata(object).annotation(DELETE_FOR_MOVE).is_some() {
+            return Ok(allowed);
+        }
+        let Some(name) = cluster_name(object) else {
+            return Ok(allowed);
         };
-        let key = Key::new(keys::GROUP, "Cluster", text(&metadata["namespace"]), name);
-        let waits = |cluster: &Arc<Value>| {
-            is_deleting(cluster)
-                && cluster["spec"]["topology"].is_object()
-                && Due::before_deletion(cluster).is_some()
+        let namespace = metadata(object).namespace().unwrap_or_default();
+        let key = Key::new(keys::GROUP, "Cluster", namespace, name);
+        let Some(cluster) = self.get(&key, None)? else {
+            return Ok(allowed);
         };
-        let refusal = Code::Refused.error(format!("{key} waits for the hook BeforeClusterDelete"));
-        Ok(self
-            .get(&key, None)?
-            .filter(waits)
-            .map(|_| refusal)
-            .into_iter()
-            .collect())
+        if is_deleting(&cluster)
+            && has_topology(&cluster)
+            && Due::before_deletion(&cluster).is_some()
+        {
+            let message = format!("{key} waits for the hook BeforeClusterDelete");
+            return Ok(Code::Refused.error(message).into());
+        }
+        Ok(allowed)
     }
 }
 
 impl Objects for Webhook {
     fn get(&self, key: &Key, version: Option<&str>) -> Result<Option<Arc<Value>>, ReadError> {
-        Ok(self
-            .api
-            .named(&Collection::holding(key, version, self)?, &key.name)?
-            .0
-            .pop()
-            .map(Arc::new))
+        let collection = Collection::holding(key, version, self)?;
+        let (mut found, _) = self.api.named(&collection, &key.name)?;
+        Ok(found.pop().map(Arc::new))
     }
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
-        let (members, _) = self.api.members(
-            &Collection::core(kind, Some(&cluster.namespace)),
-            &cluster.name,
-        )?;
+        let collection = Collection::core(kind, Some(&cluster.namespace));
+        let (members, _) = self.api.members(&collection, &cluster.name)?;
         Ok(members.into_iter().map(Arc::new).collect())
     }
 
@@ -139,9 +157,9 @@ impl Objects for Webhook {
         cluster: &Key,
         nodes: &[&str],
     ) -> Result<Option<Vec<String>>, ReadError> {
-        self.options
-            .reads_nodes
-            .then(|| self.api.kubelet_versions(cluster, nodes))
-            .transpose()
+        if !self.options.reads_nodes {
+            return Ok(None);
+        }
+        self.api.kubelet_versions(cluster, nodes).map(Some)
     }
 }

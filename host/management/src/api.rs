@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use capi_topology::{Crd, json::text, keys, split_api_version};
+use capi_topology::{Crd, keys, split_api_version};
 use kube::{
     Client,
     api::{
@@ -16,22 +16,23 @@ use serde_json::{Value, json};
 use crate::{
     ApiError, Collection, LeaseGuard,
     managers::{self, slim},
+    view::metadata,
     wait,
 };
 
-/// For plain patches. What `capi-topology` does not own, a later apply cannot drop.
+/// The field manager of merge patches. It is not `capi-topology`, so that a later apply cannot drop their fields.
 const PATCH_MANAGER: &str = "capi-wasm";
 const PAGE_SIZE: u32 = 500;
-/// The API server gives up after a minute; this is for one that has gone silent.
+/// The API server ends a request after a minute by itself, so this only catches a server that has gone silent.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 
 /// Every object that it returns has been through [`slim`]. Clones share what they have discovered.
 #[derive(Clone)]
 pub struct Api {
     pub client: Client,
-    /// No write starts or goes on without it.
+    /// A write is refused, or abandoned if it has begun, once this guard has ended.
     pub lease_guard: LeaseGuard,
-    /// By group and kind.
+    /// The resource name of each provider kind that was discovered, by group and kind.
     plurals: Cache<(String, String), String>,
 }
 
@@ -49,6 +50,7 @@ impl Api {
         self.list_as(of, params, slim)
     }
 
+    /// Gives a clone that writes only while this guard allows.
     pub fn under(&self, lease_guard: LeaseGuard) -> Self {
         Self {
             lease_guard,
@@ -78,29 +80,28 @@ impl Api {
         params: ListParams,
         keep: fn(DynamicObject) -> Value,
     ) -> Result<(Vec<Value>, u64), ApiError> {
-        let (api, mut params, mut objects) =
-            (self.objects(of)?, params.limit(PAGE_SIZE), Vec::new());
+        let api = self.objects(of)?;
+        let mut params = params.limit(PAGE_SIZE);
+        let mut objects = Vec::new();
         loop {
             let page = match ask(api.list(&params)) {
+                Ok(page) => page,
                 Err(error) if of.is_empty_by(&error) => return Ok((objects, 0)),
-                page => page.map_err(|error| of.list_failure(error))?,
+                Err(error) => return Err(of.list_failure(error)),
             };
             objects.extend(page.items.into_iter().map(keep));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok((
-                    objects,
-                    page.metadata
-                        .resource_version
-                        .and_then(|it| it.parse().ok())
-                        .unwrap_or(0),
-                ));
+                let resource_version = page.metadata.resource_version.unwrap_or_default();
+                return Ok((objects, resource_version.parse().unwrap_or(0)));
             }
         }
     }
 
     pub fn get(&self, of: &Collection, name: &str) -> Result<Option<Value>, ApiError> {
-        Ok(if_found(ask(self.objects(of)?.get(name)))?.map(slim))
+        let api = self.objects(of)?;
+        let object = if_found(ask(api.get(name)))?;
+        Ok(object.map(slim))
     }
 
     /// `None` if no such kind is served.
@@ -109,9 +110,8 @@ impl Api {
             return Ok(None);
         };
         let crds = Collection::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", None);
-        Ok(self
-            .get(&crds, &format!("{plural}.{group}"))?
-            .map(|crd| Arc::new(Crd::new(Arc::new(crd)))))
+        let crd = self.get(&crds, &format!("{plural}.{group}"))?;
+        Ok(crd.map(|crd| Arc::new(Crd::new(Arc::new(crd)))))
     }
 
     /// A forced server-side apply. With a uid in the body it cannot bring a deleted object back.
@@ -120,12 +120,10 @@ impl Api {
             dry_run,
             ..PatchParams::apply(keys::FIELD_MANAGER).force()
         };
-        self.write(self.objects(&Collection::of(body))?.patch(
-            name(body),
-            &params,
-            &Patch::Apply(body),
-        ))
-        .map(slim)
+        let api = self.objects(&Collection::of(body))?;
+        let name = metadata(body).name();
+        let applied = self.write(api.patch(name, &params, &Patch::Apply(body)))?;
+        Ok(slim(applied))
     }
 
     /// A merge patch that fails with a conflict unless the object is still as it was read.
@@ -136,14 +134,13 @@ impl Api {
             ..PatchParams::default()
         };
         let api = self.objects(&Collection::of(object))?;
-        match patch.get("status") {
-            Some(_) => self
-                .write(api.patch_status(name(object), &params, &Patch::Merge(&patch)))
-                .map(slim),
-            None => self
-                .write(api.patch(name(object), &params, &Patch::Merge(&patch)))
-                .map(slim),
-        }
+        let name = metadata(object).name();
+        let patched = if patch.get("status").is_some() {
+            self.write(api.patch_status(name, &params, &Patch::Merge(&patch)))?
+        } else {
+            self.write(api.patch(name, &params, &Patch::Merge(&patch)))?
+        };
+        Ok(slim(patched))
     }
 
     /// The topology's own fields of an object, as a body to apply.
@@ -151,38 +148,36 @@ impl Api {
         Ok(managers::last_applied(&self.whole(object)?))
     }
 
+    /// Reads the object again, with its `managedFields`.
     fn whole(&self, object: &Value) -> Result<Value, ApiError> {
-        Ok(json!(ask(self
-            .objects(&Collection::of(object))?
-            .get(name(object)))?))
+        let api = self.objects(&Collection::of(object))?;
+        let whole = ask(api.get(metadata(object).name()))?;
+        Ok(json!(whole))
     }
 
-    /// For an object whose managers are [lost](managers::Managers::Lost).
+    /// Rebuilds the `managedFields` of an object whose managers are [lost](managers::Managers::Lost).
     pub fn mend_managers(&self, object: &Value) -> Result<Value, ApiError> {
         let whole = self.whole(object)?;
-        self.patch(
-            &whole,
-            json!({"metadata": {"managedFields": managers::mended(&whole)}}),
-        )
+        let patch = json!({"metadata": {"managedFields": managers::mended(&whole)}});
+        self.patch(&whole, patch)
     }
 
-    /// Deletes this very object, and not a namesake. Returns it if finalizers hold it back.
+    /// Deletes the object with this uid, and not a newer one of the same name. Returns it if finalizers hold it back.
     pub fn delete(&self, object: &Value) -> Result<Option<Value>, ApiError> {
-        let uid = Some(text(&object["metadata"]["uid"]).to_owned());
+        let uid = metadata(object).uid().unwrap_or_default();
         let params = DeleteParams::default().preconditions(Preconditions {
-            uid,
+            uid: Some(uid.to_owned()),
             resource_version: None,
         });
-        let answer = if_found(
-            self.write(
-                self.objects(&Collection::of(object))?
-                    .delete(name(object), &params),
-            ),
-        )?;
-        Ok(answer
-            .and_then(|answer| answer.left())
-            .filter(|left| left.metadata.finalizers.is_some())
-            .map(slim))
+        let api = self.objects(&Collection::of(object))?;
+        let answer = self.write(api.delete(metadata(object).name(), &params));
+        let Some(object_or_status) = if_found(answer)? else {
+            return Ok(None);
+        };
+        match object_or_status.left() {
+            Some(deleted) if deleted.metadata.finalizers.is_some() => Ok(Some(slim(deleted))),
+            _ => Ok(None),
+        }
     }
 
     fn write<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
@@ -193,7 +188,7 @@ impl Api {
         wait(self.discover(of))
     }
 
-    /// kube's handle on a collection. Only a provider's kind takes requests, to find its plural.
+    /// Gives kube's handle on a collection. For a provider's kind, it first asks the API server for the resource name.
     pub(crate) async fn discover(
         &self,
         of: &Collection,
@@ -217,69 +212,56 @@ impl Api {
 
     async fn plural(&self, group: &str, kind: &str) -> Result<Option<String>, ApiError> {
         let wanted = (group.to_owned(), kind.to_owned());
-        if !self.plurals.contains_key(&wanted) {
-            let groups = within(REQUEST_TIMEOUT, self.client.list_api_groups())
-                .await?
-                .groups;
-            for version in groups
-                .into_iter()
-                .filter(|served| served.name == group)
-                .flat_map(|served| served.versions)
-            {
-                let listed = within(
-                    REQUEST_TIMEOUT,
-                    self.client.list_api_group_resources(&version.group_version),
-                );
-                for resource in listed
-                    .await?
-                    .resources
-                    .into_iter()
-                    .filter(|resource| !resource.name.contains('/'))
-                {
-                    self.plurals
-                        .insert((group.to_owned(), resource.kind), resource.name);
+        if let Some(plural) = self.plurals.get(&wanted) {
+            return Ok(Some(plural));
+        }
+        let served = within(REQUEST_TIMEOUT, self.client.list_api_groups()).await?;
+        let Some(served) = served.groups.iter().find(|served| served.name == group) else {
+            return Ok(None);
+        };
+        for version in &served.versions {
+            let request = self.client.list_api_group_resources(&version.group_version);
+            for resource in within(REQUEST_TIMEOUT, request).await?.resources {
+                let is_subresource = resource.name.contains('/');
+                if !is_subresource {
+                    let key = (group.to_owned(), resource.kind);
+                    self.plurals.insert(key, resource.name);
                 }
-                if self.plurals.contains_key(&wanted) {
-                    break;
-                }
+            }
+            if self.plurals.contains_key(&wanted) {
+                break;
             }
         }
         Ok(self.plurals.get(&wanted))
     }
 }
 
-/// The request's answer, unless it takes longer than `limit`.
+/// Waits for the request's answer, but no longer than `limit`.
 pub async fn within<T>(
     limit: Duration,
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T, ApiError> {
-    Ok(tokio::time::timeout(limit, request)
-        .await
-        .map_err(|_| ApiError::Silent)??)
+    match tokio::time::timeout(limit, request).await {
+        Ok(answer) => answer.map_err(ApiError::from),
+        Err(_) => Err(ApiError::Silent),
+    }
 }
 
+/// Makes a request that only reads, and blocks until it is answered.
 pub(crate) fn ask<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     wait(within(REQUEST_TIMEOUT, request))
 }
 
-/// A kind that is not served answers 404 too, but not with the reason that kube's `get_opt` looks for.
+/// Turns any 404 into `None`. kube's `get_opt` does not do that for a kind that is not served.
 fn if_found<T>(answer: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
-    answer.map(Some).or_else(|error| {
-        if error.is_not_found() {
-            Ok(None)
-        } else {
-            Err(error)
-        }
-    })
+    match answer {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if error.is_not_found() => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
-/// The resource version. Those of one kind are ordered.
+/// The object's [resource version](crate::view::ObjectMeta::resource_version).
 pub fn revision(object: &Value) -> u64 {
-    text(&object["metadata"]["resourceVersion"])
-        .parse()
-        .unwrap_or(0)
-}
-
-fn name(object: &Value) -> &str {
-    text(&object["metadata"]["name"])
+    metadata(object).resource_version()
 }

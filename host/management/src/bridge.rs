@@ -10,9 +10,10 @@ use tokio::{
 const MAX_THREADS: usize = 8;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    // These only move bytes, and wake each other for every request; modules and rendering run on others.
-    let threads =
-        (thread::available_parallelism().map_or(1, NonZero::get) / 2).clamp(1, MAX_THREADS);
+    // Few threads are best, because they only move bytes and wake each other for every request. Modules and
+    // rendering run on other threads.
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    let threads = (cores / 2).clamp(1, MAX_THREADS);
     let runtime = Builder::new_multi_thread()
         .worker_threads(threads)
         .enable_all()

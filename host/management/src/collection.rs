@@ -3,7 +3,7 @@
 use capi_topology::{Key, Objects, ReadError, json::text, keys};
 use serde_json::Value;
 
-use crate::ApiError;
+use crate::{ApiError, view::metadata};
 
 /// The objects of one kind at one API version, in one namespace or in all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,51 +31,48 @@ impl Collection {
         Self::new("runtime.cluster.x-k8s.io/v1beta2", "ExtensionConfig", None)
     }
 
+    /// The collection that holds this object, at this version of its API group.
     pub fn at(key: &Key, version: &str) -> Self {
-        Self::new(
-            &format!("{}/{version}", key.group),
-            &key.kind,
-            Some(&key.namespace),
-        )
+        let api_version = format!("{}/{version}", key.group);
+        Self::new(&api_version, &key.kind, Some(&key.namespace))
     }
 
-    /// Without a version, at the one that the kind's contract names.
+    /// Like [`Self::at`], but if no version is given it takes the one that the contract label of the kind's CRD names.
     pub fn holding(
         key: &Key,
         version: Option<&str>,
         objects: &dyn Objects,
     ) -> Result<Self, ReadError> {
-        let kind = || format!("{}.{}", key.kind, key.group);
-        match version {
-            Some(version) => Ok(Self::at(key, version)),
-            None if key.group == keys::GROUP => Ok(Self::core(&key.kind, Some(&key.namespace))),
-            None => {
-                let crd = objects
-                    .crd(&key.group, &key.kind)?
-                    .ok_or_else(|| ApiError::Unserved(kind()))?;
-                Ok(Self::at(
-                    key,
-                    crd.preferred_version()
-                        .ok_or_else(|| ApiError::NoContract(kind()))?,
-                ))
-            }
+        if let Some(version) = version {
+            return Ok(Self::at(key, version));
         }
+        if key.group == keys::GROUP {
+            return Ok(Self::core(&key.kind, Some(&key.namespace)));
+        }
+        let kind = format!("{}.{}", key.kind, key.group);
+        let Some(crd) = objects.crd(&key.group, &key.kind)? else {
+            return Err(ApiError::Unserved(kind).into());
+        };
+        let Some(version) = crd.preferred_version() else {
+            return Err(ApiError::NoContract(kind).into());
+        };
+        Ok(Self::at(key, version))
     }
 
     pub fn of(object: &Value) -> Self {
         Self::new(
             text(&object["apiVersion"]),
             text(&object["kind"]),
-            object["metadata"]["namespace"].as_str(),
+            metadata(object).namespace(),
         )
     }
 
-    /// What a reader of one namespace, or of all if `scope` is `None`, lists to see this collection.
-    pub fn within(self, scope: Option<&str>) -> Self {
-        Self {
-            namespace: scope.and(self.namespace),
-            ..self
+    /// Widens the collection to all namespaces if the reader has no `scope`, so that one list or watch serves them all.
+    pub fn within(mut self, scope: Option<&str>) -> Self {
+        if scope.is_none() {
+            self.namespace = None;
         }
+        self
     }
 
     /// Whether the error only says that the cluster does without this optional kind, and so has no such objects.
@@ -83,13 +80,14 @@ impl Collection {
         error.is_not_found() && matches!(&*self.kind, "MachinePool" | "ExtensionConfig")
     }
 
+    /// Names this collection in the error of a list that failed.
     pub fn list_failure(&self, cause: ApiError) -> ApiError {
-        match cause.is_not_found() {
-            true => ApiError::Unserved(format!("{} of {}", self.kind, self.api_version)),
-            false => ApiError::List {
-                kind: self.kind.clone(),
-                cause: Box::new(cause),
-            },
+        if cause.is_not_found() {
+            return ApiError::Unserved(format!("{} of {}", self.kind, self.api_version));
+        }
+        ApiError::List {
+            kind: self.kind.clone(),
+            cause: Box::new(cause),
         }
     }
 }

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use crate::{
     Api, ApiError,
-    managers::{DRY_RUN, INCIDENTAL, Managers},
+    field_set::{DRY_RUN, IGNORED_ANNOTATIONS},
+    managers::Managers,
+    view::metadata,
 };
 
 /// Compares by server-side dry runs, which write nothing.
@@ -19,41 +21,48 @@ impl DryRun {
         desired: &Value,
     ) -> Result<(Option<Difference>, bool), ApiError> {
         let after = self.apply(update_of(current, desired))?;
-        let moves_ownership = Managers::of(current) == Some(Managers::Lost)
-            || Managers::of(current).map(Managers::without_body)
-                != Managers::of(&after).map(Managers::without_body)
-            || current["metadata"]["ownerReferences"] != after["metadata"]["ownerReferences"];
-        let mut difference = Difference::between(&without_incidentals(current.clone()), &after);
+        let mut difference =
+            Difference::between(&without_ignored_annotations(current.clone()), &after);
         if difference.is_some() {
             // Webhooks default an object only when it is written, so a stored one may lack what any write would add.
             difference = Difference::between(&self.apply(restated(current))?, &after);
         }
-        Ok((difference, moves_ownership))
+        Ok((difference, ownership_differs(current, &after)))
     }
 
     fn apply(&self, mut body: Value) -> Result<Value, ApiError> {
         body["metadata"]["annotations"][DRY_RUN] = "".into();
-        self.0.apply(&body, true).map(without_incidentals)
+        self.0.apply(&body, true).map(without_ignored_annotations)
     }
 }
 
 impl Comparer for DryRun {
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError> {
-        Ok(self.preview(current, desired)?.0)
+        let (difference, _) = self.preview(current, desired)?;
+        Ok(difference)
     }
 
     fn check_create(&self, desired: &Value) -> Result<(), ReadError> {
-        Ok(self.apply(desired.clone()).map(drop)?)
+        self.apply(desired.clone())?;
+        Ok(())
     }
 }
 
-/// `desired`, as a body that can only update `current`.
+/// Adds the uid of `current` to `desired`, so that applying it can only update that object and never create one.
 pub fn update_of(current: &Value, desired: &Value) -> Value {
     let mut body = desired.clone();
-    if let Some(uid) = current["metadata"].get("uid") {
-        body["metadata"]["uid"] = uid.clone();
+    if let Some(uid) = metadata(current).uid() {
+        body["metadata"]["uid"] = uid.into();
     }
     body
+}
+
+fn ownership_differs(before: &Value, after: &Value) -> bool {
+    let managers_before = Managers::of(before).map(Managers::without_body);
+    let managers_after = Managers::of(after).map(Managers::without_body);
+    managers_before == Some(Managers::Lost)
+        || managers_before != managers_after
+        || metadata(before).owner_references() != metadata(after).owner_references()
 }
 
 /// A body that asks for the object as it is, other owners' fields included, so that applying it removes nothing.
@@ -77,9 +86,9 @@ fn restated(current: &Value) -> Value {
     body
 }
 
-fn without_incidentals(mut object: Value) -> Value {
+fn without_ignored_annotations(mut object: Value) -> Value {
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-        annotations.retain(|key, _| !INCIDENTAL.contains(&key.as_str()));
+        annotations.retain(|key, _| !IGNORED_ANNOTATIONS.contains(&key.as_str()));
     }
     object
 }

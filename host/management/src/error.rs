@@ -1,8 +1,10 @@
-//! Why a request came to nothing.
+//! Why a request failed.
 
 use std::{error::Error, sync::Arc};
 
 use capi_topology::{ReadError, keys};
+
+pub(crate) type Cause = Box<dyn Error + Send + Sync>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
@@ -57,15 +59,16 @@ impl From<ApiError> for ReadError {
     }
 }
 
-/// An error and its causes on one line. HTTP clients keep the useful part last.
+/// Puts an error and its causes on one line, because HTTP clients keep the useful part in the innermost cause.
 pub fn with_causes(error: &dyn Error) -> String {
-    let causes =
-        std::iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string);
-    causes.fold(error.to_string(), |text, cause| {
-        if text.contains(&cause) {
-            text
-        } else {
-            format!("{text}: {cause}")
+    let mut line = error.to_string();
+    let mut next = error.source();
+    while let Some(cause) = next {
+        let message = cause.to_string();
+        if !line.contains(&message) {
+            line = format!("{line}: {message}");
         }
-    })
+        next = cause.source();
+    }
+    line
 }

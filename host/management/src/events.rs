@@ -22,51 +22,33 @@ pub struct Event {
 }
 
 impl Event {
-    /// An Event that cannot be written fails nothing.
+    /// A failure is only logged, because no work should fail for want of an Event.
     pub async fn publish(self, client: kube::Client) {
-        let Self {
-            about,
-            uid,
-            type_,
-            reason,
-            action,
-            mut note,
-        } = self;
-        let [api_version, kind, namespace, name] = [
-            keys::API_VERSION.to_owned(),
-            about.kind,
-            about.namespace,
-            about.name,
-        ]
-        .map(Some);
         let about = ObjectReference {
-            api_version,
-            kind,
-            namespace,
-            name,
-            uid,
+            api_version: Some(keys::API_VERSION.to_owned()),
+            kind: Some(self.about.kind),
+            namespace: Some(self.about.namespace),
+            name: Some(self.about.name),
+            uid: self.uid,
             ..ObjectReference::default()
         };
+        let mut note = self.note;
         note.truncate(note.floor_char_boundary(NOTE_BYTES));
         let event = events::Event {
-            type_,
-            reason: reason.into(),
-            action: action.into(),
+            type_: self.type_,
+            reason: self.reason.into(),
+            action: self.action.into(),
             note: Some(note),
             secondary: None,
         };
-        // A shared recorder would count a new note as a repeat of the previous one, and lose its text.
         let reporter = Reporter {
             controller: "capi-wasm".to_owned(),
             instance: std::env::var("HOSTNAME").ok(),
         };
-        if let Err(error) = within(
-            WRITE_TIMEOUT,
-            Recorder::new(client, reporter).publish(&event, &about),
-        )
-        .await
-        {
-            // Only the code is logged: a refusal may quote the note.
+        // A shared recorder would count a new note as a repeat of the previous one, and lose its text.
+        let recorder = Recorder::new(client, reporter);
+        if let Err(error) = within(WRITE_TIMEOUT, recorder.publish(&event, &about)).await {
+            // Only the code is logged, because a refusal may quote the note.
             tracing::warn!(status = error.code(), "cannot write an Event");
         }
     }

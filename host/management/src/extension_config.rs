@@ -1,4 +1,4 @@
-//! ExtensionConfigs, as much of them as a caller needs.
+//! ExtensionConfigs, with the fields that it takes to find and call their handlers.
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -101,20 +101,16 @@ impl ExtensionConfig {
         if self.spec.settings.is_empty() {
             return Cow::Borrowed(patch);
         }
-        Cow::Owned(
-            self.spec
-                .settings
-                .iter()
-                .chain(patch)
-                .map(|(key, value)| (key.clone(), value.clone()))
-                .collect(),
-        )
+        let mut settings = self.spec.settings.clone();
+        settings.extend(patch.clone());
+        Cow::Owned(settings)
     }
 }
 
 impl Service {
     pub fn url(&self) -> String {
-        let (port, path) = (self.port.unwrap_or(443), self.path.trim_start_matches('/'));
+        let port = self.port.unwrap_or(443);
+        let path = self.path.trim_start_matches('/');
         format!("https://{}.{}.svc:{port}/{path}", self.name, self.namespace)
     }
 }
@@ -128,10 +124,9 @@ pub struct ExtensionConfigs {
 
 impl ExtensionConfigs {
     pub fn new(api: Api) -> Self {
-        let configs = Cache::builder().time_to_live(FRESH_FOR).build();
         Self {
             api,
-            configs,
+            configs: Cache::builder().time_to_live(FRESH_FOR).build(),
             namespace_labels: Cache::builder().time_to_live(FRESH_FOR).build(),
         }
     }
@@ -142,41 +137,50 @@ impl ExtensionConfigs {
         name: &str,
         namespace: &str,
     ) -> Result<Option<Arc<ExtensionConfig>>, ConfigError> {
-        let config = self.configs.try_get_with_by_ref(name, || {
-            let object = self.api.get(&Collection::extension_configs(), name)?;
-            object
-                .map(|object| ExtensionConfig::parse(object).map(Arc::new))
-                .transpose()
-        });
-        match config.map_err(|cause| ConfigError::Unread(name.into(), cause))? {
-            Some(config) if !self.selects(&config, namespace)? => Err(ConfigError::NotSelected {
+        let config = self
+            .configs
+            .try_get_with_by_ref(name, || self.read_config(name))
+            .map_err(|cause| ConfigError::Unread(name.into(), cause))?;
+        if let Some(config) = &config
+            && !self.selects(config, namespace)?
+        {
+            return Err(ConfigError::NotSelected {
                 name: name.into(),
                 namespace: namespace.into(),
-            }),
-            config => Ok(config),
+            });
         }
+        Ok(config)
     }
 
     pub fn selects(&self, config: &ExtensionConfig, namespace: &str) -> Result<bool, ConfigError> {
-        let invalid = |cause| {
-            ConfigError::Selector(
-                config.metadata.name.clone().unwrap_or_default(),
-                Arc::new(cause),
-            )
+        let selector = match Selector::try_from(config.spec.namespace_selector.clone()) {
+            Ok(selector) => selector,
+            Err(cause) => {
+                let name = config.metadata.name.clone().unwrap_or_default();
+                return Err(ConfigError::Selector(name, Arc::new(cause)));
+            }
         };
-        let selector =
-            Selector::try_from(config.spec.namespace_selector.clone()).map_err(invalid)?;
-        let labels = || {
-            let namespaces = kube::Api::<Namespace>::all(self.api.client.clone());
-            let read = || {
-                Ok(ask(namespaces.get(namespace))?
-                    .metadata
-                    .labels
-                    .unwrap_or_default())
-            };
-            let labels = self.namespace_labels.try_get_with_by_ref(namespace, read);
-            labels.map_err(|cause| ConfigError::Namespace(namespace.into(), cause))
+        if selector.selects_all() {
+            return Ok(true);
+        }
+        let labels = self
+            .namespace_labels
+            .try_get_with_by_ref(namespace, || self.read_labels(namespace))
+            .map_err(|cause| ConfigError::Namespace(namespace.into(), cause))?;
+        Ok(selector.matches(&labels))
+    }
+
+    fn read_config(&self, name: &str) -> Result<Option<Arc<ExtensionConfig>>, ApiError> {
+        let Some(object) = self.api.get(&Collection::extension_configs(), name)? else {
+            return Ok(None);
         };
-        Ok(selector.selects_all() || selector.matches(&labels()?))
+        let config = ExtensionConfig::parse(object)?;
+        Ok(Some(Arc::new(config)))
+    }
+
+    fn read_labels(&self, namespace: &str) -> Result<BTreeMap<String, String>, ApiError> {
+        let namespaces = kube::Api::<Namespace>::all(self.api.client.clone());
+        let namespace = ask(namespaces.get(namespace))?;
+        Ok(namespace.metadata.labels.unwrap_or_default())
     }
 }

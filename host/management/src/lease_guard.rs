@@ -1,45 +1,48 @@
-//! A leader's right to write.
+//! Keeps a replica from writing once its Lease may have passed to another.
 
 use std::{
     future::poll_fn,
     pin::pin,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     task::Poll,
     time::{Duration, Instant},
 };
+
+use parking_lot::Mutex;
 
 use crate::ApiError;
 
 /// How soon a request that is waiting for its answer is abandoned.
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 
-/// For one term of leadership; the default never ends. Clones share it.
+/// Holds the time at which writes must stop. The default has no such time, and clones share it.
 #[derive(Clone, Default)]
 pub struct LeaseGuard(Arc<Mutex<Option<Instant>>>);
 
 impl LeaseGuard {
     pub fn check(&self) -> Result<(), ApiError> {
-        let end = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if end.is_none_or(|end| Instant::now() < end) {
-            Ok(())
-        } else {
-            Err(ApiError::NotLeader)
+        match *self.0.lock() {
+            Some(end) if end <= Instant::now() => Err(ApiError::NotLeader),
+            _ => Ok(()),
         }
     }
 
     pub fn end_at(&self, end: Instant) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(end);
+        *self.0.lock() = Some(end);
     }
 
-    /// The client retries inside a request, so the lease guard is checked each time that the request would move on.
+    /// Runs a request, and abandons it once the guard has ended. The client retries inside a request, so the guard is
+    /// checked before every step of the request and not only at its start.
     pub async fn bound<T>(&self, request: impl Future<Output = T>) -> Result<T, ApiError> {
-        let (mut request, mut checks) = (pin!(request), tokio::time::interval(CHECK_EVERY));
+        let mut request = pin!(request);
+        let mut timer = tokio::time::interval(CHECK_EVERY);
         poll_fn(|context| {
-            while checks.poll_tick(context).is_ready() {}
-            self.check().map_or_else(
-                |lapse| Poll::Ready(Err(lapse)),
-                |()| request.as_mut().poll(context).map(Ok),
-            )
+            // Using up the ticks that are due makes the timer wake this task at the next one.
+            while timer.poll_tick(context).is_ready() {}
+            if let Err(error) = self.check() {
+                return Poll::Ready(Err(error));
+            }
+            request.as_mut().poll(context).map(Ok)
         })
         .await
     }

@@ -7,7 +7,7 @@ use kube::{Client, api::ListParams};
 use moka::sync::Cache;
 use serde_json::{Value, json};
 
-use crate::{Api, Collection, DryRun};
+use crate::{Api, Collection, DryRun, view::has_topology};
 
 /// A failure is kept too, or every Cluster would repeat it.
 type Read<T> = Result<T, ReadError>;
@@ -37,11 +37,8 @@ impl Live {
         let (clusters, _) = self
             .api
             .list_as(&clusters, ListParams::default(), |whole| json!(whole))?;
-        Ok(clusters
-            .into_iter()
-            .filter(|cluster| cluster["spec"]["topology"].is_object())
-            .map(Arc::new)
-            .collect())
+        let managed = clusters.into_iter().filter(has_topology);
+        Ok(managed.map(Arc::new).collect())
     }
 
     pub fn dry_run(&self) -> DryRun {
@@ -52,8 +49,9 @@ impl Live {
     pub fn list(&self, collection: Collection) -> Read<Arc<ObjectSet>> {
         let collection = collection.within(self.namespace.as_deref());
         self.lists.get_with_by_ref(&collection, || {
+            let (listed, _) = self.api.list(&collection, ListParams::default())?;
             let mut objects = ObjectSet::default();
-            for object in self.api.list(&collection, ListParams::default())?.0 {
+            for object in listed {
                 objects.insert(Arc::new(object));
             }
             Ok(Arc::new(objects))
@@ -63,10 +61,9 @@ impl Live {
 
 impl Objects for Live {
     fn get(&self, key: &Key, version: Option<&str>) -> Read<Option<Arc<Value>>> {
-        Ok(self
-            .list(Collection::holding(key, version, self)?)?
-            .find(key)
-            .cloned())
+        let collection = Collection::holding(key, version, self)?;
+        let objects = self.list(collection)?;
+        Ok(objects.find(key).cloned())
     }
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Read<Vec<Arc<Value>>> {

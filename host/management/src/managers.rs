@@ -1,7 +1,5 @@
 //! Who owns an object's fields. `managedFields` is often most of an object, so only a summary of it is kept.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use capi_topology::{
     Key,
     json::{items, text},
@@ -11,31 +9,32 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::applied::{digest_of_body, digest_of_owned, owned};
+pub use crate::digest::digest;
+use crate::{
+    field_set::{IGNORED_ANNOTATIONS, digest_of_body, owned_part},
+    view::metadata,
+};
 
 /// The manager to which the API server gives every field when an object without managers is applied.
 const PLACEHOLDER: &str = "before-first-apply";
-/// Tells providers' webhooks not to check immutability.
-pub(crate) const DRY_RUN: &str = "topology.cluster.x-k8s.io/dry-run";
-/// Annotations that say nothing about what an object is meant to be.
-pub(crate) const INCIDENTAL: [&str; 2] = [DRY_RUN, keys::CONVERSION_DATA];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Managers {
-    /// The topology applied the object. Labels would not tell: Cluster API copies them to each Machine's objects, and
-    /// people copy whole templates.
+    /// The topology applied the object. Its labels cannot show this, because Cluster API copies them to each
+    /// Machine's objects, and people copy whole templates.
     Topology {
         /// A digest of the set of fields that it owns.
         fields: u64,
         /// A digest of those fields with their values, if they were applied at the object's API version.
         body: Option<u64>,
     },
-    /// As after a restore from backup.
+    /// The object does not record who applied it, as happens after a restore from backup.
     Lost,
 }
 
 impl Managers {
-    /// `None` if the topology never applied the object, and for a Cluster, which is not compared.
+    /// Reads the summary that [`slim`] wrote. It is `None` if the topology never applied the object, and
+    /// for a Cluster, which is not compared.
     pub fn of(slim: &Value) -> Option<Self> {
         Self::deserialize(&slim["metadata"]["managedFields"]).ok()
     }
@@ -43,8 +42,10 @@ impl Managers {
     /// Whether the topology owns exactly the fields of `desired`, with its values, so that applying it changes nothing.
     /// A field that the API server has defaulted inside an atomic list is enough to make this false.
     pub fn show_applied(slim: &Value, desired: &Value) -> bool {
-        slim["apiVersion"] == desired["apiVersion"]
-            && matches!(Self::of(slim), Some(Self::Topology { body, .. }) if body == Some(digest_of_body(desired)))
+        let Some(Self::Topology { body, .. }) = Self::of(slim) else {
+            return false;
+        };
+        slim["apiVersion"] == desired["apiVersion"] && body == Some(digest_of_body(desired))
     }
 
     pub(crate) fn without_body(self) -> Self {
@@ -62,13 +63,13 @@ pub fn slim(mut object: DynamicObject) -> Value {
     let mut slim = object.data.take();
     slim["metadata"] = json!(object.metadata);
     if let Some(types) = object.types {
-        (slim["apiVersion"], slim["kind"]) = (types.api_version.into(), types.kind.into());
+        slim["apiVersion"] = types.api_version.into();
+        slim["kind"] = types.kind.into();
     }
-    let is_compared =
-        slim["metadata"]["labels"].get(keys::OWNED).is_some() && !Key::of(&slim).is("Cluster");
-    if let Some(summary) = is_compared
-        .then(|| summary(&slim, items(&entries)))
-        .flatten()
+    let is_topology_owned = metadata(&slim).label(keys::OWNED).is_some();
+    if is_topology_owned
+        && !Key::of(&slim).is("Cluster")
+        && let Some(summary) = summary(&slim, items(&entries))
     {
         slim["metadata"]["managedFields"] = json!(summary);
     }
@@ -76,30 +77,33 @@ pub fn slim(mut object: DynamicObject) -> Value {
 }
 
 fn summary(object: &Value, entries: &[Value]) -> Option<Managers> {
-    if entries.is_empty() || entries.iter().any(|entry| entry["manager"] == PLACEHOLDER) {
+    if entries.is_empty() || entries.iter().any(is_placeholder) {
         return Some(Managers::Lost);
     }
     let ours = entries.iter().find(|entry| is_ours(entry))?;
-    let mut fields = ours["fieldsV1"].clone();
-    let mut annotations = fields["f:metadata"]["f:annotations"]
-        .as_object()
-        .cloned()
-        .unwrap_or_default();
-    annotations.retain(|field, _| {
-        !INCIDENTAL
-            .iter()
-            .any(|key| field.strip_prefix("f:") == Some(key))
-    });
-    fields["f:metadata"]["f:annotations"] = annotations.into();
-    let body = (ours["apiVersion"] == object["apiVersion"])
-        .then(|| digest_of_owned(object, &ours["fieldsV1"]));
-    Some(Managers::Topology {
-        fields: digest((&ours["apiVersion"], fields)),
-        body,
-    })
+    let field_set = &ours["fieldsV1"];
+    let fields = digest((&ours["apiVersion"], without_ignored_annotations(field_set)));
+
+    // A field set describes the object only at the API version at which it was applied.
+    let mut body = None;
+    if ours["apiVersion"] == object["apiVersion"] {
+        body = Some(digest_of_body(&owned_part(object, field_set)));
+    }
+    Some(Managers::Topology { fields, body })
 }
 
-/// A body whose apply changes nothing. Where the managers do not tell what was applied, it has the whole spec.
+fn without_ignored_annotations(field_set: &Value) -> Value {
+    let annotations = field_set["f:metadata"]["f:annotations"].as_object();
+    let mut annotations = annotations.cloned().unwrap_or_default();
+    for key in IGNORED_ANNOTATIONS {
+        annotations.remove(&format!("f:{key}"));
+    }
+    let mut field_set = field_set.clone();
+    field_set["f:metadata"]["f:annotations"] = annotations.into();
+    field_set
+}
+
+/// Gives a body whose apply changes nothing. If the managers do not show what was applied, the body has the whole spec.
 pub(crate) fn last_applied(whole: &Value) -> Value {
     let metadata = &whole["metadata"];
     let is_usable = |entry: &&Value| {
@@ -108,14 +112,18 @@ pub(crate) fn last_applied(whole: &Value) -> Value {
             && entry["fieldsV1"].get("f:spec").is_some()
     };
     let mut body = match items(&metadata["managedFields"]).iter().find(is_usable) {
-        Some(ours) => owned(whole, &ours["fieldsV1"]),
+        Some(ours) => owned_part(whole, &ours["fieldsV1"]),
         None => json!({"metadata": {"labels": metadata["labels"]}, "spec": whole["spec"]}),
     };
-    (body["apiVersion"], body["kind"]) = (whole["apiVersion"].clone(), whole["kind"].clone());
-    ["name", "namespace"]
-        .into_iter()
-        .for_each(|field| body["metadata"][field] = metadata[field].clone());
+    body["apiVersion"] = whole["apiVersion"].clone();
+    body["kind"] = whole["kind"].clone();
+    body["metadata"]["name"] = metadata["name"].clone();
+    body["metadata"]["namespace"] = metadata["namespace"].clone();
     body
+}
+
+fn is_placeholder(entry: &Value) -> bool {
+    entry["manager"] == PLACEHOLDER
 }
 
 fn is_ours(entry: &Value) -> bool {
@@ -124,23 +132,19 @@ fn is_ours(entry: &Value) -> bool {
         && text(&entry["subresource"]).is_empty()
 }
 
-/// Managers under which the next apply makes the topology the only owner of its fields. The placeholder would share
-/// them for ever, and no later apply could remove one.
+/// Gives `managedFields` under which the next apply makes the topology the only owner of its fields. Otherwise the
+/// placeholder would share them for ever, and no later apply could remove one.
 pub(crate) fn mended(whole: &Value) -> Vec<Value> {
     let mut entries = items(&whole["metadata"]["managedFields"]).to_vec();
-    entries.retain(|entry| entry["manager"] != PLACEHOLDER);
+    entries.retain(|entry| !is_placeholder(entry));
     if !entries.iter().any(is_ours) {
         entries.push(json!({
-            "manager": keys::FIELD_MANAGER, "operation": "Apply", "apiVersion": whole["apiVersion"], "fieldsType": "FieldsV1",
+            "manager": keys::FIELD_MANAGER,
+            "operation": "Apply",
+            "apiVersion": whole["apiVersion"],
+            "fieldsType": "FieldsV1",
             "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", keys::OWNED): {}}}},
         }));
     }
     entries
-}
-
-/// Holds within one process only.
-pub fn digest(content: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    content.hash(&mut hasher);
-    hasher.finish()
 }

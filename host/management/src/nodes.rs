@@ -10,15 +10,13 @@ use kube::{
     config::{AuthInfo, KubeConfigOptions, Kubeconfig},
 };
 
-use crate::{Api, kube_client, wait, with_causes, within};
+use crate::{Api, error::Cause, kube_client, wait, with_causes, within};
 
 /// A workload cluster that is down must not hold a job, or a webhook's caller, for long.
 const TIMEOUT: Duration = Duration::from_secs(8);
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
-
 impl Api {
-    /// Of those `nodes` that exist.
+    /// Gives the kubelet version of each of these Nodes. One that does not exist is left out.
     pub fn kubelet_versions(
         &self,
         cluster: &Key,
@@ -28,63 +26,55 @@ impl Api {
         let listed = listed.map_err(|cause| {
             ReadError(format!("cannot read its Nodes: {}", with_causes(&*cause)))
         })?;
-        let wanted = listed
-            .into_iter()
-            .filter(|node| nodes.contains(&node.name_any().as_str()));
-        Ok(wanted
-            .filter_map(|node| Some(node.status?.node_info?.kubelet_version))
-            .collect())
+        let mut versions = Vec::new();
+        for node in listed {
+            if nodes.contains(&node.name_any().as_str())
+                && let Some(status) = node.status
+                && let Some(info) = status.node_info
+            {
+                versions.push(info.kubelet_version);
+            }
+        }
+        Ok(versions)
     }
 
     async fn nodes_of(&self, cluster: &Key) -> Result<Vec<Node>, Cause> {
-        let (secrets, name) = (
-            kube::Api::<Secret>::namespaced(self.client.clone(), &cluster.namespace),
-            format!("{}-kubeconfig", cluster.name),
-        );
-        let value = within(TIMEOUT, secrets.get(&name))
-            .await?
-            .data
-            .unwrap_or_default()
-            .remove("value");
-        // A parser's message may quote the Secret.
-        let kubeconfig =
-            value.and_then(|value| Kubeconfig::from_yaml(str::from_utf8(&value.0).ok()?).ok());
-        let kubeconfig =
-            kubeconfig.ok_or_else(|| format!("the Secret {name} holds no kubeconfig"))?;
-        let config =
-            Config::from_custom_kubeconfig(inline_only(kubeconfig), &KubeConfigOptions::default())
-                .await?;
+        let secrets = kube::Api::<Secret>::namespaced(self.client.clone(), &cluster.namespace);
+        let name = format!("{}-kubeconfig", cluster.name);
+        let secret = within(TIMEOUT, secrets.get(&name)).await?;
+        let Some(kubeconfig) = kubeconfig_in(secret) else {
+            return Err(format!("the Secret {name} holds no kubeconfig").into());
+        };
+        let options = KubeConfigOptions::default();
+        let config = Config::from_custom_kubeconfig(inline_only(kubeconfig), &options).await?;
         let nodes = kube::Api::<Node>::all(kube_client(config).await?);
-        Ok(
-            within(TIMEOUT, nodes.list(&ListParams::default().match_any()))
-                .await?
-                .items,
-        )
+        let listed = within(TIMEOUT, nodes.list(&ListParams::default().match_any())).await?;
+        Ok(listed.items)
     }
 }
 
-/// Tenants can write that Secret, so it may name no file of ours and no program.
+/// It drops the parser's error, because that may quote the Secret.
+fn kubeconfig_in(secret: Secret) -> Option<Kubeconfig> {
+    let bytes = secret.data?.remove("value")?;
+    let text = str::from_utf8(&bytes.0).ok()?;
+    Kubeconfig::from_yaml(text).ok()
+}
+
+/// Tenants can write the Secret, so this removes whatever would make us read a file or run a program.
 fn inline_only(mut kubeconfig: Kubeconfig) -> Kubeconfig {
     for user in &mut kubeconfig.auth_infos {
-        let AuthInfo {
-            token,
-            client_certificate_data,
-            client_key_data,
-            ..
-        } = user.auth_info.take().unwrap_or_default();
+        let given = user.auth_info.take().unwrap_or_default();
         user.auth_info = Some(AuthInfo {
-            token,
-            client_certificate_data,
-            client_key_data,
+            token: given.token,
+            client_certificate_data: given.client_certificate_data,
+            client_key_data: given.client_key_data,
             ..AuthInfo::default()
         });
     }
-    for cluster in kubeconfig
-        .clusters
-        .iter_mut()
-        .filter_map(|named| named.cluster.as_mut())
-    {
-        cluster.certificate_authority = None;
+    for named in &mut kubeconfig.clusters {
+        if let Some(cluster) = &mut named.cluster {
+            cluster.certificate_authority = None;
+        }
     }
     kubeconfig
 }

@@ -14,10 +14,11 @@ use serde::de::DeserializeOwned;
 
 use crate::{Api, ApiError, Collection};
 
-/// The API server ends a watch after this, and kube one that outlives it by five seconds: a dead connection is silent.
+/// The API server ends a watch after this time, and kube gives up five seconds later. Nothing else would show that a
+/// connection has died in silence.
 const RENEW_SECONDS: u32 = 45;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
-/// Short, so that work resumes soon after an outage.
+/// This is short, so that work resumes soon after an outage.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A kind that is not served may stay so for good.
 const LONGEST_PAUSE_IF_UNSERVED: Duration = Duration::from_secs(30);
@@ -31,29 +32,34 @@ pub async fn follow<K>(
 ) where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
 {
-    let (mut events, mut pause) = (
-        pin!(watcher(api, config.timeout(RENEW_SECONDS))),
-        Pause::default(),
-    );
+    let mut events = pin!(watcher(api, config.timeout(RENEW_SECONDS)));
+    let mut back_off = BackOff::default();
     while let Some(event) = events.next().await {
-        let error = match event {
+        match event {
             Ok(event) => {
-                if !matches!(event, Event::Init | Event::InitApply(_)) {
-                    pause = Pause::default();
+                // A list that has only begun may still fail, so it does not count as a success.
+                let is_listing = matches!(event, Event::Init | Event::InitApply(_));
+                if !is_listing {
+                    back_off = BackOff::default();
                 }
                 see(Ok(event));
-                continue;
             }
-            Err(
-                Error::InitialListFailed(error)
-                | Error::WatchStartFailed(error)
-                | Error::WatchFailed(error),
-            ) => error.into(),
-            Err(Error::WatchError(status)) => kube::Error::Api(status).into(),
-            Err(other) => ApiError::Client(Arc::new(other)),
-        };
-        see(Err(error.clone()));
-        pause.after(what, &error).await;
+            Err(error) => {
+                let error = api_error(error);
+                see(Err(error.clone()));
+                back_off.pause_after(what, &error).await;
+            }
+        }
+    }
+}
+
+fn api_error(error: Error) -> ApiError {
+    match error {
+        Error::InitialListFailed(error)
+        | Error::WatchStartFailed(error)
+        | Error::WatchFailed(error) => error.into(),
+        Error::WatchError(status) => kube::Error::Api(status).into(),
+        other => ApiError::Client(Arc::new(other)),
     }
 }
 
@@ -65,42 +71,43 @@ impl Api {
         config: Config,
         mut see: impl FnMut(Result<Event<DynamicObject>, ApiError>),
     ) {
-        let (what, mut pause) = (format!("{} objects", of.kind), Pause::default());
+        let what = format!("{} objects", of.kind);
+        let mut back_off = BackOff::default();
         loop {
             match self.discover(&of).await {
                 Ok(objects) => return follow(&what, objects, config, see).await,
                 Err(error) => {
                     see(Err(error.clone()));
-                    pause.after(&what, &error).await;
+                    back_off.pause_after(&what, &error).await;
                 }
             }
         }
     }
 }
 
-/// Backs off, and logs a run of like failures once.
+/// Doubles the pause after each failure, and logs a series of failures with the same status code only once.
 #[derive(Default)]
-struct Pause {
-    length: Duration,
-    code: Option<u16>,
+struct BackOff {
+    last_pause: Duration,
+    last_code: Option<u16>,
 }
 
-impl Pause {
-    async fn after(&mut self, what: &str, error: &ApiError) {
-        match error.code() {
-            code if code == self.code && !self.length.is_zero() => {}
-            Some(404 | 410) => tracing::info!(%error, "not watching {what} for now"),
-            _ => tracing::warn!(%error, "cannot watch {what}"),
+impl BackOff {
+    async fn pause_after(&mut self, what: &str, error: &ApiError) {
+        let is_repeat = !self.last_pause.is_zero() && error.code() == self.last_code;
+        if !is_repeat {
+            match error.code() {
+                Some(404 | 410) => tracing::info!(%error, "not watching {what} for now"),
+                _ => tracing::warn!(%error, "cannot watch {what}"),
+            }
         }
         let longest = if error.is_not_found() {
             LONGEST_PAUSE_IF_UNSERVED
         } else {
             LONGEST_PAUSE
         };
-        *self = Self {
-            length: (self.length * 2).clamp(FIRST_PAUSE, longest),
-            code: error.code(),
-        };
-        tokio::time::sleep(self.length).await;
+        self.last_pause = (self.last_pause * 2).clamp(FIRST_PAUSE, longest);
+        self.last_code = error.code();
+        tokio::time::sleep(self.last_pause).await;
     }
 }

@@ -89,26 +89,7 @@ impl Args {
         );
         router.measure(&operations);
 
-        let lease = (!self.no_leader_election).then(|| LeaseOptions {
-            namespace: self
-                .lease_namespace
-                .unwrap_or_else(|| client.default_namespace().to_owned()),
-            name: self
-                .namespace
-                .as_ref()
-                .map_or(LEASE_NAME.to_owned(), |namespace| {
-                    format!("{LEASE_NAME}-{namespace}")
-                }),
-            duration: self.lease_duration,
-        });
-        let options = Options {
-            release: self.cluster_api,
-            namespace: self.namespace,
-            concurrency: self.concurrency,
-            budget: self.budget.limits(),
-            lease,
-            reads_nodes: self.read_nodes,
-        };
+        let options = self.options(client.default_namespace());
         let controller = Controller::new(
             client,
             Arc::new(router),
@@ -133,21 +114,51 @@ impl Args {
         wait(serving)?;
         Ok(ExitCode::SUCCESS)
     }
+
+    fn options(&self, default_namespace: &str) -> Options {
+        Options {
+            release: self.cluster_api,
+            namespace: self.namespace.clone(),
+            concurrency: self.concurrency,
+            budget: self.budget.limits(),
+            lease: self.lease(default_namespace),
+            reads_nodes: self.read_nodes,
+        }
+    }
+
+    fn lease(&self, default_namespace: &str) -> Option<LeaseOptions> {
+        if self.no_leader_election {
+            return None;
+        }
+        // Controllers for different namespaces work side by side, so each needs a Lease of its own.
+        let name = match &self.namespace {
+            Some(namespace) => format!("{LEASE_NAME}-{namespace}"),
+            None => LEASE_NAME.to_owned(),
+        };
+        let namespace = self.lease_namespace.as_deref().unwrap_or(default_namespace);
+        Some(LeaseOptions {
+            namespace: namespace.to_owned(),
+            name,
+            duration: self.lease_duration,
+        })
+    }
 }
 
 fn namespace(text: &str) -> Result<String, String> {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    match (1..=63).contains(&text.len()) && text.bytes().all(is_allowed) {
-        true => Ok(text.to_owned()),
-        false => {
-            Err("write one namespace: up to 63 lower-case letters, digits and dashes".to_owned())
-        }
+    if (1..=63).contains(&text.len()) && text.bytes().all(is_allowed) {
+        Ok(text.to_owned())
+    } else {
+        Err("write one namespace: up to 63 lower-case letters, digits and dashes".to_owned())
     }
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
+    let length = duration(text)?;
     let allowed = Duration::from_secs(1)..=Duration::from_secs(3600);
-    Some(duration(text)?)
-        .filter(|length| allowed.contains(length))
-        .ok_or_else(|| "use 1s to 3600s".to_owned())
+    if allowed.contains(&length) {
+        Ok(length)
+    } else {
+        Err("use 1s to 3600s".to_owned())
+    }
 }

@@ -7,7 +7,7 @@ use capi_topology::{
 };
 use serde_json::{Value, json};
 
-/// What tells a Machine's group, what it was made from, and how it is doing.
+/// These fields show which group a Machine belongs to, what it was made from, and how it is doing.
 const MACHINE_FIELDS: [&[&str]; 16] = [
     &["apiVersion"],
     &["kind"],
@@ -40,7 +40,7 @@ pub(super) fn essentials(key: &Key, mut object: Value) -> Value {
     object
 }
 
-/// Machines are many, and their conditions' messages change often.
+/// Little is kept of a Machine, because there are many and their conditions' messages change often.
 fn machine(whole: &Value) -> Value {
     let mut kept = Value::Null;
     for path in MACHINE_FIELDS {

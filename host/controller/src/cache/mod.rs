@@ -1,7 +1,8 @@
-//! The controller's picture of the management cluster. A kind is watched from the first time that it is read.
+//! The controller's copy of the management cluster's objects. A kind is watched from the first time that it is read.
 //!
-//! The answers to our own writes go in at once, so a job never sees the state from before its predecessor's work.
+//! The answers to our own writes go in at once, so a pass never sees the state from before the last pass's writes.
 
+mod crds;
 mod essentials;
 mod table;
 mod watch;
@@ -9,12 +10,12 @@ mod watch;
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     fmt::Debug,
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use capi_hooks::MODULE_LABEL;
-use capi_management::{Api, ApiError, Collection, follow, revision, spawn};
-use capi_topology::{Crd, Key, Objects, ReadError, json::text, keys, split_api_version};
+use capi_management::{Api, ApiError, Collection, follow, spawn, view::metadata};
+use capi_topology::{Key, Objects, ReadError, keys, split_api_version};
 use k8s_openapi::{
     api::core::v1::ConfigMap,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -24,89 +25,87 @@ use kube::{
     api::PartialObjectMeta,
     runtime::watcher::{Config, Event},
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::table::Notice;
 use self::{
+    crds::{CrdRead, Crds},
     table::{Entry, Table},
-    watch::Watched,
+    watch::Watch,
 };
-use crate::{once::Once, options::Options, sync::lock};
+use crate::options::Options;
 
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 pub(crate) const CONFIG_MAP: &str = "ConfigMap";
 
-type CrdRead = Result<Option<Arc<Crd>>, ReadError>;
-
-/// Its reading methods block. Dropping it ends its watches.
+/// Its reading methods block until the kind has been listed. Dropping it ends its watches.
 pub(crate) struct Cache {
     api: Api,
+    /// The one namespace that the controller reconciles, or `None` for all.
     scope: Option<String>,
     reads_nodes: bool,
-    watched: Mutex<HashMap<Collection, Arc<Watched>>>,
-    crds: Once<(String, String), CrdRead>,
+    watches: Mutex<HashMap<Collection, Arc<Watch>>>,
+    crds: Crds,
     tasks: Mutex<Vec<AbortOnDropHandle<()>>>,
     notices: UnboundedSender<Notice>,
 }
 
 impl Cache {
-    /// CRDs and module ConfigMaps are not kept here, but there are notices of them too.
     pub(crate) fn new(api: Api, options: &Options, notices: UnboundedSender<Notice>) -> Self {
-        let (watched, crds, tasks) = Default::default();
         let cache = Self {
             api,
             scope: options.namespace.clone(),
             reads_nodes: options.reads_nodes,
-            watched,
-            crds,
-            tasks,
+            watches: Mutex::default(),
+            crds: Crds::new(),
+            tasks: Mutex::default(),
             notices,
         };
-        cache.pass_on::<CustomResourceDefinition>(CRD, Config::default());
-        cache.pass_on::<ConfigMap>(CONFIG_MAP, Config::default().labels(MODULE_LABEL));
+        cache.notify_of::<CustomResourceDefinition>(CRD, Config::default());
+        cache.notify_of::<ConfigMap>(CONFIG_MAP, Config::default().labels(MODULE_LABEL));
         cache
     }
 
-    /// Gives notice of each object that comes, changes or goes after the first list.
-    fn pass_on<K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static>(
-        &self,
-        kind: &'static str,
-        only: Config,
-    ) {
-        let (notices, mut is_listed) = (self.notices.clone(), false);
+    /// Watches only the metadata of a kind, and keeps nothing. It sends a notice of each object that is created,
+    /// changed or deleted after the first list.
+    fn notify_of<K>(&self, kind: &'static str, config: Config)
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static,
+    {
+        let notices = self.notices.clone();
+        let mut is_listed = false;
         let objects = kube::Api::<PartialObjectMeta<K>>::all(self.api.client.clone());
-        self.start(follow(kind, objects, only, move |event| match event {
+        self.start_task(follow(kind, objects, config, move |event| match event {
+            Ok(Event::InitDone) => is_listed = true,
             Ok(Event::InitApply(object) | Event::Apply(object) | Event::Delete(object))
                 if is_listed =>
             {
-                let key = Key::new(
-                    "",
-                    kind,
-                    &object.namespace().unwrap_or_default(),
-                    &object.name_any(),
-                );
-                drop(notices.send(Notice {
-                    key,
+                let namespace = object.namespace().unwrap_or_default();
+                let notice = Notice {
+                    key: Key::new("", kind, &namespace, &object.name_any()),
                     clusters: BTreeSet::new(),
-                }));
+                };
+                // Sending fails only once the controller has stopped reconciling.
+                let _ = notices.send(notice);
             }
-            event => is_listed |= matches!(event, Ok(Event::InitDone)),
+            _ => {}
         }));
     }
 
-    fn start(&self, watch: impl Future<Output = ()> + Send + 'static) {
-        lock(&self.tasks).push(AbortOnDropHandle::new(spawn(watch)));
+    fn start_task(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.lock().push(AbortOnDropHandle::new(spawn(task)));
     }
 
-    /// Starts to watch, and does not wait.
+    /// Starts to watch, and does not wait for the first list.
     pub(crate) fn watch(&self, collection: Collection) {
-        self.watched(collection);
+        self.watch_of(collection);
     }
 
-    pub(crate) fn forget_crds(&self, group: &str) {
-        self.crds.forget(|(of, _)| of == group);
+    pub(crate) fn invalidate_crds(&self, group: &str) {
+        self.crds.invalidate(group);
     }
 
     pub(crate) fn find(
@@ -114,35 +113,35 @@ impl Cache {
         collection: Collection,
         key: &Key,
     ) -> Result<Option<Arc<Value>>, ApiError> {
-        Ok(self
-            .read(collection, |table| table.get(key).map(Entry::object))?
-            .map(Arc::new))
+        let found = self.with_table(collection, |table| table.get(key).map(Entry::object))?;
+        Ok(found.map(Arc::new))
     }
 
-    /// This very object as it is now, and not a namesake.
+    /// Gives the object as it is now, or `None` if it has gone or another has taken its name.
     pub(crate) fn latest(&self, object: &Value) -> Result<Option<Arc<Value>>, ApiError> {
         let found = self.find(Collection::of(object), &Key::of(object))?;
-        Ok(found.filter(|found| found["metadata"]["uid"] == object["metadata"]["uid"]))
+        Ok(found.filter(|found| metadata(found).uid() == metadata(object).uid()))
     }
 
-    pub(crate) fn revision(
+    pub(crate) fn resource_version(
         &self,
         collection: Collection,
         key: &Key,
     ) -> Result<Option<u64>, ApiError> {
-        self.read(collection, |table| {
-            table.get(key).map(|entry| entry.revision)
+        self.with_table(collection, |table| {
+            table.get(key).map(|entry| entry.resource_version)
         })
     }
 
-    /// The objects whose JSON holds `word`. Those without a namespace count as being in `""`.
+    /// Gives the objects in the collection's namespace whose JSON text contains `word`. This is a cheap first filter,
+    /// which saves parsing the others. For a collection without a namespace, it gives cluster-scoped objects.
     pub(crate) fn mentioning(
         &self,
         collection: Collection,
         word: &str,
     ) -> Result<Vec<Value>, ApiError> {
         let namespace = collection.namespace.clone().unwrap_or_default();
-        self.read(collection, |table| {
+        self.with_table(collection, |table| {
             table
                 .in_namespace(&namespace)
                 .filter(|entry| entry.mentions(word))
@@ -151,13 +150,13 @@ impl Cache {
         })
     }
 
-    /// [`Self::mentioning`], in every namespace that the collection covers.
+    /// Like [`Self::mentioning`], but in every namespace that the collection covers.
     pub(crate) fn everywhere(
         &self,
         collection: Collection,
         word: &str,
     ) -> Result<Vec<Value>, ApiError> {
-        self.read(collection, |table| {
+        self.with_table(collection, |table| {
             table
                 .all()
                 .filter(|entry| entry.mentions(word))
@@ -166,56 +165,58 @@ impl Cache {
         })
     }
 
-    /// The providers' objects, of every kind met so far, that carry a Cluster's name label.
+    /// Gives the providers' objects that carry a Cluster's name label, among all the kinds that are being watched.
     pub(crate) fn provider_objects(&self, cluster: &Key) -> BTreeMap<Key, Value> {
-        let is_providers = |collection: &Collection| collection.api_version != keys::API_VERSION;
-        let watched: Vec<_> = lock(&self.watched)
-            .iter()
-            .filter(|(it, _)| is_providers(it))
-            .map(|(_, it)| it.clone())
-            .collect();
-        let members = |table: &mut Table| {
-            table
-                .of_cluster(cluster)
-                .map(Entry::object)
-                .collect::<Vec<_>>()
-        };
-        watched
-            .iter()
-            .flat_map(|watched| watched.with(members))
-            .map(|object| (Key::of(&object), object))
-            .collect()
+        // The watches are collected first, so that their map is not locked while objects are parsed.
+        let mut watches = Vec::new();
+        for (collection, watch) in self.watches.lock().iter() {
+            if collection.api_version != keys::API_VERSION {
+                watches.push(watch.clone());
+            }
+        }
+        let mut objects = BTreeMap::new();
+        for watch in watches {
+            watch.with_table(|table| {
+                for entry in table.of_cluster(cluster) {
+                    objects.insert(entry.key.clone(), entry.object());
+                }
+            });
+        }
+        objects
     }
 
-    /// At the version that a kind's contract names, unless it is being watched at another.
+    /// Gives a collection that holds this object. It prefers an API version that is already being watched, and
+    /// otherwise takes the one that the kind's contract names.
     pub(crate) fn any_collection(&self, key: &Key) -> Result<Collection, ReadError> {
-        let version_of = |(collection, watched): (&Collection, &Arc<Watched>)| {
+        let mut watched_versions = Vec::new();
+        for (collection, watch) in self.watches.lock().iter() {
             let (group, version) = split_api_version(&collection.api_version);
-            (group == key.group && collection.kind == key.kind && watched.is_listed())
-                .then(|| version.to_owned())
-        };
-        let version = lock(&self.watched).iter().filter_map(version_of).max();
+            if group == key.group && collection.kind == key.kind && watch.is_listed() {
+                watched_versions.push(version.to_owned());
+            }
+        }
+        let version = watched_versions.into_iter().max();
         Collection::holding(key, version.as_deref(), self)
     }
 
-    /// Takes in the answer to a write.
-    pub(crate) fn learn(&self, object: Value) {
-        self.watched(Collection::of(&object))
-            .with(|table| table.learn(object));
+    /// Takes in the object with which the API server answered one of our writes.
+    pub(crate) fn record_write(&self, object: Value) {
+        let watch = self.watch_of(Collection::of(&object));
+        watch.with_table(|table| table.record_answer(object));
     }
 
-    pub(crate) fn learn_deletion(&self, object: &Value) {
-        self.watched(Collection::of(object))
-            .with(|table| table.remove_unless_newer(&Key::of(object), revision(object)));
+    pub(crate) fn record_deletion(&self, object: &Value) {
+        let watch = self.watch_of(Collection::of(object));
+        let resource_version = metadata(object).resource_version();
+        watch.with_table(|table| table.remove_unless_newer(&Key::of(object), resource_version));
     }
 
     /// Brings one object up to date from the API server.
     pub(crate) fn refresh(&self, object: &Value) -> Result<(), ApiError> {
-        let (listed, revision) = self
-            .api
-            .named(&Collection::of(object), text(&object["metadata"]["name"]))?;
-        self.read(Collection::of(object), |table| {
-            table.learn_list(vec![Key::of(object)], listed, revision)
+        let collection = Collection::of(object);
+        let (listed, resource_version) = self.api.named(&collection, metadata(object).name())?;
+        self.with_table(collection, |table| {
+            table.record_list(vec![Key::of(object)], listed, resource_version);
         })
     }
 
@@ -225,67 +226,56 @@ impl Cache {
         collection: Collection,
         cluster: &Key,
     ) -> Result<(), ApiError> {
-        let (listed, revision) = self.api.members(&collection, &cluster.name)?;
-        self.read(collection, |table| {
-            table.learn_list(
-                table
-                    .of_cluster(cluster)
-                    .map(|entry| entry.key.clone())
-                    .collect(),
-                listed,
-                revision,
-            );
+        let (listed, resource_version) = self.api.members(&collection, &cluster.name)?;
+        self.with_table(collection, |table| {
+            let known = table.of_cluster(cluster);
+            let expected = known.map(|entry| entry.key.clone()).collect();
+            table.record_list(expected, listed, resource_version);
         })
     }
 
-    fn read<T>(
+    fn with_table<T>(
         &self,
         collection: Collection,
         visit: impl FnOnce(&mut Table) -> T,
     ) -> Result<T, ApiError> {
-        let watched = self.watched(collection);
-        watched.wait_until_listed()?;
-        Ok(watched.with(visit))
+        let watch = self.watch_of(collection);
+        watch.wait_until_listed()?;
+        Ok(watch.with_table(visit))
     }
 
-    fn watched(&self, collection: Collection) -> Arc<Watched> {
-        let mut all = lock(&self.watched);
-        let watched = all
-            .entry(collection.within(self.scope.as_deref()))
-            .or_insert_with_key(|collection| {
-                let watched = Arc::new(Watched::new(collection.clone(), self.notices.clone()));
-                self.start(watched.clone().follow(self.api.clone()));
-                watched
-            });
-        watched.clone()
+    /// Gives the watch that covers a collection, and starts it if there is none yet.
+    fn watch_of(&self, collection: Collection) -> Arc<Watch> {
+        let collection = collection.within(self.scope.as_deref());
+        let mut watches = self.watches.lock();
+        if let Some(watch) = watches.get(&collection) {
+            return watch.clone();
+        }
+        let watch = Arc::new(Watch::new(collection.clone(), self.notices.clone()));
+        self.start_task(watch.clone().run(self.api.clone()));
+        watches.insert(collection, watch.clone());
+        watch
     }
 }
 
 impl Objects for Cache {
     fn get(&self, key: &Key, version: Option<&str>) -> Result<Option<Arc<Value>>, ReadError> {
-        Ok(self.find(Collection::holding(key, version, self)?, key)?)
+        let collection = Collection::holding(key, version, self)?;
+        Ok(self.find(collection, key)?)
     }
 
     fn of_cluster(&self, kind: &str, cluster: &Key) -> Result<Vec<Arc<Value>>, ReadError> {
         let collection = Collection::core(kind, Some(&cluster.namespace));
-        Ok(self.read(collection, |table| {
-            table
-                .of_cluster(cluster)
-                .map(|entry| Arc::new(entry.object()))
-                .collect()
-        })?)
+        let members = self.with_table(collection, |table| {
+            let entries = table.of_cluster(cluster);
+            entries.map(|entry| Arc::new(entry.object())).collect()
+        })?;
+        Ok(members)
     }
 
     fn crd(&self, group: &str, kind: &str) -> CrdRead {
-        let key = (group.to_owned(), kind.to_owned());
-        let crd = self
-            .crds
-            .get(key.clone(), || Ok(self.api.crd(group, kind)?));
-        // Discovery lags behind a new CRD, so its absence cannot be kept until the next notice.
-        if !matches!(crd, Ok(Some(_))) {
-            self.crds.forget(|known| *known == key);
-        }
-        crd
+        self.crds
+            .get(group, kind, || Ok(self.api.crd(group, kind)?))
     }
 
     fn kubelet_versions(
@@ -293,8 +283,9 @@ impl Objects for Cache {
         cluster: &Key,
         nodes: &[&str],
     ) -> Result<Option<Vec<String>>, ReadError> {
-        self.reads_nodes
-            .then(|| self.api.kubelet_versions(cluster, nodes))
-            .transpose()
+        if !self.reads_nodes {
+            return Ok(None);
+        }
+        self.api.kubelet_versions(cluster, nodes).map(Some)
     }
 }

@@ -1,184 +1,220 @@
 //! Reconciles one ClusterClass: its status, which the stock webhooks read, and its ownership of its templates.
 
-use std::sync::Arc;
-
+use capi_management::view::metadata;
 use capi_topology::{
-    Class, Diagnostic, Diagnostics, Key, Objects, Severity, is_deleting, json::items, keys,
+    Class, Diagnostic, Diagnostics, Key, Objects, Severity, is_deleting, keys,
+    view::ConditionStatus::{False, True, Unknown},
 };
 use serde_json::{Value, json};
 
 use crate::{
-    classes::Compiled,
-    condition::{Condition, status_patch},
+    condition::{NewCondition, status_patch},
     effect::{Effect, RESYNC},
     execute::Pass,
     failure::Failure,
     job::Outcome,
-    object::pause,
+    view::pause_message,
 };
 
-const OUTDATED: &str = "These templateRefs do not use the latest apiVersion:";
 const PAUSED: &str = "Paused";
 const REF_VERSIONS: &str = "RefVersionsUpToDate";
 const VARIABLES_READY: &str = "VariablesReady";
 
+/// What a pass has found out for the class's status.
+struct Findings {
+    /// The entries of `status.variables`.
+    variables: Result<Vec<Value>, Failure>,
+    /// A line for each templateRef that does not use the latest API version.
+    outdated_refs: Result<Vec<String>, Failure>,
+}
+
 pub(crate) fn reconcile(pass: &Pass<'_>) -> Result<Outcome, Failure> {
-    let Some(object) = pass
-        .context
-        .cache
-        .get(pass.key, None)?
-        .filter(|object| !is_deleting(object))
-    else {
-        pass.context.classes.forget(pass.key);
-        return Ok(Outcome::Gone);
+    let context = pass.context;
+    let object = match context.cache.get(pass.key, None)? {
+        Some(object) if !is_deleting(&object) => object,
+        _ => {
+            context.classes.remove(pass.key);
+            return Ok(Outcome::Gone);
+        }
     };
-    if let Some(message) = pause(&object) {
-        let paused = Condition {
-            message,
-            ..Condition::holds(PAUSED, "Paused")
-        };
-        return pass.execute(
-            Some(&object),
-            vec![paused.set_on(&object), Effect::ComeBack(RESYNC)],
-        );
+    if let Some(message) = pause_message(&object) {
+        let paused = NewCondition::new(PAUSED, True, "Paused").with_message(message);
+        let effects = vec![paused.set_on(&object), Effect::ComeBack(RESYNC)];
+        return pass.execute(Some(&object), effects);
     }
-    let compiled = pass.context.classes.get(&object, &pass.context.cache);
-    let outdated = compiled.class.clone().and_then(|class| {
-        let own = |(key, version): &(Key, String)| {
-            let (template, outdated) = read_template(&pass.context.cache, key, version)?;
-            pass.execute(Some(&object), vec![adopt(&template, &object)])
-                .map(|_| outdated)
-        };
-        // One missing template does not leave the others without an owner.
-        let outcomes: Vec<_> = class.templates().iter().map(own).collect();
-        outcomes.into_iter().filter_map(Result::transpose).collect()
-    });
-    let is_usable = compiled.blueprint.is_ok();
-    let (effects, is_sound) = report(&object, &compiled, outdated);
+
+    let compiled = context.classes.get(&object, &context.cache);
+    let findings = match &compiled.class {
+        Ok(class) => Findings {
+            outdated_refs: reconcile_templates(pass, &object, class),
+            variables: variables(class),
+        },
+        Err(failure) => Findings {
+            outdated_refs: Err(failure.clone()),
+            variables: Err(failure.clone()),
+        },
+    };
+
+    let generation = metadata(&object).generation();
+    let patch_for =
+        |latest: &Value| status_patch(latest, |status| findings.set_in(status, generation));
+    let changes_status = patch_for(&object).is_some();
+    let mut effects = vec![Effect::annotate(&object, patch_for)];
+    // A class that cannot be used gets an Event only when its status changes, and not at every retry.
+    if changes_status && let Err(failure) = &compiled.blueprint {
+        effects.push(Effect::Warn(failure));
+    }
     pass.execute(Some(&object), effects)?;
-    if is_sound && is_usable {
+
+    if findings.variables.is_ok() && findings.outdated_refs.is_ok() && compiled.blueprint.is_ok() {
         Ok(Outcome::Settled(RESYNC))
     } else {
         Ok(Outcome::Failed)
     }
 }
 
-/// With a line that says so if the reference is outdated.
-fn read_template(
-    objects: &dyn Objects,
+/// Makes the class an owner of each of its templates, and gives a line for each outdated reference. It goes on after a
+/// failure, so that one missing template does not leave the others without an owner.
+fn reconcile_templates(
+    pass: &Pass<'_>,
+    object: &Value,
+    class: &Class,
+) -> Result<Vec<String>, Failure> {
+    let mut outdated_refs = Vec::new();
+    let mut first_failure = None;
+    for (key, version) in class.templates() {
+        match reconcile_template(pass, object, &key, &version) {
+            Ok(Some(line)) => outdated_refs.push(line),
+            Ok(None) => {}
+            Err(failure) => {
+                first_failure.get_or_insert(failure);
+            }
+        }
+    }
+    match first_failure {
+        Some(failure) => Err(failure),
+        None => Ok(outdated_refs),
+    }
+}
+
+fn reconcile_template(
+    pass: &Pass<'_>,
+    class: &Value,
     key: &Key,
     version: &str,
-) -> Result<(Arc<Value>, Option<String>), Failure> {
-    let template = objects
-        .get(key, Some(version))?
-        .ok_or_else(|| Failure::NoTemplate(Box::new(key.clone())))?;
-    let crd = objects.crd(&key.group, &key.kind)?;
-    let latest = crd
-        .as_ref()
-        .and_then(|crd| crd.preferred_version())
-        .filter(|latest| *latest != version);
-    Ok((
-        template,
-        latest.map(|latest| {
-            format!(
-                "* {} {}: current: {version}, latest: {latest}",
-                key.kind, key.name
-            )
-        }),
-    ))
-}
-
-/// `clusterctl move` finds a class's templates by their owners.
-fn adopt<'a>(template: &'a Value, class: &Value) -> Effect<'a> {
-    let (name, uid) = (&class["metadata"]["name"], &class["metadata"]["uid"]);
-    let owner =
-        json!({"apiVersion": keys::API_VERSION, "kind": "ClusterClass", "name": name, "uid": uid});
-    Effect::annotate(template, move |latest| {
-        let mut owners = items(&latest["metadata"]["ownerReferences"]).to_vec();
-        (!owners.contains(&owner)).then(|| {
-            owners.retain(|other| other["kind"] != owner["kind"] || other["name"] != owner["name"]);
-            owners.push(owner.clone());
-            json!({"metadata": {"ownerReferences": owners}})
-        })
-    })
-}
-
-/// The effects that write the class's status, and whether its conditions are free of failures.
-fn report<'a>(
-    object: &'a Value,
-    compiled: &'a Compiled,
-    outdated: Result<Vec<String>, Failure>,
-) -> (Vec<Effect<'a>>, bool) {
-    let variables = compiled.class.clone().and_then(|class| variables(&class));
-    let conditions = [
-        match &variables {
-            Ok(_) => Condition::holds(VARIABLES_READY, "VariablesReady"),
-            Err(why) => Condition::fails(VARIABLES_READY, "VariableDiscoveryFailed", why),
-        },
-        match &outdated {
-            Ok(lines) if lines.is_empty() => Condition::holds(REF_VERSIONS, "RefVersionsUpToDate"),
-            Ok(lines) => Condition::fails(
-                REF_VERSIONS,
-                "RefVersionsNotUpToDate",
-                format!("{OUTDATED}\n{}", lines.join("\n")),
-            ),
-            Err(why) => Condition {
-                status: "Unknown",
-                ..Condition::fails(REF_VERSIONS, "InternalError", why)
-            },
-        },
-        Condition::fails(PAUSED, "NotPaused", ""),
-    ];
-    let is_sound = variables.is_ok() && outdated.is_ok();
-    let generation = &object["metadata"]["generation"];
-    let patch_for = move |latest: &Value| {
-        status_patch(latest, |status| {
-            conditions
-                .iter()
-                .for_each(|condition| condition.set_in(status, generation));
-            // After a failure the last good variables stay, and the old generation tells the webhooks not to trust them.
-            if let Ok(variables) = &variables {
-                status["variables"] = if variables.is_empty() {
-                    Value::Null
-                } else {
-                    json!(variables)
-                };
-                if outdated.is_ok() {
-                    status["observedGeneration"] = generation.clone();
-                }
-            }
-        })
+) -> Result<Option<String>, Failure> {
+    let cache = &pass.context.cache;
+    let Some(template) = cache.get(key, Some(version))? else {
+        return Err(Failure::NoTemplate(Box::new(key.clone())));
     };
-    let is_news = patch_for(object).is_some();
-    let mut effects = vec![Effect::annotate(object, patch_for)];
-    if let Err(unusable) = &compiled.blueprint
-        && is_news
+    let crd = cache.crd(&key.group, &key.kind)?;
+    let adopt = Effect::annotate(&template, |latest| owner_patch(latest, class));
+    pass.execute(Some(class), vec![adopt])?;
+
+    if let Some(crd) = crd
+        && let Some(latest) = crd.preferred_version()
+        && latest != version
     {
-        effects.push(Effect::Warn(unusable));
+        let line = format!(
+            "* {} {}: current: {version}, latest: {latest}",
+            key.kind, key.name
+        );
+        return Ok(Some(line));
     }
-    (effects, is_sound)
+    Ok(None)
 }
 
-/// A mistake elsewhere in the class does not keep the webhooks from checking Clusters' variables.
+/// Adds the class to a template's owners, because that is how `clusterctl move` finds the template.
+fn owner_patch(template: &Value, class: &Value) -> Option<Value> {
+    let class = metadata(class);
+    let wanted = json!({
+        "apiVersion": keys::API_VERSION,
+        "kind": "ClusterClass",
+        "name": class.name(),
+        "uid": class.uid(),
+    });
+    let mut owners = Vec::new();
+    for owner in metadata(template).owner_references() {
+        if *owner.json() == wanted {
+            return None;
+        }
+        // A reference to this class with an old uid or API version is replaced.
+        let is_outdated = owner.kind() == "ClusterClass" && owner.name() == class.name();
+        if !is_outdated {
+            owners.push(owner.json());
+        }
+    }
+    owners.push(&wanted);
+    Some(json!({"metadata": {"ownerReferences": owners}}))
+}
+
+impl Findings {
+    fn set_in(&self, status: &mut Value, generation: Option<u64>) {
+        self.variables_condition().set_in(status, generation);
+        self.ref_versions_condition().set_in(status, generation);
+        NewCondition::new(PAUSED, False, "NotPaused").set_in(status, generation);
+
+        // After a failure the last good variables stay, and the old generation tells the webhooks not to trust them.
+        let Ok(variables) = &self.variables else {
+            return;
+        };
+        if variables.is_empty() {
+            status["variables"] = Value::Null;
+        } else {
+            status["variables"] = json!(variables);
+        }
+        if self.outdated_refs.is_ok() {
+            status["observedGeneration"] = json!(generation);
+        }
+    }
+
+    fn variables_condition(&self) -> NewCondition {
+        match &self.variables {
+            Ok(_) => NewCondition::new(VARIABLES_READY, True, "VariablesReady"),
+            Err(failure) => NewCondition::new(VARIABLES_READY, False, "VariableDiscoveryFailed")
+                .with_message(failure),
+        }
+    }
+
+    fn ref_versions_condition(&self) -> NewCondition {
+        match &self.outdated_refs {
+            Ok(lines) if lines.is_empty() => {
+                NewCondition::new(REF_VERSIONS, True, "RefVersionsUpToDate")
+            }
+            Ok(lines) => {
+                let lines = lines.join("\n");
+                let message =
+                    format!("These templateRefs do not use the latest apiVersion:\n{lines}");
+                NewCondition::new(REF_VERSIONS, False, "RefVersionsNotUpToDate")
+                    .with_message(message)
+            }
+            Err(failure) => {
+                NewCondition::new(REF_VERSIONS, Unknown, "InternalError").with_message(failure)
+            }
+        }
+    }
+}
+
+/// Only an error in the variables counts here, so that a mistake elsewhere in the class does not keep the webhooks from
+/// checking Clusters' variables.
 fn variables(class: &Class) -> Result<Vec<Value>, Failure> {
-    let is_about_variables = |problem: &&Diagnostic| {
-        let pointer = problem
-            .location
-            .as_ref()
-            .map_or("", |location| &location.pointer);
-        problem.severity == Severity::Error
-            && (pointer.starts_with("/spec/variables")
-                || pointer.ends_with("/discoverVariablesExtension"))
-    };
-    let problems: Diagnostics = class
-        .diagnostics()
-        .iter()
-        .filter(is_about_variables)
-        .cloned()
-        .collect();
-    if problems.is_empty() {
+    let mut errors = Diagnostics::default();
+    for diagnostic in class.diagnostics().iter() {
+        if diagnostic.severity == Severity::Error && is_about_variables(diagnostic) {
+            errors.push(diagnostic.clone());
+        }
+    }
+    if errors.is_empty() {
         Ok(class.variables().status())
     } else {
-        Err(problems.into())
+        Err(errors.into())
     }
+}
+
+fn is_about_variables(diagnostic: &Diagnostic) -> bool {
+    let Some(location) = &diagnostic.location else {
+        return false;
+    };
+    location.pointer.starts_with("/spec/variables")
+        || location.pointer.ends_with("/discoverVariablesExtension")
 }

@@ -20,7 +20,8 @@ use rustls::{
     },
 };
 
-use super::{Cause, provider};
+use super::crypto::provider;
+use crate::error::Cause;
 
 pub(super) type Certificates = Vec<CertificateDer<'static>>;
 type Der<'a> = CertificateDer<'a>;
@@ -33,13 +34,11 @@ struct Bundle<Verifier: ?Sized> {
 }
 
 pub(crate) fn for_servers(roots: Certificates) -> Result<Arc<dyn ServerCertVerifier>, Cause> {
-    Ok(beside(
-        WebPkiServerVerifier::builder_with_provider(store(&roots), provider()).build()?,
-        roots,
-    ))
+    let chains = WebPkiServerVerifier::builder_with_provider(store(&roots), provider()).build()?;
+    Ok(beside(chains, roots))
 }
 
-/// What `chains` accepts, and `roots` themselves.
+/// Gives a verifier that accepts whatever `chains` accepts, and also a server that presents one of `roots` itself.
 pub(super) fn beside(
     chains: Arc<dyn ServerCertVerifier>,
     roots: Certificates,

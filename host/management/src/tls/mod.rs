@@ -1,9 +1,9 @@
 //! TLS that trusts what Cluster API and kubectl trust.
 
 pub(crate) mod bundle;
+mod crypto;
 
 use std::{
-    error::Error,
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -11,18 +11,16 @@ use std::{
 
 use rustls::{
     ClientConfig, ServerConfig,
-    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::WebPkiClientVerifier,
 };
 use rustls_platform_verifier::{BuilderVerifierExt, Verifier};
 
 use self::bundle::Certificates;
-use crate::with_causes;
+pub use self::crypto::provider;
+use crate::{error::Cause, with_causes};
 
 const PROTOCOLS: [&[u8]; 2] = [b"h2", b"http/1.1"];
-
-type Cause = Box<dyn Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TlsError {
@@ -46,32 +44,14 @@ impl From<kube::Error> for TlsError {
     }
 }
 
-/// The cryptography of every TLS connection. The first call makes it the default, which HTTP clients rely on.
-pub fn provider() -> Arc<CryptoProvider> {
-    if CryptoProvider::get_default().is_none() {
-        // Fails only if another thread was faster.
-        #[expect(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but kube is built with it"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-    }
-    CryptoProvider::get_default()
-        .expect("a provider is installed")
-        .clone()
-}
-
 /// Trusts the system's roots and the PEM bundle.
 pub fn system_and(ca: Option<&[u8]>) -> Result<ClientConfig, TlsError> {
-    let roots = ca
-        .map(certificates)
-        .transpose()
-        .map_err(TlsError::Bundle)?
-        .unwrap_or_default();
-    let verifier = bundle::beside(
-        Arc::new(Verifier::new_with_extra_roots(roots.clone(), provider())?),
-        roots,
-    );
+    let roots = match ca {
+        Some(pem) => certificates(pem).map_err(TlsError::Bundle)?,
+        None => Vec::new(),
+    };
+    let system = Verifier::new_with_extra_roots(roots.clone(), provider())?;
+    let verifier = bundle::beside(Arc::new(system), roots);
     let builder =
         ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     Ok(builder
@@ -87,10 +67,14 @@ pub fn client_config(
 ) -> Result<ClientConfig, TlsError> {
     let builder =
         ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
-    let builder = match ca.map(|pem| certificates(pem).and_then(bundle::for_servers)) {
-        Some(verifier) => builder
-            .dangerous()
-            .with_custom_certificate_verifier(verifier.map_err(TlsError::Bundle)?),
+    let builder = match ca {
+        Some(pem) => {
+            let roots = certificates(pem).map_err(TlsError::Bundle)?;
+            let verifier = bundle::for_servers(roots).map_err(TlsError::Bundle)?;
+            builder
+                .dangerous()
+                .with_custom_certificate_verifier(verifier)
+        }
         None => builder.with_platform_verifier()?,
     };
     let mut config = match identity {
@@ -128,25 +112,26 @@ fn with_identity<T>(
     key: &Path,
     build: impl FnOnce(Certificates, PrivateKeyDer<'static>) -> Result<T, rustls::Error>,
 ) -> Result<T, TlsError> {
-    let private = |pem: &[u8]| {
-        PrivateKeyDer::from_pem_slice(pem).or(Err("it does not hold a PEM private key".into()))
-    };
-    let built = build(read(chain, certificates)?, read(key, private)?);
+    let built = build(read(chain, certificates)?, read(key, private_key)?);
     built.map_err(|cause| TlsError::Identity(chain.into(), key.into(), cause))
 }
 
 fn read<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T, Cause>) -> Result<T, TlsError> {
-    fs::read(path)
-        .map_err(Cause::from)
-        .and_then(|pem| parse(&pem))
-        .map_err(|cause| TlsError::File(path.into(), cause))
+    let parsed = match fs::read(path) {
+        Ok(pem) => parse(&pem),
+        Err(error) => Err(error.into()),
+    };
+    parsed.map_err(|cause| TlsError::File(path.into(), cause))
 }
 
 fn certificates(pem: &[u8]) -> Result<Certificates, Cause> {
-    let found = CertificateDer::pem_slice_iter(pem)
-        .collect::<Result<Vec<_>, _>>()
-        .ok();
-    found
-        .filter(|found| !found.is_empty())
-        .ok_or_else(|| "it does not hold PEM certificates".into())
+    let parsed: Result<Certificates, _> = CertificateDer::pem_slice_iter(pem).collect();
+    match parsed {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => Err("it does not hold PEM certificates".into()),
+    }
+}
+
+fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, Cause> {
+    PrivateKeyDer::from_pem_slice(pem).map_err(|_| "it does not hold a PEM private key".into())
 }

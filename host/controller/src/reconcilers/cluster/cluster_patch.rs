@@ -1,66 +1,72 @@
-//! The Cluster's fields that are written by plain patches, so that no later apply can drop them.
+//! The Cluster's fields that are written by merge patches, so that no later apply can drop them.
 
-use capi_topology::{Due, Endpoint, Group, json::text, keys};
+use capi_management::view::metadata;
+use capi_topology::{Due, Endpoint, Group, keys};
 use serde_json::{Value, json};
 
 use super::snapshot::{CREATING, Work};
-use crate::object::without_finalizer;
+use crate::{effect::finalizers_without, view::ClusterView};
 
-/// For the `latest` Cluster, once the plan that was made for the `planned` one has been carried out.
+/// Gives the patch for the `latest` Cluster, once the plan that was made for the `planned` one has been carried out.
 pub(super) fn patch(latest: &Value, planned: &Value, work: &Work) -> Option<Value> {
     let mut patch = Value::Null;
-    if let Some(endpoint) = missing_endpoint(latest, work) {
+    add_endpoint(latest, work, &mut patch);
+    // The rest follows from the topology that was planned for. A newer one gets a pass of its own.
+    if ClusterView(latest).topology() == ClusterView(planned).topology() {
+        add_defaults(latest, work, &mut patch);
+        remove_leftovers(latest, work, &mut patch);
+    }
+    if patch.is_null() {
+        return None;
+    }
+    Some(patch)
+}
+
+/// Gives the patch that records that a hook has passed. If the Cluster's version or its pending hooks have changed
+/// since the handlers were asked, their answer no longer applies and nothing is recorded.
+pub(super) fn hook_passed(latest: &Value, asked_about: &Value, due: &Due) -> Option<Value> {
+    if ClusterView(latest).topology_version() != ClusterView(asked_about).topology_version() {
+        return None;
+    }
+    let pending_now = metadata(latest).annotation(keys::PENDING_HOOKS);
+    let pending_then = metadata(asked_about).annotation(keys::PENDING_HOOKS);
+    if pending_now != pending_then {
+        return None;
+    }
+    Some(json!({"metadata": {"annotations": due.marks}}))
+}
+
+fn add_endpoint(cluster: &Value, work: &Work, patch: &mut Value) {
+    if !ClusterView(cluster).has_control_plane_endpoint()
+        && let Some(endpoint) = Endpoint::find(cluster, &work.current.objects)
+        && endpoint.is_ready
+    {
         patch["spec"]["controlPlaneEndpoint"] = json!(endpoint);
     }
-    // The rest follows from the topology that was planned for. A newer one gets a pass of its own.
-    if latest["spec"]["topology"] == planned["spec"]["topology"] {
-        add_defaults(latest, work, &mut patch);
-        clear_what_applies_left(latest, work, &mut patch);
-    }
-    (!patch.is_null()).then_some(patch)
 }
 
-/// Writes down that a hook has passed, unless the Cluster has meanwhile come to need another question.
-pub(super) fn marks(latest: &Value, asked_about: &Value, due: &Due) -> Option<Value> {
-    let [now, then] = [latest, asked_about].map(|it| {
-        (
-            &it["spec"]["topology"]["version"],
-            &it["metadata"]["annotations"][keys::PENDING_HOOKS],
-        )
-    });
-    (now == then).then(|| json!({"metadata": {"annotations": due.marks}}))
-}
-
-fn missing_endpoint(cluster: &Value, work: &Work) -> Option<Endpoint> {
-    let own = &cluster["spec"]["controlPlaneEndpoint"];
-    let is_unset = text(&own["host"]).is_empty() && own["port"].as_u64().unwrap_or(0) == 0;
-    Endpoint::find(cluster, &work.current.objects).filter(|endpoint| is_unset && endpoint.is_ready)
-}
-
-/// A default that is stored stays when the class's changes. The webhook stores none while the class has no status.
+/// Stores the defaults of variables, so that they stay when the class's defaults change. Stock's defaulting webhook
+/// usually does this, but not while the class has no status.
 fn add_defaults(cluster: &Value, work: &Work, patch: &mut Value) {
-    let defaulted = work.cluster.object()["spec"]["topology"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    for (field, value) in
-        defaulted.filter(|(field, value)| cluster["spec"]["topology"][field] != **value)
-    {
-        patch["spec"]["topology"][field] = value.clone();
+    let stored = ClusterView(cluster).topology();
+    let Some(defaulted) = ClusterView(work.cluster.object()).topology().as_object() else {
+        return;
+    };
+    for (field, value) in defaulted {
+        if stored[field] != *value {
+            patch["spec"]["topology"][field] = value.clone();
+        }
     }
 }
 
-/// An apply removes only what `capi-topology` alone owns, which a restored Cluster may no longer record.
-fn clear_what_applies_left(cluster: &Value, work: &Work, patch: &mut Value) {
-    let has_step = |cluster: &Value| {
-        cluster["metadata"]["annotations"]
-            .get(keys::UPGRADE_STEP)
-            .is_some()
-    };
+/// Removes what the apply should have removed. An apply removes only the fields that `capi-topology` alone owns, and a
+/// Cluster that was restored from a backup may no longer record that.
+fn remove_leftovers(cluster: &Value, work: &Work, patch: &mut Value) {
+    let has_step = |cluster: &Value| metadata(cluster).annotation(keys::UPGRADE_STEP).is_some();
     if has_step(cluster) && !has_step(&work.plan.desired.objects[&Group::Cluster.main()]) {
         patch["metadata"]["annotations"][keys::UPGRADE_STEP] = Value::Null;
     }
-    if let Some(removal) = without_finalizer(cluster, CREATING) {
-        patch["metadata"]["finalizers"] = removal["metadata"]["finalizers"].clone();
+    if let Some(others) = finalizers_without(cluster, CREATING) {
+        patch["metadata"]["finalizers"] = json!(others);
     }
 }

@@ -1,7 +1,8 @@
-//! From a snapshot to what must happen, in order. Pure.
+//! Turns a snapshot into the effects that must follow, in order. It makes no request.
 
 use std::time::Duration;
 
+use capi_management::view::metadata;
 use capi_topology::{Action, Change, Group, Part, Release, Slot, WorkerKind};
 use serde_json::{Value, json};
 
@@ -12,10 +13,10 @@ use super::{
 };
 use crate::{
     effect::{Effect, RESYNC},
-    object::{has_finalizer, without_finalizer},
+    view::ClusterView,
 };
 
-/// No watch covers the Nodes of a pool.
+/// While a pool upgrades, the Cluster is reconciled this often, because no watch covers its Nodes.
 const NODE_POLL: Duration = Duration::from_secs(10);
 
 pub(super) fn decide(snapshot: &Snapshot, release: Release) -> Vec<Effect<'_>> {
@@ -25,7 +26,7 @@ pub(super) fn decide(snapshot: &Snapshot, release: Release) -> Vec<Effect<'_>> {
         held_by_stock,
         unused,
     } = snapshot;
-    let mut effects = self::release(held_by_stock);
+    let mut effects = remove_stock_finalizers(held_by_stock);
     match situation {
         Situation::Failed(failure, staging) => {
             if let Some(staging) = staging {
@@ -42,10 +43,10 @@ pub(super) fn decide(snapshot: &Snapshot, release: Release) -> Vec<Effect<'_>> {
                 &message,
             ));
         }
-        Situation::HookDue(round) => {
-            effects.push(Effect::Call(round));
+        Situation::HookDue(call) => {
+            effects.push(Effect::Call(call));
             effects.push(Effect::annotate(stored, |latest| {
-                cluster_patch::marks(latest, stored, &round.due)
+                cluster_patch::hook_passed(latest, stored, &call.due)
             }));
             effects.push(Effect::StartOverIfChanged);
         }
@@ -53,9 +54,7 @@ pub(super) fn decide(snapshot: &Snapshot, release: Release) -> Vec<Effect<'_>> {
         Situation::Deleting(Some(block)) => effects.push(report::deleting(stored, Some(block))),
         Situation::Deleting(None) => {
             effects.extend(unused.iter().map(Effect::Delete));
-            effects.push(Effect::annotate(stored, |latest| {
-                without_finalizer(latest, CREATING)
-            }));
+            effects.push(Effect::remove_finalizer(stored, CREATING));
             effects.push(report::deleting(stored, None));
         }
         Situation::Planned(work) => {
@@ -75,12 +74,12 @@ pub(super) fn decide(snapshot: &Snapshot, release: Release) -> Vec<Effect<'_>> {
             effects.push(report::progress(stored, work));
         }
     }
-    effects.push(Effect::ComeBack(next_look(situation)));
+    effects.push(Effect::ComeBack(next_run(situation)));
     effects
 }
 
-fn next_look(situation: &Situation) -> Duration {
-    let mut delays = Vec::new();
+fn next_run(situation: &Situation) -> Duration {
+    let mut delays = vec![RESYNC];
     match situation {
         Situation::Creating(block) | Situation::Deleting(Some(block)) => delays.push(block.delay),
         Situation::Planned(work) => {
@@ -88,73 +87,87 @@ fn next_look(situation: &Situation) -> Duration {
             if work.plan.progress.upgrading.iter().any(is_pool) {
                 delays.push(NODE_POLL);
             }
-            delays.extend(work.block.as_ref().map(|block| block.delay));
-            delays.extend(work.staging.as_ref().and_then(Staging::time_left));
+            if let Some(block) = &work.block {
+                delays.push(block.delay);
+            }
+            if let Some(time_left) = work.staging.as_ref().and_then(Staging::time_left) {
+                delays.push(time_left);
+            }
         }
         _ => {}
     }
-    delays.into_iter().fold(RESYNC, Duration::min)
+    delays.into_iter().min().unwrap_or(RESYNC)
 }
 
-pub(super) fn release(held: &HeldByStock) -> Vec<Effect<'_>> {
-    held.iter()
-        .map(|(worker, finalizer)| {
-            Effect::annotate(worker, |latest| without_finalizer(latest, finalizer))
-        })
-        .collect()
+pub(super) fn remove_stock_finalizers(held: &HeldByStock) -> Vec<Effect<'_>> {
+    let mut effects = Vec::new();
+    for (worker, finalizer) in held {
+        effects.push(Effect::remove_finalizer(worker, finalizer));
+    }
+    effects
 }
 
 fn writes<'a>(stored: &Value, work: &'a Work) -> Vec<Effect<'a>> {
-    let actions = &work.plan.actions;
+    let mut effects = Vec::new();
+    let linking = linking_action(&work.plan.actions);
+    if let Some(linking) = linking
+        && !metadata(stored).has_finalizer(CREATING)
+    {
+        effects.push(Effect::Apply(with_creating_finalizer(linking)));
+    }
+
+    for action in &work.plan.actions {
+        if let Some(desired) = &action.desired {
+            let mut on_failure = None;
+            if action.slot.group == Group::ControlPlane {
+                on_failure = linking.and_then(with_infrastructure_ref);
+            }
+            effects.push(Effect::Write {
+                action,
+                desired,
+                on_failure,
+            });
+        } else if let Some(current) = &action.current {
+            // Templates are not deleted here. A later pass sweeps them, once nothing refers to them.
+            if matches!(action.slot.part, Part::Main | Part::HealthCheck) {
+                effects.push(Effect::Delete(current));
+            }
+        }
+    }
+    effects
+}
+
+/// If the plan creates the infrastructure cluster or the control plane, this gives the later action on the Cluster that
+/// sets the references to them.
+fn linking_action(actions: &[Action]) -> Option<&Action> {
     let creates = |slot: Slot| {
         actions
             .iter()
             .any(|action| action.slot == slot && action.change == Change::Create)
     };
-    let is_creation = creates(Group::Infrastructure.main()) || creates(Group::ControlPlane.main());
-    let on_cluster = actions
+    if !creates(Group::Infrastructure.main()) && !creates(Group::ControlPlane.main()) {
+        return None;
+    }
+    actions
         .iter()
-        .find(|action| is_creation && action.slot.group == Group::Cluster);
-
-    let hold = on_cluster
-        .filter(|_| !has_finalizer(stored, CREATING))
-        .map(held);
-    let effects = actions.iter().filter_map(|action| {
-        match (action.desired.as_deref(), action.current.as_deref()) {
-            (Some(desired), _) => {
-                let otherwise = on_cluster
-                    .filter(|_| action.slot.group == Group::ControlPlane)
-                    .and_then(half_made);
-                Some(Effect::Write {
-                    action,
-                    desired,
-                    otherwise,
-                })
-            }
-            // What these refer to is swept once nothing uses it.
-            (None, current) => current
-                .filter(|_| matches!(action.slot.part, Part::Main | Part::HealthCheck))
-                .map(Effect::Delete),
-        }
-    });
-    hold.map(Effect::Apply).into_iter().chain(effects).collect()
+        .find(|action| action.slot.group == Group::Cluster)
 }
 
-/// The Cluster's fields as they are, with [`CREATING`].
-fn held(on_cluster: &Action) -> Value {
-    let mut body = on_cluster.current.as_deref().cloned().unwrap_or_default();
+/// Gives a body with the Cluster's fields as they are, and with the finalizer [`CREATING`].
+fn with_creating_finalizer(linking: &Action) -> Value {
+    let mut body = linking.current.as_deref().cloned().unwrap_or_default();
     body["metadata"]["finalizers"] = json!([CREATING]);
     body
 }
 
-/// The stock controller would not know the infrastructure cluster by its name, and would make another.
-fn half_made(on_cluster: &Action) -> Option<Value> {
-    let (mut body, reference) = (
-        held(on_cluster),
-        &on_cluster.desired.as_ref()?["spec"]["infrastructureRef"],
-    );
-    (body["spec"]["infrastructureRef"] != *reference).then(|| {
-        body["spec"]["infrastructureRef"] = reference.clone();
-        body
-    })
+/// Gives the body to apply if the control plane cannot be created: one that at least refers to the infrastructure
+/// cluster. If the stock controller took over without that reference, it would create a second infrastructure cluster.
+fn with_infrastructure_ref(linking: &Action) -> Option<Value> {
+    let reference = ClusterView(linking.desired.as_ref()?).infrastructure_ref();
+    let mut body = with_creating_finalizer(linking);
+    if ClusterView(&body).infrastructure_ref() == reference {
+        return None;
+    }
+    body["spec"]["infrastructureRef"] = reference.clone();
+    Some(body)
 }

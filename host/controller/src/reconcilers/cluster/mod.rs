@@ -11,15 +11,16 @@ mod snapshot;
 mod staging;
 mod unused;
 
-use capi_topology::{Key, class_of};
+use capi_topology::Key;
 
 use crate::{execute::Pass, failure::Failure, job::Outcome};
 
-/// `follow` is told the Cluster's class before that is read, so that no change to it can be missed.
-pub(crate) fn reconcile(pass: &Pass<'_>, follow: &dyn Fn(Key)) -> Result<Outcome, Failure> {
-    let Some(snapshot) = read::read(pass, &|cluster| follow(class_of(cluster)))? else {
+/// `subscribe` asks to be woken when a class changes. It is called with the Cluster's class before that is read, so that
+/// no change to the class can be missed.
+pub(crate) fn reconcile(pass: &Pass<'_>, subscribe: &dyn Fn(Key)) -> Result<Outcome, Failure> {
+    let Some(snapshot) = read::read(pass, subscribe)? else {
         let held = read::held_by_stock(pass)?;
-        return pass.execute(None, decide::release(&held));
+        return pass.execute(None, decide::remove_stock_finalizers(&held));
     };
     let cluster = &*snapshot.stored;
     let effects = decide::decide(&snapshot, pass.context.options.release);
@@ -29,7 +30,7 @@ pub(crate) fn reconcile(pass: &Pass<'_>, follow: &dyn Fn(Key)) -> Result<Outcome
     };
     match pass.execute(Some(cluster), report::failure(cluster, &failure)) {
         Ok(_) => Ok(Outcome::Failed),
-        // The first failure is the one to tell of, and the second is counted as a failed write.
+        // The first failure is the one to report, and the second is counted as a failed write.
         Err(_) => Err(failure),
     }
 }

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use capi_hooks::LifecycleHook::{self, AfterControlPlaneInitialized, BeforeClusterCreate};
-use capi_management::{Collection, DryRun};
+use capi_hooks::LifecycleHook::{AfterControlPlaneInitialized, BeforeClusterCreate};
+use capi_management::{
+    Collection,
+    view::{has_topology, metadata},
+};
 use capi_topology::{
-    Cluster, Controller, Current, Due, Missing, Objects, Planner, Topology, UpgradeProgress,
-    class_of, is_deleting, is_paused, json::text,
+    Cluster, Controller, Current, Due, Key, Missing, Objects, Planner, Topology, UpgradeProgress,
+    class_of, is_deleting, is_paused,
 };
 use serde_json::Value;
 
@@ -16,11 +19,11 @@ use super::{
     unused::{WORKER_KINDS, control_plane, keep_class_templates, unused},
 };
 use crate::{
+    comparison::Comparison,
     execute::Pass,
     failure::Failure,
-    lifecycle::{self, Round},
-    object::{has_finalizer, pause},
-    settled::Comparison,
+    lifecycle::HookCall,
+    view::{ClassView, pause_message},
 };
 
 /// The stock topology controllers hold deleted objects with these until they have removed their templates.
@@ -36,13 +39,9 @@ const STOCK_FINALIZERS: [(&str, &str); 2] = [
 /// lost may be in no cache yet, and deciding without it would repeat it.
 ///
 /// `None` if there is no such Cluster with a topology.
-pub(super) fn read(pass: &Pass<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Snapshot>, Failure> {
-    let comparison = Comparison {
-        dry_run: DryRun(pass.context.api.clone()),
-        settled: &pass.memory.settled,
-        differences: Default::default(),
-    };
-    let Some(cached) = read_caches(pass, &comparison, follow)? else {
+pub(super) fn read(pass: &Pass<'_>, subscribe: &dyn Fn(Key)) -> Result<Option<Snapshot>, Failure> {
+    let comparison = Comparison::new(&pass.context.api, &pass.memory.no_op_applies);
+    let Some(cached) = read_caches(pass, &comparison, subscribe)? else {
         return Ok(None);
     };
     if !has_writes(&cached) {
@@ -51,7 +50,7 @@ pub(super) fn read(pass: &Pass<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Sn
     if let Err(failure) = refresh(pass, &cached) {
         return Ok(Some(failed(pass, cached, failure)));
     }
-    let Some(mut fresh) = read_caches(pass, &comparison, follow)? else {
+    let Some(mut fresh) = read_caches(pass, &comparison, subscribe)? else {
         return Ok(None);
     };
     if let Err(failure) = keep_class_templates(pass.context, pass.key, &mut fresh.unused) {
@@ -63,13 +62,13 @@ pub(super) fn read(pass: &Pass<'_>, follow: &dyn Fn(&Value)) -> Result<Option<Sn
 fn read_caches(
     pass: &Pass<'_>,
     comparison: &Comparison<'_>,
-    follow: &dyn Fn(&Value),
+    subscribe: &dyn Fn(Key),
 ) -> Result<Option<Snapshot>, Failure> {
     let cluster = pass.context.cache.get(pass.key, None)?;
-    let Some(stored) = cluster.filter(|cluster| cluster["spec"]["topology"].is_object()) else {
+    let Some(stored) = cluster.filter(|cluster| has_topology(cluster)) else {
         return Ok(None);
     };
-    follow(&stored);
+    subscribe(class_of(&stored));
 
     let mut reader = Reader {
         pass,
@@ -93,7 +92,7 @@ fn read_caches(
 fn has_writes(snapshot: &Snapshot) -> bool {
     let has_actions = match &snapshot.situation {
         Situation::Planned(work) => !work.plan.actions.is_empty(),
-        Situation::Deleting(None) => has_finalizer(&snapshot.stored, CREATING),
+        Situation::Deleting(None) => metadata(&snapshot.stored).has_finalizer(CREATING),
         _ => false,
     };
     has_actions || !snapshot.unused.is_empty()
@@ -112,7 +111,7 @@ fn failure_of(pass: &Pass<'_>, cluster: &Value, failure: Failure) -> Situation {
     Situation::Failed(failure, staging.map(Box::new))
 }
 
-/// What it has found before a failure is still acted on.
+/// It collects its findings in fields, so that those from before a failure are still acted on.
 struct Reader<'a> {
     pass: &'a Pass<'a>,
     stored: &'a Arc<Value>,
@@ -124,7 +123,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn situation(&mut self) -> Result<Situation, Failure> {
         let context = self.pass.context;
-        if let Some(cause) = pause(self.stored) {
+        if let Some(cause) = pause_message(self.stored) {
             return Ok(Situation::Paused(cause));
         }
         self.held_by_stock = held_by_stock(self.pass)?;
@@ -136,9 +135,7 @@ impl Reader<'_> {
         let Some(class) = context.cache.get(&key, None)? else {
             return Err(Failure::NoClass(Box::new(key)));
         };
-        let is_reconciled =
-            class["status"]["observedGeneration"] == class["metadata"]["generation"];
-        if is_paused(&class) && !is_reconciled {
+        if is_paused(&class) && !ClassView(&class).is_reconciled() {
             return Ok(Situation::ClassPaused(key));
         }
         self.plan(&class)
@@ -146,13 +143,13 @@ impl Reader<'_> {
 
     fn deletion(&mut self) -> Result<Situation, Failure> {
         if let Some(due) = Due::before_deletion(self.stored) {
-            return match self.pass.memory.answers.block(&due) {
+            return match self.pass.memory.hook_answers.block(&due) {
                 Some(block) => Ok(Situation::Deleting(Some(block))),
                 None => hook_due(self.pass, due),
             };
         }
         // Cluster API deletes what a Cluster refers to, and the garbage collector what it owns.
-        if has_finalizer(self.stored, CREATING) {
+        if metadata(self.stored).has_finalizer(CREATING) {
             self.unused = unused(self.pass.context, self.stored, None)?;
         }
         Ok(Situation::Deleting(None))
@@ -172,13 +169,10 @@ impl Reader<'_> {
         };
 
         // Hooks come before patches, which may need what a hook prepares.
-        let answers = &pass.memory.answers;
+        let answers = &pass.memory.hook_answers;
         let mut block = None;
-        for due in Due::all(
-            &cluster,
-            &current,
-            &UpgradeProgress::compute(&topology, &current)?,
-        ) {
+        let progress = UpgradeProgress::compute(&topology, &current)?;
+        for due in Due::all(&cluster, &current, &progress) {
             let is_creation = due.hook == BeforeClusterCreate;
             // BeforeClusterCreate has no annotation of its own, and pending-hooks may have been copied with the
             // manifest, so also require a call that passed.
@@ -193,7 +187,7 @@ impl Reader<'_> {
             }
         }
 
-        pass.memory.settled.keep_only(&current);
+        pass.memory.no_op_applies.keep_only(&current);
         let mut planner = Planner::new(topology, Controller::Host, cache, self.comparison);
         let mut plan = planner.plan(&current, block.as_ref().map(|block| block.hook))?;
         let mut staging = Staging::new(self.stored, class, compiled.revision?)?;
@@ -212,22 +206,15 @@ impl Reader<'_> {
 }
 
 fn hook_due(pass: &Pass<'_>, due: Due) -> Result<Situation, Failure> {
-    let handlers = handlers(pass, due.hook)?;
-    Ok(Situation::HookDue(Box::new(Round { due, handlers })))
-}
-
-fn handlers(pass: &Pass<'_>, hook: LifecycleHook) -> Result<Vec<String>, Failure> {
-    let context = pass.context;
-    let configs = Collection::extension_configs();
-    let candidates = context.cache.mentioning(configs, hook.into())?;
-    lifecycle::handlers(hook, candidates, &context.configs, &pass.key.namespace)
+    let call = HookCall::new(due, &pass.key.namespace, pass.context)?;
+    Ok(Situation::HookDue(Box::new(call)))
 }
 
 pub(super) fn held_by_stock(pass: &Pass<'_>) -> Result<HeldByStock, Failure> {
     let mut held = Vec::new();
     for (kind, finalizer) in STOCK_FINALIZERS {
         for worker in pass.context.cache.of_cluster(kind, pass.key)? {
-            if is_deleting(&worker) && pause(&worker).is_none() {
+            if is_deleting(&worker) && pause_message(&worker).is_none() {
                 held.push((worker, finalizer));
             }
         }
@@ -257,10 +244,13 @@ fn refresh(pass: &Pass<'_>, snapshot: &Snapshot) -> Result<(), Failure> {
     let Some(class) = cache.get(&class_of(&snapshot.stored), None)? else {
         return Ok(());
     };
-    for part in ["infrastructure", "controlPlane"] {
-        let template = &class["spec"][part]["templateRef"];
-        let kind = text(&template["kind"]).trim_end_matches("Template");
-        let collection = Collection::new(text(&template["apiVersion"]), kind, namespace);
+    let class = ClassView(&class);
+    for template in [
+        class.infrastructure_template(),
+        class.control_plane_template(),
+    ] {
+        let kind = template.kind.trim_end_matches("Template");
+        let collection = Collection::new(template.api_version, kind, namespace);
         if let Err(error) = cache.refresh_members(collection, pass.key)
             && !error.is_not_found()
         {

@@ -1,10 +1,15 @@
 //! The Cluster's status: the `TopologyReconciled` condition, with the stock controller's reasons, and the upgrade plan.
 
-use capi_topology::{Group, Wait, WorkerKind};
-use serde_json::{Map, Value, json};
+use capi_topology::{
+    Group, Wait, WorkerKind,
+    view::ConditionStatus::{False, True},
+};
+use serde_json::{Value, json};
 
 use super::{snapshot::Work, staging::Staging};
-use crate::{condition::Condition, effect::Effect, failure::Failure, lifecycle::Block};
+use crate::{
+    condition::NewCondition, effect::Effect, failure::Failure, lifecycle::Block, view::ClusterView,
+};
 
 const TOPOLOGY_RECONCILED: &str = "TopologyReconciled";
 
@@ -13,7 +18,9 @@ pub(super) fn not_reconciled<'a>(
     reason: &'static str,
     message: &str,
 ) -> Effect<'a> {
-    Condition::fails(TOPOLOGY_RECONCILED, reason, message).set_on(cluster)
+    NewCondition::new(TOPOLOGY_RECONCILED, False, reason)
+        .with_message(message)
+        .set_on(cluster)
 }
 
 pub(super) fn creating<'a>(cluster: &'a Value, block: &Block) -> Effect<'a> {
@@ -25,102 +32,125 @@ pub(super) fn creating<'a>(cluster: &'a Value, block: &Block) -> Effect<'a> {
 }
 
 pub(super) fn deleting<'a>(cluster: &'a Value, block: Option<&Block>) -> Effect<'a> {
-    let cause = block
-        .map(|block| format!(". {}", blocking("delete", block)))
-        .unwrap_or_default();
-    not_reconciled(cluster, "Deleting", &format!("Cluster is deleting{cause}"))
+    let message = match block {
+        Some(block) => format!("Cluster is deleting. {}", blocking("delete", block)),
+        None => "Cluster is deleting".to_owned(),
+    };
+    not_reconciled(cluster, "Deleting", &message)
 }
 
-/// In stock's words, which people and alerts look for.
+/// These are stock's words, because people and alerts look for them.
 fn blocking(action: &str, block: &Block) -> String {
     format!("Following hooks are blocking {action}: {block}")
 }
 
 /// A failure gets one Event, however often it repeats.
 pub(super) fn failure<'a>(cluster: &'a Value, failure: &'a Failure) -> Vec<Effect<'a>> {
-    let condition = Condition::fails(TOPOLOGY_RECONCILED, "ReconcileFailed", failure);
-    let is_news = !condition.is_known_to(cluster);
+    let condition =
+        NewCondition::new(TOPOLOGY_RECONCILED, False, "ReconcileFailed").with_message(failure);
+    let is_new = !condition.is_reported_by(cluster);
     let mut effects = vec![condition.set_on(cluster)];
-    if is_news {
+    if is_new {
         effects.push(Effect::Warn(failure));
     }
     effects
 }
 
+/// Gives the condition of a Cluster that has nothing left to write for now.
 pub(super) fn progress<'a>(cluster: &'a Value, work: &Work) -> Effect<'a> {
-    let (waiting, upgrading) = (&work.plan.progress.waiting, &work.plan.progress.upgrading);
-    if let Some((group, Wait::Refused(why))) = waiting
-        .iter()
-        .find(|(_, wait)| matches!(wait, Wait::Refused(_)))
-    {
-        return Effect::Fail(Failure::Left(group.clone(), why));
+    for (group, wait) in &work.plan.progress.waiting {
+        if let Wait::Refused(why) = wait {
+            return Effect::Fail(Failure::Left(group.clone(), why));
+        }
     }
-    let held = work
-        .staging
-        .as_ref()
-        .and_then(Staging::hold)
-        .map(|hold| format!("A change would replace machines, and the Cluster {hold}"));
-    let is_at_rest = upgrading.is_empty() && work.block.is_none();
-    let is_only_deferred = is_at_rest && waiting.values().all(|wait| *wait == Wait::Deferred);
-    let reason = match waiting.keys().next() {
-        None if is_at_rest => {
-            // Any reason but a failure's leaves the Cluster Available.
-            let waits = held.map(|held| not_reconciled(cluster, "RolloutWaiting", &held));
-            return waits.unwrap_or_else(|| {
-                Condition::holds(TOPOLOGY_RECONCILED, "ReconcileSucceeded").set_on(cluster)
-            });
+    if let Some(reason) = upgrade_reason(work) {
+        return not_reconciled(cluster, reason, &upgrade_message(work));
+    }
+    if let Some(message) = rollout_message(work) {
+        // Cluster API keeps a Cluster Available for any reason but that of a failure.
+        return not_reconciled(cluster, "RolloutWaiting", &message);
+    }
+    NewCondition::new(TOPOLOGY_RECONCILED, True, "ReconcileSucceeded").set_on(cluster)
+}
+
+/// It is `None` if no upgrade is under way or waiting.
+fn upgrade_reason(work: &Work) -> Option<&'static str> {
+    let progress = &work.plan.progress;
+    let is_only_deferred = progress.upgrading.is_empty()
+        && work.block.is_none()
+        && progress
+            .waiting
+            .values()
+            .all(|wait| *wait == Wait::Deferred);
+    if !is_only_deferred {
+        return Some("ClusterUpgrading");
+    }
+    let first_deferred = progress.waiting.keys().next()?;
+    match first_deferred {
+        Group::Worker(WorkerKind::Deployment, _) => Some("MachineDeploymentsUpgradeDeferred"),
+        Group::Worker(WorkerKind::Pool, _) => Some("MachinePoolsUpgradeDeferred"),
+        _ => Some("ClusterUpgrading"),
+    }
+}
+
+fn upgrade_message(work: &Work) -> String {
+    let version = work.cluster.version();
+    let mut lines = vec![format!("Cluster is upgrading to {version}")];
+    if let Some(block) = &work.block {
+        lines.push(format!("  * {}", blocking("upgrade", block)));
+    }
+    for group in &work.plan.progress.upgrading {
+        if work.current.unobserved.contains(group) {
+            lines.push(format!(
+                "  * {group} may be upgrading: only its Nodes can tell, and the controller lacks --read-nodes"
+            ));
+        } else {
+            lines.push(format!("  * {group} is upgrading"));
         }
-        Some(Group::Worker(WorkerKind::Deployment, _)) if is_only_deferred => {
-            "MachineDeploymentsUpgradeDeferred"
-        }
-        Some(Group::Worker(WorkerKind::Pool, _)) if is_only_deferred => {
-            "MachinePoolsUpgradeDeferred"
-        }
-        _ => "ClusterUpgrading",
-    };
-    let mut lines = vec![format!(
-        "Cluster is upgrading to {}",
-        work.cluster.version()
-    )];
-    lines.extend(
-        work.block
-            .iter()
-            .map(|block| format!("  * {}", blocking("upgrade", block))),
-    );
-    lines.extend(upgrading.iter().map(|group| match work.current.unobserved.contains(group) {
-        true => format!("  * {group} may be upgrading: only its Nodes can tell, and the controller lacks --read-nodes"),
-        false => format!("  * {group} is upgrading"),
-    }));
-    lines.extend(
-        waiting
-            .iter()
-            .map(|(group, wait)| format!("  * {group} waits: {wait}")),
-    );
-    lines.extend(held);
-    not_reconciled(cluster, reason, &lines.join("\n"))
+    }
+    for (group, wait) in &work.plan.progress.waiting {
+        lines.push(format!("  * {group} waits: {wait}"));
+    }
+    if let Some(message) = rollout_message(work) {
+        lines.push(message);
+    }
+    lines.join("\n")
+}
+
+/// It is `None` unless a staged rollout holds the Cluster back.
+fn rollout_message(work: &Work) -> Option<String> {
+    let hold = work.staging.as_ref().and_then(Staging::hold)?;
+    Some(format!(
+        "A change would replace machines, and the Cluster {hold}"
+    ))
 }
 
 /// Since 1.14 the status lists the versions that are still to be applied.
 pub(super) fn upgrade_plan<'a>(cluster: &'a Value, work: &Work) -> Effect<'a> {
-    let plan = |steps: &[String]| {
-        let steps: Vec<Value> = steps
-            .iter()
-            .map(|version| json!({"version": version}))
-            .collect();
-        json!(Some(steps).filter(|steps| !steps.is_empty()))
-    };
     let steps = &work.plan.progress.steps;
-    let plans = [
-        ("controlPlane", plan(&steps.control_plane)),
-        ("workers", plan(&steps.workers)),
-    ];
+    let control_plane = version_list(&steps.control_plane);
+    let workers = version_list(&steps.workers);
     Effect::annotate(cluster, move |latest| {
-        let outdated = plans
-            .iter()
-            .filter(|(part, plan)| latest["status"][part]["upgradePlan"] != *plan);
-        let status: Map<_, _> = outdated
-            .map(|(part, plan)| (part.to_string(), json!({"upgradePlan": plan})))
-            .collect();
-        (!status.is_empty()).then(|| json!({"status": status}))
+        let latest = ClusterView(latest);
+        let mut status = Value::Null;
+        if *latest.control_plane_upgrade_plan() != control_plane {
+            status["controlPlane"] = json!({"upgradePlan": control_plane});
+        }
+        if *latest.workers_upgrade_plan() != workers {
+            status["workers"] = json!({"upgradePlan": workers});
+        }
+        if status.is_null() {
+            return None;
+        }
+        Some(json!({"status": status}))
     })
+}
+
+/// An empty list becomes null, which removes the field in a merge patch.
+fn version_list(versions: &[String]) -> Value {
+    if versions.is_empty() {
+        return Value::Null;
+    }
+    let entries = versions.iter().map(|version| json!({"version": version}));
+    entries.collect()
 }

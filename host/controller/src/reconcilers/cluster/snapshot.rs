@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::staging::Staging;
 use crate::{
     failure::Failure,
-    lifecycle::{Block, Round},
+    lifecycle::{Block, HookCall},
 };
 
 /// A finalizer that a Cluster has while its infrastructure cluster or control plane may exist without a reference,
@@ -20,6 +20,7 @@ pub(super) const CREATING: &str = "capi-wasm/creating";
 pub(super) type HeldByStock = Vec<(Arc<Value>, &'static str)>;
 
 pub(super) struct Snapshot {
+    /// The Cluster as the API server has it, without the defaults of its variables.
     pub(super) stored: Arc<Value>,
     pub(super) situation: Situation,
     pub(super) held_by_stock: HeldByStock,
@@ -28,12 +29,15 @@ pub(super) struct Snapshot {
 }
 
 pub(super) enum Situation {
+    /// It holds the message that says why.
     Paused(String),
     /// Its class has changed while paused.
     ClassPaused(Key),
     /// Nothing else is planned until the hook has answered.
-    HookDue(Box<Round>),
+    HookDue(Box<HookCall>),
+    /// `BeforeClusterCreate` blocks.
     Creating(Block),
+    /// It holds the block of `BeforeClusterDelete`, or `None` once that hook has passed.
     Deleting(Option<Block>),
     /// With its part in a staged rollout, if its class could be read and asks for one.
     Failed(Failure, Option<Box<Staging>>),
@@ -44,6 +48,7 @@ pub(super) struct Work {
     pub(super) cluster: Cluster,
     pub(super) current: Current,
     pub(super) plan: Plan,
+    /// The upgrade hook that blocks, if one does.
     pub(super) block: Option<Block>,
     /// `None` if its class has no stages.
     pub(super) staging: Option<Staging>,

@@ -4,59 +4,47 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use capi_management::{Collection, managers::Managers};
-use capi_topology::{
-    Desired, Group, Key, Objects, is_deleting,
-    json::{items, text},
-    templates_of,
-};
+use capi_management::{Collection, managers::Managers, view::metadata};
+use capi_topology::{Desired, Group, Key, Objects, is_deleting, templates_of};
 use kube::api::ListParams;
 use serde_json::Value;
 
-use crate::{context::Context, failure::Failure};
+use crate::{
+    context::Context,
+    failure::Failure,
+    view::{ClusterView, provider_references},
+};
 
 pub(super) const WORKER_KINDS: [&str; 3] = ["MachineDeployment", "MachinePool", "MachineSet"];
-/// Where Clusters, control planes of either contract and workers refer to providers' objects.
-const REFERENCES: [&str; 6] = [
-    "/spec/infrastructureRef",
-    "/spec/controlPlaneRef",
-    "/spec/machineTemplate/infrastructureRef",
-    "/spec/machineTemplate/spec/infrastructureRef",
-    "/spec/template/spec/bootstrap/configRef",
-    "/spec/template/spec/infrastructureRef",
-];
 
-/// What is `desired` stays even if nothing refers to it yet, for the next attempt to find.
+/// A `desired` object counts as used even if nothing refers to it yet, so that the next attempt can find it.
 pub(super) fn unused(
     context: &Context,
     cluster: &Arc<Value>,
     desired: Option<&Desired>,
 ) -> Result<Vec<Value>, Failure> {
-    let (cache, key) = (&context.cache, Key::of(cluster));
-    let mut holders: Vec<_> = control_plane(context, cluster, desired)?
-        .into_iter()
-        .chain([cluster.clone()])
-        .collect();
-    for kind in WORKER_KINDS {
-        holders.extend(cache.of_cluster(kind, &key)?);
+    let cache = &context.cache;
+    let cluster_key = Key::of(cluster);
+    let holders = holders(context, cluster, desired)?;
+    let mut used = BTreeSet::new();
+    for holder in &holders {
+        used.extend(provider_references(holder));
     }
-    let mut used: BTreeSet<Key> = holders
-        .iter()
-        .flat_map(|holder| references(holder))
-        .collect();
-    // An old MachineSet may be the last to name a kind. If it is no longer served, it has no objects.
-    used.iter()
-        .filter_map(|key| cache.any_collection(key).ok())
-        .for_each(|collection| cache.watch(collection));
-    used.extend(
-        desired
-            .iter()
-            .flat_map(|desired| desired.objects.values())
-            .map(|object| Key::of(object)),
-    );
+    // Only watched kinds are searched below, and an old MachineSet may be the last object to name its template's kind.
+    // A kind that is no longer served has no objects, so that error is ignored.
+    for key in &used {
+        if let Ok(collection) = cache.any_collection(key) {
+            cache.watch(collection);
+        }
+    }
+    if let Some(desired) = desired {
+        for object in desired.objects.values() {
+            used.insert(Key::of(object));
+        }
+    }
 
     let mut unused = Vec::new();
-    for (key, object) in cache.provider_objects(&key) {
+    for (key, object) in cache.provider_objects(&cluster_key) {
         if !used.contains(&key)
             && is_ours_alone(&object, cluster)
             && !is_used_elsewhere(context, &key)?
@@ -64,20 +52,39 @@ pub(super) fn unused(
             unused.push(object);
         }
     }
-    // One that has outlived its deployment would go on remediating the Machines of the next, which has the same labels.
-    let is_for_a_holder = |check: &Key| {
-        holders
-            .iter()
-            .map(|it| Key::of(it))
-            .any(|it| it.name == check.name && !it.is("MachineSet"))
-    };
-    for check in cache.of_cluster("MachineHealthCheck", &key)? {
+    // A health check that outlived its deployment would go on to remediate the Machines of the next deployment, which
+    // has the same labels.
+    for check in cache.of_cluster("MachineHealthCheck", &cluster_key)? {
         let key = Key::of(&check);
-        if !used.contains(&key) && !is_for_a_holder(&key) && is_ours_alone(&check, cluster) {
+        if !used.contains(&key) && !has_target(&key, &holders) && is_ours_alone(&check, cluster) {
             unused.push(Arc::unwrap_or_clone(check));
         }
     }
     Ok(unused)
+}
+
+/// Gives the objects that hold references to providers' objects: the Cluster, its control plane and its workers.
+fn holders(
+    context: &Context,
+    cluster: &Arc<Value>,
+    desired: Option<&Desired>,
+) -> Result<Vec<Arc<Value>>, Failure> {
+    let mut holders = vec![cluster.clone()];
+    if let Some(control_plane) = control_plane(context, cluster, desired)? {
+        holders.push(control_plane);
+    }
+    for kind in WORKER_KINDS {
+        holders.extend(context.cache.of_cluster(kind, &Key::of(cluster))?);
+    }
+    Ok(holders)
+}
+
+/// A health check has the name of the control plane or deployment whose Machines it checks.
+fn has_target(check: &Key, holders: &[Arc<Value>]) -> bool {
+    holders.iter().any(|holder| {
+        let holder = Key::of(holder);
+        holder.name == check.name && !holder.is("MachineSet")
+    })
 }
 
 pub(super) fn control_plane(
@@ -85,37 +92,34 @@ pub(super) fn control_plane(
     cluster: &Value,
     desired: Option<&Desired>,
 ) -> Result<Option<Arc<Value>>, Failure> {
-    let Some(reference) = cluster["spec"].get("controlPlaneRef") else {
+    let Some(key) = ClusterView(cluster).control_plane_ref() else {
         return Ok(None);
     };
-    let key = Key::referred_to(reference, text(&cluster["metadata"]["namespace"]));
-    let collection =
-        match desired.and_then(|desired| desired.objects.get(&Group::ControlPlane.main())) {
-            Some(desired) => Collection::of(desired),
-            None => context.cache.any_collection(&key)?,
-        };
+    let desired = desired.and_then(|desired| desired.objects.get(&Group::ControlPlane.main()));
+    let collection = match desired {
+        Some(desired) => Collection::of(desired),
+        None => context.cache.any_collection(&key)?,
+    };
     Ok(context.cache.find(collection, &key)?)
 }
 
-/// By a class, or by a worker without this Cluster's label.
+/// Whether a class refers to the object, or a worker that lacks this Cluster's label does.
 fn is_used_elsewhere(context: &Context, key: &Key) -> Result<bool, Failure> {
     for kind in WORKER_KINDS {
-        let suspects = context
-            .cache
-            .mentioning(Collection::core(kind, Some(&key.namespace)), &key.name)?;
-        if suspects
-            .iter()
-            .flat_map(references)
-            .any(|used| used == *key)
-        {
-            return Ok(true);
+        let workers = Collection::core(kind, Some(&key.namespace));
+        for worker in context.cache.mentioning(workers, &key.name)? {
+            if provider_references(&worker).contains(key) {
+                return Ok(true);
+            }
         }
     }
     let classes = Collection::core("ClusterClass", Some(&key.namespace));
-    let suspects = context.cache.mentioning(classes, &key.name)?;
-    Ok(suspects
-        .iter()
-        .any(|class| templates_of(class).contains(key)))
+    for class in context.cache.mentioning(classes, &key.name)? {
+        if templates_of(&class).contains(key) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Takes out of `unused` what a class names. It asks the API server, as a class may be newer than any cache.
@@ -135,28 +139,22 @@ pub(super) fn keep_class_templates(
     Ok(())
 }
 
-fn references(holder: &Value) -> impl Iterator<Item = Key> {
-    let found = REFERENCES
-        .iter()
-        .filter_map(|pointer| holder.pointer(pointer));
-    found.map(|reference| Key::referred_to(reference, text(&holder["metadata"]["namespace"])))
-}
-
-/// Made by the topology for this very Cluster, and taken up by no controller.
+/// Whether the topology made the object for this very Cluster, and no other controller has taken it up.
 fn is_ours_alone(object: &Value, cluster: &Value) -> bool {
-    let (metadata, cluster) = (&object["metadata"], &cluster["metadata"]);
-    let is_this_clusters = match items(&metadata["ownerReferences"]) {
-        // An infrastructure cluster or control plane that is older belongs to an earlier Cluster of this name.
-        [] => {
-            text(&metadata["creationTimestamp"]) >= text(&cluster["creationTimestamp"])
-                && items(&metadata["finalizers"]).is_empty()
-        }
-        owners => {
-            owners.iter().any(|owner| owner["uid"] == cluster["uid"])
-                && owners.iter().all(|owner| owner["controller"] != true)
-        }
-    };
-    is_this_clusters
-        && matches!(Managers::of(object), Some(Managers::Topology { .. }))
-        && !is_deleting(object)
+    let is_applied_by_topology = matches!(Managers::of(object), Some(Managers::Topology { .. }));
+    if !is_applied_by_topology || is_deleting(object) {
+        return false;
+    }
+    let object = metadata(object);
+    let cluster = metadata(cluster);
+    let owners = object.owner_references();
+    if owners.is_empty() {
+        // A new infrastructure cluster or control plane has no owner yet. One that is older than the Cluster belongs to
+        // an earlier Cluster of this name, and one with a finalizer has been taken up by its provider.
+        return object.creation_timestamp() >= cluster.creation_timestamp()
+            && object.finalizers().is_empty();
+    }
+    let is_owned_by_cluster = owners.iter().any(|owner| owner.uid() == cluster.uid());
+    let has_controller = owners.iter().any(|owner| owner.is_controller());
+    is_owned_by_cluster && !has_controller
 }
