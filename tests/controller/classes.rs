@@ -82,13 +82,13 @@ fn a_cluster_waits_for_its_class_its_template_and_its_module_config_map() {
     patch["external"]["settings"] =
         json!({"module": reference, "sha256": capi_sandbox::digest(&bytes)});
     let mut objects = yaml_objects(include_str!("fixtures/class.yaml"));
-    objects
-        .iter_mut()
-        .for_each(|object| object["metadata"]["namespace"] = json!(site.namespace));
+    for object in &mut objects {
+        object["metadata"]["namespace"] = json!(site.namespace);
+    }
     objects.last_mut().unwrap()["spec"]["patches"][1] = patch;
-    objects[1..]
-        .iter()
-        .for_each(|object| drop(site.api.create(object)));
+    for object in &objects[1..] {
+        site.api.create(object);
+    }
     fails_with(&format!(
         "TestClusterTemplate {}/cluster does not exist",
         site.namespace
@@ -126,7 +126,8 @@ fn an_edit_to_a_paused_class_waits_until_it_is_resumed() {
 
 #[test]
 fn a_class_in_another_namespace_is_followed_but_not_written() {
-    let (library, site) = (Site::new(), Site::empty());
+    let library = Site::new();
+    let site = Site::empty();
     let mut cluster = site.new_cluster();
     cluster["spec"]["topology"]["classRef"]["namespace"] = json!(library.namespace);
     site.api.create(&cluster);

@@ -37,13 +37,17 @@ fn cases() -> Vec<Case> {
     let read = |folder: PathBuf| {
         let expected: Value =
             serde_json::from_slice(&fs::read(folder.join("expected.json")).ok()?).unwrap();
-        let [input, crds] = ["input.yaml", "crds.yaml"]
-            .map(|file| yaml_objects(&fs::read_to_string(folder.join(file)).unwrap()));
+        let objects_in = |file| yaml_objects(&fs::read_to_string(folder.join(file)).unwrap());
+        let input = objects_in("input.yaml");
+        let crds = objects_in("crds.yaml");
         let namespace = folder.file_name()?.to_str()?.to_owned();
         let is_old = input
             .iter()
             .any(|object| object["apiVersion"] == "cluster.x-k8s.io/v1beta1");
-        (!is_old).then(|| Case {
+        if is_old {
+            return None;
+        }
+        Some(Case {
             namespace,
             input,
             crds,
@@ -161,13 +165,17 @@ fn pruned(value: &Value, drops_empties: bool) -> Value {
             .map(|entry| pruned(entry, drops_empties))
             .collect(),
         Value::Object(fields) => {
-            let kept = fields.iter().filter_map(|(key, field)| {
+            let mut kept = serde_json::Map::new();
+            for (key, field) in fields {
                 let drops_empties = drops_empties || key == "metadata";
                 let field = pruned(field, drops_empties);
                 let is_empty = field == json!({}) || field == json!([]);
-                (!(field.is_null() || is_empty && drops_empties)).then(|| (key.clone(), field))
-            });
-            kept.collect()
+                let is_dropped = field.is_null() || (is_empty && drops_empties);
+                if !is_dropped {
+                    kept.insert(key.clone(), field);
+                }
+            }
+            Value::Object(kept)
         }
         other => other.clone(),
     }
@@ -175,7 +183,8 @@ fn pruned(value: &Value, drops_empties: bool) -> Value {
 
 /// What the topology decides. The webhook that stores a Cluster's variables lists them in any order.
 fn essence(object: &Value) -> Value {
-    let (metadata, spec) = (&object["metadata"], &object["spec"]);
+    let metadata = &object["metadata"];
+    let spec = &object["spec"];
     let mut essence = json!({
         "apiVersion": object["apiVersion"], "kind": object["kind"], "spec": spec,
         "metadata": {"name": metadata["name"], "namespace": metadata["namespace"], "labels": metadata["labels"], "annotations": metadata["annotations"]},
@@ -196,7 +205,8 @@ fn essence(object: &Value) -> Value {
 }
 
 fn problems(expected: &[Value], actual: &[Value]) -> Vec<String> {
-    let (wanted, got) = (by_role(expected), by_role(actual));
+    let wanted = by_role(expected);
+    let got = by_role(actual);
     if !wanted.keys().eq(got.keys()) || expected.len() != actual.len() {
         return vec![format!(
             "{} objects as {:?}, not {} as {:?}",
@@ -247,7 +257,8 @@ fn problems(expected: &[Value], actual: &[Value]) -> Vec<String> {
 #[test]
 #[ignore = "needs CAPI_CONFORMANCE and CAPI_CRDS"]
 fn every_v1beta2_case_is_applied_as_the_stock_controller_applied_it() {
-    let (cases, api) = (cases(), ApiServer::start(Audit::On));
+    let cases = cases();
+    let api = ApiServer::start(Audit::On);
     assert!(cases.len() >= 20, "only {} cases were found", cases.len());
     // The cases were recorded with schemaless providers.
     let crds = merged_crds(&cases);

@@ -61,7 +61,8 @@ fn creation_costs_one_apply_an_object_and_neither_rest_nor_a_restart_any() {
     assert_eq!(site.applies(), OBJECTS + 2);
 
     drop(controller);
-    let (changes, _controller) = (site.changes(), site.start());
+    let changes = site.changes();
+    let _controller = site.start();
     site.reconciled();
     site.reconciled();
     assert_eq!(site.applies(), OBJECTS + 2);

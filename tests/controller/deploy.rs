@@ -15,15 +15,13 @@ fn pod(file: &str) -> Value {
 }
 
 fn stock_manager(has_topology: bool) -> Value {
-    let (mut manager, labels) = (
-        named(
-            "apps/v1",
-            "Deployment",
-            "capi-system",
-            "capi-controller-manager",
-        ),
-        json!({"a": "b"}),
+    let mut manager = named(
+        "apps/v1",
+        "Deployment",
+        "capi-system",
+        "capi-controller-manager",
     );
+    let labels = json!({"a": "b"});
     let gates = format!("--feature-gates=ClusterTopology={has_topology},RuntimeSDK=true");
     let pod = json!({"containers": [{"name": "manager", "image": "manager", "args": [gates]}]});
     manager["spec"] = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
@@ -54,12 +52,10 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     // Its webhooks would reach the other tests.
     let api = &ApiServer::start(Audit::On);
     install_providers(api);
-    let (site, authority, certificates, port) = (
-        Site::on(api),
-        Authority::default(),
-        Scratch::default(),
-        free_port(),
-    );
+    let site = Site::on(api);
+    let authority = Authority::default();
+    let certificates = Scratch::default();
+    let port = free_port();
     site.add_class();
     authority.issue_for_loopback().write(certificates.path());
     api.apply(&manifests("../base/namespace.yaml")[0]);
@@ -67,10 +63,11 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     let files = items(&kustomization["resources"]).iter().map(text);
     let files =
         files.filter(|file| !["../base", "certificate.yaml", "webhook.yaml"].contains(file));
-    files
-        .chain(["read-nodes.yaml"])
-        .flat_map(manifests)
-        .for_each(|manifest| drop(api.apply(&manifest)));
+    for file in files.chain(["read-nodes.yaml"]) {
+        for manifest in manifests(file) {
+            api.apply(&manifest);
+        }
+    }
     let (manager, stock_webhooks) = install_stock(api);
     // The namespace enforces the restricted Pod Security Standard.
     let pod = pod("deployment.yaml");

@@ -11,9 +11,8 @@ fn kill_after_each_write(site: &Site, proxy: &Proxy, is_done: impl Fn() -> bool)
         proxy.mend();
         proxy.cut_after_write_to("cluster.x-k8s.io/");
         let mut controller = site.start_with(&proxy.kubeconfig);
-        if !controller.wait_until("it writes", |_| {
-            (proxy.is_cut() || is_done()).then(|| proxy.is_cut())
-        }) {
+        controller.wait_until("it writes", |_| (proxy.is_cut() || is_done()).then_some(()));
+        if !proxy.is_cut() {
             return kills;
         }
         drop(controller);
@@ -140,7 +139,8 @@ fn when_the_api_server_restarts_in_a_creation_and_in_a_rotation_the_same_process
     let api = ApiServer::start(Audit::Off);
     install_providers(&api);
     register_idle_webhooks(&api);
-    let (site, proxy) = (Site::on(&api), Proxy::to(&api));
+    let site = Site::on(&api);
+    let proxy = Proxy::to(&api);
     site.add_class();
     let _controller = Process::start(site.command(&proxy.kubeconfig).arg("--cluster-api=1.13"));
     let restart_at_the_cut = || {

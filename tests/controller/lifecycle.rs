@@ -112,7 +112,9 @@ fn each_hook_of_an_upgrade_holds_back_what_follows_it() {
         ("AfterWorkersUpgrade", [NEW; 3]),
         ("AfterClusterUpgrade", [NEW; 3]),
     ];
-    stages.iter().for_each(|(hook, _)| script.block(hook));
+    for (hook, _) in stages {
+        script.block(hook);
+    }
     site.edit_topology(json!({"version": NEW}));
     for (hook, expected) in stages {
         site.until(hook, || {
@@ -169,11 +171,9 @@ fn the_policy_ignore_excuses_a_handler_that_is_down_but_not_one_that_fails() {
     let site = Site::new();
     let (_extension, script, config) = register(&site);
     let mut handlers = config["status"]["handlers"].clone();
-    handlers
-        .as_array_mut()
-        .unwrap()
-        .iter_mut()
-        .for_each(|handler| handler["failurePolicy"] = "Ignore".into());
+    for handler in handlers.as_array_mut().unwrap() {
+        handler["failurePolicy"] = "Ignore".into();
+    }
     site.api
         .patch_status(&config, &json!({"handlers": handlers}));
     script.set(

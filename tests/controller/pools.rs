@@ -82,10 +82,8 @@ fn with_the_flag_each_pool_follows_the_nodes_of_the_one_before() {
 fn a_tenants_kubeconfig_cannot_name_a_file_or_a_program() {
     let (site, _controller) = upgrading(&["--read-nodes"], |site| store_kubeconfig(site, |_| {}));
     let scratch = capi_testkit::Scratch::default();
-    let (token, trace) = (
-        scratch.write("token", "host-token"),
-        scratch.path().join("ran"),
-    );
+    let token = scratch.write("token", "host-token");
+    let trace = scratch.path().join("ran");
     let program = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "touch", "args": [trace]});
     for user in [json!({"tokenFile": token}), json!({"exec": program})] {
         store_kubeconfig(&site, |kubeconfig| {

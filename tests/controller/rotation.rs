@@ -118,12 +118,14 @@ fn objects_that_only_carry_the_topologys_labels_are_never_deleted() {
 #[test]
 fn a_default_that_a_provider_adds_later_rotates_nothing() {
     let (site, controller) = Site::running();
-    let (generations, changes) = (site.generations(), site.changes());
+    let generations = site.generations();
+    let changes = site.changes();
     drop(controller);
     let _webhook = Webhook::start(&site, |request| {
-        match request["kind"]["kind"] == MACHINE_TEMPLATE {
-            true => Ok(json!([{"op": "add", "path": "/spec/template/spec/disk", "value": "ssd"}])),
-            false => Ok(json!([])),
+        if request["kind"]["kind"] == MACHINE_TEMPLATE {
+            Ok(json!([{"op": "add", "path": "/spec/template/spec/disk", "value": "ssd"}]))
+        } else {
+            Ok(json!([]))
         }
     });
     let _controller = site.start();

@@ -100,7 +100,8 @@ fn an_upgrade_is_taken_over_halfway_and_its_pending_marks_are_cleared_in_turn() 
 fn a_deployment_of_stocks_that_someone_deletes_takes_its_health_check_along() {
     let site = as_left_by_stock(&Site::running().0, OLD);
     site.play_providers();
-    let (_controller, deleted) = (site.start(), site.worker("md-0"));
+    let _controller = site.start();
+    let deleted = site.worker("md-0");
     site.reconciled();
     site.api.delete(&deleted);
     site.reconciled();

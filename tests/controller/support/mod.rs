@@ -67,22 +67,23 @@ pub(crate) fn install_providers(api: &ApiServer) {
         CONTROL_PLANE,
         "KubeadmConfig",
     ];
-    let mut crds = kinds
+    let crds = kinds
         .map(|kind| provider_crds(api_version(kind), kind, "v1beta2"))
         .concat();
     // Cluster API's real CRDs include kubeadm's, which lack only the contract label.
     let installed = api.list("apiextensions.k8s.io/v1", "CustomResourceDefinition", "");
-    crds.retain(|crd| {
-        let real = installed.iter().find(|real| name(real) == name(crd));
-        real.map(|real| {
+    let mut missing = Vec::new();
+    for crd in crds {
+        if let Some(real) = installed.iter().find(|real| name(real) == name(&crd)) {
             api.patch(
                 real,
                 &json!({"metadata": {"labels": crd["metadata"]["labels"]}}),
-            )
-        })
-        .is_none()
-    });
-    api.install_crds(&crds);
+            );
+        } else {
+            missing.push(crd);
+        }
+    }
+    api.install_crds(&missing);
 }
 
 pub(crate) fn host() -> Command {
@@ -184,7 +185,7 @@ impl<'a> Site<'a> {
         self.reconciled();
     }
 
-    /// A controller for this namespace, so far without a release or a word on leader election.
+    /// A controller for this namespace, to which the caller adds the release and the flags of leader election.
     pub(crate) fn command(&self, kubeconfig: &Path) -> Command {
         let mut command = controller_command(kubeconfig);
         command.args(["--namespace", &self.namespace]);

@@ -8,9 +8,9 @@ impl Site<'_> {
     /// Lets every provider finish what it has been asked for.
     pub(crate) fn play_providers(&self) {
         self.finish_control_plane();
-        self.workers()
-            .iter()
-            .for_each(|worker| self.finish_worker(worker));
+        for worker in self.workers() {
+            self.finish_worker(&worker);
+        }
     }
 
     pub(crate) fn finish_control_plane(&self) {
@@ -30,9 +30,9 @@ impl Site<'_> {
         self.api.apply(&machine);
         let mut node = json!({"kubeletVersion": machine["spec"]["version"]});
         let required = "architecture bootID containerRuntimeVersion kernelVersion kubeProxyVersion machineID operatingSystem osImage systemUUID";
-        required
-            .split(' ')
-            .for_each(|field| node[field] = json!("test"));
+        for field in required.split(' ') {
+            node[field] = json!("test");
+        }
         self.api.patch_status(&machine, &json!({"nodeInfo": node}));
     }
 

@@ -49,7 +49,8 @@ impl Proxy {
             .timeout(None)
             .build()
             .unwrap();
-        let (state, url) = (Arc::<Mutex<State>>::default(), api.url().to_owned());
+        let state = Arc::<Mutex<State>>::default();
+        let url = api.url().to_owned();
         let shared = state.clone();
         let port = http::serve(move |connection| relay(connection, &client, &url, &shared));
 
@@ -124,10 +125,8 @@ fn relay(
     if method != "GET" && !path.contains("dryRun") {
         // The lock keeps a second write from slipping past the cut.
         let mut state = state.lock().unwrap();
-        if let Some(throttled) = state
-            .throttled
-            .as_mut()
-            .filter(|_| path.contains("controlplanes"))
+        if path.contains("controlplanes")
+            && let Some(throttled) = &mut state.throttled
         {
             *throttled += 1;
             return write!(
@@ -139,51 +138,41 @@ fn relay(
             return Ok(());
         }
         let response = request.send().map_err(io::Error::other)?;
-        let (status, answer) = (
-            response.status(),
-            response.json::<Value>().map_err(io::Error::other)?,
-        );
+        let status = response.status();
+        let answer: Value = response.json().map_err(io::Error::other)?;
         let is_change = status.is_success()
             && (method == "DELETE"
                 || state
                     .revisions
                     .insert(text(&answer["metadata"]["resourceVersion"]).to_owned()));
-        state.is_cut = is_change
-            && state
-                .cut_after
-                .take_if(|part| path.contains(*part))
-                .is_some();
-        return if state.is_cut {
-            Ok(())
-        } else {
-            write!(connection, "{}{answer}", http::head(status.as_u16()))
-        };
+        if is_change && state.cut_after.is_some_and(|part| path.contains(part)) {
+            state.cut_after = None;
+            state.is_cut = true;
+            return Ok(());
+        }
+        return write!(connection, "{}{answer}", http::head(status.as_u16()));
     }
     if state.lock().unwrap().is_cut {
         return Ok(());
     }
-    let (mut response, mut buffer) = (request.send().map_err(io::Error::other)?, vec![0; 1 << 16]);
+    let mut response = request.send().map_err(io::Error::other)?;
+    let mut buffer = vec![0; 1 << 16];
     connection.write_all(http::head(response.status().as_u16()).as_bytes())?;
     loop {
         let length = response.read(&mut buffer)?;
-        while state
-            .lock()
-            .unwrap()
-            .dead_before
-            .is_some_and(|time| opened < time)
-        {
-            thread::park();
+        let dead_before = state.lock().unwrap().dead_before;
+        if dead_before.is_some_and(|time| opened < time) {
+            loop {
+                thread::park();
+            }
         }
         if length == 0 {
             return Ok(());
         }
-        if !(path.contains("watch=true")
-            && state
-                .lock()
-                .unwrap()
-                .silenced
-                .is_some_and(|part| path.contains(part)))
-        {
+        let silenced = state.lock().unwrap().silenced;
+        let is_silenced =
+            path.contains("watch=true") && silenced.is_some_and(|part| path.contains(part));
+        if !is_silenced {
             connection.write_all(&buffer[..length])?;
         }
     }

@@ -21,11 +21,12 @@ impl<'a> Webhook<'a> {
     ) -> Self {
         let server = Https::start(move |_, mut message| {
             let request = message["request"].take();
-            message["response"] = match if request["name"] == PROBE {
+            let verdict = if request["name"] == PROBE {
                 Err(PROBE)
             } else {
                 review(&request)
-            } {
+            };
+            message["response"] = match verdict {
                 Ok(patch) => {
                     json!({"allowed": true, "patchType": "JSONPatch", "patch": STANDARD.encode(patch.to_string())})
                 }
