@@ -42,7 +42,7 @@ spec:
         image: capi-wasm:0.1.0
         args:
         - controller
-        # The stock manager's release. Changing it can roll machines: run `host plan --live` first.
+        # This must be the stock manager's release. Changing it can roll machines, so run `host plan --live` first.
         - --cluster-api=1.13
         - --listen=:9443
         - --health-listen=:8080
@@ -69,7 +69,7 @@ spec:
           requests:
             cpu: 100m
             memory: 192Mi
-          # The sum in docs/serving.md.
+          # docs/serving.md explains how this adds up.
           limits:
             memory: 8704Mi
         securityContext:

@@ -1,4 +1,4 @@
-# The base stays: with its extension running, going back to the stock topology controller is one feature gate.
+# The base is included so that its extension can run the modules if you go back to the stock topology controller.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -4,7 +4,7 @@ metadata:
   name: capi-wasm-controller
   namespace: capi-wasm-system
 ---
-# Not Cluster API's aggregated role, which can read every Secret.
+# We do not use Cluster API's aggregated role, because that can read every Secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -29,11 +29,11 @@ rules:
 - apiGroups: [runtime.cluster.x-k8s.io]
   resources: [extensionconfigs]
   verbs: [get, list, watch]
-# Contracts and schemas.
+# The controller reads providers' contracts and schemas from their CRDs.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   verbs: [get, list, watch]
-# To check that the stock manager leaves topologies alone.
+# The controller checks that the stock manager leaves topologies alone.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingwebhookconfigurations]
   verbs: [list]
@@ -41,11 +41,11 @@ rules:
   resources: [deployments]
   resourceNames: [capi-controller-manager]
   verbs: [get]
-# For ExtensionConfigs' namespace selectors.
+# An ExtensionConfig selects namespaces by their labels.
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
-# Modules. RBAC cannot select by label; the host asks for labelled ConfigMaps only.
+# Modules can be kept in ConfigMaps. RBAC cannot select by label, but the controller asks only for labelled ones.
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [list, watch]

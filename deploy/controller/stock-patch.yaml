@@ -1,5 +1,5 @@
-# A strategic merge patch for capi-validating-webhook-configuration, and no part of the overlay.
-# With ClusterTopology=false these two would refuse every class and every topology.
+# This is a strategic merge patch for capi-validating-webhook-configuration. It is not part of the overlay.
+# With ClusterTopology=false these two webhooks would refuse every class and every topology.
 webhooks:
 - name: validation.cluster.cluster.x-k8s.io
   matchConditions:

@@ -5,7 +5,7 @@ metadata:
   annotations:
     cert-manager.io/inject-ca-from: capi-wasm-system/capi-wasm-controller-tls
 webhooks:
-# Takes over what stock-patch.yaml exempts from Cluster API's own webhooks.
+# This webhook takes over what stock-patch.yaml exempts from Cluster API's own webhooks.
 - name: topology.capi-wasm.cluster.x-k8s.io
   clientConfig:
     service: {name: capi-wasm-controller, namespace: capi-wasm-system, port: 443, path: /validate}
@@ -26,7 +26,7 @@ webhooks:
   failurePolicy: Fail
   sideEffects: None
   admissionReviewVersions: [v1]
-# Keeps a deleted Cluster whole until BeforeClusterDelete has passed.
+# This webhook keeps a deleted Cluster whole until BeforeClusterDelete has passed.
 - name: deletion.capi-wasm.cluster.x-k8s.io
   clientConfig:
     service: {name: capi-wasm-controller, namespace: capi-wasm-system, port: 443, path: /validate}
@@ -45,7 +45,8 @@ webhooks:
     resources: ["*"]
     operations: [DELETE]
     scope: Namespaced
-  # Cluster API starts with these. Rollouts and remediation delete other objects, and go on while the webhook is down.
+  # Cluster API deletes these first when it takes a Cluster apart. Rollouts and remediation delete other objects, so they
+  # go on while the webhook is down.
   matchConditions:
   - name: deleted-with-its-cluster
     expression: >-
