@@ -18,14 +18,17 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::read_within;
+use crate::size_limit::read_within;
 
+/// Makes `clusterctl move` take the ConfigMap along.
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
-const KEY: &str = "module.wasm.gz";
-/// In `data`, since a module must be alone in `binaryData`.
+const MODULE_KEY: &str = "module.wasm.gz";
+/// The signature bundle goes in `data`, because a module must be alone in `binaryData`.
 const BUNDLE_KEY: &str = "module.wasm.sigstore.json";
-/// The API server's limit on a ConfigMap's values.
+/// The API server's limit on a ConfigMap's values, in bytes.
 const CAPACITY: usize = 1 << 20;
+/// How much of the digest goes into the ConfigMap's name. It only tells versions apart; the pin checks the bytes.
+const NAME_DIGITS: usize = 12;
 
 #[derive(Debug, thiserror::Error)]
 #[error("it is {compressed} bytes when compressed, and a ConfigMap holds {CAPACITY}")]
@@ -41,11 +44,7 @@ pub fn pack(
     namespace: &str,
     moves: bool,
 ) -> Result<ConfigMap, TooLarge> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-    let compressed = encoder
-        .write_all(module)
-        .and_then(|()| encoder.finish())
-        .expect("memory takes any write");
+    let compressed = gzip(module);
     let size = compressed.len() + bundle.map_or(0, <[u8]>::len);
     if size > CAPACITY {
         return Err(TooLarge { compressed: size });
@@ -54,46 +53,56 @@ pub fn pack(
     if moves {
         labels.insert(MOVE_LABEL.to_owned(), String::new());
     }
-    // It cannot be changed, so the same module needs another name once it is signed.
+    // The ConfigMap is immutable, so the same module needs another name once it is signed.
     let digest = capi_sandbox::digest(&[module, bundle.unwrap_or_default()].concat());
-    Ok(ConfigMap {
+    let suffix = &digest.trim_start_matches("sha256:")[..NAME_DIGITS];
+    let binary_data = BTreeMap::from([(MODULE_KEY.to_owned(), ByteString(compressed))]);
+    let mut config_map = ConfigMap {
         metadata: ObjectMeta {
-            name: Some(format!(
-                "{stem}-{}",
-                &digest.trim_start_matches("sha256:")[..12]
-            )),
+            name: Some(format!("{stem}-{suffix}")),
             namespace: Some(namespace.to_owned()),
             labels: Some(labels),
             ..ObjectMeta::default()
         },
         immutable: Some(true),
-        binary_data: Some(BTreeMap::from([(KEY.to_owned(), ByteString(compressed))])),
-        data: bundle.map(|bundle| {
-            BTreeMap::from([(
-                BUNDLE_KEY.to_owned(),
-                String::from_utf8_lossy(bundle).into_owned(),
-            )])
-        }),
-    })
+        binary_data: Some(binary_data),
+        data: None,
+    };
+    if let Some(bundle) = bundle {
+        let text = String::from_utf8_lossy(bundle).into_owned();
+        config_map.data = Some(BTreeMap::from([(BUNDLE_KEY.to_owned(), text)]));
+    }
+    Ok(config_map)
 }
 
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+    encoder
+        .write_all(bytes)
+        .expect("writing to memory cannot fail");
+    encoder.finish().expect("writing to memory cannot fail")
+}
+
+/// The module's signature bundle, if the ConfigMap has one.
 pub(crate) fn bundle(config_map: &ConfigMap) -> Option<&[u8]> {
-    Some(config_map.data.as_ref()?.get(BUNDLE_KEY)?.as_bytes())
+    let text = config_map.data.as_ref()?.get(BUNDLE_KEY)?;
+    Some(text.as_bytes())
 }
 
 /// The module in a ConfigMap: its only binary value, compressed if the key ends in `.gz`.
 pub(crate) fn unpack(config_map: &ConfigMap, limit: u64) -> Result<Vec<u8>, String> {
-    match config_map.binary_data.iter().flatten().collect::<Vec<_>>()[..] {
-        [(key, ByteString(bytes))] if key.ends_with(".gz") => {
-            read_within(MultiGzDecoder::new(&bytes[..]), limit)
-                .map_err(|why| format!("cannot unpack {key}: {why}"))
-        }
-        [(_, ByteString(bytes))] => read_within(&bytes[..], limit),
-        _ => Err(
+    let entries: Vec<_> = config_map.binary_data.iter().flatten().collect();
+    let [(key, ByteString(bytes))] = entries[..] else {
+        return Err(
             "the ConfigMap must have exactly one key in binaryData, as `host pack` writes it"
                 .to_owned(),
-        ),
+        );
+    };
+    if !key.ends_with(".gz") {
+        return read_within(bytes.as_slice(), limit);
     }
+    let decoder = MultiGzDecoder::new(bytes.as_slice());
+    read_within(decoder, limit).map_err(|why| format!("cannot unpack {key}: {why}"))
 }
 
 /// Where `configmap://` references are looked up.
@@ -104,7 +113,7 @@ pub struct ConfigMaps {
     watch: Option<Arc<Watch>>,
 }
 
-/// Only metadata is kept: a module that no class names costs no memory.
+/// The watch keeps only metadata, so that a module that no class names costs no memory.
 struct Watch {
     seen: reflector::Store<PartialObjectMeta<ConfigMap>>,
     _task: AbortOnDropHandle<()>,
@@ -112,11 +121,12 @@ struct Watch {
 
 /// What is known of a ConfigMap without asking the API server.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Revision {
+pub(crate) enum ConfigMapVersion {
     /// Nothing is watching, so the first reading holds for the rest of the run.
     Fixed,
+    /// The resource version that the watch last reported.
     Seen(String),
-    /// Absent, or so new that the watch has not reported it.
+    /// The ConfigMap is absent, or so new that the watch has not reported it.
     Unseen,
 }
 
@@ -133,28 +143,33 @@ impl ConfigMaps {
     /// For a server: follows the cluster's labelled ConfigMaps. `changed` is told the reference of each that comes,
     /// changes or goes after the first list.
     pub fn watched(cluster: Client, changed: impl Fn(String) + Send + 'static) -> Self {
-        let ((seen, mut writer), mut is_listed) = (reflector::store(), false);
-        let api = Api::<PartialObjectMeta<ConfigMap>>::all(cluster.clone());
-        let task = spawn(follow(
-            "module ConfigMaps",
-            api,
-            watcher::Config::default().labels(MODULE_LABEL),
-            move |event| {
-                let Ok(mut event) = event else { return };
-                let mut reference = None;
-                if let Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) =
-                    &mut event
-                {
-                    (object.metadata.annotations, object.metadata.managed_fields) = (None, None);
-                    reference = object
-                        .namespace()
-                        .map(|namespace| format!("configmap://{namespace}/{}", object.name_any()));
+        let (seen, mut writer) = reflector::store();
+        let mut is_listed = false;
+        let on_event = move |event: Result<Event<PartialObjectMeta<ConfigMap>>, ApiError>| {
+            // `follow` logs the error and tries again.
+            let Ok(mut event) = event else { return };
+            let mut reference = None;
+            if let Event::InitApply(object) | Event::Apply(object) | Event::Delete(object) =
+                &mut event
+            {
+                // `kubectl apply` copies the whole module into an annotation.
+                object.metadata.annotations = None;
+                object.metadata.managed_fields = None;
+                if let Some(namespace) = object.namespace() {
+                    reference = Some(format!("configmap://{namespace}/{}", object.name_any()));
                 }
-                writer.apply_watcher_event(&event);
-                is_listed |= matches!(event, Event::InitDone);
-                reference.filter(|_| is_listed).map(&changed);
-            },
-        ));
+            }
+            writer.apply_watcher_event(&event);
+            if matches!(event, Event::InitDone) {
+                is_listed = true;
+            }
+            if is_listed && let Some(reference) = reference {
+                changed(reference);
+            }
+        };
+        let api = Api::<PartialObjectMeta<ConfigMap>>::all(cluster.clone());
+        let labelled = watcher::Config::default().labels(MODULE_LABEL);
+        let task = spawn(follow("module ConfigMaps", api, labelled, on_event));
         let watch = Watch {
             seen,
             _task: AbortOnDropHandle::new(task),
@@ -174,16 +189,19 @@ impl ConfigMaps {
         }
     }
 
-    pub(crate) fn revision(&self, namespace: &str, name: &str) -> Revision {
+    pub(crate) fn version(&self, namespace: &str, name: &str) -> ConfigMapVersion {
         let Some(watch) = &self.watch else {
-            return Revision::Fixed;
+            return ConfigMapVersion::Fixed;
         };
-        let seen = watch.seen.get(&ObjectRef::new(name).within(namespace));
-        seen.and_then(|object| object.metadata.resource_version.clone())
-            .map_or(Revision::Unseen, Revision::Seen)
+        let object = watch.seen.get(&ObjectRef::new(name).within(namespace));
+        match object.and_then(|object| object.resource_version()) {
+            Some(resource_version) => ConfigMapVersion::Seen(resource_version),
+            None => ConfigMapVersion::Unseen,
+        }
     }
 
     pub(crate) async fn get(&self, namespace: &str, name: &str) -> Result<ConfigMap, String> {
+        // A file may leave the namespace out, and of two objects with one name the later counts.
         let is_wanted = |object: &&Value| {
             let metadata = &object["metadata"];
             metadata["name"] == name
@@ -210,15 +228,12 @@ impl ConfigMaps {
         let only_ours = ListParams::default()
             .labels(MODULE_LABEL)
             .fields(&format!("metadata.name={name}"));
-        let found = Api::<ConfigMap>::namespaced(cluster.clone(), namespace)
+        let api = Api::<ConfigMap>::namespaced(cluster.clone(), namespace);
+        let list = api
             .list(&only_ours)
-            .await;
-        let found = found
+            .await
             .map_err(|error| format!("cannot read the ConfigMap: {}", ApiError::from(error)))?;
-        found
-            .items
-            .into_iter()
-            .next()
-            .ok_or_else(|| format!("there is no such ConfigMap with the label {MODULE_LABEL}"))
+        let found = list.items.into_iter().next();
+        found.ok_or_else(|| format!("there is no such ConfigMap with the label {MODULE_LABEL}"))
     }
 }

@@ -4,16 +4,17 @@ use std::{io, path::Path, time::SystemTime};
 
 use cap_std::{ambient_authority, fs::Dir};
 
-use crate::read_within;
+use crate::size_limit::read_within;
 
 pub(crate) struct Directory {
     folder: Dir,
+    /// The folder's path, for messages.
     shown: String,
 }
 
 /// Changes when a file is rewritten or replaced.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Stamp {
+pub(crate) struct FileVersion {
     length: u64,
     modified: Option<SystemTime>,
 }
@@ -26,7 +27,7 @@ impl Directory {
         Ok(Self { folder, shown })
     }
 
-    pub(crate) fn stamp(&self, path: &str) -> Result<Stamp, String> {
+    pub(crate) fn version(&self, path: &str) -> Result<FileVersion, String> {
         let metadata = self
             .folder
             .metadata(path)
@@ -34,21 +35,20 @@ impl Directory {
         if !metadata.is_file() {
             return Err("it is not a regular file".to_owned());
         }
-        Ok(Stamp {
+        Ok(FileVersion {
             length: metadata.len(),
             modified: metadata.modified().ok().map(|time| time.into_std()),
         })
     }
 
     pub(crate) fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>, String> {
-        // Opening a pipe would wait for a writer.
-        self.stamp(path)?;
-        read_within(
-            self.folder
-                .open(path)
-                .map_err(|error| self.explain(&error))?,
-            limit,
-        )
+        // Check first that it is a regular file, because opening a pipe would wait for a writer.
+        self.version(path)?;
+        let file = self
+            .folder
+            .open(path)
+            .map_err(|error| self.explain(&error))?;
+        read_within(file, limit)
     }
 
     fn explain(&self, error: &io::Error) -> String {

@@ -1,40 +1,37 @@
-//! Finds the module that a patch names, and keeps it compiled.
+//! Finds the module that a patch names, and keeps it compiled. Every command gets its modules this way.
 //!
-//! A patch's settings hold a *reference* (`module`: a file, a ConfigMap or an OCI artifact) and perhaps a *pin*
-//! (`sha256`: the digest of the module's bytes). A [`Store`] checks both against its [`Policy`], fetches the bytes,
-//! compares them with the pin and the [`Keys`], and only then compiles them. Every command gets its modules this way.
+//! # Data model
+//!
+//! - [`Wanted`] is a module as a patch's settings name it. It has a *reference* (`module`: a file, a ConfigMap or an
+//!   OCI artifact) and perhaps a *pin* (`sha256`: the digest of the module's bytes).
+//! - A *source* holds the bytes: a folder, [`ConfigMaps`] or [`Registries`].
+//! - The [`Policy`] says which references a class may use, and the [`Keys`] say who must have signed the bytes.
+//! - The [`Store`] turns a [`Wanted`] into a compiled module, and remembers the result.
+//!
+//! ```text
+//! Wanted ─▶ policy ─▶ loaded before? ─ no ─▶ fetch ─▶ signature ─▶ pin ─▶ compile
+//!           store.rs, on every call          loader.rs, once for all callers
+//! ```
 
 pub mod config_map;
 mod directory;
-mod in_use;
 mod loader;
+mod options;
 mod policy;
 mod reference;
 mod registry;
 mod signature;
+mod size_limit;
 mod store;
+mod weak_map;
 
 pub use capi_hooks::MODULE_SETTING;
 pub use config_map::ConfigMaps;
-pub use in_use::InUse;
+pub use options::Options;
 pub use policy::Policy;
-pub use reference::{PIN_SETTING, is_object_name};
+pub use reference::{PIN_SETTING, Wanted, is_object_name};
 pub use registry::{Registries, RegistryOptions};
 pub use signature::{Keys, bundle_beside};
-pub use store::{Options, Store, Wanted};
-
-fn too_large(limit: u64) -> String {
-    format!("it exceeds the module size limit of {limit} bytes (--max-module-size)")
-}
-
-/// Reads to the end, but stops as soon as there is more than a module may hold.
-pub fn read_within(reader: impl std::io::Read, limit: u64) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    let mut reader = reader.take(limit.saturating_add(1));
-    std::io::Read::read_to_end(&mut reader, &mut bytes).map_err(|error| error.to_string())?;
-    if bytes.len() as u64 > limit {
-        Err(too_large(limit))
-    } else {
-        Ok(bytes)
-    }
-}
+pub use size_limit::read_within;
+pub use store::Store;
+pub use weak_map::WeakMap;

@@ -1,4 +1,4 @@
-//! The slow path: fetch a module's bytes, check the pin, compile.
+//! The slow path: fetch a module's bytes, check their signature and pin, and compile them.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,24 +8,27 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 use tokio::{sync::Semaphore, time::timeout};
 
 use crate::{
-    ConfigMaps, InUse, Keys, Options, Policy, Registries, config_map,
+    config_map::{self, ConfigMaps},
     directory::Directory,
+    options::Options,
+    policy::Policy,
     reference::{PIN_SETTING, Reference},
-    registry,
-    signature::{BUNDLE_BYTES, BUNDLE_SUFFIX},
+    registry::{self, Registries},
+    signature::{BUNDLE_SUFFIX, Keys, MAX_BUNDLE_BYTES},
+    weak_map::WeakMap,
 };
 
-/// Bounds a source that trickles. The largest module arrives in this time at 1 Mbit/s.
+/// Ends a fetch from a source that trickles. The largest module arrives in this time at 1 Mbit/s.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
-
-/// The same bytes fail the same way, unless the machine was short of memory.
+/// The same bytes fail to compile in the same way, unless the machine was short of memory, so retries are rare.
 pub(crate) const RETRY_COMPILE_AFTER: Duration = Duration::from_secs(300);
-/// Each holds a module's bytes and a thread while it waits for the compiler.
-const LOADS_FOR_AN_OWNER: usize = 4;
-const REMEMBERED_FAILURES: u64 = 10_000;
+/// Each load holds a module's bytes and a thread while it waits for the compiler, so one owner gets only a few.
+const MAX_LOADS_PER_OWNER: usize = 4;
+/// A failure's message is at most about 4 KiB, so this bounds them all to about 40 MiB.
+const MAX_REMEMBERED_FAILURES: u64 = 10_000;
 
 pub(crate) enum LoadError {
-    /// The source may answer differently soon.
+    /// The source gave no acceptable bytes, but it may do so soon.
     Fetch(String),
     /// The bytes are at fault. The message names the module.
     Compile(String),
@@ -38,45 +41,45 @@ pub(crate) struct Loader {
     registries: Registries,
     pub(crate) policy: Policy,
     keys: Keys,
-    /// By digest, so that copies of a module share their code.
+    /// Compiled modules by digest, so that copies of a module share their code.
     pub(crate) compiled: Cache<String, Module>,
-    /// And their failure, so that a new name for the same bytes costs no new compilation.
-    failed: Cache<String, String>,
-    /// Those that someone is loading from.
-    owners: InUse<Semaphore>,
+    /// The compiler's errors by digest, so that a new name for the same bytes costs no new compilation.
+    compile_errors: Cache<String, String>,
+    /// Limits the loads of each owner. See [`Reference::owner`].
+    load_permits: WeakMap<Semaphore>,
 }
 
 impl Loader {
     pub(crate) fn new(options: Options) -> Result<Self, String> {
-        // A module heavier than the whole cache would be compiled again for every call.
-        let heaviest = u32::try_from(options.cache_bytes).unwrap_or(u32::MAX);
+        let directory = match &options.directory {
+            Some(path) => Some(Arc::new(Directory::open(path)?)),
+            None => None,
+        };
+        let cache_bytes = options.cache_bytes;
+        let weight = move |_: &String, module: &Module| {
+            // A module that weighed more than the whole cache would be compiled again for every call.
+            let bytes = module.code_size().min(cache_bytes);
+            u32::try_from(bytes).unwrap_or(u32::MAX)
+        };
         let compiled = Cache::builder()
-            .max_capacity(options.cache_bytes)
-            .weigher(move |_, module: &Module| {
-                u32::try_from(module.code_size())
-                    .unwrap_or(u32::MAX)
-                    .min(heaviest)
-            })
+            .max_capacity(cache_bytes)
+            .weigher(weight)
             .eviction_policy(EvictionPolicy::lru())
+            .build();
+        let compile_errors = Cache::builder()
+            .max_capacity(MAX_REMEMBERED_FAILURES)
+            .time_to_live(RETRY_COMPILE_AFTER)
             .build();
         Ok(Self {
             sandbox: options.sandbox,
-            directory: options
-                .directory
-                .as_deref()
-                .map(Directory::open)
-                .transpose()?
-                .map(Arc::new),
+            directory,
             config_maps: options.config_maps,
             registries: options.registries,
             policy: options.policy,
             keys: options.keys,
             compiled,
-            failed: Cache::builder()
-                .max_capacity(REMEMBERED_FAILURES)
-                .time_to_live(RETRY_COMPILE_AFTER)
-                .build(),
-            owners: InUse::default(),
+            compile_errors,
+            load_permits: WeakMap::default(),
         })
     }
 
@@ -91,65 +94,58 @@ impl Loader {
         reference: &str,
         pin: Option<&str>,
     ) -> Result<Module, LoadError> {
-        let owner = Reference::parse(reference)
-            .map_err(LoadError::Fetch)?
-            .owner()
-            .to_owned();
-        let _turn = self
-            .owners
-            .entry(&owner, || Semaphore::new(LOADS_FOR_AN_OWNER))
-            .acquire_owned()
-            .await;
-        let bytes = timeout(FETCH_TIMEOUT, self.fetch(reference)).await;
-        let bytes = bytes
-            .unwrap_or_else(|_| Err("fetching it took too long".to_owned()))
-            .map_err(LoadError::Fetch)?;
-        let (digest, bytes) = blocking(|| Ok((capi_sandbox::digest(&bytes), bytes)))
+        let source = Reference::parse(reference).map_err(LoadError::Fetch)?;
+        let owner = source.owner();
+        let permits = self
+            .load_permits
+            .get_or_insert_with(owner, || Semaphore::new(MAX_LOADS_PER_OWNER));
+        let _permit = permits.acquire().await;
+
+        let (digest, bytes) = self
+            .fetch_pinned(source, pin)
             .await
             .map_err(LoadError::Fetch)?;
-        if let Some(pin) = pin.filter(|pin| *pin != digest) {
-            return Err(LoadError::Fetch(format!(
-                "its digest is {digest}, but the setting {PIN_SETTING} pins {pin}"
-            )));
-        }
-        let (sandbox, compiled, failed) = (
-            self.sandbox.clone(),
-            self.compiled.clone(),
-            self.failed.clone(),
-        );
-        let reference = reference.to_owned();
-        blocking(move || {
-            // Callers with other references may share this compilation, so it goes by the digest.
-            let compile = || {
-                failed.get(&digest).map_or(Ok(()), Err)?;
-                let module = sandbox
-                    .compile_for(&owner, &digest, &bytes)
-                    .map_err(|error| error.message);
-                module.inspect_err(|message| failed.insert(digest.clone(), message.clone()))
-            };
-            let module = compiled.try_get_with_by_ref(&digest, compile);
-            compiled.run_pending_tasks();
-            module.map_err(|message| message.replacen(&digest, &reference, 1))
-        })
-        .await
-        .map_err(LoadError::Compile)
+        let compiled = self.compile(owner, digest.clone(), bytes).await;
+        compiled.map_err(|message| LoadError::Compile(message.replacen(&digest, reference, 1)))
     }
 
-    /// Only bytes that the keys vouch for.
-    async fn fetch(&self, reference: &str) -> Result<Vec<u8>, String> {
-        let (limit, keys) = (self.sandbox.limits().module_bytes, self.keys.clone());
-        match Reference::parse(reference)? {
+    /// The digest and the bytes of a module that matches its pin.
+    async fn fetch_pinned(
+        &self,
+        source: Reference<'_>,
+        pin: Option<&str>,
+    ) -> Result<(String, Vec<u8>), String> {
+        let Ok(fetched) = timeout(FETCH_TIMEOUT, self.fetch_signed(source)).await else {
+            return Err("fetching it took too long".to_owned());
+        };
+        let bytes = fetched?;
+        let (digest, bytes) = blocking(|| Ok((capi_sandbox::digest(&bytes), bytes))).await?;
+        if let Some(pin) = pin
+            && pin != digest
+        {
+            return Err(format!(
+                "its digest is {digest}, but the setting {PIN_SETTING} pins {pin}"
+            ));
+        }
+        Ok((digest, bytes))
+    }
+
+    /// The bytes of a module. If there are keys, one of them must have signed it.
+    async fn fetch_signed(&self, source: Reference<'_>) -> Result<Vec<u8>, String> {
+        let limit = self.sandbox.limits().module_bytes;
+        let keys = self.keys.clone();
+        match source {
             Reference::File(path) => {
-                let (directory, path) = (self.directory()?.clone(), path.to_owned());
+                let directory = self.directory()?.clone();
+                let path = path.to_owned();
                 blocking(move || {
                     let module = directory.read(&path, limit)?;
-                    let bundle = keys.are_required().then(|| {
-                        directory
-                            .read(&format!("{path}{BUNDLE_SUFFIX}"), BUNDLE_BYTES)
-                            .ok()
-                    });
-                    keys.check(&module, bundle.flatten().as_deref())
-                        .map(|()| module)
+                    if keys.are_required() {
+                        let bundle_path = format!("{path}{BUNDLE_SUFFIX}");
+                        let bundle = directory.read(&bundle_path, MAX_BUNDLE_BYTES).ok();
+                        keys.check(&module, bundle.as_deref())?;
+                    }
+                    Ok(module)
                 })
                 .await
             }
@@ -157,21 +153,49 @@ impl Loader {
                 let packed = self.config_maps.get(namespace, name).await?;
                 blocking(move || {
                     let module = config_map::unpack(&packed, limit)?;
-                    keys.check(&module, config_map::bundle(&packed))
-                        .map(|()| module)
+                    keys.check(&module, config_map::bundle(&packed))?;
+                    Ok(module)
                 })
                 .await
             }
-            Reference::Artifact(artifact) => {
-                let artifact = artifact.to_owned();
-                let artifact = blocking(move || registry::parse(&artifact)).await?;
+            Reference::Artifact(text) => {
+                let text = text.to_owned();
+                let artifact = blocking(move || registry::parse(&text)).await?;
                 self.policy.check_artifact(&artifact)?;
                 self.registries.pull(&artifact, limit, &keys).await
             }
         }
     }
+
+    /// Callers with other references may share this compilation, so the module and any error are named by the digest.
+    async fn compile(&self, owner: &str, digest: String, bytes: Vec<u8>) -> Result<Module, String> {
+        let owner = owner.to_owned();
+        let sandbox = self.sandbox.clone();
+        let compiled = self.compiled.clone();
+        let errors = self.compile_errors.clone();
+        blocking(move || {
+            let compile = || {
+                if let Some(message) = errors.get(&digest) {
+                    return Err(message);
+                }
+                match sandbox.compile_for(&owner, &digest, &bytes) {
+                    Ok(module) => Ok(module),
+                    Err(error) => {
+                        errors.insert(digest.clone(), error.message.clone());
+                        Err(error.message)
+                    }
+                }
+            };
+            let module = compiled.try_get_with_by_ref(&digest, compile);
+            // moka evicts lazily, and the memory of an evicted module should be freed now.
+            compiled.run_pending_tasks();
+            module.map_err(Arc::unwrap_or_clone)
+        })
+        .await
+    }
 }
 
+/// Runs work that reads files or computes for long, away from the async runtime's threads.
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {

@@ -1,6 +1,6 @@
 //! Which references a ClusterClass may use.
 
-use crate::PIN_SETTING;
+use crate::{reference::PIN_SETTING, registry::OciReference};
 
 #[derive(Clone, Debug)]
 pub enum Policy {
@@ -33,34 +33,30 @@ impl Policy {
                 "a ConfigMap must be pinned: add the setting {PIN_SETTING} that `host pack` prints"
             ));
         }
-        match class_namespace {
-            Some(own)
-                if own != namespace
-                    && !shared_namespaces.iter().any(|shared| shared == namespace) =>
-            {
-                Err(format!(
-                    "the ConfigMap must be in the ClusterClass's namespace ({own:?}) or in one named by --shared-namespace"
-                ))
-            }
-            _ => Ok(()),
+        let Some(own) = class_namespace else {
+            return Ok(());
+        };
+        let is_shared = shared_namespaces.iter().any(|shared| shared == namespace);
+        if own != namespace && !is_shared {
+            return Err(format!(
+                "the ConfigMap must be in the ClusterClass's namespace ({own:?}) or in one named by --shared-namespace"
+            ));
         }
+        Ok(())
     }
 
-    pub(crate) fn check_artifact(
-        &self,
-        artifact: &crate::registry::Reference,
-    ) -> Result<(), String> {
+    pub(crate) fn check_artifact(&self, artifact: &OciReference) -> Result<(), String> {
         let Self::Cluster {
             allowed_registries, ..
         } = self
         else {
             return Ok(());
         };
+        // With a slash after each, a prefix matches only whole host names and path segments.
         let repository = format!("{}/{}/", artifact.registry(), artifact.repository());
         let allows = |allowed: &String| {
-            repository
-                .strip_prefix(allowed.trim_end_matches('/'))
-                .is_some_and(|rest| rest.starts_with('/'))
+            let prefix = format!("{}/", allowed.trim_end_matches('/'));
+            repository.starts_with(&prefix)
         };
         if !allowed_registries.iter().any(allows) {
             let repository = repository.trim_end_matches('/');
@@ -68,13 +64,13 @@ impl Policy {
                 "the registry is not allowed: no --allow-registry covers {repository}"
             ));
         }
-        match artifact.digest() {
-            Some(_) => Ok(()),
-            None => Err(
+        if artifact.digest().is_none() {
+            return Err(
                 "a tag can move: name the module by digest (@sha256:...), as `host push` prints it"
                     .to_owned(),
-            ),
+            );
         }
+        Ok(())
     }
 }
 

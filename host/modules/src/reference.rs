@@ -1,7 +1,46 @@
-//! The two settings that name a module.
+//! The two settings that name a module: its reference and its pin.
+
+use capi_hooks::{Failure, MODULE_SETTING, Settings};
 
 /// The setting that pins a module's bytes.
 pub const PIN_SETTING: &str = "sha256";
+/// References are kept as cache keys and metric labels, and tenants choose them, so their size needs a bound.
+const MAX_REFERENCE_BYTES: usize = 1024;
+/// Kubernetes' limit on an object's name.
+const MAX_NAME_BYTES: usize = 253;
+
+/// A module as a patch names it.
+#[derive(Clone, Copy, Debug)]
+pub struct Wanted<'a> {
+    pub reference: &'a str,
+    pub pin: Option<&'a str>,
+    /// `None` waives the check of a ConfigMap's namespace, for DiscoverVariables, which does not say who is calling.
+    pub class_namespace: Option<&'a str>,
+}
+
+impl<'a> Wanted<'a> {
+    pub fn from_settings(
+        settings: &'a Settings,
+        class_namespace: Option<&'a str>,
+    ) -> Result<Self, Failure> {
+        let reference = settings.get(MODULE_SETTING).map_or("", String::as_str);
+        if reference.is_empty() {
+            return Err(Failure::new(format!(
+                "the patch names no module: add `{MODULE_SETTING}` to its external.settings"
+            )));
+        }
+        if reference.len() > MAX_REFERENCE_BYTES {
+            return Err(Failure::new(format!(
+                "the setting {MODULE_SETTING} is over {MAX_REFERENCE_BYTES} bytes long"
+            )));
+        }
+        Ok(Self {
+            reference,
+            pin: settings.get(PIN_SETTING).map(String::as_str),
+            class_namespace,
+        })
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reference<'a> {
@@ -31,17 +70,18 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// Whoever can put modules there: a namespace, the first folder in a registry, or the operator.
+    /// Who can put modules there: a namespace, the first folder in a registry, or the operator, whose name is empty.
+    /// Owners take turns at loading, so that one with many modules cannot keep the others waiting.
     pub(crate) fn owner(self) -> &'a str {
         match self {
             Self::File(_) => "",
             Self::ConfigMap { namespace, .. } => namespace,
             Self::Artifact(artifact) => {
                 let repository = artifact.split('@').next().unwrap_or(artifact);
-                repository
-                    .match_indices('/')
-                    .nth(1)
-                    .map_or(repository, |(end, _)| &repository[..end])
+                match repository.match_indices('/').nth(1) {
+                    Some((second_slash, _)) => &repository[..second_slash],
+                    None => repository,
+                }
             }
         }
     }
@@ -50,7 +90,7 @@ impl<'a> Reference<'a> {
 /// Whether the text has the form of a Kubernetes name, and so is safe in a URL or a field selector.
 pub fn is_object_name(text: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.len() <= 253
+    text.len() <= MAX_NAME_BYTES
         && text.starts_with(is_plain)
         && text.chars().all(|c| is_plain(c) || c == '-' || c == '.')
 }

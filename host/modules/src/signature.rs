@@ -11,10 +11,13 @@ use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer,
 use serde_json::Value;
 use webpki::{RawPublicKeyEntity, ring};
 
+use crate::size_limit::read_within;
+
 /// Added to a module's file name, this names the bundle that `cosign sign-blob --bundle` wrote for it.
 pub(crate) const BUNDLE_SUFFIX: &str = ".sigstore.json";
-pub(crate) const BUNDLE_BYTES: u64 = 64 << 10;
-/// Tells a signature from an attestation, which the same key may have made of a module that it found wanting.
+/// A real bundle takes a few KiB, with its certificate and log entry.
+pub(crate) const MAX_BUNDLE_BYTES: u64 = 64 << 10;
+/// Marks a statement as a signature. The same key may also attest other things, such as that a module failed a scan.
 const SIGNING_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 const ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 4] = [
     ring::ECDSA_P256_SHA256,
@@ -27,11 +30,12 @@ const ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 4] = [
 #[derive(Clone, Debug, Default)]
 pub struct Keys(Arc<[SubjectPublicKeyInfoDer<'static>]>);
 
-/// A signed claim about a manifest.
-pub(crate) struct Signature {
-    signed: Vec<u8>,
+/// A signed statement that names a manifest in a registry.
+pub(crate) struct ManifestSignature {
+    /// The bytes that were signed.
+    message: Vec<u8>,
     signature: Vec<u8>,
-    /// The digest that the signed text names.
+    /// The digest that the message names.
     subject: String,
 }
 
@@ -39,20 +43,10 @@ impl Keys {
     pub fn read(files: &[PathBuf]) -> Result<Self, String> {
         let mut keys = Vec::new();
         for file in files {
-            let unusable = |why: &dyn std::fmt::Display| {
-                format!("cannot use the key {}: {why}", file.display())
-            };
-            let pem = fs::read_to_string(file).map_err(|error| unusable(&error))?;
-            let found = SubjectPublicKeyInfoDer::pem_slice_iter(
-                pem.trim_start_matches('\u{feff}').as_bytes(),
-            );
-            let found = found
-                .collect::<Result<Vec<_>, _>>()
-                .ok()
-                .filter(|found| !found.is_empty());
-            keys.extend(
-                found.ok_or_else(|| unusable(&"it holds no PEM public key, as cosign.pub does"))?,
-            );
+            match keys_in(file) {
+                Ok(found) => keys.extend(found),
+                Err(why) => return Err(format!("cannot use the key {}: {why}", file.display())),
+            }
         }
         Ok(Self(keys.into()))
     }
@@ -63,109 +57,114 @@ impl Keys {
 
     /// Checks a module's own bytes against the bundle that came with them, if any did.
     pub fn check(&self, module: &[u8], bundle: Option<&[u8]>) -> Result<(), String> {
-        let signature = |bundle: &[u8]| {
-            let bundle: Value = serde_json::from_slice(bundle).ok()?;
-            // As cosign 3 and cosign 2 write it.
-            decoded(&bundle["messageSignature"]["signature"])
-                .or_else(|| decoded(&bundle["base64Signature"]))
-        };
-        if !self.are_required()
-            || bundle
-                .and_then(signature)
-                .is_some_and(|signature| self.made(&signature, module))
+        if !self.are_required() {
+            return Ok(());
+        }
+        if let Some(signature) = bundle.and_then(blob_signature)
+            && self.have_signed(module, &signature)
         {
             return Ok(());
         }
-        Err(Self::refusal(
-            bundle.is_some(),
-            &format!("run `cosign sign-blob --bundle FILE{BUNDLE_SUFFIX} FILE` before shipping it"),
-        ))
+        let advice =
+            format!("run `cosign sign-blob --bundle FILE{BUNDLE_SUFFIX} FILE` before shipping it");
+        Err(refusal(bundle.is_some(), &advice))
     }
 
-    pub(crate) fn vouch_for_manifest(
-        &self,
-        digest: &str,
-        Signature {
-            signed,
-            signature,
-            subject,
-        }: &Signature,
-    ) -> bool {
-        subject == digest && self.made(signature, signed)
+    pub(crate) fn have_signed_manifest(&self, digest: &str, signed: &ManifestSignature) -> bool {
+        signed.subject == digest && self.have_signed(&signed.message, &signed.signature)
     }
 
-    pub(crate) fn refusal(is_signed: bool, advice: &str) -> String {
-        match is_signed {
-            true => "its signature is not of this module by a key of --verify-key".to_owned(),
-            false => format!("it is not signed, which --verify-key demands; {advice}"),
+    /// Whether any one of the keys made this signature of the message.
+    fn have_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        for key in self.0.iter() {
+            let Ok(key) = RawPublicKeyEntity::try_from(key) else {
+                continue;
+            };
+            for algorithm in ALGORITHMS {
+                if key.verify_signature(algorithm, message, signature).is_ok() {
+                    return true;
+                }
+            }
         }
+        false
     }
+}
 
-    fn made(&self, signature: &[u8], message: &[u8]) -> bool {
-        let mut keys = self
-            .0
-            .iter()
-            .filter_map(|key| RawPublicKeyEntity::try_from(key).ok());
-        keys.any(|key| {
-            ALGORITHMS
-                .iter()
-                .any(|algorithm| key.verify_signature(*algorithm, message, signature).is_ok())
-        })
+fn keys_in(file: &Path) -> Result<Vec<SubjectPublicKeyInfoDer<'static>>, String> {
+    let pem = fs::read_to_string(file).map_err(|error| error.to_string())?;
+    // Editors on Windows may start a file with a byte order mark.
+    let pem = pem.trim_start_matches('\u{feff}');
+    let keys: Result<Vec<_>, _> = SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes()).collect();
+    match keys {
+        Ok(keys) if !keys.is_empty() => Ok(keys),
+        _ => Err("it holds no PEM public key, as cosign.pub does".to_owned()),
     }
+}
+
+/// Why a module did not pass. `advice` says how to sign one that has no signature at all.
+pub(crate) fn refusal(is_signed: bool, advice: &str) -> String {
+    if is_signed {
+        "its signature is not of this module by a key of --verify-key".to_owned()
+    } else {
+        format!("it is not signed, which --verify-key demands; {advice}")
+    }
+}
+
+/// The signature in a bundle of `cosign sign-blob`, where cosign 3 puts it or else where cosign 2 does.
+fn blob_signature(bundle: &[u8]) -> Option<Vec<u8>> {
+    let bundle: Value = serde_json::from_slice(bundle).ok()?;
+    decoded(&bundle["messageSignature"]["signature"])
+        .or_else(|| decoded(&bundle["base64Signature"]))
 }
 
 /// The bundle that lies beside a module's file, if one does.
 pub fn bundle_beside(module: &Path) -> Result<Option<Vec<u8>>, String> {
     let mut path = module.as_os_str().to_owned();
     path.push(BUNDLE_SUFFIX);
-    match fs::File::open(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        file => file
-            .map_err(|error| error.to_string())
-            .and_then(|file| crate::read_within(file, BUNDLE_BYTES))
-            .map(Some),
+    let bundle = match fs::File::open(&path) {
+        Ok(file) => read_within(file, MAX_BUNDLE_BYTES),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        Err(error) => Err(error.to_string()),
+    };
+    match bundle {
+        Ok(bundle) => Ok(Some(bundle)),
+        Err(why) => Err(format!("cannot read {}: {why}", path.display())),
     }
-    .map_err(|why| format!("cannot read {}: {why}", path.display()))
 }
 
-impl Signature {
-    /// cosign 2's: a "simple signing" payload.
-    pub(crate) fn simple(payload: Vec<u8>, signature: &str) -> Option<Self> {
+impl ManifestSignature {
+    /// Reads cosign 2's format, a "simple signing" payload.
+    pub(crate) fn from_simple_signing(payload: Vec<u8>, signature: &str) -> Option<Self> {
         let claim: Value = serde_json::from_slice(&payload).ok()?;
-        let subject = claim["critical"]["image"]["docker-manifest-digest"]
-            .as_str()?
-            .to_owned();
+        let subject = claim["critical"]["image"]["docker-manifest-digest"].as_str()?;
         Some(Self {
-            signed: payload,
+            message: payload,
             signature: STANDARD.decode(signature).ok()?,
-            subject,
+            subject: subject.to_owned(),
         })
     }
 
-    /// cosign 3's: an in-toto statement in a DSSE envelope.
-    pub(crate) fn in_bundle(bundle: &[u8]) -> Option<Self> {
+    /// Reads cosign 3's format, an in-toto statement in a DSSE envelope.
+    pub(crate) fn from_bundle(bundle: &[u8]) -> Option<Self> {
         let bundle: Value = serde_json::from_slice(bundle).ok()?;
         let envelope = &bundle["dsseEnvelope"];
-        let (payload, of_type) = (
-            decoded(&envelope["payload"])?,
-            envelope["payloadType"].as_str()?,
+        let payload = decoded(&envelope["payload"])?;
+        let payload_type = envelope["payloadType"].as_str()?;
+        let statement: Value = serde_json::from_slice(&payload).ok()?;
+        if statement["predicateType"] != SIGNING_PREDICATE {
+            return None;
+        }
+        let digits = statement["subject"][0]["digest"]["sha256"].as_str()?;
+        // DSSE signs the payload together with this header.
+        let header = format!(
+            "DSSEv1 {} {payload_type} {} ",
+            payload_type.len(),
+            payload.len()
         );
-        let statement = serde_json::from_slice(&payload)
-            .ok()
-            .filter(|it: &Value| it["predicateType"] == SIGNING_PREDICATE)?;
-        let subject = format!(
-            "sha256:{}",
-            statement["subject"][0]["digest"]["sha256"].as_str()?
-        );
-        let signed = [
-            format!("DSSEv1 {} {of_type} {} ", of_type.len(), payload.len()).into_bytes(),
-            payload,
-        ]
-        .concat();
         Some(Self {
-            signed,
+            message: [header.into_bytes(), payload].concat(),
             signature: decoded(&envelope["signatures"][0]["sig"])?,
-            subject,
+            subject: format!("sha256:{digits}"),
         })
     }
 }

@@ -3,12 +3,11 @@
 use std::{
     collections::HashMap,
     panic::AssertUnwindSafe,
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use capi_hooks::{Failure, Settings};
+use capi_hooks::Failure;
 use capi_management::{spawn, wait};
 use capi_sandbox::{Module, Sandbox};
 use futures::{
@@ -16,66 +15,23 @@ use futures::{
     future::{BoxFuture, Shared},
 };
 use moka::{policy::EvictionPolicy, sync::Cache};
+use parking_lot::Mutex;
 
 use crate::{
-    ConfigMaps, Keys, MODULE_SETTING, Policy, Registries,
-    config_map::Revision,
-    directory::Stamp,
+    config_map::ConfigMapVersion,
+    directory::FileVersion,
     loader::{LoadError, Loader, RETRY_COMPILE_AFTER},
-    reference::{PIN_SETTING, Reference, parse_pin},
+    options::Options,
+    policy::Policy,
+    reference::{Reference, Wanted, parse_pin},
 };
 
-/// How long a source's refusal stands. It spares the source a request for every call.
+/// How long a failed fetch is remembered. This spares the source a request for every call, yet a repair shows soon.
 const RETRY_FETCH_AFTER: Duration = Duration::from_secs(2);
-const REMEMBERED_REFERENCES: u64 = 10_000;
-const LONGEST_REFERENCE: usize = 1024;
+/// Far more than a fleet's classes name. A reference that is forgotten is only fetched again.
+const MAX_REMEMBERED_LOADS: u64 = 10_000;
+/// The reason that callers get if a load panics or is cancelled.
 const STOPPED: &str = "loading stopped";
-
-pub struct Options {
-    pub sandbox: Sandbox,
-    pub policy: Policy,
-    pub keys: Keys,
-    pub directory: Option<PathBuf>,
-    pub config_maps: ConfigMaps,
-    pub registries: Registries,
-    /// How much compiled code to keep. The module that was used longest ago goes first.
-    pub cache_bytes: u64,
-}
-
-/// A module as a patch names it.
-#[derive(Clone, Copy, Debug)]
-pub struct Wanted<'a> {
-    pub reference: &'a str,
-    pub pin: Option<&'a str>,
-    /// `None` waives the check of a ConfigMap's namespace, for DiscoverVariables, which does not say who is calling.
-    pub class_namespace: Option<&'a str>,
-}
-
-impl<'a> Wanted<'a> {
-    pub fn from_settings(
-        settings: &'a Settings,
-        class_namespace: Option<&'a str>,
-    ) -> Result<Self, Failure> {
-        let reference = settings
-            .get(MODULE_SETTING)
-            .filter(|reference| !reference.is_empty())
-            .ok_or_else(|| {
-                Failure::new(format!(
-                    "the patch names no module: add `{MODULE_SETTING}` to its external.settings"
-                ))
-            })?;
-        if reference.len() > LONGEST_REFERENCE {
-            return Err(Failure::new(format!(
-                "the setting {MODULE_SETTING} is over {LONGEST_REFERENCE} bytes long"
-            )));
-        }
-        Ok(Self {
-            reference,
-            pin: settings.get(PIN_SETTING).map(String::as_str),
-            class_namespace,
-        })
-    }
-}
 
 /// Compiled modules, by reference. Clones share everything.
 #[derive(Clone)]
@@ -83,60 +39,66 @@ pub struct Store(Arc<Inner>);
 
 struct Inner {
     loader: Loader,
-    known: Cache<Key, Known>,
-    loading: Mutex<HashMap<Key, Load>>,
+    finished: Cache<LoadKey, FinishedLoad>,
+    running: Mutex<HashMap<LoadKey, RunningLoad>>,
 }
 
 /// A digest alone would not do as the key: knowing one must not be enough to run another tenant's module.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key {
+struct LoadKey {
     reference: String,
     pin: Option<String>,
-    version: Version,
+    version: SourceVersion,
 }
 
 /// What a source says cheaply about its content. When it changes, the module is loaded again.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Version {
-    File(Stamp),
-    ConfigMap(Revision),
+enum SourceVersion {
+    File(FileVersion),
+    ConfigMap(ConfigMapVersion),
     /// An artifact, or a file in a command that runs once: a rebuild must not give half a fleet another module.
     Fixed,
 }
 
-/// How the last load ended.
 #[derive(Clone)]
-struct Known {
+struct FinishedLoad {
+    /// Only the digest is kept here, so that the loader's cache alone decides which code stays in memory.
     digest: Result<Arc<str>, Failure>,
+    /// When to load again, if ever.
     expires: Option<Instant>,
 }
 
-type Load = Shared<BoxFuture<'static, Result<Module, Failure>>>;
+/// A load that any number of callers can await.
+type RunningLoad = Shared<BoxFuture<'static, Result<Module, Failure>>>;
 
 enum Lookup {
-    Ready(Module),
-    Loading(Load),
+    Finished(Result<Module, Failure>),
+    Running(RunningLoad),
 }
 
 impl Store {
     pub fn new(options: Options) -> Result<Self, Failure> {
-        let known = Cache::builder()
-            .max_capacity(REMEMBERED_REFERENCES)
+        let finished = Cache::builder()
+            .max_capacity(MAX_REMEMBERED_LOADS)
             .eviction_policy(EvictionPolicy::lru())
             .build();
         let loader = Loader::new(options).map_err(Failure::new)?;
         Ok(Self(Arc::new(Inner {
             loader,
-            known,
-            loading: Mutex::default(),
+            finished,
+            running: Mutex::default(),
         })))
     }
 
     /// The module, under the name that the caller gave it. Dropping the future does not stop a load.
     pub async fn get(&self, wanted: Wanted<'_>) -> Result<Module, Failure> {
-        let module = match self.look_up(wanted)? {
-            Lookup::Ready(module) => module,
-            Lookup::Loading(load) => load.await?,
+        let key = self
+            .0
+            .key_if_allowed(wanted)
+            .map_err(|why| refusal(wanted.reference, &why))?;
+        let module = match self.find_or_start_load(key) {
+            Lookup::Finished(result) => result?,
+            Lookup::Running(load) => load.await?,
         };
         Ok(module.named(wanted.reference))
     }
@@ -160,113 +122,116 @@ impl Store {
         self.0.loader.compiled.weighted_size()
     }
 
-    fn look_up(&self, wanted: Wanted<'_>) -> Result<Lookup, Failure> {
-        let key = self
-            .0
-            .admit(wanted)
-            .map_err(|why| refusal(wanted.reference, &why))?;
-        if let Some(outcome) = self.0.recall(&key) {
-            return outcome.map(Lookup::Ready);
+    fn find_or_start_load(&self, key: LoadKey) -> Lookup {
+        if let Some(result) = self.0.finished_load(&key) {
+            return Lookup::Finished(result);
         }
-        let mut loading = self
-            .0
-            .loading
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut running = self.0.running.lock();
         // A load may have ended between the first look and the lock.
-        if let Some(outcome) = self.0.recall(&key) {
-            return outcome.map(Lookup::Ready);
+        if let Some(result) = self.0.finished_load(&key) {
+            return Lookup::Finished(result);
         }
-        let load = loading.entry(key).or_insert_with_key(|key| {
-            let stopped = refusal(&key.reference, STOPPED);
-            let task = spawn(self.0.clone().load(key.clone()));
-            task.map(|outcome| outcome.unwrap_or(Err(stopped)))
-                .boxed()
-                .shared()
-        });
-        Ok(Lookup::Loading(load.clone()))
+        let load = running
+            .entry(key)
+            .or_insert_with_key(|key| self.start_load(key));
+        Lookup::Running(load.clone())
+    }
+
+    /// The load is a task of its own, so that it goes on when its callers give up.
+    fn start_load(&self, key: &LoadKey) -> RunningLoad {
+        let stopped = refusal(&key.reference, STOPPED);
+        let task = spawn(self.0.clone().load(key.clone()));
+        let result = async move { task.await.unwrap_or(Err(stopped)) };
+        result.boxed().shared()
     }
 }
 
 impl Inner {
-    /// The checks that depend on the caller or the moment, and so run for every call.
-    fn admit(&self, wanted: Wanted<'_>) -> Result<Key, String> {
+    /// Makes the checks that depend on the caller or the moment, and so must run for every call.
+    fn key_if_allowed(&self, wanted: Wanted<'_>) -> Result<LoadKey, String> {
+        let loader = &self.loader;
         let pin = wanted.pin.map(parse_pin).transpose()?;
         let version = match Reference::parse(wanted.reference)? {
-            Reference::File(_) if matches!(self.loader.policy, Policy::Workstation) => {
-                Version::Fixed
+            Reference::File(_) if matches!(loader.policy, Policy::Workstation) => {
+                SourceVersion::Fixed
             }
-            Reference::File(path) => Version::File(self.loader.directory()?.stamp(path)?),
+            Reference::File(path) => SourceVersion::File(loader.directory()?.version(path)?),
             Reference::ConfigMap { namespace, name } => {
-                self.loader.policy.check_config_map(
-                    namespace,
-                    pin.is_some(),
-                    wanted.class_namespace,
-                )?;
-                Version::ConfigMap(self.loader.config_maps.revision(namespace, name))
+                let is_pinned = pin.is_some();
+                loader
+                    .policy
+                    .check_config_map(namespace, is_pinned, wanted.class_namespace)?;
+                SourceVersion::ConfigMap(loader.config_maps.version(namespace, name))
             }
-            Reference::Artifact(_) => Version::Fixed,
+            Reference::Artifact(_) => SourceVersion::Fixed,
         };
-        Ok(Key {
+        Ok(LoadKey {
             reference: wanted.reference.to_owned(),
             pin,
             version,
         })
     }
 
-    fn recall(&self, key: &Key) -> Option<Result<Module, Failure>> {
-        let known = self
-            .known
-            .get(key)
-            .filter(|known| known.expires.is_none_or(|end| Instant::now() < end))?;
-        known
-            .digest
-            .map(|digest| self.loader.compiled.get(&*digest))
-            .transpose()
+    /// The result of the last load. `None` if there was none, it has expired, or its code has been evicted.
+    fn finished_load(&self, key: &LoadKey) -> Option<Result<Module, Failure>> {
+        let load = self.finished.get(key)?;
+        if load.expires.is_some_and(|end| Instant::now() >= end) {
+            return None;
+        }
+        match load.digest {
+            Ok(digest) => self.loader.compiled.get(&*digest).map(Ok),
+            Err(failure) => Some(Err(failure)),
+        }
     }
 
-    async fn load(self: Arc<Self>, key: Key) -> Result<Module, Failure> {
-        let (module, started) = (key.reference.as_str(), Instant::now());
+    async fn load(self: Arc<Self>, key: LoadKey) -> Result<Module, Failure> {
+        let started = Instant::now();
+        let load = self.loader.load(&key.reference, key.pin.as_deref());
         // A panic in a client library must not leave this key loading for ever.
-        let loaded = AssertUnwindSafe(self.loader.load(module, key.pin.as_deref()))
-            .catch_unwind()
-            .await;
-        let (outcome, mut lifetime) =
-            match loaded.unwrap_or_else(|_| Err(LoadError::Fetch(STOPPED.to_owned()))) {
-                Ok(loaded) => (Ok(loaded), None),
-                Err(LoadError::Fetch(why)) => (Err(refusal(module, &why)), Some(RETRY_FETCH_AFTER)),
-                Err(LoadError::Compile(message)) => {
-                    (Err(Failure::new(message)), Some(RETRY_COMPILE_AFTER))
-                }
-            };
-        // "Unseen" is also what the watch will say once this ConfigMap has been deleted.
-        if key.version == Version::ConfigMap(Revision::Unseen) {
-            lifetime = Some(RETRY_FETCH_AFTER);
+        let loaded = match AssertUnwindSafe(load).catch_unwind().await {
+            Ok(loaded) => loaded,
+            Err(_panic) => Err(LoadError::Fetch(STOPPED.to_owned())),
+        };
+        let lifetime = lifetime(&key, &loaded);
+        let result = loaded.map_err(|error| match error {
+            LoadError::Fetch(why) => refusal(&key.reference, &why),
+            LoadError::Compile(message) => Failure::new(message),
+        });
+        log_load(&key.reference, &result, started.elapsed());
+
+        let digest = match &result {
+            Ok(module) => Ok(module.digest().into()),
+            Err(failure) => Err(failure.clone()),
+        };
+        let expires = lifetime.map(|lifetime| Instant::now() + lifetime);
+        self.finished
+            .insert(key.clone(), FinishedLoad { digest, expires });
+        self.running.lock().remove(&key);
+        result
+    }
+}
+
+/// How long the result of a load holds. `None` means until the source's version changes.
+fn lifetime(key: &LoadKey, loaded: &Result<Module, LoadError>) -> Option<Duration> {
+    // The watch will also say "unseen" once this ConfigMap has been deleted, and the module must not outlive it.
+    if key.version == SourceVersion::ConfigMap(ConfigMapVersion::Unseen) {
+        return Some(RETRY_FETCH_AFTER);
+    }
+    match loaded {
+        Ok(_) => None,
+        Err(LoadError::Fetch(_)) => Some(RETRY_FETCH_AFTER),
+        Err(LoadError::Compile(_)) => Some(RETRY_COMPILE_AFTER),
+    }
+}
+
+fn log_load(module: &str, result: &Result<Module, Failure>, took: Duration) {
+    match result {
+        Ok(loaded) => {
+            let seconds = took.as_secs_f64();
+            let snapshot = loaded.has_snapshot();
+            tracing::info!(module, digest = %loaded.digest(), seconds, snapshot, "module loaded");
         }
-        let seconds = started.elapsed().as_secs_f64();
-        match &outcome {
-            Ok(loaded) => {
-                let snapshot = loaded.has_snapshot();
-                tracing::info!(module, digest = %loaded.digest(), seconds, snapshot, "module loaded");
-            }
-            Err(error) => tracing::warn!(module, %error, "module not loaded"),
-        }
-        let digest = outcome
-            .as_ref()
-            .map(|loaded| loaded.digest().into())
-            .map_err(Failure::clone);
-        self.known.insert(
-            key.clone(),
-            Known {
-                digest,
-                expires: lifetime.map(|lifetime| Instant::now() + lifetime),
-            },
-        );
-        self.loading
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .remove(&key);
-        outcome
+        Err(error) => tracing::warn!(module, %error, "module not loaded"),
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) struct Manifest {
     pub(super) manifests: Vec<Descriptor>,
 }
 
-/// Its `urls` are left unread: they could lead to hosts that nobody allowed.
+/// Points at a manifest or a layer. We do not read its `urls`, which could lead to hosts that nobody allowed.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Descriptor {
@@ -48,18 +48,20 @@ impl Manifest {
         if self.manifests.is_empty() {
             return Ok(None);
         }
-        let is_wasm = |it: &Descriptor| {
-            it.platform
-                .as_ref()
-                .is_some_and(|it| it.architecture.starts_with("wasm"))
+        let is_wasm = |entry: &Descriptor| match &entry.platform {
+            Some(platform) => platform.architecture.starts_with("wasm"),
+            None => false,
         };
-        let entry = the_one(&self.manifests, is_wasm, |entry| entry.platform.is_none());
-        entry.map(Some).ok_or_else(|| {
-            "the index must have exactly one entry for the architecture wasm".to_owned()
-        })
+        match only_match(&self.manifests, is_wasm, |entry| entry.platform.is_none()) {
+            Some(entry) => Ok(Some(entry)),
+            None => {
+                Err("the index must have exactly one entry for the architecture wasm".to_owned())
+            }
+        }
     }
 
-    /// `oras push` gives a file no particular media type, but does record its name.
+    /// The layer with WebAssembly's media type, or else the one with a `.wasm` name, which is all that `oras push`
+    /// records.
     pub(super) fn module_layer(&self) -> Result<&Descriptor, String> {
         let is_named = |layer: &Descriptor| {
             layer
@@ -70,7 +72,7 @@ impl Manifest {
         let is_typed = |layer: &Descriptor| {
             layer.media_type == LAYER_TYPE || layer.media_type.ends_with("+wasm")
         };
-        the_one(&self.layers, is_typed, is_named).ok_or_else(|| {
+        only_match(&self.layers, is_typed, is_named).ok_or_else(|| {
             format!(
                 "the artifact must have exactly one layer of type {LAYER_TYPE}, or one .wasm file"
             )
@@ -78,16 +80,20 @@ impl Manifest {
     }
 }
 
-fn the_one(
+/// The only descriptor that is preferred or, if none is, the only one that is acceptable.
+fn only_match(
     all: &[Descriptor],
-    is_best: impl Fn(&Descriptor) -> bool,
-    will_do: impl Fn(&Descriptor) -> bool,
+    is_preferred: impl Fn(&Descriptor) -> bool,
+    is_acceptable: impl Fn(&Descriptor) -> bool,
 ) -> Option<&Descriptor> {
-    let has_best = all.iter().any(&is_best);
-    let mut fitting = all
-        .iter()
-        .filter(|it| if has_best { is_best(it) } else { will_do(it) });
-    fitting.next().filter(|_| fitting.next().is_none())
+    let mut matches: Vec<_> = all.iter().filter(|it| is_preferred(it)).collect();
+    if matches.is_empty() {
+        matches = all.iter().filter(|it| is_acceptable(it)).collect();
+    }
+    match matches[..] {
+        [only] => Some(only),
+        _ => None,
+    }
 }
 
 impl Descriptor {
@@ -105,26 +111,44 @@ impl Descriptor {
     }
 }
 
-/// A module's config and manifest. The time and the file name are fixed, so the same module gets the same reference.
-pub(super) fn describe(module: &[u8]) -> (String, String) {
-    let layer = digest(module);
-    let mut config = json!({"created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip1", "layerDigests": [layer]});
+/// A module's config. The time is fixed, so that the same module always gets the same reference.
+pub(super) fn config_for(module: &[u8]) -> String {
+    let mut config = json!({
+        "created": "1970-01-01T00:00:00Z",
+        "architecture": "wasm",
+        "os": "wasip1",
+        "layerDigests": [digest(module)],
+    });
     if Parser::is_component(module) {
-        (config["os"], config["component"]) = ("wasip2".into(), interface(module));
+        config["os"] = "wasip2".into();
+        config["component"] = interface(module);
     }
-    let config = config.to_string();
+    config.to_string()
+}
+
+/// A module's manifest. The file name is fixed, so that the same module always gets the same reference.
+pub(super) fn manifest_for(module: &[u8], config: &str) -> String {
+    let layer = json!({
+        "mediaType": LAYER_TYPE,
+        "digest": digest(module),
+        "size": module.len(),
+        "annotations": {TITLE: "module.wasm"},
+    });
     let manifest = json!({
         "schemaVersion": 2,
         "mediaType": MANIFEST_TYPE,
         "config": {"mediaType": CONFIG_TYPE, "digest": digest(config.as_bytes()), "size": config.len()},
-        "layers": [{"mediaType": LAYER_TYPE, "digest": layer, "size": module.len(), "annotations": {TITLE: "module.wasm"}}],
+        "layers": [layer],
     });
-    (config, manifest.to_string())
+    manifest.to_string()
 }
 
 /// The imports and exports of the outermost component, which has been compiled and so is valid.
 fn interface(component: &[u8]) -> Value {
-    let (mut imports, mut exports, mut depth) = (Vec::new(), Vec::new(), 0);
+    let mut imports = Vec::new();
+    let mut exports = Vec::new();
+    // Each nested module or component starts with a version and has an end of its own.
+    let mut depth = 0;
     for payload in Parser::new(0).parse_all(component).flatten() {
         match payload {
             Payload::Version { .. } => depth += 1,

@@ -1,5 +1,7 @@
-//! The OCI distribution protocol, for one repository. Its errors reach tenants, so they never hold a URL, nor text from
-//! any host but the registry: both can carry a signed link.
+//! The OCI distribution protocol, for one repository.
+//!
+//! Errors reach tenants. So they never hold a URL, nor text from any host but the registry, as both can carry a signed
+//! link.
 
 use std::{
     convert::Infallible,
@@ -11,6 +13,7 @@ use std::{
 use bytes::{Bytes, BytesMut};
 use capi_management::{on_thread, tls, with_causes};
 use futures::{StreamExt, stream};
+use oci_spec::distribution::Reference as OciReference;
 use reqwest::{Body, Method, RequestBuilder, Response, StatusCode, Url, header};
 use serde_json::Value;
 use tokio::{
@@ -19,19 +22,27 @@ use tokio::{
 };
 
 use super::{
-    DOCUMENT_BYTES, Reference, RegistryOptions,
     artifact::MANIFEST_TYPE,
     credentials::{self, Login},
+    options::RegistryOptions,
 };
 
-const ACCEPTED: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
-    application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
+/// The largest manifest that registries must accept. Signatures and tokens are far smaller.
+pub(super) const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
+/// A registry's error is a line or two of JSON, and its message ends up in a Cluster's conditions.
+const MAX_ERROR_BYTES: u64 = 4096;
+/// A host that is up accepts a connection well within this, even if a few packets are lost.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const RETRIES: u32 = 4;
+/// The pause doubles with each retry, so all four take under four seconds unless the server asks for more.
+const MAX_RETRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// A server that asks for more is given up on, for now.
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const UPLOAD_CHUNK: usize = 64 << 10;
+/// If a server asks for a longer pause, the transfer fails instead of holding up its owner's other loads.
+const MAX_PAUSE: Duration = Duration::from_secs(60);
+/// An upload counts as making progress each time the connection takes this much.
+const UPLOAD_CHUNK_BYTES: usize = 64 << 10;
+
+const ACCEPTED_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
+    application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
 const REGISTRY: &str = "the registry";
 const TOKEN_SERVICE: &str = "the registry's token service";
 const REFUSED: &str =
@@ -46,403 +57,443 @@ pub(super) enum Access {
 pub(super) struct Client {
     http: reqwest::Client,
     patience: Duration,
-    reference: Reference,
+    reference: OciReference,
     /// Ends in `/v2/REPOSITORY/`.
     base: Url,
     access: Access,
-    pass: Option<Pass>,
+    /// `None` until the registry asks us to log in.
+    authorization: Option<Authorization>,
 }
 
-/// What answered the last challenge.
-enum Pass {
-    Password(String, String),
-    Token(String),
+enum Authorization {
+    Basic(String, String),
+    Bearer(String),
+}
+
+/// The body of a request.
+struct Upload {
+    media_type: &'static str,
+    bytes: Bytes,
+}
+
+/// Where a registry sends us for a token.
+struct BearerChallenge {
+    realm: Option<String>,
+    service: Option<String>,
 }
 
 impl Client {
     pub(super) async fn new(
         options: &RegistryOptions,
-        reference: &Reference,
+        reference: &OciReference,
         access: Access,
     ) -> Result<Self, String> {
-        let registry = reference.registry();
-        let host = registry
-            .rsplit_once(':')
-            .map_or(registry, |(host, _port)| host);
-        let is_loopback = host == "localhost"
-            || host
-                .parse()
-                .is_ok_and(|address: IpAddr| address.is_loopback());
-        let is_plain = options.plain_http.iter().any(|plain| plain == registry)
-            || (is_loopback && options.ca.is_none());
-        let scheme = if is_plain { "http" } else { "https" };
-        let base = format!(
-            "{scheme}://{}/v2/{}/",
-            reference.resolve_registry(),
-            reference.repository()
-        );
-        let base =
-            Url::parse(&base).map_err(|error| format!("{registry} is no host name: {error}"))?;
-
+        let base = base_url(options, reference)?;
         let ca = options.ca.clone();
         let trust = on_thread(move || tls::system_and(ca.as_deref()))
             .await
-            .map_err(|error| error.to_string())?;
+            .map_err(|error| error.to_string())?
+            .map_err(|error| format!("cannot set up HTTPS (--registry-ca): {error}"))?;
         let http = reqwest::Client::builder()
-            .tls_backend_preconfigured(
-                trust.map_err(|error| format!("cannot set up HTTPS (--registry-ca): {error}"))?,
-            )
+            .tls_backend_preconfigured(trust)
             .connect_timeout(CONNECT_TIMEOUT)
             .referer(false)
-            .user_agent(concat!("capi-wasm/", env!("CARGO_PKG_VERSION")));
-        let http = http.build().map_err(|error| with_causes(&error))?;
+            .user_agent(concat!("capi-wasm/", env!("CARGO_PKG_VERSION")))
+            .build()
+            .map_err(|error| with_causes(&error))?;
         Ok(Self {
             http,
             patience: options.patience,
             reference: reference.clone(),
             base,
             access,
-            pass: None,
+            authorization: None,
         })
     }
 
-    /// By tag or digest.
+    /// `name` is a tag or a digest.
     pub(super) async fn manifest(&mut self, name: &str) -> Result<Bytes, String> {
-        let response = self
-            .get(&format!("manifests/{}", path_segment(name)?))
-            .await?;
-        let manifest = self
-            .read(self.success(response).await?, DOCUMENT_BYTES)
-            .await?;
-        if name.contains(':') {
-            matching(manifest, name)
-        } else {
-            Ok(manifest)
+        let response = self.get("manifests", name).await?;
+        let response = self.require_success(response).await?;
+        let manifest = self.read(response, MAX_DOCUMENT_BYTES).await?;
+        let is_digest = name.contains(':');
+        if is_digest {
+            check_digest(&manifest, name)?;
         }
+        Ok(manifest)
     }
 
     pub(super) async fn blob(&mut self, digest: &str, size: u64) -> Result<Bytes, String> {
-        let response = self
-            .get(&format!("blobs/{}", path_segment(digest)?))
-            .await?;
-        matching(
-            self.read(self.success(response).await?, size).await?,
-            digest,
-        )
+        let response = self.get("blobs", digest).await?;
+        let response = self.require_success(response).await?;
+        let blob = self.read(response, size).await?;
+        check_digest(&blob, digest)?;
+        Ok(blob)
     }
 
-    /// A document that may not exist, at `KIND/NAME`.
-    pub(super) async fn find(&mut self, path: &str) -> Result<Option<Bytes>, String> {
-        path_segment(path.split_once('/').map_or(path, |(_, name)| name))?;
-        let response = self.get(path).await?;
+    /// The document at `COLLECTION/NAME`, or `None` if there is none.
+    pub(super) async fn find(
+        &mut self,
+        collection: &str,
+        name: &str,
+    ) -> Result<Option<Bytes>, String> {
+        let response = self.get(collection, name).await?;
         if response.status() == StatusCode::NOT_FOUND {
             return Ok(None);
         }
-        self.read(self.success(response).await?, DOCUMENT_BYTES)
-            .await
-            .map(Some)
+        let response = self.require_success(response).await?;
+        let document = self.read(response, MAX_DOCUMENT_BYTES).await?;
+        Ok(Some(document))
     }
 
     pub(super) async fn put_blob(&mut self, blob: Bytes) -> Result<(), String> {
         let digest = capi_sandbox::digest(&blob);
-        if self
-            .send(Method::HEAD, self.url(&format!("blobs/{digest}")), None)
-            .await?
-            .status()
-            .is_success()
-        {
+        let url = self.url(&format!("blobs/{digest}"));
+        let existing = self.send(Method::HEAD, url, None).await?;
+        if existing.status().is_success() {
             return Ok(());
         }
-        let started = self
-            .send(
-                Method::POST,
-                self.url("blobs/uploads/"),
-                Some(("text/plain", Bytes::new())),
-            )
-            .await?;
-        let started = self.success(started).await?;
-        let location = started
-            .headers()
-            .get(header::LOCATION)
-            .and_then(|it| started.url().join(it.to_str().ok()?).ok());
-        let mut location = location.ok_or("the registry did not say where to upload")?;
-        location.query_pairs_mut().append_pair("digest", &digest);
-        let finished = self
-            .send(
-                Method::PUT,
-                location,
-                Some(("application/octet-stream", blob)),
-            )
-            .await?;
-        self.success(finished).await.map(drop)
+        let mut url = self.start_upload().await?;
+        url.query_pairs_mut().append_pair("digest", &digest);
+        self.put(url, "application/octet-stream", blob).await
     }
 
     pub(super) async fn put_manifest(&mut self, tag: &str, manifest: Bytes) -> Result<(), String> {
-        let response = self
-            .send(
-                Method::PUT,
-                self.url(&format!("manifests/{tag}")),
-                Some((MANIFEST_TYPE, manifest)),
-            )
-            .await?;
-        self.success(response).await.map(drop)
+        let url = self.url(&format!("manifests/{tag}"));
+        self.put(url, MANIFEST_TYPE, manifest).await
+    }
+
+    /// Asks the registry where to put a new blob.
+    async fn start_upload(&mut self) -> Result<Url, String> {
+        let url = self.url("blobs/uploads/");
+        let empty = Upload {
+            media_type: "text/plain",
+            bytes: Bytes::new(),
+        };
+        let response = self.send(Method::POST, url, Some(&empty)).await?;
+        let response = self.require_success(response).await?;
+        location(&response).ok_or_else(|| "the registry did not say where to upload".to_owned())
     }
 
     fn url(&self, path: &str) -> Url {
         self.base.join(path).expect("a relative path")
     }
 
+    /// Redirects and uploads can lead to other hosts, which must not get our credentials.
     fn is_registry(&self, url: &Url) -> bool {
         url.origin() == self.base.origin()
     }
 
-    async fn get(&mut self, path: &str) -> Result<Response, String> {
-        self.send(Method::GET, self.url(path), None).await
+    async fn get(&mut self, collection: &str, name: &str) -> Result<Response, String> {
+        check_path_segment(name)?;
+        let url = self.url(&format!("{collection}/{name}"));
+        self.send(Method::GET, url, None).await
     }
 
-    /// Answers a challenge wherever it comes: some registries are open at `/v2/`, and tokens run out.
+    async fn put(
+        &mut self,
+        url: Url,
+        media_type: &'static str,
+        bytes: Bytes,
+    ) -> Result<(), String> {
+        let upload = Upload { media_type, bytes };
+        let response = self.send(Method::PUT, url, Some(&upload)).await?;
+        self.require_success(response).await?;
+        Ok(())
+    }
+
+    /// Sends a request, and sends it once more after logging in if the registry demands that. It may do so for any
+    /// request, because some registries are open at `/v2/` and tokens run out.
     async fn send(
         &mut self,
         method: Method,
         url: Url,
-        body: Option<(&str, Bytes)>,
+        upload: Option<&Upload>,
     ) -> Result<Response, String> {
-        let mut may_log_in = true;
-        loop {
-            let request = self
-                .http
-                .request(method.clone(), url.clone())
-                .header(header::ACCEPT, ACCEPTED);
-            let request = match self.pass.as_ref().filter(|_| self.is_registry(&url)) {
-                Some(Pass::Password(user, password)) => request.basic_auth(user, Some(password)),
-                Some(Pass::Token(token)) => request.bearer_auth(token),
-                None => request,
-            };
-            let response = self.persist(REGISTRY, request, body.as_ref()).await?;
-            if !(may_log_in
-                && response.status() == StatusCode::UNAUTHORIZED
-                && self.is_registry(response.url()))
-            {
-                return Ok(response);
-            }
-            (self.pass, may_log_in) = (Some(self.log_in(&response).await?), false);
+        let request = self.request(&method, &url);
+        let response = self.send_with_retries(REGISTRY, request, upload).await?;
+        if response.status() != StatusCode::UNAUTHORIZED || !self.is_registry(response.url()) {
+            return Ok(response);
+        }
+        self.authorization = Some(self.log_in(response).await?);
+        let request = self.request(&method, &url);
+        self.send_with_retries(REGISTRY, request, upload).await
+    }
+
+    fn request(&self, method: &Method, url: &Url) -> RequestBuilder {
+        let request = self.http.request(method.clone(), url.clone());
+        let request = request.header(header::ACCEPT, ACCEPTED_TYPES);
+        if !self.is_registry(url) {
+            return request;
+        }
+        match &self.authorization {
+            Some(Authorization::Basic(user, password)) => request.basic_auth(user, Some(password)),
+            Some(Authorization::Bearer(token)) => request.bearer_auth(token),
+            None => request,
         }
     }
 
-    /// Tries again while the server is busy or failing.
-    async fn persist(
+    /// Tries again while the server is busy or failing. `server` is what errors call it.
+    async fn send_with_retries(
         &self,
         server: &str,
         request: RequestBuilder,
-        body: Option<&(&str, Bytes)>,
+        upload: Option<&Upload>,
     ) -> Result<Response, String> {
-        for attempt in 0.. {
-            let response = self
-                .attempt(
-                    server,
-                    request.try_clone().expect("it has no stream yet"),
-                    body,
-                )
-                .await?;
+        let mut retries = 0;
+        loop {
+            let copy = request.try_clone().expect("it has no stream yet");
+            let response = self.send_once(server, copy, upload).await?;
             let status = response.status();
             if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() {
                 return Ok(response);
             }
-            match retry_after(&response).unwrap_or(FIRST_PAUSE * 2u32.pow(attempt)) {
-                pause if attempt < RETRIES && pause <= LONGEST_PAUSE => sleep(pause).await,
-                _ => {
-                    return Err(format!(
-                        "{server} is unavailable: it keeps answering {status}"
-                    ));
-                }
+            let pause = retry_after(&response).unwrap_or(FIRST_PAUSE * 2u32.pow(retries));
+            if retries == MAX_RETRIES || pause > MAX_PAUSE {
+                return Err(format!(
+                    "{server} is unavailable: it keeps answering {status}"
+                ));
             }
+            sleep(pause).await;
+            retries += 1;
         }
-        unreachable!("the attempts are counted")
     }
 
-    async fn attempt(
+    /// A large upload may take any time, so this fails only if nothing moves for as long as `patience`.
+    async fn send_once(
         &self,
         server: &str,
         mut request: RequestBuilder,
-        body: Option<&(&str, Bytes)>,
+        upload: Option<&Upload>,
     ) -> Result<Response, String> {
         let progress = Arc::new(Notify::new());
-        if let Some((media_type, bytes)) = body {
-            let (all, taken) = (bytes.clone(), progress.clone());
-            let chunks = stream::iter((0..all.len()).step_by(UPLOAD_CHUNK)).map(move |start| {
-                taken.notify_one();
-                Ok::<_, Infallible>(all.slice(start..all.len().min(start + UPLOAD_CHUNK)))
-            });
+        if let Some(upload) = upload {
             request = request
-                .header(header::CONTENT_TYPE, *media_type)
-                .header(header::CONTENT_LENGTH, bytes.len());
-            request = request.body(Body::wrap_stream(chunks));
+                .header(header::CONTENT_TYPE, upload.media_type)
+                .header(header::CONTENT_LENGTH, upload.bytes.len())
+                .body(body_with_progress(upload.bytes.clone(), progress.clone()));
         }
-        let stalled = async { while timeout(self.patience, progress.notified()).await.is_ok() {} };
+        let stalled = async {
+            while timeout(self.patience, progress.notified()).await.is_ok() {
+                // Each chunk starts the wait anew.
+            }
+        };
         tokio::select! {
-            response = request.send() => response.map_err(|error| unreachable_because(server, error)),
-            () = stalled => Err(self.stalled(server)),
+            response = request.send() => response.map_err(|error| cannot_reach(server, error)),
+            () = stalled => Err(self.no_progress(server)),
         }
     }
 
-    async fn log_in(&self, refusal: &Response) -> Result<Pass, String> {
+    /// Answers the challenge in a response with the status 401.
+    async fn log_in(&self, unauthorized: Response) -> Result<Authorization, String> {
         let reference = self.reference.clone();
         let login = on_thread(move || credentials::find(&reference))
             .await
             .map_err(|error| error.to_string())??;
-        let headers = refusal
-            .headers()
-            .get_all(header::WWW_AUTHENTICATE)
-            .iter()
-            .filter_map(|it| it.to_str().ok());
-        let mut challenges =
-            headers.flat_map(|header| http_auth::parse_challenges(header).unwrap_or_default());
-        let Some(challenge) =
-            challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"))
-        else {
-            let Some(Login::Password(user, password)) = login else {
-                return Err(REFUSED.to_owned());
-            };
-            return Ok(Pass::Password(user, password));
-        };
-        let parameter = |name: &str| {
-            challenge
-                .params
-                .iter()
-                .find(|(key, _)| key.eq_ignore_ascii_case(name))
-                .map(|(_, value)| value.to_unescaped())
-        };
-        let realm = parameter("realm").and_then(|realm| Url::parse(&realm).ok());
-        let realm = realm.filter(|realm| [self.base.scheme(), "https"].contains(&realm.scheme()));
-        let realm =
-            realm.ok_or("the registry names no token service that it is safe to log in to")?;
-        let actions = if matches!(self.access, Access::Push) {
-            "pull,push"
-        } else {
-            "pull"
-        };
-        let mut asked = vec![(
-            "scope",
-            format!("repository:{}:{actions}", self.reference.repository()),
-        )];
-        asked.extend(parameter("service").map(|service| ("service", service)));
+        if let Some(challenge) = bearer_challenge(&unauthorized) {
+            let token = self.token(challenge, login).await?;
+            return Ok(Authorization::Bearer(token));
+        }
+        match login {
+            Some(Login::Password(user, password)) => Ok(Authorization::Basic(user, password)),
+            _ => Err(REFUSED.to_owned()),
+        }
+    }
 
-        let request = match login {
-            Some(Login::RegistryToken(token)) => return Ok(Pass::Token(token)),
-            Some(Login::IdentityToken(token)) => {
-                asked.extend([
-                    ("grant_type", "refresh_token".into()),
-                    ("client_id", "capi-wasm".into()),
-                    ("refresh_token", token),
-                ]);
-                self.http.post(realm).form(&asked)
-            }
-            Some(Login::Password(user, password)) => self
-                .http
-                .get(realm)
-                .query(&asked)
-                .basic_auth(user, Some(password)),
-            None => self.http.get(realm).query(&asked),
+    /// Without a login this asks for an anonymous token, which public repositories need too.
+    async fn token(
+        &self,
+        challenge: BearerChallenge,
+        login: Option<Login>,
+    ) -> Result<String, String> {
+        let realm = challenge.realm.and_then(|realm| Url::parse(&realm).ok());
+        // Credentials go over plain HTTP only if the registry itself is reached that way.
+        let is_safe =
+            |realm: &Url| realm.scheme() == "https" || realm.scheme() == self.base.scheme();
+        let Some(realm) = realm.filter(is_safe) else {
+            return Err(
+                "the registry names no token service that it is safe to log in to".to_owned(),
+            );
         };
-        let response = self.persist(TOKEN_SERVICE, request, None).await?;
+        let actions = match self.access {
+            Access::Pull => "pull",
+            Access::Push => "pull,push",
+        };
+        let scope = format!("repository:{}:{actions}", self.reference.repository());
+        let mut parameters = vec![("scope", scope)];
+        if let Some(service) = challenge.service {
+            parameters.push(("service", service));
+        }
+        let request = match login {
+            Some(Login::RegistryToken(token)) => return Ok(token),
+            Some(Login::IdentityToken(token)) => {
+                parameters.push(("grant_type", "refresh_token".into()));
+                parameters.push(("client_id", "capi-wasm".into()));
+                parameters.push(("refresh_token", token));
+                self.http.post(realm).form(&parameters)
+            }
+            Some(Login::Password(user, password)) => {
+                let request = self.http.get(realm).query(&parameters);
+                request.basic_auth(user, Some(password))
+            }
+            None => self.http.get(realm).query(&parameters),
+        };
+        let response = self.send_with_retries(TOKEN_SERVICE, request, None).await?;
+        self.read_token(response).await
+    }
+
+    async fn read_token(&self, response: Response) -> Result<String, String> {
         match response.status().as_u16() {
             200 => {}
             // OAuth refuses a refresh token with 400.
             400 | 401 | 403 => return Err(REFUSED.to_owned()),
             _ => return Err(format!("{TOKEN_SERVICE} answered {}", response.status())),
         }
-        let answer: Value =
-            serde_json::from_slice(&self.read(response, DOCUMENT_BYTES).await?).unwrap_or_default();
-        let token = ["token", "access_token"]
-            .iter()
-            .find_map(|key| answer[key].as_str().filter(|it| !it.is_empty()));
-        token
-            .map(|token| Pass::Token(token.to_owned()))
-            .ok_or_else(|| format!("{TOKEN_SERVICE} answered with no token"))
+        let body = self.read(response, MAX_DOCUMENT_BYTES).await?;
+        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
+        for key in ["token", "access_token"] {
+            if let Some(token) = answer[key].as_str()
+                && !token.is_empty()
+            {
+                return Ok(token.to_owned());
+            }
+        }
+        Err(format!("{TOKEN_SERVICE} answered with no token"))
     }
 
-    async fn success(&self, response: Response) -> Result<Response, String> {
+    async fn require_success(&self, response: Response) -> Result<Response, String> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
-        } else if !self.is_registry(response.url())
-            || response.url().query().is_some() && status != StatusCode::UNAUTHORIZED
-        {
+        }
+        // A URL with a query may be a signed link even on the registry's own host, and the body may repeat it.
+        let may_be_signed_link =
+            response.url().query().is_some() && status != StatusCode::UNAUTHORIZED;
+        if !self.is_registry(response.url()) || may_be_signed_link {
             return Err(format!("the registry's storage answered {status}"));
-        } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        }
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(REFUSED.to_owned());
         }
-        let body = self.read(response, 4096).await.unwrap_or_default();
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-        Err(format!(
-            "the registry answered: {}",
-            body["errors"][0]["message"]
-                .as_str()
-                .unwrap_or(&status.to_string())
-        ))
+        let body = self.read(response, MAX_ERROR_BYTES).await;
+        let body: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
+        match body["errors"][0]["message"].as_str() {
+            Some(message) => Err(format!("the registry answered: {message}")),
+            None => Err(format!("the registry answered: {status}")),
+        }
     }
 
     async fn read(&self, mut response: Response, limit: u64) -> Result<Bytes, String> {
         let mut bytes = BytesMut::new();
         loop {
-            let chunk = timeout(self.patience, response.chunk())
-                .await
-                .map_err(|_| self.stalled(REGISTRY))?;
-            match chunk.map_err(|error| unreachable_because(REGISTRY, error))? {
-                None => return Ok(bytes.freeze()),
-                Some(chunk) if (bytes.len() + chunk.len()) as u64 <= limit => bytes.extend(chunk),
-                Some(_) => {
-                    return Err(format!(
-                        "the registry sent more than the {limit} bytes that were due"
-                    ));
-                }
+            let chunk = match timeout(self.patience, response.chunk()).await {
+                Ok(Ok(Some(chunk))) => chunk,
+                Ok(Ok(None)) => return Ok(bytes.freeze()),
+                Ok(Err(error)) => return Err(cannot_reach(REGISTRY, error)),
+                Err(_elapsed) => return Err(self.no_progress(REGISTRY)),
+            };
+            if (bytes.len() + chunk.len()) as u64 > limit {
+                return Err(format!(
+                    "the registry sent more than the {limit} bytes that were due"
+                ));
             }
+            bytes.extend(chunk);
         }
     }
 
-    fn stalled(&self, server: &str) -> String {
-        format!(
-            "{server} made no progress for {:?} (--registry-timeout)",
-            self.patience
-        )
+    fn no_progress(&self, server: &str) -> String {
+        let patience = self.patience;
+        format!("{server} made no progress for {patience:?} (--registry-timeout)")
     }
 }
 
-fn unreachable_because(server: &str, error: reqwest::Error) -> String {
-    format!(
-        "cannot reach {server}: {}",
-        with_causes(&error.without_url())
-    )
+fn base_url(options: &RegistryOptions, reference: &OciReference) -> Result<Url, String> {
+    let registry = reference.registry();
+    let is_listed = options.plain_http.iter().any(|plain| plain == registry);
+    let is_plain = is_listed || (is_loopback(registry) && options.ca.is_none());
+    let scheme = if is_plain { "http" } else { "https" };
+    let host = reference.resolve_registry();
+    let url = format!("{scheme}://{host}/v2/{}/", reference.repository());
+    Url::parse(&url).map_err(|error| format!("{registry} is no host name: {error}"))
 }
 
+fn is_loopback(registry: &str) -> bool {
+    let host = registry
+        .rsplit_once(':')
+        .map_or(registry, |(host, _port)| host);
+    match host.parse::<IpAddr>() {
+        Ok(address) => address.is_loopback(),
+        Err(_) => host == "localhost",
+    }
+}
+
+/// A body that notifies `progress` each time the connection takes a chunk of it.
+fn body_with_progress(bytes: Bytes, progress: Arc<Notify>) -> Body {
+    let starts = (0..bytes.len()).step_by(UPLOAD_CHUNK_BYTES);
+    let chunks = stream::iter(starts).map(move |start| {
+        progress.notify_one();
+        let end = bytes.len().min(start + UPLOAD_CHUNK_BYTES);
+        Ok::<_, Infallible>(bytes.slice(start..end))
+    });
+    Body::wrap_stream(chunks)
+}
+
+fn bearer_challenge(response: &Response) -> Option<BearerChallenge> {
+    for value in response.headers().get_all(header::WWW_AUTHENTICATE) {
+        let Ok(text) = value.to_str() else { continue };
+        for challenge in http_auth::parse_challenges(text).unwrap_or_default() {
+            if challenge.scheme.eq_ignore_ascii_case("bearer") {
+                return Some(BearerChallenge {
+                    realm: parameter(&challenge, "realm"),
+                    service: parameter(&challenge, "service"),
+                });
+            }
+        }
+    }
+    None
+}
+
+fn parameter(challenge: &http_auth::ChallengeRef<'_>, name: &str) -> Option<String> {
+    let mut parameters = challenge.params.iter();
+    let (_, value) = parameters.find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    Some(value.to_unescaped())
+}
+
+fn location(response: &Response) -> Option<Url> {
+    let value = response.headers().get(header::LOCATION)?.to_str().ok()?;
+    response.url().join(value).ok()
+}
+
+/// The pause that the server asks for, in seconds or as a date.
 fn retry_after(response: &Response) -> Option<Duration> {
     let value = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?;
-    let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
-    value
-        .parse()
-        .map(Duration::from_secs)
-        .or_else(|_| httpdate::parse_http_date(value).map(until))
-        .ok()
-}
-
-/// A manifest is a tenant's text, and must not lead a request, with our credentials, out of its repository.
-fn path_segment(name: &str) -> Result<&str, String> {
-    let is_plain = !name.starts_with('.')
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_.:-".contains(c));
-    if is_plain {
-        Ok(name)
-    } else {
-        Err("a manifest holds something that is no digest".to_owned())
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
     }
+    let date = httpdate::parse_http_date(value).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
 }
 
-fn matching(content: Bytes, digest: &str) -> Result<Bytes, String> {
-    match capi_sandbox::digest(&content) {
-        actual if actual == digest => Ok(content),
-        actual => Err(format!(
+fn cannot_reach(server: &str, error: reqwest::Error) -> String {
+    let causes = with_causes(&error.without_url());
+    format!("cannot reach {server}: {causes}")
+}
+
+/// A tenant writes the digests in a manifest. They must not lead a request, with our credentials, out of its repository.
+fn check_path_segment(name: &str) -> Result<(), String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.:-".contains(c);
+    if name.starts_with('.') || !name.chars().all(is_plain) {
+        return Err("a manifest holds something that is no digest".to_owned());
+    }
+    Ok(())
+}
+
+fn check_digest(content: &[u8], digest: &str) -> Result<(), String> {
+    let actual = capi_sandbox::digest(content);
+    if actual != digest {
+        return Err(format!(
             "invalid digest: asked for {digest}, the registry sent {actual}"
-        )),
+        ));
     }
+    Ok(())
 }

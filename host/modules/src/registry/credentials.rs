@@ -5,20 +5,19 @@ use std::{
     env, fs,
     io::{self, Write},
     path::PathBuf,
-    process::{Command, Stdio},
+    process::{Command, Output, Stdio},
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use oci_spec::distribution::Reference as OciReference;
 use serde::Deserialize;
-
-use super::Reference;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Login {
     Password(String, String),
-    /// Is exchanged at the token service.
+    /// The token service exchanges this for a token that the registry accepts.
     IdentityToken(String),
-    /// Is sent as it is.
+    /// The registry accepts this as it is.
     RegistryToken(String),
 }
 
@@ -40,11 +39,8 @@ struct Entry {
     registrytoken: String,
 }
 
-pub(super) fn find(reference: &Reference) -> Result<Option<Login>, String> {
-    let folder = env::var_os("DOCKER_CONFIG")
-        .map(PathBuf::from)
-        .or_else(|| Some(env::home_dir()?.join(".docker")));
-    let Some(path) = folder.map(|folder| folder.join("config.json")) else {
+pub(super) fn find(reference: &OciReference) -> Result<Option<Login>, String> {
+    let Some(path) = config_path() else {
         return Ok(None);
     };
     let login = match fs::read_to_string(&path) {
@@ -55,11 +51,20 @@ pub(super) fn find(reference: &Reference) -> Result<Option<Login>, String> {
     login.map_err(|why| format!("cannot use the credentials in {}: {why}", path.display()))
 }
 
-fn in_config(text: &str, reference: &Reference) -> Result<Option<Login>, String> {
+fn config_path() -> Option<PathBuf> {
+    let folder = match env::var_os("DOCKER_CONFIG") {
+        Some(folder) => PathBuf::from(folder),
+        None => env::home_dir()?.join(".docker"),
+    };
+    Some(folder.join("config.json"))
+}
+
+fn in_config(text: &str, reference: &OciReference) -> Result<Option<Login>, String> {
     // serde's message could quote a secret.
     let malformed = |error: serde_json::Error| format!("it is malformed in line {}", error.line());
     let config: Config =
         serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(malformed)?;
+    // Docker keeps the login for Docker Hub under this old address.
     let server = if reference.registry() == "docker.io" {
         "https://index.docker.io/v1/"
     } else {
@@ -69,116 +74,144 @@ fn in_config(text: &str, reference: &Reference) -> Result<Option<Login>, String>
         .cred_helpers
         .get(server)
         .unwrap_or(&config.creds_store);
-    // An entry in the file may be left over from before the store.
-    let stored = if helper.is_empty() {
-        Ok(None)
-    } else {
-        ask_helper(helper, server)
-    };
-    if let Ok(Some(_)) = stored {
-        return stored;
+    // The helper comes first, because an entry in the file may be left over from before it was set up.
+    let mut from_helper = Ok(None);
+    if !helper.is_empty() {
+        from_helper = ask_helper(helper, server);
     }
-    let usable = config
-        .auths
-        .iter()
-        .filter_map(|(key, entry)| Some((closeness(key, reference)?, entry.login().transpose()?)));
-    usable
-        .max_by_key(|(closeness, _)| *closeness)
-        .map_or(stored, |(_, login)| login.map(Some))
+    if let Ok(Some(_)) = from_helper {
+        return from_helper;
+    }
+    let mut logins = Vec::new();
+    for (key, entry) in &config.auths {
+        if let Some(closeness) = closeness(key, reference)
+            && let Some(login) = entry.login()
+        {
+            logins.push((closeness, login));
+        }
+    }
+    match logins.into_iter().max_by_key(|(closeness, _)| *closeness) {
+        Some((_, login)) => login.map(Some),
+        // A helper's failure matters only if the file has no login either.
+        None => from_helper,
+    }
 }
 
-/// `None` if the key is not for this repository. A host without `*` is closest, and then the longest path.
-fn closeness(key: &str, reference: &Reference) -> Option<(bool, usize)> {
-    let key = key.split_once("://").map_or(key, |(_, rest)| rest);
-    let (host, path) = key.split_once('/').unwrap_or((key, ""));
-    let path = match path.split_once('/').unwrap_or((path, "")) {
-        ("v1" | "v2", below_api) => below_api,
-        _ => path,
-    };
-    let host = if host == "index.docker.io" {
-        "docker.io"
-    } else {
-        host
-    };
-    // With slashes between them, `*` stands for one label or part of one.
-    let labels = |host: &str| host.replace(['.', ':'], "/");
+/// How well a key of `auths` fits a repository. The greater fits better, and the first field decides first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Closeness {
+    has_no_wildcard: bool,
+    path_length: usize,
+}
+
+/// `None` if the key is not for this repository.
+fn closeness(key: &str, reference: &OciReference) -> Option<Closeness> {
+    let key = key.split_once("://").map_or(key, |(_scheme, rest)| rest);
+    let (mut host, mut path) = key.split_once('/').unwrap_or((key, ""));
+    if host == "index.docker.io" {
+        host = "docker.io";
+    }
+    // A key may name the registry's API, as in `registry.example/v2/team`.
+    let (first_segment, rest) = path.split_once('/').unwrap_or((path, ""));
+    if matches!(first_segment, "v1" | "v2") {
+        path = rest;
+    }
+    let repository = format!("{}/", reference.repository());
+    if !host_matches(host, reference.registry()) || !repository.starts_with(path) {
+        return None;
+    }
+    Some(Closeness {
+        has_no_wildcard: !host.contains('*'),
+        path_length: path.len(),
+    })
+}
+
+/// A `*` in the pattern stands for one label of the host name, or part of one.
+fn host_matches(pattern: &str, host: &str) -> bool {
+    // A glob's `*` can be made to stop at a slash, so we put slashes between the labels.
+    let as_path = |name: &str| name.replace(['.', ':'], "/");
     let within_label = glob::MatchOptions {
         require_literal_separator: true,
         ..glob::MatchOptions::default()
     };
-    let is_host = glob::Pattern::new(&labels(host))
-        .ok()?
-        .matches_with(&labels(reference.registry()), within_label);
-    (is_host && format!("{}/", reference.repository()).starts_with(path))
-        .then_some((!host.contains('*'), path.len()))
+    match glob::Pattern::new(&as_path(pattern)) {
+        Ok(pattern) => pattern.matches_with(&as_path(host), within_label),
+        Err(_) => false,
+    }
 }
 
 impl Entry {
-    fn login(&self) -> Result<Option<Login>, String> {
-        Ok(Some(match self {
-            Self { identitytoken, .. } if !identitytoken.is_empty() => {
-                Login::IdentityToken(identitytoken.clone())
-            }
-            Self { registrytoken, .. } if !registrytoken.is_empty() => {
-                Login::RegistryToken(registrytoken.clone())
-            }
-            Self { auth, .. } if !auth.is_empty() => {
-                let text = STANDARD
-                    .decode(auth.trim())
-                    .ok()
-                    .and_then(|bytes| String::from_utf8(bytes).ok());
-                let pair = text.as_deref().and_then(|text| text.split_once(':'));
-                let (user, password) =
-                    pair.ok_or("an `auth` is not the base64 of USER:PASSWORD")?;
-                Login::Password(user.to_owned(), password.to_owned())
-            }
-            Self {
-                username, password, ..
-            } if !username.is_empty() => Login::Password(username.clone(), password.clone()),
-            _ => return Ok(None),
-        }))
+    /// `None` if the entry is empty, as Docker leaves it when a helper holds the login.
+    fn login(&self) -> Option<Result<Login, String>> {
+        if !self.identitytoken.is_empty() {
+            return Some(Ok(Login::IdentityToken(self.identitytoken.clone())));
+        }
+        if !self.registrytoken.is_empty() {
+            return Some(Ok(Login::RegistryToken(self.registrytoken.clone())));
+        }
+        if !self.auth.is_empty() {
+            let malformed = || "an `auth` is not the base64 of USER:PASSWORD".to_owned();
+            return Some(decode_auth(&self.auth).ok_or_else(malformed));
+        }
+        if !self.username.is_empty() {
+            return Some(Ok(Login::Password(
+                self.username.clone(),
+                self.password.clone(),
+            )));
+        }
+        None
     }
 }
 
+fn decode_auth(auth: &str) -> Option<Login> {
+    let bytes = STANDARD.decode(auth.trim()).ok()?;
+    let text = String::from_utf8(bytes).ok()?;
+    let (user, password) = text.split_once(':')?;
+    Some(Login::Password(user.to_owned(), password.to_owned()))
+}
+
+/// What a credential helper prints.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct HelperAnswer {
+    username: String,
+    secret: String,
+}
+
 fn ask_helper(helper: &str, server: &str) -> Result<Option<Login>, String> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "PascalCase")]
-    struct Answer {
-        username: String,
-        secret: String,
-    }
     let program = format!("docker-credential-{helper}");
-    let run = || {
-        let mut child = Command::new(&program)
-            .arg("get")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
-        // It may answer without reading.
-        _ = child
-            .stdin
-            .take()
-            .expect("it is piped")
-            .write_all(server.as_bytes());
-        child.wait_with_output()
-    };
-    let output = run().map_err(|error| format!("cannot run {program}: {error}"))?;
-    match serde_json::from_slice(&output.stdout)
-        .ok()
-        .filter(|_| output.status.success())
+    let output =
+        run_helper(&program, server).map_err(|error| format!("cannot run {program}: {error}"))?;
+    if output.status.success()
+        && let Ok(HelperAnswer { username, secret }) = serde_json::from_slice(&output.stdout)
     {
-        Some(Answer { secret, .. }) if secret.is_empty() => Ok(None),
-        Some(Answer { username, secret }) if username == "<token>" => {
-            Ok(Some(Login::IdentityToken(secret)))
+        if secret.is_empty() {
+            return Ok(None);
         }
-        Some(Answer { username, secret }) => Ok(Some(Login::Password(username, secret))),
-        None if String::from_utf8_lossy(&output.stdout).contains("credentials not found") => {
-            Ok(None)
+        if username == "<token>" {
+            return Ok(Some(Login::IdentityToken(secret)));
         }
-        // What it printed may be secret, and this text reaches tenants.
-        None => Err(format!("{program} failed")),
+        return Ok(Some(Login::Password(username, secret)));
     }
+    if String::from_utf8_lossy(&output.stdout).contains("credentials not found") {
+        return Ok(None);
+    }
+    // What the helper printed may be secret, and this text reaches tenants.
+    Err(format!("{program} failed"))
+}
+
+fn run_helper(program: &str, server: &str) -> io::Result<Output> {
+    let mut child = Command::new(program)
+        .arg("get")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()?;
+    let input = child.stdin.as_mut().expect("it is piped");
+    // A helper may answer without reading, so a failed write is no error.
+    _ = input.write_all(server.as_bytes());
+    // This closes the helper's input before it waits.
+    child.wait_with_output()
 }
 
 #[cfg(test)]

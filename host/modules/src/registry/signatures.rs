@@ -1,0 +1,67 @@
+//! Finding cosign's signatures of a manifest in its repository.
+
+use super::{
+    artifact::{Descriptor, Manifest},
+    client::{Client, MAX_DOCUMENT_BYTES},
+};
+use crate::signature::{Keys, ManifestSignature, refusal};
+
+/// How many of a manifest's referrers are read, and how many signatures of each. Every one costs a request, and
+/// whoever can push to the repository decides how many there are.
+const MAX_SIGNATURES: usize = 100;
+
+/// Succeeds if one of the keys has signed the manifest with this digest. A registry's error is never taken for "no
+/// signature": only "not found" is.
+pub(super) async fn verify(client: &mut Client, digest: &str, keys: &Keys) -> Result<(), String> {
+    let mut is_signed = false;
+    for name in signature_manifests(client, digest).await? {
+        let Some(manifest) = client.find("manifests", &name).await? else {
+            continue;
+        };
+        let mut layers = Manifest::parse(&manifest)?.layers;
+        layers.retain(Descriptor::holds_signature);
+        // The newest signature comes last.
+        for layer in layers.iter().rev().take(MAX_SIGNATURES) {
+            is_signed = true;
+            if let Some(signature) = read_signature(client, layer).await?
+                && keys.have_signed_manifest(digest, &signature)
+            {
+                return Ok(());
+            }
+        }
+    }
+    Err(refusal(is_signed, "`cosign sign` its reference"))
+}
+
+/// The digests and tags of the manifests that may hold a signature: first cosign 3's, and then cosign 2's.
+async fn signature_manifests(client: &mut Client, digest: &str) -> Result<Vec<String>, String> {
+    let tag = digest.replace(':', "-");
+    let mut referrers = client.find("referrers", digest).await?;
+    if referrers.is_none() {
+        // A registry without the referrers API keeps the same list under a tag.
+        referrers = client.find("manifests", &tag).await?;
+    }
+    let mut names = Vec::new();
+    if let Some(referrers) = referrers {
+        // Every referrer counts, because in the list under a tag the artifact type does not mark a signature.
+        let newest_first = Manifest::parse(&referrers)?.manifests.into_iter().rev();
+        for referrer in newest_first.take(MAX_SIGNATURES) {
+            names.push(referrer.digest);
+        }
+    }
+    names.push(format!("{tag}.sig"));
+    Ok(names)
+}
+
+/// `None` if the layer's content is no signature that we can read.
+async fn read_signature(
+    client: &mut Client,
+    layer: &Descriptor,
+) -> Result<Option<ManifestSignature>, String> {
+    let limit = layer.size.min(MAX_DOCUMENT_BYTES);
+    let content = client.blob(&layer.digest, limit).await?;
+    Ok(match layer.detached_signature() {
+        Some(signature) => ManifestSignature::from_simple_signing(content.into(), signature),
+        None => ManifestSignature::from_bundle(&content),
+    })
+}
