@@ -34,6 +34,7 @@ impl Hook {
     }
 }
 
+/// The URL path at which Cluster API calls a handler.
 pub(crate) fn path(hook: &str, handler: &str) -> String {
     format!("/{API_VERSION}/{hook}/{handler}").to_lowercase()
 }

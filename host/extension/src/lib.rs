@@ -1,12 +1,21 @@
 //! Both ends of Cluster API's Runtime SDK.
 //!
-//! A ClusterClass calls a *handler*, written `HANDLER.EXTENSION`. Our extension has one handler for each hook, and the
-//! patch's settings say which module answers.
+//! # Data model
 //!
-//! - The [`Server`] is that extension, for stock Cluster API, or the controller's admission webhook.
-//! - The [`Router`] is the caller, for our own patch pipeline: it runs our handlers in process, and reaches other
+//! - A *hook* is a kind of request, such as GeneratePatches.
+//! - A *handler* answers one hook, and a ClusterClass names it as `HANDLER.EXTENSION`. Our extension has one handler
+//!   for each hook, and the patch's settings say which module answers.
+//! - The [`Server`] is our extension, for stock Cluster API to call. It also serves the controller's admission webhook.
+//!   [`CallLimits`] say how many of its calls run at once.
+//! - The [`Router`] is the caller, for our own patch pipeline. It runs our handlers in this process, and reaches other
 //!   extensions through [`Remotes`].
 //! - [`Operations`] holds the health, readiness and metrics of a process that keeps running.
+//!
+//! ```text
+//! stock Cluster API ─ HTTPS ─▶ Server ───▶ module
+//! our patch pipeline ────────▶ Router ─┬─▶ module
+//!                                      └─▶ Remotes ─ HTTPS ─▶ another extension
+//! ```
 
 mod events;
 mod hook;
@@ -21,5 +30,5 @@ pub use operations::Operations;
 pub use remote::{RemoteOptions, Remotes};
 pub use reqwest::Url;
 pub use router::Router;
-pub use server::{Server, ServerOptions, Shares};
+pub use server::{CallLimits, Server, ServerOptions};
 pub use warm_up::warm_up;

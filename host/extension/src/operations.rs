@@ -2,7 +2,10 @@
 
 use std::{
     io,
-    sync::{Arc, OnceLock, PoisonError, RwLock},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use axum::{
@@ -11,6 +14,7 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
+use parking_lot::RwLock;
 use prometheus_client::{encoding::text::encode, registry::Registry};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -20,23 +24,24 @@ use tokio_util::sync::CancellationToken;
 pub struct Operations {
     /// Cancelling it withdraws readiness for good, and tells whoever waits for it to finish.
     pub stop: CancellationToken,
-    ready: Arc<OnceLock<()>>,
+    is_ready: Arc<AtomicBool>,
     registry: Arc<RwLock<Registry>>,
 }
 
 impl Operations {
     /// Adds metrics. Their names get the prefix `capi_wasm_`.
     pub fn register<T>(&self, add: impl FnOnce(&mut Registry) -> T) -> T {
-        add(self
-            .registry
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .sub_registry_with_prefix("capi_wasm"))
+        let mut registry = self.registry.write();
+        add(registry.sub_registry_with_prefix("capi_wasm"))
     }
 
     pub fn set_ready(&self) {
-        if !self.stop.is_cancelled() {
-            self.ready.get_or_init(|| tracing::info!("ready"));
+        if self.stop.is_cancelled() {
+            return;
+        }
+        let was_ready = self.is_ready.swap(true, Ordering::SeqCst);
+        if !was_ready {
+            tracing::info!("ready");
         }
     }
 
@@ -55,25 +60,18 @@ impl Operations {
 }
 
 async fn readiness(State(operations): State<Operations>) -> impl IntoResponse {
-    match operations.ready.get() {
-        _ if operations.stop.is_cancelled() => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
-        Some(()) => (StatusCode::OK, "ok\n"),
-        None => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
+    if operations.stop.is_cancelled() {
+        (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+    } else if operations.is_ready.load(Ordering::SeqCst) {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "starting\n")
     }
 }
 
 async fn metrics(State(operations): State<Operations>) -> impl IntoResponse {
     let mut text = String::new();
-    let registry = operations
-        .registry
-        .read()
-        .unwrap_or_else(PoisonError::into_inner);
-    encode(&mut text, &registry).expect("a string takes any write");
-    (
-        [(
-            CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )],
-        text,
-    )
+    encode(&mut text, &operations.registry.read()).expect("writing to a string cannot fail");
+    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(CONTENT_TYPE, format)], text)
 }

@@ -11,11 +11,14 @@ use capi_modules::{Store, Wanted};
 use capi_sandbox::Module;
 
 use crate::{
-    Operations,
     hook::Hook,
-    metrics::{CallMetrics, Verdict},
+    metrics::{CallMetrics, CallResult},
+    operations::Operations,
     remote::{Endpoint, Remotes},
 };
+
+/// Another extension does its work elsewhere, so a call to it costs no fuel here.
+const NO_FUEL: Fuel = 0;
 
 /// The [`Extensions`] of every command that runs the patch pipeline.
 ///
@@ -25,10 +28,12 @@ pub struct Router {
     extension_name: String,
     store: Store,
     remotes: Arc<Remotes>,
+    /// Modules that answer in place of what the class names, by patch name.
     swaps: BTreeMap<String, Module>,
     metrics: Option<CallMetrics>,
 }
 
+/// Who answers a call.
 enum Target {
     Module(Module),
     Extension(Endpoint),
@@ -86,7 +91,8 @@ impl Router {
                 call.handler
             )));
         }
-        self.load(call, &*self.own_settings(call, settings)?)
+        let settings = self.own_settings(call, settings)?;
+        self.load(call, &settings)
     }
 
     /// Failures that counted as "no patches" because the handler's failure policy is Ignore.
@@ -94,11 +100,14 @@ impl Router {
         self.remotes.ignored_failures()
     }
 
+    /// The `HANDLER` of `HANDLER.EXTENSION`, if the extension is ours.
     fn own_handler<'a>(&self, call: &Call<'a>) -> Option<&'a str> {
-        call.handler
-            .strip_suffix(&self.extension_name)?
-            .strip_suffix('.')
-            .filter(|handler| !handler.contains('.'))
+        let (handler, extension) = call.handler.split_once('.')?;
+        if extension == self.extension_name {
+            Some(handler)
+        } else {
+            None
+        }
     }
 
     /// Stock Cluster API applies our ExtensionConfig to its calls, so a module must see the same here.
@@ -118,12 +127,11 @@ impl Router {
     }
 
     fn load(&self, call: &Call<'_>, settings: &Settings) -> Result<Module, Failure> {
-        match self.swaps.get(call.patch) {
-            Some(module) => Ok(module.clone()),
-            None => self
-                .store
-                .get_blocking(Wanted::from_settings(settings, Some(call.class_namespace))?),
+        if let Some(module) = self.swaps.get(call.patch) {
+            return Ok(module.clone());
         }
+        let wanted = Wanted::from_settings(settings, Some(call.class_namespace))?;
+        self.store.get_blocking(wanted)
     }
 
     /// Who answers, and the settings that they get.
@@ -137,32 +145,31 @@ impl Router {
             let (endpoint, settings) = self.remotes.endpoint(hook.name(), call, settings)?;
             return Ok((Target::Extension(endpoint), settings));
         }
-        if self
-            .own_handler(call)
-            .is_some_and(|handler| handler != hook.our_handler())
+        if let Some(handler) = self.own_handler(call)
+            && handler != hook.our_handler()
         {
-            let (given, hook, ours) = (call.handler, hook.name(), hook.our_handler());
             return Err(Failure::new(format!(
-                "{given} is no handler of {hook}; write {ours}.{}",
+                "{} is no handler of {}; write {}.{}",
+                call.handler,
+                hook.name(),
+                hook.our_handler(),
                 self.extension_name
             )));
         }
-        let (settings, started) = (self.own_settings(call, settings)?, Instant::now());
-        let module = self.load(call, &settings).inspect_err(|_| {
-            if let (Some(metrics), Ok(wanted)) =
-                (&self.metrics, Wanted::from_settings(&settings, None))
-            {
-                metrics.observe(
-                    wanted.reference,
-                    hook,
-                    Verdict::NotLoaded,
-                    started.elapsed(),
-                );
+        let settings = self.own_settings(call, settings)?;
+        let started = Instant::now();
+        match self.load(call, &settings) {
+            Ok(module) => Ok((Target::Module(module), settings)),
+            Err(failure) => {
+                if let Ok(wanted) = Wanted::from_settings(&settings, None) {
+                    self.observe(wanted.reference, hook, CallResult::NotLoaded, started);
+                }
+                Err(failure)
             }
-        })?;
-        Ok((Target::Module(module), settings))
+        }
     }
 
+    /// Makes a call to a module, and counts it in the metrics.
     fn run<T>(
         &self,
         hook: Hook,
@@ -171,13 +178,18 @@ impl Router {
     ) -> Result<T, Failure> {
         let started = Instant::now();
         let outcome = call();
-        if let Some(metrics) = &self.metrics {
-            let verdict = outcome
-                .as_ref()
-                .map_or_else(|error| Verdict::Failed(error.cause), |_| Verdict::Success);
-            metrics.observe(module.reference(), hook, verdict, started.elapsed());
-        }
+        let result = match &outcome {
+            Ok(_) => CallResult::Success,
+            Err(error) => CallResult::Failed(error.cause),
+        };
+        self.observe(module.reference(), hook, result, started);
         Ok(outcome?)
+    }
+
+    fn observe(&self, reference: &str, hook: Hook, result: CallResult, started: Instant) {
+        if let Some(metrics) = &self.metrics {
+            metrics.observe(reference, hook, result, started.elapsed());
+        }
     }
 }
 
@@ -188,23 +200,20 @@ impl Extensions for Router {
         settings: &Settings,
     ) -> Result<(Vec<VariableDefinition>, Fuel), Failure> {
         let hook = Hook::DiscoverVariables;
-        match self.route(hook, call, settings)? {
-            (Target::Module(module), settings) => {
+        let (target, settings) = self.route(hook, call, settings)?;
+        match target {
+            Target::Module(module) => {
                 let description = self.run(hook, &module, || module.describe(&settings))?;
                 Ok((description.variables, description.fuel))
             }
-            (Target::Extension(endpoint), settings) => {
+            Target::Extension(endpoint) => {
                 let request = DiscoverVariablesRequest {
                     settings: settings.into_owned(),
                 };
                 let response: Option<DiscoverVariablesResponse> =
                     self.remotes.call(&endpoint, &request)?;
-                Ok((
-                    response
-                        .map(|response| response.variables)
-                        .unwrap_or_default(),
-                    0,
-                ))
+                let variables = response.map(|response| response.variables);
+                Ok((variables.unwrap_or_default(), NO_FUEL))
             }
         }
     }
@@ -217,22 +226,23 @@ impl Extensions for Router {
         let hook = Hook::GeneratePatches;
         let (target, settings) = self.route(hook, call, &request.settings)?;
         let request = with_settings(request, settings);
-        Ok(match target {
+        match target {
             Target::Module(module) => {
-                module.answer(self.run(hook, &module, || module.generate(&request, None))?)
+                let outcome = self.run(hook, &module, || module.generate(&request, None))?;
+                Ok(module.answer(outcome))
             }
             Target::Extension(endpoint) => {
                 let response: Option<GeneratePatchesResponse> =
                     self.remotes.call(&endpoint, &*request)?;
-                Answer {
+                Ok(Answer {
                     patches: response.map(|response| response.items).unwrap_or_default(),
                     provenance: Provenance::Extension {
                         handler: call.handler.to_owned(),
                     },
-                    fuel: 0,
-                }
+                    fuel: NO_FUEL,
+                })
             }
-        })
+        }
     }
 
     fn validate_topology(
@@ -244,13 +254,15 @@ impl Extensions for Router {
         let (target, settings) = self.route(hook, call, &request.settings)?;
         let request = with_settings(request, settings);
         match target {
-            Target::Module(module) => self
-                .run(hook, &module, || module.validate(&request, None))
-                .map(|outcome| outcome.usage.all_fuel()),
-            Target::Extension(endpoint) => self
-                .remotes
-                .call::<ValidateTopologyResponse>(&endpoint, &*request)
-                .map(|_| 0),
+            Target::Module(module) => {
+                let outcome = self.run(hook, &module, || module.validate(&request, None))?;
+                Ok(outcome.usage.all_fuel())
+            }
+            Target::Extension(endpoint) => {
+                self.remotes
+                    .call::<ValidateTopologyResponse>(&endpoint, &*request)?;
+                Ok(NO_FUEL)
+            }
         }
     }
 

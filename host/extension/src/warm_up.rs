@@ -20,53 +20,59 @@ use tokio_util::task::TaskTracker;
 use crate::events::Events;
 
 /// A source that hangs must not keep the host unready: Cluster API cannot start while discovery goes unanswered.
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+const MAX_WAIT: Duration = Duration::from_secs(30);
+/// Classes can be large, so they are listed a few at a time.
+const CLASSES_PER_PAGE: u32 = 20;
 
-struct Loader {
+struct Preloader {
     store: Store,
-    /// While a class's variables cannot be discovered, no call names a Cluster, so only the class can be told why.
+    extension_name: String,
+    /// While a class's variables cannot be discovered, no call names a Cluster, so the Event must go on the class.
     events: Events,
+    /// It is closed once the existing classes have been listed, and waiting for it then ends with the last load.
+    loads: TaskTracker,
 }
 
 /// Returns when the modules of existing classes are loaded, and goes on following the classes in the background.
 pub async fn warm_up(cluster: Client, store: Store, extension_name: String) {
-    let api = Api::new(cluster.clone());
-    let loader = Arc::new(Loader {
-        store,
-        events: Events::new(cluster),
-    });
     let loads = TaskTracker::new();
-    let warmed = loads.clone();
-    spawn(async move {
-        loader.store.synced().await;
-        api.follow(
-            Collection::core("ClusterClass", None),
-            Config::default().page_size(20),
-            |event| match event {
-                Ok(Event::InitApply(class) | Event::Apply(class)) => {
-                    let about = Key::new(
-                        keys::GROUP,
-                        "ClusterClass",
-                        &class.namespace().unwrap_or_default(),
-                        &class.name_any(),
-                    );
-                    for settings in module_settings(&class, &extension_name) {
-                        loads.spawn(loader.clone().load(settings, about.clone(), class.uid()));
-                    }
-                }
-                Ok(Event::Init | Event::Delete(_)) => {}
-                // Without a list, modules load when they are first called.
-                Ok(Event::InitDone) | Err(_) => drop(loads.close()),
-            },
-        )
-        .await;
+    let preloader = Arc::new(Preloader {
+        store,
+        extension_name,
+        events: Events::new(cluster.clone()),
+        loads: loads.clone(),
     });
-    if timeout(LONGEST_WAIT, warmed.wait()).await.is_err() {
+    spawn(preloader.follow_classes(Api::new(cluster)));
+    if timeout(MAX_WAIT, loads.wait()).await.is_err() {
         tracing::warn!("some modules are still loading");
     }
 }
 
-impl Loader {
+impl Preloader {
+    async fn follow_classes(self: Arc<Self>, api: Api) {
+        self.store.synced().await;
+        let classes = Collection::core("ClusterClass", None);
+        let config = Config::default().page_size(CLASSES_PER_PAGE);
+        api.follow(classes, config, |event| match event {
+            Ok(Event::InitApply(class) | Event::Apply(class)) => self.start_loads(&class),
+            Ok(Event::Init | Event::Delete(_)) => {}
+            // If the classes cannot be listed, we stop waiting too. Modules then load when they are first called.
+            Ok(Event::InitDone) | Err(_) => {
+                self.loads.close();
+            }
+        })
+        .await;
+    }
+
+    fn start_loads(self: &Arc<Self>, class: &DynamicObject) {
+        let namespace = class.namespace().unwrap_or_default();
+        let key = Key::new(keys::GROUP, "ClusterClass", &namespace, &class.name_any());
+        for settings in module_settings(class, &self.extension_name) {
+            let load = self.clone().load(settings, key.clone(), class.uid());
+            self.loads.spawn(load);
+        }
+    }
+
     async fn load(self: Arc<Self>, settings: Settings, class: Key, uid: Option<String>) {
         // Without a module of its own, a patch gets the one in the ExtensionConfig's settings, or fails when called.
         let Ok(wanted) = Wanted::from_settings(&settings, Some(&class.namespace)) else {
@@ -84,17 +90,27 @@ impl Loader {
     }
 }
 
+/// The settings of each patch that names one of our handlers.
 fn module_settings(class: &DynamicObject, extension_name: &str) -> Vec<Settings> {
-    let is_ours = |field: &Value| {
-        field
-            .as_str()
-            .and_then(|handler| handler.split_once('.'))
-            .is_some_and(|(_, name)| name == extension_name)
-    };
-    items(&class.data["spec"]["patches"])
-        .iter()
-        .filter_map(|patch| patch["external"].as_object())
-        .filter(|external| external.values().any(is_ours))
-        .filter_map(|external| Settings::deserialize(external.get("settings")?).ok())
-        .collect()
+    let mut found = Vec::new();
+    for patch in items(&class.data["spec"]["patches"]) {
+        // The fields that name a handler differ between API versions, so we look at all of them.
+        if let Some(external) = patch["external"].as_object()
+            && external
+                .values()
+                .any(|field| is_handler_of(field, extension_name))
+            && let Some(settings) = external.get("settings")
+            && let Ok(settings) = Settings::deserialize(settings)
+        {
+            found.push(settings);
+        }
+    }
+    found
+}
+
+fn is_handler_of(field: &Value, extension_name: &str) -> bool {
+    match field.as_str().and_then(|name| name.split_once('.')) {
+        Some((_handler, extension)) => extension == extension_name,
+        None => false,
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
 
-use capi_extension::{Server, ServerOptions, Shares, warm_up};
+use capi_extension::{CallLimits, Server, ServerOptions, warm_up};
 use capi_management::{spawn, wait};
 use capi_modules::ConfigMaps;
 use clap::builder::RangedU64ValueParser;
@@ -73,7 +73,7 @@ impl Args {
             .then(|| self.kube.client())
             .transpose()?;
         let per_module = self.max_calls_per_module.unwrap_or(cores().clamp(2, 8));
-        let shares = Shares {
+        let call_limits = CallLimits {
             total: self.max_calls.unwrap_or(4 * per_module),
             per_module,
             queue: self.max_queue,
@@ -83,14 +83,14 @@ impl Args {
             .map(|cluster| ConfigMaps::watched(cluster, drop));
         let store = self
             .modules
-            .store(config_maps.unwrap_or_default(), shares.total)?;
+            .store(config_maps.unwrap_or_default(), call_limits.total)?;
         let options = ServerOptions {
             listen: self.listen,
             cert_dir: self.cert_dir,
             client_ca: self.client_ca,
             body_bytes: usize::try_from(self.max_body).unwrap_or(usize::MAX),
             all_body_bytes: usize::try_from(self.max_bodies).unwrap_or(usize::MAX),
-            shares,
+            call_limits,
             record: self.record,
             shutdown_delay: self.shutdown_delay,
             cluster: cluster.clone(),

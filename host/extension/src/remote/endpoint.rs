@@ -11,11 +11,12 @@ use capi_management::tls;
 use reqwest::{StatusCode, Url, header::CONTENT_TYPE, redirect};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::error::RemoteError;
+use super::error::{MAX_RESPONSE_BYTES, RemoteError};
 
-pub(super) const LARGEST_RESPONSE: usize = 64 << 20;
-const QUOTED_CHARACTERS: usize = 300;
+/// How much of an HTTP error's body goes into our message. A proxy may send a whole web page.
+const MAX_QUOTED_CHARACTERS: usize = 300;
 
+/// A handler of another extension, and how to call it.
 pub(crate) struct Endpoint {
     pub(super) hook: &'static str,
     /// `HANDLER.EXTENSION`.
@@ -24,7 +25,7 @@ pub(crate) struct Endpoint {
     pub(super) transport: Transport,
     pub(super) timeout: Duration,
     /// Whether the failure policy is Ignore.
-    pub(super) ignore: bool,
+    pub(super) ignores_failures: bool,
 }
 
 /// Everything that sets one HTTPS client apart from another.
@@ -53,13 +54,15 @@ impl Transport {
             .host_str()
             .unwrap_or_default()
             .replace("localhost", "127.0.0.1");
-        match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-            Ok(address) if address.is_loopback() && service.set_port(given.port()).is_ok() => {
-                let forwarded = service.host_str().map(|name| (name.to_owned(), address));
-                (service, Self { ca, forwarded })
-            }
-            _ => (given.clone(), Self::direct(ca)),
+        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+        if let Ok(address) = address
+            && address.is_loopback()
+            && service.set_port(given.port()).is_ok()
+        {
+            let forwarded = service.host_str().map(|name| (name.to_owned(), address));
+            return (service, Self { ca, forwarded });
         }
+        (given.clone(), Self::direct(ca))
     }
 
     pub(super) fn client(
@@ -70,6 +73,7 @@ impl Transport {
             .tls_backend_preconfigured(tls::client_config(self.ca.as_deref(), identity)?)
             .redirect(redirect::Policy::none());
         if let Some((name, address)) = &self.forwarded {
+            // With port 0, the URL's own port is used.
             builder = builder
                 .resolve(name, SocketAddr::new(*address, 0))
                 .no_proxy();
@@ -87,9 +91,10 @@ struct Envelope<'a, Request> {
     request: &'a Request,
 }
 
+/// The fields that every hook's response has.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Verdict {
+struct CommonResponse {
     status: String,
     message: String,
 }
@@ -105,64 +110,57 @@ impl Endpoint {
             api_version: API_VERSION,
             request,
         };
-        let body = self
-            .exchange(
-                client,
-                serde_json::to_vec(&request).expect("a request is always valid JSON"),
-            )
-            .await?;
-        let Verdict { status, message } = serde_json::from_slice(&body)
-            .map_err(|cause| RemoteError::NoVerdict(self.hook, cause))?;
-        match status.as_str() {
+        let request = serde_json::to_vec(&request).expect("a request is always valid JSON");
+        let body = self.exchange(client, request).await?;
+        let common: CommonResponse = serde_json::from_slice(&body)
+            .map_err(|cause| RemoteError::NoStatus(self.hook, cause))?;
+        match common.status.as_str() {
             "Success" => serde_json::from_slice(&body)
                 .map_err(|cause| RemoteError::Malformed(self.hook, cause)),
-            "Failure" => Err(RemoteError::Failed(message)),
-            _ => Err(RemoteError::UnknownStatus(status)),
+            "Failure" => Err(RemoteError::Failed(common.message)),
+            _ => Err(RemoteError::UnknownStatus(common.status)),
         }
     }
 
+    /// Sends a request's body, and returns the body of a response with the HTTP status 200.
     async fn exchange(
         &self,
         client: &reqwest::Client,
         request: Vec<u8>,
     ) -> Result<Vec<u8>, RemoteError> {
-        let (origin, seconds) = (
-            || self.url.origin().ascii_serialization(),
-            self.timeout.as_secs(),
-        );
-        let unreachable = |error: reqwest::Error| match error.is_timeout() {
-            true => RemoteError::Silent {
-                origin: origin(),
-                seconds,
-            },
-            false => RemoteError::Unreachable {
-                origin: origin(),
-                cause: error.without_url(),
-            },
-        };
         let request = client
             .post(self.url.clone())
             .header(CONTENT_TYPE, "application/json")
+            .query(&[("timeout", format!("{}s", self.timeout.as_secs()))])
+            .timeout(self.timeout)
             .body(request);
-        let request = request
-            .query(&[("timeout", format!("{seconds}s"))])
-            .timeout(self.timeout);
-        let mut response = request.send().await.map_err(unreachable)?;
+        let mut response = request.send().await.map_err(|error| self.explain(error))?;
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
-            if body.len() + chunk.len() > LARGEST_RESPONSE {
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(|error| self.explain(error))?
+        {
+            if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
                 return Err(RemoteError::TooLarge);
             }
             body.extend_from_slice(&chunk);
         }
         if response.status() != StatusCode::OK {
-            let text = String::from_utf8_lossy(&body)
-                .trim()
-                .chars()
-                .take(QUOTED_CHARACTERS)
-                .collect();
-            return Err(RemoteError::Http(response.status(), text));
+            let text = String::from_utf8_lossy(&body);
+            let quoted = text.trim().chars().take(MAX_QUOTED_CHARACTERS).collect();
+            return Err(RemoteError::Http(response.status(), quoted));
         }
         Ok(body)
+    }
+
+    fn explain(&self, error: reqwest::Error) -> RemoteError {
+        let origin = self.url.origin().ascii_serialization();
+        if error.is_timeout() {
+            let seconds = self.timeout.as_secs();
+            return RemoteError::TimedOut { origin, seconds };
+        }
+        let cause = error.without_url();
+        RemoteError::Unreachable { origin, cause }
     }
 }

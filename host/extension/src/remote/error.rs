@@ -3,7 +3,8 @@
 use capi_management::{tls::TlsError, with_causes};
 use reqwest::StatusCode;
 
-use super::endpoint::LARGEST_RESPONSE;
+/// Real answers are a small fraction of this. It only keeps a faulty extension from filling our memory.
+pub(super) const MAX_RESPONSE_BYTES: usize = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum RemoteError {
@@ -17,13 +18,13 @@ pub(super) enum RemoteError {
         cause: reqwest::Error,
     },
     #[error("{origin} did not answer within {seconds} s")]
-    Silent { origin: String, seconds: u64 },
-    #[error("its answer is larger than {LARGEST_RESPONSE} bytes")]
+    TimedOut { origin: String, seconds: u64 },
+    #[error("its answer is larger than {MAX_RESPONSE_BYTES} bytes")]
     TooLarge,
     #[error("it answered {0}: {1:?}")]
     Http(StatusCode, String),
     #[error("its answer is no {0}Response: {1}")]
-    NoVerdict(&'static str, serde_json::Error),
+    NoStatus(&'static str, serde_json::Error),
     #[error("its answer is no {0}Response: {1}")]
     Malformed(&'static str, serde_json::Error),
     #[error("it failed: {0}")]
@@ -33,8 +34,8 @@ pub(super) enum RemoteError {
 }
 
 impl RemoteError {
-    /// A failure policy excuses only a call that got no verdict.
-    pub(super) fn is_verdict(&self) -> bool {
+    /// Whether the extension answered with a status. The failure policy Ignore excuses only a call that got none.
+    pub(super) fn has_status(&self) -> bool {
         matches!(
             self,
             Self::Malformed(..) | Self::Failed(_) | Self::UnknownStatus(_)

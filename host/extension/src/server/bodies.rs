@@ -7,35 +7,38 @@ use axum::{
     http::StatusCode,
 };
 use futures::StreamExt;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::room::{Holding, Room};
+use super::{
+    memory_pool::{MemoryPool, Reservation},
+    refusal::Refusal,
+};
 
-/// What a request takes before its body.
-const REQUEST_BYTES: usize = 16 << 10;
-/// Room is taken for so much on the caller's word, and for the rest as it arrives.
-const TRUSTED_BYTES: usize = 1 << 20;
-/// A caller that is still sending would see a reset, not our answer, if nobody took the rest.
+/// About what a request takes without its body, so that very many empty ones count too.
+const REQUEST_OVERHEAD_BYTES: usize = 16 << 10;
+/// We reserve up to this much of the announced length at once, which spares most requests any copying. The rest is
+/// reserved as it arrives, so that announcing a large body cannot take memory from others.
+const MAX_ADVANCE_BYTES: usize = 1 << 20;
+/// How long we go on reading a body that is too large. A caller that is still sending would otherwise see a reset
+/// connection instead of our answer.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 
-/// A request that is no call: a status, and why.
-pub(super) struct Refusal(pub(super) StatusCode, pub(super) String);
-
 #[derive(Clone)]
-pub(super) struct Bodies {
-    pub(super) each: usize,
-    all: Room,
+pub(super) struct BodyReader {
+    pub(super) max_body_bytes: usize,
+    pool: MemoryPool,
 }
 
-impl Bodies {
-    pub(super) fn new(each: usize, all: usize) -> Self {
+impl BodyReader {
+    pub(super) fn new(max_body_bytes: usize, max_total_bytes: usize) -> Self {
         Self {
-            each,
-            all: Room::new(all),
+            max_body_bytes,
+            pool: MemoryPool::new(max_total_bytes),
         }
     }
 
-    /// Reads the body and answers it. `parsed_size` says how much more it will take, or refuses it.
+    /// Reads the body and answers it, while its memory is reserved. `parsed_size` says how much more memory the body
+    /// will take once it is parsed, or refuses it.
     pub(super) async fn handle<T>(
         &self,
         body: Body,
@@ -43,43 +46,48 @@ impl Bodies {
         parsed_size: impl FnOnce(&[u8]) -> Result<usize, Refusal>,
         answer: impl AsyncFnOnce(Bytes) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
-        let holding = self.all.enter(REQUEST_BYTES);
+        let reservation = self.pool.reserve(REQUEST_OVERHEAD_BYTES);
         let work = async {
-            let late = |_| {
-                Refusal(
+            let Ok(read) = timeout_at(deadline, self.read(body, &reservation)).await else {
+                return Err(Refusal::new(
                     StatusCode::REQUEST_TIMEOUT,
-                    "the body did not arrive in time".to_owned(),
-                )
+                    "the body did not arrive in time",
+                ));
             };
-            let bytes = timeout_at(deadline, self.read(body, &holding))
-                .await
-                .map_err(late)??;
-            if holding.grow(parsed_size(&bytes)?) {
-                answer(bytes).await
-            } else {
-                Err(crowded())
+            let bytes = read?;
+            if !reservation.grow(parsed_size(&bytes)?) {
+                return Err(evicted());
             }
+            answer(bytes).await
         };
-        holding.during(work).await.unwrap_or_else(|| Err(crowded()))
+        match reservation.run_until_evicted(work).await {
+            Some(result) => result,
+            None => Err(evicted()),
+        }
     }
 
-    async fn read(&self, body: Body, holding: &Holding) -> Result<Bytes, Refusal> {
+    async fn read(&self, body: Body, reservation: &Reservation) -> Result<Bytes, Refusal> {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-        if announced > self.each {
+        let mut chunks = body.into_data_stream();
+        if announced > self.max_body_bytes {
             return Err(self.refuse_for_size(chunks));
         }
+        let first_capacity = announced.min(MAX_ADVANCE_BYTES);
+        let mut bytes = Vec::new();
         while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|_| bad_request("the body was cut short"))?;
+            let chunk = chunk.map_err(|_| Refusal::bad_request("the body was cut short"))?;
             let needed = bytes.len() + chunk.len();
-            if needed > self.each {
+            if needed > self.max_body_bytes {
                 return Err(self.refuse_for_size(chunks));
-            } else if needed > bytes.capacity() {
-                let capacity = (2 * bytes.capacity())
-                    .clamp(announced.min(TRUSTED_BYTES), self.each)
+            }
+            // We grow the buffer ourselves, so that the pool knows of every byte before it is allocated.
+            if needed > bytes.capacity() {
+                let doubled = 2 * bytes.capacity();
+                let capacity = doubled
+                    .clamp(first_capacity, self.max_body_bytes)
                     .max(needed);
-                if !holding.grow(capacity - bytes.capacity()) {
-                    return Err(crowded());
+                if !reservation.grow(capacity - bytes.capacity()) {
+                    return Err(evicted());
                 }
                 bytes.reserve_exact(capacity - bytes.len());
             }
@@ -88,27 +96,21 @@ impl Bodies {
         Ok(bytes.into())
     }
 
-    fn refuse_for_size(&self, mut rest: BodyDataStream) -> Refusal {
-        tokio::spawn(tokio::time::timeout(DRAIN_TIME, async move {
-            while let Some(Ok(_)) = rest.next().await {}
-        }));
-        too_large(format!(
-            "the body exceeds the limit of {} bytes (--max-body)",
-            self.each
+    fn refuse_for_size(&self, rest: BodyDataStream) -> Refusal {
+        tokio::spawn(timeout(DRAIN_TIME, drain(rest)));
+        let limit = self.max_body_bytes;
+        Refusal::too_large(format!(
+            "the body exceeds the limit of {limit} bytes (--max-body)"
         ))
     }
 }
 
-fn crowded() -> Refusal {
-    let why =
-        "this is the largest of requests that together exceed their memory limit (--max-bodies)";
-    Refusal(StatusCode::SERVICE_UNAVAILABLE, why.to_owned())
+async fn drain(mut chunks: BodyDataStream) {
+    while let Some(Ok(_discarded)) = chunks.next().await {}
 }
 
-pub(super) fn too_large(why: String) -> Refusal {
-    Refusal(StatusCode::PAYLOAD_TOO_LARGE, why)
-}
-
-pub(super) fn bad_request(why: &str) -> Refusal {
-    Refusal(StatusCode::BAD_REQUEST, why.to_owned())
+fn evicted() -> Refusal {
+    Refusal::unavailable(
+        "this is the largest of requests that together exceed their memory limit (--max-bodies)",
+    )
 }

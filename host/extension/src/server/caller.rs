@@ -17,7 +17,7 @@ pub(super) struct Caller {
 #[serde(default, rename_all = "camelCase")]
 struct Topology {
     class_ref: ClassRef,
-    /// What releases before `classRef` send.
+    /// Older releases of Cluster API send this instead of `classRef`.
     class_namespace: String,
 }
 
@@ -34,25 +34,25 @@ impl Caller {
         struct Builtins {
             cluster: Caller,
         }
-        let builtins = request
-            .variables
-            .iter()
-            .rfind(|variable| variable.name == "builtin");
-        let builtins = builtins
-            .and_then(|variable| serde_json::from_str::<Builtins>(variable.value.get()).ok());
-        builtins
-            .map(|builtins| builtins.cluster)
-            .unwrap_or_default()
+        let mut variables = request.variables.iter();
+        let Some(variable) = variables.rfind(|variable| variable.name == "builtin") else {
+            return Self::default();
+        };
+        match serde_json::from_str::<Builtins>(variable.value.get()) {
+            Ok(builtins) => builtins.cluster,
+            Err(_) => Self::default(),
+        }
     }
 
+    /// A class is in the Cluster's own namespace unless the topology names another.
     pub(super) fn class_namespace(&self) -> &str {
-        let stated = [
-            &self.topology.class_ref.namespace,
-            &self.topology.class_namespace,
-        ];
-        stated
-            .into_iter()
-            .find(|namespace| !namespace.is_empty())
-            .unwrap_or(&self.namespace)
+        let topology = &self.topology;
+        if !topology.class_ref.namespace.is_empty() {
+            return &topology.class_ref.namespace;
+        }
+        if !topology.class_namespace.is_empty() {
+            return &topology.class_namespace;
+        }
+        &self.namespace
     }
 }

@@ -10,49 +10,64 @@ use std::{
 use capi_management::tls::{TlsError, server_config};
 use rustls::ServerConfig;
 
-/// Comparing content is cheap, and works however the files are replaced: the kubelet swaps a symbolic link.
+/// Reading three small files is cheap, so a renewed certificate can be in use almost at once.
 pub(super) const CHECK_EVERY: Duration = Duration::from_millis(500);
 
 pub(super) struct Certificates {
-    /// The chain, its key, and the client CA if there is one.
-    files: Vec<PathBuf>,
+    files: Files,
+    /// We compare content, which works however the files are replaced. The kubelet swaps a symbolic link.
     content: Vec<Option<Vec<u8>>>,
-    /// For new connections.
+    /// What new connections use.
     pub(super) config: Arc<ServerConfig>,
+}
+
+struct Files {
+    chain: PathBuf,
+    key: PathBuf,
+    client_ca: Option<PathBuf>,
 }
 
 impl Certificates {
     pub(super) fn load(folder: &Path, client_ca: Option<PathBuf>) -> Result<Self, TlsError> {
-        let files: Vec<_> = [folder.join("tls.crt"), folder.join("tls.key")]
-            .into_iter()
-            .chain(client_ca)
-            .collect();
+        let files = Files {
+            chain: folder.join("tls.crt"),
+            key: folder.join("tls.key"),
+            client_ca,
+        };
         Ok(Self {
-            content: content(&files),
-            config: config(&files)?,
+            content: files.content(),
+            config: files.config()?,
             files,
         })
     }
 
     pub(super) fn reload_if_changed(&mut self) {
-        if std::mem::replace(&mut self.content, content(&self.files)) == self.content {
+        let content = self.files.content();
+        if content == self.content {
             return;
         }
-        match config(&self.files) {
+        self.content = content;
+        match self.files.config() {
             Ok(config) => {
                 self.config = config;
                 tracing::info!("certificate reloaded");
             }
-            // As when the certificate has been written but not yet its key.
+            // This happens when the certificate has been written but its key has not yet.
             Err(error) => tracing::warn!(%error, "keeping the previous certificate"),
         }
     }
 }
 
-fn content(files: &[PathBuf]) -> Vec<Option<Vec<u8>>> {
-    files.iter().map(|path| fs::read(path).ok()).collect()
-}
+impl Files {
+    fn content(&self) -> Vec<Option<Vec<u8>>> {
+        let mut content = vec![fs::read(&self.chain).ok(), fs::read(&self.key).ok()];
+        if let Some(client_ca) = &self.client_ca {
+            content.push(fs::read(client_ca).ok());
+        }
+        content
+    }
 
-fn config(files: &[PathBuf]) -> Result<Arc<ServerConfig>, TlsError> {
-    server_config(&files[0], &files[1], files.get(2).map(PathBuf::as_path)).map(Arc::new)
+    fn config(&self) -> Result<Arc<ServerConfig>, TlsError> {
+        server_config(&self.chain, &self.key, self.client_ca.as_deref()).map(Arc::new)
+    }
 }

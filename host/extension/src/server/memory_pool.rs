@@ -1,101 +1,111 @@
-//! A fixed amount of room that requests or connections share.
+//! A fixed amount of memory that requests, or connections, share.
 //!
-//! When it runs out, the largest holder is turned out, and of equals the oldest. Refusing the newcomer instead would let
-//! a few callers who never finish keep everyone else out.
+//! When it runs out, the largest reservation is evicted, and of equal ones the oldest. Refusing the newcomer instead
+//! would let a few callers who never finish keep everyone else out.
 
-use std::{
-    cmp::Reverse,
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+/// It only counts bytes, and allocates nothing. Clones share the count.
 #[derive(Clone)]
-pub(super) struct Room(Arc<Mutex<Holders>>);
+pub(super) struct MemoryPool(Arc<Mutex<State>>);
 
-struct Holders {
+struct State {
     capacity: usize,
-    taken: usize,
-    tickets: u64,
-    by_ticket: BTreeMap<u64, (usize, CancellationToken)>,
+    reserved: usize,
+    /// Ids count up, so a lower one is older.
+    next_id: u64,
+    entries: BTreeMap<u64, Entry>,
 }
 
-/// Gives its room back when dropped.
-pub(super) struct Holding {
-    room: Room,
-    ticket: u64,
+/// The pool's record of a [`Reservation`].
+struct Entry {
+    bytes: usize,
     evicted: CancellationToken,
 }
 
-impl Room {
+/// Gives its bytes back when it is dropped.
+pub(super) struct Reservation {
+    pool: MemoryPool,
+    id: u64,
+    evicted: CancellationToken,
+}
+
+impl MemoryPool {
     pub(super) fn new(capacity: usize) -> Self {
-        Self(Arc::new(Mutex::new(Holders {
+        Self(Arc::new(Mutex::new(State {
             capacity,
-            taken: 0,
-            tickets: 0,
-            by_ticket: BTreeMap::new(),
+            reserved: 0,
+            next_id: 0,
+            entries: BTreeMap::new(),
         })))
     }
 
-    pub(super) fn enter(&self, amount: usize) -> Holding {
-        let (mut holders, evicted) = (self.holders(), CancellationToken::new());
-        holders.tickets += 1;
-        let ticket = holders.tickets;
-        holders.by_ticket.insert(ticket, (0, evicted.clone()));
-        holders.grow(ticket, amount);
-        Holding {
-            room: self.clone(),
-            ticket,
+    /// This never waits or fails, but the new reservation may be the one that is evicted.
+    pub(super) fn reserve(&self, bytes: usize) -> Reservation {
+        let evicted = CancellationToken::new();
+        let mut state = self.0.lock();
+        let id = state.next_id;
+        state.next_id += 1;
+        let entry = Entry {
+            bytes: 0,
+            evicted: evicted.clone(),
+        };
+        state.entries.insert(id, entry);
+        state.grow(id, bytes);
+        Reservation {
+            pool: self.clone(),
+            id,
             evicted,
         }
     }
-
-    fn holders(&self) -> MutexGuard<'_, Holders> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-impl Holders {
-    fn grow(&mut self, ticket: u64, amount: usize) -> bool {
-        let Some((held, _)) = self.by_ticket.get_mut(&ticket) else {
+impl State {
+    fn grow(&mut self, id: u64, bytes: usize) -> bool {
+        let Some(entry) = self.entries.get_mut(&id) else {
             return false;
         };
-        *held += amount;
-        self.taken += amount;
-        while self.taken > self.capacity {
-            let largest = self
-                .by_ticket
-                .iter()
-                .max_by_key(|(ticket, (held, _))| (*held, Reverse(**ticket)));
-            self.remove(*largest.expect("someone has taken the room").0);
+        entry.bytes += bytes;
+        self.reserved += bytes;
+        while self.reserved > self.capacity {
+            self.remove(self.next_to_evict());
         }
-        self.by_ticket.contains_key(&ticket)
+        self.entries.contains_key(&id)
     }
 
-    fn remove(&mut self, ticket: u64) {
-        if let Some((held, evicted)) = self.by_ticket.remove(&ticket) {
-            self.taken -= held;
-            evicted.cancel();
+    fn next_to_evict(&self) -> u64 {
+        let entries = self.entries.iter();
+        let largest = entries.max_by_key(|(id, entry)| (entry.bytes, Reverse(**id)));
+        let (id, _) = largest.expect("the reserved bytes belong to some entry");
+        *id
+    }
+
+    fn remove(&mut self, id: u64) {
+        if let Some(entry) = self.entries.remove(&id) {
+            self.reserved -= entry.bytes;
+            entry.evicted.cancel();
         }
     }
 }
 
-impl Holding {
-    /// False if this holder has been turned out, now or before.
-    pub(super) fn grow(&self, amount: usize) -> bool {
-        self.room.holders().grow(self.ticket, amount)
+impl Reservation {
+    /// False if this reservation has been evicted, now or before.
+    pub(super) fn grow(&self, bytes: usize) -> bool {
+        self.pool.0.lock().grow(self.id, bytes)
     }
 
-    /// Drops `work`, and so what it holds, if this holder is turned out.
-    pub(super) async fn during<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    /// If this reservation is evicted, `work` is dropped, which frees its memory, and the result is `None`.
+    pub(super) async fn run_until_evicted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         self.evicted.run_until_cancelled(work).await
     }
 }
 
-impl Drop for Holding {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.room.holders().remove(self.ticket);
+        self.pool.0.lock().remove(self.id);
     }
 }
 
@@ -104,15 +114,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_largest_holder_goes_first_and_of_equals_the_oldest() {
-        let room = Room::new(10);
-        let holders = [4, 4, 2, 1].map(|amount| room.enter(amount));
+    fn the_largest_reservation_goes_first_and_of_equals_the_oldest() {
+        let pool = MemoryPool::new(10);
+        let reservations = [4, 4, 2, 1].map(|amount| pool.reserve(amount));
         assert_eq!(
-            holders.each_ref().map(|holder| holder.grow(0)),
+            reservations
+                .each_ref()
+                .map(|reservation| reservation.grow(0)),
             [false, true, true, true]
         );
-        assert!(!holders[3].grow(4), "it is now the largest itself");
-        drop(holders);
-        assert!(room.enter(10).grow(0));
+        assert!(!reservations[3].grow(4), "it is now the largest itself");
+        drop(reservations);
+        assert!(pool.reserve(10).grow(0));
     }
 }

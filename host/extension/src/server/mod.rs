@@ -1,8 +1,11 @@
-//! Our Runtime Extension.
+//! Our Runtime Extension. A call passes through these files in order:
 //!
-//! `listener` accepts connections with the certificate that `certificates` keeps current, `http` turns `bodies` into
-//! calls, and `calls` loads the module, waits for its share of the slots and runs it on one of the `workers`.
-//! `name_webhook` answers the API server on the same port, and `admission` does for the controller.
+//! 1. `listener` accepts the connection, with the certificate that `certificates` keeps current.
+//! 2. `http` parses the request, which `bodies` reads within the limits of a `memory_pool`.
+//! 3. `calls` loads the module, waits for one of the `permits`, and runs the module in the `thread_pool`.
+//!
+//! `name_webhook` answers the API server on the same port. `admission` is the controller's webhook, which has a server
+//! to itself.
 
 mod admission;
 mod bodies;
@@ -11,11 +14,12 @@ mod calls;
 mod certificates;
 mod http;
 mod listener;
+mod memory_pool;
 mod name_webhook;
-mod record;
-mod room;
-mod shares;
-mod workers;
+mod permits;
+mod recorder;
+mod refusal;
+mod thread_pool;
 
 use std::{
     io,
@@ -29,12 +33,12 @@ use capi_modules::Store;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-pub use self::shares::Shares;
+pub use self::permits::CallLimits;
 use self::{
-    bodies::Bodies, calls::Calls, certificates::Certificates, record::Recorder, shares::Slots,
-    workers::Workers,
+    bodies::BodyReader, calls::ModuleRunner, certificates::Certificates, permits::CallPermits,
+    recorder::Recorder, thread_pool::ThreadPool,
 };
-use crate::{Operations, events::Events, metrics::CallMetrics};
+use crate::{events::Events, metrics::CallMetrics, operations::Operations};
 
 pub struct ServerOptions {
     pub listen: SocketAddr,
@@ -42,10 +46,11 @@ pub struct ServerOptions {
     pub cert_dir: PathBuf,
     /// If given, callers need a certificate that this PEM bundle vouches for.
     pub client_ca: Option<PathBuf>,
+    /// The largest request.
     pub body_bytes: usize,
-    /// For all requests together, with what they take once parsed.
+    /// The memory for all requests together, with what they take once parsed.
     pub all_body_bytes: usize,
-    pub shares: Shares,
+    pub call_limits: CallLimits,
     /// Where to keep a copy of requests.
     pub record: Option<PathBuf>,
     /// How long to go on accepting connections after readiness is withdrawn.
@@ -71,19 +76,16 @@ impl Server {
     ) -> io::Result<Self> {
         let certificates =
             Certificates::load(&options.cert_dir, options.client_ca).map_err(io::Error::other)?;
-        let calls = Calls {
+        let runner = ModuleRunner {
             metrics: CallMetrics::register(&operations, &store),
             store,
-            slots: Slots::new(options.shares),
-            workers: Workers::default(),
+            permits: CallPermits::new(options.call_limits),
+            threads: ThreadPool::default(),
             events: options.cluster.map(Events::new),
             recorder: options.record.map(Recorder::create).transpose()?,
         };
-        let routes = http::routes(
-            Arc::new(calls),
-            Bodies::new(options.body_bytes, options.all_body_bytes),
-            &operations,
-        );
+        let bodies = BodyReader::new(options.body_bytes, options.all_body_bytes);
+        let routes = http::routes(Arc::new(runner), bodies, &operations);
         let socket = listen(options.listen).await?;
         Ok(Self {
             socket,
@@ -119,18 +121,11 @@ impl Server {
 
     /// Serves until [`Operations::stop`] is cancelled, and returns when the last request has been answered.
     pub async fn run(self) {
-        let Self {
-            socket,
-            certificates,
-            routes,
-            operations,
-            shutdown_delay,
-        } = self;
-        let closing = async {
-            operations.stop.cancelled().await;
-            tokio::time::sleep(shutdown_delay).await;
+        let stop = async {
+            self.operations.stop.cancelled().await;
+            tokio::time::sleep(self.shutdown_delay).await;
         };
-        listener::serve(socket, certificates, routes, closing).await;
+        listener::serve(self.socket, self.certificates, self.routes, stop).await;
     }
 }
 

@@ -27,7 +27,7 @@ struct Request {
 }
 
 impl Review {
-    /// It never refuses a write.
+    /// Allows every write, and patches only those of Cluster API's topology controller.
     pub(super) fn answer(self) -> Value {
         let Request {
             uid,
@@ -42,8 +42,11 @@ impl Review {
             if !dry_run {
                 tracing::info!(object = %Key::of(&object), "carried a machine template's new name");
             }
-            let replace = |(path, value)| json!({"op": "replace", "path": path, "value": value});
-            let patch: Value = edits.into_iter().map(replace).collect();
+            let mut operations = Vec::new();
+            for (path, value) in edits {
+                operations.push(json!({"op": "replace", "path": path, "value": value}));
+            }
+            let patch = Value::Array(operations);
             response["patch"] = json!(ByteString(patch.to_string().into_bytes()));
             response["patchType"] = "JSONPatch".into();
         }

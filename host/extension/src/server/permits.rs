@@ -1,100 +1,108 @@
-//! Fair shares of the slots in which modules run.
+//! Permits to run a module, shared so that no module or namespace can keep the others waiting.
 //!
-//! A module's first running call may take any slot. Its further calls, and those of all other busy modules, compete
-//! for half of them. So modules that loop cannot keep the next one waiting until they are half as many as the slots.
-//! And however many modules a namespace has, it leaves a quarter of the slots to the others.
+//! - A module's first running call may take any permit.
+//! - Further calls to modules that are already running may take only half of the permits between them. With 8 permits,
+//!   it therefore takes 4 looping modules before the permits run out.
+//! - One namespace leaves a quarter of the permits to the others, however many modules it has.
 
 use std::sync::Arc;
 
-use capi_modules::InUse;
+use capi_modules::WeakMap;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Shares {
-    /// Calls that run at once.
+pub struct CallLimits {
+    /// How many calls run at once.
     pub total: usize,
-    /// Calls to one module that run at once.
+    /// How many calls to one module run at once.
     pub per_module: usize,
-    /// Calls to one module that wait for a slot. More are refused at once.
+    /// How many calls to one module may wait. More are refused at once.
     pub queue: usize,
 }
 
-pub(super) struct Slots {
-    shares: Shares,
-    all: Arc<Semaphore>,
-    further: Arc<Semaphore>,
+pub(super) struct CallPermits {
+    limits: CallLimits,
+    all_calls: Arc<Semaphore>,
+    /// For the calls to modules that are already running.
+    further_calls: Arc<Semaphore>,
     /// By digest, so that naming a module in several ways gains nothing.
-    modules: InUse<Share>,
-    namespaces: InUse<Semaphore>,
+    modules: WeakMap<ModuleSemaphores>,
+    namespaces: WeakMap<Semaphore>,
 }
 
-struct Share {
-    admitted: Arc<Semaphore>,
-    first: Arc<Semaphore>,
-    further: Arc<Semaphore>,
+struct ModuleSemaphores {
+    running_or_waiting: Arc<Semaphore>,
+    first_call: Arc<Semaphore>,
+    further_calls: Arc<Semaphore>,
 }
 
-/// The right to run, until dropped.
-pub(super) struct Slot {
-    _permits: [Option<OwnedSemaphorePermit>; 5],
-    _share: Arc<Share>,
+/// The right to run one call, until it is dropped. It holds a permit of each semaphore that the call counts against.
+pub(super) struct CallPermit {
+    _of_all: OwnedSemaphorePermit,
+    _of_namespace: OwnedSemaphorePermit,
+    _of_module: Vec<OwnedSemaphorePermit>,
+    _of_queue: OwnedSemaphorePermit,
+    /// Keeps the module's entry in the [`WeakMap`].
+    _module: Arc<ModuleSemaphores>,
 }
 
-impl Slots {
-    pub(super) fn new(shares: Shares) -> Self {
+impl CallPermits {
+    pub(super) fn new(limits: CallLimits) -> Self {
         Self {
-            shares,
-            all: permits(shares.total),
-            further: permits(shares.total / 2),
-            modules: InUse::default(),
-            namespaces: InUse::default(),
+            limits,
+            all_calls: semaphore(limits.total),
+            further_calls: semaphore(limits.total / 2),
+            modules: WeakMap::default(),
+            namespaces: WeakMap::default(),
         }
     }
 
-    /// Waits for a slot; `None` if the module's queue is full.
-    pub(super) async fn take(&self, digest: &str, namespace: &str) -> Option<Slot> {
-        let Shares {
-            total,
-            per_module,
-            queue,
-        } = self.shares;
-        let share = self.modules.entry(digest, || Share {
-            admitted: permits(per_module + queue),
-            first: permits(1),
-            further: permits(per_module.saturating_sub(1)),
-        });
-        let admitted = share.admitted.clone().try_acquire_owned().ok()?;
-        let (own, contested) = tokio::select! {
+    /// Waits for a permit. `None` if the module's queue is full.
+    pub(super) async fn acquire(&self, digest: &str, namespace: &str) -> Option<CallPermit> {
+        let limits = self.limits;
+        let module = self
+            .modules
+            .get_or_insert_with(digest, || ModuleSemaphores {
+                running_or_waiting: semaphore(limits.per_module + limits.queue),
+                first_call: semaphore(1),
+                further_calls: semaphore(limits.per_module.saturating_sub(1)),
+            });
+        let of_queue = module.running_or_waiting.clone().try_acquire_owned().ok()?;
+        // The call runs as the module's first if it can, and otherwise in whichever way is free sooner.
+        let of_module = tokio::select! {
             biased;
-            first = acquire(&share.first) => (first, None),
-            further = async { (acquire(&share.further).await, acquire(&self.further).await) } => further,
+            permit = wait_for(&module.first_call) => vec![permit],
+            permits = self.wait_as_further_call(&module) => permits,
         };
-        let of_namespace = acquire(
-            &self
-                .namespaces
-                .entry(namespace, || Semaphore::new(total - total / 4)),
-        )
-        .await;
-        Some(Slot {
-            _permits: [
-                acquire(&self.all).await,
-                of_namespace,
-                contested,
-                own,
-                Some(admitted),
-            ],
-            _share: share,
+        let per_namespace = limits.total - limits.total / 4;
+        let namespace = self
+            .namespaces
+            .get_or_insert_with(namespace, || Semaphore::new(per_namespace));
+        let of_namespace = wait_for(&namespace).await;
+        let of_all = wait_for(&self.all_calls).await;
+        Some(CallPermit {
+            _of_all: of_all,
+            _of_namespace: of_namespace,
+            _of_module: of_module,
+            _of_queue: of_queue,
+            _module: module,
         })
+    }
+
+    async fn wait_as_further_call(&self, module: &ModuleSemaphores) -> Vec<OwnedSemaphorePermit> {
+        let of_this_module = wait_for(&module.further_calls).await;
+        let of_all_modules = wait_for(&self.further_calls).await;
+        vec![of_all_modules, of_this_module]
     }
 }
 
-fn permits(count: usize) -> Arc<Semaphore> {
-    Arc::new(Semaphore::new(count))
+fn semaphore(permits: usize) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(permits))
 }
 
-/// Always `Some`: these semaphores are never closed.
-async fn acquire(semaphore: &Arc<Semaphore>) -> Option<OwnedSemaphorePermit> {
-    semaphore.clone().acquire_owned().await.ok()
+async fn wait_for(semaphore: &Arc<Semaphore>) -> OwnedSemaphorePermit {
+    let permit = semaphore.clone().acquire_owned().await;
+    permit.expect("these semaphores are never closed")
 }
 
 #[cfg(test)]
@@ -103,47 +111,54 @@ mod tests {
 
     use super::*;
 
-    /// The slots that a module gets without waiting, however many it asks for.
-    fn grab(slots: &Slots, digest: &str) -> Vec<Slot> {
-        std::iter::from_fn(|| slots.take(digest, digest).now_or_never().flatten()).collect()
+    /// The permits that a module gets without waiting, however many it asks for.
+    fn grab(permits: &CallPermits, digest: &str) -> Vec<CallPermit> {
+        std::iter::from_fn(|| permits.acquire(digest, digest).now_or_never().flatten()).collect()
     }
 
     #[test]
-    fn busy_modules_leave_slots_for_those_with_nothing_running() {
-        let slots = Slots::new(Shares {
+    fn busy_modules_leave_permits_for_those_with_nothing_running() {
+        let permits = CallPermits::new(CallLimits {
             total: 8,
             per_module: 3,
             queue: 10,
         });
-        let held = ["a", "b", "c", "d", "e"].map(|digest| grab(&slots, digest));
+        let held = ["a", "b", "c", "d", "e"].map(|digest| grab(&permits, digest));
         assert_eq!(held.each_ref().map(Vec::len), [3, 3, 1, 1, 0]);
     }
 
     #[test]
-    fn a_namespace_with_many_modules_leaves_a_quarter_of_the_slots() {
-        let slots = Slots::new(Shares {
+    fn a_namespace_with_many_modules_leaves_a_quarter_of_the_permits() {
+        let permits = CallPermits::new(CallLimits {
             total: 8,
             per_module: 1,
             queue: 10,
         });
         let held: Vec<_> = (0..20)
-            .filter_map(|module| slots.take(&module.to_string(), "greedy").now_or_never())
+            .filter_map(|module| {
+                permits
+                    .acquire(&module.to_string(), "greedy")
+                    .now_or_never()
+            })
             .collect();
-        assert_eq!((held.len(), grab(&slots, "other").len()), (6, 1));
+        assert_eq!((held.len(), grab(&permits, "other").len()), (6, 1));
     }
 
     #[test]
-    fn a_full_queue_refuses_its_own_module_only_and_moves_up_when_a_slot_is_freed() {
-        let slots = Slots::new(Shares {
+    fn a_full_queue_refuses_its_own_module_only_and_moves_up_when_a_permit_is_freed() {
+        let permits = CallPermits::new(CallLimits {
             total: 4,
             per_module: 1,
             queue: 1,
         });
-        let running = grab(&slots, "a");
-        let mut waiting = slots.take("a", "a").boxed();
+        let running = grab(&permits, "a");
+        let mut waiting = permits.acquire("a", "a").boxed();
         assert!((&mut waiting).now_or_never().is_none());
-        assert!(matches!(slots.take("a", "a").now_or_never(), Some(None)));
-        assert_eq!(grab(&slots, "b").len(), 1);
+        assert!(matches!(
+            permits.acquire("a", "a").now_or_never(),
+            Some(None)
+        ));
+        assert_eq!(grab(&permits, "b").len(), 1);
         drop(running);
         assert!(matches!(waiting.now_or_never(), Some(Some(_))));
     }

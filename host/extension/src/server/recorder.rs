@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use axum::body::Bytes;
@@ -14,6 +14,11 @@ use tempfile::NamedTempFile;
 use super::caller::Caller;
 use crate::hook::Hook;
 
+/// Two names of this length and the rest of a file name stay within the 255 bytes that file systems allow.
+const MAX_NAME_CHARACTERS: usize = 100;
+/// Enough of a digest to tell the patches of one class apart.
+const PATCH_DIGITS: usize = 8;
+
 /// Keeps the latest request for each Cluster, patch and hook, so the folder does not grow with time.
 pub(super) struct Recorder {
     folder: PathBuf,
@@ -21,11 +26,10 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub(super) fn create(folder: PathBuf) -> io::Result<Self> {
-        fs::create_dir_all(&folder)
-            .and_then(|()| NamedTempFile::new_in(&folder))
-            .map_err(|error| {
-                io::Error::other(format!("cannot record in {}: {error}", folder.display()))
-            })?;
+        if let Err(error) = check_writable(&folder) {
+            let message = format!("cannot record in {}: {error}", folder.display());
+            return Err(io::Error::other(message));
+        }
         Ok(Self { folder })
     }
 
@@ -37,42 +41,46 @@ impl Recorder {
         settings: &Settings,
         body: Bytes,
     ) {
-        // It holds nothing but the settings, which the class shows.
+        // This request holds nothing but the settings, which the class shows already.
         if hook == Hook::DiscoverVariables {
             return;
         }
-        let plain = |name: &str| -> String {
-            name.chars()
-                .take(100)
-                .map(|c| {
-                    if c.is_ascii_alphanumeric() || c == '.' {
-                        c
-                    } else {
-                        '-'
-                    }
-                })
-                .collect()
-        };
-        // Requests do not name their patch; its settings tell it from the others.
-        let patch = capi_sandbox::digest(serde_json::json!(settings).to_string().as_bytes());
-        let patch = &patch[patch.len() - 8..];
-        let name = format!(
-            "{}_{}_{patch}.{}.json",
-            plain(&caller.namespace),
-            plain(&caller.name),
-            hook.our_handler()
-        );
+        let name = file_name(hook, caller, settings);
         let folder = self.folder.clone();
-        let write = move || {
-            // Only the owner may read a temporary file, and renaming it shows nobody half a request.
-            let mut file = NamedTempFile::new_in(&folder)?;
-            file.write_all(&body)?;
-            file.persist(folder.join(name))
-                .map(drop)
-                .map_err(io::Error::from)
+        let written = match on_thread(move || write(&folder, &name, &body)).await {
+            Ok(written) => written,
+            Err(error) => Err(error.into()),
         };
-        if let Err(error) = on_thread(write).await.map_err(io::Error::from).flatten() {
+        if let Err(error) = written {
             tracing::warn!(%error, "cannot record a request");
         }
     }
+}
+
+fn check_writable(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    NamedTempFile::new_in(folder)?;
+    Ok(())
+}
+
+fn file_name(hook: Hook, caller: &Caller, settings: &Settings) -> String {
+    let namespace = safe_in_file_name(&caller.namespace);
+    let cluster = safe_in_file_name(&caller.name);
+    // A request does not name its patch, so the digest of its settings stands for it.
+    let digest = capi_sandbox::digest(serde_json::json!(settings).to_string().as_bytes());
+    let patch = &digest[digest.len() - PATCH_DIGITS..];
+    format!("{namespace}_{cluster}_{patch}.{}.json", hook.our_handler())
+}
+
+fn safe_in_file_name(name: &str) -> String {
+    let shortened: String = name.chars().take(MAX_NAME_CHARACTERS).collect();
+    shortened.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-")
+}
+
+fn write(folder: &Path, name: &str, body: &[u8]) -> io::Result<()> {
+    // Only the owner may read a temporary file. It is renamed once it is whole, so nobody sees half a request.
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(body)?;
+    file.persist(folder.join(name))?;
+    Ok(())
 }

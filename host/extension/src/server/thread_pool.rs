@@ -1,62 +1,65 @@
 //! The threads on which modules run.
 //!
-//! Under load, tokio's blocking pool grows to several threads a slot, each with a heap of its own, and takes them in
-//! turn. Here there is at most one for each slot, and the one that ran last, whose caches are warm, runs next.
+//! Under load, tokio's blocking pool grows to several threads for each running call, each with a heap of its own, and
+//! uses them in turn. This pool has at most one thread for each permit. The thread that ran last runs next, because its
+//! processor caches are warm.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    sync::{Arc, mpsc},
     thread,
 };
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::shares::Slot;
+use super::permits::CallPermit;
 
-type Worker = mpsc::Sender<Box<dyn FnOnce() + Send>>;
+type Job = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-pub(super) struct Workers {
-    idle: Arc<Mutex<Vec<Worker>>>,
+pub(super) struct ThreadPool {
+    /// The channel to each thread that has no job. The one that finished last is at the end.
+    idle: Arc<Mutex<Vec<mpsc::Sender<Job>>>>,
 }
 
-impl Workers {
-    /// `None` if no thread could be started or the work panicked. The slot is held until the work has really ended,
-    /// even if this future is dropped. What the work holds is freed after its result has been handed over.
+impl ThreadPool {
+    /// `None` if no thread could be started or the work panicked.
+    ///
+    /// The permit is held until the work has really ended, even if this future is dropped. `work` is an `Fn`, so that
+    /// what it holds is freed only after its result has been handed over.
     pub(super) async fn run<T: Send + 'static>(
         &self,
-        slot: Slot,
+        permit: CallPermit,
         work: impl Fn() -> T + Send + 'static,
     ) -> Option<T> {
-        let idle = self
-            .idle
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .pop();
-        let worker = idle.or_else(start)?;
-        let (finish, finished) = oneshot::channel();
-        let (idle, itself) = (self.idle.clone(), worker.clone());
+        let idle_thread = self.idle.lock().pop();
+        let thread = idle_thread.or_else(start_thread)?;
+        let (result_sender, result_receiver) = oneshot::channel();
+        let idle = self.idle.clone();
+        let this_thread = thread.clone();
         let job = move || {
             let result = work();
-            // Before the slot is freed or the caller comes back, so that the next call finds this thread.
-            idle.lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(itself);
-            drop(slot);
-            // Fails only if the caller has given up.
-            _ = finish.send(result);
+            // The thread must be listed as idle before another call can get the permit, or that call would start a new one.
+            idle.lock().push(this_thread);
+            drop(permit);
+            // Sending fails only if the caller has given up.
+            _ = result_sender.send(result);
         };
-        worker.send(Box::new(job)).ok()?;
-        finished.await.ok()
+        thread.send(Box::new(job)).ok()?;
+        result_receiver.await.ok()
     }
 }
 
-fn start() -> Option<Worker> {
-    let (worker, jobs): (Worker, _) = mpsc::channel();
-    thread::Builder::new()
-        .name("module-call".into())
-        .spawn(|| jobs.into_iter().for_each(|job| job()))
-        .ok()?;
-    Some(worker)
+fn start_thread() -> Option<mpsc::Sender<Job>> {
+    let (sender, jobs) = mpsc::channel::<Job>();
+    let run_jobs = move || {
+        for job in jobs {
+            job();
+        }
+    };
+    let builder = thread::Builder::new().name("module-call".into());
+    builder.spawn(run_jobs).ok()?;
+    Some(sender)
 }
 
 #[cfg(test)]
@@ -66,32 +69,25 @@ mod tests {
     use futures::future::join_all;
 
     use super::*;
-    use crate::{Shares, server::shares::Slots};
+    use crate::server::permits::{CallLimits, CallPermits};
 
     #[tokio::test]
-    async fn many_calls_share_as_many_threads_as_slots_and_a_panic_costs_only_its_own_call() {
-        let (slots, workers) = (
-            Slots::new(Shares {
-                total: 2,
-                per_module: 2,
-                queue: 100,
-            }),
-            Workers::default(),
-        );
+    async fn many_calls_share_as_many_threads_as_permits_and_a_panic_costs_only_its_own_call() {
+        let permits = CallPermits::new(CallLimits {
+            total: 2,
+            per_module: 2,
+            queue: 100,
+        });
+        let pool = ThreadPool::default();
         let run = async |work: fn() -> thread::ThreadId| {
-            workers.run(slots.take("a", "a").await.unwrap(), work).await
+            let permit = permits.acquire("a", "a").await.unwrap();
+            pool.run(permit, work).await
         };
         for _ in 0..3 {
             assert_eq!(run(|| panic!("a fault in the host")).await, None);
         }
         let threads = join_all((0..100).map(|_| run(|| thread::current().id()))).await;
-        assert!(
-            threads
-                .into_iter()
-                .map(Option::unwrap)
-                .collect::<HashSet<_>>()
-                .len()
-                <= 2
-        );
+        let distinct: HashSet<_> = threads.into_iter().map(Option::unwrap).collect();
+        assert!(distinct.len() <= 2);
     }
 }
