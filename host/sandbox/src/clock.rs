@@ -21,9 +21,14 @@ pub(crate) struct Stopwatch {
 
 impl Stopwatch {
     pub(crate) fn start(clock: Clock) -> Self {
+        let started = Instant::now();
+        let cpu_at_start = match clock {
+            Clock::Wall => None,
+            Clock::Cpu => Some(cpu_time_of_thread()),
+        };
         Self {
-            started: Instant::now(),
-            cpu_at_start: (clock == Clock::Cpu).then(cpu_time_of_thread),
+            started,
+            cpu_at_start,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Ending a call that takes too long.
 //!
-//! Compiled code already counts fuel, so it leaves for the host after each portion, and the clock is read there. Checks
-//! of wasmtime's epoch beside that would make it a tenth slower to compile, and need a thread.
+//! Compiled code already counts fuel, so we have it return to the host after each portion of fuel, and read the clock
+//! there. wasmtime's other way, epochs, would make compiling a tenth slower, and need a thread.
 
 use std::{
     pin::pin,
@@ -18,61 +18,94 @@ use wasmtime::{CallHook, Store};
 use crate::{
     clock::{Clock, Stopwatch},
     error::{Cause, Fault},
+    limits::Limits,
 };
 
-/// Usually under a tenth of a millisecond.
+/// A module usually uses this up in under a tenth of a millisecond.
 const FUEL_PORTION: u64 = 250_000;
-/// Calls to the host count too, since they can take long for next to no fuel. Most take less than reading the clock.
-const EXITS_PER_LOOK: u32 = 8;
+/// The clock is read once for this many returns to the host, because most of them take less time than reading it. Calls
+/// to WASI count as returns too, since they can take long for next to no fuel.
+const RETURNS_PER_CHECK: u32 = 8;
 
-pub(crate) fn impose<T>(
-    store: &mut Store<T>,
-    clock: Clock,
-    allowed: Duration,
-    overrun: impl Fn() -> Fault + Send + Sync + 'static,
-) {
+/// The time that a call gets, and who set it.
+#[derive(Clone, Copy)]
+pub(crate) enum Deadline {
+    /// The flag `--deadline`.
+    Limit(Duration),
+    /// What is left of the caller's timeout, if that is shorter.
+    CallersTimeout(Duration),
+}
+
+impl Deadline {
+    pub(crate) fn of(limits: &Limits, timeout: Option<Duration>) -> Self {
+        match timeout {
+            Some(timeout) if timeout < limits.deadline => Self::CallersTimeout(timeout),
+            _ => Self::Limit(limits.deadline),
+        }
+    }
+
+    fn allowed(self) -> Duration {
+        match self {
+            Self::Limit(allowed) | Self::CallersTimeout(allowed) => allowed,
+        }
+    }
+
+    fn exceeded(self) -> Fault {
+        let text = match self {
+            Self::Limit(deadline) => format!("exceeded the deadline of {deadline:?} (--deadline)"),
+            // The figure is left out, because what remains of a caller's time differs from call to call.
+            Self::CallersTimeout(_) => {
+                "exceeded the caller's timeout, which is shorter than --deadline".to_owned()
+            }
+        };
+        Fault::new(Cause::Deadline, text)
+    }
+}
+
+/// Starts the clock, and makes whatever runs in the store fail once the deadline has passed.
+pub(crate) fn impose<T>(store: &mut Store<T>, clock: Clock, deadline: Deadline) {
     let stopwatch = Stopwatch::start(clock);
-    let mut exits = 0;
+    let mut returns = 0;
     store
         .fuel_async_yield_interval(Some(FUEL_PORTION))
         .expect("the engine counts fuel");
     store.call_hook(move |_, transition| {
         if matches!(transition, CallHook::CallingHost) {
-            exits = (exits + 1) % EXITS_PER_LOOK;
-            if exits == 0 && stopwatch.has_passed(allowed) {
-                return Err(overrun().into());
+            returns = (returns + 1) % RETURNS_PER_CHECK;
+            if returns == 0 && stopwatch.has_passed(deadline.allowed()) {
+                return Err(deadline.exceeded().into());
             }
         }
         Ok(())
     });
 }
 
-/// Runs a call to its end on this thread. Being async gives it a stack of its own, and keeps wasmtime-wasi from starting
-/// or re-entering a tokio runtime.
-pub(crate) fn finish<T>(call: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
-    let (mut call, paused) = (pin!(call), Arc::new(Paused::default()));
-    let waker = Waker::from(paused.clone());
+/// Runs a call to its end on this thread. The call is async because that gives it a stack of its own, and keeps
+/// wasmtime-wasi from starting or re-entering a tokio runtime.
+pub(crate) fn run_to_end<T>(
+    call: impl Future<Output = wasmtime::Result<T>>,
+) -> wasmtime::Result<T> {
+    let mut call = pin!(call);
+    let woken = Arc::new(WakeFlag::default());
+    let waker = Waker::from(woken.clone());
+    let mut context = Context::from_waker(&waker);
     loop {
-        match call.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(result) => return result,
-            Poll::Pending if paused.0.swap(false, Ordering::Relaxed) => {}
-            // Nothing in the sandbox ever becomes ready later.
-            Poll::Pending => {
-                return Err(Fault::new(
-                    Cause::Sleep,
-                    "waited for something that cannot happen in the sandbox",
-                )
-                .into());
-            }
+        if let Poll::Ready(result) = call.as_mut().poll(&mut context) {
+            return result;
+        }
+        // A call that has only used up a portion of fuel wakes itself. Nothing else in the sandbox could ever wake one.
+        let can_go_on = woken.0.swap(false, Ordering::Relaxed);
+        if !can_go_on {
+            let text = "waited for something that cannot happen in the sandbox";
+            return Err(Fault::new(Cause::Sleep, text).into());
         }
     }
 }
 
-/// Set by a call that has only used up a portion of fuel.
 #[derive(Default)]
-struct Paused(AtomicBool);
+struct WakeFlag(AtomicBool);
 
-impl Wake for Paused {
+impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
         self.0.store(true, Ordering::Relaxed);
     }

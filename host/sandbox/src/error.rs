@@ -105,7 +105,7 @@ impl Fault {
         )
     }
 
-    /// Whether the call ran for as long as it was let.
+    /// Whether the call used up all its fuel or time.
     pub(crate) fn is_runaway(&self) -> bool {
         matches!(self.cause, Cause::Fuel | Cause::Deadline)
     }
@@ -134,7 +134,7 @@ impl Fault {
         self.text.len() + self.log.len()
     }
 
-    pub(crate) fn of(self, reference: &str) -> Error {
+    pub(crate) fn into_error(self, reference: &str) -> Error {
         Error {
             message: format!("module {reference} {}", self.text),
             cause: self.cause,

@@ -25,13 +25,22 @@ pub(crate) enum Json<'a> {
     Object(Object<'a>),
 }
 
-/// Borrowed only from a JSON string without escapes, which therefore needs none.
+/// A string. It is borrowed only if it had no escapes in the input, and so can be written out as it is.
 #[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// Sorted by key.
+/// Its members are sorted by key.
 #[derive(Debug, Default)]
-pub(crate) struct Object<'a>(Vec<(Text<'a>, Json<'a>)>);
+pub(crate) struct Object<'a>(Vec<Member<'a>>);
+
+#[derive(Debug)]
+pub(crate) struct Member<'a> {
+    pub(crate) key: Text<'a>,
+    pub(crate) value: Json<'a>,
+}
+
+/// Most templates and sets of builtins fit in this, so writing one seldom has to grow its buffer.
+const USUAL_TEXT_BYTES: usize = 1024;
 
 impl<'a> Json<'a> {
     pub(crate) fn parse(text: &'a str) -> serde_json::Result<Self> {
@@ -47,7 +56,7 @@ impl<'a> Json<'a> {
 
     pub(crate) fn as_str(&self) -> Option<&str> {
         match self {
-            Self::String(text) => Some(&text.0),
+            Self::String(text) => Some(text.as_str()),
             _ => None,
         }
     }
@@ -58,8 +67,8 @@ impl<'a> Json<'a> {
             Self::Bool(value) => _ = write!(out, "{value}"),
             Self::Number(value) => _ = write!(out, "{value}"),
             Self::String(text) => text.write(out),
-            Self::Array(items) => write_list(['[', ']'], items, out, Self::write),
-            Self::Object(object) => write_list(['{', '}'], &object.0, out, write_member),
+            Self::Array(items) => write_array(items, out),
+            Self::Object(object) => write_object(&object.0, out),
         }
     }
 }
@@ -67,6 +76,10 @@ impl<'a> Json<'a> {
 impl Text<'_> {
     pub(crate) fn new(text: &str) -> Self {
         Self(Cow::Owned(text.to_owned()))
+    }
+
+    fn as_str(&self) -> &str {
+        &self.0
     }
 
     fn write(&self, out: &mut String) {
@@ -83,11 +96,13 @@ impl Text<'_> {
 
 impl<'a> Object<'a> {
     /// Of members with the same key, the last counts.
-    pub(crate) fn new(mut members: Vec<(Text<'a>, Json<'a>)>) -> Self {
-        if !members.is_sorted_by(|a, b| a.0 < b.0) {
+    pub(crate) fn new(mut members: Vec<Member<'a>>) -> Self {
+        // Go and serde both sort keys, so there is usually nothing to do.
+        if !members.is_sorted_by(|a, b| a.key < b.key) {
+            // Sorting keeps equal keys in order, and `dedup_by` keeps the first of them.
             members.reverse();
-            members.sort_by(|a, b| a.0.cmp(&b.0));
-            members.dedup_by(|a, b| a.0 == b.0);
+            members.sort_by(|a, b| a.key.cmp(&b.key));
+            members.dedup_by(|a, b| a.key == b.key);
         }
         Self(members)
     }
@@ -97,64 +112,63 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Json<'a>> {
-        self.0
-            .iter()
-            .find(|member| member.0.0 == key)
-            .map(|(_, value)| value)
+        let member = self.0.iter().find(|it| it.key.as_str() == key)?;
+        Some(&member.value)
     }
 
     pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
-        self.0
-            .iter_mut()
-            .find(|member| member.0.0 == key)
-            .map(|(_, value)| value)
+        let member = self.0.iter_mut().find(|it| it.key.as_str() == key)?;
+        Some(&mut member.value)
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&str, &Json<'a>) -> bool) {
-        self.0.retain(|(key, value)| keep(&key.0, value));
+        self.0.retain(|it| keep(it.key.as_str(), &it.value));
     }
 
     pub(crate) fn text(&self) -> String {
-        self.text_beneath(&Self::default())
+        self.text_with(&Self::default())
     }
 
     /// This object's text, with `overrides` replacing or joining its members.
-    pub(crate) fn text_beneath(&self, overrides: &Self) -> String {
+    pub(crate) fn text_with(&self, overrides: &Self) -> String {
+        // The overrides come first, because `dedup_by` keeps the first of equal keys.
         let mut members: Vec<_> = overrides.0.iter().chain(&self.0).collect();
-        members.sort_by_key(|(key, _)| key);
-        members.dedup_by(|a, b| a.0 == b.0);
-        let mut out = String::with_capacity(if members.is_empty() {
-            2
-        } else {
-            USUAL_TEXT_BYTES
-        });
-        write_list(['{', '}'], members, &mut out, write_member);
+        if members.is_empty() {
+            return "{}".to_owned();
+        }
+        members.sort_by(|a, b| a.key.cmp(&b.key));
+        members.dedup_by(|a, b| a.key == b.key);
+        let mut out = String::with_capacity(USUAL_TEXT_BYTES);
+        write_object(members, &mut out);
         out
     }
 }
 
-const USUAL_TEXT_BYTES: usize = 1024;
-
-fn write_member((key, value): &(Text<'_>, Json<'_>), out: &mut String) {
-    key.write(out);
-    out.push(':');
-    value.write(out);
-}
-
-fn write_list<T>(
-    [open, close]: [char; 2],
-    items: impl IntoIterator<Item = T>,
-    out: &mut String,
-    write: impl Fn(T, &mut String),
-) {
-    out.push(open);
-    for (position, item) in items.into_iter().enumerate() {
+fn write_array(items: &[Json<'_>], out: &mut String) {
+    out.push('[');
+    for (position, item) in items.iter().enumerate() {
         if position > 0 {
             out.push(',');
         }
-        write(item, out);
+        item.write(out);
     }
-    out.push(close);
+    out.push(']');
+}
+
+fn write_object<'a, 'text: 'a>(
+    members: impl IntoIterator<Item = &'a Member<'text>>,
+    out: &mut String,
+) {
+    out.push('{');
+    for (position, member) in members.into_iter().enumerate() {
+        if position > 0 {
+            out.push(',');
+        }
+        member.key.write(out);
+        out.push(':');
+        member.value.write(out);
+    }
+    out.push('}');
 }
 
 impl<'de> Deserialize<'de> for Json<'de> {
@@ -186,15 +200,18 @@ impl<'de> Visitor<'de> for JsonVisitor {
 
     /// Kubernetes holds a number that does not fit an int64 as a float.
     fn visit_u64<E>(self, value: u64) -> Result<Json<'de>, E> {
-        Ok(i64::try_from(value).map_or_else(|_| float(value as f64), integer))
+        match i64::try_from(value) {
+            Ok(value) => Ok(integer(value)),
+            Err(_) => Ok(float(value as f64)),
+        }
     }
 
     /// Go writes a whole float as its shortest digits padded with zeros, as `to_string` does and a cast does not.
     fn visit_f64<E>(self, value: f64) -> Result<Json<'de>, E> {
-        Ok(value
-            .to_string()
-            .parse()
-            .map_or_else(|_| float(value), integer))
+        match value.to_string().parse() {
+            Ok(whole) => Ok(integer(whole)),
+            Err(_) => Ok(float(value)),
+        }
     }
 
     fn visit_borrowed_str<E>(self, value: &'de str) -> Result<Json<'de>, E> {
@@ -206,15 +223,17 @@ impl<'de> Visitor<'de> for JsonVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Json<'de>, A::Error> {
-        std::iter::from_fn(|| access.next_element().transpose())
-            .collect::<Result<_, _>>()
-            .map(Json::Array)
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element()? {
+            items.push(item);
+        }
+        Ok(Json::Array(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Json<'de>, A::Error> {
         let mut members = Vec::new();
-        while let Some(member) = access.next_entry()? {
-            members.push(member);
+        while let Some((key, value)) = access.next_entry()? {
+            members.push(Member { key, value });
         }
         Ok(Json::Object(Object::new(members)))
     }

@@ -35,15 +35,18 @@ impl Default for Limits {
         Self {
             // A Python module, interpreter included, is 18 MB.
             module_bytes: 32 * MIB,
-            // Compiling it takes less than half of each.
+            // Compiling that module takes less than half of this memory and of this time.
             compile_bytes: 1024 * MIB,
             compile_time: Duration::from_secs(300),
+            // Handlers that bring all of Cluster API's Go SDK need about 50 MiB for 100 deployments.
             memory_bytes: 128 * MIB,
             // Well above what interpreted modules need for 100 deployments.
             fuel: 2_000_000_000,
             // Cluster API gives a whole hook 10 s.
             deadline: Duration::from_secs(2),
+            // An answer for ten deployments takes a few KiB, and the API server stores no object above 3 MiB.
             output_bytes: 4 * MIB,
+            // This is about a thousand lines.
             log_bytes: 64 * KIB,
             // A large Go module has 13,000.
             table_elements: 100_000,
@@ -109,25 +112,6 @@ impl Limits {
             "--max-table-elements",
         )
     }
-
-    /// The time that a call gets, and how to make the fault for overrunning it.
-    pub(crate) fn time_allowed(
-        &self,
-        timeout: Option<Duration>,
-    ) -> (Duration, impl Fn() -> Fault + use<>) {
-        let (deadline, timeout) = (
-            self.deadline,
-            timeout.filter(|timeout| *timeout < self.deadline),
-        );
-        let text = move || match timeout {
-            // The figure is left out: what remains of a caller's time differs from call to call.
-            Some(_) => "exceeded the caller's timeout, which is shorter than --deadline".to_owned(),
-            None => format!("exceeded the deadline of {deadline:?} (--deadline)"),
-        };
-        (timeout.unwrap_or(deadline), move || {
-            Fault::new(Cause::Deadline, text())
-        })
-    }
 }
 
 fn exceeded(cause: Cause, limit: &str, value: impl fmt::Display, flag: &str) -> Fault {
@@ -142,10 +126,13 @@ pub(crate) struct Size(pub(crate) u64);
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            bytes @ MIB.. if bytes % MIB == 0 => write!(f, "{} MiB", bytes / MIB),
-            bytes @ KIB.. if bytes % KIB == 0 => write!(f, "{} KiB", bytes / KIB),
-            bytes => write!(f, "{bytes} bytes"),
+        let bytes = self.0;
+        if bytes >= MIB && bytes.is_multiple_of(MIB) {
+            write!(f, "{} MiB", bytes / MIB)
+        } else if bytes >= KIB && bytes.is_multiple_of(KIB) {
+            write!(f, "{} KiB", bytes / KIB)
+        } else {
+            write!(f, "{bytes} bytes")
         }
     }
 }
@@ -167,7 +154,8 @@ impl Meter {
     }
 }
 
-// Passing a limit is an error, not a refusal: a refused guest aborts, which surfaces only as "unreachable".
+// Passing our limit is an error that ends the call. If we only refused the growth, the module would abort, and the message
+// would say no more than "unreachable". Passing the maximum that the module declares itself is an ordinary refusal.
 impl wasmtime::ResourceLimiter for Meter {
     fn memory_growing(
         &mut self,
@@ -175,14 +163,15 @@ impl wasmtime::ResourceLimiter for Meter {
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        grow(
-            &mut self.memory_bytes,
-            self.limits.memory_bytes,
-            current,
-            desired,
-            maximum,
-        )
-        .ok_or_else(|| self.limits.memory_exceeded().into())
+        let total = total_after_growth(self.memory_bytes, current, desired);
+        let Some(total) = total.filter(|total| *total <= self.limits.memory_bytes) else {
+            return Err(self.limits.memory_exceeded().into());
+        };
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        self.memory_bytes = total;
+        Ok(true)
     }
 
     fn table_growing(
@@ -191,31 +180,19 @@ impl wasmtime::ResourceLimiter for Meter {
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        grow(
-            &mut self.table_elements,
-            self.limits.table_elements,
-            current,
-            desired,
-            maximum,
-        )
-        .ok_or_else(|| self.limits.tables_exceeded().into())
+        let total = total_after_growth(self.table_elements, current, desired);
+        let Some(total) = total.filter(|total| *total <= self.limits.table_elements) else {
+            return Err(self.limits.tables_exceeded().into());
+        };
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        self.table_elements = total;
+        Ok(true)
     }
 }
 
-/// Whether the growth fits the maximum that the module declares itself; `None` if it passes our limit.
-fn grow(
-    total: &mut u64,
-    limit: u64,
-    current: usize,
-    desired: usize,
-    maximum: Option<usize>,
-) -> Option<bool> {
-    let grown = total
-        .checked_add(desired.saturating_sub(current) as u64)
-        .filter(|grown| *grown <= limit)?;
-    let fits = maximum.is_none_or(|maximum| desired <= maximum);
-    if fits {
-        *total = grown;
-    }
-    Some(fits)
+/// The total of all memories or all tables, once one of them has grown. `None` if that overflows.
+fn total_after_growth(total: u64, current: usize, desired: usize) -> Option<u64> {
+    total.checked_add(desired.saturating_sub(current) as u64)
 }

@@ -1,14 +1,15 @@
 //! What a module prints, and the panic message within it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use wasmtime_wasi::p2::{DynOutputStream, OutputStream, Pollable, StreamResult};
 
 use crate::limits::Size;
 
 /// The most that a module is invited to write at once.
-pub(crate) const WRITE_BYTES: usize = 64 << 10;
+pub(crate) const MAX_WRITE_BYTES: usize = 64 << 10;
 /// Enough for a panic's message and the stack trace after it.
 const TAIL_BYTES: usize = 32 << 10;
 
@@ -27,7 +28,7 @@ struct Buffers {
     /// The start of both streams, interleaved.
     head: Vec<u8>,
     truncated: bool,
-    /// A panic comes last, so it would be the first thing that truncation loses.
+    /// The end of stderr is kept apart, because a panic comes last and so would be lost from a truncated log.
     stderr_tail: Vec<u8>,
 }
 
@@ -47,12 +48,12 @@ impl Log {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        let buffers = self.buffers();
+        let buffers = self.0.lock();
         buffers.head.is_empty() && !buffers.truncated
     }
 
     pub(crate) fn text(&self) -> String {
-        let buffers = self.buffers();
+        let buffers = self.0.lock();
         let text = String::from_utf8_lossy(&buffers.head);
         if buffers.truncated {
             format!(
@@ -66,16 +67,12 @@ impl Log {
 
     /// What the module's runtime said as it died. The rest of the log stays out of errors, which tenants can read.
     pub(crate) fn panic_message(&self) -> Option<String> {
-        let buffers = self.buffers();
+        let buffers = self.0.lock();
         let stderr = String::from_utf8_lossy(&buffers.stderr_tail);
-        // Python first: its bindings are in Rust, and follow a traceback with a panic of their own.
+        // Python is tried first, because its bindings are in Rust and follow a traceback with a panic of their own.
         python_exception(&stderr)
             .or_else(|| rust_panic(&stderr))
             .or_else(|| go_panic(&stderr))
-    }
-
-    fn buffers(&self) -> MutexGuard<'_, Buffers> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -88,7 +85,8 @@ fn python_exception(stderr: &str) -> Option<String> {
 }
 
 fn rust_panic(stderr: &str) -> Option<String> {
-    let (location, rest) = stderr.rsplit_once(" panicked at ")?.1.split_once(":\n")?;
+    let (_, panic) = stderr.rsplit_once(" panicked at ")?;
+    let (location, rest) = panic.split_once(":\n")?;
     let message = rest
         .split_once("\nnote: run with")
         .map_or(rest, |(message, _)| message);
@@ -96,13 +94,14 @@ fn rust_panic(stderr: &str) -> Option<String> {
 }
 
 fn go_panic(stderr: &str) -> Option<String> {
-    let mut lines = stderr.lines().rev();
-    lines
-        .find_map(|line| {
-            line.strip_prefix("panic: ")
-                .or_else(|| line.strip_prefix("fatal error: "))
-        })
-        .map(Into::into)
+    for line in stderr.lines().rev() {
+        for prefix in ["panic: ", "fatal error: "] {
+            if let Some(message) = line.strip_prefix(prefix) {
+                return Some(message.to_owned());
+            }
+        }
+    }
+    None
 }
 
 /// Always ready and never full, so that logging cannot change what a module computes.
@@ -113,13 +112,17 @@ struct Writer {
 
 impl OutputStream for Writer {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let mut buffers = self.log.buffers();
-        let kept = (buffers.limit - buffers.head.len() as u64).min(bytes.len() as u64) as usize;
+        let mut buffers = self.log.0.lock();
+        let free = buffers.limit - buffers.head.len() as u64;
+        let kept = free.min(bytes.len() as u64) as usize;
         buffers.head.extend_from_slice(&bytes[..kept]);
-        buffers.truncated |= kept < bytes.len();
+        if kept < bytes.len() {
+            buffers.truncated = true;
+        }
         if self.stream == Stream::Stderr {
             let tail = &mut buffers.stderr_tail;
             tail.extend_from_slice(&bytes);
+            // Trimming only at twice the size spares moving the whole tail for every write.
             if tail.len() > 2 * TAIL_BYTES {
                 tail.drain(..tail.len() - TAIL_BYTES);
             }
@@ -132,7 +135,7 @@ impl OutputStream for Writer {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(WRITE_BYTES)
+        Ok(MAX_WRITE_BYTES)
     }
 }
 

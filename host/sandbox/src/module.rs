@@ -1,25 +1,23 @@
 //! A compiled module and the three calls to it.
 
-use std::{
-    collections::HashSet,
-    fmt,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 
 use capi_hooks::{Patch, Provenance, Settings, TopologyRequest};
+use parking_lot::Mutex;
 use wasmtime::Store;
 
 use crate::{
-    Description, Error, INTERFACE_VERSION, Outcome, Sandbox,
-    answer::{self, Answer},
-    answer_cache::Question,
-    call::{self, Spent},
-    error::Fault,
-    request::{self, Prepared, Variables},
+    answer::{self, Answer, Description},
+    answer_cache::Input,
+    call::{self, UsedInstance},
+    context::CallContext,
+    error::{Error, Fault},
+    outcome::Outcome,
+    request::{self, Variables},
     runaways,
-    wasi::{Guest, Start},
-    world::{Exports, ModulePre, types},
+    start_state::StartState,
+    wasi::Guest,
+    world::{Exports, INTERFACE_VERSION, ModulePre, types},
 };
 
 /// Compiled code under a name. Calls block.
@@ -28,32 +26,20 @@ pub struct Module {
     reference: Arc<str>,
     code: Arc<Code>,
     /// See [`Self::tidying_when_dropped`].
-    last_instance: Option<Arc<Mutex<Option<Spent>>>>,
+    last_instance: Option<Arc<Mutex<Option<UsedInstance>>>>,
 }
 
-struct Code {
-    sandbox: Sandbox,
-    linked: ModulePre<Guest>,
-    start: Start,
-    digest: String,
-    size: u64,
+/// What all names of a module share.
+pub(crate) struct Code {
+    pub(crate) context: Arc<CallContext>,
+    pub(crate) linked: ModulePre<Guest>,
+    pub(crate) start: StartState,
+    pub(crate) digest: String,
+    pub(crate) file_bytes: u64,
 }
 
 impl Module {
-    pub(crate) fn new(
-        sandbox: Sandbox,
-        reference: &str,
-        (linked, start): (ModulePre<Guest>, Start),
-        digest: String,
-        size: u64,
-    ) -> Self {
-        let code = Code {
-            sandbox,
-            linked,
-            start,
-            digest,
-            size,
-        };
+    pub(crate) fn new(reference: &str, code: Code) -> Self {
         Self {
             reference: reference.into(),
             code: Arc::new(code),
@@ -78,7 +64,7 @@ impl Module {
 
     /// The size of the `.wasm` file in bytes.
     pub fn size(&self) -> u64 {
-        self.code.size
+        self.code.file_bytes
     }
 
     /// The size of the compiled code and its data in bytes: about what keeping the module costs.
@@ -89,12 +75,12 @@ impl Module {
 
     /// Whether calls begin from a snapshot in which its runtime has already started.
     pub fn has_snapshot(&self) -> bool {
-        self.code.start.fuel > 0
+        self.code.start.has_snapshot()
     }
 
-    /// `--max-memory`.
+    /// The value of `--max-memory`.
     pub fn memory_limit(&self) -> u64 {
-        self.code.sandbox.limits().memory_bytes
+        self.code.context.limits.memory_bytes
     }
 
     /// The same code under another name.
@@ -115,32 +101,9 @@ impl Module {
         }
     }
 
+    /// Asks the module what it is. Its variables are followed by those that the class shares with it.
     pub fn describe(&self, settings: &Settings) -> Result<Description, Error> {
-        let describe = || {
-            let Outcome {
-                value: found,
-                usage,
-                ..
-            } = self.description(settings, None)?;
-            let mut variables = answer::variables(&found, self.code.sandbox.limits())?;
-            let own: HashSet<String> = variables
-                .iter()
-                .map(|variable| variable.name.clone())
-                .collect();
-            variables.extend(
-                request::shared_variables(settings)?
-                    .into_iter()
-                    .filter(|shared| !own.contains(&shared.name)),
-            );
-            Ok(Description {
-                name: found.name,
-                version: found.version,
-                variables,
-                kinds: found.kinds,
-                fuel: usage.fuel,
-            })
-        };
-        self.call(settings, describe)
+        self.guarded(settings, || self.full_description(settings))
     }
 
     /// Asks for patches. They come in the order of the templates that the module saw, whatever the request's order.
@@ -151,19 +114,7 @@ impl Module {
         request: &TopologyRequest,
         timeout: Option<Duration>,
     ) -> Result<Outcome<Vec<Patch>>, Error> {
-        let generate = || {
-            let (Prepared { request, items }, describing_fuel) =
-                self.prepare(request, Variables::Shown, timeout)?;
-            self.ask(
-                Question::Generate(&request),
-                timeout,
-                async |exports, store| exports.call_generate(store, &request).await,
-                |patches| answer::check_patches(patches, items.len()),
-            )?
-            .check(|patches| Ok(answer::addressed(patches, &items)))
-            .map(|outcome| outcome.after(describing_fuel))
-        };
-        self.call(&request.settings, generate)
+        self.guarded(&request.settings, || self.patches(request, timeout))
     }
 
     /// What [`Self::generate`] gave, as the patch pipeline takes it.
@@ -185,92 +136,126 @@ impl Module {
         request: &TopologyRequest,
         timeout: Option<Duration>,
     ) -> Result<Outcome<()>, Error> {
-        let validate = || {
-            let (Prepared { request, .. }, describing_fuel) =
-                self.prepare(request, Variables::Hidden, timeout)?;
-            self.ask(
-                Question::Validate(&request),
-                timeout,
-                async |exports, store| exports.call_validate(store, &request).await,
-                |()| Ok(()),
-            )
-            .map(|outcome| outcome.after(describing_fuel))
-        };
-        self.call(&request.settings, validate)
+        self.guarded(&request.settings, || self.validation(request, timeout))
     }
 
-    fn call<T>(
+    /// Makes a call unless we have given up on the module, and puts the module's name into any error.
+    fn guarded<T>(
         &self,
         settings: &Settings,
         call: impl FnOnce() -> Result<T, Fault>,
     ) -> Result<T, Error> {
         runaways::unless_given_up(self.digest(), settings, call)
-            .map_err(|fault| fault.of(&self.reference))
+            .map_err(|fault| fault.into_error(&self.reference))
     }
 
-    fn prepare<'a>(
-        &self,
-        request: &'a TopologyRequest,
-        variables: Variables,
-        timeout: Option<Duration>,
-    ) -> Result<(Prepared<'a>, u64), Fault> {
-        let description = self.description(&request.settings, timeout)?;
-        Ok((
-            request::prepare(
-                request,
-                &description.value.kinds,
-                variables,
-                self.code.sandbox.limits(),
-            )?,
-            description.usage.fuel,
-        ))
+    fn full_description(&self, settings: &Settings) -> Result<Description, Fault> {
+        let own = self.own_description(settings, None)?;
+        let mut variables = answer::variables(&own.value, &self.code.context.limits)?;
+        let own_names: HashSet<String> = variables.iter().map(|it| it.name.clone()).collect();
+        for shared in request::shared_variables(settings)? {
+            if !own_names.contains(&shared.name) {
+                variables.push(shared);
+            }
+        }
+        Ok(Description {
+            name: own.value.name,
+            version: own.value.version,
+            variables,
+            kinds: own.value.kinds,
+            fuel: own.usage.fuel,
+        })
     }
 
-    fn description(
+    fn own_description(
         &self,
         settings: &Settings,
         timeout: Option<Duration>,
     ) -> Result<Outcome<types::Description>, Fault> {
         let settings = request::settings(settings)?;
         self.ask(
-            Question::Describe(&settings),
+            Input::Describe(&settings),
             timeout,
             async |exports, store| exports.call_describe(store, &settings).await,
-            |description| answer::variables(description, self.code.sandbox.limits()).map(drop),
+            |description| {
+                answer::variables(description, &self.code.context.limits)?;
+                Ok(())
+            },
         )
     }
 
-    /// The one way to a module's answer: from the cache, or else from a fresh instance.
+    fn patches(
+        &self,
+        request: &TopologyRequest,
+        timeout: Option<Duration>,
+    ) -> Result<Outcome<Vec<Patch>>, Fault> {
+        let description = self.own_description(&request.settings, timeout)?;
+        let kinds = &description.value.kinds;
+        let prepared =
+            request::prepare(request, kinds, Variables::Shown, &self.code.context.limits)?;
+        let mut outcome = self.ask(
+            Input::Generate(&prepared.request),
+            timeout,
+            async |exports, store| exports.call_generate(store, &prepared.request).await,
+            |patches| answer::check_patches(patches, prepared.items.len()),
+        )?;
+        outcome.usage.describing_fuel = description.usage.fuel;
+        Ok(Outcome {
+            value: answer::with_item_ids(outcome.value, &prepared.items),
+            usage: outcome.usage,
+            log: outcome.log,
+        })
+    }
+
+    fn validation(
+        &self,
+        request: &TopologyRequest,
+        timeout: Option<Duration>,
+    ) -> Result<Outcome<()>, Fault> {
+        let description = self.own_description(&request.settings, timeout)?;
+        let kinds = &description.value.kinds;
+        let prepared =
+            request::prepare(request, kinds, Variables::Hidden, &self.code.context.limits)?;
+        let mut outcome = self.ask(
+            Input::Validate(&prepared.request),
+            timeout,
+            async |exports, store| exports.call_validate(store, &prepared.request).await,
+            |()| Ok(()),
+        )?;
+        outcome.usage.describing_fuel = description.usage.fuel;
+        Ok(outcome)
+    }
+
+    /// The one way to a module's answer: from the cache, or else from `export` in a fresh instance. `check` runs before
+    /// an answer is cached, so it need not run again.
     fn ask<T: Answer>(
         &self,
-        question: Question<'_>,
+        input: Input<'_>,
         timeout: Option<Duration>,
         export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<Result<T, String>>,
         check: impl FnOnce(&T) -> Result<(), Fault>,
     ) -> Result<Outcome<T>, Fault> {
-        let Code {
-            sandbox,
-            linked,
-            start,
-            digest,
-            ..
-        } = &*self.code;
-        sandbox
-            .answers()
-            .get_or_call(digest, sandbox.limits(), question, || {
-                self.keep(None);
-                let (outcome, instance) = call::run(sandbox, linked, *start, timeout, export);
-                self.keep(Some(instance));
-                outcome?.check(|result| {
-                    let answer = answer::accept(result, sandbox.limits())?;
-                    check(&answer).map(|()| answer)
-                })
-            })
+        let code = &self.code;
+        let context = &code.context;
+        let run = || {
+            // The last instance must go first, or this call could wait for its permit for ever.
+            self.keep(None);
+            let (outcome, instance) = call::run(context, &code.linked, code.start, timeout, export);
+            self.keep(Some(instance));
+            let Outcome { value, usage, log } = outcome?;
+            let value = answer::accept(value, &context.limits)
+                .map_err(|fault| fault.with_log(log.clone()))?;
+            check(&value).map_err(|fault| fault.with_log(log.clone()))?;
+            Ok(Outcome { value, usage, log })
+        };
+        context
+            .answers
+            .get_or_call(&code.digest, &context.limits, input, run)
     }
 
-    fn keep(&self, instance: Option<Spent>) {
+    fn keep(&self, instance: Option<UsedInstance>) {
         if let Some(last) = &self.last_instance {
-            *last.lock().unwrap_or_else(PoisonError::into_inner) = instance;
+            *last.lock() = instance;
         }
     }
 }

@@ -8,10 +8,10 @@ use capi_hooks::{
 use serde::Deserialize;
 
 use crate::{
-    Limits,
     error::{Cause, Fault},
-    json::{Json, Object, Text},
-    role::role,
+    json::{Json, Member, Object, Text},
+    limits::Limits,
+    role::{Role, role},
     world::types,
 };
 
@@ -20,6 +20,7 @@ const BUILTIN: &str = "builtin";
 const HOST_SETTINGS: [&str; 2] = ["module", "sha256"];
 /// The rest of a template's metadata is set by the API server or by controllers.
 const AUTHORED_METADATA: [&str; 4] = ["annotations", "labels", "name", "namespace"];
+/// Tools add these on the way into a cluster, so the same template has none in a file.
 const TOOL_ANNOTATIONS: [&str; 2] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "cluster.x-k8s.io/conversion-data",
@@ -38,46 +39,43 @@ pub(crate) struct Prepared<'a> {
     pub(crate) items: Vec<&'a Item>,
 }
 
-pub(crate) fn settings(settings: &Settings) -> Result<types::Settings, Fault> {
-    // A module is told only the names, so that an edit to a schema is no new input.
-    let names = shared_variables(settings)?
-        .into_iter()
-        .map(|variable| variable.name)
-        .collect::<Vec<_>>()
-        .join(",");
-    let own = settings
-        .iter()
-        .filter(|(key, _)| !HOST_SETTINGS.contains(&key.as_str()));
-    Ok(own
-        .map(|(key, value)| {
-            (
-                key.clone(),
-                if key == VARIABLES_SETTING {
-                    &names
-                } else {
-                    value
-                }
-                .clone(),
-            )
-        })
-        .collect())
+/// Where a template goes in the request. Those of no worker come first, then deployments and then pools by name.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SortKey {
+    /// The worker's builtin and its topology name. "machineDeployment" sorts before "machinePool".
+    worker: Option<(&'static str, String)>,
+    role: Role,
 }
 
+/// The settings as a module sees them.
+pub(crate) fn settings(settings: &Settings) -> Result<types::Settings, Fault> {
+    let mut seen = Vec::new();
+    for (key, value) in settings {
+        if key == VARIABLES_SETTING {
+            // A module is told only the names, so that an edit to a schema is no new input.
+            let variables = shared_variables(settings)?;
+            let names: Vec<_> = variables.into_iter().map(|it| it.name).collect();
+            seen.push((key.clone(), names.join(",")));
+        } else if !HOST_SETTINGS.contains(&key.as_str()) {
+            seen.push((key.clone(), value.clone()));
+        }
+    }
+    Ok(seen)
+}
+
+/// The class's variables that the host declares on the module's behalf.
 pub(crate) fn shared_variables(settings: &Settings) -> Result<Vec<VariableDefinition>, Fault> {
-    let definitions = settings
-        .get(VARIABLES_SETTING)
-        .map(|text| serde_json::from_str(text))
-        .transpose();
-    let malformed = |error| {
+    let Some(text) = settings.get(VARIABLES_SETTING) else {
+        return Ok(Vec::new());
+    };
+    serde_json::from_str(text).map_err(|error| {
         invalid(format!(
             "the setting {VARIABLES_SETTING} is not as `host share-variables` writes it: {error}"
         ))
-    };
-    definitions
-        .map(Option::unwrap_or_default)
-        .map_err(malformed)
+    })
 }
 
+/// The request for a module that wants templates of these kinds.
 pub(crate) fn prepare<'a>(
     request: &'a TopologyRequest,
     kinds: &[String],
@@ -86,61 +84,51 @@ pub(crate) fn prepare<'a>(
 ) -> Result<Prepared<'a>, Fault> {
     let globals = Scope::parse(&request.variables, variables).map_err(invalid)?;
     let global_variables = globals.variables.text();
-    // Workers of one class start from the same template.
+    // Workers of one class start from the same template, so each text is parsed only once.
     let mut objects = BTreeMap::new();
-    let mut templates = Vec::new();
+    let mut wanted = Vec::new();
     let mut bytes = 0;
 
     for item in &request.items {
-        let holder = &item.holder_reference;
-        let invalid = |problem: String| {
-            invalid(format!(
-                "the item for {} of {} {}: {problem}",
-                holder.field_path, holder.kind, holder.name
-            ))
-        };
-        let object = match objects.entry(item.object.get()) {
+        let invalid = |problem: String| invalid_item(item, &problem);
+        let text = item.object.get();
+        let object = match objects.entry(text) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                new.insert(TemplateObject::if_wanted(item.object.get(), kinds).map_err(invalid)?)
+                new.insert(TemplateObject::if_wanted(text, kinds).map_err(invalid)?)
             }
         };
         let Some(object) = object else { continue };
         let role = role(item).ok_or_else(|| invalid("no template is held there".to_owned()))?;
         let own = Scope::parse(&item.variables, variables).map_err(invalid)?;
+        let template_variables = if own.variables.is_empty() {
+            global_variables.clone()
+        } else {
+            globals.variables.text_with(&own.variables)
+        };
         let template = types::Template {
             role: role.to_wit(),
             api_version: object.api_version.clone(),
             kind: object.kind.clone(),
             object: object.text.clone(),
-            variables: match own.variables.is_empty() {
-                true => global_variables.clone(),
-                false => globals.variables.text_beneath(&own.variables),
-            },
-            builtins: globals.builtins.text_beneath(&own.builtins),
+            variables: template_variables,
+            builtins: globals.builtins.text_with(&own.builtins),
         };
         // Every template repeats the globals, so a small request can make a huge one.
-        bytes +=
-            (template.object.len() + template.variables.len() + template.builtins.len()) as u64;
-        if bytes > limits.memory_bytes {
+        bytes += template.object.len() + template.variables.len() + template.builtins.len();
+        if bytes as u64 > limits.memory_bytes {
             return Err(limits.memory_exceeded());
         }
-        let worker = role.worker_builtin().map(|builtin| {
-            let name = own
-                .builtins
-                .get(builtin)
-                .and_then(|worker| worker.get("topologyName")?.as_str());
-            (builtin, name.unwrap_or(&holder.name).to_owned())
-        });
-        templates.push(((worker, role), item, template));
+        wanted.push((sort_key(item, role, &own), item, template));
     }
 
-    // Everything but workers comes first, and "machineDeployment" sorts before "machinePool".
-    templates.sort_by(|a, b| a.0.cmp(&b.0));
-    let (items, templates) = templates
-        .into_iter()
-        .map(|(_, item, template)| (item, template))
-        .unzip();
+    wanted.sort_by(|(a, ..), (b, ..)| a.cmp(b));
+    let mut items = Vec::new();
+    let mut templates = Vec::new();
+    for (_, item, template) in wanted {
+        items.push(item);
+        templates.push(template);
+    }
     let request = types::Request {
         settings: settings(&request.settings)?,
         variables: global_variables,
@@ -148,6 +136,28 @@ pub(crate) fn prepare<'a>(
         templates,
     };
     Ok(Prepared { request, items })
+}
+
+fn sort_key(item: &Item, role: Role, own: &Scope<'_>) -> SortKey {
+    let Some(builtin) = role.worker_builtin() else {
+        return SortKey { worker: None, role };
+    };
+    let topology_name = own
+        .builtins
+        .get(builtin)
+        .and_then(|worker| worker.get("topologyName"))
+        .and_then(Json::as_str);
+    let name = topology_name.unwrap_or(&item.holder_reference.name);
+    let worker = Some((builtin, name.to_owned()));
+    SortKey { worker, role }
+}
+
+fn invalid_item(item: &Item, problem: &str) -> Fault {
+    let holder = &item.holder_reference;
+    invalid(format!(
+        "the item for {} of {} {}: {problem}",
+        holder.field_path, holder.kind, holder.name
+    ))
 }
 
 fn invalid(problem: String) -> Fault {
@@ -165,15 +175,22 @@ struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     fn parse(list: &'a [Variable], variables: Variables) -> Result<Self, String> {
-        let (mut own, mut builtins) = (Vec::new(), Object::default());
-        for Variable { name, value } in list
-            .iter()
-            .filter(|it| it.name == BUILTIN || variables == Variables::Shown)
-        {
-            match Json::parse(value.get()).map_err(|error| format!("variable {name}: {error}"))? {
-                Json::Object(object) if name == BUILTIN => builtins = object,
-                _ if name == BUILTIN => return Err(format!("variable {BUILTIN} is not an object")),
-                value => own.push((Text::new(name), value)),
+        let mut own = Vec::new();
+        let mut builtins = Object::default();
+        for Variable { name, value } in list {
+            let is_builtin = name == BUILTIN;
+            if !is_builtin && variables == Variables::Hidden {
+                continue;
+            }
+            let value =
+                Json::parse(value.get()).map_err(|error| format!("variable {name}: {error}"))?;
+            if !is_builtin {
+                let key = Text::new(name);
+                own.push(Member { key, value });
+            } else if let Json::Object(object) = value {
+                builtins = object;
+            } else {
+                return Err(format!("variable {BUILTIN} is not an object"));
             }
         }
         Ok(Self {
@@ -193,6 +210,7 @@ struct TemplateObject {
 }
 
 impl TemplateObject {
+    /// `None` if the module does not want templates of its kind.
     fn if_wanted(text: &str, kinds: &[String]) -> Result<Option<Self>, String> {
         let unreadable = |error| format!("its object is not a template: {error}");
         let typed: Self = serde_json::from_str(text).map_err(unreadable)?;
@@ -219,8 +237,10 @@ fn drop_server_state(object: &mut Object<'_>) {
         annotations.retain(|key, _| !TOOL_ANNOTATIONS.contains(&key));
     }
     // The API server stores no empty map here, though a file may have one.
-    let is_empty = |value: &Json<'_>| {
-        matches!(value, Json::Null) || matches!(value, Json::Object(it) if it.is_empty())
+    let is_empty = |value: &Json<'_>| match value {
+        Json::Null => true,
+        Json::Object(object) => object.is_empty(),
+        _ => false,
     };
     metadata.retain(|key, value| AUTHORED_METADATA.contains(&key) && !is_empty(value));
 }

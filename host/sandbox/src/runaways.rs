@@ -2,21 +2,18 @@
 //!
 //! A server never does this, since one tenant's Clusters could then fail another's.
 
-use std::{
-    cell::RefCell,
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{cell::RefCell, collections::BTreeMap, sync::Arc};
 
 use capi_hooks::Settings;
+use parking_lot::Mutex;
 
 use crate::error::Fault;
 
 /// One or two Clusters may have values on which a sound module takes too long. More point at the module.
-const MOST_RUNAWAYS: usize = 3;
+const MAX_RUNAWAYS: usize = 3;
 
 thread_local! {
-    /// Many layers of pure code lie between the work on a Cluster and its calls, and none of them has a use for this.
+    /// This is not a parameter, because many layers of pure code would have to pass it on without using it.
     static CURRENT: RefCell<Option<Runaways>> = const { RefCell::new(None) };
 }
 
@@ -42,21 +39,24 @@ impl Runaways {
 
     /// Whether some module is no longer called. If calls came from several threads, chance decided which were made.
     pub fn has_given_up(&self) -> bool {
-        let tallies = self.tallies();
-        tallies.values().any(|tally| tally.calls >= MOST_RUNAWAYS)
+        let tallies = self.0.lock();
+        tallies.values().any(|tally| tally.calls >= MAX_RUNAWAYS)
     }
 
     fn refusal(&self, digest: &str, settings: &Settings) -> Option<Fault> {
-        let tallies = self.tallies();
+        let tallies = self.0.lock();
         if tallies.is_empty() {
             return None;
         }
         let tally = tallies.get(&(digest.to_owned(), settings.clone()))?;
-        (tally.calls >= MOST_RUNAWAYS).then(|| tally.first.given_up_after(MOST_RUNAWAYS))
+        if tally.calls < MAX_RUNAWAYS {
+            return None;
+        }
+        Some(tally.first.given_up_after(MAX_RUNAWAYS))
     }
 
     fn count(&self, digest: &str, settings: &Settings, fault: &Fault) {
-        let mut tallies = self.tallies();
+        let mut tallies = self.0.lock();
         let tally = tallies
             .entry((digest.to_owned(), settings.clone()))
             .or_insert_with(|| Tally {
@@ -64,10 +64,6 @@ impl Runaways {
                 first: fault.clone(),
             });
         tally.calls += 1;
-    }
-
-    fn tallies(&self) -> MutexGuard<'_, Tallies> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

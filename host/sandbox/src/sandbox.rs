@@ -2,25 +2,34 @@
 
 use std::{env, fmt, num::NonZero, path::PathBuf, sync::Arc, thread};
 
-use sha2::{Digest, Sha256};
 use wasmtime::{
     Engine,
     component::{Component, Linker},
 };
 
 use crate::{
-    AnswerCache, Cause, Clock, Effort, Error, Limits, Module,
+    answer_cache::AnswerCache,
+    clock::Clock,
     code_cache::CodeCache,
-    compiler::{Compiler, Shelf},
+    compiler::{Compiler, FunctionCache},
+    context::CallContext,
+    digest::digest,
+    effort::Effort,
     engine,
-    error::Fault,
-    gate::{Gate, Pass},
-    wasi::{self, Guest, Start},
+    error::{Cause, Error, Fault},
+    limits::Limits,
+    module::{Code, Module},
+    semaphore::Semaphore,
+    start_state::StartState,
+    wasi::{self, Guest},
     world::{self, ModulePre},
 };
 
-/// Each call reserves 16 GiB of address space.
+/// Each call reserves 16 GiB of address space, so this many take an eighth of what a process has.
 const MAX_CONCURRENT_CALLS: usize = 1024;
+/// Calls only compute, so more than one a core gains no speed. But with fewer than this, a looping module would hold up
+/// the others.
+const MIN_DEFAULT_CONCURRENT_CALLS: usize = 4;
 /// An answer for ten deployments takes a few KiB, so this serves thousands of Clusters.
 const ANSWER_CACHE_BYTES: u64 = 16 << 20;
 
@@ -42,8 +51,6 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        // Calls only compute, so more than one a core gains no speed; a few more keep a looping module from
-        // holding up the others.
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         Self {
             limits: Limits::default(),
@@ -56,77 +63,62 @@ impl Default for Options {
                 env::current_exe().unwrap_or_default()
             },
             effort: Effort::Full,
-            concurrent_calls: cores.max(4),
+            concurrent_calls: cores.max(MIN_DEFAULT_CONCURRENT_CALLS),
             answer_cache_bytes: ANSWER_CACHE_BYTES,
         }
     }
 }
 
+/// Compiles modules and lets them run. Clones share everything.
 #[derive(Clone)]
-pub struct Sandbox(Arc<Shared>);
+pub struct Sandbox(Arc<Inner>);
 
-struct Shared {
+struct Inner {
     engine: Engine,
     linker: Linker<Guest>,
-    limits: Limits,
-    clock: Clock,
-    cache: Option<CodeCache>,
-    answers: AnswerCache,
-    calls: Arc<Gate>,
+    context: Arc<CallContext>,
+    code_cache: Option<CodeCache>,
     compiler: Compiler,
     effort: Effort,
 }
 
-/// `sha256:` and 64 hex digits.
-pub fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
-}
-
 impl Sandbox {
     pub fn new(options: Options) -> Result<Self, Error> {
-        let Options {
-            limits,
-            clock,
-            cache_dir,
-            compiler,
-            effort,
-            concurrent_calls,
-            answer_cache_bytes,
-        } = options;
-        let calls = concurrent_calls.clamp(1, MAX_CONCURRENT_CALLS);
+        let calls = options.concurrent_calls.clamp(1, MAX_CONCURRENT_CALLS);
         let failed = |error| Error {
             message: format!("the sandbox could not start: {error:#}"),
             cause: Cause::Host,
             log: String::new(),
         };
-        let engine = engine::start(&limits, calls as u32, effort).map_err(failed)?;
+        let engine =
+            engine::for_running(&options.limits, calls as u32, options.effort).map_err(failed)?;
         let linker = wasi::linker(&engine).map_err(failed)?;
-        let cache = cache_dir.and_then(|folder| CodeCache::open(&folder, &engine).ok());
-        let (calls, compiler) = (Arc::new(Gate::new(calls)), Compiler::new(compiler));
-        let answers = AnswerCache::new(answer_cache_bytes);
-        Ok(Self(Arc::new(Shared {
+        // A cache that cannot be opened costs only time.
+        let code_cache = options
+            .cache_dir
+            .and_then(|folder| CodeCache::open(&folder, &engine).ok());
+        let context = CallContext {
+            limits: options.limits,
+            clock: options.clock,
+            answers: AnswerCache::new(options.answer_cache_bytes),
+            instances: Arc::new(Semaphore::new(calls)),
+        };
+        Ok(Self(Arc::new(Inner {
             engine,
             linker,
-            limits,
-            clock,
-            cache,
-            answers,
-            calls,
-            compiler,
-            effort,
+            context: Arc::new(context),
+            code_cache,
+            compiler: Compiler::new(options.compiler),
+            effort: options.effort,
         })))
     }
 
     pub fn limits(&self) -> &Limits {
-        &self.0.limits
-    }
-
-    pub(crate) fn clock(&self) -> Clock {
-        self.0.clock
+        &self.0.context.limits
     }
 
     pub fn answers(&self) -> &AnswerCache {
-        &self.0.answers
+        &self.0.context.answers
     }
 
     /// Compiles a component, or a WASI preview 1 reactor that exports the same functions. `reference` is how errors
@@ -135,78 +127,81 @@ impl Sandbox {
         self.compile_for("", reference, bytes)
     }
 
-    /// Owners take turns at the compiler.
+    /// [`Self::compile`] on behalf of an owner, such as a namespace. Owners take turns at the compiler.
     pub fn compile_for(&self, owner: &str, reference: &str, bytes: &[u8]) -> Result<Module, Error> {
-        let size = bytes.len() as u64;
-        if size > self.limits().module_bytes {
-            return Err(self.limits().module_size_exceeded().of(reference));
+        let named = |fault: Fault| fault.into_error(reference);
+        let file_bytes = bytes.len() as u64;
+        if file_bytes > self.limits().module_bytes {
+            return Err(named(self.limits().module_size_exceeded()));
         }
         let digest = digest(bytes);
-        let linked = self
-            .code(owner, reference, &digest, bytes)
-            .and_then(|code| self.load(&code));
-        Ok(Module::new(
-            self.clone(),
-            reference,
-            linked.map_err(|fault| fault.of(reference))?,
+        let compiled = match self.cached(&digest) {
+            Some(compiled) => compiled,
+            None => self
+                .compile_and_cache(owner, reference, &digest, bytes)
+                .map_err(named)?,
+        };
+        let (native_code, start) =
+            StartState::split_off(&compiled).expect("the compiler appends it");
+        let code = Code {
+            context: self.0.context.clone(),
+            linked: self.load(native_code).map_err(named)?,
+            start,
             digest,
-            size,
-        ))
+            file_bytes,
+        };
+        Ok(Module::new(reference, code))
     }
 
-    pub(crate) fn wait_for_turn(&self) -> Pass {
-        self.0.calls.enter()
+    /// Optimised code serves whatever effort was asked for.
+    fn cached(&self, digest: &str) -> Option<Vec<u8>> {
+        let cache = self.0.code_cache.as_ref()?;
+        cache
+            .load(digest, Effort::Full)
+            .or_else(|| cache.load(digest, self.0.effort))
     }
 
-    fn code(
+    fn compile_and_cache(
         &self,
         owner: &str,
         reference: &str,
         digest: &str,
         bytes: &[u8],
     ) -> Result<Vec<u8>, Fault> {
-        let Shared {
-            cache,
-            compiler,
-            limits,
-            effort,
-            ..
-        } = &*self.0;
-        if let Some(code) = [Effort::Full, *effort]
-            .into_iter()
-            .find_map(|effort| cache.as_ref()?.load(digest, effort))
+        let effort = self.0.effort;
+        // Only a module that is being edited is compiled again with most of its functions unchanged.
+        let mut functions = None;
+        if effort == Effort::Quick
+            && let Some(cache) = &self.0.code_cache
         {
-            return Ok(code);
+            functions = Some(FunctionCache::new(cache.cache_dir(), reference));
         }
-        let is_being_edited = *effort == Effort::Quick;
-        let shelf = cache
-            .as_ref()
-            .filter(|_| is_being_edited)
-            .map(|cache| Shelf::new(cache.cache_dir(), reference));
-        let code = compiler.compile(bytes, owner, limits, *effort, shelf)?;
-        if let Some(cache) = cache {
+        let compiled = self
+            .0
+            .compiler
+            .compile(bytes, owner, self.limits(), effort, functions)?;
+        if let Some(cache) = &self.0.code_cache {
             // A cache that cannot be written costs only time.
-            _ = cache.store(digest, *effort, &code);
+            _ = cache.store(digest, effort, &compiled);
         }
-        Ok(code)
+        Ok(compiled)
     }
 
-    fn load(&self, code: &[u8]) -> Result<(ModulePre<Guest>, Start), Fault> {
-        let (code, start) = Start::split_off(code).expect("the compiler appends it");
+    fn load(&self, native_code: &[u8]) -> Result<ModulePre<Guest>, Fault> {
         #[expect(unsafe_code, reason = "wasmtime cannot verify native code")]
         // SAFETY: our own compiler made these bytes. They come whole from its pipe, or from a file whose owner, mode
         // and checksum show that nobody else wrote it.
-        let component =
-            unsafe { Component::deserialize(&self.0.engine, code) }.map_err(|error| {
-                let problem = format!("{error:#}");
-                // The pool refuses a table that starts too large before the meter sees it, and only in words.
-                if problem.contains("has a minimum element size") {
-                    self.limits().tables_exceeded()
-                } else {
-                    world::invalid(format!("could not be compiled: {problem}"))
-                }
-            })?;
-        Ok((world::link(&self.0.linker, &component)?, start))
+        let component = unsafe { Component::deserialize(&self.0.engine, native_code) };
+        let component = component.map_err(|error| {
+            let problem = format!("{error:#}");
+            // The pool refuses a table that starts too large before the meter sees it, and only the text tells.
+            if problem.contains("has a minimum element size") {
+                self.limits().tables_exceeded()
+            } else {
+                world::invalid(format!("could not be compiled: {problem}"))
+            }
+        })?;
+        world::link(&self.0.linker, &component)
     }
 }
 

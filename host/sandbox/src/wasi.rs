@@ -20,17 +20,17 @@ use wasmtime_wasi::{
 };
 
 use crate::{
-    Limits,
     error::{Cause, Fault},
-    limits::{Meter, Size},
+    limits::{Limits, Meter, Size},
     log::{Log, Stream},
+    start_state::StartState,
 };
 
-/// 2000-01-01T00:00:00Z.
+/// The time at which every call begins: 2000-01-01T00:00:00Z.
 const WALL_CLOCK_SECONDS: u64 = 946_684_800;
 /// Go's runtime takes 0 for a broken clock.
 const MONOTONIC_CLOCK_NANOSECONDS: u64 = 1;
-/// The host fills these outside the reach of fuel and the deadline.
+/// The most random bytes in one request. The host makes them, where neither fuel nor the deadline can stop it.
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 /// Handles live in the host's memory, outside the memory limit. Real modules hold a handful.
 const MAX_HANDLES: usize = 1024;
@@ -38,57 +38,8 @@ const MAX_HANDLES: usize = 1024;
 /// A sleep costs next to no fuel, so an endless sleeper would otherwise end only at the deadline.
 const MAX_SLEEPS: u64 = 10_000;
 
-/// How the host's side of an instance begins: as the start of the module's runtime left it, if that has happened.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Start {
-    pub(crate) fuel: u64,
-    random_state: u64,
-    /// Only sleeping makes time pass.
-    slept_nanoseconds: u64,
-    sleeps: u64,
-    has_program_name: bool,
-}
-
-impl Start {
-    pub(crate) fn new(has_program_name: bool) -> Self {
-        Self {
-            has_program_name,
-            ..Self::default()
-        }
-    }
-
-    pub(crate) fn to_bytes(self) -> impl Iterator<Item = u8> {
-        [
-            self.fuel,
-            self.random_state,
-            self.slept_nanoseconds,
-            self.sleeps,
-            self.has_program_name.into(),
-        ]
-        .into_iter()
-        .flat_map(u64::to_le_bytes)
-    }
-
-    /// Takes one off the end of `bytes`.
-    pub(crate) fn split_off(bytes: &[u8]) -> Option<(&[u8], Self)> {
-        let (rest, own) = bytes.split_last_chunk::<40>()?;
-        let [fuel, random_state, slept_nanoseconds, sleeps, is_named] =
-            std::array::from_fn(|at| u64::from_le_bytes(own.as_chunks().0[at]));
-        Some((
-            rest,
-            Self {
-                fuel,
-                random_state,
-                slept_nanoseconds,
-                sleeps,
-                has_program_name: is_named != 0,
-            },
-        ))
-    }
-}
-
 /// The handles that an instance has open.
-pub(crate) enum Holdings {
+pub(crate) enum OpenHandles {
     Nothing,
     /// As the WASI adapter leaves them once a module has looked at any file descriptor.
     StandardStreams,
@@ -99,13 +50,13 @@ pub(crate) enum Holdings {
 pub(crate) struct Guest {
     wasi: WasiCtx,
     handles: ResourceTable,
-    state: Start,
+    state: StartState,
     pub(crate) log: Log,
     pub(crate) meter: Meter,
 }
 
 impl Guest {
-    pub(crate) fn new(limits: &Limits, start: Start) -> Self {
+    pub(crate) fn new(limits: &Limits, start: StartState) -> Self {
         let arguments: &[&str] = if start.has_program_name {
             &["module"]
         } else {
@@ -128,29 +79,28 @@ impl Guest {
         }
     }
 
-    /// Where a later instance would have to take over. `None` if this one has printed.
-    pub(crate) fn start(&self, fuel: u64) -> Option<Start> {
-        self.log.is_empty().then_some(Start { fuel, ..self.state })
+    /// The state from which a later instance can take over, once this one has used so much fuel. `None` if this one has
+    /// printed, because the later one's log would lack that.
+    pub(crate) fn state_after(&self, fuel: u64) -> Option<StartState> {
+        if !self.log.is_empty() {
+            return None;
+        }
+        Some(StartState { fuel, ..self.state })
     }
 
-    pub(crate) fn holdings(&mut self) -> Holdings {
-        let is_output = |number| {
-            self.handles
-                .get::<DynOutputStream>(&Resource::new_borrow(number))
-                .is_ok()
-        };
-        let has_input = self
-            .handles
-            .get::<DynInputStream>(&Resource::new_borrow(0))
-            .is_ok();
-        match (
-            has_input && is_output(1) && is_output(2),
-            self.handles.iter_mut().count(),
-        ) {
-            (_, 0) => Holdings::Nothing,
-            (true, 3) => Holdings::StandardStreams,
-            _ => Holdings::Other,
+    pub(crate) fn open_handles(&mut self) -> OpenHandles {
+        let has_standard_streams = self.has_handle::<DynInputStream>(0)
+            && self.has_handle::<DynOutputStream>(1)
+            && self.has_handle::<DynOutputStream>(2);
+        match self.handles.iter_mut().count() {
+            0 => OpenHandles::Nothing,
+            3 if has_standard_streams => OpenHandles::StandardStreams,
+            _ => OpenHandles::Other,
         }
+    }
+
+    fn has_handle<T: 'static>(&self, number: u32) -> bool {
+        self.handles.get::<T>(&Resource::new_borrow(number)).is_ok()
     }
 
     /// SplitMix64. The sequence is part of the guest interface: it decides the order of a module's hash maps.
@@ -170,10 +120,13 @@ impl Guest {
             );
             return Err(Fault::new(Cause::Trap, text).into());
         }
-        Ok(std::iter::repeat_with(|| self.next_random().to_le_bytes())
-            .flatten()
-            .take(count as usize)
-            .collect())
+        let count = count as usize;
+        let mut bytes = Vec::new();
+        while bytes.len() < count {
+            bytes.extend(self.next_random().to_le_bytes());
+        }
+        bytes.truncate(count);
+        Ok(bytes)
     }
 
     fn open_log(&mut self, stream: Stream) -> wasmtime::Result<Resource<DynOutputStream>> {
@@ -221,7 +174,9 @@ impl monotonic_clock::Host for Guest {
 
     /// The time passes at once. Go's collector polls with no wait at all, which is no sleep.
     fn subscribe_duration(&mut self, nanoseconds: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        self.state.sleeps += u64::from(nanoseconds > 0);
+        if nanoseconds > 0 {
+            self.state.sleeps += 1;
+        }
         if self.state.sleeps > MAX_SLEEPS {
             return Err(Fault::new(
                 Cause::Sleep,
@@ -235,6 +190,7 @@ impl monotonic_clock::Host for Guest {
     }
 }
 
+/// A timer that has already run out.
 struct Elapsed;
 
 #[wasmtime_wasi::async_trait]

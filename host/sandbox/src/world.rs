@@ -31,7 +31,8 @@ const FIRST_VERSION: &str = "1.0.0";
 const CORE_EXPORTS: [&str; 5] = ["describe", "generate", "validate", "cabi_realloc", "memory"];
 
 /// What, besides the file, decides the component that a core module becomes.
-pub(crate) const WRAPPING: [&[u8]; 2] = [WIT.as_bytes(), WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER];
+pub(crate) const WRAPPER_INPUTS: [&[u8]; 2] =
+    [WIT.as_bytes(), WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER];
 
 pub(crate) fn invalid(text: impl Into<String>) -> Fault {
     Fault::new(Cause::InvalidModule, text)
@@ -64,12 +65,7 @@ pub(crate) fn as_component(file: &[u8]) -> Result<Cow<'_, [u8]>, Fault> {
     }
     let exports = core_exports(file)
         .map_err(|error| invalid(format!("is not valid WebAssembly: {error}")))?;
-    check_version(
-        exports
-            .iter()
-            .find_map(|name| name.strip_prefix(VERSION_EXPORT))
-            .unwrap_or(FIRST_VERSION),
-    )?;
+    check_version(declared_version(&exports).unwrap_or(FIRST_VERSION))?;
     if let Some(missing) = CORE_EXPORTS.iter().find(|name| !exports.contains(name)) {
         return Err(wrong_world(format_args!(
             "it is a core module, not a component, and does not export `{missing}`"
@@ -83,27 +79,40 @@ pub(crate) fn as_component(file: &[u8]) -> Result<Cow<'_, [u8]>, Fault> {
     wrap(file).map(Cow::Owned)
 }
 
+/// Only core modules have one, because toolchains that make components start their runtime while building.
 pub(crate) fn has_runtime_to_start(file: &[u8]) -> bool {
     Parser::is_core_wasm(file)
         && core_exports(file).is_ok_and(|exports| exports.contains(&"_initialize"))
 }
 
-/// klog, and so every Kubernetes library for Go, panics without one. Modules that were built before core modules named
-/// their version have always run with no arguments, and their output must not change.
+/// Whether the module is given a program name as its only argument. klog, and so every Kubernetes library for Go, panics
+/// without one. But core modules that declare no version have always run with no arguments, and their output must not
+/// change.
 pub(crate) fn gets_program_name(file: &[u8]) -> bool {
     Parser::is_core_wasm(file)
-        && core_exports(file).is_ok_and(|all| all.iter().any(|it| it.starts_with(VERSION_EXPORT)))
+        && core_exports(file).is_ok_and(|exports| declared_version(&exports).is_some())
+}
+
+fn declared_version<'a>(exports: &[&'a str]) -> Option<&'a str> {
+    exports
+        .iter()
+        .find_map(|name| name.strip_prefix(VERSION_EXPORT))
 }
 
 fn core_exports(file: &[u8]) -> wasmparser::Result<Vec<&str>> {
+    let mut names = Vec::new();
     for payload in Parser::new(0).parse_all(file) {
         if let Payload::ExportSection(section) = payload? {
-            return section.into_iter().map(|export| Ok(export?.name)).collect();
+            for export in section {
+                names.push(export?.name);
+            }
+            break;
         }
     }
-    Ok(Vec::new())
+    Ok(names)
 }
 
+/// Makes a component of a core module, with an adapter from WASI preview 1 to WASI 0.2.
 fn wrap(core: &[u8]) -> Result<Vec<u8>, Fault> {
     let mut resolve = wit_parser::Resolve::default();
     let package = resolve
@@ -114,15 +123,17 @@ fn wrap(core: &[u8]) -> Result<Vec<u8>, Fault> {
         .expect("the bindings were generated for this world");
     let mut core = core.to_vec();
     wit_component::embed_component_metadata(&mut core, &resolve, world, StringEncoding::UTF8)
-        .and_then(|()| ComponentEncoder::default().module(&core))
-        .and_then(|it| {
-            it.adapter(
-                WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
-                WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
-            )
-        })
-        .and_then(|mut encoder| encoder.encode())
-        .map_err(wrong_world)
+        .map_err(wrong_world)?;
+    let encoder = ComponentEncoder::default()
+        .module(&core)
+        .map_err(wrong_world)?;
+    let mut encoder = encoder
+        .adapter(
+            WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
+            WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+        )
+        .map_err(wrong_world)?;
+    encoder.encode().map_err(wrong_world)
 }
 
 /// Checks a component's version, imports and exports, so that a call has only to instantiate it.
@@ -131,10 +142,11 @@ pub(crate) fn link(
     component: &Component,
 ) -> Result<ModulePre<Guest>, Fault> {
     let component_type = component.component_type();
-    let mut versions = component_type
-        .imports(linker.engine())
-        .filter_map(|(name, _)| name.strip_prefix(TYPES_IMPORT));
-    versions.try_for_each(check_version)?;
+    for (name, _) in component_type.imports(linker.engine()) {
+        if let Some(version) = name.strip_prefix(TYPES_IMPORT) {
+            check_version(version)?;
+        }
+    }
     let linked = linker.instantiate_pre(component).map_err(|error| {
         invalid(format!(
             "needs an import that the sandbox does not provide: {error:#}"

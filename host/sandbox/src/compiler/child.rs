@@ -1,122 +1,101 @@
 //! The child's side: a file in, native code or a fault out.
 
 use std::{
+    borrow::Cow,
     env,
-    io::{self, BufRead, Read, Write},
+    io::{self, BufRead, Read},
     num::NonZero,
     process::{self, ExitCode},
     sync::Arc,
     thread,
 };
 
-use super::{COMMAND, Effort, Job, snapshot};
+use super::{
+    protocol::{COMMAND, Job, Reply, write_reply},
+    snapshot,
+};
 use crate::{
-    Cause, engine,
-    error::Fault,
+    effort::Effort,
+    engine,
+    error::{Cause, Fault},
     limits::Size,
-    wasi::Start,
+    start_state::StartState,
     world::{self, invalid},
 };
 
 /// More threads gain little, and each takes memory.
-const MOST_THREADS: usize = 8;
-/// Real modules grow at most four times. Code stays in the host's memory, where a huge one would push out all others.
-const GROWTH: usize = 8;
-const SPARE_BYTES: usize = 32 << 20;
-
-/// The last byte of an answer, so that one that was cut short has neither.
-const CODE: u8 = b'C';
-const FAULT: u8 = b'F';
+const MAX_THREADS: usize = 8;
+/// How many times larger than its file the compiled code may be. Real modules grow at most four times. Code stays in the
+/// host's memory, where a huge module would push out all others.
+const MAX_GROWTH_FACTOR: usize = 8;
+/// Any module may grow by this much besides, so that the factor does not refuse small ones.
+const GROWTH_ALLOWANCE_BYTES: usize = 32 << 20;
 
 /// Does a child's work if this process was started for that. Call it first in `main`.
 pub fn compile_if_asked() -> Option<ExitCode> {
-    env::args_os().skip(1).eq([COMMAND]).then(|| {
-        if serve().is_ok() {
-            ExitCode::SUCCESS
-        } else {
-            ExitCode::FAILURE
-        }
-    })
+    let arguments: Vec<_> = env::args_os().skip(1).collect();
+    if arguments != [COMMAND] {
+        return None;
+    }
+    match run_job() {
+        Ok(()) => Some(ExitCode::SUCCESS),
+        Err(_) => Some(ExitCode::FAILURE),
+    }
 }
 
-fn serve() -> io::Result<()> {
+fn run_job() -> io::Result<()> {
     let mut line = String::new();
     io::stdin().lock().read_line(&mut line)?;
     let job: Job = serde_json::from_str(&line)?;
     let mut file = vec![0; job.file_bytes];
     io::stdin().read_exact(&mut file)?;
-    thread::spawn(|| {
-        _ = io::stdin().read(&mut [0]);
-        process::exit(1)
-    });
-    let threads = thread::available_parallelism()
-        .map_or(1, NonZero::get)
-        .min(MOST_THREADS);
+    thread::spawn(exit_with_host);
+
+    let cores = thread::available_parallelism().map_or(1, NonZero::get);
     rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
+        .num_threads(cores.min(MAX_THREADS))
         .build_global()
         .map_err(io::Error::other)?;
-
-    let (body, tag) = match compile(&file, &job) {
-        Ok(code) => (code, CODE),
-        Err(fault) => (serde_json::to_vec(&fault)?, FAULT),
-    };
-    let mut output = io::stdout().lock();
-    for part in [&body[..], &body.len().to_le_bytes(), &[tag]] {
-        output.write_all(part)?;
-    }
-    output.flush()
+    let reply = compile(&file, &job);
+    write_reply(reply, io::stdout().lock())
 }
 
-/// `None` unless it is whole.
-pub(super) fn read_answer(mut answer: Vec<u8>) -> Option<Result<Vec<u8>, Fault>> {
-    let tag = answer.pop()?;
-    let (body, _) = answer
-        .split_last_chunk()
-        .filter(|(body, length)| body.len() == usize::from_le_bytes(**length))?;
-    answer.truncate(body.len());
-    if tag == CODE {
-        Some(Ok(answer))
-    } else {
-        serde_json::from_slice(&answer).ok().map(Err)
-    }
+/// The host keeps our input open and sends nothing more, so this read returns only when the host is gone.
+fn exit_with_host() {
+    _ = io::stdin().read(&mut [0]);
+    process::exit(1);
 }
 
-/// Native code, followed by its [`Start`].
-fn compile(file: &[u8], job: &Job) -> Result<Vec<u8>, Fault> {
-    let component = world::as_component(file)?;
-    let fresh = Start::new(world::gets_program_name(file));
-    // Toolchains that make components start their runtime while building.
-    let started = (job.effort == Effort::Full && world::has_runtime_to_start(file))
-        .then(|| snapshot::take(&component, fresh, &job.limits));
-    let (component, start) = started
-        .flatten()
-        .map_or((component, fresh), |(it, start)| (it.into(), start));
+fn compile(file: &[u8], job: &Job) -> Reply {
+    let mut component = world::as_component(file)?;
+    let mut start = StartState::fresh(world::gets_program_name(file));
+    if job.effort == Effort::Full
+        && world::has_runtime_to_start(file)
+        && let Some(snapshot) = snapshot::take(&component, start, &job.limits)
+    {
+        component = Cow::Owned(snapshot.component);
+        start = snapshot.start;
+    }
     let mut code = native_code(&component, job)
         .map_err(|error| invalid(format!("could not be compiled: {error:#}")))?;
-    if code.len() > GROWTH * file.len() + SPARE_BYTES {
-        let limit = format!(
-            "{GROWTH} times its own size and {}",
-            Size(SPARE_BYTES as u64)
-        );
-        return Err(Fault::new(
-            Cause::Compile,
-            format!("compiles to more code and data than the limit of {limit}"),
-        ));
+    if code.len() > MAX_GROWTH_FACTOR * file.len() + GROWTH_ALLOWANCE_BYTES {
+        let allowance = Size(GROWTH_ALLOWANCE_BYTES as u64);
+        let limit = format!("{MAX_GROWTH_FACTOR} times its own size and {allowance}");
+        let text = format!("compiles to more code and data than the limit of {limit}");
+        return Err(Fault::new(Cause::Compile, text));
     }
-    code.extend(start.to_bytes());
+    start.append_to(&mut code);
     Ok(code)
 }
 
 fn native_code(component: &[u8], job: &Job) -> wasmtime::Result<Vec<u8>> {
-    let functions = job.shelf.as_ref().map(|shelf| Arc::new(shelf.take()));
-    let engine = engine::for_compiling(
-        job.effort,
-        functions.clone().map(|functions| functions as _),
-    )?;
+    let Some(cache) = &job.function_cache else {
+        let engine = engine::for_compiling(job.effort, None)?;
+        return engine.precompile_component(component);
+    };
+    let functions = Arc::new(cache.load());
+    let engine = engine::for_compiling(job.effort, Some(functions.clone()))?;
     let code = engine.precompile_component(component)?;
-    if let Some((shelf, functions)) = job.shelf.as_ref().zip(functions) {
-        shelf.put_back(&functions);
-    }
+    cache.store(&functions);
     Ok(code)
 }

@@ -1,73 +1,43 @@
 //! Compiling, in a child process that is killed when it passes a limit. A module's size says little about what it takes
 //! to compile.
 //!
-//! There are two lanes, each for one child. A small file starts in the short one. If it outgrows that, it moves to the
-//! long one: as it is if that is free, or else to wait there and start over.
+//! At most two children run at once: one for short jobs and one for long ones, so that a long job does not hold up the
+//! short ones. A small file starts as a short job. If it turns out to be a long one, it goes on as such if no other long
+//! job is running. Otherwise it is stopped, waits among the long jobs, and starts over.
 
 mod child;
-mod functions;
-mod lane;
+mod fair_queue;
+mod function_cache;
+mod process;
+mod protocol;
 mod segments;
 mod snapshot;
 mod streams;
 
-use std::{
-    io::{self, Read, Write},
-    os::unix::process::CommandExt,
-    path::PathBuf,
-    process::{Child, Command, Stdio},
-    sync::mpsc::{self, RecvTimeoutError},
-    thread,
-    time::Duration,
-};
-
-use serde::{Deserialize, Serialize};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+use std::{path::PathBuf, time::Duration};
 
 pub use self::child::compile_if_asked;
-pub(crate) use self::functions::Shelf;
-use self::lane::Lane;
-use crate::{Cause, Limits, error::Fault};
+pub(crate) use self::function_cache::FunctionCache;
+use self::{fair_queue::FairQueue, process::ChildUsage, protocol::Job};
+use crate::{effort::Effort, error::Fault, limits::Limits};
 
-/// The only argument of a child.
-const COMMAND: &str = "compile-module";
-// A Rust module takes a tenth of each.
-const SHORT_FILE_BYTES: usize = 2 << 20;
-const SHORT_MEMORY_BYTES: u64 = 256 << 20;
-const SHORT_TIME: Duration = Duration::from_secs(5);
-/// A child fills about 10 MiB in this time.
-const WATCH_EVERY: Duration = Duration::from_millis(5);
-
-/// How hard the compiler tries. Answers and fuel are the same either way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Effort {
-    /// For a module that is called a few times and then edited.
-    Quick,
-    /// Optimised, and with its runtime already started.
-    Full,
-}
-
-/// The first line of a child's input. The file follows.
-#[derive(Serialize, Deserialize)]
-struct Job {
-    limits: Limits,
-    effort: Effort,
-    shelf: Option<Shelf>,
-    file_bytes: usize,
-}
+// The most that a short job may take. A usual Rust module takes a tenth to a fifth of each.
+const SHORT_JOB_FILE_BYTES: usize = 2 << 20;
+const SHORT_JOB_MEMORY_BYTES: u64 = 256 << 20;
+const SHORT_JOB_CPU_TIME: Duration = Duration::from_secs(5);
 
 pub(crate) struct Compiler {
     program: PathBuf,
-    short: Lane,
-    long: Lane,
+    short_jobs: FairQueue,
+    long_jobs: FairQueue,
 }
 
 impl Compiler {
     pub(crate) fn new(program: PathBuf) -> Self {
         Self {
             program,
-            short: Lane::default(),
-            long: Lane::default(),
+            short_jobs: FairQueue::default(),
+            long_jobs: FairQueue::default(),
         }
     }
 
@@ -78,127 +48,47 @@ impl Compiler {
         owner: &str,
         limits: &Limits,
         effort: Effort,
-        shelf: Option<Shelf>,
+        function_cache: Option<FunctionCache>,
     ) -> Result<Vec<u8>, Fault> {
         let job = Job {
             limits: limits.clone(),
             effort,
-            shelf,
+            function_cache,
             file_bytes: file.len(),
         };
-        if file.len() <= SHORT_FILE_BYTES {
-            let (mut _turn, mut is_short) = (self.short.enter(owner), true);
-            let mut may_go_on = |memory, time| {
-                if is_short && (memory > SHORT_MEMORY_BYTES || time > SHORT_TIME) {
-                    let Some(long) = self.long.enter_if_free(owner) else {
-                        return false;
-                    };
-                    (_turn, is_short) = (long, false);
-                }
-                true
-            };
-            if let Some(code) = self.run(&job, file, &mut may_go_on)? {
-                return Ok(code);
-            }
+        if file.len() <= SHORT_JOB_FILE_BYTES
+            && let Some(code) = self.try_as_short_job(&job, file, owner)?
+        {
+            return Ok(code);
         }
-        let _turn = self.long.enter(owner);
-        Ok(self
-            .run(&job, file, &mut |_, _| true)?
-            .expect("it was never told to stop"))
+        let _turn = self.long_jobs.wait_for_turn(owner);
+        let code = process::run(&self.program, &job, file, |_| true)?;
+        Ok(code.expect("it was never told to stop"))
     }
 
-    /// `None` if `may_go_on`, which is given the memory and CPU time so far, said no.
-    fn run(
+    /// `None` if the job turned out to be a long one while another of those was running.
+    fn try_as_short_job(
         &self,
         job: &Job,
         file: &[u8],
-        may_go_on: &mut dyn FnMut(u64, Duration) -> bool,
+        owner: &str,
     ) -> Result<Option<Vec<u8>>, Fault> {
-        let mut command = Command::new(&self.program);
-        command
-            .arg0("host")
-            .arg(COMMAND)
-            .env_clear()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        let mut child = command
-            .spawn()
-            .map_err(|error| failed(format_args!("the compiler did not start: {error}")))?;
-        let (mut input, mut output) = child
-            .stdin
-            .take()
-            .zip(child.stdout.take())
-            .expect("both are piped");
-        let (finish, finished) = mpsc::channel();
-        let mut talk = move || {
-            writeln!(input, "{}", serde_json::to_string(job)?)?;
-            input.write_all(file)?;
-            // `input` stays open meanwhile: its end tells the child that we are gone.
-            let mut answer = Vec::new();
-            output.read_to_end(&mut answer).map(|_| answer)
-        };
-        let (outcome, status) = thread::scope(|scope| {
-            scope.spawn(move || finish.send(talk()));
-            let outcome = watch(&child, &job.limits, &finished, may_go_on);
-            _ = child.kill();
-            (outcome, child.wait())
-        });
-        let Some(answer) = outcome? else {
-            return Ok(None);
-        };
-        answer.ok().and_then(child::read_answer).map_or_else(
-            || {
-                Err(failed(format_args!(
-                    "the compiler ended early ({})",
-                    status.map_or_else(|e| e.to_string(), |s| s.to_string())
-                )))
-            },
-            |answer| answer.map(Some),
-        )
-    }
-}
-
-fn watch(
-    child: &Child,
-    limits: &Limits,
-    finished: &mpsc::Receiver<io::Result<Vec<u8>>>,
-    may_go_on: &mut dyn FnMut(u64, Duration) -> bool,
-) -> Result<Option<io::Result<Vec<u8>>>, Fault> {
-    let (pid, mut system) = (Pid::from_u32(child.id()), System::new().map_err(failed)?);
-    loop {
-        match finished.recv_timeout(WATCH_EVERY) {
-            Err(RecvTimeoutError::Timeout) => {}
-            answer => {
-                return Ok(Some(
-                    answer.unwrap_or_else(|error| Err(io::Error::other(error))),
-                ));
+        let mut short_turn = Some(self.short_jobs.wait_for_turn(owner));
+        let mut long_turn = None;
+        let may_go_on = |usage: ChildUsage| {
+            let is_short = usage.memory_bytes <= SHORT_JOB_MEMORY_BYTES
+                && usage.cpu_time <= SHORT_JOB_CPU_TIME;
+            if is_short || long_turn.is_some() {
+                return true;
             }
-        }
-        let wanted = ProcessRefreshKind::nothing()
-            .without_tasks()
-            .with_memory()
-            .with_cpu();
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
-        let process = system
-            .process(pid)
-            .ok_or_else(|| failed("the compiler cannot be watched; is /proc mounted?"))?;
-        let (memory, time) = (
-            process.memory(),
-            Duration::from_millis(process.accumulated_cpu_time()),
-        );
-        if memory > limits.compile_bytes {
-            return Err(limits.compile_memory_exceeded());
-        }
-        if time > limits.compile_time {
-            return Err(limits.compile_time_exceeded());
-        }
-        if !may_go_on(memory, time) {
-            return Ok(None);
-        }
+            long_turn = self.long_jobs.turn_if_free(owner);
+            if long_turn.is_none() {
+                return false;
+            }
+            // The next short job can start now.
+            short_turn.take();
+            true
+        };
+        process::run(&self.program, job, file, may_go_on)
     }
-}
-
-fn failed(why: impl std::fmt::Display) -> Fault {
-    Fault::new(Cause::Host, format!("could not be compiled: {why}"))
 }

@@ -8,66 +8,81 @@ use wasmtime::{
 };
 use wasmtime_wizer::{ComponentInstanceState, Wizer};
 
-use super::{Effort, segments, streams};
+use super::{segments, streams};
 use crate::{
-    Clock, Limits, call, deadline, engine,
-    wasi::{self, Guest, Holdings, Start},
+    call,
+    clock::Clock,
+    deadline,
+    effort::Effort,
+    engine,
+    limits::Limits,
+    start_state::StartState,
+    wasi::{self, Guest, OpenHandles},
 };
 
-/// Beyond twice the file, for the heap.
-const SPARE_BYTES: u64 = 16 << 20;
+/// A snapshot's memory may be twice the size of the file, for the module's data, and this much more for its heap. A
+/// larger one would take too much of the cache of compiled code.
+const HEAP_ALLOWANCE_BYTES: u64 = 16 << 20;
+
+pub(super) struct Snapshot {
+    /// A component whose instances begin with the started runtime's memory.
+    pub(super) component: Vec<u8>,
+    pub(super) start: StartState,
+}
 
 /// `None` if the start fails, or leaves anything on the host's side that cannot be made again. Each call then goes
 /// through the start itself, with the same result.
-pub(super) fn take(component: &[u8], fresh: Start, limits: &Limits) -> Option<(Vec<u8>, Start)> {
+pub(super) fn take(component: &[u8], fresh: StartState, limits: &Limits) -> Option<Snapshot> {
+    // Wizer adds exports through which it can read an instance's memories and globals.
     let wizer = Wizer::new();
     let (context, instrumented) = wizer.instrument_component(component).ok()?;
-    let engine = engine::for_compiling(Effort::Quick, None).ok()?;
-    let instrumented = Component::from_binary(&engine, &instrumented).ok()?;
-    // Fuel and the compiler's own limits end it. A busy machine must not decide whether there is a snapshot.
-    let mut store = call::limited_store(
-        &engine,
-        &Limits {
-            deadline: Duration::MAX,
-            ..limits.clone()
-        },
-        Clock::Wall,
-        fresh,
-        None,
-    );
-    let instance = deadline::finish(
-        wasi::linker(&engine)
-            .ok()?
-            .instantiate_async(&mut store, &instrumented),
-    )
-    .ok()?;
-    let start = store.data().start(limits.fuel - store.get_fuel().ok()?)?;
-    if store.data().meter.memory_bytes > 2 * component.len() as u64 + SPARE_BYTES {
+    let mut started = StartedInstance::new(&instrumented, fresh, limits).ok()?;
+
+    let store = &mut started.store;
+    let fuel_used = limits.fuel - store.get_fuel().ok()?;
+    let start = store.data().state_after(fuel_used)?;
+    if store.data().meter.memory_bytes > 2 * component.len() as u64 + HEAP_ALLOWANCE_BYTES {
         return None;
     }
-    // What follows is our own reading.
+    let open_handles = store.data_mut().open_handles();
+
+    // From here on only Wizer's exports run, and the module's limits do not apply to them.
     store.set_fuel(u64::MAX).ok()?;
     store.set_hostcall_fuel(usize::MAX);
-    let holdings = store.data_mut().holdings();
-    let snapshot =
-        deadline::finish(wizer.snapshot_component(&context, &mut Started { store, instance }))
-            .ok()?;
-    let mut snapshot = segments::without_leftovers(&snapshot).ok()?;
-    match holdings {
-        Holdings::Nothing => {}
-        Holdings::StandardStreams => streams::reopen(&mut snapshot)?,
-        Holdings::Other => return None,
+    let snapshot = deadline::run_to_end(wizer.snapshot_component(&context, &mut started)).ok()?;
+    // The instance's memory counts towards the compiler's limit, and is no longer needed.
+    drop(started);
+    let mut component = segments::without_leftovers(&snapshot).ok()?;
+    match open_handles {
+        OpenHandles::Nothing => {}
+        OpenHandles::StandardStreams => streams::reopen(&mut component)?,
+        OpenHandles::Other => return None,
     }
-    Some((snapshot, start))
+    Some(Snapshot { component, start })
 }
 
-struct Started {
+struct StartedInstance {
     store: Store<Guest>,
     instance: Instance,
 }
 
-impl Started {
-    /// Calls one of the accessors that the instrumentation added.
+impl StartedInstance {
+    /// Instantiating a component is what starts its runtime.
+    fn new(component: &[u8], fresh: StartState, limits: &Limits) -> wasmtime::Result<Self> {
+        let engine = engine::for_compiling(Effort::Quick, None)?;
+        let component = Component::from_binary(&engine, component)?;
+        // A busy machine must not decide whether there is a snapshot, so only fuel and the compiler's limits end this.
+        let limits = Limits {
+            deadline: Duration::MAX,
+            ..limits.clone()
+        };
+        let mut store = call::limited_store(&engine, &limits, Clock::Wall, fresh, None);
+        let linker = wasi::linker(&engine)?;
+        let instance = deadline::run_to_end(linker.instantiate_async(&mut store, &component))?;
+        Ok(Self { store, instance })
+    }
+
+    /// Calls one of the exports that Wizer added.
     async fn get<T: Lift + 'static>(&mut self, interface: &str, name: &str) -> T {
         let Self { store, instance } = self;
         let interface = instance.get_export_index(&mut *store, None, interface);
@@ -77,15 +92,12 @@ impl Started {
         let accessor = instance
             .get_typed_func::<(), (T,)>(&mut *store, export)
             .expect("wizer gave it this type");
-        accessor
-            .call_async(store, ())
-            .await
-            .expect("it only reads")
-            .0
+        let (value,) = accessor.call_async(store, ()).await.expect("it only reads");
+        value
     }
 }
 
-impl ComponentInstanceState for Started {
+impl ComponentInstanceState for StartedInstance {
     async fn call_func_ret_list_u8(
         &mut self,
         interface: &str,
