@@ -73,20 +73,3 @@ fn go_get_fetches_both_modules_from_a_repository_by_their_tags() {
     );
     succeed(project.host().arg("test"));
 }
-
-#[test]
-fn a_project_that_imports_the_sdk_as_capiwasm_builds_with_a_new_copy_of_it() {
-    let (project, path) = (Project::new("go"), import_path());
-    for file in ["go.mod", "main.go"].map(|name| project.folder().join(name)) {
-        fs::write(
-            &file,
-            fs::read_to_string(&file)
-                .unwrap()
-                .replace(&path, "capiwasm")
-                .replace("v0.1.0", "v0.0.0"),
-        )
-        .unwrap();
-    }
-    succeed(&mut project.command("make"));
-    succeed(project.host().arg("test"));
-}

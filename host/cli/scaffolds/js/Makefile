@@ -2,7 +2,7 @@ COMPILER := node_modules/.bin/componentize-js
 
 .PHONY: build
 build: node_modules/.package-lock.json
-	$(COMPILER) module.js --wit capi-wasm/wit --out my_module.wasm --disable http fetch-event
+	$(COMPILER) module.js --wit capi-wasm/wit/1.0.0 --out my_module.wasm --disable http fetch-event
 
 # package.json pins preview2-shim because componentize-js uses whichever is installed, and cannot read files through
 # newer ones.

@@ -1,6 +1,6 @@
 .PHONY: build
 build: .venv/installed
-	.venv/bin/componentize-py --wit-path capi-wasm/wit componentize capi_wasm_entry \
+	.venv/bin/componentize-py --wit-path capi-wasm/wit/1.0.0 componentize capi_wasm_entry \
 		-p . -p capi-wasm/sdk/python -o my_module.wasm
 
 .venv/installed: requirements.txt

@@ -63,18 +63,15 @@ const GO_SDK: &[File] = vendored!("sdk/go": "go.mod", "abi_wasip1.go", "builtins
 const TYPED_GO: Project = Project {
     files: scaffold!("go-typed": "main.go", "greeting.yaml", "go.mod", "Makefile"),
     sdk: GO_SDK,
-    wit_path: WIT_PATH,
     needs: "Go 1.26 or later",
 };
 const WIT: &str = include_str!("../../../../wit/1.0.0/patch.wit");
-/// Makefiles of existing projects name this folder, and must work with a newer copy of the SDK.
-const WIT_PATH: &str = "capi-wasm/wit/patch.wit";
+const WIT_PATH: &str = "capi-wasm/wit/1.0.0/patch.wit";
 
 struct Project {
     /// The module's source comes first.
     files: &'static [File],
     sdk: &'static [File],
-    wit_path: &'static str,
     needs: &'static str,
 }
 
@@ -86,25 +83,21 @@ impl Language {
                 sdk: vendored!("sdk/rust": "Cargo.toml", "src/builtins.rs", "src/description.rs", "src/diff.rs",
                     "src/edit.rs", "src/guest.rs", "src/lib.rs", "src/pointer.rs", "src/request.rs",
                     "src/template.rs", "src/testing.rs"),
-                wit_path: "capi-wasm/wit/1.0.0/patch.wit",
                 needs: "Rust 1.95 or later",
             },
             Self::Go => Project {
                 files: scaffold!("go": "main.go", "go.mod", "Makefile"),
                 sdk: GO_SDK,
-                wit_path: WIT_PATH,
                 needs: "Go 1.24 or later",
             },
             Self::Js => Project {
                 files: scaffold!("js": "module.js", "package.json", "Makefile"),
                 sdk: vendored!("sdk/js": "capi-wasm.js", "json.js"),
-                wit_path: WIT_PATH,
                 needs: "Node.js 20 or later, with npm",
             },
             Self::Python => Project {
                 files: scaffold!("python": "module.py", "requirements.txt", "Makefile"),
                 sdk: vendored!("sdk/python": "capi_wasm.py", "capi_wasm_entry.py"),
-                wit_path: WIT_PATH,
                 needs: "Python 3.10 or later, with venv",
             },
         }
@@ -174,7 +167,7 @@ impl Project {
                     .replace("{needs}", self.needs),
             )?;
         }
-        write(self.wit_path, WIT)?;
+        write(WIT_PATH, WIT)?;
         self.sdk
             .iter()
             .try_for_each(|(path, text)| write(path, text))
