@@ -57,9 +57,27 @@ macro_rules! vendored {
 
 const COMMON: &[File] = scaffold!("common": "README.md", ".gitignore" + ".in", "cases/class.yaml",
     "cases/greeting/cluster.yaml", "cases/greeting/expected.yaml");
-const GO_SDK: &[File] = vendored!("sdk/go": "go.mod", "abi_wasip1.go", "builtins.go", "builtins_json.go", "codec.go",
-    "diff.go", "edit.go", "extension.go", "json.go", "module.go", "pointer.go", "rehearsal_wasip1.go", "scope.go", "template.go", "words.go",
-    "typed/go.mod", "typed/carry.go", "typed/schema.go", "typed/typed.go");
+const GO_SDK: &[File] = vendored!("sdk/go":
+    "go.mod",
+    "abi_wasip1.go",
+    "builtins.go",
+    "builtins_json.go",
+    "codec.go",
+    "diff.go",
+    "edit.go",
+    "extension.go",
+    "json.go",
+    "module.go",
+    "pointer.go",
+    "rehearsal_wasip1.go",
+    "scope.go",
+    "template.go",
+    "words.go",
+    "typed/go.mod",
+    "typed/carry.go",
+    "typed/schema.go",
+    "typed/typed.go"
+);
 const TYPED_GO: Project = Project {
     files: scaffold!("go-typed": "main.go", "greeting.yaml", "go.mod", "Makefile"),
     sdk: GO_SDK,
