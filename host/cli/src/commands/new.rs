@@ -69,7 +69,6 @@ const GO_SDK: &[File] = vendored!("sdk/go":
     "json.go",
     "module.go",
     "pointer.go",
-    "rehearsal_wasip1.go",
     "scope.go",
     "template.go",
     "words.go",
