@@ -71,6 +71,14 @@ func parseString(text string, start int) (string, int) {
 	return unescaped, end + 1
 }
 
+// nextQuoteOrBackslash is only called inside a string of valid JSON, so it always finds one.
+func nextQuoteOrBackslash(text string, at int) int {
+	for text[at] != '"' && text[at] != '\\' {
+		at++
+	}
+	return at
+}
+
 // encode appends what json.Marshal would give.
 func encode(out []byte, value any) ([]byte, error) {
 	var err error

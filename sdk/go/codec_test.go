@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"reflect"
-	"strings"
 	"testing"
 )
 
@@ -82,23 +81,5 @@ func TestBuiltinsAreReadAsTheirTagsSay(t *testing.T) {
 	}
 	if got := parseBuiltins("{}"); !reflect.DeepEqual(got, Builtins{}) {
 		t.Errorf("got %+v from nothing", got)
-	}
-}
-
-func TestWordsFindWhatBytesWould(t *testing.T) {
-	for length := range 20 {
-		for filler := range 256 {
-			for _, end := range []string{`"`, `\ and more than a word"`} {
-				text := strings.Repeat(string([]byte{byte(filler)}), length) + end
-				if got, want := nextQuoteOrBackslash(text, 0), strings.IndexAny(text, `"\`); got != want {
-					t.Fatalf("found %d in %q, not %d", got, text, want)
-				}
-			}
-		}
-		text := strings.Repeat("a", 20)
-		if !isSameText(text[:length], strings.Clone(text[:length])) || isSameText(text, text[:length]) ||
-			isSameText(text, text[:length]+"b"+text[length+1:]) {
-			t.Fatalf("texts that differ at %d are told apart wrongly", length)
-		}
 	}
 }

@@ -81,7 +81,7 @@ func (s scope) object(text string) map[string]any {
 		shared = &call{}
 	}
 	for _, known := range shared.parsed[max(0, len(shared.parsed)-neighbours):] {
-		if isSameText(known.text, text) {
+		if known.text == text {
 			return known.object
 		}
 	}

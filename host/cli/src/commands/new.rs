@@ -71,7 +71,6 @@ const GO_SDK: &[File] = vendored!("sdk/go":
     "pointer.go",
     "scope.go",
     "template.go",
-    "words.go",
     "typed/go.mod",
     "typed/carry.go",
     "typed/schema.go",
