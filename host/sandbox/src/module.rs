@@ -3,13 +3,12 @@
 use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 
 use capi_hooks::{Patch, Provenance, Settings, TopologyRequest};
-use parking_lot::Mutex;
 use wasmtime::Store;
 
 use crate::{
     answer::{self, Answer, Description},
     answer_cache::Input,
-    call::{self, UsedInstance},
+    call,
     context::CallContext,
     error::{Error, Fault},
     outcome::Outcome,
@@ -25,8 +24,6 @@ use crate::{
 pub struct Module {
     reference: Arc<str>,
     code: Arc<Code>,
-    /// See [`Self::tidying_when_dropped`].
-    last_instance: Option<Arc<Mutex<Option<UsedInstance>>>>,
 }
 
 /// What all names of a module share.
@@ -43,7 +40,6 @@ impl Module {
         Self {
             reference: reference.into(),
             code: Arc::new(code),
-            last_instance: None,
         }
     }
 
@@ -88,16 +84,6 @@ impl Module {
         Self {
             reference: reference.into(),
             code: Arc::clone(&self.code),
-            last_instance: None,
-        }
-    }
-
-    /// For one caller, who passes an answer on and then drops this. Clearing a Go module's memory takes a tenth of its
-    /// call, and need not delay the answer. Until the drop, the last call still counts as running.
-    pub fn tidying_when_dropped(&self) -> Self {
-        Self {
-            last_instance: Some(Arc::default()),
-            ..self.clone()
         }
     }
 
@@ -238,11 +224,8 @@ impl Module {
         let code = &self.code;
         let context = &code.context;
         let run = || {
-            // The last instance must go first, or this call could wait for its permit for ever.
-            self.keep(None);
-            let (outcome, instance) = call::run(context, &code.linked, code.start, timeout, export);
-            self.keep(Some(instance));
-            let Outcome { value, usage, log } = outcome?;
+            let outcome = call::run(context, &code.linked, code.start, timeout, export)?;
+            let Outcome { value, usage, log } = outcome;
             let value = answer::accept(value, &context.limits)
                 .map_err(|fault| fault.with_log(log.clone()))?;
             check(&value).map_err(|fault| fault.with_log(log.clone()))?;
@@ -251,12 +234,6 @@ impl Module {
         context
             .answers
             .get_or_call(&code.digest, &context.limits, input, run)
-    }
-
-    fn keep(&self, instance: Option<UsedInstance>) {
-        if let Some(last) = &self.last_instance {
-            *last.lock() = instance;
-        }
     }
 }
 
