@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use tempfile::TempDir;
 
 /// A temporary copy of a whole revision. The repository, its index and its working files stay as they are.
@@ -17,7 +17,7 @@ pub(crate) struct Checkout {
 }
 
 impl Checkout {
-    /// Of the repository that `inside` is in.
+    /// Copies `revision` of the repository that holds the path `inside`.
     pub(crate) fn new(revision: &str, inside: &Path) -> anyhow::Result<Self> {
         let scratch =
             TempDir::with_prefix("capi-wasm-").context("cannot make a temporary folder")?;
@@ -42,24 +42,16 @@ impl Checkout {
             .find(|folder| folder.is_dir())
             .unwrap_or(&inside);
         let repository = fs::canonicalize(git(folder, &["rev-parse", "--show-toplevel"])?)?;
-        git(
-            &repository,
-            &[
-                "-c",
-                "core.sparseCheckout=false",
-                "read-tree",
-                "--end-of-options",
-                revision,
-            ],
-        )?;
-        git(
-            &repository,
-            &[
-                "checkout-index",
-                "--all",
-                &format!("--prefix={}/", scratch.path().join("files").display()),
-            ],
-        )?;
+        let read_tree = [
+            "-c",
+            "core.sparseCheckout=false",
+            "read-tree",
+            "--end-of-options",
+            revision,
+        ];
+        git(&repository, &read_tree)?;
+        let prefix = format!("--prefix={}/", scratch.path().join("files").display());
+        git(&repository, &["checkout-index", "--all", &prefix])?;
         Ok(Self {
             revision: revision.to_owned(),
             repository,
@@ -69,39 +61,28 @@ impl Checkout {
 
     /// Where a path of the working files is in the copy, whether or not anything is there.
     pub(crate) fn counterpart(&self, path: &Path) -> anyhow::Result<PathBuf> {
-        let within = resolved(path)?
-            .strip_prefix(&self.repository)
-            .ok()
-            .map(Path::to_owned)
-            .filter(|_| path != "-");
-        let outside = || {
-            format!(
+        let absolute = resolved(path)?;
+        let within = match absolute.strip_prefix(&self.repository) {
+            Ok(within) if path != "-" => within,
+            _ => bail!(
                 "--from-ref needs files in the repository, and {} is not",
                 path.display()
-            )
+            ),
         };
-        Ok(self
-            .scratch
-            .path()
-            .join("files")
-            .join(within.with_context(outside)?)
-            .components()
-            .collect())
+        let copy = self.scratch.path().join("files").join(within);
+        // Rebuilding the path from its components drops a trailing slash.
+        Ok(copy.components().collect())
     }
 
-    /// As git would name a file of the copy.
+    /// Names a file of the copy as git would, such as `main:fleet/class.yaml`.
     pub(crate) fn name_of(&self, copy: &Path) -> String {
-        format!(
-            "{}:{}",
-            self.revision,
-            copy.strip_prefix(self.scratch.path().join("files"))
-                .unwrap_or(copy)
-                .display()
-        )
+        let root = self.scratch.path().join("files");
+        let within = copy.strip_prefix(root).unwrap_or(copy);
+        format!("{}:{}", self.revision, within.display())
     }
 }
 
-/// Absolute and without links, as far as it exists.
+/// Makes a path absolute, and resolves the links in the part of it that exists.
 fn resolved(path: &Path) -> anyhow::Result<PathBuf> {
     let path = path::absolute(path)?;
     let existing = path

@@ -23,7 +23,7 @@ use crate::{
 const EXPECTED: &str = "expected.yaml";
 const EXPECTED_ERROR: &str = "expected-error.txt";
 
-/// What an export has, and a case does without.
+/// The fields that an exported object has, and that a saved case does not need.
 const STORED_ONLY: [&[&str]; 8] = [
     &["status"],
     &["metadata", "annotations", keys::LAST_APPLIED],
@@ -50,12 +50,12 @@ pub(crate) struct Case<'a> {
 
 pub(crate) enum Verdict {
     Passed,
-    /// With the error that the case now expects, if any.
+    /// The case was rewritten. This holds the error that it now expects, if any.
     Updated(Option<String>),
     Failed(String),
 }
 
-/// What is in a folder, by name, less what is hidden.
+/// The paths in a folder that are not hidden, sorted by name.
 pub(crate) fn entries(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let paths =
         fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -72,217 +72,246 @@ pub(crate) fn entries(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
 impl Case<'_> {
     /// Makes the folder, with a Cluster of the input, all that it needs, and what the module does to it now.
     pub(crate) fn save(&self, input: &Input, cluster: &Value) -> anyhow::Result<Verdict> {
-        let class = input
-            .objects
-            .find(&class_of(cluster))
-            .context("the Cluster's class is not in the input")?;
-        let (mut keys, mut manifests) = (
-            templates_of(class),
-            vec![cluster.clone(), Value::clone(class)],
-        );
-        let is_kinds = |crd: &Value| {
-            keys.iter()
-                .any(|key| key.kind.starts_with(text(&crd["spec"]["names"]["kind"])))
-        };
-        let crds = input
-            .objects
-            .iter()
-            .filter(|(key, crd)| key.kind == "CustomResourceDefinition" && is_kinds(crd));
-        let crds: Vec<Key> = crds.map(|(key, _)| key.clone()).collect();
-        keys.extend(module_config_maps(class).chain(crds));
-        let needed = BTreeSet::from_iter(keys);
-        manifests.extend(
-            needed
-                .iter()
-                .filter_map(|key| input.objects.find(key))
-                .map(|object| Value::clone(object)),
-        );
-        for manifest in &mut manifests {
-            STORED_ONLY
-                .iter()
-                .for_each(|path| drop(capi_topology::json::remove(manifest, path)));
-        }
+        let manifests = manifests_for(input, cluster)?;
+        let documents: Vec<String> = manifests.iter().map(capi_yaml::to_string).collect();
 
         let failed = || format!("cannot make the case {}", self.folder.display());
-        fs::create_dir_all(self.folder.parent().unwrap_or(self.folder))
-            .and_then(|()| fs::create_dir(self.folder))
+        fs::create_dir_all(self.folder.parent().unwrap_or(self.folder)).with_context(failed)?;
+        fs::create_dir(self.folder).with_context(failed)?;
+        fs::write(self.folder.join("manifests.yaml"), documents.join("---\n"))
             .with_context(failed)?;
-        let text = manifests
-            .iter()
-            .map(capi_yaml::to_string)
-            .collect::<Vec<_>>()
-            .join("---\n");
-        fs::write(self.folder.join("manifests.yaml"), text).with_context(failed)?;
         self.check(true)
     }
 
+    /// Runs the case. With `update`, an unexpected result is written down as the expected one.
     pub(crate) fn check(&self, update: bool) -> anyhow::Result<Verdict> {
         let mut reporter = self.sensitive.reporter();
         let runs = self.run(&mut reporter)?;
-        let errors: Vec<&str> = reporter
+        let messages: Vec<&str> = reporter
             .all(Severity::Error)
             .map(|error| error.diagnostic.message.as_str())
             .collect();
-        let (errors, phrase) = (errors.join("\n"), self.read(EXPECTED_ERROR)?);
-        if !errors.is_empty() {
-            let is_expected = |phrase: &String| {
-                !phrase.trim().is_empty() && phrase.lines().all(|line| errors.contains(line.trim()))
-            };
-            return Ok(match phrase {
-                Some(phrase) if is_expected(&phrase) => Verdict::Passed,
-                _ if update => match self.write(EXPECTED_ERROR, &(errors + "\n"), EXPECTED)? {
-                    Verdict::Updated(Some(error)) => {
-                        Verdict::Updated(Some(reporter.masked(&error)))
-                    }
-                    verdict => verdict,
-                },
-                phrase => {
-                    reporter.print();
-                    let wanted = phrase.map_or("no error".to_owned(), |phrase| {
-                        format!("an error with {:?}", phrase.trim())
-                    });
-                    let errors = reporter.masked(&errors);
-                    Verdict::Failed(plain(&format!("  expected {wanted}, but got: {errors}\n")))
-                }
-            });
+        let errors = messages.join("\n");
+        let expected_error = self.read(EXPECTED_ERROR)?;
+        if errors.is_empty() {
+            reporter.print();
+            self.judge_changes(&runs, expected_error.as_deref(), update)
+        } else {
+            self.judge_errors(&errors, expected_error.as_deref(), update, &mut reporter)
         }
+    }
 
+    fn judge_errors(
+        &self,
+        errors: &str,
+        expected_error: Option<&str>,
+        update: bool,
+        reporter: &mut Reporter,
+    ) -> anyhow::Result<Verdict> {
+        if let Some(expected) = expected_error
+            && !expected.trim().is_empty()
+            && expected.lines().all(|line| errors.contains(line.trim()))
+        {
+            return Ok(Verdict::Passed);
+        }
+        if update {
+            let text = format!("{errors}\n");
+            self.write(EXPECTED_ERROR, &text, EXPECTED)?;
+            return Ok(Verdict::Updated(Some(reporter.masked(&text))));
+        }
         reporter.print();
+        let wanted = match expected_error {
+            Some(expected) => format!("an error with {:?}", expected.trim()),
+            None => "no error".to_owned(),
+        };
+        let errors = reporter.masked(errors);
+        let why = format!("  expected {wanted}, but got: {errors}\n");
+        Ok(Verdict::Failed(plain(&why)))
+    }
+
+    fn judge_changes(
+        &self,
+        runs: &[Run],
+        expected_error: Option<&str>,
+        update: bool,
+    ) -> anyhow::Result<Verdict> {
         let mut changes = Vec::new();
-        for run in &runs {
+        for run in runs {
             if let Some(why) = self.second_application(run)? {
                 return Ok(Verdict::Failed(why));
             }
             changes.extend(describe(run)?);
         }
         let changes = Value::Array(changes);
-        let expected = self
-            .read(EXPECTED)?
-            .map(|text| capi_yaml::value(&text))
-            .transpose();
-        Ok(match (phrase, expected) {
-            (None, Ok(Some(expected))) if expected == changes => Verdict::Passed,
-            _ if update => self.write(EXPECTED, &capi_yaml::to_string(&changes), EXPECTED_ERROR)?,
-            (Some(phrase), _) => Verdict::Failed(plain(&format!(
+        let expected = self.read(EXPECTED)?.map(|text| capi_yaml::value(&text));
+
+        if expected_error.is_none()
+            && let Some(Ok(expected)) = &expected
+            && *expected == changes
+        {
+            return Ok(Verdict::Passed);
+        }
+        if update {
+            self.write(EXPECTED, &capi_yaml::to_string(&changes), EXPECTED_ERROR)?;
+            return Ok(Verdict::Updated(None));
+        }
+        if let Some(error) = expected_error {
+            let why = format!(
                 "  expected an error with {:?}, but got none\n",
-                phrase.trim()
-            ))),
-            (None, Ok(Some(expected))) => Verdict::Failed(format!(
-                "  - expected, + actual\n{}",
-                diff::coloured(&diff::lines(&expected, &changes), "  ")
-            )),
-            (None, Ok(None)) => {
-                bail!("  it has neither {EXPECTED} nor {EXPECTED_ERROR}; --update writes one")
+                error.trim()
+            );
+            return Ok(Verdict::Failed(plain(&why)));
+        }
+        match expected {
+            Some(Ok(expected)) => {
+                let diff = diff::coloured(&diff::lines(&expected, &changes), "  ");
+                Ok(Verdict::Failed(format!("  - expected, + actual\n{diff}")))
             }
-            (None, Err(error)) => bail!("  {EXPECTED} is not valid YAML: {error}"),
-        })
+            Some(Err(error)) => bail!("  {EXPECTED} is not valid YAML: {error}"),
+            None => bail!("  it has neither {EXPECTED} nor {EXPECTED_ERROR}; --update writes one"),
+        }
     }
 
     fn run(&self, reporter: &mut Reporter) -> anyhow::Result<Vec<Run>> {
         let mut paths = entries(self.folder.parent().unwrap_or(self.folder))?;
         paths.extend(entries(self.folder)?);
         paths.retain(|path| path.is_file() && is_manifest(path) && !path.ends_with(EXPECTED));
-        let mut input = Loader {
+        let loader = Loader {
             rules: self.rules,
             namespace: "default",
             warns_of_duplicates: false,
-        }
-        .load(&paths, reporter)?;
+        };
+        let mut input = loader.load(&paths, reporter)?;
 
         let config_maps = ConfigMaps::once(input.config_maps(), None);
         let store =
             self.registries
                 .workstation_store(self.sandbox, self.module_dir.into(), config_maps)?;
         let router = Router::new("wasm", store, self.remotes.remotes(None)?);
-        StandIn {
+        let stand_in = StandIn {
             module: self.module,
             file: self.file,
             patch: None,
             settings: &[],
             only: &ClusterFlags::default(),
-        }
-        .run(
-            &mut input,
-            router,
-            self.rules.options(self.skipped_patches),
-            reporter,
-        )
+        };
+        let options = self.rules.options(self.skipped_patches);
+        stand_in.run(&mut input, router, options, reporter)
     }
 
-    /// Why the module is not idempotent, if it is not. One that is can be added to a class whose templates already
-    /// hold some of its work, or be listed twice, without harm.
+    /// Runs the module on its own output, and says what changed if anything did. An idempotent module does no harm
+    /// if it is listed twice, or if the class's templates already hold some of its work.
     fn second_application(&self, first: &Run) -> anyhow::Result<Option<String>> {
+        const FAILS: &str = "  the module is not idempotent: it fails on its own output";
         let mut request = first.request.clone();
         for edited in first.edits()? {
-            let items = request
-                .items
-                .iter_mut()
-                .filter(|item| item.uid == edited.uid);
-            items.into_iter().try_for_each(|item| {
-                to_raw_value(&edited.after).map(|object| item.object = object)
-            })?;
+            for item in &mut request.items {
+                if item.uid == edited.uid {
+                    item.object = to_raw_value(&edited.after)?;
+                }
+            }
         }
-        let second = self
-            .module
-            .generate(&request, None)
-            .map_err(anyhow::Error::from);
-        let edits = second.and_then(|outcome| Run { request, outcome }.edits());
-        let edits = edits.context("  the module is not idempotent: it fails on its own output")?;
-        Ok(edits.iter().find(|edited| edited.before != edited.after).map(|edited| {
-            let diff = diff::coloured(&diff::lines(&edited.before, &edited.after), "  ");
-            format!(
-                "  the module is not idempotent: run on its own output, it changes the {} again\n{diff}",
-                plain(&edited.role)
-            )
-        }))
+        let outcome = self.module.generate(&request, None).context(FAILS)?;
+        let second = Run { request, outcome };
+        for edited in second.edits().context(FAILS)? {
+            if edited.before != edited.after {
+                let role = plain(&edited.role);
+                let diff = diff::coloured(&diff::lines(&edited.before, &edited.after), "  ");
+                return Ok(Some(format!(
+                    "  the module is not idempotent: run on its own output, it changes the {role} again\n{diff}"
+                )));
+            }
+        }
+        Ok(None)
     }
 
     fn read(&self, name: &str) -> anyhow::Result<Option<String>> {
         let path = self.folder.join(name);
         match fs::read_to_string(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            read => Ok(Some(
-                read.with_context(|| format!("  cannot read {}", path.display()))?
-                    .trim_start_matches('\u{feff}')
-                    .to_owned(),
-            )),
+            Err(error) => Err(error).with_context(|| format!("  cannot read {}", path.display())),
+            // Some editors start a file with a byte order mark.
+            Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').to_owned())),
         }
     }
 
-    fn write(&self, name: &str, text: &str, outdated: &str) -> anyhow::Result<Verdict> {
-        let (path, outdated) = (self.folder.join(name), self.folder.join(outdated));
+    /// Writes the file `name`, and removes the file `outdated` if there is one.
+    fn write(&self, name: &str, text: &str, outdated: &str) -> anyhow::Result<()> {
+        let path = self.folder.join(name);
+        let outdated = self.folder.join(outdated);
         fs::write(&path, text).with_context(|| format!("  cannot write {}", path.display()))?;
         if outdated.exists() {
             fs::remove_file(&outdated)
                 .with_context(|| format!("  cannot remove {}", outdated.display()))?;
         }
-        Ok(Verdict::Updated(
-            (name == EXPECTED_ERROR).then(|| text.to_owned()),
-        ))
+        Ok(())
     }
+}
+
+/// The Cluster and every object of the input that rendering it needs.
+fn manifests_for(input: &Input, cluster: &Value) -> anyhow::Result<Vec<Value>> {
+    let class = input
+        .objects
+        .find(&class_of(cluster))
+        .context("the Cluster's class is not in the input")?;
+    let templates = templates_of(class);
+    let mut needed: BTreeSet<Key> = module_config_maps(class).collect();
+    for (key, object) in input.objects.iter() {
+        if key.kind != "CustomResourceDefinition" {
+            continue;
+        }
+        // A prefix matches both a template's own CRD and that of the objects made from it.
+        let kind = text(&object["spec"]["names"]["kind"]);
+        if templates
+            .iter()
+            .any(|template| template.kind.starts_with(kind))
+        {
+            needed.insert(key.clone());
+        }
+    }
+    needed.extend(templates);
+
+    let mut manifests = vec![cluster.clone(), Value::clone(class)];
+    for key in &needed {
+        if let Some(object) = input.objects.find(key) {
+            manifests.push(Value::clone(object));
+        }
+    }
+    for manifest in &mut manifests {
+        for path in STORED_ONLY {
+            capi_topology::json::remove(manifest, path);
+        }
+    }
+    Ok(manifests)
 }
 
 /// The entries of `expected.yaml`. They hold the effect and not the operations, so every SDK gives the same.
 fn describe(run: &Run) -> anyhow::Result<Vec<Value>> {
-    let edits = run
-        .edits()?
-        .into_iter()
-        .filter(|edited| edited.before != edited.after);
-    Ok(edits.map(|edited| json!({"cluster": run.cluster(), "role": edited.role, "sets": changed(&edited.before, &edited.after)})).collect())
+    let mut entries = Vec::new();
+    for edited in run.edits()? {
+        if edited.before != edited.after {
+            let sets = merge_patch(&edited.before, &edited.after);
+            entries.push(json!({"cluster": run.cluster(), "role": edited.role, "sets": sets}));
+        }
+    }
+    Ok(entries)
 }
 
-/// As a merge patch: maps hold only what differs, lists are whole, and null marks a removal.
-fn changed(before: &Value, after: &Value) -> Value {
+/// The difference as a merge patch: maps hold only what differs, lists are whole, and null marks a removal.
+fn merge_patch(before: &Value, after: &Value) -> Value {
     let (Value::Object(old), Value::Object(new)) = (before, after) else {
         return after.clone();
     };
-    let removed = old
-        .keys()
-        .filter(|key| !new.contains_key(*key))
-        .map(|key| (key.clone(), Value::Null));
-    let set = new
-        .iter()
-        .filter(|(key, value)| old.get(*key) != Some(value))
-        .map(|(key, value)| (key.clone(), changed(&before[key], value)));
-    Map::from_iter(removed.chain(set)).into()
+    let mut patch = Map::new();
+    for key in old.keys() {
+        if !new.contains_key(key) {
+            patch.insert(key.clone(), Value::Null);
+        }
+    }
+    for (key, value) in new {
+        if old.get(key) != Some(value) {
+            patch.insert(key.clone(), merge_patch(&before[key], value));
+        }
+    }
+    Value::Object(patch)
 }

@@ -1,4 +1,21 @@
-//! The command line: a file for each subcommand, and all printing.
+//! The command line: flags, reading files, and all printing.
+//!
+//! An offline command passes its data through these types:
+//!
+//! ```text
+//! paths ─ Loader ─ Input ─┬─ Renderer ─ Rendered ─ render, explain, check
+//!                         ├─ StandIn ── Run ────── run-patch, test
+//!                         └─ two sides ─ Report ── plan
+//! ```
+//!
+//! - An `Input` holds the objects of a set of files, and its `Sources` give the file and line of any field.
+//! - A `Rendered` is one Cluster with the objects that it has and those that it should have.
+//! - A `StandIn` puts one module into a class's patches, and a `Run` is one call to that module.
+//! - A `Report` is a whole plan, which the files in `plan/` print as text, JSON or Markdown.
+//! - A `Reporter` goes along with each step. It collects the errors and warnings, masks secrets in them, and prints
+//!   each cause once.
+//!
+//! `commands/` has a file for each subcommand, and `flags/` has the groups of flags that several of them take.
 
 mod commands;
 mod flags;
@@ -15,47 +32,25 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+
+use crate::commands::Cli;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const EXAMPLES: &str = "\
-Examples:
-  host new my-patch --lang go
-  host run-patch my_patch.wasm -f class.yaml -f cluster.yaml
-  host check -f class.yaml
-  host plan -f class.yaml --live --cluster-api 1.14
-
-Exit codes: 0 done, 1 refused or failed, 2 wrong usage, 3 a --fail-on condition or a budget was met.";
-
-/// Patch Cluster API topologies with WebAssembly modules.
-#[derive(Parser)]
-#[command(version, after_help = EXAMPLES)]
-struct Cli {
-    #[command(subcommand)]
-    command: commands::Command,
+/// The definition of every command and flag, from which the command reference is generated.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 pub fn main() -> ExitCode {
-    capi_sandbox::compile_if_asked().unwrap_or_else(|| {
-        Cli::parse()
-            .command
-            .run()
-            .unwrap_or_else(|error| report(&error))
-    })
-}
-
-/// Prints an error, unless it has been printed.
-fn report(error: &anyhow::Error) -> ExitCode {
-    if !error.is::<print::Refused>() {
-        let text = print::Reporter::default().masked(&format!("{error:#}"));
-        print::aside(&format!(
-            "{} {}",
-            print::paint(print::RED.bold(), "error:"),
-            print::plain(&text)
-        ));
-        print::github::annotate("error", &[], &text);
+    // The sandbox compiles a module in a child process, which is this same program.
+    if let Some(code) = capi_sandbox::compile_if_asked() {
+        return code;
     }
-    ExitCode::FAILURE
+    match Cli::parse().command.run() {
+        Ok(code) => code,
+        Err(error) => print::report_error(&error),
+    }
 }

@@ -6,13 +6,13 @@ use capi_sandbox::Runaways;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
-/// Fewer than this are done before anyone could read a progress bar.
+/// Fewer items than this are finished before anyone could read a progress bar.
 const SHOW_PROGRESS_FROM: usize = 200;
 
 /// Left to itself, rayon hands out batches so long that one thread ends well after the others.
 const LONGEST_BATCH: usize = 4;
 
-/// With stacks as deep as the main thread's.
+/// The threads get stacks as deep as the main thread's, so that deeply nested input works on any of them.
 static POOL: LazyLock<ThreadPool> = LazyLock::new(|| {
     ThreadPoolBuilder::new()
         .stack_size(8 << 20)
@@ -43,7 +43,8 @@ where
         return results;
     }
 
-    // The threads' race decided which Clusters got their calls. In order, it is the same ones in every run.
+    // Chance decided which Clusters got their calls before the module was given up on. Going through them again in
+    // order gives the same output on every run.
     drop(results);
     let runaways = Runaways::default();
     runaways.count_during(|| items.into_iter().map(work).collect())
@@ -61,8 +62,9 @@ pub(crate) fn map_owned<I: Send, T: Send>(items: Vec<I>, work: impl Fn(I) -> T +
 }
 
 fn progress_bar(label: Option<&'static str>, length: usize) -> ProgressBar {
-    let Some(label) = label.filter(|_| length >= SHOW_PROGRESS_FROM) else {
-        return ProgressBar::hidden();
+    let label = match label {
+        Some(label) if length >= SHOW_PROGRESS_FROM => label,
+        _ => return ProgressBar::hidden(),
     };
     let style =
         ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}").expect("the template is valid");

@@ -19,12 +19,11 @@ pub(crate) fn compile<'a>(
     extensions: &'a dyn Extensions,
     options: &Options,
 ) -> Classes<'a> {
-    let compile =
-        |key| Compiled::new(&key, objects, extensions, options).map(|compiled| (key, compiled));
-    let compiled = parallel::map(Vec::from_iter(keys), None, compile)
-        .into_iter()
-        .flatten()
-        .collect();
+    let results = parallel::map(keys, None, |key| {
+        let compiled = Compiled::new(&key, objects, extensions, options)?;
+        Some((key, compiled))
+    });
+    let compiled = results.into_iter().flatten().collect();
     Classes {
         compiled,
         objects,
@@ -32,22 +31,20 @@ pub(crate) fn compile<'a>(
     }
 }
 
+/// Fails if `--module` or `--skip-patch` names a patch that no class has.
 pub(crate) fn check_patch_names(
     classes: &Classes<'_>,
     swapped: &[&str],
     options: &Options,
 ) -> anyhow::Result<()> {
-    let skipped = options
-        .skipped_patches
-        .iter()
-        .map(|name| ("--skip-patch", name.as_str()));
-    for (flag, name) in swapped
-        .iter()
-        .map(|name| ("--module", *name))
-        .chain(skipped)
-    {
+    for name in swapped {
         if let Some(unknown) = classes.unknown_patch(name) {
-            bail!("{flag}: {unknown}");
+            bail!("--module: {unknown}");
+        }
+    }
+    for name in &options.skipped_patches {
+        if let Some(unknown) = classes.unknown_patch(name) {
+            bail!("--skip-patch: {unknown}");
         }
     }
     Ok(())
@@ -85,28 +82,17 @@ impl<'a> Renderer<'a> {
     }
 
     pub(crate) fn classes(&self, reporter: &mut Reporter) -> anyhow::Result<Classes<'a>> {
-        let Self {
-            input,
-            extensions,
-            options,
-            swapped,
-            ..
-        } = self;
-        let keys = input
-            .objects
-            .iter()
-            .map(|(key, _)| key)
-            .filter(|key| key.is("ClusterClass"))
-            .cloned()
-            .collect();
-        let classes = compile(keys, &input.objects, *extensions, options);
+        let input = self.input;
+        let keys = input.classes().map(|(key, _)| key.clone()).collect();
+        let classes = compile(keys, &input.objects, self.extensions, &self.options);
         let definitions = classes
             .iter()
             .flat_map(|class| class.variables().definitions());
         let clusters = input.objects.clusters().map(|(_, cluster)| &**cluster);
         reporter.hide(Secrets::of_variables(definitions, clusters));
         reporter.add(classes.diagnostics(), &[&input.sources]);
-        check_patch_names(&classes, swapped, options).map(|()| classes)
+        check_patch_names(&classes, &self.swapped, &self.options)?;
+        Ok(classes)
     }
 
     pub(crate) fn clusters<T: Send>(
@@ -115,46 +101,58 @@ impl<'a> Renderer<'a> {
         reporter: &mut Reporter,
         finish: impl Fn(Rendered) -> T + Sync,
     ) -> anyhow::Result<Vec<T>> {
-        let (input, mut clusters) = (self.input, Vec::from_iter(self.input.objects.clusters()));
+        let mut clusters = Vec::from_iter(self.input.objects.clusters());
         self.only
             .check(clusters.iter().map(|(_, cluster)| &***cluster))?;
         clusters.retain(|(_, cluster)| self.only.select(cluster));
         let results = parallel::map(&clusters, Some("rendering"), |(key, object)| {
-            let (blueprint, cluster) = classes.admit(Value::clone(object), None)?;
-            if input.sources.is_flawed(key) || input.sources.is_flawed(blueprint.class().key()) {
-                return Err(Diagnostics::default());
+            match self.cluster(classes, key, object) {
+                Ok(mut rendered) => {
+                    let warnings = std::mem::take(&mut rendered.desired.warnings);
+                    (warnings, Some(finish(rendered)))
+                }
+                Err(errors) => (errors, None),
             }
-            let current = Current::read(blueprint, &cluster, &input.objects, Missing::KeepName)?;
-            let mut desired = classes.topology(blueprint, &cluster).desired(&current);
-            let diagnostics = desired
-                .as_mut()
-                .map_or_else(|errors| errors, |desired| &mut desired.warnings);
-            diagnostics.retain(|diagnostic| !blueprint.class().allows(diagnostic));
-            let mut desired = desired?;
-            Ok((
-                std::mem::take(&mut desired.warnings),
-                finish(Rendered {
-                    cluster,
-                    current,
-                    desired,
-                }),
-            ))
         });
 
         let mut finished = Vec::new();
-        for ((key, _), result) in clusters.iter().zip(results) {
-            let (diagnostics, value) = result.map_or_else(
-                |errors| (errors, None),
-                |(warnings, value)| (warnings, Some(value)),
-            );
-            reporter.add(diagnostics.of_cluster(key), &[&input.sources]);
+        for ((key, _), (diagnostics, value)) in clusters.iter().zip(results) {
+            reporter.add(diagnostics.of_cluster(key), &[&self.input.sources]);
             finished.extend(value);
         }
         Ok(finished)
     }
+
+    fn cluster(
+        &self,
+        classes: &Classes<'_>,
+        key: &Key,
+        object: &Value,
+    ) -> Result<Rendered, Diagnostics> {
+        let input = self.input;
+        let (blueprint, cluster) = classes.admit(object.clone(), None)?;
+        let class = blueprint.class();
+        if input.sources.is_flawed(key) || input.sources.is_flawed(class.key()) {
+            // The loader has already reported what is wrong.
+            return Err(Diagnostics::default());
+        }
+        let current = Current::read(blueprint, &cluster, &input.objects, Missing::KeepName)?;
+        let mut result = classes.topology(blueprint, &cluster).desired(&current);
+        let diagnostics = match &mut result {
+            Ok(desired) => &mut desired.warnings,
+            Err(errors) => errors,
+        };
+        diagnostics.retain(|diagnostic| !class.allows(diagnostic));
+        let desired = result?;
+        Ok(Rendered {
+            cluster,
+            current,
+            desired,
+        })
+    }
 }
 
-/// Warnings for whatever makes a result less than the whole truth.
+/// A warning for each patch that was skipped and each failure that was ignored, as they make the output incomplete.
 pub(crate) fn omissions(skipped_patches: &[String], router: &Router) -> Vec<Diagnostic> {
     let skipped = skipped_patches
         .iter()

@@ -1,9 +1,6 @@
 //! Tries one module inside a class's pipeline, and keeps what it was asked and what it answered.
 
-use std::{
-    path::Path,
-    sync::{Arc, Mutex},
-};
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, anyhow};
 use capi_extension::Router;
@@ -14,6 +11,7 @@ use capi_hooks::{
 use capi_modules::MODULE_SETTING;
 use capi_sandbox::{Module, Outcome, Role};
 use capi_topology::{Operation, Options, apply_patch, json::text};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{flags::ClusterFlags, input::Input, print::Reporter, renderer::Renderer};
@@ -51,21 +49,18 @@ impl StandIn<'_> {
         options: Options,
         reporter: &mut Reporter,
     ) -> anyhow::Result<Vec<Run>> {
-        let classes = input
-            .objects
-            .iter()
-            .filter(|(key, _)| key.is("ClusterClass"));
-        let mut patches = Vec::new();
-        for mut class in classes
+        let classes: Vec<Value> = input
+            .classes()
             .map(|(_, class)| Value::clone(class))
-            .collect::<Vec<_>>()
-        {
+            .collect();
+        let mut patches = Vec::new();
+        for mut class in classes {
             patches.extend(self.install(&mut class, router.extension_name()));
             input.objects.insert(Arc::new(class));
         }
-        patches
-            .iter()
-            .for_each(|patch| router.swap(patch, self.module.clone()));
+        for patch in &patches {
+            router.swap(patch, self.module.clone());
+        }
 
         let recorder = Recorder {
             router,
@@ -73,18 +68,16 @@ impl StandIn<'_> {
             patches,
             runs: Mutex::default(),
         };
-        Renderer {
+        let renderer = Renderer {
             input,
             extensions: &recorder,
             options,
             swapped: self.patch.into_iter().collect(),
             only: self.only,
-        }
-        .render(reporter, drop)?;
-        let mut runs = recorder
-            .runs
-            .into_inner()
-            .map_err(|_| anyhow!("a render thread panicked"))?;
+        };
+        // Only the recorded calls are wanted, and not the rendered objects.
+        renderer.render(reporter, |_rendered| ())?;
+        let mut runs = recorder.runs.into_inner();
         runs.sort_by_cached_key(Run::cluster);
         Ok(runs)
     }
@@ -106,14 +99,17 @@ impl StandIn<'_> {
                 "settings": {MODULE_SETTING: file_name},
             }}));
         }
-        let ours = patches.iter_mut().filter(|patch| self.stands_in_for(patch));
-        let configure = |patch: &mut Value| {
+        let mut names = Vec::new();
+        for patch in patches {
+            if !self.stands_in_for(patch) {
+                continue;
+            }
             for (key, value) in self.settings {
                 capi_topology::json::set(patch, &["external", "settings", key], value.as_str());
             }
-            text(&patch["name"]).to_owned()
-        };
-        ours.map(configure).collect()
+            names.push(text(&patch["name"]).to_owned());
+        }
+        names
     }
 
     fn stands_in_for(&self, patch: &Value) -> bool {
@@ -130,25 +126,24 @@ pub(crate) fn stands_in_for(file: &Path, name: Option<&str>, patch: &Value) -> b
     let Some(reference) = patch["external"]["settings"][MODULE_SETTING].as_str() else {
         return false;
     };
-    let simplify = |name: &str| {
-        name.trim_end_matches(".wasm")
-            .replace('_', "-")
-            .to_lowercase()
-    };
-    let last = reference
-        .split('@')
-        .next()
-        .and_then(|path| path.rsplit('/').next()?.split(':').next())
-        .unwrap_or_default();
-    let unhashed = last
-        .rsplit_once('-')
-        .filter(|_| reference.starts_with("configmap://"))
-        .map(|(name, _)| name);
-    let own = simplify(&file.file_name().unwrap_or_default().to_string_lossy());
-    [Some(last), unhashed]
-        .into_iter()
-        .flatten()
-        .any(|name| simplify(name) == own)
+    let own_name = comparable(&file.file_name().unwrap_or_default().to_string_lossy());
+    let without_digest = reference.split('@').next().unwrap_or_default();
+    let last_segment = without_digest.rsplit('/').next().unwrap_or_default();
+    let without_tag = last_segment.split(':').next().unwrap_or_default();
+    if reference.starts_with("configmap://")
+        && let Some((without_hash, _)) = without_tag.rsplit_once('-')
+        && comparable(without_hash) == own_name
+    {
+        return true;
+    }
+    comparable(without_tag) == own_name
+}
+
+fn comparable(module_name: &str) -> String {
+    module_name
+        .trim_end_matches(".wasm")
+        .replace('_', "-")
+        .to_lowercase()
 }
 
 impl Run {
@@ -162,31 +157,34 @@ impl Run {
     pub(crate) fn edits(&self) -> anyhow::Result<Vec<Edited>> {
         let mut edits: Vec<Edited> = Vec::new();
         for patch in &self.outcome.value {
-            let known = edits.iter().position(|edited| edited.uid == patch.uid);
-            if known.is_none() {
-                let item = self
-                    .request
-                    .items
-                    .iter()
-                    .find(|item| item.uid == patch.uid)
-                    .context("a patch names no template")?;
-                let before: Value = serde_json::from_str(item.object.get())?;
-                edits.push(Edited {
-                    uid: item.uid.clone(),
-                    role: role(item),
-                    operations: Vec::new(),
-                    after: before.clone(),
-                    before,
-                });
-            }
-            let index = known.unwrap_or(edits.len() - 1);
+            let index = match edits.iter().position(|edited| edited.uid == patch.uid) {
+                Some(index) => index,
+                None => {
+                    edits.push(self.unedited(&patch.uid)?);
+                    edits.len() - 1
+                }
+            };
             let edited = &mut edits[index];
-            let applied = apply_patch(&mut edited.after, patch);
-            edited.operations.extend(applied.map_err(|error| {
+            let operations = apply_patch(&mut edited.after, patch).map_err(|error| {
                 anyhow!("the patch for the {} does not apply: {error}", edited.role)
-            })?);
+            })?;
+            edited.operations.extend(operations);
         }
         Ok(edits)
+    }
+
+    /// A template of the request, before any operation is applied to it.
+    fn unedited(&self, uid: &str) -> anyhow::Result<Edited> {
+        let item = self.request.items.iter().find(|item| item.uid == uid);
+        let item = item.context("a patch names no template")?;
+        let before: Value = serde_json::from_str(item.object.get())?;
+        Ok(Edited {
+            uid: item.uid.clone(),
+            role: role(item),
+            operations: Vec::new(),
+            after: before.clone(),
+            before,
+        })
     }
 }
 
@@ -216,6 +214,7 @@ fn role(item: &Item) -> String {
     }
 }
 
+/// Passes every call on to the router, except that it runs and records the module's own `generate` calls.
 struct Recorder<'a> {
     router: Router,
     module: &'a Module,
@@ -242,13 +241,10 @@ impl Extensions for Recorder<'_> {
         }
         let outcome = self.module.generate(request, None)?;
         let answer = self.module.answer(outcome.clone());
-        self.runs
-            .lock()
-            .map_err(|_| Failure::new("a render thread panicked"))?
-            .push(Run {
-                request: request.clone(),
-                outcome,
-            });
+        self.runs.lock().push(Run {
+            request: request.clone(),
+            outcome,
+        });
         Ok(answer)
     }
 

@@ -1,7 +1,7 @@
 //! Runs something again whenever its files change.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
     thread::sleep,
     time::{Duration, SystemTime},
@@ -21,34 +21,38 @@ pub(crate) fn forever(paths: &[PathBuf], run: impl Fn() -> anyhow::Result<()>) -
     loop {
         let code = match run() {
             Ok(()) => ExitCode::SUCCESS,
-            Err(error) => crate::report(&error),
+            Err(error) => print::report_error(&error),
         };
         if print::reader_has_gone() {
             return code;
         }
         anstream::eprintln!("{}", paint(DIM, "\nwatching for changes; Ctrl-C stops\n"));
         let last_run = seen.clone();
-        // A build may still be writing, so wait until two looks agree.
+        // A build may still be writing, so wait until two snapshots in a row agree.
         loop {
             sleep(INTERVAL);
             let now = snapshot(paths);
-            if std::mem::replace(&mut seen, now) == seen && seen != last_run {
+            let has_settled = now == seen;
+            seen = now;
+            if has_settled && seen != last_run {
                 break;
             }
         }
     }
 }
 
+/// Each file, with its modification time and size if they can be read.
 fn snapshot(paths: &[PathBuf]) -> Vec<(PathBuf, Option<(SystemTime, u64)>)> {
-    let stamp = |path: &PathBuf| {
-        path.metadata()
-            .and_then(|metadata| Ok((metadata.modified()?, metadata.len())))
-            .ok()
-    };
-    expand(paths, true)
-        .unwrap_or_default()
-        .0
-        .into_iter()
-        .map(|found| (found.path.clone(), stamp(&found.path)))
-        .collect()
+    let (files, _charts) = expand(paths, true).unwrap_or_default();
+    let mut snapshot = Vec::new();
+    for file in files {
+        let stamp = time_and_size(&file.path);
+        snapshot.push((file.path, stamp));
+    }
+    snapshot
+}
+
+fn time_and_size(path: &Path) -> Option<(SystemTime, u64)> {
+    let metadata = path.metadata().ok()?;
+    Some((metadata.modified().ok()?, metadata.len()))
 }

@@ -4,9 +4,9 @@ use capi_topology::{
     json::{self, items, text},
     keys,
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-/// Controllers and the API server write these.
+/// Controllers and the API server write these fields, so they stay unless the manifest sets them.
 const ALWAYS_KEPT: &[&[&str]] = &[
     &["metadata", "uid"],
     &["metadata", "deletionTimestamp"],
@@ -19,7 +19,7 @@ const ALWAYS_KEPT: &[&[&str]] = &[
     &["spec", "controlPlaneEndpoint"],
 ];
 
-/// Others write these too. They are in the same place in every API version.
+/// Both the manifest's author and others may write these fields. They have the same path in every API version.
 const SHARED: &[&[&str]] = &[
     &["metadata", "labels"],
     &["metadata", "annotations"],
@@ -29,7 +29,7 @@ const SHARED: &[&[&str]] = &[
     &["spec", "topology", "variables"],
 ];
 
-/// Gives `applied` what others wrote to the `stored` Cluster, as far as that tells who wrote what.
+/// Copies into `applied` what others wrote to the `stored` Cluster, as far as that records who wrote what.
 pub fn carry_over(stored: &Value, applied: &mut Value) {
     for path in ALWAYS_KEPT {
         if let (Some(value), None) = (json::get(stored, path), json::get(applied, path)) {
@@ -40,12 +40,14 @@ pub fn carry_over(stored: &Value, applied: &mut Value) {
         return;
     };
     for path in SHARED {
-        let own = path
-            .iter()
-            .fold(&own, |fields, key| &fields[format!("f:{key}")]);
-        if let Some(kept) =
-            json::get(stored, path).and_then(|stored| merged(stored, own, json::get(applied, path)))
-        {
+        let Some(stored_value) = json::get(stored, path) else {
+            continue;
+        };
+        let mut own_here = &own;
+        for key in *path {
+            own_here = &own_here[format!("f:{key}")];
+        }
+        if let Some(kept) = merged(stored_value, own_here, json::get(applied, path)) {
             json::set(applied, path, kept);
         }
     }
@@ -65,58 +67,73 @@ pub(crate) fn applied_before(stored: &Value) -> Option<Value> {
             .is_some()
     };
     let authors = items(&metadata["managedFields"]).iter().filter(names_class);
-    Some(authors.max_by_key(|entry| entry["operation"] == "Apply")?["fieldsV1"].clone())
+    // If several managers set the class, prefer the one that used server-side apply.
+    let author = authors.max_by_key(|entry| entry["operation"] == "Apply")?;
+    Some(author["fieldsV1"].clone())
 }
 
-/// A client-side apply owns each list whole.
+/// Turns the body of a client-side apply into the notation of `managedFields`. Such an apply owns each list whole.
 fn fields_of(body: &Value) -> Value {
-    body.as_object()
-        .into_iter()
-        .flatten()
-        .map(|(key, value)| (format!("f:{key}"), fields_of(value)))
-        .collect()
+    let mut fields = Map::new();
+    if let Value::Object(written) = body {
+        for (key, value) in written {
+            fields.insert(format!("f:{key}"), fields_of(value));
+        }
+    }
+    Value::Object(fields)
 }
 
-/// A field after the apply, if it is still there. `own` is null if the applier never wrote it, and empty if whole.
+/// The value of a field after the apply, or `None` if the apply removes it.
+///
+/// `own` says what the applier wrote there before. It is null if nothing, and an empty map if the whole field.
 fn merged(stored: &Value, own: &Value, applied: Option<&Value>) -> Option<Value> {
     if own.is_null() && applied.is_none() {
         return Some(stored.clone());
     }
+    if *own == json!({}) {
+        return applied.cloned();
+    }
     let result = match (stored, applied) {
-        _ if *own == json!({}) => return applied.cloned(),
-        (Value::Object(fields), None | Some(Value::Object(_))) => {
-            let mut result = applied
-                .and_then(Value::as_object)
-                .cloned()
-                .unwrap_or_default();
-            for (key, field) in fields {
-                result.extend(
-                    merged(field, &own[format!("f:{key}")], result.get(key))
-                        .map(|it| (key.clone(), it)),
-                );
-            }
-            Value::Object(result)
-        }
+        (Value::Object(fields), None | Some(Value::Object(_))) => merged_map(fields, own, applied),
         (Value::Array(entries), None | Some(Value::Array(_)))
-            if entries.iter().all(|it| it["name"].is_string()) =>
+            if entries.iter().all(|entry| entry["name"].is_string()) =>
         {
-            let mut result = applied.map(items).unwrap_or_default().to_vec();
-            for entry in entries {
-                let own = &own[format!("k:{}", json!({"name": entry["name"]}))];
-                match result
-                    .iter_mut()
-                    .find(|applied| applied["name"] == entry["name"])
-                {
-                    Some(applied) if !own.is_null() => {
-                        *applied = merged(entry, own, Some(applied))?
-                    }
-                    None if own.is_null() => result.push(entry.clone()),
-                    _ => {}
-                }
-            }
-            Value::Array(result)
+            merged_list(entries, own, applied)?
         }
         _ => return applied.cloned(),
     };
-    (applied.is_some() || !json::is_hollow(&result)).then_some(result)
+    if applied.is_none() && json::is_hollow(&result) {
+        return None;
+    }
+    Some(result)
+}
+
+fn merged_map(stored: &Map<String, Value>, own: &Value, applied: Option<&Value>) -> Value {
+    let mut result = applied
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default();
+    for (key, field) in stored {
+        if let Some(value) = merged(field, &own[format!("f:{key}")], result.get(key)) {
+            result.insert(key.clone(), value);
+        }
+    }
+    Value::Object(result)
+}
+
+/// Merges a list whose entries are identified by their names.
+fn merged_list(stored: &[Value], own: &Value, applied: Option<&Value>) -> Option<Value> {
+    let mut result = applied.map(items).unwrap_or_default().to_vec();
+    for entry in stored {
+        let own = &own[format!("k:{}", json!({"name": entry["name"]}))];
+        let same_name = result
+            .iter_mut()
+            .find(|applied| applied["name"] == entry["name"]);
+        match same_name {
+            Some(applied) if !own.is_null() => *applied = merged(entry, own, Some(applied))?,
+            None if own.is_null() => result.push(entry.clone()),
+            _ => {}
+        }
+    }
+    Some(Value::Array(result))
 }

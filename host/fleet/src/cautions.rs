@@ -1,4 +1,5 @@
-//! Changes that a management cluster would refuse or choke on. They are warnings, so that the forecast is still shown.
+//! Changes that a management cluster would refuse, or that would stop Clusters from reconciling. They are warnings, so
+//! that the forecast is still shown.
 
 use capi_topology::{
     Class, Code, Comparer, Diagnostic, FieldComparer, Key, Objects, is_same_template,
@@ -18,35 +19,44 @@ pub(crate) fn sets(cluster: &Value, variable: &str) -> bool {
         .any(|entry| entry["name"] == variable)
 }
 
-/// The class's templates whose spec the change edits under the same name.
+/// Warns of each template of the class whose spec changes while its name stays the same.
 pub(crate) fn edited_templates(
     class: &Class,
     old: &dyn Objects,
     new: &dyn Objects,
 ) -> Vec<Diagnostic> {
-    let warning = |(key, version): (Key, String)| {
-        let [old, new] = [old, new].map(|side| side.get(&key, Some(&version)).ok().flatten());
-        let (old, mut new) = old.zip(new.map(|new| Value::clone(&new)))?;
-        // One from an API server has its defaults too.
-        if old["metadata"].get("uid").is_some() {
-            new = FieldComparer::default().compare(&old, &new).ok()??.after;
+    let mut warnings = Vec::new();
+    for (key, version) in class.templates() {
+        if key.kind == "KubeadmConfigTemplate" || !is_edited(&key, &version, old, new) {
+            continue;
         }
-        let verdict = match key.kind.as_str() {
-            _ if is_same_template(&key.kind, &old, &new) => return None,
-            "KubeadmConfigTemplate" => return None,
-            "KubeadmControlPlaneTemplate" => {
-                "its spec is immutable, so the API server will refuse that"
-            }
-            _ => "most providers make a template's spec immutable, and refuse that",
+        let consequence = if key.kind == "KubeadmControlPlaneTemplate" {
+            "its spec is immutable, so the API server will refuse that"
+        } else {
+            "most providers make a template's spec immutable, and refuse that"
         };
-        let warning = Code::ImmutableTemplate.warning(format!("{key} is edited, but {verdict}"));
-        Some(
-            warning
-                .at(&key, "/spec/template")
-                .help("give it a new name, and refer to that in the class".to_owned()),
-        )
+        let warning =
+            Code::ImmutableTemplate.warning(format!("{key} is edited, but {consequence}"));
+        let help = "give it a new name, and refer to that in the class";
+        warnings.push(warning.at(&key, "/spec/template").help(help.to_owned()));
+    }
+    warnings
+}
+
+fn is_edited(template: &Key, version: &str, old: &dyn Objects, new: &dyn Objects) -> bool {
+    let old = old.get(template, Some(version));
+    let new = new.get(template, Some(version));
+    let (Ok(Some(old)), Ok(Some(new))) = (old, new) else {
+        return false;
     };
-    class.templates().into_iter().filter_map(warning).collect()
+    if old["metadata"].get("uid").is_none() {
+        return !is_same_template(&template.kind, &old, &new);
+    }
+    // A template from an API server has defaults that its manifest lacks, so compare with the result of applying.
+    match FieldComparer::default().compare(&old, &new) {
+        Ok(Some(difference)) => !is_same_template(&template.kind, &old, &difference.after),
+        _ => false,
+    }
 }
 
 /// Takes variables that the new class drops, and whose default the webhook has stored, out of the new `cluster`.
@@ -58,11 +68,10 @@ pub(crate) fn take_orphaned_defaults(
     cluster: &mut Value,
 ) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
-    for (name, _) in old_class
-        .variables()
-        .defaults()
-        .filter(|(name, _)| new_class.variables().lacks(name))
-    {
+    for (name, _) in old_class.variables().defaults() {
+        if !new_class.variables().lacks(name) {
+            continue;
+        }
         let is_removed = sets(old, name) && !sets(cluster, name);
         // A stored Cluster has every default that it was given.
         let was_never_given = old["metadata"].get("uid").is_some() && !sets(old, name);
@@ -74,9 +83,10 @@ pub(crate) fn take_orphaned_defaults(
             .filter(|it| text(&it["name"]) != name)
             .cloned()
             .collect();
-        match others.is_empty() {
-            true => drop(json::remove(cluster, VARIABLES)),
-            false => json::set(cluster, VARIABLES, others),
+        if others.is_empty() {
+            json::remove(cluster, VARIABLES);
+        } else {
+            json::set(cluster, VARIABLES, others);
         }
         let message = format!(
             "the class drops the variable {name:?}, but Clusters have its default stored, and stop reconciling"

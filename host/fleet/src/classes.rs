@@ -9,6 +9,7 @@ use capi_topology::{
 };
 use serde_json::Value;
 
+/// One class, compiled. `class` is there even if its templates have errors, so that Clusters can still be checked.
 pub struct Compiled {
     class: Option<Arc<Class>>,
     blueprint: Result<Blueprint, Diagnostics>,
@@ -39,9 +40,20 @@ impl Compiled {
             blueprint,
         })
     }
+
+    fn diagnostics(&self) -> Diagnostics {
+        let mut diagnostics = match &self.blueprint {
+            Ok(blueprint) => blueprint.warnings().clone(),
+            Err(errors) => errors.clone(),
+        };
+        if let Some(class) = &self.class {
+            diagnostics.retain(|diagnostic| !class.allows(diagnostic));
+        }
+        diagnostics
+    }
 }
 
-/// A class that is left out fails the Clusters that name it.
+/// The compiled classes of one side. A Cluster whose class is not among them fails.
 pub struct Classes<'a> {
     pub compiled: BTreeMap<Key, Compiled>,
     pub objects: &'a dyn Objects,
@@ -57,19 +69,10 @@ impl Classes<'_> {
 
     /// The errors and warnings of every class and its templates, less those that it allows.
     pub fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
-        self.compiled
-            .values()
-            .flat_map(|Compiled { class, blueprint }| {
-                let all = blueprint
-                    .as_ref()
-                    .map_or_else(Clone::clone, |sound| sound.warnings().clone());
-                all.into_iter().filter(|diagnostic| {
-                    !class.as_ref().is_some_and(|class| class.allows(diagnostic))
-                })
-            })
+        self.compiled.values().flat_map(Compiled::diagnostics)
     }
 
-    /// Those of the classes that are sound.
+    /// The blueprints of the classes that have no errors.
     pub fn blueprints(&self) -> impl Iterator<Item = &Blueprint> {
         self.compiled
             .values()
@@ -88,7 +91,7 @@ impl Classes<'_> {
         self.compiled.get(key)?.class.as_deref()
     }
 
-    /// Even under a class with errors, the Cluster's own are looked for.
+    /// Admits a Cluster under its class. If the class has errors, the Cluster's own errors are reported with them.
     pub fn admit(
         &self,
         object: Value,
@@ -103,33 +106,35 @@ impl Classes<'_> {
                 .at(&Key::of(&object), "/spec/topology/classRef/name")
                 .into());
         };
-        match (&compiled.blueprint, &compiled.class) {
-            (Ok(blueprint), _) => Ok((
-                blueprint,
-                Cluster::admit(object, previous, blueprint.class())?,
-            )),
-            (Err(errors), class) => {
-                let mut errors = errors.clone();
-                errors.extend(
-                    class
-                        .iter()
-                        .filter_map(|class| Cluster::admit(object.clone(), previous, class).err())
-                        .flatten(),
-                );
+        match &compiled.blueprint {
+            Ok(blueprint) => {
+                let cluster = Cluster::admit(object, previous, blueprint.class())?;
+                Ok((blueprint, cluster))
+            }
+            Err(class_errors) => {
+                let mut errors = class_errors.clone();
+                if let Some(class) = &compiled.class
+                    && let Err(own_errors) = Cluster::admit(object, previous, class)
+                {
+                    errors.extend(own_errors);
+                }
                 Err(errors)
             }
         }
     }
 
-    /// Says so if no class has a patch of that name. A misspelt one would give a convincing result for the wrong code.
+    /// An error if no class has a patch of that name. A misspelt name would give a convincing result for the wrong
+    /// code.
     pub fn unknown_patch(&self, name: &str) -> Option<Diagnostic> {
         let mut known: Vec<&str> = self.iter().flat_map(Class::patch_names).collect();
         known.sort_unstable();
         known.dedup();
-        (!known.contains(&name) && self.iter().count() == self.compiled.len()).then(|| {
-            Code::NotFound
-                .error(format!("no class has a patch named {name:?}"))
-                .help(suggestion(name, known))
-        })
+        // A class that did not compile might have the patch.
+        let all_compiled = self.iter().count() == self.compiled.len();
+        if known.contains(&name) || !all_compiled {
+            return None;
+        }
+        let error = Code::NotFound.error(format!("no class has a patch named {name:?}"));
+        Some(error.help(suggestion(name, known)))
     }
 }

@@ -1,12 +1,9 @@
 //! Tells when two Clusters undergo the same change, though their objects have different names.
 
-use std::{
-    collections::HashMap,
-    fmt::Debug,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::HashMap, fmt::Debug};
 
 use capi_topology::{Current, Key, ObjectChange, json::text};
+use parking_lot::Mutex;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -20,9 +17,9 @@ pub(crate) type Signature = [u8; 32];
 pub struct Examples(Mutex<HashMap<Signature, Key>>);
 
 impl Examples {
-    /// Clusters are planned in any order, and reported in that of their keys.
+    /// Whether a Cluster with a lower key has the same change. If not, this Cluster becomes the example for it.
     pub fn has_earlier(&self, cluster: &Key, outcome: &Outcome) -> bool {
-        let mut firsts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut firsts = self.0.lock();
         let has_earlier = firsts
             .get(&outcome.signature)
             .is_some_and(|first| first < cluster);
@@ -64,7 +61,7 @@ struct Signer<'a> {
     hasher: Sha256,
     /// For each name that is particular to the Cluster, what stands in its place.
     placeholders: HashMap<&'a str, String>,
-    /// By byte. Most words of a long text start with another, and need no look-up.
+    /// For each byte, whether a name starts with it. This saves a look-up for most words of a long text.
     starts_a_name: [bool; 256],
 }
 
@@ -86,7 +83,7 @@ impl<'a> Signer<'a> {
         for (name, placeholder) in names {
             if let Some(first) = name.bytes().next() {
                 starts_a_name[usize::from(first)] = true;
-                // Of slots with one name, the first gives the placeholder.
+                // If several slots have the same name, the first gives the placeholder.
                 placeholders.entry(name).or_insert(placeholder);
             }
         }
@@ -154,13 +151,11 @@ impl<'a> Signer<'a> {
             {
                 self.hasher.update(&bytes[hashed..position]);
                 self.hasher.update(placeholder);
-                hashed = position + name.len();
-            }
-            position = if hashed > position {
-                hashed
+                position += name.len();
+                hashed = position;
             } else {
-                position + 1
-            };
+                position += 1;
+            }
         }
         self.hasher.update(&bytes[hashed..]);
         self.hasher.update(BOUNDARY);

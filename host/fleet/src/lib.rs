@@ -1,9 +1,23 @@
-//! What a change does to many Clusters. Pure, and it starts no threads: callers spread the Clusters over theirs.
+//! What a change does to many Clusters.
 //!
-//! A change is a set of objects laid over the stored ones. A [`Selection`] finds its [`Subject`]s, the Clusters that it
-//! can affect. A [`Comparison`] of the two sides' [`Classes`] gives an [`Outcome`] for each, and [`Outcomes`] groups
-//! those and sums them up. Apart from that, [`Edits`] finds every document that differs, and the [`Ledger`] says what
-//! became of each, so that nothing is left out in silence. [`Trials`] are Clusters made up from a class alone.
+//! A change is a set of objects laid over the stored ones. It has an old side and a new side.
+//!
+//! ```text
+//! two sides ─┬─ Selection ─ Subjects ─ Comparison ─ Outcomes ─┬─ Ledger
+//!            └─ Edits ────────────────────────────────────────┘
+//! ```
+//!
+//! - A [`Selection`] finds the Clusters that the change can affect. Each is a [`Subject`], which holds the Cluster as
+//!   it is on both sides.
+//! - A [`Comparison`] holds the compiled [`Classes`] of both sides, and forecasts an [`Outcome`] for each Subject.
+//! - [`Outcomes`] groups the Clusters that undergo the same change. Its [`Summary`] counts their machines, and may
+//!   exceed a [`MachineLimit`].
+//! - [`Edits`] lists every document that differs, and the [`Ledger`] gives each a [`Fate`]. A plan thus reports even
+//!   the edits that no Outcome accounts for.
+//! - [`Trials`] are Clusters that are made up from a class's schemas.
+//! - A [`Mask`] hides [`Secrets`] in whatever is printed.
+//!
+//! The crate is pure and starts no threads. Callers spread the Clusters over their own.
 
 mod apply;
 mod cautions;
@@ -31,4 +45,4 @@ pub use pruning::{Pruning, only_on_old_side};
 pub use rebase::{Rebase, Rebases};
 pub use selection::{Selection, Subject};
 pub use trials::{Coverage, MAX_TRIALS, Trial, TrialCoverage, Trials, Tried, VersionHints};
-pub use verdict::{Budget, Outcomes, Summary};
+pub use verdict::{MachineLimit, Outcomes, Summary};

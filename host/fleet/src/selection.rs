@@ -22,7 +22,7 @@ pub struct Subject {
     /// `None` for a new Cluster.
     pub old: Option<Arc<Value>>,
     pub new: Arc<Value>,
-    /// Otherwise `new` is `old`, but for a rebase.
+    /// Whether the change has a manifest for this Cluster. If not, `new` is the same as `old`, except for a rebase.
     pub is_in_change: bool,
     pub is_deleted: bool,
     /// `new` as it is written, if the plan only supposes that it moves to another class.
@@ -48,7 +48,7 @@ impl Subject {
 
 pub struct Selection<'a> {
     pub namespace: Option<&'a str>,
-    /// Asked of the Cluster on either side.
+    /// Whether the user selected a Cluster. It is enough if this holds on one side.
     pub is_wanted: &'a dyn Fn(&Value) -> bool,
     /// Leaves out the Clusters that the change cannot reach.
     pub only_affected: bool,
@@ -57,12 +57,12 @@ pub struct Selection<'a> {
     pub rebases: &'a Rebases,
     /// The patches whose module the change replaces.
     pub swapped_patches: Vec<&'a str>,
-    /// Any module that is a file may have changed.
+    /// Whether the sides have different module folders, so that any module in a file may have changed.
     pub has_other_module_files: bool,
 }
 
 impl Selection<'_> {
-    /// In the order of their keys.
+    /// The Clusters to plan, in the order of their keys.
     pub fn subjects(&self, stored_clusters: &[Arc<Value>], change: &Overlay<'_>) -> Vec<Subject> {
         let mut sides = BTreeMap::new();
         for old in stored_clusters {
@@ -116,7 +116,8 @@ impl Selection<'_> {
             && subject.sides().any(|cluster| (self.is_wanted)(cluster))
     }
 
-    /// Whether the change is to a class, one of its templates or one of its modules. A failed read counts, to be told.
+    /// Whether the change is to a class, one of its templates or one of its modules. A class that cannot be read counts
+    /// as touched, so that planning its Clusters reports the error.
     fn touches_class(&self, key: &Key, change: &Overlay<'_>) -> bool {
         let is_changed = |key: &Key| change.over.find(key).is_some();
         let class = match change.get(key, Some("v1beta2")) {

@@ -1,6 +1,7 @@
 //! A whole fleet's outcomes, grouped and summed up.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashMap},
     str::FromStr,
 };
@@ -10,7 +11,7 @@ use serde::Serialize;
 
 use crate::{Outcome, Repair};
 
-/// In the order of the Clusters' keys.
+/// Each Cluster's outcome, or the errors that kept it from being planned, in the order of the Clusters' keys.
 pub struct Outcomes(pub Vec<(Key, Result<Outcome, Diagnostics>)>);
 
 #[derive(Debug, Default, Serialize)]
@@ -25,22 +26,22 @@ pub struct Summary {
     pub machines_possibly_replaced: u64,
     pub machines_added: u64,
     pub machines_removed: u64,
-    /// Of those removed, from Clusters that stay.
+    /// How many of the removed machines belong to the control plane of a Cluster that stays.
     pub control_plane_machines_removed: u64,
 }
 
 /// The most machines that a change may replace or remove: `N`, or `P%` of all.
 #[derive(Clone, Copy, Debug)]
-pub enum Budget {
+pub enum MachineLimit {
     Machines(u64),
     Percent(f64),
 }
 
-impl FromStr for Budget {
+impl FromStr for MachineLimit {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let budget = match text.strip_suffix('%') {
+        let limit = match text.strip_suffix('%') {
             Some(percent) => percent
                 .parse()
                 .ok()
@@ -48,21 +49,21 @@ impl FromStr for Budget {
                 .map(Self::Percent),
             None => text.parse().ok().map(Self::Machines),
         };
-        budget
+        limit
             .ok_or("write a number of machines, such as 20, or a share of up to 100%, such as 2.5%")
     }
 }
 
 impl Summary {
-    /// What may happen counts.
+    /// The machines that will or may be replaced or removed.
     pub fn machines_lost(&self) -> u64 {
         self.machines_replaced + self.machines_possibly_replaced + self.machines_removed
     }
 
-    pub fn exceeds(&self, budget: Budget) -> bool {
-        match budget {
-            Budget::Machines(most) => self.machines_lost() > most,
-            Budget::Percent(most) => {
+    pub fn exceeds(&self, limit: MachineLimit) -> bool {
+        match limit {
+            MachineLimit::Machines(most) => self.machines_lost() > most,
+            MachineLimit::Percent(most) => {
                 self.machines_lost() as f64 * 100.0 > most * self.machines as f64
             }
         }
@@ -102,11 +103,9 @@ impl Outcomes {
             summary.machines += machines.total;
             summary.machines_replaced += replaced.least;
             summary.machines_possibly_replaced += replaced.most - replaced.least;
-            summary.machines_added += machines
-                .additions
-                .iter()
-                .map(|added| added.machines.most)
-                .sum::<u64>();
+            for added in &machines.additions {
+                summary.machines_added += added.machines.most;
+            }
             for removed in &machines.removals {
                 summary.machines_removed += removed.machines.most;
                 if removed.group == capi_topology::Group::ControlPlane && !outcome.is_deleted {
@@ -117,31 +116,31 @@ impl Outcomes {
         summary
     }
 
-    /// The Clusters with something to tell, grouped by their change.
+    /// The Clusters that change or are blocked, grouped by their change.
     pub fn groups(&self) -> Vec<Vec<(&Key, &Outcome)>> {
-        let (mut groups, mut index): (Vec<Vec<_>>, HashMap<_, usize>) = Default::default();
-        for (key, outcome) in self
-            .planned()
-            .filter(|(_, it)| it.changes() || !it.forecast.blocked.is_empty())
-        {
-            let position = *index.entry(&outcome.signature).or_insert(groups.len());
-            groups.resize_with(groups.len().max(position + 1), Vec::new);
+        let mut groups: Vec<Vec<(&Key, &Outcome)>> = Vec::new();
+        let mut positions = HashMap::new();
+        for (key, outcome) in self.planned() {
+            if !outcome.changes() && outcome.forecast.blocked.is_empty() {
+                continue;
+            }
+            let position = *positions.entry(&outcome.signature).or_insert(groups.len());
+            if position == groups.len() {
+                groups.push(Vec::new());
+            }
             groups[position].push((key, outcome));
         }
-        // Whoever stops reading has seen the gravest.
+        // The most harmful changes come first, so that a reader who stops early has seen them.
         groups.sort_by_key(|group| {
-            (
-                !group[0].1.is_deleted,
-                !group[0].1.deletes(),
-                !group[0].1.rolls(),
-            )
+            let (_, first) = group[0];
+            Reverse((first.is_deleted, first.deletes(), first.rolls()))
         });
         groups
     }
 }
 
 impl Outcome {
-    /// A group that rolls now and again at a set time counts once.
+    /// How many machines are replaced. A group that rolls now, and again at a set time, counts once.
     pub fn replaced(&self) -> Count {
         let mut replaced = BTreeMap::<_, Count>::new();
         for rollout in &self.forecast.machines.rollouts {
@@ -160,7 +159,7 @@ impl Outcome {
         self.has_changed_objects || self.repair.is_some() || self.rolls()
     }
 
-    /// Machines may be replaced, or go with their deployment, pool or Cluster.
+    /// Whether machines may be replaced, or be deleted with their deployment, pool or Cluster.
     pub fn rolls(&self) -> bool {
         let machines = &self.forecast.machines;
         self.is_deleted
@@ -169,7 +168,7 @@ impl Outcome {
             || self.has_blocked_upgrade()
     }
 
-    /// Machines may be removed, also by scaling down.
+    /// Whether machines may be removed, which includes scaling down.
     pub fn deletes(&self) -> bool {
         self.is_deleted
             || self.repair == Some(Repair::MayRemove)

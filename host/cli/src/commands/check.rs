@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, process::ExitCode};
 
-use anyhow::{Context, ensure};
+use anyhow::{bail, ensure};
 use capi_fleet::{Classes, Coverage, MAX_TRIALS, Trials, VersionHints};
 use capi_topology::{Blueprint, Key, Severity};
 use serde::Serialize;
 use serde_json::json;
 
-use super::render::{Condition, TopologyFlags};
+use super::{exit_code::Condition, render::TopologyFlags};
 use crate::{
     flags::{ControllerFlag, DiagnosticFlags, TrialFlags},
     input::Input,
@@ -23,7 +23,7 @@ Examples:
   host check -f manifests/ --fail-on warning --allow dropped-values:proxy
   host check -f class.yaml --emit-cluster > cluster.yaml";
 
-/// Try classes on made-up Clusters, and on any that are given
+/// Check classes by rendering trial Clusters made up from their schemas, and any Clusters that you give
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -33,10 +33,10 @@ pub(crate) struct Args {
     controller: ControllerFlag,
     #[command(flatten)]
     trials: TrialFlags,
-    /// Print a starter Cluster for each class, in place of the report
+    /// Print an example Cluster for each class, in place of the report
     #[arg(long, conflicts_with = "output")]
     emit_cluster: bool,
-    /// Format
+    /// The output format
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
     /// Exit with 3 if there is a warning
@@ -52,18 +52,19 @@ enum Format {
     Json,
 }
 
+/// What the report says about one class.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Checked {
     class: String,
     clusters: usize,
     trials: usize,
-    /// Past a limit.
+    /// The trial Clusters that were not made, because the class or a variable had too many.
     trials_left_out: usize,
-    /// By the class, which is the fault of the values that were made up.
+    /// The trial Clusters that the class did not admit. That is the fault of the made-up values, and not of the class.
     trials_refused: usize,
     trial_versions: Vec<String>,
-    /// Why, for each patch that had no effect on any Cluster.
+    /// For each patch that had no effect on any Cluster, the reason.
     unreached: BTreeMap<String, String>,
     unvalidated_kinds: Vec<String>,
     #[serde(skip)]
@@ -72,46 +73,43 @@ struct Checked {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let (flags, mut reporter) = (&self.topology, self.diagnostics.reporter());
+        let flags = &self.topology;
+        let mut reporter = self.diagnostics.reporter();
         let input = flags.input.load(&mut reporter)?;
         let router = flags.modules.router(input.config_maps(), None)?;
         let renderer = flags.renderer(&input, &router);
         let classes = renderer.classes(&mut reporter)?;
 
-        let mut given = BTreeMap::<Key, Vec<Coverage>>::new();
-        let coverages = renderer.clusters(&classes, &mut reporter, |it| {
-            (it.cluster.class_key(), Coverage::of(Ok(&it.desired)))
-        });
-        coverages?
-            .into_iter()
-            .for_each(|(class, coverage)| given.entry(class).or_default().push(coverage));
-        let sound = classes
-            .blueprints()
-            .filter(|blueprint| !input.sources.is_flawed(blueprint.class().key()));
+        let coverages = renderer.clusters(&classes, &mut reporter, |rendered| {
+            (
+                rendered.cluster.class_key(),
+                Coverage::of(Ok(&rendered.desired)),
+            )
+        })?;
+        let mut coverages_by_class = BTreeMap::<Key, Vec<Coverage>>::new();
+        for (class, coverage) in coverages {
+            coverages_by_class.entry(class).or_default().push(coverage);
+        }
+
         let versions = self.trials.versions(&input.objects);
-        let check = |it: &Blueprint| {
-            try_class(
-                it,
+        let mut checked = Vec::new();
+        for blueprint in classes.blueprints() {
+            let key = blueprint.class().key();
+            if input.sources.is_flawed(key) {
+                continue;
+            }
+            let hints = versions.hints_for(key);
+            let given = coverages_by_class.remove(key).unwrap_or_default();
+            checked.push(try_class(
+                blueprint,
                 &classes,
-                versions.hints_for(it.class().key()),
-                given.remove(it.class().key()).unwrap_or_default(),
+                hints,
+                given,
                 &input,
                 &mut reporter,
-            )
-        };
-        let checked: Vec<Checked> = sound.map(check).collect();
-        for (key, object) in input
-            .objects
-            .iter()
-            .filter(|(key, _)| key.is("Cluster") || key.is("ClusterClass"))
-        {
-            let is_told = |it: &_| !classes.class(key).is_some_and(|class| class.allows(it));
-            reporter.add(
-                self.controller.judge_staging(object).filter(is_told),
-                &[&input.sources],
-            );
-            reporter.add(capi_topology::roll_now_in_file(object), &[&input.sources]);
+            ));
         }
+        self.check_rollout_settings(&input, &classes, &mut reporter);
         reporter.add(omissions(&flags.skipped_patches, &router), &[]);
         reporter.print();
         ensure!(
@@ -121,39 +119,55 @@ impl Args {
 
         if self.emit_cluster {
             reporter.check()?;
-            let starter = |it: &Checked| {
-                it.starter
-                    .clone()
-                    .with_context(|| format!("no trial Cluster of {} renders", it.class))
-            };
-            let starters = checked
-                .iter()
-                .map(starter)
-                .collect::<anyhow::Result<Vec<_>>>()?;
-            print::verbatim(starters.join("---\n"))?;
-        } else if let Format::Json = self.output {
-            print::json(
-                &json!({"version": 1, "classes": checked, "diagnostics": reporter.json()}),
-            )?;
+            print_starters(&checked)?;
         } else {
-            let [errors, warnings] =
-                [Severity::Error, Severity::Warning].map(|severity| reporter.all(severity).count());
-            let verdict = paint(
-                BOLD,
-                format!(
-                    "{}, {}.",
-                    count(errors, "error"),
-                    count(warnings, "warning")
-                ),
-            );
-            print::styled(
-                &(checked.iter().map(Checked::text).collect::<String>() + &verdict + "\n"),
-            )?;
+            self.print_report(&checked, &reporter)?;
         }
-        reporter
-            .check()
-            .map(|()| Condition::exit_code(self.fail_on, &reporter))
+        reporter.check()?;
+        Ok(Condition::exit_code(self.fail_on, &reporter))
     }
+
+    fn check_rollout_settings(
+        &self,
+        input: &Input,
+        classes: &Classes<'_>,
+        reporter: &mut Reporter,
+    ) {
+        for (key, object) in input.objects.iter() {
+            if !key.is("Cluster") && !key.is("ClusterClass") {
+                continue;
+            }
+            let mut diagnostics = self.controller.staging_diagnostics(object);
+            if let Some(class) = classes.class(key) {
+                diagnostics.retain(|diagnostic| !class.allows(diagnostic));
+            }
+            reporter.add(diagnostics, &[&input.sources]);
+            reporter.add(capi_topology::roll_now_in_file(object), &[&input.sources]);
+        }
+    }
+
+    fn print_report(&self, checked: &[Checked], reporter: &Reporter) -> anyhow::Result<()> {
+        if let Format::Json = self.output {
+            let report = json!({"version": 1, "classes": checked, "diagnostics": reporter.json()});
+            return print::json(&report);
+        }
+        let classes: String = checked.iter().map(Checked::text).collect();
+        let errors = count(reporter.all(Severity::Error).count(), "error");
+        let warnings = count(reporter.all(Severity::Warning).count(), "warning");
+        let verdict = paint(BOLD, format!("{errors}, {warnings}."));
+        Ok(print::styled(&format!("{classes}{verdict}\n"))?)
+    }
+}
+
+fn print_starters(checked: &[Checked]) -> anyhow::Result<()> {
+    let mut starters = Vec::new();
+    for class in checked {
+        let Some(starter) = &class.starter else {
+            bail!("no trial Cluster of {} renders", class.class);
+        };
+        starters.push(starter.as_str());
+    }
+    Ok(print::verbatim(starters.join("---\n"))?)
 }
 
 fn try_class(
@@ -164,8 +178,12 @@ fn try_class(
     input: &Input,
     reporter: &mut Reporter,
 ) -> Checked {
-    let (class, clusters, mut coverage) = (blueprint.class(), given.len(), Coverage::default());
-    given.into_iter().for_each(|other| coverage.add(other));
+    let class = blueprint.class();
+    let clusters = given.len();
+    let mut coverage = Coverage::default();
+    for of_cluster in given {
+        coverage.add(of_cluster);
+    }
     let trials = Trials::of(class, classes.objects, hints);
     let runs = parallel::map(&trials.trials, None, |trial| trial.run(class, classes).ok());
     let tried = runs.iter().flatten().count();
@@ -198,44 +216,39 @@ fn try_class(
 
 impl Checked {
     fn text(&self) -> String {
-        let (trials, given) = (count(self.trials, "trial Cluster"), self.clusters);
-        let mut text = format!(
-            "{}: {trials} and {given} given\n",
-            paint(BOLD, format!("ClusterClass {}", self.class))
-        );
-        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-        self.unreached
-            .iter()
-            .for_each(|(patch, why)| by_reason.entry(why).or_default().push(patch.as_str()));
-        text.extend(by_reason.iter().map(|(why, all)| {
-            plain(&format!(
-                "  not reached, as {why}: patch {}\n",
-                all.join(", ")
-            ))
-        }));
-        let notes = [
-            (self.trials_left_out > 0).then(|| {
-                format!(
-                    "not tried: up to {} more, past the limits of a class ({MAX_TRIALS}) or a variable",
-                    self.trials_left_out
-                )
-            }),
-            (self.trials_refused > 0).then(|| {
-                format!("not tried: {} more, which the class does not admit", self.trials_refused)
-            }),
-            (!self.unvalidated_kinds.is_empty()).then(|| {
-                format!(
-                    "not validated, for want of a CRD: {}",
-                    self.unvalidated_kinds.join(", ")
-                )
-            }),
-        ];
-        text.extend(
-            notes
-                .into_iter()
-                .flatten()
-                .map(|note| format!("  {}\n", paint(DIM, note))),
-        );
+        let title = paint(BOLD, format!("ClusterClass {}", self.class));
+        let trials = count(self.trials, "trial Cluster");
+        let mut text = format!("{title}: {trials} and {} given\n", self.clusters);
+
+        let mut patches_by_reason = BTreeMap::<&str, Vec<&str>>::new();
+        for (patch, reason) in &self.unreached {
+            patches_by_reason.entry(reason).or_default().push(patch);
+        }
+        for (reason, patches) in patches_by_reason {
+            let patches = patches.join(", ");
+            text += &plain(&format!("  not reached, as {reason}: patch {patches}\n"));
+        }
+
+        let mut notes = Vec::new();
+        if self.trials_left_out > 0 {
+            notes.push(format!(
+                "not tried: up to {} more, past the limits of a class ({MAX_TRIALS}) or a variable",
+                self.trials_left_out
+            ));
+        }
+        if self.trials_refused > 0 {
+            notes.push(format!(
+                "not tried: {} more, which the class does not admit",
+                self.trials_refused
+            ));
+        }
+        if !self.unvalidated_kinds.is_empty() {
+            let kinds = self.unvalidated_kinds.join(", ");
+            notes.push(format!("not validated, for want of a CRD: {kinds}"));
+        }
+        for note in notes {
+            text += &format!("  {}\n", paint(DIM, note));
+        }
         text
     }
 }

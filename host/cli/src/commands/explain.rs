@@ -7,7 +7,10 @@ use anyhow::ensure;
 use super::render::TopologyFlags;
 use crate::{
     flags::SensitiveFlag,
-    print::{self, explain::Explainer},
+    print::{
+        self,
+        explain::{Explainer, Explanation},
+    },
 };
 
 const EXAMPLES: &str = "\
@@ -19,9 +22,9 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Show only fields whose path, such as KIND.spec.files[0] or /spec/files/0, contains this
+    /// Show only the fields whose path contains this text. Write a path as KIND.spec.files[0] or /spec/files/0
     text: Option<String>,
-    /// Format; json holds long values whole
+    /// The output format. Text shortens long values, and json does not
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
     #[command(flatten)]
@@ -40,30 +43,23 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let wanted = self.text.unwrap_or_default();
         let filter = wanted.to_lowercase();
-        let explanations =
-            self.topology
-                .render(&mut self.sensitive.reporter(), |rendered, input| {
-                    Explainer {
-                        sources: &input.sources,
-                        filter: &filter,
-                    }
-                    .explain(rendered.cluster.key(), &rendered.desired)
-                })?;
+        let mut reporter = self.sensitive.reporter();
+        let explanations = self.topology.render(&mut reporter, |rendered, input| {
+            let explainer = Explainer {
+                sources: &input.sources,
+                filter: &filter,
+            };
+            explainer.explain(rendered.cluster.key(), &rendered.desired)
+        })?;
         match self.output {
-            Format::Text => print::styled(
-                &explanations
-                    .iter()
-                    .map(|explanation| explanation.text())
-                    .collect::<String>(),
-            )?,
+            Format::Text => {
+                let text: String = explanations.iter().map(Explanation::text).collect();
+                print::styled(&text)?;
+            }
             Format::Json => print::json(&explanations)?,
         }
-        ensure!(
-            !explanations
-                .iter()
-                .all(|explanation| explanation.is_empty()),
-            "no field's path contains {wanted:?}"
-        );
+        let found_nothing = explanations.iter().all(Explanation::is_empty);
+        ensure!(!found_nothing, "no field's path contains {wanted:?}");
         Ok(ExitCode::SUCCESS)
     }
 }

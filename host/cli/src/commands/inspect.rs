@@ -19,15 +19,15 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// A .wasm file, configmap://NAMESPACE/NAME or oci://REPOSITORY
+    /// The module: a .wasm file, configmap://NAMESPACE/NAME or oci://REPOSITORY
     module: String,
-    /// A setting of the patch, for a module whose description depends on it (repeatable)
+    /// Give the module this patch setting, if its description depends on one (repeatable)
     #[arg(long = "setting", value_name = "NAME=VALUE", value_parser = pair::<String>)]
     settings: Vec<(String, String)>,
-    /// Format; yaml and json hold the variables' whole schemas
+    /// The output format. Only yaml and json include each variable's whole schema
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
-    /// Folder to look for the file in
+    /// The folder in which to find the .wasm file
     #[arg(long, value_name = "DIR", help_heading = "Modules")]
     module_dir: Option<PathBuf>,
     #[command(flatten)]
@@ -71,19 +71,16 @@ impl Args {
 
     fn load(&self, settings: &Settings) -> anyhow::Result<Module> {
         if !self.module.contains("://") {
-            return self.sandbox.compile_file(
-                &self
-                    .module_dir
-                    .clone()
-                    .unwrap_or_default()
-                    .join(&self.module),
-            );
+            let folder = self.module_dir.clone().unwrap_or_default();
+            return self.sandbox.compile_file(&folder.join(&self.module));
         }
-        let cluster = self
-            .module
-            .starts_with("configmap://")
-            .then(|| self.kube.client());
-        let config_maps = ConfigMaps::once(Vec::new(), cluster.transpose()?);
+        let cluster = if self.module.starts_with("configmap://") {
+            Some(self.kube.client()?)
+        } else {
+            None
+        };
+        let config_maps = ConfigMaps::once(Vec::new(), cluster);
+        // Starting the sandbox before the store does selects quick compilation, which is enough for one call.
         self.sandbox.sandbox_for(Effort::Quick)?;
         let store = self
             .registries
@@ -93,35 +90,25 @@ impl Args {
 }
 
 fn summary(module: &Module, description: &Description) -> String {
-    let Description {
-        name,
-        version,
-        variables,
-        kinds,
-        ..
-    } = description;
+    let kinds = if description.kinds.is_empty() {
+        "all".to_owned()
+    } else {
+        description.kinds.join(", ")
+    };
     let mut lines = vec![
-        format!("Name:       {name}"),
-        format!("Version:    {version}"),
+        format!("Name:       {}", description.name),
+        format!("Version:    {}", description.version),
         format!("Interface:  {}", module.interface_version()),
         format!("Digest:     {}", module.digest()),
         format!("Size:       {} bytes", module.size()),
-        format!(
-            "Kinds:      {}",
-            if kinds.is_empty() {
-                "all".to_owned()
-            } else {
-                kinds.join(", ")
-            }
-        ),
-        if variables.is_empty() {
-            "Variables:  none"
-        } else {
-            "Variables:"
-        }
-        .to_owned(),
+        format!("Kinds:      {kinds}"),
     ];
-    lines.extend(variables.iter().map(variable));
+    if description.variables.is_empty() {
+        lines.push("Variables:  none".to_owned());
+    } else {
+        lines.push("Variables:".to_owned());
+        lines.extend(description.variables.iter().map(variable));
+    }
     // The module wrote this text, and must not be able to forge lines or steer the terminal.
     lines
         .iter()
@@ -131,23 +118,19 @@ fn summary(module: &Module, description: &Description) -> String {
 
 fn variable(definition: &VariableDefinition) -> String {
     let schema = &definition.schema.open_api_v3_schema;
-    let mut traits = vec![schema["type"].as_str().unwrap_or("any").to_owned()];
-    traits.push(
-        if definition.required {
-            "required"
-        } else {
-            "optional"
-        }
-        .to_owned(),
-    );
-    traits.extend(
-        schema
-            .get("default")
-            .map(|default| format!("default {default}")),
-    );
-    let about = schema["description"]
-        .as_str()
-        .map(|text| format!(": {text}"))
-        .unwrap_or_default();
-    format!("  {} ({}){about}", definition.name, traits.join(", "))
+    let value_type = schema["type"].as_str().unwrap_or("any");
+    let need = if definition.required {
+        "required"
+    } else {
+        "optional"
+    };
+    let mut line = format!("  {} ({value_type}, {need}", definition.name);
+    if let Some(default) = schema.get("default") {
+        line += &format!(", default {default}");
+    }
+    line += ")";
+    if let Some(description) = schema["description"].as_str() {
+        line += &format!(": {description}");
+    }
+    line
 }

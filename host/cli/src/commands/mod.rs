@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod controller;
+mod exit_code;
 mod explain;
 mod inspect;
 mod new;
@@ -18,8 +19,27 @@ mod test;
 
 use std::process::ExitCode;
 
-/// The exit code when a `--fail-on` condition is met.
-const CONDITION_MET: u8 = 3;
+use clap::CommandFactory;
+
+use self::exit_code::CONDITION_MET;
+
+const EXAMPLES: &str = "\
+Examples:
+  host new my-patch --lang go
+  host run-patch my_patch.wasm -f class.yaml -f cluster.yaml
+  host check -f class.yaml
+  host plan -f class.yaml --live --cluster-api 1.14
+
+The exit code is 0 if the command did its work, 1 if it failed or refused its input, and 2 for wrong usage. It is 3 if \
+the command found what you asked it to fail on, as with --fail-on or the machine limit of --max-machines.";
+
+/// Patch Cluster API topologies with WebAssembly modules.
+#[derive(clap::Parser)]
+#[command(version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -51,7 +71,7 @@ impl Command {
             Self::Status(args) => args.run(),
             Self::ShareVariables(args) => args.run(),
             Self::Test(args) => args.run(),
-            Self::Completions(args) => args.run(),
+            Self::Completions(args) => args.run(Cli::command()),
             Self::Inspect(args) => args.run(),
             Self::New(args) => args.run(),
             Self::Pack(args) => args.run(),

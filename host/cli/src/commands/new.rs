@@ -9,21 +9,21 @@ use std::{
 
 use anyhow::{Context, bail};
 
-/// Start a module: its source, a sample class and Cluster, a test case and a Makefile
+/// Create a project for a new module, with its source, a sample class and Cluster, a test case and a Makefile
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   host new node-labels && cd node-labels && make && host test
   host new node-labels --lang go --typed")]
 pub(crate) struct Args {
-    /// The module's name, and the folder to create
+    /// The name of the module, and of the folder to create
     #[arg(value_parser = module_name)]
     name: String,
 
-    /// The language to write it in
+    /// The language to write the module in
     #[arg(long, value_enum, default_value = "rust")]
     lang: Language,
 
-    /// With --lang go: edit templates as Cluster API's own structs
+    /// Edit templates as Cluster API's own Go structs. This needs --lang go
     #[arg(long)]
     typed: bool,
 }
@@ -129,14 +129,12 @@ impl Args {
             )
             .exit();
         }
-        let (name, project) = (
-            &self.name,
-            if self.typed {
-                TYPED_GO
-            } else {
-                self.lang.project()
-            },
-        );
+        let name = &self.name;
+        let project = if self.typed {
+            TYPED_GO
+        } else {
+            self.lang.project()
+        };
         match fs::create_dir(name) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 bail!("{name} already exists: choose another name")
@@ -168,7 +166,9 @@ impl Project {
     fn write(&self, name: &str) -> io::Result<()> {
         let write = |path: &str, text: &str| {
             let path = Path::new(name).join(path);
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            if let Some(folder) = path.parent() {
+                fs::create_dir_all(folder)?;
+            }
             fs::write(path, text)
         };
         for (path, text) in COMMON.iter().chain(self.files) {
@@ -190,7 +190,8 @@ impl Project {
     }
 }
 
-/// Admits what works as a folder, a package in each language and, with dashes only, a ConfigMap.
+/// Accepts a name that works as a folder and as a package in each language. Without underscores it also suits a
+/// ConfigMap.
 fn module_name(name: &str) -> Result<String, &'static str> {
     let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
     let is_valid = name.len() <= 63
@@ -198,11 +199,13 @@ fn module_name(name: &str) -> Result<String, &'static str> {
         && name
             .split(['-', '_'])
             .all(|word| !word.is_empty() && word.chars().all(is_plain));
-    match name {
-        "capi-wasm-sdk" => Err("that is the name of the SDK"),
-        _ if is_valid => Ok(name.to_owned()),
-        _ => Err(
-            "start with a letter, and use at most 63 lower-case letters, digits and single dashes, as in node-labels",
-        ),
+    if name == "capi-wasm-sdk" {
+        return Err("that is the name of the SDK");
     }
+    if !is_valid {
+        return Err(
+            "start with a letter, and use at most 63 lower-case letters, digits and single dashes, as in node-labels",
+        );
+    }
+    Ok(name.to_owned())
 }

@@ -17,7 +17,8 @@ use crate::{
 /// Leaves room for the digest within the 63 characters that every tool accepts in a name.
 const LONGEST_NAME: usize = 50;
 const EXAMPLES: &str = "\
-The ConfigMap goes to stdout, and the patch for the ClusterClass to stderr. A signature in MODULE.sigstore.json goes with it.
+The ConfigMap goes to stdout, and the patch for the ClusterClass to stderr. If MODULE.sigstore.json \
+exists, the ConfigMap includes that signature.
 
 Examples:
   host pack azure_json.wasm -n team-a | kubectl apply --server-side -f -
@@ -27,18 +28,18 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The .wasm file
+    /// The .wasm file to pack
     module: PathBuf,
-    /// The ConfigMap's namespace: that of the ClusterClass, or a shared one
+    /// The namespace of the ConfigMap. Use the ClusterClass's namespace, or one that the server shares with all classes
     #[arg(short, long, default_value = "default", value_parser = |text: &str| label(text, 63))]
     namespace: String,
-    /// The patch's name, and the start of the ConfigMap's [default: from the file's name]
+    /// The name of the patch, which also starts the ConfigMap's name [default: made from the file's name]
     #[arg(long, value_parser = |text: &str| label(text, LONGEST_NAME))]
     name: Option<String>,
     /// Label the ConfigMap so that `clusterctl move` takes it along
     #[arg(long = "move")]
     moves: bool,
-    /// Format of the ConfigMap
+    /// The output format of the ConfigMap
     #[arg(short, long, value_enum, default_value = "yaml")]
     output: Format,
     #[command(flatten)]
@@ -87,12 +88,14 @@ impl Args {
             Format::Yaml => capi_yaml::to_string(&packed),
             Format::Json => format!("{packed:#}\n"),
         };
-        if !self.pin.update(
-            &self.module,
-            self.name.as_deref(),
-            &reference,
-            module.digest(),
-        )? {
+        if self.pin.is_given() {
+            self.pin.update(
+                &self.module,
+                self.name.as_deref(),
+                &reference,
+                module.digest(),
+            )?;
+        } else {
             let stanza = stanza(&name, &self.extension, &reference, module.digest());
             anstream::eprint!("# Add this to the ClusterClass's spec.patches:\n{stanza}");
         }

@@ -21,11 +21,11 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The .wasm file
+    /// The .wasm file to upload
     module: PathBuf,
-    /// Where it goes: oci://REGISTRY/REPOSITORY, with a :TAG unless that is to be "latest"
+    /// Where to upload it, as oci://REGISTRY/REPOSITORY[:TAG]. Without a tag, "latest" is used
     repository: String,
-    /// The patch's name [default: from the file's name]
+    /// The name of the patch [default: made from the file's name]
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
@@ -46,12 +46,13 @@ impl Args {
             capi_management::wait(self.registries.registries()?.push(&self.repository, bytes));
         let reference =
             pushed.map_err(|why| anyhow!("cannot push to {}: {why}", self.repository))?;
-        if self.pin.update(
-            &self.module,
-            self.name.as_deref(),
-            &reference,
-            module.digest(),
-        )? {
+        if self.pin.is_given() {
+            self.pin.update(
+                &self.module,
+                self.name.as_deref(),
+                &reference,
+                module.digest(),
+            )?;
             return Ok(ExitCode::SUCCESS);
         }
         let name = self

@@ -1,12 +1,12 @@
 //! `host render`: every object that Cluster API would apply.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use capi_extension::Router;
-use capi_topology::{Desired, Group, Severity};
+use capi_topology::{Desired, Group};
 use serde_json::Value;
 
-use super::CONDITION_MET;
+use super::exit_code::Condition;
 use crate::{
     flags::{ClusterFlags, DiagnosticFlags, ModuleFlags},
     input::{Input, InputFlags},
@@ -20,13 +20,27 @@ Examples:
   host render -f manifests/ --module-dir modules/ --fail-on warning
   clusterctl generate cluster demo --flavor topology | host render -f -";
 
-/// Print every object that Cluster API would make of your Clusters
+const YAML_SEPARATOR: &str = "---\n";
+/// Each Cluster's objects become text on their own thread, so the List around them is written as text too.
+const JSON_LIST_START: &str =
+    "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [\n    ";
+const JSON_SEPARATOR: &str = ",\n    ";
+const JSON_LIST_END: &str = "\n  ]\n}\n";
+/// An exported Cluster has these, but only the API server may write them.
+const SERVER_METADATA: [&str; 4] = [
+    "managedFields",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+];
+
+/// Print every object that Cluster API would create for your Clusters
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(flatten)]
     topology: TopologyFlags,
-    /// Format; json is a v1 List
+    /// The output format. With json, the objects are printed as one v1 List
     #[arg(short, long, value_enum, default_value = "yaml")]
     output: Format,
     /// Exit with 3 if there is a warning
@@ -42,7 +56,7 @@ pub(crate) struct Args {
 pub(super) struct TopologyFlags {
     #[command(flatten)]
     pub(super) input: InputFlags,
-    /// Leave a patch out, and say that the output is incomplete (repeatable)
+    /// Do not run the patch with this name, and warn that the output is incomplete (repeatable)
     #[arg(long = "skip-patch", value_name = "NAME")]
     pub(super) skipped_patches: Vec<String>,
     #[command(flatten)]
@@ -58,39 +72,18 @@ enum Format {
     Tree,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(super) enum Condition {
-    Warning,
-}
-
-impl Condition {
-    pub(super) fn exit_code(wanted: Option<Self>, reporter: &Reporter) -> ExitCode {
-        if wanted.is_some() && reporter.has(Severity::Warning) {
-            let warnings = print::count(reporter.all(Severity::Warning).count(), "warning");
-            print::aside(&format!("--fail-on warning is met by {warnings}."));
-            CONDITION_MET.into()
-        } else {
-            ExitCode::SUCCESS
-        }
-    }
-}
-
 impl TopologyFlags {
     pub(super) fn renderer<'a>(&'a self, input: &'a Input, router: &'a Router) -> Renderer<'a> {
-        let (options, swapped) = (
-            self.input.rules.options(&self.skipped_patches),
-            self.modules.swapped_patches().collect(),
-        );
         Renderer {
             input,
             extensions: router,
-            options,
-            swapped,
+            options: self.input.rules.options(&self.skipped_patches),
+            swapped: self.modules.swapped_patches().collect(),
             only: &self.only,
         }
     }
 
-    /// Prints every problem, and returns nothing at all if one is an error.
+    /// Renders every Cluster and keeps what `finish` makes of it. Prints every problem, and fails if one is an error.
     pub(super) fn render<T: Send>(
         &self,
         reporter: &mut Reporter,
@@ -102,64 +95,50 @@ impl TopologyFlags {
             .renderer(&input, &router)
             .render(reporter, |rendered| finish(rendered, &input))?;
         reporter.add(omissions(&self.skipped_patches, &router), &[]);
-        reporter.check().map(|()| finished)
+        reporter.check()?;
+        Ok(finished)
     }
 }
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let mut reporter = self.diagnostics.reporter();
-        let parts = self.topology.render(
-            &mut reporter,
-            |Rendered {
-                 cluster,
-                 current,
-                 desired,
-             },
-             _| match self.output {
-                Format::Tree => tree::draw(&cluster, &current, &desired),
-                Format::Yaml => texts(desired, capi_yaml::to_string).join("---\n"),
-                Format::Json => texts(desired, |object| {
-                    format!("{object:#}").replace('\n', "\n    ")
-                })
-                .join(",\n    "),
-            },
-        )?;
-        let (start, separator, end) = match self.output {
-            Format::Tree => ("", "\n", ""),
-            Format::Yaml => ("", "---\n", ""),
-            Format::Json => (
-                "{\n  \"apiVersion\": \"v1\",\n  \"kind\": \"List\",\n  \"items\": [\n    ",
-                ",\n    ",
-                "\n  ]\n}\n",
-            ),
-        };
-        let output = [start, &parts.join(separator), end].concat();
+        let clusters = self.topology.render(&mut reporter, |rendered, _| {
+            self.output.cluster_text(rendered)
+        })?;
         match self.output {
-            Format::Tree => print::styled(&output)?,
-            Format::Yaml | Format::Json => print::verbatim(output)?,
+            Format::Tree => print::styled(&clusters.join("\n"))?,
+            Format::Yaml => print::verbatim(clusters.join(YAML_SEPARATOR))?,
+            Format::Json => {
+                let items = clusters.join(JSON_SEPARATOR);
+                print::verbatim([JSON_LIST_START, &items, JSON_LIST_END].concat())?;
+            }
         }
         Ok(Condition::exit_code(self.fail_on, &reporter))
     }
 }
 
-fn texts(mut desired: Desired, write: impl Fn(&Value) -> String) -> Vec<String> {
-    if let Some(Value::Object(cluster)) = desired
-        .objects
-        .get_mut(&Group::Cluster.main())
-        .map(std::sync::Arc::make_mut)
+impl Format {
+    fn cluster_text(self, rendered: Rendered) -> String {
+        match self {
+            Self::Tree => tree::draw(&rendered.cluster, &rendered.current, &rendered.desired),
+            Self::Yaml => object_texts(rendered.desired, capi_yaml::to_string).join(YAML_SEPARATOR),
+            Self::Json => object_texts(rendered.desired, json_list_item).join(JSON_SEPARATOR),
+        }
+    }
+}
+
+fn json_list_item(object: &Value) -> String {
+    format!("{object:#}").replace('\n', "\n    ")
+}
+
+fn object_texts(mut desired: Desired, write: impl Fn(&Value) -> String) -> Vec<String> {
+    if let Some(cluster) = desired.objects.get_mut(&Group::Cluster.main())
+        && let Value::Object(cluster) = Arc::make_mut(cluster)
     {
         cluster.remove("status");
         if let Some(Value::Object(metadata)) = cluster.get_mut("metadata") {
-            metadata.retain(|field, _| {
-                ![
-                    "managedFields",
-                    "resourceVersion",
-                    "generation",
-                    "creationTimestamp",
-                ]
-                .contains(&field.as_str())
-            });
+            metadata.retain(|field, _| !SERVER_METADATA.contains(&field.as_str()));
         }
     }
     desired

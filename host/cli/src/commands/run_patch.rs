@@ -18,7 +18,7 @@ use crate::{
     golden::{Case, Verdict},
     input::{File, Input, InputFlags},
     print::{self, BOLD, DIM, Reporter, diff, paint, plain},
-    stand_in::{Run, StandIn},
+    stand_in::{Edited, Run, StandIn},
     watch,
 };
 
@@ -28,36 +28,36 @@ Examples:
   host run-patch policy.wasm -f manifests/ --set oddControlPlane=true --watch
   host run-patch azure_json.wasm --request recorded.json -o json";
 
-/// Run one module, and show its patches and a diff
+/// Run one module, and show what it changes in each template
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group(clap::ArgGroup::new("source").args(["paths", "request"]).required(true)))]
 pub(crate) struct Args {
-    /// The .wasm file; it stands in for the class's patch of the same module, or runs last
+    /// The .wasm file to run. It takes the place of the class's module of the same name, or else runs after all patches
     #[arg(value_name = "MODULE")]
     file: PathBuf,
-    /// Replay a GeneratePatches or ValidateTopology request, such as `serve --record` saves
+    /// Replay the GeneratePatches or ValidateTopology request in this file, such as one saved by `serve --record`
     #[arg(long, value_name = "FILE")]
     request: Option<PathBuf>,
-    /// A setting for the module, over those in the class or request (repeatable)
+    /// Give the module this setting, overriding the one in the class or the request (repeatable)
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = pair::<String>)]
     settings: Vec<(String, String)>,
-    /// The patch to stand in for, if its module has another name
+    /// Run the module in place of the patch with this name, if that patch's module has a different name
     #[arg(long, value_name = "NAME", conflicts_with = "request")]
     patch: Option<String>,
-    /// Format; json is the Runtime SDK response, one for each Cluster
+    /// The output format. With json, the Runtime SDK response for each Cluster is printed
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
-    /// Run again whenever the module or an input changes
+    /// Run again whenever the module or an input file changes
     #[arg(long)]
     watch: bool,
-    /// Save the one Cluster, with its class and the result, as a new golden case in this folder
+    /// Create this folder as a golden case for `host test`, with the Cluster, its class and the module's result
     #[arg(long, value_name = "DIR", conflicts_with_all = ["request", "patch", "watch"])]
     save_case: Option<PathBuf>,
     #[command(flatten)]
     input: InputFlags,
     #[command(flatten)]
     only: ClusterFlags,
-    /// Leave another patch out (repeatable)
+    /// Do not run the class's patch with this name (repeatable)
     #[arg(long = "skip-patch", value_name = "NAME", conflicts_with = "request")]
     skipped_patches: Vec<String>,
     #[command(flatten)]
@@ -75,21 +75,17 @@ enum Format {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         if self.watch {
-            let paths: Vec<PathBuf> = self
-                .input
-                .paths
-                .iter()
-                .chain(&self.request)
-                .chain([&self.file])
-                .cloned()
-                .collect();
+            let mut paths = self.input.paths.clone();
+            paths.extend(self.request.clone());
+            paths.push(self.file.clone());
             ensure!(
                 !paths.iter().any(|path| path == Path::new("-")),
                 "--watch cannot read stdin again; give files"
             );
             return Ok(watch::forever(&paths, || self.run_once()));
         }
-        self.run_once().map(|()| ExitCode::SUCCESS)
+        self.run_once()?;
+        Ok(ExitCode::SUCCESS)
     }
 
     fn run_once(&self) -> anyhow::Result<()> {
@@ -100,50 +96,30 @@ impl Args {
         }
         let mut input = self.input.load(&mut reporter)?;
         let router = self.modules.router(input.config_maps(), None)?;
-        let Self {
-            file,
-            settings,
-            only,
-            ..
-        } = self;
         let stand_in = StandIn {
             module: &module,
-            file,
+            file: &self.file,
             patch: self.patch.as_deref(),
-            settings,
-            only,
+            settings: &self.settings,
+            only: &self.only,
         };
-        let runs = stand_in.run(
-            &mut input,
-            router,
-            self.input.rules.options(&self.skipped_patches),
-            &mut reporter,
-        )?;
+        let options = self.input.rules.options(&self.skipped_patches);
+        let runs = stand_in.run(&mut input, router, options, &mut reporter)?;
         reporter.check()?;
         ensure!(
             !runs.is_empty(),
             "the module was not called: no Cluster's class has an external patch of that name"
         );
-        self.save_case
-            .iter()
-            .try_for_each(|folder| self.save(folder, &module, &input))?;
-        runs.iter().try_for_each(|run| self.show(run, &reporter))
+        if let Some(folder) = &self.save_case {
+            self.save(folder, &module, &input)?;
+        }
+        for run in &runs {
+            self.show(run, &reporter)?;
+        }
+        Ok(())
     }
 
     fn save(&self, folder: &Path, module: &Module, input: &Input) -> anyhow::Result<()> {
-        let Self {
-            file,
-            skipped_patches,
-            modules:
-                ModuleFlags {
-                    module_dir,
-                    sandbox,
-                    registries,
-                    remotes,
-                    ..
-                },
-            ..
-        } = self;
         let clusters: Vec<_> = input
             .objects
             .clusters()
@@ -155,13 +131,13 @@ impl Args {
         let case = Case {
             folder,
             module,
-            file,
-            module_dir,
+            file: &self.file,
+            module_dir: &self.modules.module_dir,
             rules: &self.input.rules,
-            sandbox,
-            registries,
-            remotes,
-            skipped_patches,
+            sandbox: &self.modules.sandbox,
+            registries: &self.modules.registries,
+            remotes: &self.modules.remotes,
+            skipped_patches: &self.skipped_patches,
             sensitive: &self.sensitive,
         };
         if let Verdict::Failed(why) = case.save(input, cluster)? {
@@ -199,21 +175,15 @@ impl Args {
         })?;
         request.settings.extend(self.settings.iter().cloned());
 
-        let mut failed = |error: capi_sandbox::Error| {
-            reporter.add_at(
-                Diagnostic {
-                    log: error.log,
-                    ..Code::PatchFailed.error(error.message)
-                },
-                || None,
-            );
-            reporter.refuse()
-        };
         if document.value["kind"] != "ValidateTopologyRequest" {
-            let outcome = module.generate(&request, None).map_err(failed)?;
+            let outcome = module
+                .generate(&request, None)
+                .map_err(|error| report_failure(error, reporter))?;
             return self.show(&Run { outcome, request }, reporter);
         }
-        let outcome = module.validate(&request, None).map_err(&mut failed)?;
+        let outcome = module
+            .validate(&request, None)
+            .map_err(|error| report_failure(error, reporter))?;
         match self.output {
             Format::Text => print::styled("The module accepts the topology.\n")?,
             Format::Json => print::json(&ValidateTopologyResponse {
@@ -237,28 +207,7 @@ impl Args {
                 items,
             })?;
         } else {
-            let mut shown = format!(
-                "Cluster {}: {} of {} patched\n",
-                plain(&run.cluster()),
-                edits.len(),
-                print::count(run.request.items.len(), "template")
-            );
-            for edited in &edits {
-                let template = format!(
-                    "{}/{}",
-                    text(&edited.before["kind"]),
-                    text(&edited.before["metadata"]["name"])
-                );
-                shown += &format!("\n{}  {}\n", paint(BOLD, &edited.role), plain(&template));
-                shown.extend(
-                    edited
-                        .operations
-                        .iter()
-                        .map(|op| format!("  {} {}\n", op.verb(), plain(op.path()))),
-                );
-                shown += &diff::coloured(&diff::lines(&edited.before, &edited.after), "  ");
-            }
-            print::styled(&shown)?;
+            print::styled(&edits_text(run, &edits))?;
         }
         self.show_usage(&run.outcome, reporter);
         Ok(())
@@ -287,4 +236,33 @@ impl Args {
             );
         }
     }
+}
+
+fn report_failure(error: capi_sandbox::Error, reporter: &mut Reporter) -> anyhow::Error {
+    let diagnostic = Diagnostic {
+        log: error.log,
+        ..Code::PatchFailed.error(error.message)
+    };
+    reporter.add_at(diagnostic, || None);
+    reporter.refuse()
+}
+
+fn edits_text(run: &Run, edits: &[Edited]) -> String {
+    let cluster = plain(&run.cluster());
+    let templates = print::count(run.request.items.len(), "template");
+    let mut shown = format!(
+        "Cluster {cluster}: {} of {templates} patched\n",
+        edits.len()
+    );
+    for edited in edits {
+        let role = paint(BOLD, &edited.role);
+        let kind = plain(text(&edited.before["kind"]));
+        let name = plain(text(&edited.before["metadata"]["name"]));
+        shown += &format!("\n{role}  {kind}/{name}\n");
+        for operation in &edited.operations {
+            shown += &format!("  {} {}\n", operation.verb(), plain(operation.path()));
+        }
+        shown += &diff::coloured(&diff::lines(&edited.before, &edited.after), "  ");
+    }
+    shown
 }

@@ -14,7 +14,7 @@ use crate::flags::{
 const LIMITS: &str = "Server limits";
 const EXAMPLES: &str = "\
 Without --kubeconfig, --context, $KUBECONFIG or a pod's service account, the server runs without an API \
-server: no ConfigMaps, warm-up or Events.
+server. It then cannot read modules from ConfigMaps, compile modules ahead of their first call, or record Events.
 
 Examples:
   host serve --listen 127.0.0.1:9443 --cert-dir certs --module-dir modules
@@ -24,35 +24,36 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// Address for HTTPS
+    /// The address on which to serve HTTPS
     #[arg(long, value_name = "ADDR", value_parser = listen_address, default_value = "127.0.0.1:9443")]
     listen: SocketAddr,
-    /// Folder with tls.crt and tls.key; changes need no restart
+    /// The folder that holds tls.crt and tls.key. A new certificate there is used without a restart
     #[arg(long, value_name = "DIR")]
     cert_dir: PathBuf,
-    /// Answer only callers whose certificate this PEM bundle vouches for
+    /// Answer only callers whose client certificate is signed by a CA in this PEM file
     #[arg(long, value_name = "FILE")]
     client_ca: Option<PathBuf>,
-    /// Keep each Cluster's latest requests here, for `run-patch --request`. They hold variable values
+    /// Save each Cluster's latest requests in this folder, for `run-patch --request`. They include the values of
+    /// variables
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
     /// After SIGTERM, keep accepting connections for this long, while the Service stops sending them
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s")]
     shutdown_delay: Duration,
 
-    /// Largest request
+    /// The largest request to accept
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "20MiB", help_heading = LIMITS)]
     max_body: u64,
-    /// Memory for all requests together; past it, the largest is refused
+    /// The most memory that all requests may use together. Above it, the largest request is refused
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "256MiB", help_heading = LIMITS)]
     max_bodies: u64,
-    /// Calls that run at once [default: four times --max-calls-per-module]
+    /// How many calls may run at once [default: four times --max-calls-per-module]
     #[arg(long, value_name = "COUNT", value_parser = count(1..=1024), help_heading = LIMITS)]
     max_calls: Option<usize>,
-    /// Calls to one module that run at once [default: the number of cores, from 2 to 8]
+    /// How many calls to one module may run at once [default: the number of cores, from 2 to 8]
     #[arg(long, value_name = "COUNT", value_parser = count(1..=256), help_heading = LIMITS)]
     max_calls_per_module: Option<usize>,
-    /// Calls to one module that may wait for their turn
+    /// How many calls to one module may wait for their turn
     #[arg(long, value_name = "COUNT", value_parser = count(0..=100_000), default_value = "256", help_heading = LIMITS)]
     max_queue: usize,
 
@@ -67,11 +68,11 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let operations = wait(self.daemon.start())?;
-        let cluster = self
-            .kube
-            .is_chosen()
-            .then(|| self.kube.client())
-            .transpose()?;
+        let cluster = if self.kube.is_chosen() {
+            Some(self.kube.client()?)
+        } else {
+            None
+        };
         let per_module = self.max_calls_per_module.unwrap_or(cores().clamp(2, 8));
         let call_limits = CallLimits {
             total: self.max_calls.unwrap_or(4 * per_module),

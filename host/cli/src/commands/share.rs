@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use capi_hooks::{VARIABLES_SETTING, VariableDefinition};
 use capi_topology::{
     json::{items, text},
@@ -11,12 +11,12 @@ use capi_topology::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::CONDITION_MET;
+use super::exit_code::CONDITION_MET;
 use crate::{input::File, pin, print};
 
 const EXAMPLES: &str = "\
 Cluster API sends a patch only the variables that the patch declares. This copies the class's own definitions into the \
-patch's settings, from where the host declares them. Run it again when one of them changes.
+patch's settings, and the host then declares them for the patch. Run it again whenever one of the definitions changes.
 
 Examples:
   host share-variables -f class.yaml --patch proxy clusterConfig workerConfig
@@ -27,13 +27,13 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The file with the ClusterClass, which is edited in place
+    /// The file that holds the ClusterClass. It is edited in place
     #[arg(short, long, value_name = "FILE")]
     file: PathBuf,
-    /// The patch that gets the variables [default: bring every patch's copies up to date]
+    /// The patch to share the variables with [default: update the copies that every patch already has]
     #[arg(long, value_name = "NAME", requires = "variables")]
     patch: Option<String>,
-    /// All that it is to get
+    /// The names of all the variables that the patch may read. They replace the ones that it has now
     #[arg(value_name = "VARIABLE", requires = "patch")]
     variables: Vec<String>,
     /// Write nothing, and exit with 3 if the file would change
@@ -43,27 +43,26 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let (old, file) = (
-            File::read(&self.file.as_path().into())?.text.clone(),
-            self.file.display(),
-        );
-        let none =
+        let file = self.file.display();
+        let old = File::read(&self.file.as_path().into())?.text.clone();
+        let if_no_patch =
             "no patch there shares variables or has that name; give --patch and the variables";
-        let new = pin::with_settings(&old, none, |class, patch| self.settings(class, patch))
-            .with_context(|| format!("cannot update {file}"))?;
-        let (news, code) = match (new == old, self.check) {
-            (true, _) => ("is up to date", ExitCode::SUCCESS),
-            (false, true) => (
-                "has outdated copies of variables; run this without --check",
-                CONDITION_MET.into(),
-            ),
-            (false, false) => {
-                pin::replace(&self.file, &new).with_context(|| format!("cannot write {file}"))?;
-                ("is updated", ExitCode::SUCCESS)
-            }
-        };
-        print::aside(&print::plain(&format!("{file} {news}")));
-        Ok(code)
+        let new = pin::with_settings(&old, if_no_patch, |class, patch| {
+            self.settings(class, patch)
+        })
+        .with_context(|| format!("cannot update {file}"))?;
+
+        let report = |state: &str| print::aside(&print::plain(&format!("{file} {state}")));
+        if new == old {
+            report("is up to date");
+        } else if self.check {
+            report("has outdated copies of variables; run this without --check");
+            return Ok(CONDITION_MET.into());
+        } else {
+            pin::replace(&self.file, &new).with_context(|| format!("cannot write {file}"))?;
+            report("is updated");
+        }
+        Ok(ExitCode::SUCCESS)
     }
 
     fn settings(
@@ -71,10 +70,8 @@ impl Args {
         class: &Value,
         patch: &Value,
     ) -> anyhow::Result<Vec<(&'static str, String)>> {
-        let names = match (
-            &self.patch,
-            patch["external"]["settings"][VARIABLES_SETTING].as_str(),
-        ) {
+        let existing_copies = patch["external"]["settings"][VARIABLES_SETTING].as_str();
+        let names = match (&self.patch, existing_copies) {
             (Some(wanted), _) if patch["name"] == *wanted => self.variables.clone(),
             (None, Some(copies)) => {
                 let copies: Vec<VariableDefinition> = serde_json::from_str(copies)
@@ -83,27 +80,29 @@ impl Args {
             }
             _ => return Ok(Vec::new()),
         };
-        let is_asked = patch["external"]["discoverVariablesExtension"].is_string();
+        let discovers_variables = patch["external"]["discoverVariablesExtension"].is_string();
         ensure!(
-            is_asked,
+            discovers_variables,
             "patch {} needs `discoverVariablesExtension: discover.wasm`, or it gets no variables",
             patch["name"]
         );
-        let defined = items(&class["spec"]["variables"]);
-        let copy = |name: &String| {
-            let hint = || {
-                suggestion(name, defined.iter().map(|it| text(&it["name"])))
-                    .map(|it| format!("; {it}"))
-                    .unwrap_or_default()
-            };
-            let definition = defined
-                .iter()
-                .find(|it| it["name"] == *name)
-                .with_context(|| format!("the class defines no variable {name:?}{}", hint()))?;
-            VariableDefinition::deserialize(definition)
-                .with_context(|| format!("variable {name:?} is malformed"))
-        };
-        let copies = names.iter().map(copy).collect::<anyhow::Result<Vec<_>>>()?;
+        let mut copies = Vec::new();
+        for name in &names {
+            copies.push(definition_of(class, name)?);
+        }
         Ok(vec![(VARIABLES_SETTING, serde_json::to_string(&copies)?)])
     }
+}
+
+fn definition_of(class: &Value, name: &str) -> anyhow::Result<VariableDefinition> {
+    let defined = items(&class["spec"]["variables"]);
+    let Some(definition) = defined.iter().find(|variable| variable["name"] == name) else {
+        let known = defined.iter().map(|variable| text(&variable["name"]));
+        match suggestion(name, known) {
+            Some(hint) => bail!("the class defines no variable {name:?}; {hint}"),
+            None => bail!("the class defines no variable {name:?}"),
+        }
+    };
+    VariableDefinition::deserialize(definition)
+        .with_context(|| format!("variable {name:?} is malformed"))
 }

@@ -16,19 +16,19 @@ use crate::{
 };
 
 const EXAMPLES: &str = "\
-Each folder in DIR/cases is a case: manifests, and expected.yaml or expected-error.txt. Manifests directly in
-DIR/cases belong to every case.
+Each folder in DIR/cases is one case. It holds manifests, and either expected.yaml or expected-error.txt. Manifests \
+that lie directly in DIR/cases belong to every case.
 
 Examples:
   host test
   host test --update
   host test guest-examples/policy --module target/dist/modules/policy.wasm";
 
-/// Run a module's golden cases, and check that it is idempotent
+/// Test a module against its saved results (golden cases), and check that a second run changes nothing
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The module's folder
+    /// The module's project folder, which holds the folder `cases`
     #[arg(default_value = ".")]
     dir: PathBuf,
     /// The module to test [default: the only .wasm file in DIR]
@@ -37,10 +37,10 @@ pub(crate) struct Args {
     /// Rewrite each case's expected result to what the module does now
     #[arg(long)]
     update: bool,
-    /// Folder of the other modules that the classes name [default: the module's]
+    /// The folder in which to find the other modules that the classes name [default: the tested module's folder]
     #[arg(long, value_name = "DIR")]
     module_dir: Option<PathBuf>,
-    /// Leave another patch out (repeatable)
+    /// Do not run the class's patch with this name (repeatable)
     #[arg(long = "skip-patch", value_name = "NAME")]
     skipped_patches: Vec<String>,
     #[command(flatten)]
@@ -63,20 +63,18 @@ impl Args {
             "{} has no folder named cases; `host new` shows the layout",
             self.dir.display()
         );
-        let folders: Vec<PathBuf> = entries(&cases)?
-            .into_iter()
-            .filter(|path| path.is_dir())
-            .collect();
+        let mut folders = entries(&cases)?;
+        folders.retain(|path| path.is_dir());
         ensure!(
             !folders.is_empty(),
             "{} has no case; each is a folder in it",
             cases.display()
         );
 
-        let file = self
-            .module
-            .clone()
-            .map_or_else(|| only_module(&self.dir), Ok)?;
+        let file = match &self.module {
+            Some(file) => file.clone(),
+            None => only_module(&self.dir)?,
+        };
         // Named by its file alone, so that an expected error reads the same wherever the module was built.
         let module = self
             .sandbox
@@ -106,22 +104,10 @@ impl Args {
                 Verdict::Failed(format!("{}\n", plain(&format!("{error:#}"))))
             });
             let name = plain(&folder.file_name().unwrap_or_default().to_string_lossy());
-            print::styled(&match verdict {
-                Verdict::Passed => format!("{}      {name}\n", paint(GREEN, "ok")),
-                Verdict::Updated(error) => {
-                    let error = error
-                        .map(|error| format!("  it now expects this error: {}", plain(&error)));
-                    format!(
-                        "{} {name}\n{}",
-                        paint(YELLOW, "updated"),
-                        error.unwrap_or_default()
-                    )
-                }
-                Verdict::Failed(why) => {
-                    failed += 1;
-                    format!("{}  {name}\n{why}\n", paint(RED, "FAILED"))
-                }
-            })?;
+            if matches!(verdict, Verdict::Failed(_)) {
+                failed += 1;
+            }
+            print::styled(&verdict_text(&name, &verdict))?;
         }
         print::styled(&format!(
             "{} passed, {failed} failed\n",
@@ -132,6 +118,20 @@ impl Args {
         } else {
             ExitCode::FAILURE
         })
+    }
+}
+
+fn verdict_text(name: &str, verdict: &Verdict) -> String {
+    match verdict {
+        Verdict::Passed => format!("{}      {name}\n", paint(GREEN, "ok")),
+        Verdict::Updated(error) => {
+            let mut text = format!("{} {name}\n", paint(YELLOW, "updated"));
+            if let Some(error) = error {
+                text += &format!("  it now expects this error: {}", plain(error));
+            }
+            text
+        }
+        Verdict::Failed(why) => format!("{}  {name}\n{why}\n", paint(RED, "FAILED")),
     }
 }
 

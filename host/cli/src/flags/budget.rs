@@ -1,18 +1,19 @@
-//! What one Cluster or class may cost.
+//! The work limit: what one Cluster or class may cost.
 
 use capi_budget::Limits;
 
 use super::size;
 
-const BUDGET: &str = "Budget for each Cluster";
+const WORK_LIMIT: &str = "Work limit";
 
 #[derive(clap::Args)]
 pub(crate) struct BudgetFlags {
-    /// Memory for all that patches, templates and schemas make
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "320MiB", help_heading = BUDGET)]
+    /// The most memory that patches, templates and schemas may use for one Cluster or class
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "320MiB", help_heading = WORK_LIMIT)]
     budget_memory: u64,
-    /// Work for them and for modules. A step is one operation, or 100 units of fuel
-    #[arg(long, value_name = "COUNT", default_value_t = Limits::default().steps, help_heading = BUDGET)]
+    /// The most steps that patches, templates, schemas and modules may take for one Cluster or class. A step is one
+    /// operation, or 100 units of a module's fuel
+    #[arg(long, value_name = "COUNT", default_value_t = Limits::default().steps, help_heading = WORK_LIMIT)]
     budget_steps: u64,
 }
 

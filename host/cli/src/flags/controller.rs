@@ -6,13 +6,13 @@ use serde_json::Value;
 
 #[derive(clap::Args)]
 pub(crate) struct ControllerFlag {
-    /// Whose behaviour to predict
+    /// The topology controller to predict: stock Cluster API's, or `host controller`
     #[arg(long, value_enum, default_value = "stock")]
-    controller: Whose,
+    controller: Choice,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Whose {
+enum Choice {
     Stock,
     Host,
 }
@@ -20,14 +20,17 @@ enum Whose {
 impl ControllerFlag {
     pub(crate) fn controller(&self) -> Controller {
         match self.controller {
-            Whose::Stock => Controller::Stock,
-            Whose::Host => Controller::Host,
+            Choice::Stock => Controller::Stock,
+            Choice::Host => Controller::Host,
         }
     }
 
     /// What is wrong with the labels and annotations by which a Cluster or class asks for a staged rollout.
-    pub(crate) fn judge_staging(&self, object: &Value) -> impl Iterator<Item = Diagnostic> + use<> {
-        let ignored = ignored_by_stock(object).filter(|_| self.controller() == Controller::Stock);
-        malformed_changes(None, object).into_iter().chain(ignored)
+    pub(crate) fn staging_diagnostics(&self, object: &Value) -> Vec<Diagnostic> {
+        let mut diagnostics = malformed_changes(None, object);
+        if self.controller() == Controller::Stock {
+            diagnostics.extend(ignored_by_stock(object));
+        }
+        diagnostics
     }
 }

@@ -22,13 +22,13 @@ const OPERATION: &str = "Operation";
 
 #[derive(clap::Args)]
 pub(crate) struct DaemonFlags {
-    /// Serve /healthz, /readyz and /metrics here, over plain HTTP
+    /// Serve /healthz, /readyz and /metrics at this address, over plain HTTP
     #[arg(long, value_name = "ADDR", value_parser = listen_address, help_heading = OPERATION)]
     health_listen: Option<SocketAddr>,
-    /// How to write the log, which goes to stderr
+    /// The format of the log, which goes to stderr
     #[arg(long, value_name = "FORMAT", value_enum, default_value = "json", help_heading = OPERATION)]
     log_format: LogFormat,
-    /// error, warn, info or debug; no level logs variable values
+    /// How much to log: error, warn, info or debug. The values of variables are never logged
     #[arg(long, value_name = "LEVEL", default_value = "info", help_heading = OPERATION)]
     log_level: Level,
 }
@@ -64,7 +64,7 @@ impl DaemonFlags {
             LogFormat::Json => lines.json().flatten_event(true).boxed(),
             LogFormat::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
         };
-        // Libraries log whole objects, even in warnings, so only our own crates are heard.
+        // Libraries log whole objects, even in warnings, so only our own crates may write to the log.
         let ours = Targets::new().with_target("capi_", self.log_level);
         tracing_subscriber::registry().with(lines).with(ours).init();
     }
@@ -74,7 +74,8 @@ impl DaemonFlags {
 #[cfg(target_os = "linux")]
 #[expect(unsafe_code, reason = "the standard library has no prctl")]
 fn avoid_huge_pages() {
-    let (on, unused): (libc::c_ulong, libc::c_ulong) = (1, 0);
+    let on: libc::c_ulong = 1;
+    let unused: libc::c_ulong = 0;
     // SAFETY: this option takes no pointers. A kernel that lacks it returns an error, which costs only memory.
     unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused) };
 }
@@ -90,10 +91,8 @@ fn return_memory_soon() {
 }
 
 fn stop_on_signal(operations: Operations) -> io::Result<()> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     tokio::spawn(async move {
         loop {
             tokio::select! {

@@ -1,4 +1,4 @@
-//! Which warnings are told, and how.
+//! Which warnings are reported, and how.
 
 use capi_topology::Allowance;
 
@@ -6,10 +6,10 @@ use crate::print::{Reporter, github};
 
 #[derive(clap::Args)]
 pub(crate) struct DiagnosticFlags {
-    /// Accept the warnings with this code, for all patches or for one (repeatable)
+    /// Do not report the warnings with this code, either for all patches or for the one named (repeatable)
     #[arg(long, value_name = "CODE[:PATCH]", value_delimiter = ',')]
     allow: Vec<Allowance>,
-    /// Also write each diagnostic to stderr in the form that puts it on its line in a pull request
+    /// Also write each error and warning to stderr as an annotation, which a pull request shows on its line
     #[arg(long, value_enum, value_name = "FORMAT")]
     annotations: Option<Annotations>,
     #[command(flatten)]
@@ -18,7 +18,7 @@ pub(crate) struct DiagnosticFlags {
 
 #[derive(clap::Args)]
 pub(crate) struct SensitiveFlag {
-    /// Do not mask passwords, tokens, keys and sensitive variables in diagnostics and plans
+    /// Show passwords, tokens, keys and sensitive variables, which diagnostics and plans otherwise mask
     #[arg(long)]
     show_sensitive: bool,
 }
@@ -30,8 +30,9 @@ enum Annotations {
 
 impl DiagnosticFlags {
     pub(crate) fn reporter(&self) -> Reporter {
-        self.annotations
-            .inspect(|Annotations::Github| github::turn_on());
+        if let Some(Annotations::Github) = self.annotations {
+            github::turn_on();
+        }
         Reporter::new(&self.allow, self.sensitive.show_sensitive)
     }
 }

@@ -11,23 +11,23 @@ const EXTENSIONS: &str = "Extensions";
 
 #[derive(clap::Args)]
 pub(crate) struct ExtensionNameFlag {
-    /// The ExtensionConfig that runs modules: the NAME in generate.NAME
+    /// The name of the ExtensionConfig that runs modules. A class calls it as generate.NAME
     #[arg(long, value_name = "NAME", default_value = "wasm", help_heading = EXTENSIONS)]
     pub(crate) extension_name: String,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct RemoteFlags {
-    /// Call another Runtime Extension at this https:// address (repeatable)
+    /// Call the Runtime Extension NAME at this https:// address (repeatable)
     #[arg(long = "extension", value_name = "NAME=URL", value_parser = extension, help_heading = EXTENSIONS)]
     extensions: Vec<(String, Url)>,
-    /// PEM certificates to trust for --extension [default: its ExtensionConfig's, or the system's]
+    /// A PEM file of certificates to trust for --extension [default: its ExtensionConfig's, or the system's]
     #[arg(long, value_name = "FILE", requires = "extensions", help_heading = EXTENSIONS)]
     extension_ca: Option<PathBuf>,
-    /// PEM certificate to show to extensions that ask for one
+    /// A PEM client certificate, for extensions that ask for one
     #[arg(long, value_name = "FILE", requires = "extension_client_key", help_heading = EXTENSIONS)]
     extension_client_cert: Option<PathBuf>,
-    /// PEM key of --extension-client-cert
+    /// The PEM private key of --extension-client-cert
     #[arg(long, value_name = "FILE", requires = "extension_client_cert", help_heading = EXTENSIONS)]
     extension_client_key: Option<PathBuf>,
 }
@@ -52,13 +52,12 @@ impl RemoteFlags {
 }
 
 fn extension(text: &str) -> Result<(String, Url), String> {
-    match pair::<Url>(text)? {
-        (name, _) if name.contains('.') => {
-            Err("name the extension alone: the part after the handler's dot".to_owned())
-        }
-        (_, url) if url.scheme() != "https" => {
-            Err("the address must start with https://".to_owned())
-        }
-        extension => Ok(extension),
+    let (name, url) = pair::<Url>(text)?;
+    if name.contains('.') {
+        return Err("name the extension alone: the part after the handler's dot".to_owned());
     }
+    if url.scheme() != "https" {
+        return Err("the address must start with https://".to_owned());
+    }
+    Ok((name, url))
 }

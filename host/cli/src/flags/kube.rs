@@ -11,16 +11,16 @@ use kube::{
 
 #[derive(clap::Args)]
 pub(crate) struct KubeFlags {
-    /// Kubeconfig of the management cluster [default: $KUBECONFIG, a pod's service account, or ~/.kube/config]
+    /// The kubeconfig of the management cluster [default: $KUBECONFIG, a pod's service account, or ~/.kube/config]
     #[arg(long, value_name = "FILE", help_heading = "Management cluster")]
     kubeconfig: Option<PathBuf>,
-    /// Context in the kubeconfig [default: its current one]
+    /// The kubeconfig context to use [default: the current context]
     #[arg(long, value_name = "NAME", help_heading = "Management cluster")]
     context: Option<String>,
 }
 
 impl KubeFlags {
-    /// Its `default_namespace` is the context's.
+    /// Connects to the cluster. The client's `default_namespace` is that of the context.
     pub(crate) fn client(&self) -> anyhow::Result<Client> {
         wait(async {
             kube_client(self.config().await?)
@@ -61,24 +61,23 @@ impl KubeFlags {
         config.map_err(|error| anyhow!("cannot use the kubeconfig: {}", with_causes(&error)))
     }
 
-    /// kube lets `NO_PROXY` overrule this, and kubectl does not.
+    /// The kubeconfig's `proxy-url`. We read it ourselves, because kube lets `NO_PROXY` overrule it and kubectl does
+    /// not.
     fn proxy_in(&self, kubeconfig: &Kubeconfig) -> Option<http::Uri> {
         let name = self
             .context
             .as_ref()
             .or(kubeconfig.current_context.as_ref())?;
-        let context = kubeconfig
+        let named_context = kubeconfig
             .contexts
             .iter()
-            .find(|it| it.name == *name)?
-            .context
-            .as_ref()?;
-        let cluster = kubeconfig
+            .find(|context| context.name == *name)?;
+        let context = named_context.context.as_ref()?;
+        let named_cluster = kubeconfig
             .clusters
             .iter()
-            .find(|it| it.name == context.cluster)?
-            .cluster
-            .as_ref()?;
+            .find(|cluster| cluster.name == context.cluster)?;
+        let cluster = named_cluster.cluster.as_ref()?;
         cluster.proxy_url.as_ref()?.parse().ok()
     }
 }

@@ -14,10 +14,10 @@ const MODULES: &str = "Modules";
 /// For commands that a person runs on their own files.
 #[derive(clap::Args)]
 pub(crate) struct ModuleFlags {
-    /// Folder that holds the modules that classes name as files
+    /// The folder in which to find the modules that classes name as files
     #[arg(long, value_name = "DIR", default_value = ".", help_heading = MODULES)]
     pub(crate) module_dir: PathBuf,
-    /// Run this file for the patch, in place of the module and pin in its class (repeatable)
+    /// Run FILE for the patch PATCH, in place of the module that the class names and pins (repeatable)
     #[arg(long = "module", value_name = "PATCH=FILE", value_parser = pair::<PathBuf>, help_heading = MODULES)]
     swaps: Vec<(String, PathBuf)>,
     #[command(flatten)]
@@ -72,7 +72,7 @@ impl ModuleFlags {
 /// For commands that run other people's classes.
 #[derive(clap::Args)]
 pub(crate) struct ClusterModuleFlags {
-    /// Folder of modules that every class may name as files
+    /// A folder of modules that any class may name as files
     #[arg(long, value_name = "DIR", help_heading = MODULES)]
     module_dir: Option<PathBuf>,
     /// Let every class use the module ConfigMaps in this namespace (repeatable)
@@ -82,7 +82,7 @@ pub(crate) struct ClusterModuleFlags {
     #[arg(long = "allow-registry", value_name = "HOST[/PATH]", value_delimiter = ',', value_parser = registry)]
     #[arg(help_heading = MODULES)]
     allowed_registries: Vec<String>,
-    /// Compiled code to keep in memory
+    /// The most compiled code to keep in memory
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "256MiB", help_heading = MODULES)]
     max_cache_size: u64,
     #[command(flatten)]
@@ -124,13 +124,14 @@ impl ClusterModuleFlags {
 
 #[derive(clap::Args)]
 pub(crate) struct RegistryFlags {
-    /// PEM certificates to trust for registries, besides the system's
+    /// A PEM file of certificates to trust for registries, in addition to the system's
     #[arg(long, value_name = "FILE", help_heading = MODULES)]
     registry_ca: Option<PathBuf>,
-    /// Speak plain HTTP to this registry, as is done on loopback unless --registry-ca is given (repeatable)
+    /// Use plain HTTP for this registry. Loopback registries get plain HTTP anyway, unless --registry-ca is given
+    /// (repeatable)
     #[arg(long = "insecure-registry", value_name = "HOST", value_parser = registry, help_heading = MODULES)]
     insecure_registries: Vec<String>,
-    /// Give up on a transfer that makes no progress for this long
+    /// Give up on a registry transfer that makes no progress for this long
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "60s", help_heading = MODULES)]
     registry_timeout: Duration,
 }
@@ -168,10 +169,11 @@ impl RegistryFlags {
 }
 
 fn registry(text: &str) -> Result<String, String> {
-    match text.strip_prefix("oci://").unwrap_or(text) {
-        name if name.is_empty() || name.contains("://") || name.contains(['*', '@']) => Err(
+    let name = text.strip_prefix("oci://").unwrap_or(text);
+    if name.is_empty() || name.contains("://") || name.contains(['*', '@']) {
+        return Err(
             "write a registry as its references do, such as registry.example.com:5000".to_owned(),
-        ),
-        name => Ok(name.to_owned()),
+        );
     }
+    Ok(name.to_owned())
 }

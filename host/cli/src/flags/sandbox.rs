@@ -17,7 +17,8 @@ const LIMITS: &str = "Module limits";
 
 #[derive(clap::Args)]
 pub(crate) struct SandboxFlags {
-    /// Keep compiled modules here between runs [default: the user's cache folder; none for serve and controller]
+    /// Keep compiled modules in this folder between runs [default: the user's cache folder; none for serve and
+    /// controller]
     #[arg(
         long,
         value_name = "DIR",
@@ -25,38 +26,38 @@ pub(crate) struct SandboxFlags {
         help_heading = "Modules"
     )]
     cache_dir: Option<PathBuf>,
-    /// Compile every module afresh, and keep nothing on disk
+    /// Compile every module again, and keep no compiled code on disk
     #[arg(long, help_heading = "Modules")]
     no_cache: bool,
     /// Run only modules that cosign signed with one of these public keys (repeatable)
     #[arg(long = "verify-key", value_name = "FILE", help_heading = "Modules")]
     verify_keys: Vec<PathBuf>,
 
-    /// Largest .wasm file
+    /// The largest .wasm file to accept
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "32MiB", help_heading = LIMITS)]
     max_module_size: u64,
-    /// Memory for compiling one module
+    /// The most memory that compiling one module may use
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "1GiB", help_heading = LIMITS)]
     max_compile_memory: u64,
-    /// CPU time for compiling one module
+    /// The most CPU time that compiling one module may take
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "5m", help_heading = LIMITS)]
     max_compile_time: Duration,
-    /// Memory for one call
+    /// The most memory that one call to a module may use
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "128MiB", help_heading = LIMITS)]
     max_memory: u64,
-    /// Work for one call, at about one unit an instruction
+    /// The most fuel that one call may use. One WebAssembly instruction uses about one unit
     #[arg(long, value_name = "UNITS", default_value_t = Limits::default().fuel, help_heading = LIMITS)]
     max_fuel: u64,
-    /// CPU time for one call; for serve and controller, wall time
+    /// The most time that one call may take. This is wall time for serve and controller, and CPU time otherwise
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2s", help_heading = LIMITS)]
     deadline: Duration,
-    /// Largest answer
+    /// The largest answer that a module may give
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "4MiB", help_heading = LIMITS)]
     max_output: u64,
-    /// How much of what a call prints is kept
+    /// How much to keep of what a module prints during one call
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "64KiB", help_heading = LIMITS)]
     max_log: u64,
-    /// Table elements for one call
+    /// The most WebAssembly table elements that one call may use
     #[arg(long, value_name = "COUNT", default_value_t = Limits::default().table_elements, help_heading = LIMITS)]
     max_table_elements: u64,
 
@@ -70,7 +71,7 @@ impl SandboxFlags {
         self.sandbox_for(Effort::Full)
     }
 
-    /// The first call decides the effort.
+    /// Starts the sandbox if it has not been started. Only the first call's `effort` counts.
     pub(crate) fn sandbox_for(&self, effort: Effort) -> anyhow::Result<Sandbox> {
         if let Some(sandbox) = self.started.get() {
             return Ok(sandbox.clone());
@@ -86,13 +87,13 @@ impl SandboxFlags {
         Ok(self.started.get_or_init(|| sandbox).clone())
     }
 
-    /// With these flags laid over `defaults`.
+    /// Starts a sandbox with these flags laid over `defaults`.
     pub(super) fn start(&self, defaults: Options) -> anyhow::Result<Sandbox> {
-        let cache_dir = self
-            .cache_dir
-            .clone()
-            .or(defaults.cache_dir)
-            .filter(|_| !self.no_cache);
+        let cache_dir = if self.no_cache {
+            None
+        } else {
+            self.cache_dir.clone().or(defaults.cache_dir)
+        };
         Ok(Sandbox::new(Options {
             limits: self.limits(),
             cache_dir,
@@ -115,7 +116,7 @@ impl SandboxFlags {
         self.compile(path, &self.read_file(path)?)
     }
 
-    /// Quickly, unless the command has already asked for a sandbox in which to render.
+    /// Checks the module's signature and compiles it. That uses `Effort::Quick`, unless the sandbox is already started.
     pub(crate) fn compile(&self, path: &Path, bytes: &[u8]) -> anyhow::Result<Module> {
         let keys = self.keys()?;
         if keys.are_required() {

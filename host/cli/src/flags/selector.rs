@@ -7,25 +7,27 @@ use serde_json::Value;
 
 #[derive(Default, clap::Args)]
 pub(crate) struct ClusterFlags {
-    /// Only Clusters with these labels, such as env=prod,tier!=edge
+    /// Use only the Clusters whose labels match this selector, such as env=prod,tier!=edge
     #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = label_selector)]
     selector: Option<(String, Selector)>,
-    /// Only this Cluster (repeatable)
+    /// Use only the Cluster with this name (repeatable)
     #[arg(long = "cluster", value_name = "[NAMESPACE/]NAME")]
     names: Vec<String>,
 }
 
 impl ClusterFlags {
     pub(crate) fn select(&self, cluster: &Value) -> bool {
-        let labels =
-            || serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
-        self.selector
-            .as_ref()
-            .is_none_or(|(_, selector)| selector.matches(&labels()))
-            && (self.names.is_empty() || self.names.iter().any(|name| is_named(cluster, name)))
+        if let Some((_, selector)) = &self.selector {
+            let labels =
+                serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
+            if !selector.matches(&labels) {
+                return false;
+            }
+        }
+        self.names.is_empty() || self.names.iter().any(|name| is_named(cluster, name))
     }
 
-    /// A slip in a name or a selector must not pass for "nothing to report".
+    /// Fails if a name or the selector matches no Cluster, because a typo must not look like "nothing to report".
     pub(crate) fn check<'a>(
         &self,
         clusters: impl Iterator<Item = &'a Value> + Clone,
@@ -52,51 +54,57 @@ fn is_named(cluster: &Value, wanted: &str) -> bool {
 }
 
 fn label_selector(text: &str) -> Result<(String, Selector), String> {
+    // A comma inside parentheses separates values, and not requirements.
     let mut depth = 0;
     let is_separator = |character| {
-        depth += i32::from(character == '(') - i32::from(character == ')');
+        match character {
+            '(' => depth += 1,
+            ')' => depth -= 1,
+            _ => {}
+        }
         character == ',' && depth == 0
     };
-    let parse = |part| {
-        requirement(part)
-            .ok_or("write requirements such as env=prod,tier!=edge,zone in (a,b),!canary")
-    };
-    Ok((
-        text.to_owned(),
-        text.split(is_separator)
-            .map(parse)
-            .collect::<Result<_, _>>()?,
-    ))
+    let requirements: Option<Selector> = text.split(is_separator).map(requirement).collect();
+    let selector = requirements
+        .ok_or("write requirements such as env=prod,tier!=edge,zone in (a,b),!canary")?;
+    Ok((text.to_owned(), selector))
 }
 
 fn requirement(text: &str) -> Option<Expression> {
-    let word = |text: &str| {
-        Some(text.trim().to_owned()).filter(|word| {
-            word.chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
-        })
-    };
-    let key = |text: &str| word(text).filter(|key| !key.is_empty());
-    if let Some((head, values)) = text
-        .trim()
-        .strip_suffix(')')
-        .and_then(|text| text.split_once('('))
+    if let Some(unclosed) = text.trim().strip_suffix(')')
+        && let Some((head, values)) = unclosed.split_once('(')
     {
-        let values = values.split(',').map(word).collect::<Option<_>>()?;
+        let values = values.split(',').map(label_value).collect::<Option<_>>()?;
         return match head.trim().rsplit_once(' ')? {
-            (name, "in") => Some(Expression::In(key(name)?, values)),
-            (name, "notin") => Some(Expression::NotIn(key(name)?, values)),
+            (key, "in") => Some(Expression::In(label_key(key)?, values)),
+            (key, "notin") => Some(Expression::NotIn(label_key(key)?, values)),
             _ => None,
         };
     }
-    match (
-        text.split_once("!="),
-        text.split_once("==").or(text.split_once('=')),
-        text.trim().strip_prefix('!'),
-    ) {
-        (Some((name, value)), ..) => Some(Expression::NotEqual(key(name)?, word(value)?)),
-        (_, Some((name, value)), _) => Some(Expression::Equal(key(name)?, word(value)?)),
-        (.., Some(name)) => Some(Expression::DoesNotExist(key(name)?)),
-        _ => Some(Expression::Exists(key(text)?)),
+    if let Some((key, value)) = text.split_once("!=") {
+        return Some(Expression::NotEqual(label_key(key)?, label_value(value)?));
+    }
+    if let Some((key, value)) = text.split_once("==").or(text.split_once('=')) {
+        return Some(Expression::Equal(label_key(key)?, label_value(value)?));
+    }
+    if let Some(key) = text.trim().strip_prefix('!') {
+        return Some(Expression::DoesNotExist(label_key(key)?));
+    }
+    Some(Expression::Exists(label_key(text)?))
+}
+
+fn label_key(text: &str) -> Option<String> {
+    label_value(text).filter(|key| !key.is_empty())
+}
+
+fn label_value(text: &str) -> Option<String> {
+    let value = text.trim();
+    let is_valid = value
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    if is_valid {
+        Some(value.to_owned())
+    } else {
+        None
     }
 }

@@ -7,7 +7,8 @@ use capi_topology::{Key, ObjectSet, class_of};
 
 #[derive(clap::Args)]
 pub(crate) struct TrialFlags {
-    /// Kubernetes version of trial Clusters [default: from the class, a given Cluster or the control plane's CRD]
+    /// The Kubernetes version of trial Clusters [default: taken from the class, a given Cluster or the control plane's
+    /// CRD]
     #[arg(long, value_name = "VERSION", value_parser = version)]
     trial_version: Option<String>,
 }

@@ -9,41 +9,33 @@ use std::{
 
 /// A number of bytes, in units as Kubernetes writes them, with or without a `B`.
 pub(crate) fn size(text: &str) -> Result<u64, String> {
-    let (number, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
-    let factor = match unit.trim().to_ascii_lowercase().trim_end_matches('b') {
-        "" => Some(1),
-        "k" => Some(1_000),
-        "m" => Some(1_000_000),
-        "g" => Some(1_000_000_000),
-        "ki" => Some(1 << 10),
-        "mi" => Some(1 << 20),
-        "gi" => Some(1 << 30),
-        _ => None,
+    const HELP: &str = "write a whole number of bytes, or a size such as 64KiB or 128MiB";
+    let unit_start = text
+        .find(|c: char| !c.is_ascii_digit())
+        .unwrap_or(text.len());
+    let (number, unit) = text.split_at(unit_start);
+    let factor: u64 = match unit.trim().to_ascii_lowercase().trim_end_matches('b') {
+        "" => 1,
+        "k" => 1_000,
+        "m" => 1_000_000,
+        "g" => 1_000_000_000,
+        "ki" => 1 << 10,
+        "mi" => 1 << 20,
+        "gi" => 1 << 30,
+        _ => return Err(HELP.to_owned()),
     };
-    let bytes = number
-        .parse::<u64>()
-        .ok()
-        .zip(factor)
-        .and_then(|(number, factor)| number.checked_mul(factor));
-    bytes.ok_or_else(|| {
-        "write a whole number of bytes, or a size such as 64KiB or 128MiB".to_owned()
-    })
+    let number: u64 = number.parse().map_err(|_| HELP)?;
+    number.checked_mul(factor).ok_or_else(|| HELP.to_owned())
 }
 
 /// A duration as Go and Kubernetes write it.
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     // The parser reads an empty text as zero, and keeps a sign.
     let is_unsigned = text.starts_with(|c: char| c.is_ascii_digit() || c == '.');
-    let duration = text
-        .parse::<kube::core::Duration>()
-        .ok()
-        .filter(|_| is_unsigned);
-    duration
-        .map(Duration::from)
-        .ok_or_else(|| "write a duration such as 500ms, 2s or 1m30s".to_owned())
+    match text.parse::<kube::core::Duration>() {
+        Ok(duration) if is_unsigned => Ok(duration.into()),
+        _ => Err("write a duration such as 500ms, 2s or 1m30s".to_owned()),
+    }
 }
 
 /// `HOST:PORT`, or `:PORT` for every IPv4 interface.

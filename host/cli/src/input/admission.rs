@@ -5,7 +5,7 @@ use capi_schema::{Violation, ViolationKind};
 use capi_topology::{Code, Diagnostic, Diagnostics, Key, Severity, json::field_path, misused_keys};
 use serde_json::Value;
 
-use super::{DroppedFields, Loader, Source, Validation, unpacking::repeated_key_warning};
+use super::{DroppedFields, RuleFlags, Source, rules::Validation, unpacking::repeated_key_warning};
 
 pub(super) struct Admitted {
     pub(super) key: Key,
@@ -16,7 +16,12 @@ pub(super) struct Admitted {
     pub(super) dropped_fields: DroppedFields,
 }
 
-impl Loader<'_> {
+pub(super) struct Admission<'a> {
+    pub(super) rules: &'a RuleFlags,
+    pub(super) warns_of_duplicates: bool,
+}
+
+impl Admission<'_> {
     /// The last document counts.
     pub(super) fn admit(&self, key: Key, mut documents: Vec<(Value, Source)>) -> Admitted {
         let (mut object, source) = documents.pop().expect("a key comes from a document");
@@ -30,7 +35,11 @@ impl Loader<'_> {
 
         let mut dropped_fields = DroppedFields::new();
         if key.is("Cluster") || key.is("ClusterClass") {
-            let written = (self.rules.validate == Validation::Warn).then(|| object.clone());
+            // Admission drops unknown fields, and a plan must still notice when they change.
+            let mut written = None;
+            if self.rules.validate == Validation::Warn {
+                written = Some(object.clone());
+            }
             let admitted = capi_kinds::admit(object, self.rules.release());
             object = admitted.object;
             for violation in admitted.violations {

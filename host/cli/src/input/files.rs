@@ -1,37 +1,66 @@
 //! From paths to files and their documents.
 
 use std::{
-    fs,
+    fmt, fs,
     io::{self, Read},
+    ops::Range,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, bail, ensure};
-use capi_topology::{Code, Diagnostic};
+use capi_topology::{Code, Diagnostic, Location};
 use walkdir::WalkDir;
 
-use super::{Place, lines::Lines};
+use super::lines::Lines;
 
 const CHART: &str = "Chart.yaml";
 
 pub(crate) struct File {
     pub(crate) name: String,
     pub(crate) text: String,
-    /// Whether its name leads to it, unlike that of a pipe or of an earlier revision.
+    /// Whether the name is a path that can be opened. That is not so for a pipe or a file of an earlier revision.
     pub(crate) is_on_disk: bool,
     pub(super) is_from_folder: bool,
-    /// Found only if a place in the file is asked for.
+    /// This index is built only if a place in the file is asked for.
     lines: OnceLock<Lines>,
 }
 
+/// A range of bytes in a file, at which a diagnostic points.
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub(crate) file: Arc<File>,
+    pub(crate) bytes: Range<usize>,
+    /// The field that is written there, with its pointer in the API version of the manifest.
+    pub(crate) field: Option<Location>,
+}
+
+impl Place {
+    /// The chart's file from which `helm template` says that this document came.
+    pub(crate) fn helm_source(&self) -> Option<&str> {
+        let source = self.file.lines().helm_source_at(self.bytes.start)?;
+        Some(self.file.text[source].trim())
+    }
+
+    pub(crate) fn line(&self) -> usize {
+        self.file.lines().number_at(self.bytes.start)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.name, self.line())
+    }
+}
+
+/// A file that is to be read.
 pub(crate) struct Found {
     pub(crate) path: PathBuf,
-    /// In place of the path.
+    /// The name to show in place of the path.
     pub(crate) alias: Option<String>,
     /// The file or folder that the user named.
     pub(super) given: PathBuf,
-    /// Whether that may hold no object.
+    /// Whether it is acceptable for `given` to hold no object.
     pub(super) may_be_empty: bool,
     is_from_folder: bool,
 }
@@ -48,32 +77,22 @@ impl From<&Path> for Found {
     }
 }
 
-/// Replaces each folder by the manifests below it, in the order of their names. Hidden ones are left out, and so are
-/// Helm charts, whose folders come second.
+/// Replaces each folder by the manifests below it, in the order of their names. Hidden files and Helm charts are left
+/// out. Returns the manifests and the folders of the charts.
 pub(crate) fn expand(
     paths: &[PathBuf],
     may_be_empty: bool,
 ) -> anyhow::Result<(Vec<Found>, Vec<PathBuf>)> {
-    let (mut files, mut charts) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut charts = Vec::new();
     for path in paths {
         if !path.is_dir() {
             files.push(path.as_path().into());
             continue;
         }
-        let before = (files.len(), charts.len());
-        let is_shown = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let is_charts = name != CHART && is_part_of_chart(&name);
-            entry.depth() == 0
-                || !(name.starts_with('.')
-                    || is_charts && entry.path().with_file_name(CHART).is_file())
-        };
-        for entry in WalkDir::new(path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_shown)
-        {
+        let found_before = files.len() + charts.len();
+        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name();
+        for entry in walk.into_iter().filter_entry(|entry| !is_left_out(entry)) {
             let entry =
                 entry.with_context(|| format!("cannot read the folder {}", path.display()))?;
             if entry.file_name() == CHART {
@@ -88,7 +107,7 @@ pub(crate) fn expand(
                 });
             }
         }
-        let has_any = may_be_empty || (files.len(), charts.len()) != before;
+        let has_any = may_be_empty || files.len() + charts.len() > found_before;
         ensure!(
             has_any,
             "the folder {} holds no .yaml, .yml or .json file",
@@ -98,7 +117,19 @@ pub(crate) fn expand(
     Ok((files, charts))
 }
 
-/// Whether a file or folder of this name is Helm's, where it lies beside a chart's own file.
+fn is_left_out(entry: &walkdir::DirEntry) -> bool {
+    // The user named this folder, so it is read even if it is hidden.
+    if entry.depth() == 0 {
+        return false;
+    }
+    let name = entry.file_name().to_string_lossy();
+    if name.starts_with('.') {
+        return true;
+    }
+    name != CHART && is_part_of_chart(&name) && entry.path().with_file_name(CHART).is_file()
+}
+
+/// Whether a file or folder of this name belongs to Helm if it lies beside a `Chart.yaml`.
 pub(crate) fn is_part_of_chart(name: &str) -> bool {
     [CHART, "templates", "charts", "ci"].contains(&name) || name.starts_with("values")
 }
@@ -124,14 +155,13 @@ impl File {
 
     pub(crate) fn read(found: &Found) -> anyhow::Result<Arc<Self>> {
         let is_stdin = found.path == Path::new("-");
-        let name = Self::name_of(&found.path);
-        let (name, is_on_disk) = (
-            found.alias.clone().unwrap_or(name),
-            found.alias.is_none() && found.path.is_file(),
-        );
-        let (limit, unreadable) = (capi_yaml::MAX_BYTES as u64, || {
-            format!("cannot read {name}")
-        });
+        let name = match &found.alias {
+            Some(alias) => alias.clone(),
+            None => Self::name_of(&found.path),
+        };
+        let is_on_disk = found.alias.is_none() && found.path.is_file();
+        let limit = capi_yaml::MAX_BYTES as u64;
+        let unreadable = || format!("cannot read {name}");
         let too_large = || {
             format!(
                 "{name} is larger than the limit of {} MiB for one file",
@@ -185,14 +215,20 @@ impl File {
     }
 }
 
-/// What a snippet cannot show. The parser notices a bad key only on the line after it.
+/// Names a cause of a syntax error that the user could not see in a snippet.
 fn invisible_cause(text: &str, line: usize) -> Option<String> {
     if text.contains('\r') && !text.contains('\n') {
         return Some(
             "the lines end in CR alone, which kubectl cannot split either; save the file with LF or CRLF".into(),
         );
     }
-    let mut near = (1..).zip(text.lines()).skip(line.saturating_sub(2)).take(2);
-    near.find(|(_, text)| text.contains('\u{a0}'))
-        .map(|(line, _)| format!("line {line} has a no-break space (U+00A0); use a plain one"))
+    // The parser notices a bad key only on the line after it, so look at the line before as well.
+    for (number, text) in (1..).zip(text.lines()).skip(line.saturating_sub(2)).take(2) {
+        if text.contains('\u{a0}') {
+            return Some(format!(
+                "line {number} has a no-break space (U+00A0); use a plain one"
+            ));
+        }
+    }
+    None
 }

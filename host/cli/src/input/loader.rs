@@ -16,7 +16,9 @@ use capi_topology::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{File, Found, Input, RuleFlags, Source, expand, unpacking::Contents};
+use super::{
+    File, Found, Input, RuleFlags, Source, admission::Admission, expand, unpacking::Contents,
+};
 use crate::{parallel, print::Reporter};
 
 pub(crate) struct Loader<'a> {
@@ -73,8 +75,12 @@ impl Loader<'_> {
         let mut input = Input::default();
         let written = self.read(side, files, &mut input, reporter)?;
         input.shadowed = shadowed(&written);
+        let admission = Admission {
+            rules: self.rules,
+            warns_of_duplicates: self.warns_of_duplicates,
+        };
         let admitted = parallel::map_owned(Vec::from_iter(written), |(key, documents)| {
-            self.admit(key, documents)
+            admission.admit(key, documents)
         });
 
         let mut has_problems = false;
@@ -154,7 +160,8 @@ impl Loader<'_> {
             text(&object["kind"]),
             "CustomResourceDefinition" | "Namespace"
         );
-        if let (true, Some(Value::Object(metadata))) = (is_namespaced, object.get_mut("metadata"))
+        if is_namespaced
+            && let Some(Value::Object(metadata)) = object.get_mut("metadata")
             && metadata
                 .get("namespace")
                 .is_none_or(|namespace| namespace.is_null() || namespace == "")

@@ -2,40 +2,13 @@
 
 use std::{
     collections::BTreeMap,
-    fmt,
     ops::Range,
     sync::{Arc, OnceLock},
 };
 
 use capi_topology::{Key, Location, json::below};
 
-use super::File;
-
-#[derive(Clone)]
-pub(crate) struct Place {
-    pub(crate) file: Arc<File>,
-    pub(crate) bytes: Range<usize>,
-    /// With the pointer as it is written.
-    pub(crate) field: Option<Location>,
-}
-
-impl Place {
-    /// The chart's file from which `helm template` says that this document came.
-    pub(crate) fn helm_source(&self) -> Option<&str> {
-        let source = self.file.lines().helm_source_at(self.bytes.start)?;
-        Some(self.file.text[source].trim())
-    }
-
-    pub(crate) fn line(&self) -> usize {
-        self.file.lines().number_at(self.bytes.start)
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file.name, self.line())
-    }
-}
+use super::{File, Place};
 
 struct Document {
     file: Arc<File>,
@@ -51,9 +24,9 @@ pub(crate) struct Source {
     prefix: String,
     key: Option<Key>,
     is_v1beta1: bool,
-    /// Pointers, as written, to what its schema refuses.
+    /// Pointers to the fields that the object's schema refuses, in the API version in which it is written.
     pub(super) flaws: Vec<String>,
-    /// With pointers into the object, until they are reported.
+    /// The keys that the object has twice. They are kept here until they are reported.
     pub(super) repeated_keys: Vec<capi_yaml::RepeatedKey>,
 }
 
@@ -113,11 +86,14 @@ impl Source {
         }
     }
 
+    /// The pointer to a field in the API version of the manifest. A whole object is shown by its name.
     fn as_written(&self, location: &Location) -> String {
-        match (self.is_v1beta1, location.pointer.as_str()) {
-            (_, "") => "/metadata/name".to_owned(),
-            (true, pointer) => capi_kinds::v1beta1_pointer(&location.object.kind, pointer),
-            (false, pointer) => pointer.to_owned(),
+        if location.pointer.is_empty() {
+            "/metadata/name".to_owned()
+        } else if self.is_v1beta1 {
+            capi_kinds::v1beta1_pointer(&location.object.kind, &location.pointer)
+        } else {
+            location.pointer.clone()
         }
     }
 }
@@ -145,15 +121,15 @@ impl Sources {
 
     /// Whether a problem here would only follow from a breach of the schema.
     pub(crate) fn has_flaw_at(&self, location: &Location) -> bool {
-        self.0
-            .get(&location.object)
-            .filter(|source| !source.flaws.is_empty())
-            .is_some_and(|source| {
-                let pointer = source.as_written(location);
-                source
-                    .flaws
-                    .iter()
-                    .any(|flaw| below(flaw, &pointer).or(below(&pointer, flaw)).is_some())
-            })
+        let Some(source) = self.0.get(&location.object) else {
+            return false;
+        };
+        if source.flaws.is_empty() {
+            return false;
+        }
+        let pointer = source.as_written(location);
+        let overlaps =
+            |flaw: &String| below(flaw, &pointer).is_some() || below(&pointer, flaw).is_some();
+        source.flaws.iter().any(overlaps)
     }
 }

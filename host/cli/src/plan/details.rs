@@ -1,14 +1,11 @@
 //! What only JSON tells of each Cluster, in a form that is small enough to keep for a whole fleet.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashSet, sync::Arc};
 
-use capi_topology::{Change, ObjectChange, class_of, json::field_path};
+use capi_topology::{Change, Group, ObjectChange, class_of, json::field_path};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::report::may_be_immutable;
 use crate::print::name;
 
 /// Keeps each value of a changed field once, however many Clusters have it.
@@ -17,7 +14,7 @@ pub(crate) struct SharedValues(Mutex<HashSet<Arc<Value>>>);
 
 impl SharedValues {
     fn share(&self, value: &Value) -> Arc<Value> {
-        let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut values = self.0.lock();
         if let Some(known) = values.get(value) {
             return known.clone();
         }
@@ -125,4 +122,11 @@ impl ChangeDetails {
         change["fields"] = fields.into();
         change
     }
+}
+
+/// Providers often make the fields of an infrastructure cluster immutable, and then refuse such a change.
+pub(super) fn may_be_immutable(change: &ObjectChange) -> bool {
+    change.slot.group == Group::Infrastructure
+        && change.change == Change::Update
+        && change.difference.changes_spec()
 }

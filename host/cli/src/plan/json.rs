@@ -1,13 +1,15 @@
 //! A plan for programs. docs/plan.schema.json describes it.
 
 use capi_fleet::{Entry, Outcome, TrialCoverage};
-use capi_topology::{Controller, Count, Diagnostics, Group, Key, Resize, json::items};
+use capi_topology::{
+    Controller, Count, Diagnostics, Group, Key, Outdated, Resize, Rollout, json::items,
+};
 use serde_json::{Value, json};
 
 use super::{Report, details::Details, report::errors};
 use crate::print::{self, Reporter, name};
 
-/// It changes only if a field goes or changes its meaning.
+/// The version changes only if a field is removed or changes its meaning.
 const VERSION: u32 = 1;
 
 /// The Clusters are printed one by one, as each may repeat a large field.
@@ -27,12 +29,13 @@ fn overview(report: &Report, reporter: &Reporter) -> Value {
     let warnings = items(&diagnostics)
         .iter()
         .filter(|diagnostic| diagnostic["severity"] == "warning");
-    let gates = report.gates.iter();
-    let notes = report
-        .gates
-        .iter()
-        .map(|gate| &gate.sentence)
-        .chain(&report.notes);
+    let mut gates = Vec::new();
+    let mut notes = Vec::new();
+    for gate in &report.gates {
+        gates.push(json!({"flag": gate.flag, "reason": gate.sentence}));
+        notes.push(&gate.sentence);
+    }
+    notes.extend(&report.notes);
     let mut plan = json!({
         "version": VERSION,
         "summary": report.outcomes.summary(),
@@ -40,8 +43,8 @@ fn overview(report: &Report, reporter: &Reporter) -> Value {
         "clusterAPI": report.release.to_string(),
         "warnings": warnings.map(|warning| &warning["message"]).collect::<Vec<_>>(),
         "diagnostics": diagnostics,
-        "gates": gates.map(|gate| json!({"flag": gate.flag, "reason": gate.sentence})).collect::<Value>(),
-        "notes": notes.collect::<Vec<_>>(),
+        "gates": gates,
+        "notes": notes,
         "stages": report.stages,
         "groups": groups,
         "documents": report.ledger.entries.iter().map(document).collect::<Value>(),
@@ -73,13 +76,16 @@ fn document(entry: &Entry) -> Value {
 }
 
 fn trials(coverage: &TrialCoverage, reporter: &Reporter) -> Value {
-    let reasons = coverage.left_out.iter();
+    let mut reasons = Vec::new();
+    for (reason, clusters) in &coverage.left_out {
+        reasons.push(json!({"reason": reporter.masked(reason), "clusters": clusters}));
+    }
     json!({
         "class": name(&coverage.class),
         "rebasedTo": coverage.rebased_to.as_ref().map(name),
         "compared": coverage.compared,
         "leftOut": coverage.total_left_out(),
-        "reasons": reasons.map(|(why, count)| json!({"reason": reporter.masked(why), "clusters": count})).collect::<Value>(),
+        "reasons": reasons,
         "unsetVariables": coverage.unsampled,
     })
 }
@@ -103,42 +109,15 @@ fn cluster(
 }
 
 fn verdict(outcome: &Outcome) -> Value {
-    let (forecast, machines) = (&outcome.forecast, &outcome.forecast.machines);
-    let counted = |group: &Group, count: Count, mut entry: Value| {
-        entry["group"] = group.to_string().into();
-        (entry["machines"], entry["machinesAtLeast"]) = (count.most.into(), count.least.into());
-        entry
-    };
-    let rollouts = machines.rollouts.iter().map(|rollout| {
-        let details = json!({
-            "certain": rollout.is_certain(),
-            "doubt": rollout.doubt,
-            "notBefore": rollout.not_before.map(|time| time.to_string()),
-            "reasons": rollout.reasons,
-            "rounds": rollout.rounds,
-            "spareMachines": rollout.spare,
-            "step": rollout.wave,
-            "times": rollout.times,
-        });
-        counted(&rollout.group, rollout.machines, details)
-    });
-    let outdated = machines.outdated.iter();
-    let outdated = outdated.map(|it| {
-        counted(
-            &it.group,
-            it.machines,
-            json!({"reasons": it.reasons, "until": it.until}),
-        )
-    });
-    let resize = |it: &Resize| counted(&it.group, it.machines, json!({"whole": it.is_whole}));
-    let waiting = forecast
-        .blocked
-        .iter()
-        .map(|(group, wait)| json!({"group": group.to_string(), "reason": wait.to_string()}));
-    let endpoint = forecast
-        .endpoint
-        .as_ref()
-        .map(|e| json!({"host": e.host, "port": e.port, "source": e.source.to_string()}));
+    let forecast = &outcome.forecast;
+    let machines = &forecast.machines;
+    let mut waiting = Vec::new();
+    for (group, wait) in &forecast.blocked {
+        waiting.push(json!({"group": group.to_string(), "reason": wait.to_string()}));
+    }
+    let endpoint = forecast.endpoint.as_ref().map(|endpoint| {
+    json!({"host": endpoint.host, "port": endpoint.port, "source": endpoint.source.to_string()})
+});
     json!({
         "affected": outcome.changes(),
         "deleted": outcome.is_deleted,
@@ -148,10 +127,41 @@ fn verdict(outcome: &Outcome) -> Value {
         "upgrade": outcome.upgrade.as_ref().map(|(from, to)| json!({"from": from, "to": to})),
         "machines": machines.total,
         "endpoint": endpoint,
-        "rollouts": rollouts.collect::<Value>(),
-        "outdated": outdated.collect::<Value>(),
+        "rollouts": machines.rollouts.iter().map(rollout).collect::<Value>(),
+        "outdated": machines.outdated.iter().map(outdated).collect::<Value>(),
         "additions": machines.additions.iter().map(resize).collect::<Value>(),
         "removals": machines.removals.iter().map(resize).collect::<Value>(),
-        "waiting": waiting.collect::<Value>(),
+        "waiting": waiting,
     })
+}
+
+fn rollout(rollout: &Rollout) -> Value {
+    let entry = json!({
+        "certain": rollout.is_certain(),
+        "doubt": rollout.doubt,
+        "notBefore": rollout.not_before.map(|time| time.to_string()),
+        "reasons": rollout.reasons,
+        "rounds": rollout.rounds,
+        "spareMachines": rollout.spare,
+        "step": rollout.wave,
+        "times": rollout.times,
+    });
+    with_machines(entry, &rollout.group, rollout.machines)
+}
+
+fn outdated(outdated: &Outdated) -> Value {
+    let entry = json!({"reasons": outdated.reasons, "until": outdated.until});
+    with_machines(entry, &outdated.group, outdated.machines)
+}
+
+fn resize(resize: &Resize) -> Value {
+    let entry = json!({"whole": resize.is_whole});
+    with_machines(entry, &resize.group, resize.machines)
+}
+
+fn with_machines(mut entry: Value, group: &Group, machines: Count) -> Value {
+    entry["group"] = group.to_string().into();
+    entry["machines"] = machines.most.into();
+    entry["machinesAtLeast"] = machines.least.into();
+    entry
 }

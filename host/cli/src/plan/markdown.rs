@@ -2,12 +2,16 @@
 
 use capi_topology::Severity;
 
-use super::{Report, documents::Document, report::Section};
+use super::{
+    Report,
+    documents::Document,
+    report::{ObjectDiff, Section},
+};
 use crate::print::{Entry, Reporter, count, name, plain};
 
-/// GitHub refuses a comment above 65,536 characters. The rest is for what is said of the parts left out.
+/// GitHub refuses a comment above 65,536 characters. The margin is for the lines that say what was left out.
 const MOST_BYTES: usize = 64_000;
-/// So that neither errors, warnings nor remarks crowd out the changes.
+/// Errors, warnings and remarks each get this much, so that they cannot crowd out the changes.
 const BYTES_FOR_PROBLEMS: usize = 12_000;
 const BYTES_FOR_DOCUMENTS: usize = 8_000;
 const BYTES_FOR_ONE_TEXT: usize = 1_000;
@@ -19,63 +23,66 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
     for gate in &report.gates {
         page += &format!("\n**{}**\n", escape(&gate.sentence));
     }
-    let remarks = report.remarks(reporter);
-    let mut remarks: Vec<String> = remarks
-        .iter()
-        .map(|remark| format!("\n{}\n", escape(remark)))
-        .collect();
-    let remarks_left_out = keep_within(&mut remarks, &mut { BYTES_FOR_PROBLEMS });
-    page += &remarks.concat();
-    page += &leaving_out(remarks_left_out, "remark");
+    page += &remarks(report, reporter);
+    page += &problems(reporter, Severity::Error, "Errors", "error");
+    page += &problems(reporter, Severity::Warning, "Warnings", "warning");
 
-    for (severity, title, noun) in [
-        (Severity::Error, "Errors", "error"),
-        (Severity::Warning, "Warnings", "warning"),
-    ] {
-        let mut lines: Vec<String> = reporter
-            .all(severity)
-            .map(|entry| problem(entry, reporter))
-            .collect();
-        let left_out = keep_within(&mut lines, &mut { BYTES_FOR_PROBLEMS });
-        page.extend((!lines.is_empty()).then(|| {
-            format!(
-                "\n### {title}\n\n{}{}",
-                lines.concat(),
-                leaving_out(left_out, noun)
-            )
-        }));
-    }
-
-    let sections: Vec<Section> = report.sections(reporter).collect();
+    // The documents come last, but the changes get only the room that they leave.
     let documents = documents(report, reporter);
-    let mut room = MOST_BYTES.saturating_sub(page.len() + documents.len());
+    let room = MOST_BYTES.saturating_sub(page.len() + documents.len());
+    let sections: Vec<Section> = report.sections(reporter).collect();
+    page + &changes(&sections, room) + &documents
+}
+
+fn remarks(report: &Report, reporter: &Reporter) -> String {
+    let mut paragraphs = Vec::new();
+    for remark in report.remarks(reporter) {
+        paragraphs.push(format!("\n{}\n", escape(&remark)));
+    }
+    let mut room = BYTES_FOR_PROBLEMS;
+    let left_out = keep_within(&mut paragraphs, &mut room);
+    paragraphs.concat() + &leaving_out(left_out, "remark")
+}
+
+fn problems(reporter: &Reporter, severity: Severity, title: &str, noun: &str) -> String {
+    let mut lines: Vec<String> = reporter
+        .all(severity)
+        .map(|entry| problem(entry, reporter))
+        .collect();
+    let mut room = BYTES_FOR_PROBLEMS;
+    let left_out = keep_within(&mut lines, &mut room);
+    if lines.is_empty() {
+        return String::new();
+    }
+    format!("\n### {title}\n\n{}", lines.concat()) + &leaving_out(left_out, noun)
+}
+
+/// The summaries of all sections get their room first, and the diffs share what is left.
+fn changes(sections: &[Section], mut room: usize) -> String {
     let mut summaries: Vec<String> = sections.iter().map(summary).collect();
     keep_within(&mut summaries, &mut room);
+
+    let mut text = String::new();
     let mut diffs_left_out = 0;
-    for (summary, section) in summaries.iter().zip(&sections) {
+    for (summary, section) in summaries.iter().zip(sections) {
         let mut diffs: Vec<String> = section.objects.iter().map(diff).collect();
-        let [start, end] = [
-            &format!(
-                "\n<details><summary>{}</summary>\n",
-                count(diffs.len(), "object")
-            ),
-            "\n</details>\n",
-        ];
-        let mut inside = room.saturating_sub(start.len() + end.len());
-        diffs_left_out += keep_within(&mut diffs, &mut inside);
-        page += summary;
+        let objects = count(diffs.len(), "object");
+        let start = format!("\n<details><summary>{objects}</summary>\n");
+        let end = "\n</details>\n";
+        let mut room_inside = room.saturating_sub(start.len() + end.len());
+        diffs_left_out += keep_within(&mut diffs, &mut room_inside);
+        text += summary;
         if !diffs.is_empty() {
-            page += &[start, &diffs.concat(), end].concat();
-            room = inside;
+            text += &format!("{start}{}{end}", diffs.concat());
+            room = room_inside;
         }
     }
-    let clusters_left_out = sections[summaries.len()..]
-        .iter()
-        .map(|section| section.clusters.len())
-        .sum();
-    page + &leaving_out(diffs_left_out, "diff")
-        + &leaving_out(clusters_left_out, "Cluster")
-        + &documents
+
+    let mut clusters_left_out = 0;
+    for section in &sections[summaries.len()..] {
+        clusters_left_out += section.clusters.len();
+    }
+    text + &leaving_out(diffs_left_out, "diff") + &leaving_out(clusters_left_out, "Cluster")
 }
 
 fn documents(report: &Report, reporter: &Reporter) -> String {
@@ -104,57 +111,46 @@ fn document(document: &Document) -> String {
 
 /// Keeps the first parts that fit, takes their size from `room`, and counts the others.
 fn keep_within(parts: &mut Vec<String>, room: &mut usize) -> usize {
-    let fitting = parts
-        .iter()
-        .take_while(|part| {
-            room.checked_sub(part.len())
-                .map(|left| *room = left)
-                .is_some()
-        })
-        .count();
-    parts.split_off(fitting).len()
+    let mut fitting = 0;
+    for part in parts.iter() {
+        if part.len() > *room {
+            break;
+        }
+        *room -= part.len();
+        fitting += 1;
+    }
+    let left_out = parts.len() - fitting;
+    parts.truncate(fitting);
+    left_out
 }
 
 fn leaving_out(number: usize, noun: &str) -> String {
-    let line = || {
-        format!(
-            "\n*Left out to fit a comment: {}. The text format has everything.*\n",
-            count(number, noun)
-        )
-    };
-    if number == 0 { String::new() } else { line() }
+    if number == 0 {
+        return String::new();
+    }
+    let left_out = count(number, noun);
+    format!("\n*Left out to fit a comment: {left_out}. The text format has everything.*\n")
 }
 
-fn problem(
-    Entry {
-        diagnostic,
-        place,
-        clusters,
-    }: &Entry,
-    reporter: &Reporter,
-) -> String {
-    let place = place.as_ref().map(|place| {
-        place
-            .helm_source()
-            .map_or_else(|| place.to_string(), str::to_owned)
-    });
-    let clusters = (!clusters.is_empty())
-        .then(|| format!("for {}", names(&Vec::from_iter(clusters.iter().map(name)))));
-    let context: Vec<String> = place
-        .iter()
-        .map(|place| escape(place))
-        .chain(clusters)
-        .collect();
-    let context = if context.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", context.join(", "))
-    };
-    format!(
-        "- `{}` {}{context}\n",
-        diagnostic.code,
-        escape(&reporter.masked(&diagnostic.message))
-    )
+fn problem(entry: &Entry, reporter: &Reporter) -> String {
+    let mut context = Vec::new();
+    if let Some(place) = &entry.place {
+        match place.helm_source() {
+            Some(template) => context.push(escape(template)),
+            None => context.push(escape(&place.to_string())),
+        }
+    }
+    if !entry.clusters.is_empty() {
+        let clusters: Vec<String> = entry.clusters.iter().map(name).collect();
+        context.push(format!("for {}", names(&clusters)));
+    }
+
+    let message = escape(&reporter.masked(&entry.diagnostic.message));
+    let mut line = format!("- `{}` {message}", entry.diagnostic.code);
+    if !context.is_empty() {
+        line += &format!(" ({})", context.join(", "));
+    }
+    line + "\n"
 }
 
 fn names(clusters: &[String]) -> String {
@@ -163,13 +159,11 @@ fn names(clusters: &[String]) -> String {
         .take(NAMES_SHOWN)
         .map(|name| escape(name))
         .collect();
-    let more = clusters.len() - shown.len();
-    shown.join(", ")
-        + &if more > 0 {
-            format!(" and {more} more")
-        } else {
-            String::new()
-        }
+    let mut text = shown.join(", ");
+    if clusters.len() > shown.len() {
+        text += &format!(" and {} more", clusters.len() - shown.len());
+    }
+    text
 }
 
 fn summary(section: &Section) -> String {
@@ -183,30 +177,26 @@ fn summary(section: &Section) -> String {
             )
         }
     };
-    for (note, needs_care) in section.notes.iter().take(NOTES_SHOWN) {
-        let emphasis = if *needs_care { "**" } else { "" };
-        text += &format!("- {emphasis}{}{emphasis}\n", escape(note));
+    for note in section.notes.iter().take(NOTES_SHOWN) {
+        let emphasis = if note.needs_care { "**" } else { "" };
+        text += &format!("- {emphasis}{}{emphasis}\n", escape(&note.text));
     }
     text + &leaving_out(section.notes.len().saturating_sub(NOTES_SHOWN), "line")
 }
 
-fn diff((heading, lines): &(String, Vec<String>)) -> String {
-    let body = if lines.is_empty() {
-        String::new()
-    } else {
-        fenced(&plain(&lines.join("\n")))
-    };
-    format!("\n#### {}\n{body}", escape(heading))
+fn diff(object: &ObjectDiff) -> String {
+    let mut text = format!("\n#### {}\n", escape(&object.heading));
+    if !object.lines.is_empty() {
+        text += &fenced(&plain(&object.lines.join("\n")));
+    }
+    text
 }
 
 /// Leaves no markup, HTML, link or mention, and stays on one line.
 fn escape(text: &str) -> String {
     let mut escaped = String::new();
     let kept = &text[..text.floor_char_boundary(BYTES_FOR_ONE_TEXT)];
-    for character in plain(kept)
-        .chars()
-        .chain((kept.len() < text.len()).then_some('…'))
-    {
+    for character in plain(kept).chars() {
         match character {
             '\n' => escaped.push(' '),
             '<' => escaped += "&lt;",
@@ -219,6 +209,9 @@ fn escape(text: &str) -> String {
             }
             _ => escaped.push(character),
         }
+    }
+    if kept.len() < text.len() {
+        escaped.push('…');
     }
     escaped
 }

@@ -4,25 +4,28 @@ use std::collections::BTreeMap;
 
 use capi_fleet::{Ledger, Outcome, Outcomes, Repair, TrialCoverage};
 use capi_topology::{
-    Change, Controller, Diagnostics, Group, ObjectChange, Outdated, Release, Resize, Rollout,
-    Severity, some_of,
+    Change, Controller, Diagnostics, Group, ObjectChange, Release, Resize, Rollout, Severity,
+    some_of,
 };
 
-use super::{details::Details, diffs::Differ};
-use crate::print::{Reporter, count, name};
+use super::{
+    details::{Details, may_be_immutable},
+    diffs::Differ,
+};
+use crate::print::{Reporter, count, endpoint, name};
 
 pub(crate) struct Report {
     pub(crate) controller: Controller,
     pub(crate) release: Release,
     pub(crate) outcomes: Outcomes,
-    /// For each of the outcomes, what only JSON tells. Empty for the other formats.
+    /// For each outcome, the details that only JSON prints. This is empty for the other formats.
     pub(crate) details: Vec<Details>,
     pub(crate) ledger: Ledger,
     pub(crate) trials: Vec<TrialCoverage>,
     pub(crate) gates: Vec<TrippedGate>,
-    /// Why the plan is not the whole truth, if it is not.
+    /// The reasons why the plan is incomplete, if it is.
     pub(crate) omissions: Vec<String>,
-    /// How many the old side has too.
+    /// How many warnings are not shown, because the old side has them too.
     pub(crate) old_warnings: usize,
     /// Sentences about the change as a whole.
     pub(crate) notes: Vec<String>,
@@ -32,17 +35,43 @@ pub(crate) struct Report {
 /// A flag that makes the plan exit with 3.
 pub(crate) struct TrippedGate {
     pub(crate) flag: &'static str,
-    /// It names the flag, and what met it.
+    /// A sentence that names the flag and what met it.
     pub(crate) sentence: String,
 }
 
-/// Clusters that undergo the same change, told for the first of them.
+/// Clusters that undergo the same change. The notes and diffs are those of the first.
 pub(super) struct Section {
     pub(super) clusters: Vec<String>,
-    /// Each with whether it is a cause for care.
-    pub(super) notes: Vec<(String, bool)>,
-    /// Each object's heading and diff.
-    pub(super) objects: Vec<(String, Vec<String>)>,
+    pub(super) notes: Vec<Note>,
+    pub(super) objects: Vec<ObjectDiff>,
+}
+
+/// One line about what happens to a Cluster.
+pub(super) struct Note {
+    pub(super) text: String,
+    /// Whether the line is highlighted, because a reviewer must not miss it.
+    pub(super) needs_care: bool,
+}
+
+pub(super) struct ObjectDiff {
+    pub(super) heading: String,
+    pub(super) lines: Vec<String>,
+}
+
+impl Note {
+    fn plain(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            needs_care: false,
+        }
+    }
+
+    fn highlighted(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            needs_care: true,
+        }
+    }
 }
 
 impl Report {
@@ -50,12 +79,9 @@ impl Report {
     pub(super) fn failures(&self, reporter: &Reporter) -> BTreeMap<Vec<String>, Vec<String>> {
         let mut failures = BTreeMap::<_, Vec<_>>::new();
         for (key, diagnostics) in self.outcomes.failed() {
+            let messages = errors(diagnostics).map(|error| reporter.masked(error));
             failures
-                .entry(
-                    errors(diagnostics)
-                        .map(|error| reporter.masked(error))
-                        .collect(),
-                )
+                .entry(messages.collect())
                 .or_default()
                 .push(name(key));
         }
@@ -103,7 +129,13 @@ impl Report {
             let outcome = group[0].1;
             let changes = &outcome.forecast.changes;
             let diffs = Differ::new(reporter).of_changes(changes);
-            let mut objects: Vec<_> = changes.iter().map(heading).zip(diffs).collect();
+            let mut objects = Vec::new();
+            for (change, lines) in changes.iter().zip(diffs) {
+                objects.push(ObjectDiff {
+                    heading: heading(change),
+                    lines,
+                });
+            }
             // The Cluster's own fields come last in a forecast, but explain the rest.
             if changes
                 .last()
@@ -155,143 +187,101 @@ pub(super) fn errors(diagnostics: &Diagnostics) -> impl Iterator<Item = &str> {
         .map(|error| error.message.as_str())
 }
 
-pub(super) fn may_be_immutable(change: &ObjectChange) -> bool {
-    change.slot.group == Group::Infrastructure
-        && change.change == Change::Update
-        && change.difference.changes_spec()
-}
-
-fn notes(outcome: &Outcome) -> Vec<(String, bool)> {
+fn notes(outcome: &Outcome) -> Vec<Note> {
     let forecast = &outcome.forecast;
     if outcome.is_deleted {
-        return vec![(
-            format!(
-                "THE CLUSTER IS DELETED, and {} with it",
-                count(forecast.machines.total, "machine")
-            ),
-            true,
-        )];
+        let machines = count(forecast.machines.total, "machine");
+        return vec![Note::highlighted(format!(
+            "THE CLUSTER IS DELETED, and {machines} with it"
+        ))];
     }
+
     let mut notes = Vec::new();
-    notes.extend(outcome.is_paused.then(|| {
-        (
-            "paused: nothing happens until it is unpaused".to_owned(),
-            true,
-        )
-    }));
-    notes.extend(
-        outcome
-            .upgrade
-            .iter()
-            .map(|(from, to)| (format!("upgrade from {from} to {to}"), false)),
-    );
-    let machines = &forecast.machines;
-    notes.extend(
-        machines
-            .removals
-            .iter()
-            .map(|removal| (removal_note(removal), true)),
-    );
-    let is_staged = machines.rollouts.iter().any(|rollout| rollout.wave > 1);
-    notes.extend(
-        machines
-            .rollouts
-            .iter()
-            .map(|rollout| (rollout_note(rollout, is_staged), true)),
-    );
-    notes.extend(machines.outdated.iter().map(
-        |Outdated {
-             group,
-             machines,
-             reasons,
-             until,
-         }| {
-            (
-                format!(
-                    "{group} keeps {machines} outdated ({}) until {until}",
-                    reasons.join(", ")
-                ),
-                true,
-            )
-        },
-    ));
-    notes.extend(
-        machines
-            .additions
-            .iter()
-            .map(|added| (format!("{} gains {}", added.group, added.machines), false)),
-    );
-    if outcome.repair == Some(Repair::StrayVariables) {
-        let note = "the old side does not render; edits that were merged with its mistake take effect too, and are not shown";
-        notes.push((note.to_owned(), true));
-    } else if !outcome.rolls() && forecast.blocked.is_empty() {
-        notes.push(("no rollout".to_owned(), false));
-    }
-    notes.extend(forecast.blocked.iter().map(|(group, wait)| {
-        (
-            format!("{group} waits, and so do its other changes: {wait}"),
-            true,
-        )
-    }));
-    if forecast.changes.iter().any(may_be_immutable) {
-        notes.push((
-            "the infrastructure cluster changes; providers often make its fields immutable, and may refuse".to_owned(),
-            true,
+    if outcome.is_paused {
+        notes.push(Note::highlighted(
+            "paused: nothing happens until it is unpaused",
         ));
     }
-    notes.push((
-        format!(
-            "endpoint: {}",
-            crate::print::endpoint(forecast.endpoint.as_ref())
-        ),
-        false,
-    ));
+    if let Some((from, to)) = &outcome.upgrade {
+        notes.push(Note::plain(format!("upgrade from {from} to {to}")));
+    }
+    notes.extend(machine_notes(outcome));
+    if outcome.repair == Some(Repair::StrayVariables) {
+        notes.push(Note::highlighted("the old side does not render; edits that were merged with its mistake take effect too, and are not shown"));
+    } else if !outcome.rolls() && forecast.blocked.is_empty() {
+        notes.push(Note::plain("no rollout"));
+    }
+    for (group, wait) in &forecast.blocked {
+        notes.push(Note::highlighted(format!(
+            "{group} waits, and so do its other changes: {wait}"
+        )));
+    }
+    if forecast.changes.iter().any(may_be_immutable) {
+        notes.push(Note::highlighted("the infrastructure cluster changes; providers often make its fields immutable, and may refuse"));
+    }
+    let endpoint = endpoint(forecast.endpoint.as_ref());
+    notes.push(Note::plain(format!("endpoint: {endpoint}")));
     notes
 }
 
-fn removal_note(
-    Resize {
-        group,
-        machines,
-        is_whole,
-    }: &Resize,
-) -> String {
-    match (group, is_whole) {
-        (Group::ControlPlane, _) => {
-            format!(
-                "CONTROL PLANE SHRINKS: the control plane loses {machines}, and their etcd members"
-            )
-        }
-        (_, true) => format!("{group} is deleted, and {machines} with it, all at once"),
-        (_, false) => format!("{group} loses {machines}"),
+fn machine_notes(outcome: &Outcome) -> Vec<Note> {
+    let machines = &outcome.forecast.machines;
+    let mut notes = Vec::new();
+    for removal in &machines.removals {
+        notes.push(Note::highlighted(removal_note(removal)));
+    }
+    let has_steps = machines.rollouts.iter().any(|rollout| rollout.wave > 1);
+    for rollout in &machines.rollouts {
+        notes.push(Note::highlighted(rollout_note(rollout, has_steps)));
+    }
+    for outdated in &machines.outdated {
+        let reasons = outdated.reasons.join(", ");
+        notes.push(Note::highlighted(format!(
+            "{} keeps {} outdated ({reasons}) until {}",
+            outdated.group, outdated.machines, outdated.until
+        )));
+    }
+    for addition in &machines.additions {
+        notes.push(Note::plain(format!(
+            "{} gains {}",
+            addition.group, addition.machines
+        )));
+    }
+    notes
+}
+
+fn removal_note(removal: &Resize) -> String {
+    let group = &removal.group;
+    let machines = removal.machines;
+    if *group == Group::ControlPlane {
+        format!("CONTROL PLANE SHRINKS: the control plane loses {machines}, and their etcd members")
+    } else if removal.is_whole {
+        format!("{group} is deleted, and {machines} with it, all at once")
+    } else {
+        format!("{group} loses {machines}")
     }
 }
 
-fn rollout_note(rollout: &Rollout, is_staged: bool) -> String {
-    let Rollout {
-        group,
-        machines,
-        doubt,
-        reasons,
-        times,
-        spare,
-        wave,
-        not_before,
-        ..
-    } = rollout;
-    let mut note = if is_staged && not_before.is_none() {
-        format!("step {wave}: {group}")
-    } else {
-        group.to_string()
-    };
-    note += &match doubt.filter(|_| !rollout.is_certain()) {
-        Some(doubt) => format!(" may roll, {doubt}"),
-        None => " rolls".to_owned(),
-    };
-    note.extend(not_before.map(|time| format!(" at {time}")));
-    note += &format!(": {machines} ({})", reasons.join(", "));
-    note.extend((*times > 1).then(|| format!(", started {times} times")));
-    note.extend((*spare > 0).then(|| format!(", with up to {}", count(spare, "spare machine"))));
+fn rollout_note(rollout: &Rollout, has_steps: bool) -> String {
+    let mut note = String::new();
+    if has_steps && rollout.not_before.is_none() {
+        note += &format!("step {}: ", rollout.wave);
+    }
+    note += &rollout.group.to_string();
+    match rollout.doubt {
+        Some(doubt) if !rollout.is_certain() => note += &format!(" may roll, {doubt}"),
+        _ => note += " rolls",
+    }
+    if let Some(time) = rollout.not_before {
+        note += &format!(" at {time}");
+    }
+    note += &format!(": {} ({})", rollout.machines, rollout.reasons.join(", "));
+    if rollout.times > 1 {
+        note += &format!(", started {} times", rollout.times);
+    }
+    if rollout.spare > 0 {
+        note += &format!(", with up to {}", count(rollout.spare, "spare machine"));
+    }
     note
 }
 

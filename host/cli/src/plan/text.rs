@@ -2,7 +2,7 @@
 
 use capi_topology::TOLD_IN_ALL;
 
-use super::Report;
+use super::{Report, report::Section};
 use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, count, diff, paint, plain};
 
 pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
@@ -11,62 +11,18 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
         paint(BOLD, report.headline(reporter)),
         paint(DIM, report.premise())
     );
-    text.extend(
-        report
-            .omissions
-            .iter()
-            .map(|omission| format!("{}\n", paint(YELLOW, omission))),
-    );
+    for omission in &report.omissions {
+        text += &format!("{}\n", paint(YELLOW, omission));
+    }
     for gate in &report.gates {
         text += &format!("{}\n", paint(RED, &gate.sentence));
     }
     for remark in report.remarks(reporter) {
         text += &format!("{}\n", plain(&remark));
     }
-    let failures = report.failures(reporter);
-    for (errors, clusters) in failures.iter().take(TOLD_IN_ALL) {
-        text += &format!(
-            "\n{}\n",
-            paint(
-                RED,
-                format!("Cluster {} could not be planned", clusters.join(", "))
-            )
-        );
-        text.extend(errors.iter().map(|error| format!("  {}\n", plain(error))));
-    }
-    let left_out: usize = failures.values().skip(TOLD_IN_ALL).map(Vec::len).sum();
-    if left_out > 0 {
-        let more = format!("{} could not be planned", count(left_out, "more Cluster"));
-        text += &format!("\n{}\n", paint(RED, more));
-    }
+    text += &failures(report, reporter);
     for section in report.sections(reporter) {
-        text += &match section.clusters.as_slice() {
-            [only] => format!("\n{}\n", paint(BOLD, format!("Cluster {only}"))),
-            all => format!(
-                "\n{}\n  {}\n",
-                paint(
-                    BOLD,
-                    format!(
-                        "{} Clusters with the same change, shown for the first",
-                        all.len()
-                    )
-                ),
-                plain(&all.join(", "))
-            ),
-        };
-        for (note, needs_care) in &section.notes {
-            text += &format!(
-                "  {}\n",
-                paint(if *needs_care { YELLOW } else { DIM }, note)
-            );
-        }
-        for (heading, lines) in &section.objects {
-            text += &format!(
-                "\n  {}\n{}",
-                paint(BOLD, heading),
-                diff::coloured(lines, "    ")
-            );
-        }
+        text += &section_text(&section);
     }
     for list in report.document_lists(reporter) {
         text += &format!("\n{}\n", paint(BOLD, list.title));
@@ -77,6 +33,46 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
             }
             text += &diff::coloured(&document.diff, "    ");
         }
+    }
+    text
+}
+
+fn failures(report: &Report, reporter: &Reporter) -> String {
+    let mut text = String::new();
+    let failures = report.failures(reporter);
+    for (errors, clusters) in failures.iter().take(TOLD_IN_ALL) {
+        let title = format!("Cluster {} could not be planned", clusters.join(", "));
+        text += &format!("\n{}\n", paint(RED, title));
+        for error in errors {
+            text += &format!("  {}\n", plain(error));
+        }
+    }
+    let left_out: usize = failures.values().skip(TOLD_IN_ALL).map(Vec::len).sum();
+    if left_out > 0 {
+        let more = format!("{} could not be planned", count(left_out, "more Cluster"));
+        text += &format!("\n{}\n", paint(RED, more));
+    }
+    text
+}
+
+fn section_text(section: &Section) -> String {
+    let mut text = match section.clusters.as_slice() {
+        [only] => format!("\n{}\n", paint(BOLD, format!("Cluster {only}"))),
+        all => {
+            let title = format!(
+                "{} Clusters with the same change, shown for the first",
+                all.len()
+            );
+            format!("\n{}\n  {}\n", paint(BOLD, title), plain(&all.join(", ")))
+        }
+    };
+    for note in &section.notes {
+        let style = if note.needs_care { YELLOW } else { DIM };
+        text += &format!("  {}\n", paint(style, &note.text));
+    }
+    for object in &section.objects {
+        text += &format!("\n  {}\n", paint(BOLD, &object.heading));
+        text += &diff::coloured(&object.lines, "    ");
     }
     text
 }

@@ -16,18 +16,20 @@ pub(crate) fn lines(before: &Value, after: &Value) -> Vec<String> {
             capi_yaml::to_string(value)
         }
     };
-    let (before, after) = (yaml(before), yaml(after));
+    let before = yaml(before);
+    let after = yaml(after);
     let diff = TextDiff::from_lines(&before, &after);
-    let (old_lines, new_lines): (Vec<&str>, Vec<&str>) =
-        (before.lines().collect(), after.lines().collect());
+    let old_lines: Vec<&str> = before.lines().collect();
+    let new_lines: Vec<&str> = after.lines().collect();
     let mut lines = Vec::new();
     for hunk in diff.grouped_ops(CONTEXT_LINES) {
         if let [context, change, ..] = hunk.as_slice()
             && context.old_range().start > 0
         {
-            let parents = match change.new_range().is_empty() {
-                true => parents(&old_lines, change.old_range().start),
-                false => parents(&new_lines, change.new_range().start),
+            let parents = if change.new_range().is_empty() {
+                parents(&old_lines, change.old_range().start)
+            } else {
+                parents(&new_lines, change.new_range().start)
             };
             lines.push(format!("@@ {parents}").trim_end().to_owned());
         }

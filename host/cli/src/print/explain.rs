@@ -33,7 +33,7 @@ struct Object {
 struct Field {
     path: String,
     value: Value,
-    /// Then `value` is what was removed, and `set_by` who did it.
+    /// For a removed field, `value` is what was removed and `set_by` is who removed it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     removed: bool,
     set_by: Setter,
@@ -72,91 +72,95 @@ struct Skipped {
 
 pub(crate) struct Explainer<'a> {
     pub(crate) sources: &'a Sources,
-    /// In lower case; empty keeps every field.
+    /// The text that a field's path must contain, in lower case. An empty text keeps every field.
     pub(crate) filter: &'a str,
 }
 
 impl Explainer<'_> {
     pub(crate) fn explain(&self, cluster: &Key, desired: &Desired) -> Explanation {
-        let slots = desired
-            .objects
-            .keys()
-            .filter(|slot| slot.group != Group::Cluster);
-        let objects = slots
-            .map(|slot| self.object(slot, desired))
-            .filter(|object| !object.fields.is_empty());
-
-        let mut skips: BTreeMap<_, (&Author, Vec<String>)> = BTreeMap::new();
-        for skip in &desired.skips {
-            let entry = skips
-                .entry((&skip.author.patch, &skip.reason))
-                .or_insert((&skip.author, Vec::new()));
-            entry.1.extend(skip.slot.as_ref().map(ToString::to_string));
+        let mut objects = Vec::new();
+        for slot in desired.objects.keys() {
+            if slot.group == Group::Cluster {
+                continue;
+            }
+            let object = self.object(slot, desired);
+            if !object.fields.is_empty() {
+                objects.push(object);
+            }
         }
-        let skipped = skips
-            .into_iter()
-            .map(|((_, reason), (author, templates))| Skipped {
-                patch: self.patch(author),
-                templates,
-                reason: reason.clone(),
-            });
+
+        let mut by_patch_and_reason = BTreeMap::new();
+        for skip in &desired.skips {
+            let skipped = by_patch_and_reason
+                .entry((&skip.author.patch, &skip.reason))
+                .or_insert_with(|| Skipped {
+                    patch: self.patch(&skip.author),
+                    templates: Vec::new(),
+                    reason: skip.reason.clone(),
+                });
+            if let Some(slot) = &skip.slot {
+                skipped.templates.push(slot.to_string());
+            }
+        }
         Explanation {
             cluster: name(cluster),
-            objects: objects.collect(),
-            skipped: skipped.collect(),
+            objects,
+            skipped: by_patch_and_reason.into_values().collect(),
         }
     }
 
     fn object(&self, slot: &Slot, desired: &Desired) -> Object {
-        let (object, key) = (&desired.objects[slot], Key::of(&desired.objects[slot]));
-        let is_wanted = |pointer: &str| {
-            [
-                pointer.to_owned(),
-                format!("{}.{}", key.kind, field_path(pointer)),
-            ]
-            .iter()
-            .any(|path| path.to_lowercase().contains(self.filter))
-        };
-        let parts = ["/metadata/labels", "/metadata/annotations", "/spec"].into_iter();
-        let present = parts
-            .filter_map(|part| Some(leaves(object.pointer(part)?, part)))
-            .flatten();
-        let present = present
-            .filter(|(pointer, _)| is_wanted(pointer))
-            .map(|(pointer, value)| {
-                let origin = desired.origin(slot, &pointer);
-                let overwrote = match &origin {
-                    Origin::Patch(_, Some(earlier)) => Some(Overwritten {
-                        value: earlier.0.clone(),
-                        set_by: self.setter(&earlier.1),
-                    }),
-                    _ => None,
-                };
-                Field {
+        let object = &desired.objects[slot];
+        let key = Key::of(object);
+        let mut fields = Vec::new();
+        for part in ["/metadata/labels", "/metadata/annotations", "/spec"] {
+            let Some(content) = object.pointer(part) else {
+                continue;
+            };
+            for (pointer, value) in leaves(content, part) {
+                if self.is_wanted(&key.kind, &pointer) {
+                    fields.push(self.field(&pointer, value, &desired.origin(slot, &pointer)));
+                }
+            }
+        }
+        for (author, pointer, value) in desired.removals(slot) {
+            if self.is_wanted(&key.kind, &pointer) {
+                fields.push(Field {
                     path: field_path(&pointer),
                     value: value.clone(),
-                    removed: false,
-                    set_by: self.setter(&origin),
-                    overwrote,
-                }
-            });
-        let removed = desired
-            .removals(slot)
-            .into_iter()
-            .filter(|(_, pointer, _)| is_wanted(pointer))
-            .map(|(author, pointer, value)| Field {
-                path: field_path(&pointer),
-                value: value.clone(),
-                removed: true,
-                set_by: self.patch(author),
-                overwrote: None,
-            });
-        let fields = present.chain(removed).collect();
+                    removed: true,
+                    set_by: self.patch(author),
+                    overwrote: None,
+                });
+            }
+        }
         Object {
             role: slot.to_string(),
             kind: key.kind,
             name: key.name,
             fields,
+        }
+    }
+
+    fn is_wanted(&self, kind: &str, pointer: &str) -> bool {
+        let path = format!("{kind}.{}", field_path(pointer));
+        pointer.to_lowercase().contains(self.filter) || path.to_lowercase().contains(self.filter)
+    }
+
+    fn field(&self, pointer: &str, value: &Value, origin: &Origin) -> Field {
+        let mut overwrote = None;
+        if let Origin::Patch(_, Some(earlier)) = origin {
+            overwrote = Some(Overwritten {
+                value: earlier.0.clone(),
+                set_by: self.setter(&earlier.1),
+            });
+        }
+        Field {
+            path: field_path(pointer),
+            value: value.clone(),
+            removed: false,
+            set_by: self.setter(origin),
+            overwrote,
         }
     }
 
@@ -205,10 +209,13 @@ impl std::fmt::Display for Setter {
             (kind, Some(name)) => write!(f, "{kind} {name}")?,
             _ => f.write_str("the topology")?,
         }
-        [&self.at, &self.code]
-            .into_iter()
-            .flatten()
-            .try_for_each(|detail| write!(f, ", {detail}"))
+        if let Some(at) = &self.at {
+            write!(f, ", {at}")?;
+        }
+        if let Some(code) = &self.code {
+            write!(f, ", {code}")?;
+        }
+        Ok(())
     }
 }
 
@@ -225,19 +232,11 @@ impl Explanation {
                 paint(BOLD, format!("{}/{}", object.kind, object.name)),
                 paint(DIM, format!("{} of {}", object.role, self.cluster))
             );
-            for run in object.fields.chunk_by(|a, b| a.set_by == b.set_by) {
-                text += &format!(
-                    "  {}\n",
-                    paint(
-                        if run[0].set_by.r#type == "patch" {
-                            GREEN
-                        } else {
-                            DIM
-                        },
-                        format!("from {}", run[0].set_by)
-                    )
-                );
-                text.extend(run.iter().map(Field::text));
+            for fields in object.fields.chunk_by(|a, b| a.set_by == b.set_by) {
+                let setter = &fields[0].set_by;
+                let style = if setter.r#type == "patch" { GREEN } else { DIM };
+                text += &format!("  {}\n", paint(style, format!("from {setter}")));
+                text.extend(fields.iter().map(Field::text));
             }
             text += "\n";
         }
@@ -259,21 +258,17 @@ impl Explanation {
 
 impl Field {
     fn text(&self) -> String {
-        let (path, value) = (plain(&self.path), excerpt(&self.value));
-        match (&self.overwrote, self.removed) {
-            (_, true) => format!(
-                "    {path} {}\n",
-                paint(RED, format!("removed; was {value}"))
-            ),
-            (Some(old), _) => format!(
-                "    {path}: {}  {}\n",
-                plain(&value),
-                paint(
-                    YELLOW,
-                    format!("overwrote {} from {}", excerpt(&old.value), old.set_by)
-                )
-            ),
-            (None, _) => format!("    {path}: {}\n", plain(&value)),
+        let path = plain(&self.path);
+        let value = excerpt(&self.value);
+        if self.removed {
+            let note = paint(RED, format!("removed; was {value}"));
+            return format!("    {path} {note}\n");
         }
+        let mut line = format!("    {path}: {}", plain(&value));
+        if let Some(old) = &self.overwrote {
+            let note = format!("overwrote {} from {}", excerpt(&old.value), old.set_by);
+            line += &format!("  {}", paint(YELLOW, note));
+        }
+        line + "\n"
     }
 }

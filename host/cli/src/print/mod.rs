@@ -1,117 +1,21 @@
-//! What the offline commands print, and the styles that they share.
+//! What the commands print, and the styles that they share.
 
 pub(crate) mod diff;
 mod entry;
 pub(crate) mod explain;
 pub(crate) mod github;
+mod output;
 mod reporter;
 mod snippet;
 pub(crate) mod status;
+mod style;
 pub(crate) mod tree;
+mod words;
 
-use std::{
-    fmt::Display,
-    io::{self, Write},
-    sync::atomic::{AtomicBool, Ordering},
+pub(crate) use self::{
+    entry::Entry,
+    output::{aside, json, json_with_list, reader_has_gone, styled, verbatim},
+    reporter::{Reporter, report_error},
+    style::{BOLD, DIM, GREEN, RED, YELLOW, paint, plain},
+    words::{count, endpoint, name},
 };
-
-use anstyle::{AnsiColor, Style};
-pub(crate) use entry::Entry;
-pub(crate) use reporter::{Refused, Reporter};
-
-pub(crate) const BOLD: Style = Style::new().bold();
-pub(crate) const DIM: Style = Style::new().dimmed();
-pub(crate) const GREEN: Style = AnsiColor::Green.on_default();
-pub(crate) const RED: Style = AnsiColor::Red.on_default();
-pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
-
-static READER_HAS_GONE: AtomicBool = AtomicBool::new(false);
-
-/// Text from a manifest or a module, in a style. It cannot carry styles or cursor movements of its own.
-pub(crate) fn paint(style: Style, text: impl Display) -> String {
-    format!("{style}{}{style:#}", plain(&text.to_string()))
-}
-
-pub(crate) fn plain(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character.is_control() && character != '\n' && character != '\t' {
-            true => plain.extend(character.escape_default()),
-            false => plain.push(character),
-        }
-    }
-    plain
-}
-
-/// Writes a result. Styles are dropped unless stdout is a terminal.
-pub(crate) fn styled(text: &str) -> io::Result<()> {
-    write_result(anstream::stdout(), github::defused(text).as_bytes())
-}
-
-/// Writes a result that another program reads, byte for byte.
-pub(crate) fn verbatim(text: impl AsRef<[u8]>) -> io::Result<()> {
-    write_result(io::stdout(), text.as_ref())
-}
-
-/// A reader such as `head` may have seen enough. That is no error, so the command goes on to its own exit code.
-fn write_result(mut stdout: impl Write, bytes: &[u8]) -> io::Result<()> {
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
-            READER_HAS_GONE.store(true, Ordering::Relaxed);
-            Ok(())
-        }
-        written => written,
-    }
-}
-
-/// A command that would watch for ever ends when this is true.
-pub(crate) fn reader_has_gone() -> bool {
-    READER_HAS_GONE.load(Ordering::Relaxed)
-}
-
-/// Writes a line that is not part of the result.
-pub(crate) fn aside(text: &str) {
-    anstream::eprintln!("{}", github::defused(text));
-}
-
-pub(crate) fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    let text = github::defused_json(serde_json::to_string_pretty(value)?);
-    Ok(verbatim(text + "\n")?)
-}
-
-/// Prints the object `rest` with one more field, whose list is made and written an item at a time.
-pub(crate) fn json_with_list(
-    field: &str,
-    items: impl Iterator<Item = serde_json::Value>,
-    rest: &serde_json::Value,
-) -> anyhow::Result<()> {
-    let write = |text: String| verbatim(github::defused_json(text));
-    write(format!("{{\n  {field:?}: ["))?;
-    let mut separator = "";
-    for item in items {
-        // A line break in a JSON string is escaped, so this indents and changes no value.
-        let indented = serde_json::to_string_pretty(&item)?.replace('\n', "\n    ");
-        write(format!("{separator}\n    {indented}"))?;
-        separator = ",";
-    }
-    let rest = serde_json::to_string_pretty(rest)?;
-    write(format!("\n  ],{}\n", rest.trim_start_matches('{')))?;
-    Ok(())
-}
-
-/// `3 machines`, `1 machine`.
-pub(crate) fn count(number: impl Display, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
-}
-
-pub(crate) fn name(key: &capi_topology::Key) -> String {
-    format!("{}/{}", key.namespace, key.name)
-}
-
-pub(crate) fn endpoint(endpoint: Option<&capi_topology::Endpoint>) -> String {
-    endpoint.map_or_else(
-        || "none yet; the infrastructure cluster or the control plane will give it".into(),
-        ToString::to_string,
-    )
-}

@@ -1,17 +1,20 @@
-//! Collects errors and warnings, and tells each cause once.
+//! Collects errors and warnings, and prints each cause once.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    process::ExitCode,
+};
 
 use capi_fleet::{Mask, Secrets, TextKind};
 use capi_topology::{Allowance, Cause, Code, Diagnostic, Key, Severity, TOLD_IN_ALL};
 use serde_json::Value;
 
-use super::{Entry, aside, count, entry::noun};
+use super::{Entry, RED, aside, count, entry::noun, github, paint, plain};
 use crate::input::{Place, Sources};
 
-/// The reasons have been printed; only the exit code is left.
+/// An error whose reasons have already been printed, so that only the exit code is left to set.
 #[derive(Debug)]
-pub(crate) struct Refused;
+struct Refused;
 
 impl std::fmt::Display for Refused {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -21,12 +24,47 @@ impl std::fmt::Display for Refused {
 
 impl std::error::Error for Refused {}
 
+/// Prints the error that ended a command, unless it has been printed, and returns the exit code.
+pub(crate) fn report_error(error: &anyhow::Error) -> ExitCode {
+    if !error.is::<Refused>() {
+        let text = Reporter::default().masked(&format!("{error:#}"));
+        aside(&format!("{} {}", paint(RED.bold(), "error:"), plain(&text)));
+        github::annotate("error", &[], &text);
+    }
+    ExitCode::FAILURE
+}
+
+/// Diagnostics with the same identity are one entry. It is their cause, and their pointer unless that is in a Cluster.
+type Identity = (Cause, Option<String>);
+
+/// The identities under which an earlier entry may stand for this diagnostic.
+fn identities(diagnostic: &Diagnostic) -> Vec<Identity> {
+    let pointer = match &diagnostic.location {
+        Some(location) if !location.object.is("Cluster") => Some(location.pointer.clone()),
+        _ => None,
+    };
+    let mut identities = Vec::new();
+    // A module's message may name the Cluster, and is still the same message for every Cluster.
+    if diagnostic.patch.is_some()
+        && let Some(cluster) = &diagnostic.cluster
+    {
+        let nameless = Diagnostic {
+            message: diagnostic.message.replace(&cluster.name, ""),
+            ..diagnostic.clone()
+        };
+        identities.push((nameless.cause(), pointer.clone()));
+    }
+    identities.push((diagnostic.cause(), pointer));
+    identities
+}
+
 #[derive(Default)]
 pub(crate) struct Reporter {
     allowed: Vec<Allowance>,
     entries: Vec<Entry>,
-    /// By cause and, unless that is in a Cluster, by pointer.
-    known: HashMap<(Cause, Option<String>), usize>,
+    /// The position in `entries` for each identity.
+    known: HashMap<Identity, usize>,
+    /// How many of the entries have been printed.
     printed: usize,
     secrets: Secrets,
     shows_sensitive: bool,
@@ -48,7 +86,11 @@ impl Reporter {
 
     /// `None` if the user asked to see secrets.
     pub(crate) fn mask(&self) -> Option<Mask<'_>> {
-        (!self.shows_sensitive).then(|| Mask::new(&self.secrets))
+        if self.shows_sensitive {
+            None
+        } else {
+            Some(Mask::new(&self.secrets))
+        }
     }
 
     /// The first of `sources` that has the object gives the place.
@@ -59,20 +101,20 @@ impl Reporter {
     ) {
         for diagnostic in diagnostics {
             let location = diagnostic.location.clone();
-            if location
-                .iter()
-                .all(|location| !sources.iter().any(|sources| sources.has_flaw_at(location)))
+            // A field that breaks its schema has been reported, and this diagnostic would only follow from that.
+            if let Some(location) = &location
+                && sources.iter().any(|side| side.has_flaw_at(location))
             {
-                self.add_at(diagnostic, || {
-                    sources
-                        .iter()
-                        .find_map(|sources| sources.place(location.as_ref()?))
-                });
+                continue;
             }
+            self.add_at(diagnostic, || {
+                let location = location.as_ref()?;
+                sources.iter().find_map(|side| side.place(location))
+            });
         }
     }
 
-    /// Finding a place means indexing its document, so that is done only for what is told.
+    /// Finding a place means indexing its document, so `place` is called only if the diagnostic becomes a new entry.
     pub(crate) fn add_at(&mut self, diagnostic: Diagnostic, place: impl FnOnce() -> Option<Place>) {
         if self
             .allowed
@@ -81,43 +123,26 @@ impl Reporter {
         {
             return;
         }
-        let pointer = diagnostic
-            .location
-            .as_ref()
-            .filter(|at| !at.object.is("Cluster"))
-            .map(|at| at.pointer.clone());
-        // A module's words may name the Cluster.
-        let nameless = diagnostic
-            .cluster
-            .as_ref()
-            .filter(|_| diagnostic.patch.is_some())
-            .map(|cluster| {
-                Diagnostic {
-                    message: diagnostic.message.replace(&cluster.name, ""),
-                    ..diagnostic.clone()
-                }
-                .cause()
-            });
-        let keys: Vec<_> = nameless
-            .into_iter()
-            .chain([diagnostic.cause()])
-            .map(|it| (it, pointer.clone()))
-            .collect();
-        match keys.iter().find_map(|key| self.known.get(key)) {
-            Some(&index) => self.entries[index].clusters.extend(diagnostic.cluster),
-            None => {
-                self.known
-                    .extend(keys.into_iter().map(|key| (key, self.entries.len())));
-                self.entries.push(Entry {
-                    clusters: diagnostic.cluster.iter().cloned().collect(),
-                    diagnostic,
-                    place: place(),
-                });
-            }
+        let identities = identities(&diagnostic);
+        if let Some(&index) = identities
+            .iter()
+            .find_map(|identity| self.known.get(identity))
+        {
+            self.entries[index].clusters.extend(diagnostic.cluster);
+            return;
         }
+        for identity in identities {
+            self.known.insert(identity, self.entries.len());
+        }
+        self.entries.push(Entry {
+            clusters: diagnostic.cluster.iter().cloned().collect(),
+            diagnostic,
+            place: place(),
+        });
     }
 
-    /// Drops the warnings that `old` has for the same Clusters, and counts those that go whole. Nothing follows it.
+    /// Drops the warnings that `old` has for the same Clusters, and returns how many entries are gone altogether. Call
+    /// it after the last `add`, because later diagnostics would not be merged with earlier ones.
     pub(crate) fn keep_new(&mut self, old: &Self) -> usize {
         let mut before = HashMap::<_, BTreeSet<&Key>>::new();
         for ((cause, _), index) in &old.known {
@@ -127,19 +152,18 @@ impl Reporter {
                 .extend(&old.entries[*index].clusters);
         }
         let count = self.entries.len();
-        self.entries.retain_mut(
-            |Entry {
-                 diagnostic,
-                 clusters,
-                 ..
-             }| {
-                let old = before
-                    .get(&diagnostic.cause())
-                    .filter(|_| diagnostic.severity == Severity::Warning);
-                clusters.retain(|cluster| old.is_none_or(|old| !old.contains(cluster)));
-                old.is_none() || !clusters.is_empty()
-            },
-        );
+        self.entries.retain_mut(|entry| {
+            if entry.diagnostic.severity != Severity::Warning {
+                return true;
+            }
+            let Some(old_clusters) = before.get(&entry.diagnostic.cause()) else {
+                return true;
+            };
+            entry
+                .clusters
+                .retain(|cluster| !old_clusters.contains(cluster));
+            !entry.clusters.is_empty()
+        });
         self.known.clear();
         count - self.entries.len()
     }
@@ -162,16 +186,16 @@ impl Reporter {
     }
 
     pub(crate) fn json(&self) -> Value {
-        let mut told = self.told_from(0);
+        let mut shown = self.shown_from(0);
         if let Some(mut mask) = self.mask() {
-            for entry in &mut told {
+            for entry in &mut shown {
                 entry.mask(&mut mask);
             }
         }
-        told.iter().map(Entry::json).collect()
+        shown.iter().map(Entry::json).collect()
     }
 
-    /// Prints what has not been printed yet, and fails if any of it all is an error.
+    /// Prints what has not been printed yet, and fails if any entry is an error.
     pub(crate) fn check(&mut self) -> anyhow::Result<()> {
         self.print();
         if self.has(Severity::Error) {
@@ -188,7 +212,7 @@ impl Reporter {
 
     pub(crate) fn print(&mut self) {
         let mut mask = self.mask();
-        for mut entry in self.told_from(self.printed) {
+        for mut entry in self.shown_from(self.printed) {
             if let Some(mask) = &mut mask {
                 entry.mask(mask);
             }
@@ -199,8 +223,8 @@ impl Reporter {
     }
 
     /// The entries from this position on. Past the limit for a severity, one entry for each code counts the rest.
-    fn told_from(&self, first: usize) -> Vec<Entry> {
-        let mut told = Vec::new();
+    fn shown_from(&self, first: usize) -> Vec<Entry> {
+        let mut shown = Vec::new();
         let mut seen = BTreeMap::<Severity, usize>::new();
         let mut left_out = BTreeMap::<(Severity, Code), Vec<&Entry>>::new();
         for (position, entry) in self.entries.iter().enumerate() {
@@ -211,7 +235,7 @@ impl Reporter {
                 continue;
             }
             if *number <= TOLD_IN_ALL {
-                told.push(entry.clone());
+                shown.push(entry.clone());
             } else {
                 left_out.entry((severity, code)).or_default().push(entry);
             }
@@ -221,7 +245,7 @@ impl Reporter {
             let more = count(entries.len(), &format!("more {}", noun(severity)));
             let message = format!("and {more} with this code, past the limit of {TOLD_IN_ALL}");
             let clusters = entries.iter().flat_map(|entry| &entry.clusters);
-            told.push(Entry {
+            shown.push(Entry {
                 diagnostic: Diagnostic {
                     severity,
                     ..code.error(message)
@@ -230,6 +254,6 @@ impl Reporter {
                 clusters: clusters.cloned().collect(),
             });
         }
-        told
+        shown
     }
 }

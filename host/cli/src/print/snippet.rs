@@ -7,9 +7,9 @@ use capi_topology::{Code, Severity};
 use super::{Entry, plain};
 use crate::input::Place;
 
-/// Of a longer line, as minified JSON has, only this much is shown on each side.
+/// Minified JSON has very long lines, so only this much is shown on each side of the place.
 const SNIPPET_BYTES: usize = 300;
-/// This much on each side tells whether the line is a secret, as the `value` of a pair or a line of a key is.
+/// The mask reads this much on each side, because only its surroundings show that a line is part of a secret.
 const CONTEXT_BYTES: usize = 4096;
 
 impl Entry {

@@ -40,22 +40,26 @@ impl ClassStatus {
         mut clusters: Vec<ClusterStatus>,
     ) -> Self {
         clusters.sort_by_key(|cluster| (cluster.wave.is_none(), cluster.wave));
-        let count = |state: &State| {
-            (
-                *state,
-                clusters
-                    .iter()
-                    .filter(|it| it.standing.state == *state)
-                    .count(),
-            )
-        };
+        let mut counts = BTreeMap::new();
+        for state in State::VARIANTS {
+            let in_state = clusters
+                .iter()
+                .filter(|cluster| cluster.standing.state == *state);
+            counts.insert(*state, in_state.count());
+        }
+        let mut max_rolling_clusters = None;
+        let mut problem = None;
+        match policy {
+            Some(Ok(policy)) => max_rolling_clusters = Some(policy.places(clusters.len())),
+            Some(Err(malformed)) => problem = Some(malformed.to_string()),
+            None => {}
+        }
         Self {
             class: name(key),
             staged: policy.is_some(),
-            max_rolling_clusters: policy
-                .and_then(|policy| Some(policy.as_ref().ok()?.places(clusters.len()))),
-            problem: policy.and_then(|policy| Some(policy.as_ref().err()?.to_string())),
-            counts: State::VARIANTS.iter().map(count).collect(),
+            max_rolling_clusters,
+            problem,
+            counts,
             clusters,
         }
     }
@@ -77,36 +81,39 @@ impl ClassStatus {
             .iter()
             .map(|(state, count)| format!("{count} {}", <&str>::from(state)))
             .collect();
-        let mut text = format!(
-            "{}: {}\n{bar} {}\n\n",
-            paint(BOLD, format!("ClusterClass {}", self.class)),
+        let title = paint(BOLD, format!("ClusterClass {}", self.class));
+        format!(
+            "{title}: {}\n{bar} {}\n\n{}",
             plain(&pace),
-            counts.join(", ")
-        );
+            counts.join(", "),
+            self.cluster_table()
+        )
+    }
 
+    fn cluster_table(&self) -> String {
         let heading = ["CLUSTER", "WAVE", "STATE", "MODULES", "DETAIL"].map(str::to_owned);
-        let rows: Vec<_> = self.clusters.iter().map(ClusterStatus::row).collect();
-        let widths: [usize; 5] = std::array::from_fn(|at| {
-            rows.iter()
-                .chain([&heading])
-                .map(|row| row[at].chars().count())
-                .max()
-                .unwrap_or(0)
-        });
-        let styles = self
-            .clusters
-            .iter()
-            .map(|cluster| match cluster.standing.state {
+        let mut rows = vec![(heading, DIM)];
+        for cluster in &self.clusters {
+            let style = match cluster.standing.state {
                 State::Done | State::Waiting => anstyle::Style::new(),
                 State::Rolling => YELLOW,
                 State::Stuck => RED,
-            });
-        for (row, style) in [(&heading, DIM)].into_iter().chain(rows.iter().zip(styles)) {
-            let line: String = row
-                .iter()
-                .zip(widths)
-                .map(|(cell, width)| format!("{cell:width$}  "))
-                .collect();
+            };
+            rows.push((cluster.row(), style));
+        }
+        let mut widths = [0; 5];
+        for (cells, _) in &rows {
+            for (column, cell) in cells.iter().enumerate() {
+                widths[column] = widths[column].max(cell.chars().count());
+            }
+        }
+
+        let mut text = String::new();
+        for (cells, style) in rows {
+            let mut line = String::new();
+            for (cell, width) in cells.iter().zip(widths) {
+                line += &format!("{cell:width$}  ");
+            }
             text += &format!("{}\n", paint(style, line.trim_end()));
         }
         text

@@ -2,81 +2,87 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use capi_topology::{Class, Code, Desired, Diagnostic, Diagnostics, Location, Severity, some_of};
+use capi_topology::{
+    Class, Code, Desired, Diagnostic, Diagnostics, Location, Severity, json, some_of,
+};
 
 use super::{Trial, Trials};
 use crate::Classes;
 
-/// Each costs a run for every variable and worker.
+/// Only this many findings get the smallest possible example, as each costs a run for every variable and worker.
 const MOST_SHRUNK: usize = 20;
 
 /// Which patches have had an effect on some Cluster, and why the others have not.
 #[derive(Default)]
 pub struct Coverage {
     reached: BTreeSet<String>,
-    /// With whether that is the condition's doing.
-    skipped: BTreeMap<String, (bool, String)>,
+    skipped: BTreeMap<String, Skip>,
     has_rendered: bool,
+}
+
+/// Why a patch was skipped. If Clusters disagree, the greatest is kept, so a false condition outranks other reasons.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Skip {
+    is_by_condition: bool,
+    reason: String,
 }
 
 impl Coverage {
     pub fn of(outcome: Result<&Desired, &Diagnostics>) -> Self {
+        let mut coverage = Self::default();
         let desired = match outcome {
             Ok(desired) => desired,
             Err(errors) => {
-                return Self {
-                    reached: errors.iter().filter_map(|it| it.patch.clone()).collect(),
-                    ..Self::default()
-                };
+                // A patch that fails has been reached.
+                for error in errors.iter() {
+                    coverage.reached.extend(error.patch.clone());
+                }
+                return coverage;
             }
         };
-        let reached = desired
-            .objects
-            .keys()
-            .flat_map(|slot| desired.patches(slot))
-            .map(str::to_owned)
-            .collect();
-        let skipped = desired.skips.iter().map(|skip| {
-            (
-                skip.author.patch.clone(),
-                (skip.slot.is_some(), skip.reason.clone()),
-            )
-        });
-        Self {
-            reached,
-            skipped: skipped.collect(),
-            has_rendered: true,
+        coverage.has_rendered = true;
+        for slot in desired.objects.keys() {
+            for patch in desired.patches(slot) {
+                coverage.reached.insert(patch.to_owned());
+            }
         }
+        for skip in &desired.skips {
+            let why = Skip {
+                is_by_condition: skip.slot.is_some(),
+                reason: skip.reason.clone(),
+            };
+            coverage.skipped.insert(skip.author.patch.clone(), why);
+        }
+        coverage
     }
 
     pub fn add(&mut self, other: Self) {
         self.reached.extend(other.reached);
         self.has_rendered |= other.has_rendered;
         for (patch, why) in other.skipped {
-            self.skipped
-                .entry(patch)
-                .and_modify(|known| *known = why.clone().max(known.clone()))
-                .or_insert(why);
+            if self.skipped.get(&patch).is_none_or(|known| why > *known) {
+                self.skipped.insert(patch, why);
+            }
         }
     }
 
-    /// In the class's order, each with the reason.
+    /// The patches that had no effect, in the class's order, each with the reason.
     pub fn unreached<'a>(&'a self, class: &'a Class) -> impl Iterator<Item = (&'a str, &'a str)> {
         class
             .patch_names()
             .filter(|name| !self.reached.contains(*name))
-            .map(|name| match self.skipped.get(name) {
-                Some((true, _)) => (name, "its condition was true for no Cluster that renders"),
-                Some((false, reason)) => (name, reason.as_str()),
-                None => (
-                    name,
-                    if self.has_rendered {
-                        "it changed nothing"
-                    } else {
-                        "no Cluster rendered"
-                    },
-                ),
-            })
+            .map(|name| (name, self.why_unreached(name)))
+    }
+
+    fn why_unreached(&self, patch: &str) -> &str {
+        match self.skipped.get(patch) {
+            Some(skip) if skip.is_by_condition => {
+                "its condition was true for no Cluster that renders"
+            }
+            Some(skip) => &skip.reason,
+            None if self.has_rendered => "it changed nothing",
+            None => "no Cluster rendered",
+        }
     }
 }
 
@@ -100,53 +106,106 @@ impl Trial {
             .topology(blueprint, &cluster)
             .desired(&Default::default());
         let coverage = Coverage::of(outcome.as_ref());
+        let diagnostics = match outcome {
+            Ok(desired) => desired.warnings,
+            Err(errors) => errors,
+        };
         Ok(Tried {
+            diagnostics,
             coverage,
-            diagnostics: outcome.map_or_else(|errors| errors, |desired| desired.warnings),
         })
+    }
+
+    /// The parts of this trial's topology that a reader needs in order to reproduce a finding, as YAML.
+    fn example(&self, class: &Class) -> String {
+        let mut topology = self.cluster(class, "")["spec"]["topology"].take();
+        json::remove(&mut topology, &["classRef"]);
+        json::remove(&mut topology, &["controlPlane"]);
+        capi_yaml::to_string(&topology)
+    }
+
+    /// Whether running this trial gives the same message at the same place as `wanted`.
+    fn reproduces(&self, wanted: &Diagnostic, class: &Class, classes: &Classes<'_>) -> bool {
+        let Ok(run) = self.run(class, classes) else {
+            return false;
+        };
+        let is_same = |found: &Diagnostic| {
+            found.location == wanted.location && found.message == wanted.message
+        };
+        run.diagnostics.iter().any(is_same)
     }
 }
 
+/// A diagnostic, and the trial that gave it.
 type Sighting<'a> = (&'a Trial, &'a Diagnostic);
 
-/// A patch is told once however it fails, and an operation once however many values it lacks.
-fn spot(diagnostic: &Diagnostic) -> (Severity, Code, Option<&Location>, &str) {
-    let Diagnostic {
-        severity,
-        code,
-        location,
-        patch,
-        subject,
-        message,
-        ..
-    } = diagnostic;
-    match (severity, code, patch) {
-        (Severity::Error, _, Some(patch)) => (*severity, Code::PatchFailed, None, patch),
-        (Severity::Error, ..) | (_, Code::NoValue, _) => (*severity, *code, location.as_ref(), ""),
-        _ => (
-            *severity,
-            *code,
-            location.as_ref(),
-            subject.as_ref().unwrap_or(message),
-        ),
+/// Diagnostics of different trials that are equal in this are reported as one finding.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Finding<'a> {
+    severity: Severity,
+    code: Code,
+    location: Option<&'a Location>,
+    subject: &'a str,
+}
+
+impl<'a> Finding<'a> {
+    /// A patch is one finding however it fails, and an operation is one however many values it lacks.
+    fn of(diagnostic: &'a Diagnostic) -> Self {
+        let mut finding = Self {
+            severity: diagnostic.severity,
+            code: diagnostic.code,
+            location: diagnostic.location.as_ref(),
+            subject: "",
+        };
+        let is_error = diagnostic.severity == Severity::Error;
+        if is_error && let Some(patch) = &diagnostic.patch {
+            finding.code = Code::PatchFailed;
+            finding.location = None;
+            finding.subject = patch;
+        } else if !is_error && diagnostic.code != Code::NoValue {
+            finding.subject = diagnostic.subject.as_ref().unwrap_or(&diagnostic.message);
+        }
+        finding
     }
+}
+
+/// For each finding that the class does not allow, its first sighting in each trial.
+fn sightings_by_finding<'a>(
+    class: &Class,
+    admitted: &'a [(&'a Trial, Diagnostics)],
+) -> BTreeMap<Finding<'a>, Vec<Sighting<'a>>> {
+    let mut findings = BTreeMap::<_, Vec<_>>::new();
+    for (trial, diagnostics) in admitted {
+        let mut seen = BTreeSet::new();
+        for diagnostic in diagnostics.iter() {
+            if !class.allows(diagnostic) && seen.insert(Finding::of(diagnostic)) {
+                let sightings = findings.entry(Finding::of(diagnostic)).or_default();
+                sightings.push((*trial, diagnostic));
+            }
+        }
+    }
+    findings
 }
 
 impl Trials {
-    /// The plainest that renders, without a warning if there is such a one.
+    /// The trial to offer as an example: of those that render, the simplest among those with the fewest warnings.
     pub fn starter(&self, runs: &[Option<Tried>]) -> Option<&Trial> {
-        let working =
-            self.trials.iter().zip(runs).filter_map(|(trial, run)| {
-                Some((trial, run.as_ref().filter(|it| it.has_rendered())?))
-            });
-        working
-            .min_by_key(|(trial, run)| {
-                (run.diagnostics.iter().count(), trial.blanks(), trial.size())
-            })
-            .map(|(trial, _)| trial)
+        let mut candidates = Vec::new();
+        for (trial, run) in self.trials.iter().zip(runs) {
+            if let Some(run) = run
+                && run.has_rendered()
+            {
+                candidates.push((trial, run.diagnostics.iter().count()));
+            }
+        }
+        let (best, _) = candidates
+            .into_iter()
+            .min_by_key(|(trial, warnings)| (*warnings, trial.blanks(), trial.size()))?;
+        Some(best)
     }
 
-    /// `runs` has one for each trial. `coverage` starts as that of the given Clusters.
+    /// One diagnostic for each finding of the trials. `runs` has an entry for each trial, which is `None` if the class
+    /// did not admit it. The trials' coverage is added to `coverage`.
     pub fn findings(
         &self,
         class: &Class,
@@ -154,94 +213,73 @@ impl Trials {
         runs: Vec<Option<Tried>>,
         coverage: &mut Coverage,
     ) -> Vec<Diagnostic> {
-        let (mut admitted, mut spots) = (Vec::new(), BTreeMap::<_, Vec<Sighting<'_>>>::new());
-        for (trial, run) in self
-            .trials
-            .iter()
-            .zip(runs)
-            .filter_map(|(trial, run)| Some((trial, run?)))
-        {
-            coverage.add(run.coverage);
-            admitted.push((trial, run.diagnostics));
-        }
-        for (trial, diagnostics) in &admitted {
-            let mut told = BTreeSet::new();
-            for diagnostic in diagnostics
-                .iter()
-                .filter(|it| !class.allows(it) && told.insert(spot(it)))
-            {
-                spots
-                    .entry(spot(diagnostic))
-                    .or_default()
-                    .push((trial, diagnostic));
+        let mut admitted = Vec::new();
+        for (trial, run) in self.trials.iter().zip(runs) {
+            if let Some(run) = run {
+                coverage.add(run.coverage);
+                admitted.push((trial, run.diagnostics));
             }
         }
-        // One failure hides those after it, so where nothing renders, the most frequent stands for "always".
-        let failures = spots
-            .iter()
-            .filter(|(spot, _)| spot.0 == Severity::Error)
-            .map(|(_, shown)| shown.len());
-        let (always, admitted) = (
-            failures
-                .max()
-                .filter(|_| !coverage.has_rendered && self.unsampled.is_empty()),
-            admitted.len(),
-        );
+        let findings = sightings_by_finding(class, &admitted);
 
-        let found = spots.iter().enumerate().filter_map(|(index, (_, shown))| {
-            let (trial, first) = shown.iter().min_by_key(|(trial, _)| trial.size())?;
+        // A failure hides those after it, so no single one need be in every trial. If nothing renders, the most
+        // frequent failure therefore counts as happening always.
+        let mut always = None;
+        if !coverage.has_rendered && self.unsampled.is_empty() {
+            let failures = findings
+                .iter()
+                .filter(|(finding, _)| finding.severity == Severity::Error);
+            always = failures.map(|(_, sightings)| sightings.len()).max();
+        }
+
+        let mut diagnostics = Vec::new();
+        for (index, sightings) in findings.values().enumerate() {
+            let Some(&(trial, seen)) = sightings.iter().min_by_key(|(trial, _)| trial.size())
+            else {
+                continue;
+            };
             let mut diagnostic = Diagnostic {
                 cluster: None,
                 part: None,
-                ..Diagnostic::clone(first)
+                ..seen.clone()
             };
-            let is_occasional = first.severity == Severity::Error && Some(shown.len()) != always;
+            let is_occasional = seen.severity == Severity::Error && Some(sightings.len()) != always;
             if is_occasional {
-                (diagnostic.severity, diagnostic.code) = (Severity::Warning, Code::FailsForSome);
+                diagnostic.severity = Severity::Warning;
+                diagnostic.code = Code::FailsForSome;
             }
-            if shown.len() < admitted || is_occasional {
-                let is_same = |it: &Diagnostic| {
-                    (&it.location, &it.message) == (&first.location, &first.message)
-                };
-                let shows = |it: &Trial| {
-                    index < MOST_SHRUNK
-                        && it
-                            .run(class, classes)
-                            .is_ok_and(|run| run.diagnostics.iter().any(is_same))
-                };
-                let mut topology =
-                    Trial::clone(trial).shrunk(shows).cluster(class, "")["spec"]["topology"].take();
-                topology
-                    .as_object_mut()?
-                    .retain(|field, _| !["classRef", "controlPlane"].contains(&field.as_str()));
-                let (count, smallest) = (shown.len(), capi_yaml::to_string(&topology));
+            if sightings.len() < admitted.len() || is_occasional {
+                let mut smallest = trial.clone();
+                if index < MOST_SHRUNK {
+                    smallest = trial.shrunk(|smaller| smaller.reproduces(seen, class, classes));
+                }
                 diagnostic.example = Some(format!(
-                    "in {count} of {admitted} trial Clusters; the smallest has\n{smallest}"
+                    "in {} of {} trial Clusters; the smallest has\n{}",
+                    sightings.len(),
+                    admitted.len(),
+                    smallest.example(class)
                 ));
             }
-            Some(diagnostic)
-        });
-        found
-            .chain(self.shortfall(admitted).map(|it| it.at(class.key(), "")))
-            .filter(|it| !class.allows(it))
-            .collect()
+            diagnostics.push(diagnostic);
+        }
+        if let Some(warning) = self.shortfall(admitted.len()) {
+            diagnostics.push(warning.at(class.key(), ""));
+        }
+        diagnostics.retain(|diagnostic| !class.allows(diagnostic));
+        diagnostics
     }
 
+    /// A warning if the trials leave a variable, or the whole class, untried.
     fn shortfall(&self, admitted: usize) -> Option<Diagnostic> {
-        let message = match (admitted, &self.unsampled[..]) {
-            (1.., []) => return None,
-            (_, []) => "the class admits none of its trial Clusters".to_owned(),
-            (_, names) => {
-                format!(
-                    "no value was found for {}, so no trial Cluster sets it",
-                    some_of(names)
-                )
-            }
+        let message = if !self.unsampled.is_empty() {
+            let names = some_of(&self.unsampled);
+            format!("no value was found for {names}, so no trial Cluster sets it")
+        } else if admitted == 0 {
+            "the class admits none of its trial Clusters".to_owned()
+        } else {
+            return None;
         };
-        Some(
-            Code::NoTrials
-                .warning(message)
-                .help("give its schema an example, or set --trial-version".to_owned()),
-        )
+        let help = "give its schema an example, or set --trial-version";
+        Some(Code::NoTrials.warning(message).help(help.to_owned()))
     }
 }

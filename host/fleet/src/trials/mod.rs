@@ -7,7 +7,7 @@ mod versions;
 
 use std::collections::{BTreeMap, HashSet};
 
-use capi_topology::{Class, Key, Objects, WorkerKind, json, keys};
+use capi_topology::{Class, Objects, WorkerKind, json, keys};
 use serde_json::{Value, json};
 
 pub use self::{
@@ -16,7 +16,7 @@ pub use self::{
     versions::VersionHints,
 };
 
-/// For one class.
+/// The most trial Clusters that are made for one class.
 pub const MAX_TRIALS: usize = 400;
 
 type Variables = BTreeMap<String, Value>;
@@ -32,11 +32,11 @@ pub struct Trial {
 pub struct Trials {
     /// The one with only what is required comes first.
     pub trials: Vec<Trial>,
-    /// Past [`MAX_TRIALS`], or past the limit for the values of one variable.
+    /// How many trials were not made, because of [`MAX_TRIALS`] or of the limit for the values of one variable.
     pub left_out: usize,
     /// The variables and fields for whose schema no value was found.
     pub unsampled: Vec<String>,
-    /// Their Kubernetes versions. Most have the first.
+    /// The Kubernetes versions of the trials. Most trials use the first.
     pub versions: Vec<String>,
 }
 
@@ -76,7 +76,8 @@ impl Choices {
         choices
     }
 
-    /// Round by round, so that a limit costs every variable its last values and none its first.
+    /// Every change of one variable, as its base, its name and its value. Each variable's first value comes before any
+    /// second value, so that the limit on trials never leaves a variable out altogether.
     fn in_rounds(&self) -> Vec<(&Variables, &str, Option<&Value>)> {
         let rounds = self.variations.iter().map(|(_, values)| values.len()).max();
         let mut changes = Vec::new();
@@ -154,23 +155,20 @@ impl Trials {
 
 impl Trial {
     pub fn cluster(&self, class: &Class, name: &str) -> Value {
-        let (
-            Key {
-                namespace,
-                name: class_name,
-                ..
-            },
-            version,
-        ) = (class.key(), &self.version);
-        let mut topology = json!({"classRef": {"name": class_name}, "version": version, "controlPlane": {"replicas": 3}});
+        let namespace = &class.key().namespace;
+        let mut topology = json!({
+            "classRef": {"name": class.key().name},
+            "version": self.version,
+            "controlPlane": {"replicas": 3},
+        });
         for kind in WorkerKind::ALL {
-            let classes = self
-                .workers
-                .iter()
-                .enumerate()
-                .filter(|(_, worker)| worker.0 == kind);
-            let worker = |(at, (_, class)): (usize, &(_, String))| json!({"class": class, "name": format!("workers-{}", at + 1), "replicas": 1});
-            let workers: Vec<Value> = classes.map(worker).collect();
+            let mut workers = Vec::new();
+            for (index, (worker_kind, worker_class)) in self.workers.iter().enumerate() {
+                if *worker_kind == kind {
+                    let name = format!("workers-{}", index + 1);
+                    workers.push(json!({"class": worker_class, "name": name, "replicas": 1}));
+                }
+            }
             if !workers.is_empty() {
                 topology["workers"][kind.plural()] = workers.into();
             }
@@ -193,38 +191,39 @@ impl Trial {
         })
     }
 
-    /// As little as still `shows` something. What is required stays, since a Cluster without it shows nothing.
-    fn shrunk(mut self, shows: impl Fn(&Self) -> bool) -> Self {
-        let mut try_without = |remove: &dyn Fn(&mut Self)| {
-            let mut smaller = self.clone();
-            remove(&mut smaller);
-            if smaller != self && shows(&smaller) {
-                self = smaller;
-            }
-            self.clone()
-        };
-        let start = try_without(&|_| {});
-        for worker in &start.workers {
-            try_without(&|trial| trial.workers.retain(|other| other != worker));
-        }
-        for (name, value) in &start.variables {
-            try_without(&|trial| drop(trial.variables.remove(name)));
-            for field in value
-                .as_object()
-                .into_iter()
-                .flat_map(|fields| fields.keys())
-            {
-                try_without(&|trial| {
-                    drop(
-                        trial
-                            .variables
-                            .get_mut(name)
-                            .and_then(|it| it.as_object_mut()?.remove(field)),
-                    )
-                });
+    /// Removes each worker, variable and field of a variable without which `still_shows` holds. Required variables
+    /// stay, because a Cluster without them is not admitted and so shows nothing.
+    fn shrunk(&self, still_shows: impl Fn(&Self) -> bool) -> Self {
+        let mut smallest = self.clone();
+        let is_better = |candidate: &Self, best: &Self| candidate != best && still_shows(candidate);
+        for worker in &self.workers {
+            let mut candidate = smallest.clone();
+            candidate.workers.retain(|other| other != worker);
+            if is_better(&candidate, &smallest) {
+                smallest = candidate;
             }
         }
-        self
+        for (name, value) in &self.variables {
+            let mut candidate = smallest.clone();
+            candidate.variables.remove(name);
+            if is_better(&candidate, &smallest) {
+                smallest = candidate;
+                continue;
+            }
+            let Value::Object(fields) = value else {
+                continue;
+            };
+            for field in fields.keys() {
+                let mut candidate = smallest.clone();
+                if let Some(Value::Object(remaining)) = candidate.variables.get_mut(name) {
+                    remaining.remove(field);
+                }
+                if is_better(&candidate, &smallest) {
+                    smallest = candidate;
+                }
+            }
+        }
+        smallest
     }
 
     /// How many of its variables are an empty text or zero, which nobody should copy from an example.

@@ -2,15 +2,16 @@
 
 use capi_schema::Schema;
 use capi_topology::json::{items, text};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind};
 use serde_json::{Map, Value, json};
 
-/// Of one schema, so that nesting cannot multiply them.
+/// The most values that one schema gives, so that nesting cannot multiply them.
 const MOST: usize = 128;
 /// A schema may ask for any length, and no trial needs more.
 const LONGEST: u64 = 256;
 const MOST_LIST_BYTES: usize = 16_384;
-/// Patches parse these as what their name says. A hint is a format, or the end of a name.
+/// Patches often parse a string as what its name says. Each hint is a schema's format or the end of a name, with a
+/// value that would parse.
 const HINTS: [(&str, &str); 14] = [
     ("cidr", "10.1.0.0/16"),
     ("version", "v1.34.0"),
@@ -30,7 +31,7 @@ const HINTS: [(&str, &str); 14] = [
 
 #[derive(Default)]
 pub(super) struct Search {
-    /// The class's, with a space after each name.
+    /// The conditions of the class's patches, with a space after each name in them.
     pub(super) conditions: Vec<String>,
     /// The names of the variables and fields for which no value was found.
     pub(super) unsampled: Vec<String>,
@@ -38,7 +39,8 @@ pub(super) struct Search {
     pub(super) left_out: usize,
 }
 
-/// The plainest comes first, and the [`fullest`] last. Empty if none was found.
+/// The values to try for a schema. The plainest comes first, and the [`fullest`] is the last that is not blank. The
+/// list is empty if no value was found.
 pub(super) fn samples(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
     let mut given: Vec<Value> = ["default", "example"]
         .iter()
@@ -60,15 +62,13 @@ pub(super) fn samples(name: &str, schema: &Value, search: &mut Search) -> Vec<Va
     };
     let mut all = [given, made].concat();
     if schema["type"] == "string" && schema.get("enum").is_none() {
-        // A condition tells which words matter.
+        // The strings in a condition on this variable are the values that switch a patch on or off.
         let mention = format!(".{name} ");
-        for condition in search
-            .conditions
-            .iter()
-            .filter(|condition| condition.contains(&mention))
-        {
-            let quoted = condition.split('"').skip(1).step_by(2);
-            all.extend(quoted.map(Value::from));
+        for condition in &search.conditions {
+            if condition.contains(&mention) {
+                let quoted = condition.split('"').skip(1).step_by(2);
+                all.extend(quoted.map(Value::from));
+            }
         }
     }
     let mut all = admitted(schema, all);
@@ -98,7 +98,7 @@ pub(super) fn fullest(values: &[Value]) -> Option<&Value> {
         .or(values.last())
 }
 
-/// A template's `if` takes these for unset, and code that asks whether a value is there does not.
+/// Whether a value is an empty text or zero. A template's `if` treats these as unset, but other code does not.
 pub(super) fn is_blank(value: &Value) -> bool {
     value == "" || value.as_f64() == Some(0.0)
 }
@@ -113,7 +113,8 @@ fn blanks(schema: &Value) -> Vec<Value> {
     }
 }
 
-/// Without repeats, of which the first and the very last stay.
+/// The values that the schema admits, each once. A repeated value moves to its last position, unless it is the first of
+/// all, so that the plainest stays first and the fullest stays last.
 pub(super) fn admitted(schema: &Value, values: Vec<Value>) -> Vec<Value> {
     let schema = Schema::for_variable(schema, &Default::default()).ok();
     let is_admitted = |value: &Value| {
@@ -139,24 +140,26 @@ fn objects(schema: &Value, search: &mut Search) -> Vec<Value> {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         fields.push((name, samples(name, field, search)));
     }
-    fields.extend(
-        schema
-            .get("additionalProperties")
-            .map(|entry| ("example", samples("", entry, search))),
-    );
+    if let Some(entry) = schema.get("additionalProperties") {
+        fields.push(("example", samples("", entry, search)));
+    }
     let is_required = |name: &str| {
         items(&schema["required"])
             .iter()
             .any(|required| required == name)
     };
-    let with = |pick: &dyn Fn(&str, &[Value]) -> Option<Value>| -> Map<_, _> {
-        fields
-            .iter()
-            .filter_map(|(name, values)| Some((name.to_string(), pick(name, values)?)))
-            .collect()
-    };
-    let least = with(&|name, values| values.first().filter(|_| is_required(name)).cloned());
-    let most = with(&|_, values| fullest(values).cloned());
+    let mut least = Map::new();
+    let mut most = Map::new();
+    for (name, values) in &fields {
+        if is_required(name)
+            && let Some(plainest) = values.first()
+        {
+            least.insert(name.to_string(), plainest.clone());
+        }
+        if let Some(fullest) = fullest(values) {
+            most.insert(name.to_string(), fullest.clone());
+        }
+    }
 
     let mut all = vec![least];
     for (name, values) in &fields {
@@ -178,7 +181,8 @@ fn objects(schema: &Value, search: &mut Search) -> Vec<Value> {
             all.push(varied);
         }
     }
-    all.into_iter().chain([most]).map(Value::Object).collect()
+    all.push(most);
+    all.into_iter().map(Value::Object).collect()
 }
 
 fn lists(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
@@ -190,72 +194,67 @@ fn lists(name: &str, schema: &Value, search: &mut Search) -> Vec<Value> {
     let least = schema["minItems"].as_u64().unwrap_or(0).clamp(1, LONGEST) as usize;
     // Lists in lists would multiply.
     entries.retain(|entry| least == 1 || entry.to_string().len() * least <= MOST_LIST_BYTES);
-    let from = |first| {
-        entries
-            .iter()
-            .cycle()
-            .skip(first)
-            .take(least)
-            .cloned()
-            .collect()
-    };
-    [json!([])]
-        .into_iter()
-        .chain((0..entries.len()).map(from))
-        .collect()
+    let mut lists = vec![json!([])];
+    for first in 0..entries.len() {
+        let list = entries.iter().cycle().skip(first).take(least);
+        lists.push(list.cloned().collect());
+    }
+    lists
 }
 
+/// Candidates for a string or a number, the most likely first.
 fn scalars(name: &str, schema: &Value) -> Vec<Value> {
-    if schema["type"] != "string" {
-        let near = |bound: &str, step: i64| {
-            schema[bound]
-                .as_i64()
-                .map(|at| [at, at.saturating_add(step)])
-        };
-        let bounds = [near("minimum", 1), near("maximum", -1)]
-            .into_iter()
-            .flatten()
-            .flatten();
-        return [1].into_iter().chain(bounds).map(Value::from).collect();
+    if schema["type"] == "string" {
+        strings(name, schema)
+    } else {
+        numbers(schema)
     }
+}
+
+fn numbers(schema: &Value) -> Vec<Value> {
+    let mut numbers = vec![json!(1)];
+    // A bound may be exclusive, so its neighbour is a candidate too.
+    if let Some(minimum) = schema["minimum"].as_i64() {
+        numbers.push(json!(minimum));
+        numbers.push(json!(minimum.saturating_add(1)));
+    }
+    if let Some(maximum) = schema["maximum"].as_i64() {
+        numbers.push(json!(maximum));
+        numbers.push(json!(maximum.saturating_sub(1)));
+    }
+    numbers
+}
+
+fn strings(name: &str, schema: &Value) -> Vec<Value> {
     let name = name.to_lowercase();
     let name = name.trim_end_matches('s').trim_end_matches("block");
-    let hinted = HINTS
-        .iter()
-        .filter(|(hint, _)| schema["format"] == *hint || name.ends_with(hint))
-        .map(|it| it.1.to_owned());
     let length = schema["minLength"].as_u64().unwrap_or(1).min(LONGEST) as usize;
-    let pattern = regex_syntax::parse(text(&schema["pattern"])).ok();
-    let matching = pattern
-        .iter()
-        .flat_map(|pattern| [1, length, 0].map(|repeats| matching(pattern, repeats)));
-    let plain = ["example".to_owned(), "a".repeat(length)];
-    hinted
-        .chain(plain)
-        .chain(matching)
-        .chain(HINTS.map(|(_, value)| value.to_owned()))
-        .map(Value::from)
-        .collect()
+
+    let mut strings = Vec::new();
+    for (hint, value) in HINTS {
+        if schema["format"] == hint || name.ends_with(hint) {
+            strings.push(json!(value));
+        }
+    }
+    strings.push(json!("example"));
+    strings.push(json!("a".repeat(length)));
+    if let Ok(pattern) = regex_syntax::parse(text(&schema["pattern"])) {
+        for repeats in [1, length, 0] {
+            strings.push(json!(matching(&pattern, repeats)));
+        }
+    }
+    for (_, value) in HINTS {
+        strings.push(json!(value));
+    }
+    strings
 }
 
-/// A text that a pattern matches, with each open repetition taken so often.
+/// A text that a pattern matches. Each repetition is taken `repeats` times, or as near to that as it allows.
 fn matching(pattern: &Hir, repeats: usize) -> String {
     let mut text = match pattern.kind() {
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => String::new(),
         HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).into_owned(),
-        HirKind::Class(Class::Unicode(class)) => {
-            let holds = |wanted: &char| {
-                class
-                    .iter()
-                    .any(|range| (range.start()..=range.end()).contains(wanted))
-            };
-            ['a', '1', 'A']
-                .into_iter()
-                .find(holds)
-                .or(class.iter().next().map(|it| it.start()))
-                .into_iter()
-                .collect()
-        }
+        HirKind::Class(Class::Unicode(class)) => character_in(class),
         HirKind::Repetition(repetition) => {
             let times = repeats.clamp(
                 repetition.min as usize,
@@ -269,4 +268,20 @@ fn matching(pattern: &Hir, repeats: usize) -> String {
     };
     text.truncate(text.floor_char_boundary(LONGEST as usize));
     text
+}
+
+/// One character of a class, and a plain letter or digit if it has one.
+fn character_in(class: &ClassUnicode) -> String {
+    for plain in ['a', '1', 'A'] {
+        if class
+            .iter()
+            .any(|range| (range.start()..=range.end()).contains(&plain))
+        {
+            return plain.to_string();
+        }
+    }
+    match class.iter().next() {
+        Some(range) => range.start().to_string(),
+        None => String::new(),
+    }
 }

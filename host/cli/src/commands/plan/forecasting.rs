@@ -1,17 +1,22 @@
 //! Compiles both sides of a change, and forecasts its Clusters on all cores.
 
-use std::{collections::BTreeSet, mem::take, path::Path, sync::Arc};
+use std::{collections::BTreeSet, mem::take, sync::Arc};
 
 use capi_fleet::{
     Comparison, Edits, Examples, Ledger, Outcome, Outcomes, Selection, Subject, TrialCoverage,
 };
 use capi_topology::{
-    Circumstances, Code, Comparer, Controller, Diagnostic, Diagnostics, Key, ObjectSet, Objects,
-    Overlay, class_of, json::items,
+    Circumstances, Code, Controller, Diagnostic, Diagnostics, Key, ObjectSet, Overlay, class_of,
+    json::items,
 };
 use serde_json::Value;
 
-use super::{Args, Format, modules::Routers, rebases::note_rebases};
+use super::{
+    args::{Args, Format},
+    base::Base,
+    modules::Routers,
+    rebases::note_rebases,
+};
 use crate::{
     input::Input,
     parallel,
@@ -24,22 +29,8 @@ use crate::{
     renderer::{check_patch_names, compile, omissions},
 };
 
-/// What the new files are laid over.
-pub(super) struct Base<'a> {
-    pub(super) objects: &'a dyn Objects,
-    /// Empty for an API server.
-    pub(super) files: &'a Input,
-    pub(super) clusters: Vec<Arc<Value>>,
-    pub(super) extension_configs: &'a ObjectSet,
-    pub(super) dry_run: Option<&'a (dyn Comparer + Sync)>,
-    pub(super) client: Option<kube::Client>,
-    /// `None` if it is the new side's.
-    pub(super) module_dir: Option<&'a Path>,
-    pub(super) deleted: BTreeSet<Key>,
-}
-
 impl Args {
-    /// `of_old` has the diagnostics from reading the old side.
+    /// Forecasts the change from `base` to `new`. `of_old` has the diagnostics from reading the old side.
     pub(super) fn plan(
         &self,
         new: &Input,
@@ -112,7 +103,8 @@ impl Args {
         })
     }
 
-    /// Offline, every Cluster of either side. Live, those that the new files can affect.
+    /// The Clusters to plan. With files that is every Cluster of either side, and with `--live` it is those that the
+    /// new files can affect.
     fn subjects(&self, base: &Base<'_>, change: &Overlay<'_>) -> anyhow::Result<Vec<Subject>> {
         let only = &self.topology.only;
         let written = change.over.clusters().map(|(_, cluster)| cluster);
@@ -215,17 +207,18 @@ impl Args {
                 .objects
                 .get(class.key(), None)?
                 .unwrap_or_default();
-            let found = self.controller.judge_staging(&object);
-            diagnostics.extend(found.filter(|diagnostic| !class.allows(diagnostic)));
+            let mut found = self.controller.staging_diagnostics(&object);
+            found.retain(|diagnostic| !class.allows(diagnostic));
+            diagnostics.extend(found);
         }
         for subject in subjects {
-            diagnostics.extend(self.controller.judge_staging(&subject.new));
+            diagnostics.extend(self.controller.staging_diagnostics(&subject.new));
         }
         Ok(diagnostics)
     }
 
-    /// Whole, the diffs would be most of a large plan's memory. JSON needs the changed fields of every Cluster, and
-    /// the other formats the diffs of the first with each change.
+    /// Keeping every diff would take most of a large plan's memory. So JSON keeps only the changed fields of each
+    /// Cluster, and the other formats keep only the diffs of the first Cluster with each change.
     fn forecast_all(
         &self,
         comparison: &Comparison<'_>,
@@ -262,9 +255,9 @@ impl Args {
         let mut hooks = BTreeSet::new();
         for (key, config) in base.extension_configs.iter() {
             if key.kind == "ExtensionConfig" {
-                let handlers = items(&config["status"]["handlers"]).iter();
-                hooks
-                    .extend(handlers.filter_map(|handler| handler["requestHook"]["hook"].as_str()));
+                for handler in items(&config["status"]["handlers"]) {
+                    hooks.extend(handler["requestHook"]["hook"].as_str());
+                }
             }
         }
         Circumstances {

@@ -6,18 +6,21 @@ use anyhow::bail;
 use capi_fleet::{Edits, Outcome, Pruning, only_on_old_side};
 use capi_topology::{Code, Key, Severity, some_of};
 
-use super::{Args, forecasting::Base, sides::Sides};
+use super::{
+    args::Args,
+    base::Base,
+    sides::{SharedModules, Sides},
+};
 use crate::{plan::Report, print::Reporter};
 
 impl Args {
     pub(super) fn plan_files(&self, reporter: &mut Reporter) -> anyhow::Result<Report> {
         let flags = &self.topology;
         let mut of_old = Reporter::default();
-        let sides = self.old_side.load(
-            &flags.input,
-            &flags.modules.module_dir,
-            [&mut of_old, reporter],
-        )?;
+        let module_dir = &flags.modules.module_dir;
+        let sides = self
+            .old_side
+            .load(&flags.input, module_dir, &mut of_old, reporter)?;
         let old = &sides.old.objects;
         let new = &sides.new.objects;
 
@@ -45,7 +48,7 @@ impl Args {
             module_dir: sides.old_module_dir.as_deref(),
             deleted: pruning.deleted,
         };
-        if let Some((warning, true)) = &sides.shared_modules {
+        if let Some(SharedModules::MayHaveChanged(warning)) = &sides.shared_modules {
             reporter.add([warning.clone()], &[]);
         }
         let mut report = self.plan(&sides.new, &base, edits, of_old, reporter)?;
@@ -65,8 +68,12 @@ impl Args {
             }
         }
         match &sides.shared_modules {
-            Some((warning, true)) => report.omissions.push(warning.message.clone()),
-            Some((note, false)) if report.outcomes.count(Outcome::changes) == 0 => {
+            Some(SharedModules::MayHaveChanged(warning)) => {
+                report.omissions.push(warning.message.clone())
+            }
+            Some(SharedModules::NoSignOfChange(note))
+                if report.outcomes.count(Outcome::changes) == 0 =>
+            {
                 report.notes.push(format!("Note that {}.", note.message));
             }
             _ => {}

@@ -1,6 +1,6 @@
 //! The conditions under which a plan exits with 3.
 
-use capi_fleet::{Budget, Fate, Outcome};
+use capi_fleet::{Fate, MachineLimit, Outcome};
 use capi_topology::Severity;
 
 use crate::{
@@ -10,23 +10,23 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct GateFlags {
-    /// Exit with 3 if this is found (repeatable); what may happen counts
+    /// Exit with 3 if the plan finds that this will or may happen (repeatable)
     #[arg(long, value_enum, value_name = "CONDITION", value_delimiter = ',')]
     fail_on: Vec<Condition>,
-    /// Exit with 3 if more machines than this are, or may be, replaced or removed
+    /// The machine limit: exit with 3 if more machines than this will or may be replaced or removed
     #[arg(long, value_name = "N|P%")]
-    max_machines: Option<Budget>,
+    max_machines: Option<MachineLimit>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 enum Condition {
-    /// A Cluster, one of its objects, its staging, or a document that is not planned changes
+    /// The change alters a Cluster, one of its objects, its rollout settings, or a document that is not planned
     Change,
-    /// Machines are replaced, or go with their deployment, pool or Cluster
+    /// Machines are replaced, or are deleted with their deployment, pool or Cluster
     Rollout,
-    /// Machines or Clusters are removed, also by scaling down
+    /// Machines or Clusters are removed, which includes scaling down
     Delete,
-    /// The change brings a warning
+    /// The change causes a new warning
     Warning,
 }
 
@@ -36,7 +36,7 @@ impl GateFlags {
         let summary = report.outcomes.summary();
         if self
             .max_machines
-            .is_some_and(|budget| summary.exceeds(budget))
+            .is_some_and(|limit| summary.exceeds(limit))
         {
             let lost = count(summary.machines_lost(), "machine");
             tripped.push(TrippedGate {

@@ -11,7 +11,7 @@ use capi_topology::{
 };
 use serde_json::Value;
 
-use super::{Args, forecasting::Base};
+use super::{args::Args, base::Base};
 use crate::input::Input;
 
 /// The fields of an external patch that name a handler. One module answers all of them.

@@ -6,7 +6,7 @@ use anyhow::{bail, ensure};
 use capi_fleet::{Edits, Rebases, Subject};
 use capi_topology::{Key, Objects, class_of};
 
-use super::Args;
+use super::args::Args;
 use crate::print::name;
 
 impl Args {

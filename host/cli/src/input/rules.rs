@@ -1,0 +1,42 @@
+//! The flags that choose the rules by which objects are admitted and rendered.
+
+use capi_topology::Release;
+
+use crate::flags::BudgetFlags;
+
+#[derive(clap::Args)]
+pub(crate) struct RuleFlags {
+    /// Behave as this release of Cluster API does: 1.13 or 1.14 [default: 1.14]
+    #[arg(long, value_name = "RELEASE")]
+    pub(crate) cluster_api: Option<Release>,
+    /// How to treat an unknown field, or a value above a size limit in Cluster API's CRDs
+    #[arg(long, value_enum, value_name = "MODE", default_value = "strict")]
+    pub(super) validate: Validation,
+    #[command(flatten)]
+    work_limit: BudgetFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(super) enum Validation {
+    /// Report it as an error
+    #[value(alias = "true")]
+    Strict,
+    /// Report it as a warning, and drop an unknown field
+    Warn,
+}
+
+impl RuleFlags {
+    /// The default never changes, because the release decides the output.
+    pub(crate) fn release(&self) -> Release {
+        self.cluster_api.unwrap_or(Release::V1_14)
+    }
+
+    pub(crate) fn options(&self, skipped_patches: &[String]) -> capi_topology::Options {
+        capi_topology::Options {
+            release: self.release(),
+            skipped_patches: skipped_patches.to_vec(),
+            tolerate_unknown_fields: self.validate == Validation::Warn,
+            budget: self.work_limit.limits(),
+        }
+    }
+}
