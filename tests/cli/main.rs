@@ -19,6 +19,7 @@ mod new;
 mod pins;
 mod plan;
 mod recorded;
+mod reference;
 mod render;
 mod repairs;
 mod review;
