@@ -32,7 +32,9 @@ const SHARED: &[&[&str]] = &[
 /// Copies into `applied` what others wrote to the `stored` Cluster, as far as that records who wrote what.
 pub fn carry_over(stored: &Value, applied: &mut Value) {
     for path in ALWAYS_KEPT {
-        if let (Some(value), None) = (json::get(stored, path), json::get(applied, path)) {
+        if json::get(applied, path).is_none()
+            && let Some(value) = json::get(stored, path)
+        {
             json::set(applied, path, value.clone());
         }
     }

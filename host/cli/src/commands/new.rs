@@ -184,9 +184,10 @@ impl Project {
             )?;
         }
         write(WIT_PATH, WIT)?;
-        self.sdk
-            .iter()
-            .try_for_each(|(path, text)| write(path, text))
+        for (path, text) in self.sdk {
+            write(path, text)?;
+        }
+        Ok(())
     }
 }
 

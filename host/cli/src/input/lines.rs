@@ -59,6 +59,9 @@ impl Lines {
     pub(super) fn helm_source_at(&self, offset: usize) -> Option<Range<usize>> {
         let next = self.helm_sources.partition_point(|it| it.start <= offset);
         let source = self.helm_sources[..next].last()?;
-        (source.start >= self.document_at(offset).start).then(|| source.clone())
+        if source.start < self.document_at(offset).start {
+            return None;
+        }
+        Some(source.clone())
     }
 }

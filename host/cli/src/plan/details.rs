@@ -1,4 +1,4 @@
-//! What only JSON tells of each Cluster, in a form that is small enough to keep for a whole fleet.
+//! The details of each Cluster that only JSON prints, in a form that is small enough to keep for a whole fleet.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -24,7 +24,7 @@ impl SharedValues {
     }
 }
 
-/// What only JSON tells of one Cluster.
+/// The details of one Cluster that only JSON prints.
 pub(crate) struct Details {
     class: Option<String>,
     version: Option<String>,
@@ -60,8 +60,12 @@ impl Details {
                 .map(|change| ChangeDetails::of(change, shared))
                 .collect()
         });
+        let mut class = None;
+        if topology.is_object() {
+            class = Some(name(&class_of(cluster)));
+        }
         Self {
-            class: topology.is_object().then(|| name(&class_of(cluster))),
+            class,
             version: topology["version"].as_str().map(str::to_owned),
             labels: labels.cloned().unwrap_or_default().into(),
             changes,

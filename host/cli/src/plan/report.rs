@@ -207,7 +207,8 @@ fn notes(outcome: &Outcome) -> Vec<Note> {
     }
     notes.extend(machine_notes(outcome));
     if outcome.repair == Some(Repair::StrayVariables) {
-        notes.push(Note::highlighted("the old side does not render; edits that were merged with its mistake take effect too, and are not shown"));
+        let note = "the old side does not render; edits that were merged with its mistake take effect too, and are not shown";
+        notes.push(Note::highlighted(note));
     } else if !outcome.rolls() && forecast.blocked.is_empty() {
         notes.push(Note::plain("no rollout"));
     }
@@ -217,7 +218,8 @@ fn notes(outcome: &Outcome) -> Vec<Note> {
         )));
     }
     if forecast.changes.iter().any(may_be_immutable) {
-        notes.push(Note::highlighted("the infrastructure cluster changes; providers often make its fields immutable, and may refuse"));
+        let note = "the infrastructure cluster changes; providers often make its fields immutable, and may refuse";
+        notes.push(Note::highlighted(note));
     }
     let endpoint = endpoint(forecast.endpoint.as_ref());
     notes.push(Note::plain(format!("endpoint: {endpoint}")));

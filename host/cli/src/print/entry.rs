@@ -1,4 +1,4 @@
-//! One cause of trouble as it is told: masked, and as a workflow command or JSON.
+//! One error or warning with all the Clusters that have it, and its forms as a workflow command and as JSON.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::input::Place;
 
 #[derive(Clone)]
 pub(crate) struct Entry {
-    /// As it first showed.
+    /// The first of the diagnostics that were merged into this entry.
     pub(crate) diagnostic: Diagnostic,
     pub(crate) place: Option<Place>,
     pub(crate) clusters: BTreeSet<Key>,
@@ -31,7 +31,7 @@ impl Entry {
         diagnostic.log = mask.text(&diagnostic.log, TextKind::Data);
     }
 
-    /// As it is written, if it is in a file.
+    /// The field at fault. If it is in a file, its pointer is in the API version of that manifest.
     pub(super) fn field(&self) -> Option<&Location> {
         self.place
             .as_ref()

@@ -190,7 +190,9 @@ impl Comparison<'_> {
         if let Some(Ok((_, old_cluster))) = before.as_ref().map(|before| &before.admission) {
             outcome.stored_defaults = defaults::newly_stored(old_cluster, &cluster, &subject.new);
         }
-        if let (Some(previous), None) = (baseline.previous, baseline.repair) {
+        if baseline.repair.is_none()
+            && let Some(previous) = baseline.previous
+        {
             outcome.old_warnings = previous.warnings;
         }
         outcome.signature = grouping::signature(&subject.key, &baseline.current, &outcome);

@@ -93,7 +93,11 @@ fn content(cluster: &Value) -> Value {
 /// Cluster API's webhook drops these from a Cluster that it stores, though not from the values of its variables.
 fn drop_hollow_fields(value: &mut Value) {
     match value {
-        Value::Array(entries) => entries.iter_mut().for_each(drop_hollow_fields),
+        Value::Array(entries) => {
+            for entry in entries {
+                drop_hollow_fields(entry);
+            }
+        }
         Value::Object(fields) => fields.retain(|key, field| {
             if key == "value" {
                 return true;

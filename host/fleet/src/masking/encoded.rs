@@ -38,5 +38,8 @@ fn decode(encoded: &str) -> Option<String> {
     let text = bytes.utf8_chunks().next()?.valid();
     let noise = bytes.len() - text.len();
     let is_text = noise <= NOISE_BYTES && noise < text.len();
-    is_text.then(|| text.trim_end_matches('\0').to_owned())
+    if !is_text {
+        return None;
+    }
+    Some(text.trim_end_matches('\0').to_owned())
 }

@@ -36,7 +36,11 @@ impl<'a> Text<'a> {
         }
         let start = entry.line_end - rest.len();
 
-        let yaml_column = entry.column.filter(|_| is_colon && is_spaced);
+        let yaml_column = if is_colon && is_spaced {
+            entry.column
+        } else {
+            None
+        };
         let value = if rest.trim_start_matches('\\').starts_with(['"', '\'']) {
             self.quoted(start, is_spaced, yaml_column)?
         } else if rest.is_empty() {

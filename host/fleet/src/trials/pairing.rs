@@ -58,7 +58,10 @@ impl TrialCoverage {
         }
         // The report and JSON have every reason.
         parts.truncate(2);
-        (!parts.is_empty()).then(|| parts.join("; "))
+        if parts.is_empty() {
+            return None;
+        }
+        Some(parts.join("; "))
     }
 }
 
