@@ -341,7 +341,10 @@ fn other_documents_are_listed_without_their_values() {
     let gone = without(FLEET, "HelmChartProxy");
     assert_has(
         &plan(FLEET, &gone, "").quiet(),
-        &["left as it is: HelmChartProxy default/network"],
+        &[
+            "; 1 document only on the old side.",
+            "left as it is: HelmChartProxy default/network",
+        ],
     );
     assert_has(
         &plan(FLEET, &gone, "--prune").quiet(),

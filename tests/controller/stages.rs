@@ -334,3 +334,19 @@ fn plan_shows_the_waves_for_our_controller_and_warns_of_stock() {
         &["stock Cluster API ignores capi-wasm/max-rolling-clusters"],
     );
 }
+
+#[test]
+fn a_deployment_that_was_paused_by_hand_gets_no_new_template_before_its_turn() {
+    let fleet = Fleet::with(Site::new(), |topology| {
+        topology["workers"]["machineDeployments"] = json!([{"class": "worker", "name": "md-0"}]);
+    });
+    let paused = fleet
+        .site
+        .api
+        .patch(&fleet.owners("b")[1], &json!({"spec": {"paused": true}}));
+    let bootstrap = fleet.site.named("KubeadmConfigTemplate", "worker");
+    let patch = json!({"spec": {"template": {"spec": {"preKubeadmCommands": ["true"]}}}});
+    fleet.site.api.patch(&bootstrap, &patch);
+    fleet.waits("b", "waits for wave 1");
+    assert_eq!(fleet.owners("b")[1]["spec"], paused["spec"]);
+}

@@ -6,7 +6,7 @@ use std::{
     str::FromStr,
 };
 
-use capi_topology::{Count, Diagnostics, Key};
+use capi_topology::{Code, Count, Diagnostics, Key};
 use serde::Serialize;
 
 use crate::{Outcome, Repair};
@@ -166,6 +166,12 @@ impl Outcome {
             || !machines.rollouts.is_empty()
             || machines.removals.iter().any(|it| it.is_whole)
             || self.has_blocked_upgrade()
+    }
+
+    /// The Cluster is deleted, and has no topology that would tell what goes with it.
+    pub fn deletes_uncounted_machines(&self) -> bool {
+        let mut warnings = self.forecast.warnings.iter();
+        self.is_deleted && warnings.any(|warning| warning.code == Code::Incomplete)
     }
 
     /// Whether machines may be removed, which includes scaling down.

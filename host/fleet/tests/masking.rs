@@ -334,3 +334,39 @@ fn no_mixture_of_marks_makes_masking_panic_or_changes_a_text_without_a_mask() {
         }
     }
 }
+
+#[test]
+fn a_name_may_go_on_to_say_which_secret_it_is() {
+    assert_masks_data(&[
+        "export DB_PASSWORD_PROD=«Winter2026» REGISTRY_TOKEN_RO=«Spring2026» GITHUB_PAT=«Summer2026»",
+        "registryPasswordProd: «Winter2026»\ncompat: strict\ntokenTTL: 24h\nrepro: always",
+        "passwords:\n  ops: «Winter2026»\nusers:\n  ops: sudo",
+    ]);
+}
+
+#[test]
+fn the_credentials_of_agents_that_nodes_run() {
+    assert_masks_data(&[
+        "[OUTPUT]\n  HTTP_User fluent\n  HTTP_Passwd «Winter2026!»\n  Shared_Key «Spring2026»\n  Log_Key message",
+        "ipa-client-install -p admin -w «Winter2026» -U",
+        "cloudflared service install «Winter2026»",
+        "iscsiadm -m node -o update -n node.session.auth.password -v «Winter2026»",
+        "rocommunity «Winter2026» 10.0.0.0/8",
+        "passwd: files sss\ngroup: files sss",
+    ]);
+}
+
+#[test]
+fn a_password_of_digits_is_masked_where_an_error_calls_it_a_number() {
+    let variables = json!([{"name": "registryPassword", "value": 12345678}, {"name": "biosPassword", "value": 1234}]);
+    let cluster = json!({"spec": {"topology": {"variables": variables}}});
+    let samples = [
+        "must be a string, not the number «12345678»",
+        "not the «number 1234», on port 1234",
+    ];
+    assert_masks(
+        &Secrets::of_variables([], [&cluster]),
+        TextKind::Data,
+        &samples,
+    );
+}

@@ -21,7 +21,6 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use self::exit_code::CONDITION_MET;
 
 const EXAMPLES: &str = "\
 Examples:

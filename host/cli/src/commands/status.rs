@@ -15,7 +15,7 @@ use capi_rollout::{Gates, Member, Policy, Standing, State, class_revision};
 use capi_topology::{Key, Objects, class_of, is_deleting};
 use serde_json::{Value, json};
 
-use super::CONDITION_MET;
+use super::exit_code::CONDITION_MET;
 use crate::{
     flags::{KubeFlags, duration},
     print::{
@@ -41,7 +41,7 @@ pub(crate) struct Args {
     /// Only the Clusters of this namespace [default: all]
     #[arg(short, long, value_name = "NAMESPACE")]
     namespace: Option<String>,
-    /// Format
+    /// The format of the output
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
     /// Show it again whenever it changes

@@ -10,6 +10,7 @@ impl Report {
     /// Nothing differs, something was compared, and nothing stood in the way of comparing it.
     pub(super) fn is_all_clear(&self, reporter: &Reporter) -> bool {
         self.ledger.is_all_clear(&self.outcomes)
+            && self.only_on_old_side == 0
             && self.is_complete()
             && !reporter.has(Severity::Error)
     }
@@ -43,6 +44,11 @@ impl Report {
         if summary.clusters_affected == 0 {
             without_effect = ledger.count(Fate::NoEffect);
         }
+        // A file that was removed by mistake must not read as no change. Beside a change, the note on it will do.
+        let mut only_on_old_side = 0;
+        if summary.clusters_affected == 0 {
+            only_on_old_side = self.only_on_old_side;
+        }
         let mut errors = 0;
         if summary.clusters_failed == 0 {
             errors = reporter.all(Severity::Error).count();
@@ -73,6 +79,7 @@ impl Report {
                 " changed and not planned",
             ),
             (ledger.count(Fate::NotCompared), "document", " not compared"),
+            (only_on_old_side, "document", " only on the old side"),
         ];
         for (number, noun, rest) in counted {
             if number > 0 {

@@ -29,6 +29,8 @@ pub(crate) struct Report {
     pub(crate) old_warnings: usize,
     /// Sentences about the change as a whole.
     pub(crate) notes: Vec<String>,
+    /// How many documents the new side lacks, and leaves as they are because it does not prune.
+    pub(crate) only_on_old_side: usize,
     pub(crate) stages: Vec<capi_rollout::Outlook>,
 }
 
@@ -189,6 +191,10 @@ pub(super) fn errors(diagnostics: &Diagnostics) -> impl Iterator<Item = &str> {
 
 fn notes(outcome: &Outcome) -> Vec<Note> {
     let forecast = &outcome.forecast;
+    if outcome.deletes_uncounted_machines() {
+        let note = "THE CLUSTER IS DELETED, and all its machines with it";
+        return vec![(note.to_owned(), true)];
+    }
     if outcome.is_deleted {
         let machines = count(forecast.machines.total, "machine");
         return vec![Note::highlighted(format!(

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::print::count;
 
-/// `others` are the Clusters that the change cannot affect. They count where the budget is a share.
+/// `others` are the Clusters that the change cannot affect. They count where the rollout limit is a percentage.
 pub(crate) fn outlooks<'a>(
     subjects: &'a [Subject],
     others: impl Iterator<Item = &'a Value>,

@@ -92,6 +92,10 @@ impl<'a> Labels<'a> {
         let Some(parent) = entry.parent.map(|position| &entries[position]) else {
             return false;
         };
+        // A map from users to their passwords.
+        if parent.name.eq_ignore_ascii_case("passwords") {
+            return true;
+        }
         names::is_data_of_secret(parent.name) && self.secret_objects.contains(&parent.map)
     }
 }

@@ -7,6 +7,8 @@ const SECRET_ENDINGS: &[&str] = &[
     "password",
     "passwords",
     "passwd",
+    "pasword",
+    "passwort",
     "passphrase",
     "pass",
     "pwd",
@@ -38,6 +40,25 @@ const SECRET_ENDINGS: &[&str] = &[
 ];
 /// These may follow, as in `client-key-data`, or in `tokenB64` without its digits.
 const FORMS: &[&str] = &["data", "hash", "value", "string", "json", "b", "base"];
+/// These may follow as words of their own, and say which of several secrets it is, as in `DB_PASSWORD_PROD`.
+const QUALIFIERS: &[&str] = &[
+    "prod",
+    "production",
+    "staging",
+    "stage",
+    "dev",
+    "test",
+    "qa",
+    "ro",
+    "rw",
+    "readonly",
+    "admin",
+    "old",
+    "new",
+    "next",
+    "primary",
+    "secondary",
+];
 /// Names that only end like those above. `NOPASSWD` is a tag in a sudo rule.
 const OTHER_ENDINGS: &[&str] = &[
     "nopasswd",
@@ -88,7 +109,10 @@ pub(super) fn holds_secret(name: &str, value: &str) -> bool {
     };
     // `PASSWD: ALL` ends a sudo rule.
     let is_sudo_rule = name == "PASSWD" && (value.starts_with("ALL") || value.starts_with('/'));
-    is_secret && !is_sudo_rule && !is_harmless(value)
+    // `passwd: files sss` is a line of nsswitch.conf.
+    let is_name_service =
+        name == "passwd" && matches!(value.split(' ').next(), Some("files" | "compat" | "sss"));
+    is_secret && !is_sudo_rule && !is_name_service && !is_harmless(value)
 }
 
 /// Whether the value is worth a look.
@@ -151,6 +175,18 @@ enum Sort {
 }
 
 fn sort_of(name: &str) -> Sort {
+    let mut name = name;
+    while let (rest, word) = split_last_word(name)
+        && QUALIFIERS.iter().any(|it| word.eq_ignore_ascii_case(it))
+    {
+        name = rest;
+    }
+    // A personal access token. Too many words end in these letters for them to count as an ending.
+    if let (rest, "PAT" | "Pat" | "pat") = split_last_word(name)
+        && !rest.is_empty()
+    {
+        return Sort::Secret;
+    }
     let mut letters = name.to_ascii_lowercase();
     letters.retain(|character| character.is_ascii_alphabetic());
     let without_form = FORMS.iter().find_map(|form| letters.strip_suffix(form));
@@ -166,6 +202,19 @@ fn sort_of(name: &str) -> Sort {
     } else {
         Sort::Other
     }
+}
+
+/// Splits `db_password`, `DB-PASSWORD` or `dbPassword` before its last word.
+fn split_last_word(name: &str) -> (&str, &str) {
+    let name = name.trim_end_matches(|it: char| !it.is_ascii_alphabetic());
+    let before_lower = name.trim_end_matches(|it: char| it.is_ascii_lowercase());
+    let is_upper = |it: char| it.is_ascii_uppercase();
+    let rest = if before_lower.len() == name.len() {
+        name.trim_end_matches(is_upper)
+    } else {
+        before_lower.strip_suffix(is_upper).unwrap_or(before_lower)
+    };
+    name.split_at(rest.len())
 }
 
 /// `user:password`, as it is or in base64, or a token.

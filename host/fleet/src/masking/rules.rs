@@ -90,6 +90,10 @@ pub(super) const RULES: &[(Holds, &str)] = &[
     (Holds::Secret, r"\bhtpasswd(?: +-\w+)* +-\w*(?-i:b)\w*(?: +-\w+)*(?: +[^\s|;&>]+){1,2} +WORD"),
     // vault login S
     (Holds::Secret, r"\b(?:openssl passwd|vault login|(?:pro|ua) attach|rootpw|ConvertTo-SecureString)(?: +-\S+)* +WORD"),
+    // ipa-client-install -w S, cloudflared service install S and iscsiadm -n node.session.auth.password -v S
+    (Holds::Secret, r"\b(?:ipa-client-install\bARGUMENTS (?-i:-w)|cloudflared service install|iscsiadm\bARGUMENTS\.password(?:_in)? +(?:-v|--value))[ =]+WORD"),
+    // rocommunity S, in snmpd.conf
+    (Holds::Secret, r"(?m)^[ \t]*r[ow]community6?[ \t]+WORD"),
     // net user name S
     (Holds::Secret, r"\bnet user +\S+ +([^\s/*]\S*)"),
     // aws configure set aws_secret_access_key S
@@ -126,7 +130,7 @@ pub(super) const RULES: &[(Holds, &str)] = &[
     // machine host login user password S, in .netrc
     (Holds::Secret, r"\b(?:machine|login|account)\s+\S+\s+password\s+WORD"),
     // auth_pass S, alone on its line
-    (Holds::NamedValue, r#"(?m)^[ \t]*(?<name>[\w.-]*(?:pass|password|passphrase|pw|psk|token|secret))[ \t]+WORD["';\t\r ]*$"#),
+    (Holds::NamedValue, r#"(?m)^[ \t]*(?<name>[\w.-]*(?:pass|password|passphrase|_passwd|pw|psk|token|secret|_key))[ \t]+WORD["';\t\r ]*$"#),
     // stats auth user:S, in HAProxy
     (Holds::Password, r"\bstats auth +(?<name>[^\s:]+):(\S+)"),
     // <password>S</password>

@@ -122,6 +122,15 @@ impl Secrets {
                     self.add(secret);
                 }
             }
+            // A password of digits that lacks its quotes is an error, whose message shows it as a number.
+            Value::Number(number) if names::holds_secret(name, &number.to_string()) => {
+                let digits = number.to_string();
+                if names::may_be_ordinary_word(name, &digits) {
+                    self.add(&format!("number {digits}"));
+                } else {
+                    self.add(&digits);
+                }
+            }
             _ => {}
         }
     }

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{Action, Circumstances, Plan, history::History};
 use crate::{
-    Current, Diagnostics, Group, Key, Objects, Part, ReadError, Rollout, State, Turnover, json,
-    keys, machines::TurnoverInput,
+    Current, Diagnostics, Group, Key, Objects, Part, ReadError, Rollout, State, Turnover,
+    is_paused, json, keys, machines::TurnoverInput,
 };
 
 const SIZE_FIELDS: [&[&str]; 3] = [
@@ -31,10 +31,12 @@ impl Plan {
             now,
             ..Circumstances::default()
         };
+        let mut history = self.history(current);
+        let current = &self.without_others_pauses(current, &mut history);
         let input = TurnoverInput {
             start: current,
             end: current,
-            writes: &self.history(current).writes,
+            writes: &history.writes,
             objects,
             cluster,
             circumstances: &circumstances,
@@ -46,6 +48,25 @@ impl Plan {
             Some(_) => Err(ReadError(format!("cannot read the machines of {cluster}"))),
             None => Ok(turnover.rollouts),
         }
+    }
+
+    /// Whoever paused a group by hand resumes it with no write of ours, which no controller could hold back. So the
+    /// write that outdates its machines counts as replacing them.
+    fn without_others_pauses(&self, current: &Current, history: &mut History) -> Current {
+        let mut resumed = current.clone();
+        for (group, writes) in &mut history.writes {
+            let desired = self.desired.objects.get(&group.main());
+            let is_own_pause = desired.is_some_and(|desired| is_paused(desired));
+            for write in writes {
+                if is_paused(&write.main) && !is_own_pause {
+                    unpause(&mut write.main);
+                    if let Some(main) = resumed.objects.get_mut(&group.main()) {
+                        unpause(Arc::make_mut(main));
+                    }
+                }
+            }
+        }
+        resumed
     }
 
     /// Drops the writes that belong to a change which replaces the machines of the groups in `replaced`.
@@ -106,6 +127,11 @@ impl Plan {
         history.record(self, current, &State::new());
         history
     }
+}
+
+fn unpause(main: &mut Value) {
+    json::remove(main, &["spec", "paused"]);
+    json::remove(main, &["metadata", "annotations", keys::PAUSED]);
 }
 
 fn resizes(action: &Action) -> bool {

@@ -100,6 +100,7 @@ impl Args {
             gates: Vec::new(),
             notes: Vec::new(),
             stages,
+            only_on_old_side: 0,
         })
     }
 

@@ -60,6 +60,7 @@ impl Args {
                 .iter()
                 .map(Key::to_string)
                 .collect();
+            report.only_on_old_side = left.len();
             if !left.is_empty() {
                 report.notes.push(format!(
                     "Only on the old side, and left as it is: {}. --prune deletes such objects.",

@@ -43,6 +43,11 @@ impl GateFlags {
                 flag: "--max-machines",
                 sentence: format!("Replacing or removing {lost} is above --max-machines."),
             });
+        } else if self.max_machines.is_some() && has_uncounted_machines(report) {
+            tripped.push(TrippedGate {
+                flag: "--max-machines",
+                sentence: "The change may replace or remove machines that the plan cannot count for --max-machines.".to_owned(),
+            });
         }
 
         let mut conditions = self.fail_on.clone();
@@ -58,6 +63,14 @@ impl GateFlags {
         }
         tripped
     }
+}
+
+/// A number that is not known must not pass for zero.
+fn has_uncounted_machines(report: &Report) -> bool {
+    let ledger = &report.ledger;
+    ledger.may_roll() + ledger.may_remove() > 0
+        || ledger.is_old_side_partial()
+        || report.outcomes.count(Outcome::deletes_uncounted_machines) > 0
 }
 
 impl Condition {
