@@ -373,6 +373,13 @@ fn machines_outside_any_topology_may_roll_or_go() {
         gates(FLEET, &without(FLEET, "MachineDeployment"), "--prune"),
         [3, 3, 3, 3]
     );
+    let uncounted = plan(
+        FLEET,
+        &without(FLEET, "MachineDeployment"),
+        "--prune --max-machines 1000",
+    );
+    assert_eq!(uncounted.code, 3);
+    assert_has(&uncounted.stdout, &["cannot count for --max-machines"]);
 }
 
 #[test]

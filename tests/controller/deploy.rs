@@ -22,7 +22,8 @@ fn stock_manager(has_topology: bool) -> Value {
         "capi-controller-manager",
     );
     let labels = json!({"a": "b"});
-    let gates = format!("--feature-gates=ClusterTopology={has_topology},RuntimeSDK=true");
+    let topology = if has_topology { "True" } else { "false" };
+    let gates = format!("--feature-gates=ClusterTopology={topology},RuntimeSDK=true");
     let pod = json!({"containers": [{"name": "manager", "image": "manager", "args": [gates]}]});
     manager["spec"] = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
     manager

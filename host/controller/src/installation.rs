@@ -49,14 +49,16 @@ pub(crate) async fn wait_until_complete(client: &Client) {
     }
 }
 
-/// Returns once something is known to be missing. A check that cannot be made does not count.
+/// Returns once something is missing, or the controller is no longer allowed to look.
 pub(crate) async fn wait_until_broken(client: &Client) {
     loop {
         tokio::time::sleep(PERIOD_WHILE_WORKING).await;
-        if let Ok(problems) = find_problems(client).await
-            && !problems.is_empty()
-        {
-            return;
+        match find_problems(client).await {
+            Ok(problems) if problems.is_empty() => {}
+            Ok(_) => return,
+            Err(error) if matches!(error.code(), Some(401 | 403)) => return,
+            // An outage stops every controller's writes alike, and giving up the caches would prolong it.
+            Err(error) => tracing::warn!(%error, "cannot check the installation"),
         }
     }
 }
@@ -112,8 +114,10 @@ fn problem_of_manager(manager: Deployment) -> Option<&'static str> {
         arguments.extend(container.args.unwrap_or_default());
     }
     let is_on = |gate: &str| {
-        let setting = format!("{gate}=true");
-        arguments.iter().any(|argument| argument.contains(&setting))
+        let setting = format!("{gate}=");
+        let mut values = arguments.iter().flat_map(|it| it.split(&setting).skip(1));
+        // Go also reads `1`, `t`, `T`, `True` and `TRUE` as true.
+        values.any(|value| value.starts_with(['1', 't', 'T']))
     };
     let status = manager.status.unwrap_or_default();
     let is_rolled_out = status.observed_generation == manager.metadata.generation

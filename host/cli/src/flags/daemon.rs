@@ -61,7 +61,11 @@ impl DaemonFlags {
     fn start_logging(&self) {
         let lines = fmt::layer().with_writer(io::stderr);
         let lines = match self.log_format {
-            LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+            LogFormat::Json => lines
+                .json()
+                .flatten_event(true)
+                .with_span_list(false)
+                .boxed(),
             LogFormat::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
         };
         // Libraries log whole objects, even in warnings, so only our own crates may write to the log.
