@@ -37,7 +37,7 @@ pub(crate) enum Effect<'a> {
     /// A Warning Event about the job's object.
     Warn(&'a Failure),
     /// Another Event, with its reason and note.
-    Tell(EventType, &'static str, String),
+    Event(EventType, &'static str, String),
     Fail(Failure),
     /// If an earlier effect changed anything, this ends the pass and starts a new one, because the effects that follow
     /// were decided on a state that is now outdated.

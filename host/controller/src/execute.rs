@@ -90,7 +90,7 @@ impl Pass<'_> {
                     has_changed = true;
                 }
                 Effect::Warn(failure) => self.warn(subject, "ReconcileFailed", failure.to_string()),
-                Effect::Tell(type_, reason, note) => {
+                Effect::Event(type_, reason, note) => {
                     self.publish_event(subject, type_, reason, note)
                 }
                 Effect::Fail(failure) => return Err(failure),

@@ -165,7 +165,7 @@ impl fmt::Display for Diagnostic {
 /// At most so many similar problems are reported. The rest are counted in a summary.
 const MAX_SIMILAR: usize = 10;
 /// At most so many problems are reported in all. The rest are counted in summaries.
-pub const TOLD_IN_ALL: usize = 500;
+pub const MAX_DIAGNOSTICS: usize = 500;
 /// The subject that marks a diagnostic as a summary of others.
 const SUMMARY_SUBJECT: &str = "left out";
 
@@ -226,7 +226,7 @@ impl Diagnostics {
     }
 
     fn is_full(&self) -> bool {
-        self.reported.len() >= TOLD_IN_ALL
+        self.reported.len() >= MAX_DIAGNOSTICS
     }
 
     fn has_room_for(&self, new: &Diagnostic) -> bool {

@@ -82,7 +82,7 @@ pub use crd::{Contract, Crd};
 pub use current::{Current, Missing, is_deleting, is_paused};
 pub use desired::{Desired, Topology};
 pub use diagnostic::{
-    Cause, Diagnostic, Diagnostics, Location, Severity, TOLD_IN_ALL, some_of, suggestion,
+    Cause, Diagnostic, Diagnostics, Location, MAX_DIAGNOSTICS, Severity, some_of, suggestion,
 };
 pub use endpoint::Endpoint;
 pub use lifecycle::Due;

@@ -10,7 +10,8 @@ use capi_topology::Release;
 use clap::builder::RangedU64ValueParser;
 
 use crate::flags::{
-    BudgetFlags, ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, duration, listen_address,
+    ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, WorkLimitFlags, duration,
+    listen_address,
 };
 
 const LEASE_NAME: &str = "capi-wasm-controller";
@@ -34,7 +35,7 @@ pub(crate) struct Args {
     /// Reconcile only the Clusters and ClusterClasses in this namespace [default: all]
     #[arg(long, short, value_name = "NAMESPACE", value_parser = namespace)]
     namespace: Option<String>,
-    /// Clusters that are reconciled at once
+    /// How many Clusters and classes are reconciled at once
     #[arg(long, value_name = "COUNT", default_value = "10")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=256))]
     concurrency: usize,
@@ -45,7 +46,7 @@ pub(crate) struct Args {
     /// Folder with tls.crt and tls.key for the webhook; changes need no restart
     #[arg(long, value_name = "DIR", help_heading = WEBHOOK)]
     cert_dir: PathBuf,
-    /// Address for HTTPS
+    /// The address on which the webhook serves HTTPS
     #[arg(long, value_name = "ADDR", value_parser = listen_address, default_value = "127.0.0.1:9443")]
     #[arg(help_heading = WEBHOOK)]
     listen: SocketAddr,
@@ -64,7 +65,7 @@ pub(crate) struct Args {
     lease_duration: Duration,
 
     #[command(flatten)]
-    budget: BudgetFlags,
+    budget: WorkLimitFlags,
     #[command(flatten)]
     modules: ClusterModuleFlags,
     #[command(flatten)]

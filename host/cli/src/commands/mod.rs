@@ -21,7 +21,6 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-
 const EXAMPLES: &str = "\
 Examples:
   host new my-patch --lang go

@@ -7,7 +7,7 @@ use super::size;
 const WORK_LIMIT: &str = "Work limit";
 
 #[derive(clap::Args)]
-pub(crate) struct BudgetFlags {
+pub(crate) struct WorkLimitFlags {
     /// The most memory that patches, templates and schemas may use for one Cluster or class
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "320MiB", help_heading = WORK_LIMIT)]
     budget_memory: u64,
@@ -17,7 +17,7 @@ pub(crate) struct BudgetFlags {
     budget_steps: u64,
 }
 
-impl BudgetFlags {
+impl WorkLimitFlags {
     pub(crate) fn limits(&self) -> Limits {
         Limits {
             memory_bytes: self.budget_memory,

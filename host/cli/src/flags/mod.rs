@@ -15,7 +15,7 @@ mod values;
 use std::{num::NonZero, thread};
 
 pub(crate) use self::{
-    budget::BudgetFlags,
+    budget::WorkLimitFlags,
     controller::ControllerFlag,
     daemon::DaemonFlags,
     diagnostics::{DiagnosticFlags, SensitiveFlag},

@@ -2,7 +2,7 @@
 
 use capi_topology::Release;
 
-use crate::flags::BudgetFlags;
+use crate::flags::WorkLimitFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct RuleFlags {
@@ -13,7 +13,7 @@ pub(crate) struct RuleFlags {
     #[arg(long, value_enum, value_name = "MODE", default_value = "strict")]
     pub(super) validate: Validation,
     #[command(flatten)]
-    work_limit: BudgetFlags,
+    work_limit: WorkLimitFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -1,6 +1,6 @@
 //! A plan for a terminal.
 
-use capi_topology::TOLD_IN_ALL;
+use capi_topology::MAX_DIAGNOSTICS;
 
 use super::{Report, report::Section};
 use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, count, diff, paint, plain};
@@ -40,14 +40,14 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
 fn failures(report: &Report, reporter: &Reporter) -> String {
     let mut text = String::new();
     let failures = report.failures(reporter);
-    for (errors, clusters) in failures.iter().take(TOLD_IN_ALL) {
+    for (errors, clusters) in failures.iter().take(MAX_DIAGNOSTICS) {
         let title = format!("Cluster {} could not be planned", clusters.join(", "));
         text += &format!("\n{}\n", paint(RED, title));
         for error in errors {
             text += &format!("  {}\n", plain(error));
         }
     }
-    let left_out: usize = failures.values().skip(TOLD_IN_ALL).map(Vec::len).sum();
+    let left_out: usize = failures.values().skip(MAX_DIAGNOSTICS).map(Vec::len).sum();
     if left_out > 0 {
         let more = format!("{} could not be planned", count(left_out, "more Cluster"));
         text += &format!("\n{}\n", paint(RED, more));

@@ -6,7 +6,7 @@ use std::{
 };
 
 use capi_fleet::{Mask, Secrets, TextKind};
-use capi_topology::{Allowance, Cause, Code, Diagnostic, Key, Severity, TOLD_IN_ALL};
+use capi_topology::{Allowance, Cause, Code, Diagnostic, Key, MAX_DIAGNOSTICS, Severity};
 use serde_json::Value;
 
 use super::{Entry, RED, aside, count, entry::noun, github, paint, plain};
@@ -234,7 +234,7 @@ impl Reporter {
             if position < first {
                 continue;
             }
-            if *number <= TOLD_IN_ALL {
+            if *number <= MAX_DIAGNOSTICS {
                 shown.push(entry.clone());
             } else {
                 left_out.entry((severity, code)).or_default().push(entry);
@@ -243,7 +243,7 @@ impl Reporter {
 
         for ((severity, code), entries) in left_out {
             let more = count(entries.len(), &format!("more {}", noun(severity)));
-            let message = format!("and {more} with this code, past the limit of {TOLD_IN_ALL}");
+            let message = format!("and {more} with this code, past the limit of {MAX_DIAGNOSTICS}");
             let clusters = entries.iter().flat_map(|entry| &entry.clusters);
             shown.push(Entry {
                 diagnostic: Diagnostic {

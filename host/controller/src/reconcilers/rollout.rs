@@ -113,7 +113,7 @@ fn store_stage(
     })];
     if let Some(hold @ Hold::Excused) = next.hold() {
         let note = format!("The Cluster {hold}");
-        effects.push(Effect::Tell(EventType::Warning, "RolloutSkipped", note));
+        effects.push(Effect::Event(EventType::Warning, "RolloutSkipped", note));
     }
 
     pass.memory.unanswered.replace(Some(cluster.clone()));

@@ -156,7 +156,7 @@ fn effects(snapshot: &Snapshot) -> (Vec<String>, Vec<Value>) {
             }
             Effect::Call(_) => "call".to_owned(),
             Effect::Warn(_) => "warn".to_owned(),
-            Effect::Tell(_, reason, _) => reason.to_owned(),
+            Effect::Event(_, reason, _) => reason.to_owned(),
             Effect::Fail(_) => "fail".to_owned(),
             Effect::StartOverIfChanged => "start over".to_owned(),
             Effect::ComeBack(delay) => format!("back in {}", delay.as_secs()),

@@ -122,7 +122,7 @@ impl Staging {
             && !old.is_some_and(Record::is_stalled)
         {
             let note = format!("The Cluster has made no progress, and others may wait: {progress}");
-            return Some(Effect::Tell(Warning, "RolloutStalled", note));
+            return Some(Effect::Event(Warning, "RolloutStalled", note));
         }
         let (reason, note) = match (old.map(|old| &old.stage), &new.stage) {
             (Some(Stage::Rolling(_)), Stage::Rolling(_))
@@ -144,7 +144,7 @@ impl Staging {
             ),
             _ => return None,
         };
-        Some(Effect::Tell(Normal, reason, note.to_owned()))
+        Some(Effect::Event(Normal, reason, note.to_owned()))
     }
 
     pub(super) fn hold(&self) -> Option<&Hold> {
