@@ -1,5 +1,7 @@
 //! What each Cluster of a class means for the others: whether later waves may go past it, and whether it takes up
 //! a place.
+//!
+//! A *place* is one of the class's `max-rolling-clusters`.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -144,9 +146,10 @@ impl Gates {
 
     /// When the change began. `None` if nothing tells.
     ///
-    /// It is the earliest time at which a Cluster is known to have had it. Waiting times outlive a further edit,
-    /// which must not excuse what the first one broke. The time at which the class reached this Cluster outlives
-    /// the loss of the others' records, but says nothing of an edit that the queued Clusters made to themselves.
+    /// It is the earliest of three times: when any Cluster began to queue, when this one did, and when this one first
+    /// saw the class's revision. A second edit does not reset the first two, so what the first edit broke is not
+    /// excused. The third survives the loss of the other Clusters' records, and is left out when the queued Clusters
+    /// wait with edits to their own specs.
     fn change_began(&self, record: &Record) -> Option<Timestamp> {
         let reached_it = record.seen_at.filter(|_| !self.is_own_edit);
         let times = [self.queued_since, record.waiting_since, reached_it];
@@ -158,7 +161,8 @@ impl Gates {
         let Some(began) = self.change_began(record) else {
             return false;
         };
-        // A Cluster that lost its record since then may have taken the change before its trouble began.
+        // A Cluster whose record was rebuilt knows only when that happened. It may have taken the change, and been
+        // broken by it, long before.
         let may_have_taken_it = record.progress().is_some_and(|it| it.started_at >= began);
         trouble.began_before(began)
             && trouble.has_lasted(self.stall_after, self.now)
@@ -181,7 +185,8 @@ impl Gates {
             return false;
         }
         let Some(record) = &member.record else {
-            // It may have lost a place with its record. Its own reconciliation will tell, if it can have one.
+            // Assume that it held a place until it is reconciled, unless it is too new to have machines. A Cluster
+            // that is paused or failing is not reconciled, so it counts only while it is visibly rolling.
             return match verdict {
                 Verdict::Blocked => member.is_rolling_out(),
                 _ => member.has_control_plane,
@@ -190,7 +195,7 @@ impl Gates {
         match record.stage {
             Stage::Admitted | Stage::Rolling(_) => true,
             _ if self.is_harmed(member, record) => true,
-            Stage::Verifying(_) => record.ran.is_none(),
+            Stage::Verifying(_) => record.is_history_unknown(),
             Stage::Waiting { .. } | Stage::Failed { .. } => rolls_without_place(member, record),
             Stage::Done | Stage::Applying => false,
         }
@@ -208,6 +213,6 @@ impl Gates {
 fn rolls_without_place(member: &Member, record: &Record) -> bool {
     match record.stage {
         Stage::Waiting { is_replacing, .. } => is_replacing,
-        _ => record.ran.is_none() && member.is_rolling_out(),
+        _ => record.is_history_unknown() && member.is_rolling_out(),
     }
 }

@@ -103,6 +103,11 @@ impl Record {
         }
     }
 
+    /// Whether the record was rebuilt from the Cluster's objects, and the Cluster has not been done since.
+    pub(crate) fn is_history_unknown(&self) -> bool {
+        self.ran.is_none()
+    }
+
     pub fn has_place(&self) -> bool {
         matches!(self.stage, Stage::Admitted | Stage::Rolling(_))
     }

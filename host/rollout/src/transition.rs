@@ -147,7 +147,7 @@ impl Step<'_> {
         self.new.waiting_since = self.old.waiting_since.or(Some(self.now));
         Stage::Waiting {
             hold: self.old.hold().cloned().unwrap_or(Hold::Place),
-            is_replacing: self.old.ran.is_none() && planned.is_replacing_machines(),
+            is_replacing: self.old.is_history_unknown() && planned.is_replacing_machines(),
         }
     }
 
@@ -224,7 +224,7 @@ impl Step<'_> {
 
     /// Whether its record was lost, or replaced by an older one, while it may have held a place.
     fn may_have_lost_place(&self, planned: &Planned) -> bool {
-        if self.old.ran.is_none() {
+        if self.old.is_history_unknown() {
             return true;
         }
         // Machines are replaced without a place in an upgrade.

@@ -69,7 +69,7 @@ impl ModuleRunner {
         }
     }
 
-    /// This takes the body, so that its memory is free before the module runs.
+    /// Saves the request if `--record` asks for that. Either way the raw body is freed before the module runs.
     async fn record(&self, hook: Hook, caller: &Caller, request: &TopologyRequest, body: Bytes) {
         if let Some(recorder) = &self.recorder {
             recorder.record(hook, caller, &request.settings, body).await;
@@ -78,7 +78,8 @@ impl ModuleRunner {
 
     /// Logs a failure, and tells the Cluster's owner in an Event.
     fn report(&self, hook: Hook, caller: &Caller, module: &str, error: &CallError) {
-        // Once a module has seen variables, the text of its failure may hold their values, which no log may.
+        // The failure of a module that has seen variables may quote their values, so it stays out of the shared log.
+        // The Event may carry it, as that is in the Cluster's own namespace.
         let has_run = matches!(error.result, CallResult::Failed(_));
         let saw_variables = has_run && hook != Hook::DiscoverVariables;
         let loggable = if saw_variables {
@@ -127,6 +128,7 @@ impl ModuleRunner {
             )
         };
 
+        // This waits while the module, the namespace or the whole server has its most calls running.
         let permit = self.permits.acquire(module.digest(), &caller.namespace);
         let Ok(Some(permit)) = timeout_at(deadline, permit).await else {
             let why = "has more calls waiting than it can answer in time";
@@ -194,6 +196,7 @@ fn run(
         Hook::GeneratePatches => {
             let items = module.generate(request, timeout)?.value;
             // Cluster API applies the patches, and a few `copy` operations could exhaust its memory.
+            // So they are tried here first, within the module's own memory limit.
             if try_copies(request, &items, module.memory_limit()).is_err() {
                 return Err(copies_too_much(module));
             }

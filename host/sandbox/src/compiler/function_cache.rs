@@ -1,7 +1,10 @@
-//! The functions of a module as they were last compiled, for Cranelift's incremental cache.
+//! Speeds up compiling an edited module, by reusing the functions that the edit left unchanged.
 //!
-//! An edit to a script leaves all functions of its interpreter as they were. An edit to a Go module leaves about half,
-//! because the rest hold addresses that have moved.
+//! Cranelift, which is wasmtime's compiler, asks this cache for each function. A JavaScript or Python module is an
+//! interpreter with a script as its data, so an edit to the script changes no function. An edit to a Go module changes
+//! about half, because they hold addresses that have moved.
+//!
+//! This runs in the compiler's child process, which ends after one compilation.
 //!
 //! A module's functions are one entry of the code cache: each function's key, the length of its code, and that code.
 
@@ -13,7 +16,8 @@ use wasmtime::CacheStore;
 
 use crate::{code_cache::CodeCache, digest::digest, effort::Effort, engine};
 
-/// The most that is kept of one module, since it counts towards the compiler's memory. JavaScript takes about half.
+/// The most that is kept of one module, since it counts towards the compiler's memory. A JavaScript module needs
+/// about 80 MiB.
 const MAX_BYTES: usize = 160 << 20;
 
 /// Cranelift's hash of a function and of all its settings, so that a stale entry is only a miss.

@@ -1,4 +1,6 @@
 //! Plans one reconciliation: first the name of each object, and then the write that each needs.
+//!
+//! A *slot* is an object's role in the topology, such as the machine template of one deployment, whatever its name.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -45,7 +47,8 @@ pub struct Planner<'a> {
     named_slots: Vec<Slot>,
     last_desired: Option<CachedDesired>,
     comparisons: BTreeMap<Key, Vec<CachedComparison>>,
-    /// The bodies that a forecast has applied in its simulation. No API server has them, so they are compared here.
+    /// What the earlier reconciliations of a forecast would have written. No API server has these objects for a dry
+    /// run, so they are compared field by field.
     pub(super) simulated: State,
 }
 
@@ -88,6 +91,7 @@ impl<'a> Planner<'a> {
         current: &Current,
         blocked_by: Option<LifecycleHook>,
     ) -> Result<Plan, Diagnostics> {
+        // An upgrade goes only as far as one reconciliation takes it.
         let progress =
             UpgradeProgress::at_pace(&self.topology, current, Pace::OneTurn, blocked_by)?;
         self.plan_for(current, progress)
@@ -137,7 +141,8 @@ impl<'a> Planner<'a> {
             }
             self.topology.rename(&mut names, &to_rename)?;
 
-            // Stock renames a rotated template and the reference to it, but does not run the patches again.
+            // When predicting stock, stop here as it does: it renames a rotated template and the reference to it, but
+            // does not run the patches again. A new object whose name was taken still needs another round.
             let all_exist = to_rename.iter().all(|it| current.objects.contains_key(it));
             if self.controller == Controller::Stock && all_exist {
                 let objects = &mut Arc::make_mut(&mut desired).objects;
@@ -293,6 +298,7 @@ impl<'a> Planner<'a> {
         let cluster_uid = Object(self.topology.cluster.object()).uid();
         let is_earlier_owner = |owner: Reference<'_>| match owner.kind() {
             "Cluster" => owner.uid() != cluster_uid,
+            // The present worker does not use this object yet, so any worker that owns it is an earlier one.
             "MachineDeployment" | "MachineSet" | "MachinePool" => true,
             _ => false,
         };

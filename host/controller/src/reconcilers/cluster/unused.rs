@@ -17,7 +17,10 @@ use crate::{
 
 pub(super) const WORKER_KINDS: [&str; 3] = ["MachineDeployment", "MachinePool", "MachineSet"];
 
-/// A `desired` object counts as used even if nothing refers to it yet, so that the next attempt can find it.
+/// The objects that can be deleted, by what the caches hold.
+///
+/// A `desired` object is kept even if nothing refers to it yet, so that a reconciliation that is tried again can reuse
+/// it. A Cluster that is being deleted has no desired objects.
 pub(super) fn unused(
     context: &Context,
     cluster: &Arc<Value>,
@@ -30,8 +33,8 @@ pub(super) fn unused(
     for holder in &holders {
         used.extend(provider_references(holder));
     }
-    // Only watched kinds are searched below, and an old MachineSet may be the last object to name its template's kind.
-    // A kind that is no longer served has no objects, so that error is ignored.
+    // Watch every kind that is referred to, so that a template is still found after its last MachineSet has gone.
+    // If a kind cannot be watched, its objects are only left in place, so that is no failure.
     for key in &used {
         if let Ok(collection) = cache.any_collection(key) {
             cache.watch(collection);
@@ -103,7 +106,8 @@ pub(super) fn control_plane(
     Ok(context.cache.find(collection, &key)?)
 }
 
-/// Whether a class refers to the object, or a worker that lacks this Cluster's label does.
+/// Whether any class or worker in the namespace refers to the object. This finds the workers that were missed above
+/// because they lack the Cluster's label.
 fn is_used_elsewhere(context: &Context, key: &Key) -> Result<bool, Failure> {
     for kind in WORKER_KINDS {
         let workers = Collection::core(kind, Some(&key.namespace));
@@ -122,7 +126,8 @@ fn is_used_elsewhere(context: &Context, key: &Key) -> Result<bool, Failure> {
     Ok(false)
 }
 
-/// Takes out of `unused` what a class names. It asks the API server, as a class may be newer than any cache.
+/// Takes out of `unused` what a class names. This is called just before deleting, and asks the API server, because a
+/// class may be newer than any cache.
 pub(super) fn keep_class_templates(
     context: &Context,
     cluster: &Key,
