@@ -190,7 +190,8 @@ fn a_new_module_is_named_and_trips_no_gate_if_its_output_is_the_same() {
             .run(&format!("plan -f class.yaml {FROM} {flags}"))
             .ok()
     };
-    assert!(plan("--module azure-json=azure_json.wasm").starts_with("No changes"));
+    let same = plan("-f cluster.yaml --module azure-json=azure_json.wasm");
+    assert!(same.starts_with("No changes"), "{same}");
     for flags in [
         "--module azure-json=next/azure_json.wasm",
         "--module-dir next --from-module-dir .",

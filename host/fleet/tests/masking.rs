@@ -358,11 +358,11 @@ fn the_credentials_of_agents_that_nodes_run() {
 
 #[test]
 fn a_password_of_digits_is_masked_where_an_error_calls_it_a_number() {
-    let variables = json!([{"name": "registryPassword", "value": 12345678}, {"name": "biosPassword", "value": 1234}]);
+    let variables = json!([{"name": "registryPassword", "value": 12345678}, {"name": "biosPassword", "value": 4321}]);
     let cluster = json!({"spec": {"topology": {"variables": variables}}});
     let samples = [
         "must be a string, not the number «12345678»",
-        "not the «number 1234», on port 1234",
+        "not the «number 4321», on port 4321",
     ];
     assert_masks(
         &Secrets::of_variables([], [&cluster]),

@@ -193,7 +193,7 @@ fn notes(outcome: &Outcome) -> Vec<Note> {
     let forecast = &outcome.forecast;
     if outcome.deletes_uncounted_machines() {
         let note = "THE CLUSTER IS DELETED, and all its machines with it";
-        return vec![(note.to_owned(), true)];
+        return vec![Note::highlighted(note.to_owned())];
     }
     if outcome.is_deleted {
         let machines = count(forecast.machines.total, "machine");
