@@ -13,10 +13,17 @@ use crate::{
     limits::Limits,
     log::MAX_WRITE_BYTES,
     outcome::{Outcome, Usage},
+    semaphore::Permit,
     start_state::StartState,
     wasi::Guest,
     world::{Exports, ModulePre},
 };
+
+/// An instance that has had its call. Dropping it clears its memory, and only then lets the next caller in.
+pub(crate) struct UsedInstance {
+    _store: Store<Guest>,
+    _permit: Permit,
+}
 
 pub(crate) fn run<T>(
     context: &CallContext,
@@ -24,10 +31,10 @@ pub(crate) fn run<T>(
     start: StartState,
     timeout: Option<Duration>,
     export: impl AsyncFnOnce(&Exports, &mut Store<Guest>) -> wasmtime::Result<T>,
-) -> Result<Outcome<T>, Fault> {
+) -> (Result<Outcome<T>, Fault>, UsedInstance) {
     let limits = &context.limits;
     // The permit is declared before the store, so that it is given back only after the instance is gone.
-    let _permit = context.instances.acquire();
+    let permit = context.instances.acquire();
     let started = Instant::now();
     let mut store = limited_store(module.engine(), limits, context.clock, start, timeout);
     let result = deadline::run_to_end(async {
@@ -40,7 +47,7 @@ pub(crate) fn run<T>(
     });
 
     let guest = store.data();
-    match result {
+    let outcome = match result {
         Ok(value) => {
             let fuel_left = store.get_fuel().expect("the engine counts fuel");
             let usage = Usage {
@@ -53,7 +60,12 @@ pub(crate) fn run<T>(
             Ok(Outcome { value, usage, log })
         }
         Err(error) => Err(diagnose(&error, limits, &guest.log)),
-    }
+    };
+    let instance = UsedInstance {
+        _store: store,
+        _permit: permit,
+    };
+    (outcome, instance)
 }
 
 /// A store, which is wasmtime's home for an instance, with all limits in force.

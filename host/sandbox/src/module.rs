@@ -3,12 +3,13 @@
 use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 
 use capi_hooks::{Patch, Provenance, Settings, TopologyRequest};
+use parking_lot::Mutex;
 use wasmtime::Store;
 
 use crate::{
     answer::{self, Answer, Description},
     answer_cache::Input,
-    call,
+    call::{self, UsedInstance},
     context::CallContext,
     error::{Error, Fault},
     outcome::Outcome,
@@ -24,6 +25,8 @@ use crate::{
 pub struct Module {
     reference: Arc<str>,
     code: Arc<Code>,
+    /// See [`Self::tidying_when_dropped`].
+    last_instance: Option<Arc<Mutex<Option<UsedInstance>>>>,
 }
 
 /// What all names of a module share.
@@ -40,6 +43,7 @@ impl Module {
         Self {
             reference: reference.into(),
             code: Arc::new(code),
+            last_instance: None,
         }
     }
 
@@ -84,6 +88,18 @@ impl Module {
         Self {
             reference: reference.into(),
             code: Arc::clone(&self.code),
+            last_instance: None,
+        }
+    }
+
+    /// A handle that clears an instance's memory when the handle is dropped, and not when the call ends. It is for
+    /// one caller, who passes the answer on first. Until the drop, the last call still counts as running.
+    ///
+    /// Without it, a `serve` call to a Go module takes about 11% longer for a Cluster with two deployments.
+    pub fn tidying_when_dropped(&self) -> Self {
+        Self {
+            last_instance: Some(Arc::default()),
+            ..self.clone()
         }
     }
 
@@ -224,8 +240,11 @@ impl Module {
         let code = &self.code;
         let context = &code.context;
         let run = || {
-            let outcome = call::run(context, &code.linked, code.start, timeout, export)?;
-            let Outcome { value, usage, log } = outcome;
+            // The last instance must go first, or this call could wait for its permit for ever.
+            self.keep(None);
+            let (outcome, instance) = call::run(context, &code.linked, code.start, timeout, export);
+            self.keep(Some(instance));
+            let Outcome { value, usage, log } = outcome?;
             let value = answer::accept(value, &context.limits)
                 .map_err(|fault| fault.with_log(log.clone()))?;
             check(&value).map_err(|fault| fault.with_log(log.clone()))?;
@@ -234,6 +253,12 @@ impl Module {
         context
             .answers
             .get_or_call(&code.digest, &context.limits, input, run)
+    }
+
+    fn keep(&self, instance: Option<UsedInstance>) {
+        if let Some(last) = &self.last_instance {
+            *last.lock() = instance;
+        }
     }
 }
 

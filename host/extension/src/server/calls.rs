@@ -135,7 +135,7 @@ impl ModuleRunner {
             return Err(failed(CallResult::Overloaded, why));
         };
 
-        let running = module.clone();
+        let running = module.tidying_when_dropped();
         let work = move || run(hook, &running, &request, deadline);
         let Ok(finished) = timeout_at(deadline, self.threads.run(permit, work)).await else {
             return Err(timed_out());

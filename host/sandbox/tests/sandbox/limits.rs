@@ -335,6 +335,24 @@ fn more_callers_than_slots_wait_and_all_get_answers() {
 }
 
 #[test]
+fn a_caller_that_tidies_later_keeps_its_slot_until_then_and_never_waits_for_itself() {
+    let module = guest_with(Options {
+        concurrent_calls: 1,
+        answer_cache_bytes: 0,
+        ..options(patient())
+    });
+    let (holder, request) = (module.tidying_when_dropped(), doing("mark", 0));
+    let answer = holder.generate(&request, None).unwrap().value;
+    thread::scope(|scope| {
+        let other = scope.spawn(|| module.generate(&request, None).unwrap().value);
+        thread::sleep(Duration::from_millis(300));
+        assert!(!other.is_finished());
+        drop(holder);
+        assert_eq!(other.join().unwrap(), answer);
+    });
+}
+
+#[test]
 fn the_largest_limits_still_make_a_working_sandbox() {
     let most = u64::MAX;
     let limits = Limits {
