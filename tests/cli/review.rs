@@ -16,7 +16,10 @@ fn a_cluster_that_only_the_old_side_has_is_named_and_with_prune_is_deleted() {
     session.write("new.yaml", CLASS.to_owned() + &cluster("a", ""));
     assert_has(
         &session.run(&format!("{PLAN} --fail-on delete")).quiet(),
-        &["1 document only on the old side", "Cluster default/b. --prune"],
+        &[
+            "1 document only on the old side",
+            "Cluster default/b. --prune",
+        ],
     );
     for condition in ["delete", "rollout", "change"] {
         let run = session.run(&format!("{PLAN} --prune --fail-on {condition}"));

@@ -350,3 +350,35 @@ fn a_deployment_that_was_paused_by_hand_gets_no_new_template_before_its_turn() {
     fleet.waits("b", "waits for wave 1");
     assert_eq!(fleet.owners("b")[1]["spec"], paused["spec"]);
 }
+
+#[test]
+fn lifting_on_delete_from_outdated_machines_waits_its_turn() {
+    let fleet = Fleet::with(Site::new(), |topology| {
+        let on_delete = json!({"strategy": {"type": "OnDelete"}});
+        topology["workers"]["machineDeployments"] =
+            json!([{"class": "worker", "name": "md-0", "rollout": on_delete}]);
+    });
+    let deployment = fleet.owners("b").remove(1);
+    fleet.site.add_machine_set(&deployment);
+    fleet.add_machine(&deployment, "b-1");
+    fleet
+        .site
+        .annotate(&fleet.site.class(), keys::MAX_ROLLING, Some("0"));
+    let bootstrap = fleet.site.named("KubeadmConfigTemplate", "worker");
+    let patch = json!({"spec": {"template": {"spec": {"preKubeadmCommands": ["true"]}}}});
+    fleet.site.api.patch(&bootstrap, &patch);
+    fleet
+        .site
+        .until("the template is written, as it replaces nothing", || {
+            fleet.owners("b")[1]["spec"]["template"] != deployment["spec"]["template"]
+        });
+
+    let deployments = json!([{"class": "worker", "name": "md-0"}]);
+    fleet.edit(
+        "b",
+        json!({"topology": {"workers": {"machineDeployments": deployments}}}),
+    );
+    fleet.waits("b", "waits for a place");
+    let strategy = &fleet.owners("b")[1]["spec"]["rollout"]["strategy"];
+    assert_eq!(strategy["type"], "OnDelete");
+}
