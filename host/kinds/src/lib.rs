@@ -8,7 +8,7 @@
 //! - A *shape* is a CRD's schema in a short notation. The files in `shapes/` have those of both kinds.
 //! - A *move* says where a field of v1beta1 went in v1beta2. [`to_v1beta2`] applies the moves to an object, and
 //!   [`v1beta1_pointer`] undoes them for a JSON pointer.
-//! - A [`Release`] is the minor release of Cluster API to agree with.
+//! - A [`Release`] is the release of Cluster API to agree with.
 //!
 //! What Cluster API's core webhooks check is not here. [`kubeadm`] has the schemas and rules of kubeadm's kinds.
 
@@ -26,7 +26,7 @@ pub use capi_yaml::placeholder;
 use serde_json::{Value, json};
 
 pub use crate::convert::{to_v1beta2, v1beta1_pointer};
-pub use crate::release::Release;
+pub use crate::release::{Backport, Release};
 
 const V1BETA1: &str = "cluster.x-k8s.io/v1beta1";
 const V1BETA2: &str = "cluster.x-k8s.io/v1beta2";

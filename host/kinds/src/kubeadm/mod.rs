@@ -111,9 +111,10 @@ pub fn structure_violations(object: &Value, release: Release) -> Option<Vec<Viol
     static SCHEMAS: [[OnceLock<Schema>; KINDS.len()]; STRUCTURES.len()] =
         [const { [const { OnceLock::new() }; KINDS.len()] }; STRUCTURES.len()];
     let (kind, version) = identify(object)?;
+    // A release without files of its own has the structure of the last one before it.
     let structure = STRUCTURES
         .iter()
-        .position(|it| it.release == release && it.version == version)?;
+        .rposition(|it| it.release <= release && it.version == version)?;
     let schema =
         SCHEMAS[structure][kind].get_or_init(|| STRUCTURES[structure].compile(&KINDS[kind]));
 

@@ -222,19 +222,6 @@ fn a_number_past_32_bits_is_refused() {
 }
 
 #[test]
-fn releases_are_read_as_they_are_written() {
-    for release in [Release::V1_13, Release::V1_14] {
-        assert_eq!(release.to_string().parse(), Ok(release));
-    }
-    assert!(
-        "1.12"
-            .parse::<Release>()
-            .unwrap_err()
-            .contains("1.13 or 1.14")
-    );
-}
-
-#[test]
 fn a_value_of_any_type_in_any_field_never_panics() {
     let strays = yaml("[null, 1, x, '${X}', [], [null], {}, {a: null}]");
     let mut random = fastrand::Rng::with_seed(1);

@@ -1,6 +1,7 @@
 mod admission;
 mod conversion;
 mod kubeadm;
+mod releases;
 
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capi_go::duration;
-use capi_kinds::Release;
+use capi_kinds::{Backport, Release};
 use serde_json::{Value, json};
 
 use super::{Base, Obstacle, reference};
@@ -56,8 +56,8 @@ pub(super) fn machine_ref_path(contract: Contract) -> Vec<&'static str> {
 }
 
 fn taints_path(contract: Contract, release: Release) -> Vec<&'static str> {
-    // 1.13 writes taints to the v1beta2 place under either contract.
-    if release == Release::V1_13 {
+    // Before this change, taints went to the v1beta2 place under either contract.
+    if !release.has(Backport::TaintsFollowContract) {
         return machine_path(Contract::V1Beta2, &["taints"]);
     }
     machine_path(contract, &["taints"])

@@ -127,13 +127,10 @@ impl Base<'_> {
         let step_path = &["metadata", "annotations", keys::UPGRADE_STEP];
         if let Some(version) = &self.progress.step {
             json::set(&mut cluster, step_path, version.as_str());
+        } else if self.blueprint.class.release >= Release::V1_14 {
+            json::remove(&mut cluster, step_path);
         } else {
-            match self.blueprint.class.release {
-                Release::V1_13 => json::set(&mut cluster, step_path, ""),
-                Release::V1_14 => {
-                    json::remove(&mut cluster, step_path);
-                }
-            }
+            json::set(&mut cluster, step_path, "");
         }
 
         let infrastructure = reference(&state[&Group::Infrastructure.main()]);

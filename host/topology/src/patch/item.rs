@@ -144,13 +144,14 @@ impl<'a> Item<'a> {
 
     /// Goes back to `original`, except for the fields that Cluster API takes from a patched template.
     fn undo_edits_outside_open_fields(&mut self, original: Value) {
-        let open_fields: &[&[&str]] = match self.release {
-            Release::V1_13 => &[&["spec"]],
-            Release::V1_14 => &[
+        let open_fields: &[&[&str]] = if self.release >= Release::V1_14 {
+            &[
                 &["spec"],
                 &["metadata", "labels"],
                 &["metadata", "annotations"],
-            ],
+            ]
+        } else {
+            &[&["spec"]]
         };
         let patched = std::mem::replace(&mut self.template, original);
         for path in open_fields {
