@@ -9,8 +9,8 @@ use crate::{
     session::{CLASS, CLUSTER, Session, assert_has, cluster, edit},
 };
 
-const PATH: (&str, &str) = ("INPUT_PATH", "fleet\n");
-const BUILD: (&str, &str) = (
+pub(crate) const PATH: (&str, &str) = ("INPUT_PATH", "fleet\n");
+pub(crate) const BUILD: (&str, &str) = (
     "INPUT_BUILD",
     "for file in fleet/*; do echo ---; cat $file; done",
 );
@@ -18,17 +18,17 @@ const BUILD: (&str, &str) = (
 const ONLY_THE_BRANCHS_CHANGE: &str = "1 of 2 Clusters affected; 8 of 16";
 
 /// The repository on GitHub, with the branches main and change, and merge for the pull request's merge commit.
-struct Origin(Session);
+pub(crate) struct Origin(Session);
 
-struct Job {
+pub(crate) struct Job {
     code: i32,
-    summary: String,
+    pub(crate) summary: String,
     /// The file that the output `plan` names.
     plan: String,
 }
 
 impl Origin {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let session = Session::new()
             .with("fleet/class.yaml", CLASS)
             .with("fleet/shop.yaml", CLUSTER)
@@ -55,20 +55,21 @@ impl Origin {
         origin
     }
 
-    fn commit(&self, file: &str, text: &str) {
+    pub(crate) fn commit(&self, file: &str, text: &str) {
         self.0.write(file, text);
         git(&self.0, &format!("add {file}"));
         git(&self.0, "commit -qm edit");
     }
 
-    fn sha(&self, revision: &str) -> String {
+    pub(crate) fn sha(&self, revision: &str) -> String {
         let sha = git(&self.0, &format!("rev-parse {revision}"));
         sha.trim().to_owned()
     }
 
     /// GitHub does not move `base.sha` when the target branch moves.
-    fn pull_request(&self) -> Value {
+    pub(crate) fn pull_request(&self) -> Value {
         json!({"pull_request": {
+            "number": 7,
             "base": {"ref": "main", "sha": self.sha("fork")},
             "head": {"sha": self.sha("change")},
         }})
@@ -79,7 +80,7 @@ impl Origin {
     }
 
     /// In a clone that has one commit alone.
-    fn run(&self, revision: &str, event: &Value, inputs: &[(&str, &str)]) -> Job {
+    pub(crate) fn run(&self, revision: &str, event: &Value, inputs: &[(&str, &str)]) -> Job {
         let runner = capi_testkit::Scratch::default();
         let checkout = runner.path().join("checkout");
         let in_checkout =
@@ -130,7 +131,7 @@ impl Origin {
 
 impl Job {
     #[track_caller]
-    fn assert(&self, code: i32, phrases: &[&str]) {
+    pub(crate) fn assert(&self, code: i32, phrases: &[&str]) {
         assert_eq!(self.code, code, "{}", self.summary);
         assert_has(&self.summary, phrases);
     }
@@ -221,10 +222,17 @@ fn the_summary_says_which_build_failed_and_why() {
         ],
     );
     assert!(!job.plan.contains("notes.txt"), "{}", job.plan);
+    origin
+        .run(
+            "merge",
+            &origin.pull_request(),
+            &[BUILD, ("INPUT_VARS_FILE", "values.env")],
+        )
+        .assert(1, &["neither flux nor vars-file"]);
     run("true").assert(1, &["could not build the change", "printed nothing"]);
     origin
         .run("merge", &origin.pull_request(), &[])
-        .assert(1, &["Give the input path or the input build"]);
+        .assert(1, &["Give one of the inputs path, flux and build"]);
 }
 
 #[test]

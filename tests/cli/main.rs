@@ -2,15 +2,20 @@
 
 mod accounting;
 mod action;
+mod action_api;
+mod action_install;
 mod applying;
 mod archive;
 mod check;
 mod closed_pipes;
+mod comment;
 mod diagnostics;
 mod explain;
 mod files;
 mod floods;
+mod gates;
 mod git;
+mod github;
 mod golden;
 mod kubeconfigs;
 mod live;

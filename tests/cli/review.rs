@@ -108,20 +108,10 @@ fn markdown_opens_with_the_verdict_fits_a_comment_and_counts_what_it_leaves_out(
         "{}",
         page.len()
     );
-    let left_out = |noun: &str| {
-        let notes = page
-            .split("comment: ")
-            .skip(1)
-            .filter_map(|note| note.split_once(' '));
-        notes
-            .filter(|(_, rest)| rest.starts_with(noun))
-            .map(|(number, _)| number.parse::<usize>().unwrap())
-            .sum::<usize>()
-    };
-    assert_eq!(
-        page.matches("\n#### ").count() + left_out("diff") + 3 * left_out("Cluster"),
-        1200
-    );
+    let (_, note) = page.split_once("Left out to fit a comment: ").unwrap();
+    let left_out: usize = note.split_once(" diffs").unwrap().0.parse().unwrap();
+    // Each Cluster has its own variable and machine template, and all share the diff of the deployment.
+    assert_eq!(page.matches("```diff").count() + left_out, 801);
     assert_eq!(
         page.matches("<details>").count(),
         page.matches("</details>").count()

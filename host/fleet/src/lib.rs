@@ -38,7 +38,7 @@ pub use apply::carry_over;
 pub use classes::{Classes, Compiled};
 pub use comparison::{Comparison, Outcome, Repair};
 pub use edits::{Action, Edit, Edits, FILE_KIND, HELM_CHART_KIND, Shadowed};
-pub use grouping::Examples;
+pub use grouping::{ChangeHash, Examples};
 pub use ledger::{Entry, Fate, Ledger};
 pub use masking::{Mask, Secrets, TextKind};
 pub use pruning::{Pruning, only_on_old_side};

@@ -55,6 +55,31 @@ impl FromStr for MachineLimit {
 }
 
 impl Summary {
+    /// Counts one more Cluster.
+    pub fn add(&mut self, outcome: &Result<Outcome, Diagnostics>) {
+        self.clusters += 1;
+        let Ok(outcome) = outcome else {
+            self.clusters_failed += 1;
+            return;
+        };
+        let machines = &outcome.forecast.machines;
+        let replaced = outcome.replaced();
+        self.clusters_affected += usize::from(outcome.changes());
+        self.clusters_deleted += usize::from(outcome.is_deleted);
+        self.machines += machines.total;
+        self.machines_replaced += replaced.least;
+        self.machines_possibly_replaced += replaced.most - replaced.least;
+        for added in &machines.additions {
+            self.machines_added += added.machines.most;
+        }
+        for removed in &machines.removals {
+            self.machines_removed += removed.machines.most;
+            if removed.group == capi_topology::Group::ControlPlane && !outcome.is_deleted {
+                self.control_plane_machines_removed += removed.machines.most;
+            }
+        }
+    }
+
     /// The machines that will or may be replaced or removed.
     pub fn machines_lost(&self) -> u64 {
         self.machines_replaced + self.machines_possibly_replaced + self.machines_removed
@@ -90,28 +115,9 @@ impl Outcomes {
     }
 
     pub fn summary(&self) -> Summary {
-        let mut summary = Summary {
-            clusters: self.0.len(),
-            clusters_failed: self.failed().count(),
-            ..Summary::default()
-        };
-        for (_, outcome) in self.planned() {
-            let machines = &outcome.forecast.machines;
-            let replaced = outcome.replaced();
-            summary.clusters_affected += usize::from(outcome.changes());
-            summary.clusters_deleted += usize::from(outcome.is_deleted);
-            summary.machines += machines.total;
-            summary.machines_replaced += replaced.least;
-            summary.machines_possibly_replaced += replaced.most - replaced.least;
-            for added in &machines.additions {
-                summary.machines_added += added.machines.most;
-            }
-            for removed in &machines.removals {
-                summary.machines_removed += removed.machines.most;
-                if removed.group == capi_topology::Group::ControlPlane && !outcome.is_deleted {
-                    summary.control_plane_machines_removed += removed.machines.most;
-                }
-            }
+        let mut summary = Summary::default();
+        for (_, outcome) in &self.0 {
+            summary.add(outcome);
         }
         summary
     }
@@ -124,7 +130,9 @@ impl Outcomes {
             if !outcome.changes() && outcome.forecast.blocked.is_empty() {
                 continue;
             }
-            let position = *positions.entry(&outcome.signature).or_insert(groups.len());
+            let position = *positions
+                .entry(outcome.signature.cluster)
+                .or_insert(groups.len());
             if position == groups.len() {
                 groups.push(Vec::new());
             }

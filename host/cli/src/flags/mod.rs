@@ -23,7 +23,7 @@ pub(crate) use self::{
     kube::KubeFlags,
     modules::{ClusterModuleFlags, ModuleFlags, RegistryFlags},
     sandbox::SandboxFlags,
-    selector::ClusterFlags,
+    selector::{ClusterFlags, LabelSelector},
     trials::TrialFlags,
     values::{duration, listen_address, pair, size},
 };

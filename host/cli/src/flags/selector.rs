@@ -1,5 +1,7 @@
 //! Which Clusters a command is for: by name, or by label selectors as kubectl's `-l` takes them.
 
+use std::{fmt, str::FromStr};
+
 use anyhow::ensure;
 use capi_topology::Key;
 use kube::core::{Expression, Selector, SelectorExt};
@@ -8,8 +10,8 @@ use serde_json::Value;
 #[derive(Default, clap::Args)]
 pub(crate) struct ClusterFlags {
     /// Use only the Clusters whose labels match this selector, such as env=prod,tier!=edge
-    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = label_selector)]
-    selector: Option<(String, Selector)>,
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<LabelSelector>,
     /// Use only the Cluster with this name (repeatable)
     #[arg(long = "cluster", value_name = "[NAMESPACE/]NAME")]
     names: Vec<String>,
@@ -17,12 +19,10 @@ pub(crate) struct ClusterFlags {
 
 impl ClusterFlags {
     pub(crate) fn select(&self, cluster: &Value) -> bool {
-        if let Some((_, selector)) = &self.selector {
-            let labels =
-                serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
-            if !selector.matches(&labels) {
-                return false;
-            }
+        if let Some(selector) = &self.selector
+            && !selector.matches(cluster)
+        {
+            return false;
         }
         self.names.is_empty() || self.names.iter().any(|name| is_named(cluster, name))
     }
@@ -38,10 +38,10 @@ impl ClusterFlags {
                 "there is no Cluster {name}"
             );
         }
-        if let Some((text, _)) = &self.selector {
+        if let Some(selector) = &self.selector {
             ensure!(
                 clusters.clone().any(|cluster| self.select(cluster)),
-                "no Cluster matches the selector {text}"
+                "no Cluster matches the selector {selector}"
             );
         }
         Ok(())
@@ -53,21 +53,48 @@ fn is_named(cluster: &Value, wanted: &str) -> bool {
     wanted == key.name || wanted == crate::print::name(&key)
 }
 
-fn label_selector(text: &str) -> Result<(String, Selector), String> {
-    // A comma inside parentheses separates values, and not requirements.
-    let mut depth = 0;
-    let is_separator = |character| {
-        match character {
-            '(' => depth += 1,
-            ')' => depth -= 1,
-            _ => {}
-        }
-        character == ',' && depth == 0
-    };
-    let requirements: Option<Selector> = text.split(is_separator).map(requirement).collect();
-    let selector = requirements
-        .ok_or("write requirements such as env=prod,tier!=edge,zone in (a,b),!canary")?;
-    Ok((text.to_owned(), selector))
+#[derive(Clone)]
+pub(crate) struct LabelSelector {
+    text: String,
+    requirements: Selector,
+}
+
+impl LabelSelector {
+    pub(crate) fn matches(&self, cluster: &Value) -> bool {
+        let labels =
+            serde_json::from_value(cluster["metadata"]["labels"].clone()).unwrap_or_default();
+        self.requirements.matches(&labels)
+    }
+}
+
+impl FromStr for LabelSelector {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // A comma inside parentheses separates values, and not requirements.
+        let mut depth = 0;
+        let is_separator = |character| {
+            match character {
+                '(' => depth += 1,
+                ')' => depth -= 1,
+                _ => {}
+            }
+            character == ',' && depth == 0
+        };
+        let requirements: Option<Selector> = text.split(is_separator).map(requirement).collect();
+        let requirements = requirements
+            .ok_or("write requirements such as env=prod,tier!=edge,zone in (a,b),!canary")?;
+        Ok(Self {
+            text: text.to_owned(),
+            requirements,
+        })
+    }
+}
+
+impl fmt::Display for LabelSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
 }
 
 fn requirement(text: &str) -> Option<Expression> {

@@ -96,7 +96,7 @@ impl Report {
     }
 }
 
-fn machines(summary: &Summary) -> String {
+pub(super) fn machines(summary: &Summary) -> String {
     let all = count(summary.machines, "machine");
     let mut text = format!("{} of {all} replaced", summary.machines_replaced);
     let extras = [

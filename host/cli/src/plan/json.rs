@@ -30,12 +30,11 @@ fn overview(report: &Report, reporter: &Reporter) -> Value {
         .iter()
         .filter(|diagnostic| diagnostic["severity"] == "warning");
     let mut gates = Vec::new();
-    let mut notes = Vec::new();
     for gate in &report.gates {
-        gates.push(json!({"flag": gate.flag, "reason": gate.sentence}));
-        notes.push(&gate.sentence);
+        gates.push(json!({"flag": gate.flag, "selector": gate.selector, "reason": gate.sentence}));
     }
-    notes.extend(&report.notes);
+    let mut notes = report.gate_sentences();
+    notes.extend_from_slice(&report.notes);
     let mut plan = json!({
         "version": VERSION,
         "summary": report.outcomes.summary(),
@@ -44,6 +43,7 @@ fn overview(report: &Report, reporter: &Reporter) -> Value {
         "warnings": warnings.map(|warning| &warning["message"]).collect::<Vec<_>>(),
         "diagnostics": diagnostics,
         "gates": gates,
+        "gatesAccepted": report.acceptance,
         "notes": notes,
         "stages": report.stages,
         "groups": groups,

@@ -2,12 +2,18 @@
 
 pub(crate) mod details;
 mod diffs;
+mod distinct;
 mod documents;
+mod effects;
 mod headline;
 pub(crate) mod json;
 pub(crate) mod markdown;
+mod markup;
+mod names;
+mod problems;
 mod report;
 pub(crate) mod stages;
+mod table;
 pub(crate) mod text;
 
 pub(crate) use report::{Report, TrippedGate};

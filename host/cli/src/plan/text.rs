@@ -1,11 +1,16 @@
 //! A plan for a terminal.
 
-use capi_topology::MAX_DIAGNOSTICS;
+use capi_topology::{Change, Group, MAX_DIAGNOSTICS};
 
-use super::{Report, report::Section};
-use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, count, diff, paint, plain};
+use super::{
+    Report,
+    distinct::{self, DistinctDiff},
+    effects, headline, names,
+    report::SameChange,
+};
+use crate::print::{BOLD, DIM, RED, Reporter, YELLOW, count, diff, endpoint, name, paint, plain};
 
-pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
+pub(crate) fn write(report: &Report, group_by: Option<&str>, reporter: &Reporter) -> String {
     let mut text = format!(
         "{}\n{}\n",
         paint(BOLD, report.headline(reporter)),
@@ -14,15 +19,23 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
     for omission in &report.omissions {
         text += &format!("{}\n", paint(YELLOW, omission));
     }
-    for gate in &report.gates {
-        text += &format!("{}\n", paint(RED, &gate.sentence));
+    let gate_style = if report.acceptance.is_some() {
+        YELLOW
+    } else {
+        RED
+    };
+    for sentence in report.gate_sentences() {
+        text += &format!("{}\n", paint(gate_style, sentence));
     }
     for remark in report.remarks(reporter) {
         text += &format!("{}\n", plain(&remark));
     }
+    if let Some(label) = group_by {
+        text += &sums(report, label);
+    }
     text += &failures(report, reporter);
-    for section in report.sections(reporter) {
-        text += &section_text(&section);
+    for clusters in report.outcomes.groups() {
+        text += &section(&clusters, reporter);
     }
     for list in report.document_lists(reporter) {
         text += &format!("\n{}\n", paint(BOLD, list.title));
@@ -33,6 +46,26 @@ pub(crate) fn write(report: &Report, reporter: &Reporter) -> String {
             }
             text += &diff::coloured(&document.diff, "    ");
         }
+    }
+    text
+}
+
+fn sums(report: &Report, label: &str) -> String {
+    let mut text = format!("\n{}\n", paint(BOLD, format!("By {label}")));
+    for row in report.rows(Some(label)) {
+        let summary = &row.summary;
+        text += &format!(
+            "  {}: {} of {} affected; {}",
+            plain(&row.name),
+            summary.clusters_affected,
+            count(summary.clusters, "Cluster"),
+            headline::machines(summary)
+        );
+        if summary.clusters_failed > 0 {
+            let failed = count(summary.clusters_failed, "Cluster");
+            text += &format!("; {failed} could not be planned");
+        }
+        text += "\n";
     }
     text
 }
@@ -55,8 +88,10 @@ fn failures(report: &Report, reporter: &Reporter) -> String {
     text
 }
 
-fn section_text(section: &Section) -> String {
-    let mut text = match section.clusters.as_slice() {
+/// The lines and diffs are those of the first Cluster.
+fn section(clusters: &SameChange<'_>, reporter: &Reporter) -> String {
+    let all: Vec<String> = clusters.iter().map(|(key, _)| name(key)).collect();
+    let mut text = match all.as_slice() {
         [only] => format!("\n{}\n", paint(BOLD, format!("Cluster {only}"))),
         all => {
             let title = format!(
@@ -66,13 +101,44 @@ fn section_text(section: &Section) -> String {
             format!("\n{}\n  {}\n", paint(BOLD, title), plain(&all.join(", ")))
         }
     };
-    for note in &section.notes {
-        let style = if note.needs_care { YELLOW } else { DIM };
-        text += &format!("  {}\n", paint(style, &note.text));
+
+    let (key, outcome) = clusters[0];
+    let first = [vec![(key, outcome)]];
+    for effect in effects::of(&first) {
+        let style = if effect.needs_care() { YELLOW } else { DIM };
+        let line = effect.steps() + &effect.sentence(names::ALL);
+        text += &format!("  {}\n", paint(style, line));
     }
-    for object in &section.objects {
-        text += &format!("\n  {}\n", paint(BOLD, &object.heading));
-        text += &diff::coloured(&object.lines, "    ");
+    // The endpoint of a Cluster that exists can only change through a field, which a diff shows.
+    let is_new = outcome.forecast.changes.iter().any(|change| {
+        change.slot.group == Group::Infrastructure && change.change == Change::Create
+    });
+    if is_new {
+        let endpoint = endpoint(outcome.forecast.endpoint.as_ref());
+        text += &format!("  {}\n", paint(DIM, format!("endpoint: {endpoint}")));
+    }
+    for distinct in distinct::diffs(&first, reporter) {
+        text += &format!("\n  {}\n", paint(BOLD, heading(&distinct)));
+        text += &diff::coloured(&distinct.lines, "    ");
     }
     text
+}
+
+fn heading(distinct: &DistinctDiff<'_>) -> String {
+    let example = distinct.example;
+    if example.slot.group == Group::Cluster {
+        return "the Cluster's own fields".to_owned();
+    }
+    let kind = &example.key.kind;
+    let name = &example.key.name;
+    let action = distinct::verb(example.change).to_owned() + &distinct.by_patches();
+    if distinct.objects == 1 {
+        return format!("{}: {kind}/{name} {action}", example.slot);
+    }
+    let owners = names::groups(distinct.groups.iter().copied(), names::ALL);
+    let mut heading = format!("{owners}: {kind} {action}");
+    if !distinct.lines.is_empty() {
+        heading += &format!("; shown for {name}");
+    }
+    heading
 }

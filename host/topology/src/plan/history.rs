@@ -184,9 +184,11 @@ fn repeated_write_warning(rollout: &Rollout, patches: &BTreeSet<String>) -> Diag
             .warning(format!("{what}, and its rollout can hang: {cause}"))
             .help(HANG_ADVICE.to_owned())
     } else {
-        Code::DoubleWrite
+        let mut warning = Code::DoubleWrite
             .warning(format!("{what}, each time with a new MachineSet: {cause}"))
-            .help(HOST_ADVICE.to_owned())
+            .help(HOST_ADVICE.to_owned());
+        warning.part = Some(group.clone());
+        warning
     }
 }
 

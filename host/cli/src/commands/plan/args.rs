@@ -12,6 +12,7 @@ const EXAMPLES: &str = "\
 Examples:
   host plan -f new/ --from old/
   host plan -f fleet/ --from-ref origin/main --max-machines 10% -o markdown
+  host plan -f fleet/ --from-ref origin/main --group-by env --fail-on env=prod:rollout
   host plan -f class.yaml --from dump.yaml --module azure-json=azure_json.wasm
   host plan -f v2/ --from v1/ --trial-clusters --rebase azure-v1=azure-v2
   host plan -f class.yaml --live --cluster-api 1.14 -o markdown --fail-on rollout";
@@ -45,6 +46,9 @@ pub(crate) struct Args {
     /// The output format. Use markdown for a comment on a pull request
     #[arg(short, long, value_enum, default_value = "text")]
     pub(super) output: Format,
+    /// Sum up the Clusters by their value of this label. Without it, Markdown sums them up by class. JSON ignores it
+    #[arg(long, value_name = "LABEL")]
+    pub(super) group_by: Option<String>,
     #[command(flatten)]
     pub(super) gates: GateFlags,
     #[command(flatten)]

@@ -88,6 +88,7 @@ impl Args {
         Ok(Report {
             controller: comparison.controller,
             release: self.topology.input.rules.release(),
+            subjects,
             outcomes,
             details,
             ledger,
@@ -98,6 +99,7 @@ impl Args {
                 .collect(),
             old_warnings: reporter.keep_new(&of_old),
             gates: Vec::new(),
+            acceptance: None,
             notes: Vec::new(),
             stages,
             only_on_old_side: 0,
@@ -115,6 +117,7 @@ impl Args {
             .chain(written)
             .map(Arc::as_ref)
             .collect();
+        self.gates.check_selectors(&all)?;
         only.check(all.into_iter())?;
         let selection = Selection {
             namespace: self.only_namespace(),

@@ -33,21 +33,25 @@ impl Args {
             self.plan_files(&mut reporter)?
         };
         report.gates = self.gates.tripped(&report, &reporter);
+        if !report.gates.is_empty() {
+            report.acceptance = self.gates.accept_gates.clone();
+        }
 
         reporter.print();
+        let group_by = self.group_by.as_deref();
         match self.output {
-            Format::Text => print::styled(&text::write(&report, &reporter))?,
+            Format::Text => print::styled(&text::write(&report, group_by, &reporter))?,
             Format::Json => json::print(&report, &reporter)?,
-            Format::Markdown => print::styled(&markdown::write(&report, &reporter))?,
+            Format::Markdown => print::styled(&markdown::write(&report, group_by, &reporter))?,
         }
         // These formats go to a file or a comment, and the job's log must say why it failed too.
         if !matches!(self.output, Format::Text) {
-            for gate in &report.gates {
-                print::aside(&gate.sentence);
+            for sentence in report.gate_sentences() {
+                print::aside(&print::plain(&sentence));
             }
         }
         reporter.check()?;
-        if report.gates.is_empty() {
+        if report.gates.is_empty() || report.acceptance.is_some() {
             Ok(ExitCode::SUCCESS)
         } else {
             Ok(CONDITION_MET.into())
