@@ -262,6 +262,23 @@ fn a_healthy_tenant_rolls_beside_faulty_ones(controller: Controller, folder: &st
     );
 }
 
+/// umoci unpacks a layer that ends too early without a word, and GNU tar does not.
+#[test]
+#[ignore = "needs the image: make e2e-full"]
+fn the_layer_is_a_whole_archive() {
+    let layout = project("target/image");
+    let blob = |descriptor: &Value| {
+        let name = text(&descriptor["digest"]).replace(':', "/");
+        layout.join("blobs").join(name)
+    };
+    let read = |path| serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap();
+    let index = read(layout.join("index.json"));
+    let manifest = read(blob(&index["manifests"][0]));
+    let layer = blob(&manifest["layers"][0]);
+    let names = succeed(Command::new("tar").arg("-tzf").arg(layer));
+    assert!(names.lines().any(|name| name == "./host"), "{names}");
+}
+
 #[test]
 #[ignore = "needs the image: make e2e-full"]
 fn serve_stays_within_its_memory_limit() {
