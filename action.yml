@@ -6,7 +6,7 @@ inputs:
     description: The manifests, as files or folders, one to a line. Without it, `flux` or `build` gives them.
     default: ""
   flux:
-    description: The files or folders whose Flux Kustomizations apply the manifests, one to a line.
+    description: The file or folder whose Flux Kustomizations apply the manifests.
     default: ""
   vars:
     description: Values for the variables in clusterctl templates, as NAME=VALUE, one to a line.

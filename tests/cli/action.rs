@@ -261,3 +261,15 @@ fn the_summary_has_the_place_and_the_help_of_each_error() {
         )
         .assert(2, &["could not be planned", "--no-such-flag"]);
 }
+
+#[test]
+fn each_input_of_the_action_reaches_its_script() {
+    let action = capi_testkit::yaml_objects(include_str!("../../action.yml")).remove(0);
+    let environment = &action["runs"]["steps"][0]["env"];
+    let script = include_str!("../../scripts/action");
+    for input in action["inputs"].as_object().unwrap().keys() {
+        let variable = format!("INPUT_{}", input.to_uppercase().replace('-', "_"));
+        assert_eq!(environment[&variable], format!("${{{{ inputs.{input} }}}}"));
+        assert_has(script, &[&variable]);
+    }
+}

@@ -73,6 +73,7 @@ fn a_new_image_on_150_clusters_takes_less_than_5_kb() {
             "control plane rolls: 450 machines",
             "deployments md-2, md-10, team-1, team-2, team-4, ",
             " more roll: 600 machines",
+            "In every affected Cluster, for the control plane and deployments md-2, ",
             "<details><summary>450 × <code>RackMachineTemplate</code> rotated",
         ],
     );

@@ -27,7 +27,7 @@ const BYTES_FOR_ONE_PART: usize = 8_000;
 /// A list of names gets about one line, but every Cluster that loses machines should be named if that can be done.
 const BYTES_FOR_NAMES: usize = 120;
 const BYTES_FOR_NAMES_THAT_LOSE: usize = 900;
-/// For the Clusters of a diff or a warning, which the lists of effects have named before.
+/// For the Clusters of an error or a warning, which the annotations and the log name too.
 const BYTES_FOR_EXAMPLES: usize = 50;
 
 /// Beyond these numbers, the rest is behind a fold.
@@ -35,7 +35,7 @@ const ROWS_IN_SIGHT: usize = 12;
 const ITEMS_IN_SIGHT: usize = 8;
 
 pub(crate) fn write(report: &Report, group_by: Option<&str>, reporter: &Reporter) -> String {
-    let mut changed = report.outcomes.groups();
+    let changed = report.outcomes.groups();
     let mut page = format!("## {}\n\n{}\n", report.headline(reporter), report.premise());
     page += &gates(report);
     page += &table(report, group_by);
@@ -47,9 +47,7 @@ pub(crate) fn write(report: &Report, group_by: Option<&str>, reporter: &Reporter
     // The documents come last, but the diffs get only the room that they leave.
     let documents = documents(report, reporter);
     let room = MOST_BYTES.saturating_sub(page.len() + documents.len());
-    // That a deleted Cluster's objects are deleted goes without saying.
-    changed.retain(|clusters| !clusters[0].1.is_deleted);
-    page + &diffs(&changed, room, reporter) + &documents
+    page + &diffs(changed, room, reporter) + &documents
 }
 
 fn gates(report: &Report) -> String {
@@ -136,7 +134,7 @@ fn what_happens(changed: &[SameChange<'_>]) -> String {
         lists[position].push(effect);
     }
     let items = lists.iter().map(|list| effect_list(list)).collect();
-    fitted(items, BYTES_FOR_ONE_PART, "list")
+    fitted(items, BYTES_FOR_ONE_PART, "Cluster group")
 }
 
 fn effect_list(effects: &[&Effect<'_>]) -> String {
@@ -204,12 +202,15 @@ fn problem_line(problem: &Problem<'_>) -> String {
     line + "\n"
 }
 
-fn diffs(changed: &[SameChange<'_>], room: usize, reporter: &Reporter) -> String {
+fn diffs(mut changed: Vec<SameChange<'_>>, room: usize, reporter: &Reporter) -> String {
+    let affected = changed.iter().map(Vec::len).sum();
+    // That a deleted Cluster's objects are deleted goes without saying.
+    changed.retain(|clusters| !clusters[0].1.is_deleted);
     let mut folds = Vec::new();
-    for distinct in distinct::diffs(changed, reporter) {
+    for distinct in distinct::diffs(&changed, reporter) {
         folds.push(folded(
             &diff_title(&distinct, reporter),
-            &diff_body(&distinct),
+            &diff_body(&distinct, affected),
         ));
     }
     if folds.is_empty() {
@@ -240,9 +241,13 @@ fn diff_title(distinct: &DistinctDiff<'_>, reporter: &Reporter) -> String {
     title
 }
 
-fn diff_body(distinct: &DistinctDiff<'_>) -> String {
+fn diff_body(distinct: &DistinctDiff<'_>, affected: usize) -> String {
     let example = distinct.example;
-    let clusters = cluster_names(&distinct.clusters, BYTES_FOR_EXAMPLES);
+    let clusters = if affected > 1 && distinct.clusters.len() == affected {
+        "every affected Cluster".to_owned()
+    } else {
+        cluster_names(&distinct.clusters, BYTES_FOR_NAMES)
+    };
     let mut text = format!("\nIn {clusters}");
     if example.slot.group != Group::Cluster {
         let owners = names::groups(distinct.groups.iter().copied(), BYTES_FOR_NAMES);
