@@ -2,7 +2,8 @@
 //! that the forecast is still shown.
 
 use capi_topology::{
-    Class, Code, Comparer, Diagnostic, FieldComparer, Key, Objects, is_same_template,
+    Class, Code, Comparer, Diagnostic, FieldComparer, Key, Objects, fixed_fields_of_editable,
+    is_same_template,
     json::{self, items, text},
 };
 use serde_json::Value;
@@ -30,6 +31,10 @@ pub(crate) fn edited_templates(
         if key.kind == "KubeadmConfigTemplate" || !is_edited(&key, &version, old, new) {
             continue;
         }
+        if let Some(fixed_fields) = fixed_fields_of_editable(&key.kind) {
+            warnings.extend(edited_fixed_field(&key, &version, fixed_fields, old, new));
+            continue;
+        }
         let consequence = if key.kind == "KubeadmControlPlaneTemplate" {
             "its spec is immutable, so the API server will refuse that"
         } else {
@@ -41,6 +46,32 @@ pub(crate) fn edited_templates(
         warnings.push(warning.at(&key, "/spec/template").help(help.to_owned()));
     }
     warnings
+}
+
+/// Warns if a template that may be edited changes one of the few fields that may not.
+fn edited_fixed_field(
+    template: &Key,
+    version: &str,
+    fixed_fields: &[&str],
+    old: &dyn Objects,
+    new: &dyn Objects,
+) -> Option<Diagnostic> {
+    let old = old.get(template, Some(version)).ok()??;
+    let new = new.get(template, Some(version)).ok()??;
+    for field in fixed_fields {
+        let pointer = format!("/spec/template/spec/{}", field.replace('.', "/"));
+        let before = old.pointer(&pointer).unwrap_or_default();
+        if !text(before).is_empty() && new.pointer(&pointer) != Some(before) {
+            let message =
+                format!("{template} is edited, but its {field} cannot change once it is set");
+            return Some(
+                Code::ImmutableTemplate
+                    .warning(message)
+                    .at(template, pointer),
+            );
+        }
+    }
+    None
 }
 
 fn is_edited(template: &Key, version: &str, old: &dyn Objects, new: &dyn Objects) -> bool {

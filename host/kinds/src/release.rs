@@ -113,6 +113,13 @@ fn number(digits: &str) -> Option<u32> {
     digits.parse().ok()
 }
 
+/// The default never changes, because the release decides the output.
+impl Default for Release {
+    fn default() -> Self {
+        Self::V1_14
+    }
+}
+
 impl FromStr for Release {
     type Err = String;
 

@@ -13,6 +13,7 @@ use crate::{
     json::{self, items, text},
     names::NamingTemplates,
     patch::{self, Body, Patch},
+    pitfalls,
     variables::Definitions,
     view::Object,
 };
@@ -154,6 +155,12 @@ impl Class {
             .of(kind)
             .iter()
             .map(|worker| worker.class.as_str())
+    }
+
+    /// Whether a worker class leaves the size of its workers to an autoscaler.
+    pub fn is_autoscaled(&self, kind: WorkerKind, worker_class: &str) -> bool {
+        let worker = self.spec.worker_class(kind, worker_class);
+        worker.is_some_and(|it| pitfalls::is_autoscaled(&it.settings.metadata.annotations))
     }
 
     /// The only versions that its Clusters may have, if it lists any.

@@ -115,6 +115,17 @@ impl Cluster {
         self.positions.get(group).copied()
     }
 
+    /// The pointer to the entry of `spec.topology` for the control plane or a worker.
+    pub(crate) fn pointer_to(&self, group: &Group) -> String {
+        match (group, self.position_of(group)) {
+            (Group::Worker(kind, _), Some(position)) => {
+                format!("/spec/topology/workers/{}/{position}", kind.plural())
+            }
+            (Group::ControlPlane, _) => "/spec/topology/controlPlane".to_owned(),
+            _ => "/spec/topology".to_owned(),
+        }
+    }
+
     /// Deployments and then pools, each in the Cluster's order, which is the order of an upgrade.
     pub(crate) fn workers(&self) -> impl Iterator<Item = (Group, &WorkerTopology)> {
         self.spec

@@ -81,6 +81,11 @@ pub enum Code {
     OverBudget,
     InvalidStaging,
     StagingIgnored,
+    RemovedFlag,
+    RefusedLabel,
+    InitOnlyFlag,
+    OldVersion,
+    ReplicasManagedTwice,
 }
 
 impl Code {

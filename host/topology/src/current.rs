@@ -30,6 +30,8 @@ pub struct Current {
     pub unobserved: BTreeSet<Group>,
     /// This state was not read, but made by [`Current::settled`].
     pub(crate) is_assumed: bool,
+    /// The release whose controllers look after these objects.
+    pub(crate) release: Release,
 }
 
 /// What to make of a reference to an object that is not there.
@@ -52,9 +54,8 @@ impl Current {
             blueprint: Some(blueprint),
             cluster,
             objects,
-            release: blueprint.class.release,
             missing,
-            current: Self::default(),
+            current: Self::under(blueprint.class.release),
         };
         reader.read()
     }
@@ -69,9 +70,8 @@ impl Current {
             blueprint: None,
             cluster,
             objects,
-            release,
             missing: Missing::Fail,
-            current: Self::default(),
+            current: Self::under(release),
         };
         let mut current = reader.read()?;
         // These objects come from an API server, so a control plane that is absent or has no status is not ready.
@@ -81,10 +81,18 @@ impl Current {
         Ok(current)
     }
 
+    fn under(release: Release) -> Self {
+        Self {
+            release,
+            ..Self::default()
+        }
+    }
+
     /// The state once `desired` has been applied and every machine has followed.
     pub fn settled(desired: &Desired) -> Self {
         let mut current = Self {
             is_assumed: true,
+            release: desired.release,
             ..Self::default()
         };
         for (slot, object) in &desired.objects {
@@ -166,7 +174,6 @@ struct Reader<'a> {
     blueprint: Option<&'a Blueprint>,
     cluster: &'a Cluster,
     objects: &'a dyn Objects,
-    release: Release,
     missing: Missing,
     current: Current,
 }
@@ -202,7 +209,7 @@ impl<'a> Reader<'a> {
     }
 
     fn read_control_plane(&mut self, object: &Value) -> Result<(), ReadError> {
-        let status = VersionStatus::of_control_plane(object, self.release)
+        let status = VersionStatus::of_control_plane(object, self.current.release)
             .map_err(|error| ReadError(format!("{}: {error}", Key::of(object))))?;
         self.current.provisioning = status == VersionStatus::Provisioning;
         if status == VersionStatus::Upgrading {
@@ -232,7 +239,8 @@ impl<'a> Reader<'a> {
         for worker in workers {
             let group = self.read_worker(kind, worker.clone())?;
             let own_machines = machines.remove(&group).unwrap_or_default();
-            let status = VersionStatus::of_worker(kind, &worker, &own_machines, self.release);
+            let status =
+                VersionStatus::of_worker(kind, &worker, &own_machines, self.current.release);
             if status == VersionStatus::Upgrading {
                 self.current.upgrading.insert(group);
             } else if status == VersionStatus::Unreported {

@@ -10,12 +10,13 @@ use capi_hooks::{Extensions, Provenance};
 use serde_json::Value;
 
 use crate::{
-    Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Group, Origin, Skip, Slot,
-    State, UpgradeProgress, Wait,
+    Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Group, Origin, Release,
+    Skip, Slot, State, UpgradeProgress, Wait,
     base::{self, Base},
     budget, json,
     names::{self, Names},
     patch::{Pipeline, Route, Trace},
+    pitfalls,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -28,6 +29,7 @@ pub struct Desired {
     /// The digest of each patch's module.
     pub modules: BTreeMap<String, String>,
     pub(crate) lineages: BTreeMap<Slot, Lineage>,
+    pub(crate) release: Release,
 }
 
 /// What one Cluster's topology is computed from.
@@ -65,7 +67,10 @@ impl Topology<'_> {
         };
         let pipeline = Pipeline::new(self.blueprint, self.cluster, base.compute()?, budget);
         let mut desired = pipeline.run(self.extensions)?;
+        desired.release = self.blueprint.class.release;
         self.leave_out_refused_workers(&mut desired, current, progress);
+        let pitfalls = pitfalls::warnings(self.cluster, current, &desired);
+        desired.warnings.extend(pitfalls);
         Ok(desired)
     }
 

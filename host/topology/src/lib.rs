@@ -60,6 +60,7 @@ mod names;
 mod objects;
 mod own_keys;
 mod patch;
+mod pitfalls;
 mod plan;
 mod slot;
 mod template_name;
@@ -74,7 +75,7 @@ pub use admission::{
 };
 pub use allowance::Allowance;
 pub use blueprint::Blueprint;
-pub use capi_kinds::Release;
+pub use capi_kinds::{Backport, Release};
 pub use class::{Class, Options, module_config_maps, template_versions_of, templates_of};
 pub use cluster::{Cluster, class_of};
 pub use code::Code;
@@ -88,7 +89,7 @@ pub use endpoint::Endpoint;
 pub use lifecycle::Due;
 pub use machines::{
     Count, Doubt, Evidence, GroupStatus, MachineState, MachineStatus, Outdated, Resize, Rollout,
-    Trigger, Turnover,
+    Trigger, Turnover, fixed_fields_of_editable,
 };
 pub use objects::{Key, ObjectSet, Objects, Overlay, ReadError, split_api_version};
 pub use own_keys::{misused_keys, roll_now_in_file};

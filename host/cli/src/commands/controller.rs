@@ -29,7 +29,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The release of Cluster API that the management cluster runs: 1.13 or 1.14. Changing it can roll machines
+    /// The release of Cluster API that the management cluster runs: 1.13, 1.14, 1.15, or a patch release such as 1.14.2. Changing it can roll machines
     #[arg(long, value_name = "RELEASE")]
     cluster_api: Release,
     /// Reconcile only the Clusters and ClusterClasses in this namespace [default: all]

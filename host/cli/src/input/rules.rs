@@ -6,7 +6,7 @@ use crate::flags::WorkLimitFlags;
 
 #[derive(clap::Args)]
 pub(crate) struct RuleFlags {
-    /// Behave as this release of Cluster API does: 1.13 or 1.14 [default: 1.14]
+    /// Behave as this release of Cluster API does: 1.13, 1.14, 1.15, or a patch release such as 1.14.2 [default: 1.14]
     #[arg(long, value_name = "RELEASE")]
     pub(crate) cluster_api: Option<Release>,
     /// How to treat an unknown field, or a value above a size limit in Cluster API's CRDs
@@ -26,9 +26,8 @@ pub(super) enum Validation {
 }
 
 impl RuleFlags {
-    /// The default never changes, because the release decides the output.
     pub(crate) fn release(&self) -> Release {
-        self.cluster_api.unwrap_or(Release::V1_14)
+        self.cluster_api.unwrap_or_default()
     }
 
     pub(crate) fn options(&self, skipped_patches: &[String]) -> capi_topology::Options {

@@ -215,7 +215,11 @@ impl Trials {
     ) -> Vec<Diagnostic> {
         let mut admitted = Vec::new();
         for (trial, run) in self.trials.iter().zip(runs) {
-            if let Some(run) = run {
+            if let Some(mut run) = run {
+                // The other made-up versions only exercise conditions, and the class never claimed to support them.
+                if class.kubernetes_versions().is_empty() && trial.version != self.versions[0] {
+                    run.diagnostics.retain(|it| it.code != Code::RemovedFlag);
+                }
                 coverage.add(run.coverage);
                 admitted.push((trial, run.diagnostics));
             }

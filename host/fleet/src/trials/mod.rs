@@ -166,7 +166,11 @@ impl Trial {
             for (index, (worker_kind, worker_class)) in self.workers.iter().enumerate() {
                 if *worker_kind == kind {
                     let name = format!("workers-{}", index + 1);
-                    workers.push(json!({"class": worker_class, "name": name, "replicas": 1}));
+                    let mut worker = json!({"class": worker_class, "name": name});
+                    if !class.is_autoscaled(kind, worker_class) {
+                        worker["replicas"] = 1.into();
+                    }
+                    workers.push(worker);
                 }
             }
             if !workers.is_empty() {

@@ -11,7 +11,7 @@ use super::{
     rules::{self, OwnerKind},
 };
 use crate::{
-    Group, Key, Objects, ReadError, WorkerKind, is_deleting, json, keys,
+    Group, Key, Objects, ReadError, Release, WorkerKind, is_deleting, json, keys,
     view::{Machine, MachineOwner, Object, Reference},
 };
 
@@ -60,7 +60,7 @@ impl Batch {
             certificates_expire: earliest_expiry..=Timestamp::MAX,
             ..Self::fresh(count, spec, now)
         };
-        if owner != OwnerKind::Kubeadm {
+        if !matches!(owner, OwnerKind::Kubeadm(_)) {
             return vec![all];
         }
         // The machine that ran `kubeadm init` may still be there. All others have joined.
@@ -116,9 +116,9 @@ impl<'a> BatchReader<'a> {
     ) -> Result<Vec<Batch>, ReadError> {
         let machines = self.list("Machine", group)?;
         let mut batches = Vec::new();
-        if owner == OwnerKind::Kubeadm {
+        if let OwnerKind::Kubeadm(release) = owner {
             for machine in &machines {
-                batches.push(self.control_plane_machine(machine, main)?);
+                batches.push(self.control_plane_machine(machine, main, release)?);
             }
         } else if owner == OwnerKind::Deployment && !machines.is_empty() {
             for set in self.list("MachineSet", group)? {
@@ -144,6 +144,7 @@ impl<'a> BatchReader<'a> {
         &self,
         object: &Value,
         control_plane: &Value,
+        release: Release,
     ) -> Result<Batch, ReadError> {
         let machine = Machine(object);
         let mut spec = control_plane["spec"].clone();
@@ -164,7 +165,7 @@ impl<'a> BatchReader<'a> {
         if let Some(config) = self.follow(machine.bootstrap_config_ref(), Some(api_version))?
             && Object(&config).version() == api_version
         {
-            roles = match Role::of(&config["spec"]) {
+            roles = match Role::of(&config["spec"], release) {
                 Role::Init => &[Role::Init],
                 Role::Join => &[Role::Join],
             };

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::{json, version};
+use crate::{Backport, Release, json, version};
 
 /// Fields and their defaults. A default that is written out equals an absent field.
 /// Upstream: `ApplyPreviousKubeadmConfigDefaults`.
@@ -53,6 +53,9 @@ const IGNORED: [&str; 18] = [
     "useExperimentalRetryJoin",
 ];
 
+/// `kubeadm join` has no such phases to skip. Upstream: `removeKubeadmInitOnlyPhases`.
+const INIT_ONLY_PHASES: [&str; 2] = ["addon/coredns", "addon/kube-proxy"];
+
 /// An empty field equals an absent one, except for these: an empty list of taints turns off kubeadm's default taints.
 /// Upstream: `dropOmittableFields`.
 const KEPT_EMPTY: &[&str] = &["taints"];
@@ -68,11 +71,16 @@ pub(super) enum Role {
 
 impl Role {
     /// `config` is the spec of the machine's own KubeadmConfig.
-    pub(super) fn of(config: &Value) -> Self {
-        if config["joinConfiguration"]["controlPlane"].is_null() {
-            Self::Init
-        } else {
+    pub(super) fn of(config: &Value, release: Release) -> Self {
+        let join = &config["joinConfiguration"];
+        // Cluster API 1.11 sometimes failed to give a joining machine its `controlPlane`.
+        let kubelet_args = &join["nodeRegistration"]["kubeletExtraArgs"];
+        let looks_joined =
+            release.has(Backport::JoinedByKubeletArgs) && !json::is_hollow(kubelet_args);
+        if looks_joined || !join["controlPlane"].is_null() {
             Self::Join
+        } else {
+            Self::Init
         }
     }
 }
@@ -83,6 +91,7 @@ pub(super) fn is_up_to_date(
     role: Role,
     wanted: &Value,
     wanted_version: &str,
+    release: Release,
 ) -> bool {
     let made_from = comparable(made_from, wanted_version);
     let wanted = comparable(wanted, wanted_version);
@@ -90,7 +99,7 @@ pub(super) fn is_up_to_date(
     match role {
         Role::Join => without(&made_from, "initConfiguration") == wanted_for_join,
         Role::Init => {
-            as_if_joined(&made_from, &wanted) == wanted_for_join
+            as_if_joined(&made_from, &wanted, release) == wanted_for_join
                 || without(&made_from, "joinConfiguration") == without(&wanted, "joinConfiguration")
         }
     }
@@ -104,9 +113,14 @@ pub(crate) fn is_same_in_template(a: &Value, b: &Value) -> bool {
 }
 
 /// The config of the first machine, with its `initConfiguration` turned into the `joinConfiguration` that does the same.
-fn as_if_joined(made_from: &Value, wanted: &Value) -> Value {
+fn as_if_joined(made_from: &Value, wanted: &Value, release: Release) -> Value {
     let mut config = made_from.clone();
-    let init = json::remove(&mut config, &["initConfiguration"]).unwrap_or_default();
+    let mut init = json::remove(&mut config, &["initConfiguration"]).unwrap_or_default();
+    if release.has(Backport::InitOnlyPhasesIgnored)
+        && let Some(Value::Array(phases)) = init.get_mut("skipPhases")
+    {
+        phases.retain(|phase| !INIT_ONLY_PHASES.contains(&json::text(phase)));
+    }
     config["joinConfiguration"] = json!({
         "timeouts": init["timeouts"],
         "patches": init["patches"],

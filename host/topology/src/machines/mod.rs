@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `batch` | Reads or assumes the batches |
 //! | `rules`, `kubeadm`, `reason` | Say whether a batch is outdated, and why |
+//! | `providers` | Says the same for the control planes of other providers |
 //! | `replicas`, `count` | Say how many machines a group has |
 //! | `replay`, `trigger` | Find the rollouts that one group's writes start, and what sets them off |
 //! | `turnover` | Sums up all groups |
@@ -16,6 +17,7 @@
 mod batch;
 mod count;
 pub(crate) mod kubeadm;
+mod providers;
 pub(crate) mod reason;
 mod replay;
 mod replicas;
@@ -27,6 +29,7 @@ mod turnover;
 use batch::Batch;
 pub(crate) use batch::by_group;
 pub use count::Count;
+pub use providers::fixed_fields_of_editable;
 pub(crate) use replay::{Moment, Write};
 pub(crate) use rules::keeps_outdated;
 pub use status::{Evidence, GroupStatus, MachineState, MachineStatus};

@@ -11,7 +11,7 @@ use super::{
     rules::{self, Finding, OwnerKind},
     trigger::outdating_reasons,
 };
-use crate::{Circumstances, Group, Part};
+use crate::{Circumstances, Group, Part, Release};
 
 /// When a write happens within a forecast.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,8 +36,14 @@ pub(crate) struct Write {
 
 impl Write {
     /// Whether machines that are made after it differ from those made before it. `before` is the main object before it.
-    pub(crate) fn changes_machines(&self, group: &Group, before: &Value, now: Timestamp) -> bool {
-        let Some(owner) = OwnerKind::of(group, before) else {
+    pub(crate) fn changes_machines(
+        &self,
+        group: &Group,
+        before: &Value,
+        release: Release,
+        now: Timestamp,
+    ) -> bool {
+        let Some(owner) = OwnerKind::of(group, before, release) else {
             return false;
         };
         let reasons = outdating_reasons(owner, before, &self.main, &self.edited, now);
@@ -138,11 +144,16 @@ impl Replay<'_> {
             return None;
         }
         let reasons = vec![reason::ROLLOUT_AFTER];
-        let rollout = Rollout {
+        let mut rollout = Rollout {
             not_before: Some(time),
             trigger: Trigger::Time,
             ..Rollout::once(self.group.clone(), self.staying, reasons)
         };
+        // The contract leaves it to a provider whether it has this field.
+        if matches!(self.owner, OwnerKind::OtherControlPlane(_)) {
+            rollout.machines = rollout.machines.or_zero();
+            rollout.doubt = Some(Doubt::Provider);
+        }
         Some(StartedRollout { rollout, moment })
     }
 
@@ -216,9 +227,12 @@ impl Replay<'_> {
             return finding.doubt;
         }
         let may_update_in_place = match self.owner {
-            OwnerKind::Kubeadm => self.circumstances.may_update_machines,
+            OwnerKind::Kubeadm(_) => self.circumstances.may_update_machines,
+            OwnerKind::OtherControlPlane(provider) => {
+                provider.asks_extensions && self.circumstances.may_update_machines
+            }
             OwnerKind::Deployment => self.circumstances.may_update_machine_sets,
-            OwnerKind::OtherControlPlane | OwnerKind::Pool => false,
+            OwnerKind::Pool => false,
         };
         // Cluster API does not ask an extension to update a machine that is replaced for its age.
         let is_too_old = [reason::ROLLOUT_AFTER, reason::ROLLOUT_BEFORE].contains(&finding.reason);

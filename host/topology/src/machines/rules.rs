@@ -1,4 +1,4 @@
-//! When a machine is outdated. docs/planning.md shows this table, and tests/topology/rollouts.rs tries each row.
+//! When a machine is outdated. docs/planning.md shows these tables, and tests/topology/rollouts.rs tries each row.
 
 use std::ops::RangeInclusive;
 
@@ -8,25 +8,25 @@ use serde_json::Value;
 use self::{Check::*, OwnerKind::*};
 use super::{
     Batch, Doubt, kubeadm,
+    providers::Provider,
     reason::{ROLLOUT_AFTER, ROLLOUT_BEFORE, VERSION},
 };
 use crate::{
-    Group, Part, WorkerKind, is_paused, json,
+    Group, Part, Release, WorkerKind, is_paused, json,
     view::{MachineOwner, Object},
 };
 
 /// The kind of object that owns a group's machines. Each has its own rules.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum OwnerKind {
-    Kubeadm,
-    OtherControlPlane,
+    Kubeadm(Release),
+    OtherControlPlane(&'static Provider),
     Deployment,
     Pool,
 }
 
 /// One way in which a machine can be outdated.
 struct Rule {
-    owner: OwnerKind,
     reason: &'static str,
     check: Check,
     /// Why a machine for which the check holds may still not be replaced.
@@ -44,8 +44,6 @@ enum Check {
     OlderThan(Field),
     /// The machine's certificates expire within the days in this field.
     ExpiresWithin(Field),
-    /// The spec differs outside the top-level fields with these names.
-    DiffersOutside(&'static [&'static str]),
     /// The group's object for this part is edited in place.
     Edited(Part),
 }
@@ -74,34 +72,38 @@ const DAYS_FIELD: Field = &[
     "/rolloutBefore/certificatesExpiryDays",
 ];
 
+/// From the kubeadm control plane's filters.go: UpToDate and matchesMachineSpec.
 #[rustfmt::skip]
-const RULES: [Rule; 17] = [
-    // The kubeadm control plane's filters.go: UpToDate and matchesMachineSpec.
-    certain(Kubeadm,              VERSION,              Differs(&["/version"])),
-    certain(Kubeadm,              "machine template",   Differs(MACHINE_TEMPLATE_NAME)),
-    certain(Kubeadm,              "kubeadm config",     KubeadmConfigDiffers),
-    certain(Kubeadm,              ROLLOUT_AFTER,        OlderThan(AFTER_FIELD)),
-    certain(Kubeadm,              ROLLOUT_BEFORE,       ExpiresWithin(DAYS_FIELD)),
-    // The deployment's mdutil: MachineTemplateUpToDate and FindNewAndOldMachineSets.
-    certain(Deployment,           VERSION,              Differs(&["/template/spec/version"])),
-    certain(Deployment,           "machine template",   Differs(&["/template/spec/infrastructureRef/name"])),
-    certain(Deployment,           "bootstrap template", Differs(&["/template/spec/bootstrap/configRef/name"])),
-    certain(Deployment,           "failure domain",     Differs(&["/template/spec/failureDomain"])),
-    certain(Deployment,           ROLLOUT_AFTER,        OlderThan(AFTER_FIELD)),
-    // The providers' contracts.
-    certain(OtherControlPlane,     VERSION,             Differs(&["/version"])),
-    by_provider(OtherControlPlane, "machine template",  Differs(MACHINE_TEMPLATE_NAME)),
-    by_provider(OtherControlPlane, "spec",              DiffersOutside(&["version", "replicas", "machineTemplate"])),
-    by_provider(Pool,              VERSION,             Differs(&["/template/spec/version"])),
-    by_provider(Pool,              "failure domains",   Differs(&["/failureDomains"])),
-    by_provider(Pool,              "bootstrap config",  Edited(Part::Bootstrap)),
-    by_provider(Pool,              "infrastructure",    Edited(Part::Machine)),
+const KUBEADM_RULES: &[Rule] = &[
+    certain(VERSION,                Differs(&["/version"])),
+    certain("machine template",     Differs(MACHINE_TEMPLATE_NAME)),
+    certain("kubeadm config",       KubeadmConfigDiffers),
+    certain(ROLLOUT_AFTER,          OlderThan(AFTER_FIELD)),
+    certain(ROLLOUT_BEFORE,         ExpiresWithin(DAYS_FIELD)),
+];
+
+/// From the deployment's mdutil: MachineTemplateUpToDate and FindNewAndOldMachineSets.
+#[rustfmt::skip]
+const DEPLOYMENT_RULES: &[Rule] = &[
+    certain(VERSION,                Differs(&["/template/spec/version"])),
+    certain("machine template",     Differs(&["/template/spec/infrastructureRef/name"])),
+    certain("bootstrap template",   Differs(&["/template/spec/bootstrap/configRef/name"])),
+    certain("failure domain",       Differs(&["/template/spec/failureDomain"])),
+    certain(ROLLOUT_AFTER,          OlderThan(AFTER_FIELD)),
+];
+
+/// From the providers' contract.
+#[rustfmt::skip]
+const POOL_RULES: &[Rule] = &[
+    by_provider(VERSION,            Differs(&["/template/spec/version"])),
+    by_provider("failure domains",  Differs(&["/failureDomains"])),
+    by_provider("bootstrap config", Edited(Part::Bootstrap)),
+    by_provider("infrastructure",   Edited(Part::Machine)),
 ];
 
 /// A rule by which the machine is replaced.
-const fn certain(owner: OwnerKind, reason: &'static str, check: Check) -> Rule {
+const fn certain(reason: &'static str, check: Check) -> Rule {
     Rule {
-        owner,
         reason,
         check,
         doubt: None,
@@ -109,9 +111,8 @@ const fn certain(owner: OwnerKind, reason: &'static str, check: Check) -> Rule {
 }
 
 /// A rule by which the provider decides whether the machine is replaced.
-const fn by_provider(owner: OwnerKind, reason: &'static str, check: Check) -> Rule {
+const fn by_provider(reason: &'static str, check: Check) -> Rule {
     Rule {
-        owner,
         reason,
         check,
         doubt: Some(Doubt::Provider),
@@ -120,10 +121,11 @@ const fn by_provider(owner: OwnerKind, reason: &'static str, check: Check) -> Ru
 
 impl OwnerKind {
     /// `None` for a group that never has machines. `main` is the group's main object.
-    pub(super) fn of(group: &Group, main: &Value) -> Option<Self> {
+    pub(super) fn of(group: &Group, main: &Value, release: Release) -> Option<Self> {
+        let kind = Object(main).kind();
         match group {
-            Group::ControlPlane if Object(main).kind() == "KubeadmControlPlane" => Some(Kubeadm),
-            Group::ControlPlane => Some(OtherControlPlane),
+            Group::ControlPlane if kind == "KubeadmControlPlane" => Some(Kubeadm(release)),
+            Group::ControlPlane => Some(OtherControlPlane(Provider::of(kind))),
             Group::Worker(WorkerKind::Deployment, _) => Some(Deployment),
             Group::Worker(WorkerKind::Pool, _) => Some(Pool),
             Group::Cluster | Group::Infrastructure => None,
@@ -139,12 +141,15 @@ impl OwnerKind {
         edited: &[Part],
         now: Timestamp,
     ) -> Vec<Finding> {
+        let rules = match self {
+            Kubeadm(_) => KUBEADM_RULES,
+            Deployment => DEPLOYMENT_RULES,
+            Pool => POOL_RULES,
+            OtherControlPlane(provider) => return provider.why_outdated(&batch.spec, spec),
+        };
         let mut findings = Vec::new();
-        for rule in &RULES {
-            if rule.owner != self {
-                continue;
-            }
-            let doubt = match rule.check.run(batch, spec, edited, now) {
+        for rule in rules {
+            let doubt = match rule.check.run(self, batch, spec, edited, now) {
                 Holds::No => continue,
                 Holds::Maybe => Some(Doubt::Files),
                 Holds::Yes => rule.doubt,
@@ -159,10 +164,17 @@ impl OwnerKind {
 }
 
 impl Check {
-    fn run(&self, batch: &Batch, spec: &Value, edited: &[Part], now: Timestamp) -> Holds {
+    fn run(
+        &self,
+        owner: OwnerKind,
+        batch: &Batch,
+        spec: &Value,
+        edited: &[Part],
+        now: Timestamp,
+    ) -> Holds {
         match self {
             Differs(field) => Holds::from(read(&batch.spec, field) != read(spec, field)),
-            KubeadmConfigDiffers => kubeadm_config_differs(batch, spec),
+            KubeadmConfigDiffers => kubeadm_config_differs(owner, batch, spec),
             OlderThan(field) => match json::timestamp(read(spec, field)) {
                 Some(time) if time <= now => is_before(&batch.created, time),
                 _ => Holds::No,
@@ -171,7 +183,6 @@ impl Check {
                 Some(limit) => is_before(&batch.certificates_expire, limit),
                 None => Holds::No,
             },
-            DiffersOutside(ignored) => Holds::from(differs_outside(&batch.spec, spec, ignored)),
             Edited(part) => Holds::from(edited.contains(part)),
         }
     }
@@ -183,13 +194,16 @@ impl From<bool> for Holds {
     }
 }
 
-fn kubeadm_config_differs(batch: &Batch, spec: &Value) -> Holds {
+fn kubeadm_config_differs(owner: OwnerKind, batch: &Batch, spec: &Value) -> Holds {
+    let Kubeadm(release) = owner else {
+        return Holds::No;
+    };
     let made_from = &batch.spec["kubeadmConfigSpec"];
     let wanted = &spec["kubeadmConfigSpec"];
     let version = json::text(&spec["version"]);
     let mut outdated_roles = 0;
     for &role in batch.roles {
-        if !kubeadm::is_up_to_date(made_from, role, wanted, version) {
+        if !kubeadm::is_up_to_date(made_from, role, wanted, version, release) {
             outdated_roles += 1;
         }
     }
@@ -211,17 +225,6 @@ fn is_before(range: &RangeInclusive<Timestamp>, limit: Timestamp) -> Holds {
     } else {
         Holds::Yes
     }
-}
-
-fn differs_outside(before: &Value, after: &Value, ignored: &[&str]) -> bool {
-    for pointer in json::differences(before, after, "") {
-        let top_level_field = json::tokens(&pointer).next();
-        let is_ignored = top_level_field.is_some_and(|field| ignored.contains(&&*field));
-        if !is_ignored {
-            return true;
-        }
-    }
-    false
 }
 
 /// The value at the first of a field's pointers that is set, or null.

@@ -128,17 +128,17 @@ impl Current {
         let mut reader = BatchReader::new(objects, cluster);
         let mut statuses = BTreeMap::new();
         for (group, main) in self.main_objects() {
-            let Some(owner) = OwnerKind::of(group, main) else {
+            let Some(owner) = OwnerKind::of(group, main, self.release) else {
                 continue;
             };
             let own_machines = machines.remove(group).unwrap_or_default();
             let mut status = GroupStatus::of(owner, main, &own_machines)?;
             let machine_object = self.objects.get(&group.slot(Part::Machine));
             match owner {
-                OwnerKind::Kubeadm => {}
+                OwnerKind::Kubeadm(_) => {}
                 OwnerKind::Deployment => status.add_machine_sets(&mut reader, group, main, now)?,
                 OwnerKind::Pool => status.add_pool(main, machine_object.map(Arc::as_ref))?,
-                OwnerKind::OtherControlPlane => {
+                OwnerKind::OtherControlPlane(_) => {
                     let is_hosted = machine_object.is_none();
                     status.add_other_control_plane(main, is_hosted)?;
                 }

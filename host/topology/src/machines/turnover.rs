@@ -60,6 +60,9 @@ pub enum Doubt {
     Files,
     /// An extension may update them in place.
     InPlace,
+    /// Their provider upgrades them in place, and replaces them only if it cannot.
+    #[serde(rename = "in-place")]
+    UpgradedInPlace,
     /// A template moves to another API version, and may convert to the same content.
     Conversion,
     /// The stored Cluster may keep the old default of a variable.
@@ -119,12 +122,12 @@ impl Turnover {
         };
         for (group, main) in input.end.main_objects() {
             let is_new = !input.start.objects.contains_key(&group.main());
-            if is_new && OwnerKind::of(group, main).is_some() {
+            if is_new && OwnerKind::of(group, main, input.start.release).is_some() {
                 builder.add_new_group(group, main);
             }
         }
         for (group, main) in input.start.main_objects() {
-            if let Some(owner) = OwnerKind::of(group, main) {
+            if let Some(owner) = OwnerKind::of(group, main, input.start.release) {
                 builder.add_existing_group(group, owner, main);
             }
         }
@@ -278,8 +281,8 @@ impl Builder<'_> {
         turnover.rollouts = in_waves(self.started);
         for (group, owner) in self.unblocked {
             let doubt = match owner {
-                OwnerKind::Kubeadm | OwnerKind::Deployment => Doubt::Files,
-                OwnerKind::OtherControlPlane | OwnerKind::Pool => Doubt::Provider,
+                OwnerKind::Kubeadm(_) | OwnerKind::Deployment => Doubt::Files,
+                OwnerKind::OtherControlPlane(_) | OwnerKind::Pool => Doubt::Provider,
             };
             let possible = PossibleRollout {
                 reason: reason::LIFTED,
@@ -367,6 +370,7 @@ impl fmt::Display for Doubt {
             Self::Provider => "as its provider decides",
             Self::Files => "which only --live can tell",
             Self::InPlace => "unless an extension updates it in place",
+            Self::UpgradedInPlace => "but only if its provider cannot upgrade it in place",
             Self::Conversion => "unless its templates convert to the same content",
             Self::StoredDefault => "unless the stored Cluster keeps a variable's old default",
             Self::Gate => "if Cluster API runs without the RuntimeSDK feature gate, which the annotation needs",

@@ -109,7 +109,7 @@ impl Plan {
             let main = &current.objects[&group.main()];
             let changes_machines = writes
                 .iter()
-                .any(|it| it.changes_machines(&group, main, now));
+                .any(|it| it.changes_machines(&group, main, current.release, now));
             if changes_machines && !self.progress.turns.contains_key(&group) {
                 held.insert(group);
             }

@@ -3,12 +3,14 @@
 mod admission;
 mod base;
 mod budget;
+mod control_planes;
 mod current;
 mod external;
 mod fixture;
 mod inline;
 mod metadata;
 mod origins;
+mod pitfalls;
 mod plan;
 mod properties;
 mod providers;

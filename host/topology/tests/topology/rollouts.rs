@@ -82,7 +82,10 @@ fn a_version_rolls_every_owner_and_a_pool_only_if_its_provider_wants() {
         "deployment train: 2 machines (version)",
     ];
     assert_eq!(rolls(&Fixture::new().settled(), upgrade), wanted);
-    assert_eq!(rolls(&another_control_plane(), upgrade), wanted[..1]);
+    assert_eq!(
+        rolls(&another_control_plane(), upgrade),
+        ["control plane: up to 3 machines (version)"]
+    );
 }
 
 #[test]
