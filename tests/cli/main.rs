@@ -23,6 +23,7 @@ mod lost_input;
 mod new;
 mod pins;
 mod plan;
+mod providers;
 mod recorded;
 mod reference;
 mod render;

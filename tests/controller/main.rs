@@ -11,6 +11,7 @@ mod live;
 mod operation;
 mod pools;
 mod refusals;
+mod releases;
 mod rotation;
 mod stage_evidence;
 mod stages;

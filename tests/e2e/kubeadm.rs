@@ -2,7 +2,10 @@
 
 use std::{env, fs};
 
-use capi_kinds::kubeadm::{structure_violations, webhook_violations};
+use capi_kinds::{
+    Release,
+    kubeadm::{structure_violations, webhook_violations},
+};
 use capi_testkit::{crds_in, named, yaml_objects};
 use serde_json::{Map, Value, json};
 
@@ -87,10 +90,10 @@ fn the_shipped_structure_is_that_of_the_providers_crds() {
             .iter()
             .map(|(kind, spec)| format!("{kind:?}:{spec}"))
             .collect();
-        let (path, wanted) = (
-            project(&format!("host/kinds/kubeadm/{}-{version}.json", release())),
-            format!("{{{}}}\n", lines.join(",\n")),
-        );
+        // A patch release shares the files of its minor release.
+        let minor = release().parse::<Release>().unwrap().without_patch();
+        let path = project(&format!("host/kinds/kubeadm/{minor}-{version}.json"));
+        let wanted = format!("{{{}}}\n", lines.join(",\n"));
         if env::var_os("UPDATE").is_some() {
             fs::write(&path, &wanted).unwrap();
         }

@@ -17,6 +17,7 @@ mod ledger;
 mod lifecycle;
 mod main_job;
 mod management;
+mod releases;
 mod stages;
 mod tenant;
 mod verdict;

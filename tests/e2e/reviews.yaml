@@ -56,3 +56,14 @@
 - name: an upgrade concurrency of zero
   edit: {shop: {/metadata/annotations: {topology.cluster.x-k8s.io/upgrade-concurrency: "0"}}}
   refused: true
+- name: a variable that is a list has a rule at its top
+  edit:
+    class:
+      /spec/variables:
+      - {name: greeting, required: false, schema: {openAPIV3Schema: {type: string, default: hello}}}
+      - name: ports
+        required: false
+        schema:
+          openAPIV3Schema:
+            {type: array, maxItems: 9, items: {type: integer}, x-kubernetes-validations: [{rule: size(self) > 1}]}
+  refused: true

@@ -7,7 +7,8 @@ use capi_extension::Router;
 use capi_fleet::{Classes, Compiled, Secrets};
 use capi_hooks::Extensions;
 use capi_topology::{
-    Cluster, Code, Current, Desired, Diagnostic, Diagnostics, Key, Missing, Objects, Options,
+    Cluster, Code, Current, Desired, Diagnostic, Diagnostics, Key, Missing, ObjectSet, Objects,
+    Options, check_strategies,
 };
 use serde_json::Value;
 
@@ -91,6 +92,10 @@ impl<'a> Renderer<'a> {
         let clusters = input.objects.clusters().map(|(_, cluster)| &**cluster);
         reporter.hide(Secrets::of_variables(definitions, clusters));
         reporter.add(classes.diagnostics(), &[&input.sources]);
+        for (_, object) in input.objects.iter() {
+            let refusals = check_strategies(object, &ObjectSet::default(), self.options.release);
+            reporter.add(refusals, &[&input.sources]);
+        }
         check_patch_names(&classes, &self.swapped, &self.options)?;
         Ok(classes)
     }

@@ -10,8 +10,8 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cache::Cache, classes::Classes, context::Context, dispatch, installation, lease::Elector,
-    metrics::Metrics, options::Options, webhook::Webhook,
+    cache::Cache, classes::Classes, context::Context, dispatch, installation::Installation,
+    lease::Elector, metrics::Metrics, options::Options, webhook::Webhook,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -87,16 +87,16 @@ impl Controller {
         let options = &self.options;
         tracing::info!(cluster_api = %options.release, namespace = options.namespace, "leading");
         self.metrics.leader.set(1);
-        let client = &self.api.client;
+        let mut installation = Installation::new(self.api.clone(), options.release);
         loop {
-            let complete = installation::wait_until_complete(client);
+            let complete = installation.wait_until_complete();
             if stop.run_until_cancelled(complete).await.is_none() {
                 return;
             }
             // A child token is also cancelled when its parent is.
             let stop_reconciling = stop.child_token();
             let watch_installation = async {
-                let broken = installation::wait_until_broken(client);
+                let broken = installation.wait_until_broken();
                 stop_reconciling.run_until_cancelled(broken).await;
                 stop_reconciling.cancel();
             };

@@ -27,6 +27,7 @@ mod dispatch;
 mod effect;
 mod execute;
 mod failure;
+mod gates;
 mod installation;
 mod job;
 mod lease;

@@ -71,7 +71,8 @@ impl<'a> ClassView<'a> {
     }
 
     fn template_ref(self, part: &str) -> TemplateRef<'a> {
-        let reference = &self.0["spec"][part]["templateRef"];
+        let part = &self.0["spec"][part];
+        let reference = part.get("template").unwrap_or(&part["templateRef"]);
         TemplateRef {
             api_version: text(&reference["apiVersion"]),
             kind: text(&reference["kind"]),

@@ -15,7 +15,7 @@ use capi_topology::{
 use kube::api::ListParams;
 use serde_json::{Value, json};
 
-use crate::{options::Options, view::cluster_name};
+use crate::{gates, options::Options, view::cluster_name};
 
 /// `clusterctl move` deletes what it has copied, and no hook is due for that.
 const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
@@ -98,6 +98,12 @@ impl Webhook {
         };
         if let Some(new) = request.new {
             diagnostics.extend(malformed_changes(request.old, new));
+            diagnostics.extend(gates::check(
+                &self.api,
+                self.options.release,
+                request.old,
+                new,
+            )?);
         }
         Ok(diagnostics)
     }

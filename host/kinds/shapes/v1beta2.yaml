@@ -5,7 +5,11 @@ parts:
 - &kindAndName {kind!: string 1..63 kind, name!: string 1..253 subdomain}
 - &reference {<<: *kindAndName, apiGroup!: string 1..253 subdomain}
 - &templateRef {<<: *kindAndName, apiVersion!: string 1..317 apiVersion}
-- &template {templateRef!: *templateRef}
+- &template
+  templateRef! before 1.15: *templateRef
+  templateRef since 1.15: *templateRef
+  template since 1.15: {apiVersion!: string 1..317 apiVersion, kind!: string 1..63 kind}
+  (either) since 1.15: templateRef template
 - &naming {(nonEmpty): true, template: text 1..1024}
 - &deletion
   (nonEmpty): true
@@ -27,6 +31,7 @@ parts:
     nodeStartupTimeoutSeconds: int32 0..
     unhealthyNodeConditions: [1..100, {<<: *nodeCondition, timeoutSeconds!: int32 0..}]
     unhealthyMachineConditions: [1..100, {<<: *machineCondition, timeoutSeconds!: int32 0..}]
+    unhealthyExpressions since 1.15: [1..10, {expression!: text 1..1024, message!: text 1..256}]
   remediation: *remediation
 - &deploymentHealthCheck
   <<: *healthCheck
@@ -44,9 +49,10 @@ parts:
   readinessGates: *gates
 - &variables [1..1000 by name, *variable]
 - &scaled
-  replicas: int32
+  replicas before 1.15: int32
+  replicas since 1.15: int32 0..
   variables: {(nonEmpty): true, overrides: *variables}
-- &workerTopology {<<: *scaled, name!: string 1..63 subdomain}
+- &workerTopology {<<: *scaled, name!: string 1..63 subdomain, version since 1.15: string 1..256}
 - &workerClass {bootstrap!: *template, infrastructure!: *template, naming: *naming}
 - &cidrs {cidrBlocks!: [1..100, string 1..43]}
 

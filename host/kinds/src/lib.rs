@@ -17,6 +17,7 @@ mod check;
 mod convert;
 pub mod kubeadm;
 mod metadata;
+mod new_fields;
 mod old_fields;
 mod release;
 mod shape;
@@ -26,6 +27,7 @@ pub use capi_yaml::placeholder;
 use serde_json::{Value, json};
 
 pub use crate::convert::{to_v1beta2, v1beta1_pointer};
+pub use crate::new_fields::needs_1_15;
 pub use crate::release::{Backport, Release};
 
 const V1BETA1: &str = "cluster.x-k8s.io/v1beta1";
@@ -41,17 +43,17 @@ pub struct Admitted {
 }
 
 /// Checks, prunes, defaults and converts a Cluster or ClusterClass. Its `status` is kept and not checked.
-///
-/// Both releases accept the same fields.
 pub fn admit(mut object: Value, release: Release) -> Admitted {
     let api_version = object["apiVersion"].as_str().unwrap_or_default();
     let kind = object["kind"].as_str().unwrap_or_default();
-    let Some(definition) = catalog::definition(api_version, kind) else {
+    let Some(definition) = catalog::definition(api_version, kind, release) else {
         let violations = vec![unknown_type(api_version, kind, release)];
         return Admitted { object, violations };
     };
     let written = object.clone();
     let mut violations = check::check(definition, &mut object);
+    let kind = written["kind"].as_str().unwrap_or_default();
+    new_fields::explain(kind, release, &mut violations);
     old_fields::explain(written, &mut violations);
     violations.retain(|violation| {
         !is_settled_by_defaulting(violation, &object) && !is_lost_in_conversion(violation, &object)

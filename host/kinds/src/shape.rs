@@ -3,6 +3,8 @@
 //! | Written | Means |
 //! |---|---|
 //! | a map | An object with these fields. `name!` is required; `(nonEmpty): true` demands at least one field |
+//! | `(either): a b` | In a map: exactly one of these two fields must be set |
+//! | `name since 1.15`, `name before 1.15` | In a map: a key that only those releases have |
 //! | `[1..32 by name, ITEM]` | A list of 1 to 32 items, each with a different `name` |
 //! | `map ITEM` | An object with any keys |
 //! | `string 1..63 label` | A string of 1 to 63 characters that matches a named pattern |
@@ -17,6 +19,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
+
+use crate::Release;
 
 const LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const QUALIFIED: &str = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]";
@@ -97,6 +101,8 @@ impl Shape {
         for (name, field) in notation {
             if name == "(nonEmpty)" {
                 keywords["minProperties"] = 1.into();
+            } else if name == "(either)" {
+                keywords["x-kubernetes-validations"] = either(&words(field));
             } else {
                 fields.insert(name.trim_end_matches('!').to_owned(), Self::parse(field));
             }
@@ -154,6 +160,41 @@ impl Shape {
             _ => panic!("{words:?} is not a shape"),
         }
     }
+}
+
+/// The notation with only the keys that a release has, and without their conditions.
+pub(crate) fn for_release(notation: &Value, release: Release) -> Value {
+    let Value::Object(fields) = notation else {
+        return match notation {
+            Value::Array(parts) => parts.iter().map(|it| for_release(it, release)).collect(),
+            _ => notation.clone(),
+        };
+    };
+    let parse = |text: &str| {
+        text.parse::<Release>()
+            .expect("a condition names a release")
+    };
+    let mut kept = Map::new();
+    for (key, field) in fields {
+        let name = match Vec::from_iter(key.split(' '))[..] {
+            [name] => name,
+            [name, "since", first] if release >= parse(first) => name,
+            [name, "before", first] if release < parse(first) => name,
+            _ => continue,
+        };
+        kept.insert(name.to_owned(), for_release(field, release));
+    }
+    kept.into()
+}
+
+fn either(names: &[&str]) -> Value {
+    let [first, second] = names else {
+        panic!("{names:?} are not two fields");
+    };
+    json!([{
+        "rule": format!("has(self.{first}) != has(self.{second})"),
+        "message": format!("must have either {first} or {second}, and not both"),
+    }])
 }
 
 fn words(notation: &Value) -> Vec<&str> {

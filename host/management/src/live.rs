@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use capi_topology::{Crd, Key, ObjectSet, Objects, ReadError};
+use capi_topology::{Crd, Key, ObjectSet, Objects, ReadError, Release};
 use kube::{Client, api::ListParams};
 use moka::sync::Cache;
 use serde_json::{Value, json};
 
-use crate::{Api, Collection, DryRun, view::has_topology};
+use crate::{Api, ApiError, Collection, DryRun, StockManager, view::has_topology, wait};
 
 /// A failure is kept too, or every Cluster would repeat it.
 type Read<T> = Result<T, ReadError>;
@@ -41,6 +41,12 @@ impl Live {
         Ok(managed.map(Arc::new).collect())
     }
 
+    /// The release of Cluster API that is installed, as far as the user is allowed to see it.
+    pub fn release(&self) -> Read<Option<Release>> {
+        let manager = unless_forbidden(wait(StockManager::find(&self.api.client)))?;
+        unless_forbidden(wait(self.api.installed_release(manager.as_ref())))
+    }
+
     pub fn dry_run(&self) -> DryRun {
         DryRun(self.api.clone())
     }
@@ -56,6 +62,13 @@ impl Live {
             }
             Ok(Arc::new(objects))
         })
+    }
+}
+
+fn unless_forbidden<T>(answer: Result<Option<T>, ApiError>) -> Read<Option<T>> {
+    match answer {
+        Err(error) if error.code() == Some(403) => Ok(None),
+        other => Ok(other?),
     }
 }
 

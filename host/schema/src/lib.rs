@@ -50,6 +50,20 @@ pub use crate::wording::nearest;
 /// Every walk is recursive, so this bounds the stack. The deepest real CRDs nest about 35 levels.
 const MAX_DEPTH: usize = 128;
 
+/// Compiles one of a health check's `unhealthyExpressions`, as Cluster API's webhooks do, and says what is wrong.
+pub fn check_health_expression(source: &str) -> Result<(), String> {
+    let expr = cel::parse(source).map_err(|fault| match fault {
+        cel::Fault::Error(cause) | cel::Fault::Unsupported(cause) => cause,
+        cel::Fault::OverLimit => "it is too complex".to_owned(),
+    })?;
+    let of_type = cel::check_health_expression(&expr)?.of_type;
+    if of_type.is("bool") {
+        Ok(())
+    } else {
+        Err(format!("it must give a bool, not {of_type}"))
+    }
+}
+
 /// A schema, ready to default and validate any number of values from any thread.
 #[derive(Debug)]
 pub struct Schema {

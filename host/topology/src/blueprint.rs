@@ -7,7 +7,7 @@ use std::{
 
 use capi_kinds::kubeadm;
 use capi_schema::{Schema, Violation, ViolationKind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Class, Cluster, Code, Contract, Crd, Diagnostic, Diagnostics, Group, Key, Objects, Part, Slot,
@@ -146,10 +146,15 @@ impl ClassTemplate {
         let key = reference.key(&class.key.namespace);
         let wanted_version = reference.version();
         let unreadable = |error| Code::Unreadable.error(format!("cannot read {key}: {error}"));
-        let Some(written) = objects
-            .get(&key, Some(wanted_version))
-            .map_err(unreadable)?
-        else {
+        let found = if reference.is_inline {
+            let inline = json!({"apiVersion": reference.api_version, "kind": reference.kind});
+            Some(Arc::new(inline))
+        } else {
+            objects
+                .get(&key, Some(wanted_version))
+                .map_err(unreadable)?
+        };
+        let Some(written) = found else {
             let error = Code::NotFound.error(format!("the template {key} does not exist"));
             return Err(error.help(objects.instead_of(&key)));
         };
@@ -185,6 +190,10 @@ impl ClassTemplate {
     /// Does to the template what an API server would, and warns of the parts that Cluster API would ignore.
     fn default_and_check(&mut self, class: &Class, diagnostics: &mut Diagnostics) {
         self.warn_of_unusable_schemas(diagnostics);
+        // An inline template never reaches an API server, so it gets no defaults and no checks before it is patched.
+        if self.reference.is_inline {
+            return;
+        }
         self.apply_schema(class, diagnostics);
         if self.crd.is_none()
             && let Some(inner) = self.stored.pointer_mut("/spec/template")
@@ -297,6 +306,12 @@ pub(crate) fn kubeadm_violations(
 
 pub(crate) fn kubeadm_warning(violation: &Violation) -> Diagnostic {
     let path = field_path(&violation.pointer);
+    let is_in_file = violation.pointer.contains("/files/");
+    if violation.kind == ViolationKind::UnknownField && is_in_file && path.ends_with("].defer") {
+        let message = format!("{path}: this field of Cluster API 1.15 is not built in");
+        let help = "use --cluster-api 1.15, and add the CRDs of its kubeadm providers to the input";
+        return Code::UnknownField.error(message).help(help.to_owned());
+    }
     Code::Kubeadm
         .warning(describe(violation))
         .with_subject(format!("{path} {:?}", violation.kind))

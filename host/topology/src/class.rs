@@ -69,7 +69,8 @@ impl Class {
         let mut diagnostics = Diagnostics::default();
 
         let mut report = diagnostics.about(&key, Code::InvalidClass);
-        admission::class::check(&spec, &mut report);
+        admission::features::check_release(object, options.release, &mut report);
+        admission::class::check(&spec, options.release, &mut report);
         let budget = Budget::new(options.budget);
         let naming = NamingTemplates::compile(&spec, &budget, &mut report);
         let patches = patch::compile(&spec, &options.skipped_patches, &mut report);
@@ -168,7 +169,7 @@ impl Class {
         &self.spec.kubernetes_versions
     }
 
-    /// Each template that the class refers to, with the API version that it asks for.
+    /// Each template that the class refers to, with the API version that it asks for. An inline one is no object.
     pub fn templates(&self) -> Vec<(Key, String)> {
         template_versions(&self.spec, &self.key.namespace)
     }
@@ -264,7 +265,9 @@ pub fn templates_of(class: &Value) -> Vec<Key> {
 fn template_versions(spec: &ClassSpec, namespace: &str) -> Vec<(Key, String)> {
     let mut templates = Vec::new();
     for (_, reference) in spec.template_refs() {
-        templates.push((reference.key(namespace), reference.version().to_owned()));
+        if !reference.is_inline {
+            templates.push((reference.key(namespace), reference.version().to_owned()));
+        }
     }
     templates.sort();
     templates.dedup();

@@ -86,6 +86,8 @@ pub enum Code {
     InitOnlyFlag,
     OldVersion,
     ReplicasManagedTwice,
+    IgnoredVersion,
+    NewerCluster,
 }
 
 impl Code {

@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::{
     Author, Blueprint, Cluster, Code, Current, Diagnostic, Diagnostics, Group, Origin, Release,
     Skip, Slot, State, UpgradeProgress, Wait,
+    admission::worker_version,
     base::{self, Base},
     budget, json,
     names::{self, Names},
@@ -71,6 +72,9 @@ impl Topology<'_> {
         self.leave_out_refused_workers(&mut desired, current, progress);
         let pitfalls = pitfalls::warnings(self.cluster, current, &desired);
         desired.warnings.extend(pitfalls);
+        desired
+            .warnings
+            .extend(worker_version::warnings(self.cluster));
         Ok(desired)
     }
 

@@ -70,7 +70,9 @@ mod version;
 pub mod view;
 
 pub use admission::{
+    features::{FeatureGate, gates_needed},
     review::Review,
+    strategy::check_strategies,
     update::{check_class_update, check_cluster_links, check_cluster_update},
 };
 pub use allowance::Allowance;

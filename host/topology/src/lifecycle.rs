@@ -13,7 +13,7 @@ use capi_hooks::{
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Current, Group, Steps, UpgradeProgress, Wait, json, keys,
+    Backport, Cluster, Current, Group, Steps, UpgradeProgress, Wait, json, keys,
     upgrade::before_upgrade_annotations,
     view::{ClusterObject, Object},
 };
@@ -51,6 +51,30 @@ impl Due {
             due.push(hook.with_version(cluster.version()));
         }
         due
+    }
+
+    /// The BeforeControlPlaneUpgrade of a step that is under way, if its marks are missing. It is not called again.
+    ///
+    /// Recent releases of stock mark the later hooks only after they have written the version, and restore the marks in
+    /// this way if they fail in between.
+    pub fn unmarked(
+        cluster: &Cluster,
+        current: &Current,
+        progress: &UpgradeProgress,
+    ) -> Option<Self> {
+        let is_upgrading =
+            !current.provisioning && current.upgrading.contains(&Group::ControlPlane);
+        let is_unmarked = is_upgrading && !cluster.is_hook_pending(AfterControlPlaneUpgrade);
+        if !is_unmarked || !current.release.has(Backport::HookMarksRestored) {
+            return None;
+        }
+        let version = current.version(&Group::ControlPlane)?;
+        let then_pending = hooks_after_step(version, &progress.steps);
+        Some(Self::new(
+            BeforeControlPlaneUpgrade,
+            cluster.object(),
+            &then_pending,
+        ))
     }
 
     /// BeforeClusterDelete, for a Cluster that is being deleted, unless it has passed already.
@@ -113,10 +137,7 @@ impl Due {
     }
 
     fn before_control_plane_step(cluster: &Value, from: &str, to: &str, steps: &Steps) -> Self {
-        let mut then_pending = vec![AfterControlPlaneUpgrade];
-        if steps.workers_go_to(to) {
-            then_pending.extend([BeforeWorkersUpgrade, AfterWorkersUpgrade]);
-        }
+        let then_pending = hooks_after_step(to, steps);
         let mut due = Self::new(BeforeControlPlaneUpgrade, cluster, &then_pending);
         // AfterControlPlaneUpgrade is pending from now on. This annotation keeps it from being called before the step.
         due.marks[keys::UPGRADE_STEP] = to.into();
@@ -161,6 +182,15 @@ impl Due {
         self.request.workers_upgrades = upgrade_steps(&steps.workers);
         self
     }
+}
+
+/// The hooks that follow the control plane's step to a version.
+fn hooks_after_step(version: &str, steps: &Steps) -> Vec<LifecycleHook> {
+    let mut hooks = vec![AfterControlPlaneUpgrade];
+    if steps.workers_go_to(version) {
+        hooks.extend([BeforeWorkersUpgrade, AfterWorkersUpgrade]);
+    }
+    hooks
 }
 
 /// Whether AfterClusterUpgrade is all that remains of an upgrade.

@@ -78,7 +78,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let operations = wait(self.daemon.start())?;
+        let operations = wait(self.daemon.start(self.caveat()))?;
         let client = self.kube.client()?;
         let store = self
             .modules
@@ -114,6 +114,13 @@ impl Args {
         wait(controller.run(operations.stop))?;
         wait(serving)?;
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn caveat(&self) -> Option<String> {
+        let release = self.cluster_api;
+        release.is_untested().then(|| {
+            format!("support for Cluster API {release} follows its source, and is untested against its controllers")
+        })
     }
 
     fn options(&self, default_namespace: &str) -> Options {

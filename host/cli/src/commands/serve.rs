@@ -67,7 +67,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
-        let operations = wait(self.daemon.start())?;
+        let operations = wait(self.daemon.start(None))?;
         let cluster = if self.kube.is_chosen() {
             Some(self.kube.client()?)
         } else {

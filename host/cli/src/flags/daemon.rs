@@ -41,10 +41,15 @@ enum LogFormat {
 
 impl DaemonFlags {
     /// Starts logging and the probes. SIGTERM or SIGINT cancels [`Operations::stop`]; a second one ends the process.
-    pub(crate) async fn start(&self) -> anyhow::Result<Operations> {
+    ///
+    /// A caveat is the first line of the log.
+    pub(crate) async fn start(&self, caveat: Option<String>) -> anyhow::Result<Operations> {
         #[cfg(target_os = "linux")]
         avoid_huge_pages();
         self.start_logging();
+        if let Some(caveat) = caveat {
+            tracing::warn!("{caveat}");
+        }
         return_memory_soon();
         let operations = Operations::default();
         stop_on_signal(operations.clone()).context("cannot handle signals")?;

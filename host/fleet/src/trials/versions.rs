@@ -83,7 +83,10 @@ impl ControlPlane {
         let Ok(Some(class)) = objects.get(class, Some("v1beta2")) else {
             return Self::default();
         };
-        let reference = &class["spec"]["controlPlane"]["templateRef"];
+        let control_plane = &class["spec"]["controlPlane"];
+        let reference = control_plane
+            .get("template")
+            .unwrap_or(&control_plane["templateRef"]);
         let (group, api_version) = split_api_version(text(&reference["apiVersion"]));
         let kind = text(&reference["kind"]).trim_end_matches("Template");
         let crd = objects.crd(group, kind).ok().flatten();

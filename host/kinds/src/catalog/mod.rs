@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use capi_schema::Schema;
 use serde_json::{Value, json};
 
-use crate::shape::Shape;
-use crate::{V1BETA1, V1BETA2};
+use crate::shape::{Shape, for_release};
+use crate::{Release, V1BETA1, V1BETA2};
 
 /// What a CRD says of one version of one kind, in the two forms that checking needs.
 pub(crate) struct Definition {
@@ -41,22 +41,36 @@ pub(crate) static NESTED_SCHEMA: LazyLock<Definition> = LazyLock::new(|| {
     }
 });
 
-pub(crate) fn definition(api_version: &str, kind: &str) -> Option<&'static Definition> {
+pub(crate) fn definition(
+    api_version: &str,
+    kind: &str,
+    release: Release,
+) -> Option<&'static Definition> {
     static CLUSTER_V1BETA1: LazyLock<Definition> =
         LazyLock::new(|| resource(&V1BETA1_FILE["Cluster"]));
     static CLUSTER_V1BETA2: LazyLock<Definition> =
-        LazyLock::new(|| resource(&V1BETA2_FILE["Cluster"]));
+        LazyLock::new(|| v1beta2("Cluster", Release::V1_14));
+    static CLUSTER_SINCE_1_15: LazyLock<Definition> =
+        LazyLock::new(|| v1beta2("Cluster", Release::V1_15));
     static CLASS_V1BETA1: LazyLock<Definition> =
         LazyLock::new(|| resource(&V1BETA1_FILE["ClusterClass"]));
     static CLASS_V1BETA2: LazyLock<Definition> =
-        LazyLock::new(|| resource(&V1BETA2_FILE["ClusterClass"]));
+        LazyLock::new(|| v1beta2("ClusterClass", Release::V1_14));
+    static CLASS_SINCE_1_15: LazyLock<Definition> =
+        LazyLock::new(|| v1beta2("ClusterClass", Release::V1_15));
     match (api_version, kind) {
+        (V1BETA2, "Cluster") if release >= Release::V1_15 => Some(&CLUSTER_SINCE_1_15),
+        (V1BETA2, "ClusterClass") if release >= Release::V1_15 => Some(&CLASS_SINCE_1_15),
         (V1BETA1, "Cluster") => Some(&CLUSTER_V1BETA1),
         (V1BETA2, "Cluster") => Some(&CLUSTER_V1BETA2),
         (V1BETA1, "ClusterClass") => Some(&CLASS_V1BETA1),
         (V1BETA2, "ClusterClass") => Some(&CLASS_V1BETA2),
         _ => None,
     }
+}
+
+fn v1beta2(kind: &str, release: Release) -> Definition {
+    resource(&for_release(&V1BETA2_FILE[kind], release))
 }
 
 fn resource(own_fields: &Value) -> Definition {

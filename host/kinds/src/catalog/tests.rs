@@ -4,6 +4,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::definition;
+use crate::Release;
 
 /// One line for each keyword that decides what is accepted.
 fn facts(schema: &Value, path: &str, found: &mut BTreeSet<String>) {
@@ -59,7 +60,7 @@ fn shapes_match_the_real_crds() {
                 .find(|served| served["name"] == version);
             let theirs = spec_facts(&served.unwrap()["schema"]["openAPIV3Schema"]);
             let ours = spec_facts(
-                &definition(&format!("cluster.x-k8s.io/{version}"), kind)
+                &definition(&format!("cluster.x-k8s.io/{version}"), kind, Release::V1_14)
                     .unwrap()
                     .shape
                     .to_openapi(),

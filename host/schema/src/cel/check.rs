@@ -2,7 +2,7 @@
 
 use super::syntax::{Access, Call, Comprehension, ComprehensionKind, Expr, Item, spelling};
 use super::types::{Type, escape, max_size, type_constant, unescape};
-use super::{convert, estimate, signatures, strings};
+use super::{conditions, convert, estimate, signatures, strings};
 use crate::node::Node;
 use crate::wording::{quote, suggestion};
 
@@ -62,6 +62,21 @@ pub(crate) fn check<'a>(expr: &'a Expr, node: &'a Node, self_type: Type<'a>) -> 
     let mut checker = Checker {
         variables: vec![("self", this.clone()), ("oldSelf", this)],
         in_format: false,
+        has_condition_methods: false,
+    };
+    checker.check(expr)
+}
+
+/// Checks an expression of a health check, which sees `machine` and `node`.
+pub(crate) fn check_health_expression(expr: &Expr) -> Checked<'_> {
+    let mut variables = Vec::new();
+    for (name, of_type) in conditions::VARIABLES {
+        variables.push((name, Typed::new(Type::Named(of_type), 1, 1)));
+    }
+    let mut checker = Checker {
+        variables,
+        in_format: false,
+        has_condition_methods: true,
     };
     checker.check(expr)
 }
@@ -70,6 +85,7 @@ struct Checker<'a> {
     variables: Vec<(&'a str, Typed<'a>)>,
     /// Literals may mix types anywhere in the arguments of `format()`.
     in_format: bool,
+    has_condition_methods: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -174,6 +190,10 @@ impl<'a> Checker<'a> {
                 _ => self.check(arg)?,
             };
             args.push(typed);
+        }
+        if self.has_condition_methods && conditions::is_method(call) {
+            conditions::check(call, &args)?;
+            return Ok(Typed::new(Type::BOOL, 1, 1));
         }
         check_literal_arguments(call)?;
         resolve(call, &args)

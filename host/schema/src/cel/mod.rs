@@ -7,6 +7,7 @@
 //! `all` and `exists`, and the size of a string.
 
 mod check;
+mod conditions;
 mod convert;
 mod cost_limit;
 mod estimate;
@@ -24,7 +25,7 @@ mod types;
 mod url;
 mod value;
 
-pub(crate) use check::{Typed, check};
+pub(crate) use check::{Typed, check, check_health_expression};
 pub(crate) use cost_limit::CostLimit;
 pub(crate) use eval::evaluate;
 pub(crate) use parser::parse;

@@ -1,9 +1,9 @@
 //! Checks on a ClusterClass. Those on its variables, patches and naming templates are made as each is compiled.
 
 use super::settings;
-use crate::{api::ClassSpec, diagnostic::Report, version};
+use crate::{Code, Release, api::ClassSpec, diagnostic::Report, json::is_hollow, version};
 
-pub(crate) fn check(spec: &ClassSpec, report: &mut Report<'_>) {
+pub(crate) fn check(spec: &ClassSpec, release: Release, report: &mut Report<'_>) {
     for (pointer, reference) in spec.template_refs() {
         let kind = &reference.kind;
         let is_template = kind.ends_with("Template") && kind != "Template";
@@ -24,6 +24,27 @@ pub(crate) fn check(spec: &ClassSpec, report: &mut Report<'_>) {
         settings::check(&worker.settings, &format!("/spec{pointer}"), report);
     }
     check_versions(&spec.kubernetes_versions, report);
+    if release < Release::V1_15 {
+        check_rules_of_lists(spec, report);
+    }
+}
+
+/// Before 1.15, Cluster API takes a variable's schema for that of a whole object, and then cannot type a list's rules.
+fn check_rules_of_lists(spec: &ClassSpec, report: &mut Report<'_>) {
+    const RULES: &str = "x-kubernetes-validations";
+    for (index, variable) in spec.variables.iter().enumerate() {
+        let schema = &variable.schema.open_api_v3_schema;
+        if schema["type"] != "array" || is_hollow(&schema[RULES]) {
+            continue;
+        }
+        let message = format!(
+            "variable {:?}: {RULES} at the top of a list needs --cluster-api 1.15",
+            variable.name
+        );
+        let help = "put the rules on its items, or the list inside an object".to_owned();
+        let pointer = format!("/spec/variables/{index}/schema/openAPIV3Schema/{RULES}");
+        report.add(pointer, Code::InvalidDefinition.error(message).help(help));
+    }
 }
 
 fn check_versions(versions: &[String], report: &mut Report<'_>) {

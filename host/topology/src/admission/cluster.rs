@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::settings;
+use super::{features, settings, worker_version};
 use crate::{
     Class, Cluster, Code, Diagnostic, WorkerKind,
     api::{Settings, WorkerTopology},
@@ -24,6 +24,9 @@ pub(crate) fn check(cluster: &Cluster, class: Option<&Class>, report: &mut Repor
             ),
         );
     }
+    if let Some(class) = class {
+        features::check_release(cluster.object(), class.release, report);
+    }
     check_network(&cluster.object()["spec"]["clusterNetwork"], report);
     check_version(&cluster.spec.topology.version, class, report);
     if cluster.upgrade_concurrency().is_none() {
@@ -38,6 +41,9 @@ pub(crate) fn check(cluster: &Cluster, class: Option<&Class>, report: &mut Repor
     for (kind, pointer, worker) in cluster.spec.topology.workers.iter() {
         let at = format!("/spec/topology{pointer}");
         check_worker(kind, worker, class, &at, report);
+        if let Some(message) = worker_version::refusal(worker, cluster, class) {
+            report.error(format!("{at}/version"), message);
+        }
     }
 }
 

@@ -4,7 +4,10 @@
 
 pub(crate) mod class;
 pub(crate) mod cluster;
+pub(crate) mod features;
 pub(crate) mod review;
 mod settings;
+pub(crate) mod strategy;
 pub(crate) mod update;
 pub(crate) mod worker;
+pub(crate) mod worker_version;

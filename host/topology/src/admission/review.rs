@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::{
     cluster,
     update::{check_class_update, check_cluster_links, check_cluster_update},
+    worker_version::WorkerVersions,
 };
 use crate::{
     Class, Cluster, Code, Current, Diagnostics, Key, Objects, Options, Severity, class_of,
@@ -101,7 +102,8 @@ impl Review<'_> {
             return Ok(found);
         }
 
-        if old["spec"]["topology"]["version"] != cluster.version() {
+        let has_new_version = old["spec"]["topology"]["version"] != cluster.version();
+        if has_new_version || WorkerVersions::of(old) != WorkerVersions::of(new) {
             let current = Current::read_versions(&cluster, self.objects, self.release)?;
             found.extend(check_cluster_update(old, &cluster, &class, &current));
         }

@@ -18,6 +18,7 @@ pub(super) fn check(settings: &Settings, at: &str, report: &mut Report<'_>) {
     check_numbers_or_percentages(settings, at, report);
     check_remediation_template(health_check, at, report);
     check_condition_timeouts(health_check, at, report);
+    check_expressions(health_check, at, report);
     check_rollout_can_start(settings, at, report);
     check_taints(settings, at, report);
 }
@@ -108,6 +109,19 @@ fn check_condition_timeouts(health_check: &HealthCheck, at: &str, report: &mut R
                     Code::FailsLater.error("a timeout cannot be negative"),
                 );
             }
+        }
+    }
+}
+
+fn check_expressions(health_check: &HealthCheck, at: &str, report: &mut Report<'_>) {
+    let Some(entries) = health_check.checks.get("unhealthyExpressions") else {
+        return;
+    };
+    for (index, entry) in items(entries).iter().enumerate() {
+        if let Err(cause) = capi_schema::check_health_expression(text(&entry["expression"])) {
+            let pointer =
+                format!("{at}/healthCheck/checks/unhealthyExpressions/{index}/expression");
+            report.error(pointer, format!("the expression does not compile: {cause}"));
         }
     }
 }

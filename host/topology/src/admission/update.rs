@@ -3,11 +3,12 @@
 use capi_hooks::LifecycleHook;
 use serde_json::Value;
 
+use super::worker_version::{self, WorkerVersions};
 use crate::{
-    Class, Cluster, Code, Current, Diagnostics, Group, Key, WorkerKind,
+    Class, Cluster, Code, Current, Diagnostics, Group, Key, Release, WorkerKind,
     api::TemplateRef,
     diagnostic::some_of,
-    keys,
+    keys, lifecycle,
     version::{self, Version},
     view::{ClusterObject, Object},
 };
@@ -18,13 +19,14 @@ pub fn check_class_update(old: &Class, new: &Class) -> Diagnostics {
     let mut diagnostics = Diagnostics::default();
     let mut report = diagnostics.about(&new.key, Code::ForbiddenChange);
     let mut check = |at: &str, old: Option<&TemplateRef>, new: Option<&TemplateRef>| {
+        let field = new.map_or("templateRef", TemplateRef::field);
         let old = group_kind(old);
         let new = group_kind(new);
         if old != new {
             let message = format!(
                 "a template's kind cannot change from {old} to {new}: Clusters are made of the old one"
             );
-            report.error(format!("/spec{at}/templateRef/kind"), message);
+            report.error(format!("/spec{at}/{field}/kind"), message);
         }
     };
     check(
@@ -87,7 +89,7 @@ pub fn check_cluster_links(old: &Value, new: &Value) -> Diagnostics {
     diagnostics
 }
 
-/// Checks a change of the Kubernetes version. `old` is the stored Cluster.
+/// Checks a change of the Kubernetes version, of the topology or of a worker. `old` is the stored Cluster.
 pub fn check_cluster_update(
     old: &Value,
     new: &Cluster,
@@ -97,18 +99,41 @@ pub fn check_cluster_update(
     if new.annotation(keys::UNSAFE_UPDATE_VERSION).is_some() {
         return Diagnostics::default();
     }
-    let Some(message) = version_refusal(old, new, class, current) else {
+    let Ok(from) = version::parse(ClusterObject(old).topology_version()) else {
         return Diagnostics::default();
     };
-    let error = Code::ForbiddenChange.error(message);
-    Diagnostics::from(error.at(new.key(), "/spec/topology/version")).of_cluster(new.key())
+    let mut worker_versions = WorkerVersions::default();
+    if class.release >= Release::V1_15 {
+        worker_versions = WorkerVersions::of(old);
+    }
+    let unfinished = groups_not_at(&from, &worker_versions, current);
+
+    let mut diagnostics = Diagnostics::default();
+    let mut report = diagnostics.about(new.key(), Code::ForbiddenChange);
+    if let Some(message) = version_refusal(&from, new, class, &worker_versions, &unfinished) {
+        report.error("/spec/topology/version", message);
+    }
+    let has_pending_hook = lifecycle::is_hook_pending(old, LifecycleHook::AfterClusterUpgrade);
+    let update = worker_version::Update {
+        old: &worker_versions,
+        new,
+        current,
+        is_upgrading: has_pending_hook || !unfinished.is_empty(),
+    };
+    update.check(&mut report);
+    diagnostics.of_cluster(new.key())
 }
 
 /// Why the version cannot change like this now, if it cannot. A version that cannot be parsed is reported elsewhere.
-fn version_refusal(old: &Value, new: &Cluster, class: &Class, current: &Current) -> Option<String> {
-    let from = version::parse(ClusterObject(old).topology_version()).ok()?;
+fn version_refusal(
+    from: &Version,
+    new: &Cluster,
+    class: &Class,
+    worker_versions: &WorkerVersions,
+    unfinished: &[String],
+) -> Option<String> {
     let to = version::parse(new.version()).ok()?;
-    if from == to {
+    if *from == to {
         return None;
     }
     if (to.major, to.minor, to.patch) < (from.major, from.minor, from.patch) {
@@ -123,30 +148,45 @@ fn version_refusal(old: &Value, new: &Cluster, class: &Class, current: &Current)
             "the version cannot skip a minor version: v{from} to v{to}; upgrade one at a time"
         ));
     }
+    let left_behind = worker_versions.left_behind_by(&to);
+    if !left_behind.is_empty() {
+        return Some(format!(
+            "v{to} is too far ahead of the workers' own versions: {}",
+            some_of(&left_behind)
+        ));
+    }
     if new.is_hook_pending(LifecycleHook::AfterClusterUpgrade) {
         return Some(
             "the version cannot change while the AfterClusterUpgrade hook is pending".into(),
         );
     }
 
-    let unfinished = groups_not_at(&from, current);
     if unfinished.is_empty() {
         return None;
     }
-    let groups = some_of(&unfinished);
+    let groups = some_of(unfinished);
     Some(format!(
         "the version cannot change until these have reached v{from}: {groups}"
     ))
 }
 
-/// The names of the groups that have another version in their spec, or whose machines have not reached it.
-fn groups_not_at(version: &Version, current: &Current) -> Vec<String> {
+/// The names of the groups that have another version in their spec, or whose machines have not reached it. A worker
+/// with a version of its own is held to that one.
+fn groups_not_at(
+    version: &Version,
+    worker_versions: &WorkerVersions,
+    current: &Current,
+) -> Vec<String> {
     let mut groups = vec![&Group::ControlPlane];
     for kind in WorkerKind::ALL {
         groups.extend(current.workers(kind));
     }
     let mut names = Vec::new();
     for group in groups {
+        let own = worker_versions
+            .get(group)
+            .and_then(|own| version::parse(own).ok());
+        let version = own.as_ref().unwrap_or(version);
         let has_other_version = current
             .version(group)
             .is_some_and(|in_spec| version::parse(in_spec).as_ref() != Ok(version));

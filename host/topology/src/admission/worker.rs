@@ -27,7 +27,7 @@ pub(crate) fn refused(class: &Class, cluster: &Cluster) -> BTreeMap<Group, &'sta
         let Some(worker_class) = class.spec.worker_class(kind, &worker.class) else {
             continue;
         };
-        let settings = worker.settings.over(&worker_class.settings);
+        let settings = worker.settings.over(&worker_class.settings, class.release);
         if let Some(reason) = reason(kind, worker, &settings) {
             refused.insert(Group::Worker(kind, worker.name.clone()), reason);
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use capi_hooks::VariableDefinition;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::{Settings, Workers};
@@ -35,6 +35,7 @@ struct ExternalUpgrade {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct InfrastructureClass {
+    #[serde(flatten, deserialize_with = "reference_or_inline")]
     pub(crate) template_ref: TemplateRef,
     pub(crate) naming: Naming,
 }
@@ -42,6 +43,7 @@ pub(crate) struct InfrastructureClass {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct ControlPlaneClass {
+    #[serde(flatten, deserialize_with = "reference_or_inline")]
     pub(crate) template_ref: TemplateRef,
     pub(crate) machine_infrastructure: Option<TemplateHolder>,
     pub(crate) naming: Naming,
@@ -63,6 +65,7 @@ pub(crate) struct WorkerClass {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct TemplateHolder {
+    #[serde(flatten, deserialize_with = "reference_or_inline")]
     pub(crate) template_ref: TemplateRef,
 }
 
@@ -72,6 +75,29 @@ pub(crate) struct TemplateRef {
     pub(crate) api_version: String,
     pub(crate) kind: String,
     pub(crate) name: String,
+    /// The class gives only the template's type, and no such object exists. The name is then only for messages.
+    #[serde(skip)]
+    pub(crate) is_inline: bool,
+}
+
+/// Reads whichever of `templateRef` and `template` a part of the class has.
+fn reference_or_inline<'de, D: Deserializer<'de>>(part: D) -> Result<TemplateRef, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Either {
+        template_ref: Option<TemplateRef>,
+        template: Option<TemplateRef>,
+    }
+
+    let either = Either::deserialize(part)?;
+    Ok(match (either.template_ref, either.template) {
+        (None, Some(inline)) => TemplateRef {
+            name: "(inline)".to_owned(),
+            is_inline: true,
+            ..inline
+        },
+        (reference, _) => reference.unwrap_or_default(),
+    })
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -164,7 +190,8 @@ impl ClassSpec {
     pub(crate) fn template_refs(&self) -> Vec<(String, &TemplateRef)> {
         let mut refs = Vec::new();
         let mut add = |holder: &str, reference| {
-            refs.push((format!("/spec{holder}/templateRef"), reference));
+            let field = TemplateRef::field(reference);
+            refs.push((format!("/spec{holder}/{field}"), reference));
         };
         add("/infrastructure", &self.infrastructure.template_ref);
         add("/controlPlane", &self.control_plane.template_ref);
@@ -195,6 +222,15 @@ impl ClassSpec {
 }
 
 impl TemplateRef {
+    /// The field of the class in which it is written.
+    pub(crate) fn field(&self) -> &'static str {
+        if self.is_inline {
+            "template"
+        } else {
+            "templateRef"
+        }
+    }
+
     pub(crate) fn group(&self) -> &str {
         split_api_version(&self.api_version).0
     }

@@ -22,12 +22,13 @@ pub(crate) struct TopologySpec {
     pub(crate) variables: Vec<VariableValue>,
 }
 
-/// The entry for a deployment or pool. The control plane's entry has the same fields, but no class and no name.
+/// The entry for a deployment or pool. The control plane's entry has the same fields, but no class, name or version.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct WorkerTopology {
     pub(crate) class: String,
     pub(crate) name: Arc<str>,
+    pub(crate) version: Option<String>,
     pub(crate) replicas: Option<i64>,
     pub(crate) variables: Overrides,
     #[serde(flatten)]

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::json::Strings;
+use crate::{Release, json::Strings};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -81,8 +81,8 @@ impl RolloutSpec {
 }
 
 impl Settings {
-    /// A Cluster's settings laid over its class's. Maps merge by key; `rollout` and `healthCheck` replace whole.
-    pub(crate) fn over(&self, class: &Self) -> Self {
+    /// A Cluster's settings laid over its class's. Maps merge by key, and `healthCheck` replaces whole.
+    pub(crate) fn over(&self, class: &Self, release: Release) -> Self {
         let mut metadata = class.metadata.clone();
         metadata.labels.extend(self.metadata.labels.clone());
         metadata
@@ -91,12 +91,11 @@ impl Settings {
         let mut deletion = class.deletion.clone();
         deletion.extend(self.deletion.clone());
 
-        let has_rollout = self.rollout.after().is_some() || self.rollout.strategy.is_some();
-        let rollout = if has_rollout {
-            &self.rollout
-        } else {
-            &class.rollout
-        };
+        // Before 1.15, a Cluster's `rollout.after` also erases the class's strategy.
+        let mut rollout = self.rollout.clone();
+        if release >= Release::V1_15 || rollout.after().is_none() {
+            rollout.strategy = first_set(&rollout.strategy, &class.rollout.strategy);
+        }
         Self {
             metadata,
             deletion,
@@ -105,7 +104,7 @@ impl Settings {
             health_check: self.health_check.over(&class.health_check),
             min_ready_seconds: self.min_ready_seconds.or(class.min_ready_seconds),
             readiness_gates: first_set(&self.readiness_gates, &class.readiness_gates),
-            rollout: rollout.clone(),
+            rollout,
             taints: first_set(&self.taints, &class.taints),
         }
     }

@@ -104,7 +104,7 @@ impl Base<'_> {
         let group = Group::ControlPlane;
         let class_settings = &self.blueprint.class.spec.control_plane.settings;
         let cluster_settings = &self.cluster.spec.topology.control_plane.settings;
-        let settings = cluster_settings.over(class_settings);
+        let settings = cluster_settings.over(class_settings, self.blueprint.class.release);
         self.add_from_template(group.main(), &settings.metadata, state);
         self.add_from_template(group.slot(Part::Machine), &ObjectMeta::default(), state);
 

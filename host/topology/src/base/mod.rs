@@ -178,9 +178,11 @@ impl Base<'_> {
 
         let mut annotations = metadata_map(&in_template["annotations"]);
         annotations.extend(extra.annotations.clone());
-        let group_kind = format!("{}.{}", template.key.kind, template.key.group);
-        annotations.insert(keys::CLONED_FROM_NAME.into(), template.key.name.clone());
-        annotations.insert(keys::CLONED_FROM_GROUP_KIND.into(), group_kind);
+        if !template.reference.is_inline {
+            let group_kind = format!("{}.{}", template.key.kind, template.key.group);
+            annotations.insert(keys::CLONED_FROM_NAME.into(), template.key.name.clone());
+            annotations.insert(keys::CLONED_FROM_GROUP_KIND.into(), group_kind);
+        }
         if slot.rotates() {
             annotations.remove(keys::LAST_APPLIED);
         }

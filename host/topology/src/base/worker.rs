@@ -16,7 +16,9 @@ impl Base<'_> {
         let Some(class) = class_spec.worker_class(*kind, &topology.class) else {
             return;
         };
-        let settings = topology.settings.over(&class.settings);
+        let settings = topology
+            .settings
+            .over(&class.settings, self.blueprint.class.release);
 
         let mut labels = settings.metadata.labels.clone();
         labels.extend(self.ownership_labels(group));

@@ -106,6 +106,10 @@ fn copy_item(
         diagnostics,
     };
     finisher.finish(object, owned_fields);
+    // Only the object of an inline template can be left without annotations, and an API server stores no empty map.
+    if json::is_hollow(&object["metadata"]["annotations"]) {
+        json::remove(object, &["metadata", "annotations"]);
+    }
     finisher.lineage
 }
 

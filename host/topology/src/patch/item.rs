@@ -61,6 +61,10 @@ impl<'a> Item<'a> {
         for annotation in [keys::LAST_APPLIED, keys::CONVERSION_DATA] {
             json::remove(&mut template, &["metadata", "annotations", annotation]);
         }
+        if source.reference.is_inline && slot.rotates() {
+            // It has no annotations, and stock does not send an empty map of them.
+            json::remove(&mut template, &["metadata", "annotations"]);
+        }
         let trace = Trace {
             source: source.key.clone(),
             written: source.written.clone(),

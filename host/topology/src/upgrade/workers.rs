@@ -144,7 +144,7 @@ impl WorkerScheduler<'_> {
         let Some(class) = spec.worker_class(WorkerKind::Deployment, &worker.class) else {
             return false;
         };
-        let settings = worker.settings.over(&class.settings);
+        let settings = worker.settings.over(&class.settings, self.class.release);
         json!(settings.rollout.strategy)["type"] == "OnDelete"
     }
 }

@@ -107,11 +107,13 @@ fn a_crd_label_for_the_old_contract_moves_the_control_planes_fields() {
     assert_eq!(machine["infrastructureRef"]["namespace"], "team");
     assert_eq!(machine["spec"]["taints"][0]["key"], "a");
 
-    fixture.options.release = Release::V1_14;
-    assert_eq!(
-        fixture.spec(Group::ControlPlane, Part::Main)["machineTemplate"]["taints"][0]["key"],
-        "a"
-    );
+    for release in [Release::V1_14, "1.13.5".parse().unwrap()] {
+        fixture.options.release = release;
+        assert_eq!(
+            fixture.spec(Group::ControlPlane, Part::Main)["machineTemplate"]["taints"][0]["key"],
+            "a"
+        );
+    }
 }
 
 #[test]

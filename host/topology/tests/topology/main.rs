@@ -14,6 +14,7 @@ mod pitfalls;
 mod plan;
 mod properties;
 mod providers;
+mod releases;
 mod rollouts;
 mod sizes;
 mod stock;

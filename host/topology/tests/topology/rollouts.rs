@@ -297,3 +297,43 @@ fn an_in_place_extension_puts_in_doubt_only_what_it_is_asked_about() {
         ]
     );
 }
+
+fn without_workers_on(release: &str) -> Fixture {
+    let mut fixture = without_workers();
+    fixture.options.release = release.parse().unwrap();
+    fixture
+}
+
+#[test]
+fn patch_releases_take_a_machine_with_kubelet_arguments_for_one_that_joined() {
+    let arguments =
+        "joinConfiguration: {nodeRegistration: {kubeletExtraArgs: [{name: v, value: '2'}]}}";
+    let rolls_on = |release| {
+        // The first of these Machines has the arguments, and no `joinConfiguration.controlPlane`.
+        let settled = with_machines(kubeadm(arguments)(without_workers_on(release)));
+        rolls(&settled, kubeadm("initConfiguration: {skipPhases: [b]}"))
+    };
+    for release in ["1.13", "1.13.5", "1.14.1"] {
+        assert_eq!(
+            rolls_on(release),
+            ["control plane: 1 machine (kubeadm config)"]
+        );
+    }
+    for release in ["1.13.6", "1.14.2", "1.15"] {
+        assert_eq!(rolls_on(release), NONE);
+    }
+}
+
+#[test]
+fn patch_releases_ignore_the_phases_that_only_the_first_machine_could_skip() {
+    let skipping = kubeadm("initConfiguration: {skipPhases: [addon/kube-proxy]}");
+    let rolls_on = |release| {
+        let settled = with_machines(skipping(without_workers_on(release)));
+        rolls(&settled, kubeadm("initConfiguration: {skipPhases: [b]}"))
+    };
+    assert_eq!(
+        rolls_on("1.14.3"),
+        ["control plane: 1 machine (kubeadm config)"]
+    );
+    assert_eq!(rolls_on("1.14.4"), NONE);
+}

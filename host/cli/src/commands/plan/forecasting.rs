@@ -6,8 +6,8 @@ use capi_fleet::{
     Comparison, Edits, Examples, Ledger, Outcome, Outcomes, Selection, Subject, TrialCoverage,
 };
 use capi_topology::{
-    Circumstances, Code, Controller, Diagnostic, Diagnostics, Key, ObjectSet, Overlay, class_of,
-    json::items,
+    Circumstances, Code, Controller, Diagnostic, Diagnostics, Key, ObjectSet, Overlay,
+    check_strategies, class_of, json::items,
 };
 use serde_json::Value;
 
@@ -56,6 +56,10 @@ impl Args {
         let sources = [&new.sources, &base.files.sources];
         of_old.add(comparison.old.diagnostics(), &[]);
         reporter.add(comparison.diagnostics(), &sources);
+        let release = self.topology.input.rules.release();
+        for (_, object) in new.objects.iter() {
+            reporter.add(check_strategies(object, base.objects, release), &sources);
+        }
         reporter.add(self.staging_diagnostics(&comparison, &subjects)?, &sources);
         reporter.add(
             trials.iter().filter_map(|trial| trial.diagnostic.clone()),
@@ -87,7 +91,7 @@ impl Args {
         }
         Ok(Report {
             controller: comparison.controller,
-            release: self.topology.input.rules.release(),
+            release,
             subjects,
             outcomes,
             details,

@@ -13,7 +13,8 @@ mod sides;
 use std::{collections::BTreeSet, process::ExitCode};
 
 use capi_fleet::Edits;
-use capi_management::{Collection, Live};
+use capi_management::{Collection, Live, newer_than_told};
+use capi_topology::Code;
 
 pub(super) use self::args::Args;
 use self::{args::Format, base::Base};
@@ -65,10 +66,14 @@ impl Args {
             .loader(client.default_namespace())
             .load(&flags.paths, reporter)?;
         let live = Live::new(client.clone(), self.only_namespace().map(Into::into));
+        let clusters = live.clusters()?;
+        if let Some(message) = newer_than_told(live.release()?, flags.rules.release()) {
+            reporter.add([Code::NewerCluster.warning(message)], &[]);
+        }
         let base = Base {
             objects: &live,
             files: &Input::default(),
-            clusters: live.clusters()?,
+            clusters,
             // ExtensionConfigs can only soften "rolls" to "may roll", so a user who may not list them gets "rolls".
             extension_configs: &live
                 .list(Collection::extension_configs())

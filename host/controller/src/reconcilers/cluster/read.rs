@@ -172,6 +172,10 @@ impl Reader<'_> {
         let answers = &pass.memory.hook_answers;
         let mut block = None;
         let progress = UpgradeProgress::compute(&topology, &current)?;
+        if let Some(due) = Due::unmarked(&cluster, &current, &progress) {
+            let handlers = Vec::new();
+            return Ok(Situation::HookDue(Box::new(HookCall { due, handlers })));
+        }
         for due in Due::all(&cluster, &current, &progress) {
             let is_creation = due.hook == BeforeClusterCreate;
             // BeforeClusterCreate has no annotation of its own, and pending-hooks may have been copied with the
