@@ -23,13 +23,14 @@ test: wasm-target
 
 # Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
 # The faults have bounds on CPU time, which only a release build keeps.
-FIXED_FAULTS := forecast review checks limits all-clear next-release
+FIXED_FAULTS := forecast review checks limits all-clear next-release gitops
 test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
 test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
 test-shared: dist
 	$(CARGO) test --workspace -- --ignored
 	$(SHARED)/tools/check-conformance --dist $(DIST)
-	$(SHARED)/tools/check-faults --dist $(DIST) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
+	kustomize=$$(scripts/test-tool kustomize) && PATH="$${kustomize%/*}:$$PATH" \
+		$(SHARED)/tools/check-faults --dist $(DIST) $(FIXED_FAULTS:%=$(SHARED)/faults/%)
 
 .PHONY: e2e e2e-full e2e-extras management-cluster peer peer-modules
 
@@ -49,7 +50,14 @@ e2e-extras: image components peer peer-modules
 	$(GO) -C tests/e2e/clusterctl build $(NO_DWARF) -o "$(CURDIR)/target/test-tools/" tool
 	scripts/with-toolchains $(CARGO) test --workspace --test languages typed_go
 
-e2e-full: e2e-extras
+# Holds what the tests have recorded of Flux's and clusterctl's Go packages against those packages.
+.PHONY: test-gitops bench-reading
+GITOPS_REFERENCE := $(CURDIR)/target/test-tools/gitops-reference
+test-gitops:
+	$(GO) -C tests/gitops/reference build $(NO_DWARF) -o "$(GITOPS_REFERENCE)"
+	GITOPS_REFERENCE="$(GITOPS_REFERENCE)" $(CARGO) test --workspace --test gitops
+
+e2e-full: e2e-extras test-gitops
 	for release in $(notdir $(wildcard tests/e2e/releases/*)); do \
 		$(MAKE) e2e RELEASE=$$release E2E=--include-ignored || exit; \
 	done
@@ -81,7 +89,7 @@ modules: wasm-target
 wasm-target:
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
 
-bench: bench-call bench-fleet bench-rollout bench-serve bench-controller bench-languages
+bench: bench-call bench-fleet bench-reading bench-rollout bench-serve bench-controller bench-languages
 
 # They replay recordings of Cluster API where there are any, and otherwise make up their input.
 RECORDINGS := $(if $(wildcard $(SHARED)/conformance),CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)")
@@ -93,6 +101,10 @@ bench-call: wasm-target
 # BASELINE=PATH compares with another build of host. ROWS=plan runs only the rows on secrets and on the baseline's plan.
 bench-fleet: wasm-target
 	$(BENCH) fleet
+
+# PROGRAM=PATH measures another build of host.
+bench-reading:
+	$(BENCH) reading
 
 bench-rollout:
 	$(BENCH) rollout

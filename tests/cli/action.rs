@@ -1,7 +1,8 @@
 //! The action's script, in a checkout that is made as GitHub makes it.
 
-use std::{env, fs, path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
+use capi_testkit::path_with;
 use serde_json::{Value, json};
 
 use crate::{
@@ -108,7 +109,11 @@ impl Origin {
             .current_dir(&checkout)
             .env(
                 "PATH",
-                format!("{}:{}", binaries.display(), env::var("PATH").unwrap()),
+                format!(
+                    "{}:{}",
+                    binaries.display(),
+                    path_with("kustomize").display()
+                ),
             )
             .env("RUNNER_TEMP", runner.path())
             .env("GITHUB_EVENT_PATH", file("event.json"))
@@ -155,6 +160,22 @@ fn a_pull_request_is_compared_with_the_first_parent_of_its_merge_commit() {
             assert_has(&job.plan, &[ONLY_THE_BRANCHS_CHANGE, "default/shop"]);
         }
     }
+}
+
+#[test]
+fn the_input_flux_follows_kustomizations_on_both_revisions() {
+    let origin = Origin::new();
+    let kustomization = |version: &str| {
+        let source = json!({"kind": "GitRepository", "name": "flux-system"});
+        let spec = json!({"path": "fleet", "sourceRef": source, "postBuild": {"substitute": {"VERSION": version}}});
+        json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": "fleet"}, "spec": spec}).to_string()
+    };
+    origin.commit("fleet/shop.yaml", &edit(CLUSTER, "v1.33.1", "${VERSION}"));
+    origin.commit("entry/fleet.yaml", &kustomization("v1.33.1"));
+    let push = origin.push(&origin.sha("merge"));
+    origin.commit("entry/fleet.yaml", &kustomization("v1.33.2"));
+    let job = origin.run("merge", &push, &[("INPUT_FLUX", "entry")]);
+    job.assert(0, &["1 of 2 Clusters affected; 8 of 16"]);
 }
 
 #[test]

@@ -287,3 +287,36 @@ fn a_change_to_a_modules_config_map_finds_the_clusters_that_run_it() {
         &["1 of 1 Cluster affected; 8 of 8"],
     );
 }
+
+#[test]
+fn under_flux_a_stored_cluster_that_its_kustomization_no_longer_has_is_pruned() {
+    let settled = settle("pruned", 2);
+    let (server, namespace) = (ApiServer::shared(), &settled.namespace);
+    let owner = json!({"kustomize.toolkit.fluxcd.io/name": "fleet", "kustomize.toolkit.fluxcd.io/namespace": namespace});
+    for mut stored in yaml_objects(&(cluster("c0", "") + &cluster("c1", ""))) {
+        stored["metadata"]["namespace"] = namespace.as_str().into();
+        server.patch(&stored, &json!({"metadata": {"labels": owner}}));
+    }
+    let session = &settled.session;
+    session.write("fleet/all.yaml", settled.class.clone() + &cluster("c0", ""));
+    let plan = |name: &str, prune: bool| {
+        let spec = json!({"path": "./fleet", "prune": prune, "sourceRef": {"kind": "GitRepository", "name": "flux-system"}});
+        let kustomization = json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": name}, "spec": spec});
+        session.write("entry/fleet.yaml", kustomization.to_string());
+        let kubeconfig = server.kubeconfig().display().to_string();
+        let live = format!("--live --cluster-api 1.14 -n {namespace} --kubeconfig {kubeconfig}");
+        session.run(&format!("plan --flux entry {live}")).ok()
+    };
+    assert_has(
+        &plan("fleet", true),
+        &["1 of 2 Clusters affected", "1 Cluster deleted"],
+    );
+    assert_has(
+        &plan("fleet", false),
+        &["0 of 2 Clusters affected", "does not prune"],
+    );
+    assert_has(
+        &plan("renamed", true),
+        &["which was not followed or is deleted"],
+    );
+}

@@ -16,6 +16,7 @@ mod floods;
 mod gates;
 mod git;
 mod github;
+mod gitops;
 mod golden;
 mod kubeconfigs;
 mod live;

@@ -1,13 +1,15 @@
 //! A folder with the Azure example in it, and the program run there.
 
 use std::{
+    ffi::OsString,
     fs,
     io::Write,
     path::Path,
     process::{Command, Stdio},
+    sync::LazyLock,
 };
 
-use capi_testkit::{Scratch, host, module};
+use capi_testkit::{Scratch, host, module, path_with};
 use serde_json::Value;
 
 pub(crate) const CLASS: &str = include_str!("../../examples/azure/class.yaml");
@@ -83,8 +85,10 @@ impl Session {
 
     /// Arguments are split at spaces.
     pub(crate) fn command(&self, arguments: &str) -> Command {
+        static PATH: LazyLock<OsString> = LazyLock::new(|| path_with("kustomize"));
         let mut command = host(env!("CARGO_BIN_EXE_host"));
         command
+            .env("PATH", &*PATH)
             .current_dir(self.path())
             .args(arguments.split_whitespace());
         command

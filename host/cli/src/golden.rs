@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use capi_extension::Router;
+use capi_manifests::{Rules, Side, is_manifest};
 use capi_modules::ConfigMaps;
 use capi_sandbox::Module;
 use capi_topology::{Key, Severity, class_of, json::text, keys, module_config_maps, templates_of};
@@ -15,7 +16,7 @@ use serde_json::{Map, Value, json, value::to_raw_value};
 
 use crate::{
     flags::{ClusterFlags, RegistryFlags, RemoteFlags, SandboxFlags, SensitiveFlag},
-    input::{Input, Loader, RuleFlags, is_manifest},
+    input::{Input, RuleFlags, load},
     print::{Reporter, diff, plain},
     stand_in::{Run, StandIn},
 };
@@ -176,12 +177,15 @@ impl Case<'_> {
         let mut paths = entries(self.folder.parent().unwrap_or(self.folder))?;
         paths.extend(entries(self.folder)?);
         paths.retain(|path| path.is_file() && is_manifest(path) && !path.ends_with(EXPECTED));
-        let loader = Loader {
-            rules: self.rules,
-            namespace: "default",
-            warns_of_duplicates: false,
+        let side = Side {
+            paths,
+            ..Side::default()
         };
-        let mut input = loader.load(&paths, reporter)?;
+        let rules = Rules {
+            warns_of_duplicates: false,
+            ..self.rules.for_reading("default")
+        };
+        let mut input = load(&side, rules, reporter)?;
 
         let config_maps = ConfigMaps::once(input.config_maps(), None);
         let store =

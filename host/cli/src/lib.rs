@@ -1,14 +1,14 @@
-//! The command line: flags, reading files, and all printing.
+//! The command line: flags, and all printing.
 //!
 //! An offline command passes its data through these types:
 //!
 //! ```text
-//! paths ─ Loader ─ Input ─┬─ Renderer ─ Rendered ─ render, explain, check
+//! paths ─ read ─── Input ─┬─ Renderer ─ Rendered ─ render, explain, check
 //!                         ├─ StandIn ── Run ────── run-patch, test
 //!                         └─ two sides ─ Report ── plan
 //! ```
 //!
-//! - An `Input` holds the objects of a set of files, and its `Sources` give the file and line of any field.
+//! - An `Input` holds the objects that `capi_manifests` has read, and its `Sources` give the file and line of any field.
 //! - A `Rendered` is one Cluster with the objects that it has and those that it should have.
 //! - A `StandIn` puts one module into a class's patches, and a `Run` is one call to that module.
 //! - A `Report` is a whole plan, which the files in `plan/` print as text, JSON or Markdown.
@@ -19,7 +19,6 @@
 
 mod commands;
 mod flags;
-mod git;
 mod golden;
 mod input;
 mod parallel;

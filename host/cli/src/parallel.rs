@@ -74,6 +74,11 @@ fn progress_bar(label: Option<&'static str>, length: usize) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
+/// For work that spreads itself over the threads of the pool that it runs in.
+pub(crate) fn on_all_cores<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    POOL.install(work)
+}
+
 pub(crate) fn join<A: Send, B: Send>(
     a: impl FnOnce() -> A + Send,
     b: impl FnOnce() -> B + Send,

@@ -51,7 +51,7 @@ impl PinFlag {
         let if_no_patch = "no patch there names this module; name the patch with --name";
         let mut edited_files = Vec::new();
         for path in &self.files {
-            let file = File::read(&path.as_path().into())?;
+            let file = File::read(path)?;
             let text = with_settings(&file.text, if_no_patch, settings_for)
                 .with_context(|| format!("cannot update {}", path.display()))?;
             edited_files.push((path, text));

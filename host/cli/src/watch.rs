@@ -7,10 +7,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use crate::{
-    input::expand,
-    print::{self, DIM, paint},
-};
+use crate::print::{self, DIM, paint};
 
 /// Looking at a few files this often costs nothing, and works alike for editors that rename and on network drives.
 const INTERVAL: Duration = Duration::from_millis(150);
@@ -43,11 +40,10 @@ pub(crate) fn forever(paths: &[PathBuf], run: impl Fn() -> anyhow::Result<()>) -
 
 /// Each file, with its modification time and size if they can be read.
 fn snapshot(paths: &[PathBuf]) -> Vec<(PathBuf, Option<(SystemTime, u64)>)> {
-    let (files, _charts) = expand(paths, true).unwrap_or_default();
     let mut snapshot = Vec::new();
-    for file in files {
-        let stamp = time_and_size(&file.path);
-        snapshot.push((file.path, stamp));
+    for file in capi_manifests::files_at(paths) {
+        let stamp = time_and_size(&file);
+        snapshot.push((file, stamp));
     }
     snapshot
 }

@@ -6,12 +6,16 @@ use capi_topology::{
 };
 use serde_json::{Map, Value, json};
 
+use crate::owners::{FLUX_NAME_LABEL, FLUX_NAMESPACE_LABEL};
+
 /// Controllers and the API server write these fields, so they stay unless the manifest sets them.
 const ALWAYS_KEPT: &[&[&str]] = &[
     &["metadata", "uid"],
     &["metadata", "deletionTimestamp"],
     &["metadata", "labels", keys::CLUSTER_NAME],
     &["metadata", "labels", keys::OWNED],
+    &["metadata", "labels", FLUX_NAME_LABEL],
+    &["metadata", "labels", FLUX_NAMESPACE_LABEL],
     &["metadata", "annotations", keys::PENDING_HOOKS],
     &["metadata", "annotations", keys::UPGRADE_STEP],
     &["spec", "infrastructureRef"],

@@ -14,6 +14,7 @@
 //!   exceed a [`MachineLimit`].
 //! - [`Edits`] lists every document that differs, and the [`Ledger`] gives each a [`Fate`]. A plan thus reports even
 //!   the edits that no Outcome accounts for.
+//! - [`Pruning`] says what the change deletes, by the [`Owners`] of the objects and by their annotations.
 //! - [`Trials`] are Clusters that are made up from a class's schemas.
 //! - A [`Mask`] hides [`Secrets`] in whatever is printed.
 //!
@@ -27,6 +28,7 @@ mod edits;
 mod grouping;
 mod ledger;
 mod masking;
+mod owners;
 mod pruning;
 mod rebase;
 mod references;
@@ -37,10 +39,11 @@ mod verdict;
 pub use apply::carry_over;
 pub use classes::{Classes, Compiled};
 pub use comparison::{Comparison, Outcome, Repair};
-pub use edits::{Action, Edit, Edits, FILE_KIND, HELM_CHART_KIND, Shadowed};
+pub use edits::{Action, Edit, Edits, FILE_KIND, HELM_CHART_KIND, Role, Shadowed, Unread};
 pub use grouping::{ChangeHash, Examples};
 pub use ledger::{Entry, Fate, Ledger};
 pub use masking::{Mask, Secrets, TextKind};
+pub use owners::{Owners, stored_owner};
 pub use pruning::{Pruning, only_on_old_side};
 pub use rebase::{Rebase, Rebases};
 pub use selection::{Selection, Subject};

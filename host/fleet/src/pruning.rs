@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::{
     Rebases,
+    owners::{Custody, Owners},
     references::{is_crd, is_module, is_namespace, used_by},
 };
 
@@ -45,19 +46,58 @@ fn is_made_by_controller(object: &Value) -> bool {
 #[derive(Default)]
 pub struct Pruning {
     pub deleted: BTreeSet<Key>,
-    /// One for each use of something deleted by something that the new side still has.
+    /// What only the old side has, and stays all the same. Each has a reason that can follow "kept, as".
+    pub kept: BTreeMap<Key, String>,
+    /// The objects that another of Flux's Kustomizations applies now, and that the old one may delete first.
+    pub handovers: BTreeMap<Key, String>,
+    /// One for each use of something deleted by something that stays.
     pub errors: Vec<Diagnostic>,
 }
 
 impl Pruning {
-    pub fn of(old: &ObjectSet, new: &ObjectSet, rebases: &Rebases) -> Self {
-        let mut pruning = Self {
-            deleted: only_on_old_side(old, new),
-            errors: Vec::new(),
+    /// `owners` are those of the old and of the new side.
+    pub fn of(old: &ObjectSet, new: &ObjectSet, owners: [&Owners; 2], rebases: &Rebases) -> Self {
+        let custody = Custody {
+            old,
+            new,
+            owners: owners[0],
         };
-        pruning.delete_contents(old, new);
-        pruning.refuse_uses(new, rebases);
+        let mut pruning = Self::default();
+        let mut staying = new.clone();
+        for key in only_on_old_side(old, new) {
+            match (custody.why_kept(&key), old.find(&key)) {
+                (Some(reason), Some(object)) => {
+                    staying.insert(object.clone());
+                    pruning.kept.insert(key, reason);
+                }
+                _ => {
+                    pruning.deleted.insert(key);
+                }
+            }
+        }
+        pruning.delete_contents(old, &staying);
+        pruning.kept.retain(|key, _| !pruning.deleted.contains(key));
+        pruning.refuse_uses(&staying, rebases);
+        pruning.find_handovers(&custody, owners[1]);
         pruning
+    }
+
+    /// Kustomizations reconcile in no order, so the old one can prune an object before the new one has taken it over.
+    fn find_handovers(&mut self, custody: &Custody<'_>, new_owners: &Owners) {
+        for (key, old_owner) in custody.owners {
+            let matters = key.group.ends_with(keys::GROUP) || is_namespace(key);
+            let Some(new_owner) = new_owners.get(key).filter(|_| matters) else {
+                continue;
+            };
+            let from = name_of_owner(old_owner.as_ref(), custody.owners);
+            let to = name_of_owner(new_owner.as_ref(), new_owners);
+            if from != to && custody.why_kept(key).is_none() {
+                let note = format!(
+                    "it moves from {from} to {to}, and Flux may delete it in between; turn pruning off for it in an earlier change"
+                );
+                self.handovers.insert(key.clone(), note);
+            }
+        }
     }
 
     /// Kubernetes deletes all that is in a Namespace with it, and all objects of a kind with its CRD.
@@ -119,5 +159,15 @@ impl Pruning {
                 self.errors.push(error);
             }
         }
+    }
+}
+
+/// The Kustomization that applies itself is the same one, whether or not the manifests have it.
+fn name_of_owner(owner: Option<&Key>, owners: &Owners) -> String {
+    match owner {
+        Some(owner) if owners.get(owner).and_then(Option::as_ref) != Some(owner) => {
+            owner.to_string()
+        }
+        _ => "the Kustomization that Flux starts from".to_owned(),
     }
 }

@@ -90,6 +90,7 @@ impl Selection<'_> {
             subject.rebase(self.rebases);
             let is_reached = !self.only_affected
                 || subject.is_in_change
+                || subject.is_deleted
                 || subject.before_rebase.is_some()
                 || *touched_classes
                     .entry(class_of(&subject.new))

@@ -71,6 +71,7 @@ pub enum Code {
     TooLarge,
     UnknownCode,
     HelmChart,
+    UnsetVariable,
     StillUsed,
     SameModule,
     FailsForSome,

@@ -28,7 +28,7 @@ pub use requests::{bench_request, fleet_request};
 pub use reqwest;
 pub use tls::{Authority, Identity, client_trusting};
 pub use token_service::TokenService;
-pub use tools::tool;
+pub use tools::{path_with, tool};
 
 /// The documents of a YAML text.
 #[track_caller]

@@ -1,6 +1,8 @@
 //! Finds the programs that tests run, and installs those that are missing.
 
 use std::{
+    env,
+    ffi::OsString,
     path::{Path, PathBuf},
     process::Command,
     sync::{Mutex, PoisonError},
@@ -23,4 +25,12 @@ pub fn tool(name: &str) -> Command {
     Command::new(PathBuf::from(
         String::from_utf8_lossy(&output.stdout).trim_end(),
     ))
+}
+
+/// This process's `PATH` with such a program's folder in front, for a program under test that looks for it there.
+pub fn path_with(name: &str) -> OsString {
+    let program = PathBuf::from(tool(name).get_program());
+    let mut folders = Vec::from_iter(program.parent().map(Path::to_owned));
+    folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+    env::join_paths(folders).expect("no folder has a colon")
 }

@@ -18,6 +18,8 @@ const EXAMPLES: &str = "\
 Examples:
   host render -f class.yaml -f cluster.yaml -o tree
   host render -f manifests/ --module-dir modules/ --fail-on warning
+  host render --flux clusters/management
+  host render -f cluster-template.yaml -f clusterclass.yaml --vars demo.env --var CLUSTER_NAME=demo
   clusterctl generate cluster demo --flavor topology | host render -f -";
 
 const YAML_SEPARATOR: &str = "---\n";
@@ -52,7 +54,7 @@ pub(crate) struct Args {
 
 /// What it takes to compute topologies from files.
 #[derive(clap::Args)]
-#[command(mut_arg("paths", |paths| paths.required(true)))]
+#[command(mut_arg("paths", |paths| paths.required_unless_present("flux")))]
 pub(super) struct TopologyFlags {
     #[command(flatten)]
     pub(super) input: InputFlags,

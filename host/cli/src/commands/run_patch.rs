@@ -30,13 +30,13 @@ Examples:
 
 /// Run one module, and show what it changes in each template
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group(clap::ArgGroup::new("source").args(["paths", "request"]).required(true)))]
+#[command(after_help = EXAMPLES, group(clap::ArgGroup::new("source").args(["paths", "flux", "request"]).multiple(true).required(true)))]
 pub(crate) struct Args {
     /// The .wasm file to run. It takes the place of the class's module of the same name, or else runs after all patches
     #[arg(value_name = "MODULE")]
     file: PathBuf,
     /// Replay the GeneratePatches or ValidateTopology request in this file, such as one saved by `serve --record`
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "flux"])]
     request: Option<PathBuf>,
     /// Give the module this setting, overriding the one in the class or the request (repeatable)
     #[arg(long = "set", value_name = "KEY=VALUE", value_parser = pair::<String>)]
@@ -48,7 +48,7 @@ pub(crate) struct Args {
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
     /// Run again whenever the module or an input file changes
-    #[arg(long)]
+    #[arg(long, conflicts_with = "flux")]
     watch: bool,
     /// Create this folder as a golden case for `host test`, with the Cluster, its class and the module's result
     #[arg(long, value_name = "DIR", conflicts_with_all = ["request", "patch", "watch"])]
@@ -76,6 +76,7 @@ impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         if self.watch {
             let mut paths = self.input.paths.clone();
+            paths.extend(self.input.variable_files.clone());
             paths.extend(self.request.clone());
             paths.push(self.file.clone());
             ensure!(
@@ -154,7 +155,7 @@ impl Args {
     }
 
     fn replay(&self, module: &Module, path: &Path, reporter: &mut Reporter) -> anyhow::Result<()> {
-        let documents = File::read(&path.into())?.documents().map_err(|problem| {
+        let documents = File::read(path)?.documents().map_err(|problem| {
             let (problem, place) = *problem;
             reporter.add_at(problem, || Some(place));
             reporter.refuse()

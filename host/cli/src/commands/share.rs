@@ -44,7 +44,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let file = self.file.display();
-        let old = File::read(&self.file.as_path().into())?.text.clone();
+        let old = File::read(&self.file)?.text.clone();
         let if_no_patch =
             "no patch there shares variables or has that name; give --patch and the variables";
         let new = pin::with_settings(&old, if_no_patch, |class, patch| {

@@ -1,21 +1,9 @@
-//! Reads manifests into objects that remember the file and line where they were written.
+//! Reads the manifests that the flags name, and reports what is wrong with them.
 
-mod admission;
-mod files;
 mod flags;
-mod identity;
-mod lines;
-mod loaded;
-mod loader;
+mod loading;
 mod rules;
-mod sources;
-mod unpacking;
 
-pub(crate) use self::{
-    files::{File, Found, Place, expand, is_manifest, is_part_of_chart},
-    flags::InputFlags,
-    loaded::{DroppedFields, Input},
-    loader::Loader,
-    rules::RuleFlags,
-    sources::{Source, Sources},
-};
+pub(crate) use capi_manifests::{File, Input, Place, Sources};
+
+pub(crate) use self::{flags::InputFlags, loading::load, rules::RuleFlags};

@@ -1,5 +1,6 @@
 //! The flags that choose the rules by which objects are admitted and rendered.
 
+use capi_manifests::Rules;
 use capi_topology::Release;
 
 use crate::flags::WorkLimitFlags;
@@ -11,13 +12,13 @@ pub(crate) struct RuleFlags {
     pub(crate) cluster_api: Option<Release>,
     /// How to treat an unknown field, or a value above a size limit in Cluster API's CRDs
     #[arg(long, value_enum, value_name = "MODE", default_value = "strict")]
-    pub(super) validate: Validation,
+    validate: Validation,
     #[command(flatten)]
     work_limit: WorkLimitFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(super) enum Validation {
+enum Validation {
     /// Report it as an error
     #[value(alias = "true")]
     Strict,
@@ -28,6 +29,15 @@ pub(super) enum Validation {
 impl RuleFlags {
     pub(crate) fn release(&self) -> Release {
         self.cluster_api.unwrap_or_default()
+    }
+
+    pub(crate) fn for_reading<'a>(&self, namespace: &'a str) -> Rules<'a> {
+        Rules {
+            release: self.release(),
+            is_lenient: self.validate == Validation::Warn,
+            namespace,
+            warns_of_duplicates: true,
+        }
     }
 
     pub(crate) fn options(&self, skipped_patches: &[String]) -> capi_topology::Options {

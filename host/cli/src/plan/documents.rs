@@ -56,7 +56,7 @@ impl Report {
 fn title(fate: Fate) -> &'static str {
     match fate {
         Fate::NotPlanned => "Changed and not planned",
-        Fate::NotCompared => "Not compared with the management cluster",
+        Fate::NotCompared => "Not compared",
         Fate::NotSelected => "Changed, for Clusters that are not selected or are being deleted",
         Fate::Unused => "Changed, and used by no Cluster here",
         Fate::NoEffect => "Changed, without altering any Cluster's objects",

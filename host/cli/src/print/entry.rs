@@ -49,6 +49,11 @@ impl Entry {
         if let Some(source) = self.place.as_ref().and_then(Place::helm_source) {
             notes.push(format!("from Helm's {source}"));
         }
+        if self.place.as_ref().is_some_and(|place| place.is_patched) {
+            notes.push(
+                "kustomize sets this field, so its value is not the one in this file".to_owned(),
+            );
+        }
         if !self.clusters.is_empty() {
             let clusters = some_of(&Vec::from_iter(self.clusters.iter().map(name)));
             notes.push(match &diagnostic.part {

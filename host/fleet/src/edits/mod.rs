@@ -4,6 +4,7 @@
 
 mod fields;
 mod stored;
+mod unread;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,7 +19,8 @@ use serde_json::{Map, Value, json};
 use strum::Display;
 
 pub(crate) use self::stored::is_stored;
-use crate::references;
+pub use self::unread::Unread;
+use crate::{Pruning, references};
 
 /// The kinds under which what is no manifest is listed. Their spaces keep them apart from those of Kubernetes.
 pub const FILE_KIND: &str = "YAML file";
@@ -36,7 +38,7 @@ pub enum Action {
     #[default]
     Edited,
     Deleted,
-    /// The management cluster was not asked for the object, so it may be new, edited or the same.
+    /// The object could not be read or the management cluster was not asked for it, so it may be new, edited or the same.
     Unknown,
 }
 
@@ -54,6 +56,30 @@ pub struct Edit {
     pub runs_other_module: bool,
     /// What differs is a document that is passed over, as a later one has the same name.
     pub is_shadowed: bool,
+    /// Another of Flux's Kustomizations applies it now, and the old one may delete it first.
+    pub is_handed_over: bool,
+    pub role: Role,
+}
+
+impl Edit {
+    /// That is not so if only its ciphertext differs, or if nothing is known.
+    pub(crate) fn has_readable_difference(&self) -> bool {
+        let is_added_or_deleted = matches!(self.action, Action::Added | Action::Deleted);
+        is_added_or_deleted || !self.fields.is_empty() || self.runs_other_module
+    }
+}
+
+/// What reading a document has shown about it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Ordinary,
+    /// It tells Flux how to build other objects, and those were built and compared.
+    Followed,
+    /// It holds or leads to something that could not be read.
+    Unread,
+    /// It is a Cluster or class that cannot be planned. These are the documents that such a Cluster is made from.
+    Withheld(Vec<Key>),
 }
 
 /// For each key that several different documents have, all of those but the last.
@@ -67,13 +93,10 @@ pub struct Edits {
 }
 
 impl Edits {
-    pub fn between_files(old: &ObjectSet, new: &ObjectSet, deleted: &BTreeSet<Key>) -> Self {
+    pub fn between_files(old: &ObjectSet, new: &ObjectSet) -> Self {
         let mut edits = Self::default();
         for (key, object) in new.iter() {
             edits.compare(key, old.find(key), object);
-        }
-        for key in deleted {
-            edits.record(key, Action::Deleted);
         }
         edits
     }
@@ -105,6 +128,18 @@ impl Edits {
             }
         }
         edits
+    }
+
+    /// Records what pruning deletes, or may delete.
+    pub fn add_pruning(&mut self, pruning: &Pruning) {
+        for key in &pruning.deleted {
+            self.record(key, Action::Deleted);
+        }
+        for (key, note) in &pruning.handovers {
+            let edit = self.by_key.entry(key.clone()).or_default();
+            edit.notes.push(note.clone());
+            edit.is_handed_over = true;
+        }
     }
 
     /// Records something that differs about an object, although no field of its document shows it.

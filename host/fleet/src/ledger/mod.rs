@@ -61,6 +61,11 @@ impl Ledger {
         note_stored_defaults(&mut edits, subjects, outcomes);
         let usage = Usage::of(comparison, files, subjects, outcomes);
 
+        let differs = |key: &Key| {
+            let edit = comparison.edits.by_key.get(key);
+            edit.is_some_and(Edit::has_readable_difference)
+        };
+
         let mut ledger = Self {
             is_old_side_partial: comparison.edits.is_old_side_partial,
             ..Self::default()
@@ -69,7 +74,7 @@ impl Ledger {
             let [old, new] = files.map(|side| side.find(&key).map(|object| &**object));
             let fate = usage.fate_of(&key, &edit, new.or(old));
             let risk = match fate {
-                Fate::NotPlanned | Fate::NotCompared => Risk::of(&key, &edit, [old, new]),
+                Fate::NotPlanned | Fate::NotCompared => Risk::of(&key, &edit, [old, new], differs),
                 _ => Risk::default(),
             };
             ledger.entries.push(Entry {

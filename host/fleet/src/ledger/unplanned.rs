@@ -3,7 +3,7 @@
 use capi_topology::{Key, keys};
 use serde_json::Value;
 
-use crate::{Action, Edit, HELM_CHART_KIND, references};
+use crate::{Action, Edit, HELM_CHART_KIND, Role, references};
 
 const MACHINE_KINDS: [&str; 4] = ["Machine", "MachineDeployment", "MachinePool", "MachineSet"];
 const CONTROL_PLANE_GROUP: &str = "controlplane.cluster.x-k8s.io";
@@ -19,13 +19,53 @@ pub(super) struct Risk {
 }
 
 impl Risk {
-    pub(super) fn of(key: &Key, edit: &Edit, [old, new]: [Option<&Value>; 2]) -> Self {
+    /// `differs` says whether another document is known to differ.
+    pub(super) fn of(
+        key: &Key,
+        edit: &Edit,
+        sides: [Option<&Value>; 2],
+        differs: impl Fn(&Key) -> bool,
+    ) -> Self {
+        if edit.is_handed_over {
+            let takes_machines =
+                key.is("Cluster") || references::is_namespace(key) || has_machines(key);
+            return Self {
+                bears_on_clusters: true,
+                may_roll: takes_machines,
+                may_remove: takes_machines,
+            };
+        }
+        match &edit.role {
+            Role::Withheld(inputs) => Self::of_withheld(key, edit, inputs.iter().any(differs)),
+            Role::Unread => Self {
+                bears_on_clusters: matches!(edit.action, Action::Edited | Action::Deleted),
+                ..Self::by_kind(key, edit, sides)
+            },
+            Role::Ordinary | Role::Followed => Self::by_kind(key, edit, sides),
+        }
+    }
+
+    /// New ciphertext alone is no rollout, but an edit to what can be read may be one.
+    fn of_withheld(key: &Key, edit: &Edit, has_edited_input: bool) -> Self {
+        if edit.action == Action::Added {
+            return Self::default();
+        }
+        let is_deleted = edit.action == Action::Deleted;
+        let has_edited_spec = edit.fields.iter().any(|field| field.starts_with("spec"));
+        let may_remove = key.is("Cluster") && (is_deleted || has_edited_spec);
+        let may_roll = may_remove || has_edited_spec || has_edited_input;
+        Self {
+            bears_on_clusters: may_roll || edit.action != Action::Unknown,
+            may_roll,
+            may_remove,
+        }
+    }
+
+    fn by_kind(key: &Key, edit: &Edit, [old, new]: [Option<&Value>; 2]) -> Self {
         // A chart may hold any kind.
         let is_cluster_apis = key.group.ends_with(keys::GROUP) && key.group != ADDON_GROUP
             || key.kind == HELM_CHART_KIND;
-        let has_machines = MACHINE_KINDS.iter().any(|kind| key.is(kind))
-            || key.group == CONTROL_PLANE_GROUP && !references::is_template(key)
-            || key.group.ends_with(keys::GROUP) && key.kind.ends_with("MachinePool");
+        let has_machines = has_machines(key);
         match edit.action {
             Action::Added => Self::default(),
             Action::Unknown => Self {
@@ -51,6 +91,12 @@ impl Risk {
             }
         }
     }
+}
+
+fn has_machines(key: &Key) -> bool {
+    MACHINE_KINDS.iter().any(|kind| key.is(kind))
+        || key.group == CONTROL_PLANE_GROUP && !references::is_template(key)
+        || key.group.ends_with(keys::GROUP) && key.kind.ends_with("MachinePool")
 }
 
 fn may_shrink(edit: &Edit, sides: [Option<&Value>; 2]) -> bool {

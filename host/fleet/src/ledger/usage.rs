@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Fate;
 use crate::{
-    Action, Comparison, Edit, Outcomes, Subject,
+    Action, Comparison, Edit, Outcomes, Role, Subject,
     references::{self, has_topology},
 };
 
@@ -18,6 +18,7 @@ pub(super) struct Usage {
     /// By the group and kind of each template, and of the object that is made from it.
     fates_of_kinds: BTreeMap<(String, String), Fate>,
     inputs_of_classes: BTreeMap<Key, Vec<Key>>,
+    has_planned_change: bool,
 }
 
 impl Usage {
@@ -36,6 +37,7 @@ impl Usage {
                 }
                 _ => Fate::Planned,
             };
+            usage.has_planned_change |= fate == Fate::Planned;
             usage.record(subject.key.clone(), fate);
             for cluster in subject.sides() {
                 if has_topology(&subject.key, cluster) {
@@ -83,8 +85,15 @@ impl Usage {
 
     /// `object` is the document, from the new side if that has it.
     pub(super) fn fate_of(&self, key: &Key, edit: &Edit, object: Option<&Value>) -> Fate {
-        if edit.is_shadowed {
+        if edit.is_shadowed || edit.is_handed_over {
             return Fate::NotPlanned;
+        }
+        match (&edit.role, edit.action) {
+            (Role::Ordinary, _) | (Role::Followed, Action::Unknown) => {}
+            (Role::Followed, _) if self.has_planned_change => return Fate::Planned,
+            (Role::Followed, _) => return Fate::NoEffect,
+            (_, Action::Unknown) => return Fate::NotCompared,
+            _ => return Fate::NotPlanned,
         }
         if let Some(fate) = self.fates.get(key) {
             return *fate;

@@ -1,6 +1,6 @@
 //! The secrets among the variables of Clusters: those that a class marks, and those whose names tell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use capi_hooks::VariableDefinition;
 use capi_topology::{
@@ -54,6 +54,18 @@ impl Secrets {
             for variable in marked.into_iter().flatten() {
                 secrets.add_marked(variable.schema, &entry["value"], variable.is_marked_whole);
             }
+        }
+        secrets
+    }
+
+    /// For values that were filled into manifests: those whose names tell, and all that came from Secrets.
+    pub fn of_substitutions(named: &[(String, String)], from_secrets: &BTreeSet<String>) -> Self {
+        let mut secrets = Self::default();
+        for (name, value) in named {
+            secrets.add_named(name, &value.as_str().into());
+        }
+        for value in from_secrets.iter().filter(|value| !value.is_empty()) {
+            secrets.add(value);
         }
         secrets
     }

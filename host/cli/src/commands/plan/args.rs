@@ -13,6 +13,7 @@ Examples:
   host plan -f new/ --from old/
   host plan -f fleet/ --from-ref origin/main --max-machines 10% -o markdown
   host plan -f fleet/ --from-ref origin/main --group-by env --fail-on env=prod:rollout
+  host plan --flux clusters/management --from-ref origin/main
   host plan -f class.yaml --from dump.yaml --module azure-json=azure_json.wasm
   host plan -f v2/ --from v1/ --trial-clusters --rebase azure-v1=azure-v2
   host plan -f class.yaml --live --cluster-api 1.14 -o markdown --fail-on rollout";

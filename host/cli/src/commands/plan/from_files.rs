@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 
 use anyhow::bail;
 use capi_fleet::{Edits, Outcome, Pruning, only_on_old_side};
-use capi_topology::{Code, Key, Severity, some_of};
+use capi_manifests::changed_substitutions;
+use capi_topology::{Code, Key, Severity};
 
 use super::{
     args::Args,
     base::Base,
+    leftovers::{note_kept, note_unpruned},
     sides::{SharedModules, Sides},
 };
-use crate::{plan::Report, print::Reporter};
+use crate::{input::Input, plan::Report, print::Reporter};
 
 impl Args {
     pub(super) fn plan_files(&self, reporter: &mut Reporter) -> anyhow::Result<Report> {
@@ -22,20 +24,32 @@ impl Args {
             .old_side
             .load(&flags.input, module_dir, &mut of_old, reporter)?;
         let old = &sides.old.objects;
-        let new = &sides.new.objects;
+        let all_old = sides.old.all_objects();
+        let all_new = sides.new.all_objects();
 
         let mut pruning = Pruning::default();
         if sides.prunes {
-            pruning = Pruning::of(old, new, &self.rebases());
+            let owners = [&sides.old.owners, &sides.new.owners];
+            pruning = Pruning::of(&all_old, &all_new, owners, &self.rebases());
         }
-        let mut edits = Edits::between_files(old, new, &pruning.deleted);
+        let mut edits = Edits::between_files(&all_old, &all_new);
+        edits.add_pruning(&pruning);
         edits.compare_shadowed(&sides.old.shadowed, &sides.new.shadowed, sides.prunes);
         edits.compare_passed_over(&sides.passed_over, sides.prunes);
+        edits.note_followed([&sides.old.followed, &sides.new.followed]);
+        edits.note_unread([&sides.old.unread, &sides.new.unread], [&all_old, &all_new]);
         note_dropped_fields(&sides, &mut edits);
         edits.is_old_side_partial = sides.old.is_partial;
         let omissions =
             excuse_old_errors(&sides, &pruning.deleted, &mut of_old, &mut edits, reporter)?;
         reporter.add(pruning.errors, &[&sides.new.sources]);
+        reporter.add(sides.shared_variables.clone(), &[]);
+        if flags.input.flux.is_empty() {
+            reporter.add(
+                changed_substitutions(&all_old, &all_new),
+                &[&sides.new.sources],
+            );
+        }
 
         let clusters = old.iter().filter(|(key, _)| key.is("Cluster"));
         let base = Base {
@@ -53,20 +67,18 @@ impl Args {
         }
         let mut report = self.plan(&sides.new, &base, edits, of_old, reporter)?;
         report.omissions.extend(omissions);
-        self.refuse_empty_plan(&report, reporter)?;
+        report
+            .omissions
+            .extend(sides.shared_variables.clone().map(|it| it.message));
+        // A Cluster that cannot be read is listed as not compared, so nobody takes this plan for an all-clear.
+        let has_withheld = |side: &Input| side.unread.withheld.clusters().next().is_some();
+        if !has_withheld(&sides.old) && !has_withheld(&sides.new) {
+            self.refuse_empty_plan(&report, reporter)?;
+        }
 
+        note_kept(&pruning.kept, &mut report);
         if !sides.prunes {
-            let left: Vec<String> = only_on_old_side(old, new)
-                .iter()
-                .map(Key::to_string)
-                .collect();
-            report.only_on_old_side = left.len();
-            if !left.is_empty() {
-                report.notes.push(format!(
-                    "Only on the old side, and left as it is: {}. --prune deletes such objects.",
-                    some_of(&left)
-                ));
-            }
+            note_unpruned(&only_on_old_side(&all_old, &all_new), &mut report);
         }
         match &sides.shared_modules {
             Some(SharedModules::MayHaveChanged(warning)) => {

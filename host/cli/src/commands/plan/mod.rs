@@ -4,25 +4,22 @@ mod args;
 mod base;
 mod forecasting;
 mod from_files;
+mod from_live;
 mod gates;
+mod leftovers;
 mod modules;
-mod passed_over;
+mod old_variables;
 mod rebases;
 mod sides;
 
-use std::{collections::BTreeSet, process::ExitCode};
-
-use capi_fleet::Edits;
-use capi_management::{Collection, Live, newer_than_told};
-use capi_topology::Code;
+use std::process::ExitCode;
 
 pub(super) use self::args::Args;
-use self::{args::Format, base::Base};
+use self::args::Format;
 use super::exit_code::CONDITION_MET;
 use crate::{
-    input::Input,
-    plan::{Report, json, markdown, text},
-    print::{self, Reporter},
+    plan::{json, markdown, text},
+    print,
 };
 
 impl Args {
@@ -57,33 +54,5 @@ impl Args {
         } else {
             Ok(CONDITION_MET.into())
         }
-    }
-
-    fn plan_live(&self, reporter: &mut Reporter) -> anyhow::Result<Report> {
-        let flags = &self.topology.input;
-        let client = self.kube.client()?;
-        let new = flags
-            .loader(client.default_namespace())
-            .load(&flags.paths, reporter)?;
-        let live = Live::new(client.clone(), self.only_namespace().map(Into::into));
-        let clusters = live.clusters()?;
-        if let Some(message) = newer_than_told(live.release()?, flags.rules.release()) {
-            reporter.add([Code::NewerCluster.warning(message)], &[]);
-        }
-        let base = Base {
-            objects: &live,
-            files: &Input::default(),
-            clusters,
-            // ExtensionConfigs can only soften "rolls" to "may roll", so a user who may not list them gets "rolls".
-            extension_configs: &live
-                .list(Collection::extension_configs())
-                .unwrap_or_default(),
-            dry_run: Some(&live.dry_run()),
-            client: Some(client),
-            module_dir: self.old_side.from_module_dir.as_deref(),
-            deleted: BTreeSet::new(),
-        };
-        let edits = Edits::against_live(&live, &base.clusters, &new.objects);
-        self.plan(&new, &base, edits, Reporter::default(), reporter)
     }
 }

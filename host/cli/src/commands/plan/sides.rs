@@ -6,27 +6,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use capi_hooks::MODULE_SETTING;
+use capi_manifests::{Checkout, FluxEntry, Side, Tree, files_at, passed_over};
 use capi_topology::{Code, Diagnostic, ObjectSet, json::items, some_of};
 use walkdir::WalkDir;
 
-use super::passed_over;
+use super::old_variables::OldVariables;
 use crate::{
-    git::Checkout,
-    input::{Input, InputFlags, expand},
+    input::{Input, InputFlags, load},
     parallel,
     print::Reporter,
 };
+
+const FLUX_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 
 #[derive(clap::Args)]
 pub(super) struct OldSideFlags {
     /// Compare with these manifests from before the change, or with an export of the management cluster (repeatable)
     #[arg(long, value_name = "PATH")]
     from: Vec<PathBuf>,
-    /// Compare with the paths of -f, and their modules, as they are at this git revision. This implies --prune
+    /// Compare with the paths of -f, --flux and --vars, and their modules, as they are at this git revision. This implies --prune
     #[arg(long, value_name = "REV")]
     from_ref: Option<String>,
+    /// Take the values from before the change from this file, in place of those of --vars (repeatable)
+    #[arg(long, value_name = "FILE", conflicts_with = "live")]
+    from_vars: Vec<PathBuf>,
     /// Plan to delete the objects that only the old manifests have, and everything in a deleted Namespace
     #[arg(long, conflicts_with = "live")]
     prune: bool,
@@ -44,6 +49,8 @@ pub(super) struct Sides {
     /// The folder of the old modules, or `None` if both sides use the same folder.
     pub(super) old_module_dir: Option<PathBuf>,
     pub(super) shared_modules: Option<SharedModules>,
+    /// A warning that both sides took their variables from one file, although the old side may have had other values.
+    pub(super) shared_variables: Option<Diagnostic>,
     /// Dropping this deletes the old files, so it lives as long as they are needed.
     _checkout: Option<Checkout>,
 }
@@ -65,35 +72,66 @@ impl OldSideFlags {
         let all_paths = flags.paths.iter().chain(&self.from);
         let stdin_count = all_paths.filter(|path| *path == "-").count();
         ensure!(stdin_count < 2, "only one side can come from stdin");
-        let checkout = match &self.from_ref {
-            Some(revision) => Some(Checkout::new(revision, &flags.paths[0])?),
-            None => None,
-        };
-        let paths = match &checkout {
-            Some(checkout) => Paths::in_git(checkout, &flags.paths)?,
-            None => Paths {
-                old: self.from.clone(),
-                new: flags.paths.clone(),
-            },
-        };
-        let (mut old_files, old_charts) = expand(&paths.old, checkout.is_some())?;
-        let (new_files, new_charts) = expand(&paths.new, checkout.is_some())?;
-        if let Some(checkout) = &checkout {
-            for file in &mut old_files {
-                file.alias = Some(checkout.name_of(&file.path));
-            }
+        let mut checkout = None;
+        if let Some(revision) = &self.from_ref {
+            let first = flags.paths.first().or(flags.flux.first());
+            checkout = Some(Checkout::new(
+                revision,
+                first.context("give -f or --flux")?,
+            )?);
         }
+        let paths = match &checkout {
+            Some(checkout) => Paths::in_git(checkout, flags)?,
+            None => Paths::given(&self.from, flags)?,
+        };
+        let mut old_values = OldVariables {
+            files: self.from_vars.clone(),
+            doubt: None,
+        };
+        if self.from_vars.is_empty() {
+            old_values = OldVariables::find(&flags.variable_files, &paths.old, checkout.as_ref());
+        }
+        let old_variables = flags.variables(&old_values.files)?;
+        let new_variables = flags.variables(&flags.variable_files)?;
+        let old_side = Side {
+            paths: paths.old.clone(),
+            flux: paths.old_flux.clone(),
+            variables: old_variables.as_ref(),
+            tree: checkout.as_ref().map_or(Tree::Working, Tree::Revision),
+            is_old: true,
+            may_be_empty: checkout.is_some(),
+        };
+        let new_side = Side {
+            paths: paths.new.clone(),
+            flux: paths.new_flux.clone(),
+            variables: new_variables.as_ref(),
+            may_be_empty: checkout.is_some(),
+            ..Side::default()
+        };
 
-        let loader = flags.loader("default");
+        let rules = flags.reading_rules("default");
         let (old, new) = parallel::join(
-            || loader.load_old_side(&old_files, &old_charts, of_old),
-            || loader.load_found(&new_files, &new_charts, of_new),
+            || load(&old_side, rules, of_old),
+            || load(&new_side, rules, of_new),
         );
-        let old = old?;
-        let new = new?;
+        let mut old = old?;
+        let mut new = new?;
+        if checkout.is_none() {
+            check_old_flux(&old, &new)?;
+        }
+        // A diff shows the old side's values too.
+        of_new.hide(old.substituted_secrets());
+        // An export has the real values where the manifests have ciphertext.
+        new.fill_gaps(|key, _| {
+            old.objects
+                .find(key)
+                .filter(|it| it["metadata"]["uid"].is_string())
+                .cloned()
+        });
+        Input::withhold_alike(&mut old, &mut new);
         let passed_over = [
-            passed_over::as_documents(&old, &old_charts, &paths.old)?,
-            passed_over::as_documents(&new, &new_charts, &paths.new)?,
+            passed_over(&old, &paths.old)?,
+            passed_over(&new, &paths.new)?,
         ];
 
         let old_module_dir = self.old_module_dir(checkout.as_ref(), module_dir, &old);
@@ -102,7 +140,8 @@ impl OldSideFlags {
             None => SharedModules::find(&old, &new, &paths, module_dir, checkout.is_some()),
         };
         Ok(Sides {
-            prunes: self.prune || checkout.is_some(),
+            prunes: self.prune || checkout.is_some() || !paths.old_flux.is_empty(),
+            shared_variables: old_values.doubt.filter(|_| old.uses_variables),
             old,
             new,
             passed_over,
@@ -134,26 +173,71 @@ impl OldSideFlags {
     }
 }
 
+/// Refuses an old side whose Kustomizations would show the change as no change, or every Cluster as new.
+fn check_old_flux(old: &Input, new: &Input) -> anyhow::Result<()> {
+    let Some(root) = &new.flux_root else {
+        return Ok(());
+    };
+    let advice = "give --from the same path in another copy of the repository, or use --from-ref";
+    ensure!(
+        old.flux_root.as_ref() != Some(root),
+        "both sides would follow Flux through the same files, in {}; {advice}",
+        root.display()
+    );
+    let has_unfollowed = old.objects.iter().any(|(key, _)| key.group == FLUX_GROUP);
+    let has_clusters = old.all_objects().clusters().next().is_some();
+    ensure!(
+        old.flux_root.is_some() || !has_unfollowed || has_clusters,
+        "the old side has Flux's Kustomizations, and not what they apply; {advice}"
+    );
+    Ok(())
+}
+
 /// The files and folders of each side.
 #[derive(Default)]
 struct Paths {
     old: Vec<PathBuf>,
     new: Vec<PathBuf>,
+    old_flux: Vec<FluxEntry>,
+    new_flux: Vec<FluxEntry>,
 }
 
 impl Paths {
+    /// With `--flux`, a path of `--from` that is of the same sort is followed too.
+    fn given(from: &[PathBuf], flags: &InputFlags) -> anyhow::Result<Self> {
+        let mut paths = Self {
+            new: flags.paths.clone(),
+            new_flux: flags.flux_entries(),
+            ..Self::default()
+        };
+        for old in from {
+            let mut entries = flags.flux.iter().filter(|entry| entry.exists());
+            match entries.find(|entry| is_flux_entry(old, entry)) {
+                Some(entry) => paths.old_flux.push(FluxEntry::in_copy(old, entry)?),
+                None => paths.old.push(old.clone()),
+            }
+        }
+        Ok(paths)
+    }
+
     /// The change may add or delete a path, so each side gets only those that it has.
-    fn in_git(checkout: &Checkout, given: &[PathBuf]) -> anyhow::Result<Self> {
-        let mut paths = Self::default();
-        for new in given {
+    fn in_git(checkout: &Checkout, flags: &InputFlags) -> anyhow::Result<Self> {
+        let on_each_side = |new: &Path| {
             let old = checkout.counterpart(new)?;
             // A path that neither side has is kept, so that reading it reports the mistake.
-            if new.exists() || !old.exists() {
-                paths.new.push(new.clone());
-            }
-            if old.exists() {
-                paths.old.push(old);
-            }
+            let new = (new.exists() || !old.exists()).then(|| new.to_owned());
+            anyhow::Ok((old.exists().then_some(old), new))
+        };
+        let mut paths = Self::default();
+        for given in &flags.paths {
+            let (old, new) = on_each_side(given)?;
+            paths.old.extend(old);
+            paths.new.extend(new);
+        }
+        for given in &flags.flux {
+            let (old, new) = on_each_side(given)?;
+            paths.old_flux.extend(old.as_deref().map(FluxEntry::at));
+            paths.new_flux.extend(new.as_deref().map(FluxEntry::at));
         }
         Ok(paths)
     }
@@ -164,6 +248,21 @@ impl Paths {
             _ => false,
         }
     }
+}
+
+/// Whether an old path is like the entry of `--flux`: it has the same name, or is a folder with Kustomizations.
+fn is_flux_entry(old: &Path, new: &Path) -> bool {
+    if old.exists()
+        && old
+            .file_name()
+            .is_some_and(|name| Some(name) == new.file_name())
+    {
+        return true;
+    }
+    let api_version = format!("{FLUX_GROUP}/v1");
+    let mentions_flux =
+        |file: &PathBuf| fs::read_to_string(file).is_ok_and(|text| text.contains(&api_version));
+    old.is_dir() && files_at(&[old.to_owned()]).iter().any(mentions_flux)
 }
 
 impl SharedModules {
