@@ -125,7 +125,7 @@ impl Walk {
 
     fn report_placeholder(&mut self, found: &str) {
         let message = format!(
-            "{found} is a clusterctl variable that has not been substituted; run `clusterctl generate yaml`"
+            "{found} is a clusterctl variable that has not been substituted; give it a value with --var"
         );
         self.placeholders.push(Violation {
             pointer: self.pointer.clone(),

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use capi_topology::{Code, some_of};
+use capi_topology::Code;
 use serde_json::Value;
 
 use crate::{
@@ -48,7 +48,7 @@ fn choice(found: &Found, folders: &[PathBuf], tree: Tree<'_>) -> Contents {
     let message = format!(
         "the folder {} has no kustomization of its own, but has these below it: {}",
         tree.name_of(&found.path),
-        some_of(&names)
+        names.join(", ")
     );
     let help = "which of them is applied? Name it with -f, or give the folder that Flux starts from with --flux";
     Contents::refused(Code::Unreadable.error(message).help(help.to_owned()))

@@ -70,7 +70,19 @@ impl Checkout {
         };
         let copy = self.files().join(within);
         // Rebuilding the path from its components drops a trailing slash.
-        Ok(copy.components().collect())
+        Ok(self
+            .through_old_links(path)
+            .unwrap_or_else(|| copy.components().collect()))
+    }
+
+    /// The same path in the copy, if it is there. A link on the way may have led elsewhere at that revision.
+    fn through_old_links(&self, path: &Path) -> Option<PathBuf> {
+        let absolute = path::absolute(path).ok()?;
+        let is_top =
+            |folder: &&Path| fs::canonicalize(folder).is_ok_and(|it| it == self.repository);
+        let top = absolute.ancestors().find(is_top)?;
+        let copy = fs::canonicalize(self.files().join(absolute.strip_prefix(top).ok()?)).ok()?;
+        copy.starts_with(self.files()).then_some(copy)
     }
 
     /// Names a file of the copy as git would, such as `main:fleet/class.yaml`.

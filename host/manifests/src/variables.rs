@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    path::Path,
     sync::{Arc, LazyLock},
 };
 
@@ -55,8 +54,7 @@ impl Variables {
     }
 
     /// Takes lines of `NAME=VALUE`, or a YAML map such as clusterctl's configuration file.
-    pub fn read(&mut self, path: &Path) -> anyhow::Result<()> {
-        let file = File::read(path)?;
+    pub fn read(&mut self, file: &Arc<File>) -> anyhow::Result<()> {
         let mut lines = Vec::new();
         for (number, line) in (1..).zip(file.text.trim_start_matches('\u{feff}').lines()) {
             let line = line.trim();
@@ -65,7 +63,7 @@ impl Variables {
             }
         }
         if !lines.first().is_some_and(|(_, it)| ASSIGNMENT.is_match(it)) {
-            return self.read_yaml(&file);
+            return self.read_yaml(file);
         }
         for (number, line) in lines {
             // The line itself is not shown, as it may hold a secret.

@@ -87,3 +87,17 @@ fn a_signal_ends_a_plan_and_leaves_no_checkout() {
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
     assert!(entries().is_empty());
 }
+
+#[test]
+fn a_link_that_the_change_points_elsewhere_is_followed_to_its_old_target_on_the_old_side() {
+    let session = Session::new()
+        .with("old/shop.yaml", CLUSTER)
+        .with("new/shop.yaml", CLUSTER.replace("v1.33.1", "v1.34.0"));
+    symlink("old", session.path().join("current")).unwrap();
+    session.commit();
+    session.remove("current");
+    symlink("new", session.path().join("current")).unwrap();
+    session
+        .run("plan -f class.yaml -f current --from-ref HEAD")
+        .says(0, &["8 of 8 machines replaced"]);
+}

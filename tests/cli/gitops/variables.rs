@@ -77,6 +77,10 @@ fn each_side_has_its_own_values_or_the_plan_says_that_it_is_incomplete() {
     session.commit();
     let plan = |flags: &str| session.run(&format!("plan -f class.yaml -f cluster.yaml {flags}"));
     plan("--vars values.env --from-ref HEAD").says(0, &["No changes"]);
+    let piped = "plan -f class.yaml -f cluster.yaml --vars /dev/stdin --from-ref HEAD";
+    session
+        .run_with_stdin(piped, values)
+        .says(0, &["No changes"]);
     session.replace("values.env", "v1.33.1", "v1.34.0");
     plan("--vars values.env --from-ref HEAD").says(0, &["8 of 8 machines replaced"]);
     session.write("renamed.env", session.read("values.env"));

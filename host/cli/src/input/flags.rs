@@ -1,10 +1,10 @@
 //! The flags that say which manifests to read.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
-use capi_manifests::{FluxEntry, Input, Rules, Side, Variables};
+use capi_manifests::{File, FluxEntry, Input, Rules, Side, Variables};
 
-use super::{RuleFlags, load};
+use super::{RuleFlags, load, read_all};
 use crate::{flags::pair, print::Reporter};
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ impl InputFlags {
         namespace: &str,
         reporter: &mut Reporter,
     ) -> anyhow::Result<Input> {
-        let variables = self.variables(&self.variable_files)?;
+        let variables = self.variables(&read_all(&self.variable_files)?)?;
         let side = Side {
             paths: self.paths.clone(),
             flux: self.flux_entries(),
@@ -59,7 +59,7 @@ impl InputFlags {
     }
 
     /// The values of these files, with those of `--var` over them. `None` if there are neither.
-    pub(crate) fn variables(&self, files: &[PathBuf]) -> anyhow::Result<Option<Variables>> {
+    pub(crate) fn variables(&self, files: &[Arc<File>]) -> anyhow::Result<Option<Variables>> {
         if files.is_empty() && self.variables.is_empty() {
             return Ok(None);
         }

@@ -1,6 +1,8 @@
 //! From a side to its objects, with the problems going to a reporter.
 
-use capi_manifests::{Input, Problem, Rules, Side};
+use std::{path::PathBuf, sync::Arc};
+
+use capi_manifests::{File, Input, Problem, Rules, Side};
 
 use crate::{parallel, print::Reporter};
 
@@ -23,4 +25,8 @@ pub(crate) fn load(
         return Err(reporter.refuse());
     }
     Ok(reading.input)
+}
+
+pub(crate) fn read_all(paths: &[PathBuf]) -> anyhow::Result<Vec<Arc<File>>> {
+    paths.iter().map(|path| File::read(path)).collect()
 }

@@ -6,4 +6,8 @@ mod rules;
 
 pub(crate) use capi_manifests::{File, Input, Place, Sources};
 
-pub(crate) use self::{flags::InputFlags, loading::load, rules::RuleFlags};
+pub(crate) use self::{
+    flags::InputFlags,
+    loading::{load, read_all},
+    rules::RuleFlags,
+};

@@ -9,6 +9,7 @@ mod gates;
 mod leftovers;
 mod modules;
 mod old_variables;
+mod paths;
 mod rebases;
 mod sides;
 

@@ -2,24 +2,23 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, ensure};
 use capi_hooks::MODULE_SETTING;
-use capi_manifests::{Checkout, FluxEntry, Side, Tree, files_at, passed_over};
+use capi_manifests::{Checkout, Side, Tree, passed_over};
 use capi_topology::{Code, Diagnostic, ObjectSet, json::items, some_of};
-use walkdir::WalkDir;
 
-use super::old_variables::OldVariables;
+use super::{
+    old_variables::OldVariables,
+    paths::{Paths, check_old_flux},
+};
 use crate::{
-    input::{Input, InputFlags, load},
+    input::{Input, InputFlags, load, read_all},
     parallel,
     print::Reporter,
 };
-
-const FLUX_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 
 #[derive(clap::Args)]
 pub(super) struct OldSideFlags {
@@ -84,15 +83,17 @@ impl OldSideFlags {
             Some(checkout) => Paths::in_git(checkout, flags)?,
             None => Paths::given(&self.from, flags)?,
         };
-        let mut old_values = OldVariables {
-            files: self.from_vars.clone(),
-            doubt: None,
+        let new_values = read_all(&flags.variable_files)?;
+        let old_values = if self.from_vars.is_empty() {
+            OldVariables::find(&new_values, &paths.old, checkout.as_ref())?
+        } else {
+            OldVariables {
+                files: read_all(&self.from_vars)?,
+                doubt: None,
+            }
         };
-        if self.from_vars.is_empty() {
-            old_values = OldVariables::find(&flags.variable_files, &paths.old, checkout.as_ref());
-        }
         let old_variables = flags.variables(&old_values.files)?;
-        let new_variables = flags.variables(&flags.variable_files)?;
+        let new_variables = flags.variables(&new_values)?;
         let old_side = Side {
             paths: paths.old.clone(),
             flux: paths.old_flux.clone(),
@@ -123,10 +124,10 @@ impl OldSideFlags {
         of_new.hide(old.substituted_secrets());
         // An export has the real values where the manifests have ciphertext.
         new.fill_gaps(|key, _| {
-            old.objects
-                .find(key)
-                .filter(|it| it["metadata"]["uid"].is_string())
-                .cloned()
+            let object = old.objects.find(key)?;
+            object["metadata"]["uid"]
+                .is_string()
+                .then(|| object.clone())
         });
         Input::withhold_alike(&mut old, &mut new);
         let passed_over = [
@@ -171,98 +172,6 @@ impl OldSideFlags {
             None
         }
     }
-}
-
-/// Refuses an old side whose Kustomizations would show the change as no change, or every Cluster as new.
-fn check_old_flux(old: &Input, new: &Input) -> anyhow::Result<()> {
-    let Some(root) = &new.flux_root else {
-        return Ok(());
-    };
-    let advice = "give --from the same path in another copy of the repository, or use --from-ref";
-    ensure!(
-        old.flux_root.as_ref() != Some(root),
-        "both sides would follow Flux through the same files, in {}; {advice}",
-        root.display()
-    );
-    let has_unfollowed = old.objects.iter().any(|(key, _)| key.group == FLUX_GROUP);
-    let has_clusters = old.all_objects().clusters().next().is_some();
-    ensure!(
-        old.flux_root.is_some() || !has_unfollowed || has_clusters,
-        "the old side has Flux's Kustomizations, and not what they apply; {advice}"
-    );
-    Ok(())
-}
-
-/// The files and folders of each side.
-#[derive(Default)]
-struct Paths {
-    old: Vec<PathBuf>,
-    new: Vec<PathBuf>,
-    old_flux: Vec<FluxEntry>,
-    new_flux: Vec<FluxEntry>,
-}
-
-impl Paths {
-    /// With `--flux`, a path of `--from` that is of the same sort is followed too.
-    fn given(from: &[PathBuf], flags: &InputFlags) -> anyhow::Result<Self> {
-        let mut paths = Self {
-            new: flags.paths.clone(),
-            new_flux: flags.flux_entries(),
-            ..Self::default()
-        };
-        for old in from {
-            let mut entries = flags.flux.iter().filter(|entry| entry.exists());
-            match entries.find(|entry| is_flux_entry(old, entry)) {
-                Some(entry) => paths.old_flux.push(FluxEntry::in_copy(old, entry)?),
-                None => paths.old.push(old.clone()),
-            }
-        }
-        Ok(paths)
-    }
-
-    /// The change may add or delete a path, so each side gets only those that it has.
-    fn in_git(checkout: &Checkout, flags: &InputFlags) -> anyhow::Result<Self> {
-        let on_each_side = |new: &Path| {
-            let old = checkout.counterpart(new)?;
-            // A path that neither side has is kept, so that reading it reports the mistake.
-            let new = (new.exists() || !old.exists()).then(|| new.to_owned());
-            anyhow::Ok((old.exists().then_some(old), new))
-        };
-        let mut paths = Self::default();
-        for given in &flags.paths {
-            let (old, new) = on_each_side(given)?;
-            paths.old.extend(old);
-            paths.new.extend(new);
-        }
-        for given in &flags.flux {
-            let (old, new) = on_each_side(given)?;
-            paths.old_flux.extend(old.as_deref().map(FluxEntry::at));
-            paths.new_flux.extend(new.as_deref().map(FluxEntry::at));
-        }
-        Ok(paths)
-    }
-
-    fn have_different_copies_of(&self, module: &str) -> bool {
-        match (copy_of(module, &self.old), copy_of(module, &self.new)) {
-            (Some(old), Some(new)) => old != new,
-            _ => false,
-        }
-    }
-}
-
-/// Whether an old path is like the entry of `--flux`: it has the same name, or is a folder with Kustomizations.
-fn is_flux_entry(old: &Path, new: &Path) -> bool {
-    if old.exists()
-        && old
-            .file_name()
-            .is_some_and(|name| Some(name) == new.file_name())
-    {
-        return true;
-    }
-    let api_version = format!("{FLUX_GROUP}/v1");
-    let mentions_flux =
-        |file: &PathBuf| fs::read_to_string(file).is_ok_and(|text| text.contains(&api_version));
-    old.is_dir() && files_at(&[old.to_owned()]).iter().any(mentions_flux)
 }
 
 impl SharedModules {
@@ -311,25 +220,4 @@ fn module_files(input: &Input) -> BTreeSet<&str> {
         }
     }
     files
-}
-
-/// The bytes of a module that lies below these folders, or beside these files.
-fn copy_of(name: &str, paths: &[PathBuf]) -> Option<Vec<u8>> {
-    for path in paths {
-        for entry in WalkDir::new(path).sort_by_file_name().into_iter().flatten() {
-            if entry.path().ends_with(name)
-                && let Ok(bytes) = fs::read(entry.path())
-            {
-                return Some(bytes);
-            }
-        }
-    }
-    for path in paths {
-        if path.is_file()
-            && let Ok(bytes) = fs::read(path.with_file_name(name))
-        {
-            return Some(bytes);
-        }
-    }
-    None
 }
