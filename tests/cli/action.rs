@@ -294,3 +294,40 @@ fn each_input_of_the_action_reaches_its_script() {
         assert_has(script, &[&variable]);
     }
 }
+
+#[test]
+fn flux_and_variables_are_read_at_both_revisions() {
+    let origin = Origin::new();
+    let kustomization = "\
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: fleet, namespace: flux-system}
+spec:
+  path: ./fleet
+  prune: true
+  sourceRef: {kind: GitRepository, name: flux-system}
+  postBuild:
+    substituteFrom: [{kind: Secret, name: not-in-git}]
+";
+    let template = edit(CLUSTER, "v1.33.1", "${VERSION}");
+    let template = edit(&template, "replicas: 5", "replicas: ${WORKERS}");
+    origin.commit("fleet/shop.yaml", &template);
+    origin.commit("management/fleet.yaml", kustomization);
+    origin.commit("values.env", "VERSION=v1.33.2\n");
+    let event = origin.push(&origin.sha("merge"));
+    origin.commit("values.env", "VERSION=v1.33.3\n");
+
+    let binaries = Path::new(env!("CARGO_BIN_EXE_host")).parent().unwrap();
+    let tools = capi_testkit::path_with("kustomize");
+    let path = format!("{}:{}", binaries.display(), tools.display());
+    for source in [PATH, ("INPUT_FLUX", "management")] {
+        let inputs = [
+            source,
+            ("PATH", &path),
+            ("INPUT_VARS", "UNUSED=two words\r\nWORKERS=9\r\n"),
+            ("INPUT_VARS_FILE", "values.env"),
+        ];
+        let job = origin.run("merge", &event, &inputs);
+        job.assert(0, &["12 of 20 machines replaced", "v1.33.2 to v1.33.3"]);
+    }
+}
