@@ -23,7 +23,7 @@ test: wasm-target
 
 # Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
 # The faults have bounds on CPU time, which only a release build keeps.
-FIXED_FAULTS := forecast review checks limits all-clear next-release gitops
+FIXED_FAULTS := forecast review checks limits all-clear next-release gitops providers
 test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
 test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
 test-shared: dist

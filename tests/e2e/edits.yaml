@@ -2,7 +2,7 @@
 #
 # `set` gives, for each object, values by JSON pointer; null removes. `$WEB` is the first deployment, `$SPEC` a
 # template's spec, `$KUBEADM` the control plane's kubeadm config and `$NOW` the present time. A template other than
-# `boot` gets a new name, as it is immutable.
+# `boot` gets a new name, as it is immutable, unless the edit says which name it has.
 #
 # `machines` is how many are created and deleted, spare ones aside. `files: may` admits a plan from files that is not
 # exact. `others` is a merge patch to the Cluster by someone else, before the edit.
@@ -264,3 +264,93 @@
   - name: an upgrade over two minor versions
     set: {shop: {/spec/topology/version: v1.35.0}}
     machines: [3, 3]
+
+- name: move-faithful
+  given: &v1beta1
+    class:
+      /spec/controlPlane/templateRef/apiVersion: controlplane.cluster.x-k8s.io/v1beta1
+      /spec/workers/machineDeployments/0/bootstrap/templateRef/apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+      /spec/workers/machineDeployments/1/bootstrap/templateRef/apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+      /spec/patches/1/definitions/0/selector/apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+    plane:
+      /apiVersion: controlplane.cluster.x-k8s.io/v1beta1
+      /metadata/name: plane
+      $SPEC:
+        remediationStrategy: {minHealthyPeriod: 2h}
+        kubeadmConfigSpec:
+          users: []
+          clusterConfiguration:
+            clusterName: shop
+            apiServer:
+              timeoutForControlPlane: 20m
+              extraArgs: {v: "2", profiling: "false"}
+              extraVolumes: [{name: audit, hostPath: /audit, mountPath: /audit, readOnly: false}]
+          initConfiguration: &old-node {nodeRegistration: {kubeletExtraArgs: {v: "2", max-pods: "50"}}}
+          joinConfiguration: *old-node
+    boot:
+      /apiVersion: bootstrap.cluster.x-k8s.io/v1beta1
+      $SPEC: {useExperimentalRetryJoin: true, joinConfiguration: {<<: *old-node, discovery: {timeout: 7m}}}
+  edits:
+  - name: the kubeadm templates move to v1beta2 under their names, with the same meaning
+    set:
+      class: &class-v1beta2
+        /spec/controlPlane/templateRef/apiVersion: controlplane.cluster.x-k8s.io/v1beta2
+        /spec/workers/machineDeployments/0/bootstrap/templateRef/apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+        /spec/workers/machineDeployments/1/bootstrap/templateRef/apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+        /spec/patches/1/definitions/0/selector/apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+      plane:
+        <<: &plane-v1beta2
+          /apiVersion: controlplane.cluster.x-k8s.io/v1beta2
+          $SPEC/remediationStrategy: null
+          $SPEC/remediation: {minHealthyPeriodSeconds: 7200}
+          $KUBEADM:
+            clusterConfiguration:
+              apiServer:
+                extraArgs: [{name: profiling, value: "false"}, {name: v, value: "2"}]
+                extraVolumes: [{name: audit, hostPath: /audit, mountPath: /audit}]
+            initConfiguration: &new-node
+              nodeRegistration: &kubelet {kubeletExtraArgs: [{name: max-pods, value: "50"}, {name: v, value: "2"}]}
+              timeouts: {controlPlaneComponentHealthCheckSeconds: 1200}
+            joinConfiguration: *new-node
+        /metadata/name: plane
+      boot: &boot-v1beta2
+        /apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
+        $SPEC: {joinConfiguration: {nodeRegistration: *kubelet, timeouts: {tlsBootstrapSeconds: 420}}}
+    machines: [0, 0]
+  - name: the move is reverted
+    set: *v1beta1
+    machines: [0, 0]
+
+- name: move-faulty
+  given: *v1beta1
+  edits:
+  - name: the move to v1beta2 writes out a `false`, and loses one of the workers' arguments
+    set:
+      class: *class-v1beta2
+      plane: {<<: *plane-v1beta2, $KUBEADM/clusterConfiguration/apiServer/extraVolumes/0/readOnly: false}
+      boot: {<<: *boot-v1beta2, $SPEC/joinConfiguration/nodeRegistration/kubeletExtraArgs/0: null}
+    machines: [3, 3]
+
+- name: move-unsorted
+  given: *v1beta1
+  edits:
+  - name: the move to v1beta2 keeps the arguments in the order in which they were written
+    set:
+      class: *class-v1beta2
+      plane:
+        <<: *plane-v1beta2
+        $KUBEADM/clusterConfiguration/apiServer/extraArgs: [{name: v, value: "2"}, {name: profiling, value: "false"}]
+      boot:
+        <<: *boot-v1beta2
+        $SPEC/joinConfiguration/nodeRegistration/kubeletExtraArgs: [{name: v, value: "2"}, {name: max-pods, value: "50"}]
+    machines: [3, 3]
+
+- name: move-timeout
+  given: *v1beta1
+  edits:
+  - name: the move to v1beta2 leaves out the workers' timeout, which their template then keeps
+    set:
+      class: *class-v1beta2
+      plane: *plane-v1beta2
+      boot: {<<: *boot-v1beta2, $SPEC/joinConfiguration/timeouts: null}
+    machines: [0, 0]

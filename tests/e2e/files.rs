@@ -54,6 +54,7 @@ impl Files {
                 set(object, &path, value);
             }
             if object["kind"] != "KubeadmConfigTemplate"
+                && fields.get("/metadata/name").is_none()
                 && text(&object["kind"]).ends_with("Template")
             {
                 files.rename(name);

@@ -5,6 +5,7 @@
 #![expect(clippy::print_stdout, reason = "a run reports how many cases it tried")]
 
 mod admission;
+mod conversion;
 mod files;
 mod forecasts;
 mod generated;

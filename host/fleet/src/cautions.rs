@@ -3,7 +3,7 @@
 
 use capi_topology::{
     Class, Code, Comparer, Diagnostic, FieldComparer, Key, Objects, fixed_fields_of_editable,
-    is_same_template,
+    is_same_spec,
     json::{self, items, text},
 };
 use serde_json::Value;
@@ -81,11 +81,11 @@ fn is_edited(template: &Key, version: &str, old: &dyn Objects, new: &dyn Objects
         return false;
     };
     if old["metadata"].get("uid").is_none() {
-        return !is_same_template(&template.kind, &old, &new);
+        return !is_same_spec(&old, &new);
     }
     // A template from an API server has defaults that its manifest lacks, so compare with the result of applying.
     match FieldComparer::default().compare(&old, &new) {
-        Ok(Some(difference)) => !is_same_template(&template.kind, &old, &difference.after),
+        Ok(Some(difference)) => difference.changes_spec(),
         _ => false,
     }
 }

@@ -10,7 +10,8 @@
 //!   [`v1beta1_pointer`] undoes them for a JSON pointer.
 //! - A [`Release`] is the release of Cluster API to agree with.
 //!
-//! What Cluster API's core webhooks check is not here. [`kubeadm`] has the schemas and rules of kubeadm's kinds.
+//! What Cluster API's core webhooks check is not here. [`kubeadm`] has the schemas, conversions and rules of
+//! kubeadm's kinds.
 
 mod catalog;
 mod check;

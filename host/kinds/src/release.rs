@@ -27,21 +27,24 @@ pub enum Backport {
     HookMarksRestored,
     /// The first machine is compared with joined ones without the phases that only `kubeadm init` has (#14362).
     InitOnlyPhasesIgnored,
+    /// The control plane can migrate CoreDNS to 1.14.7, as it has corefile-migration v1.0.35.
+    CoreDns1_14_7,
 }
 
 impl Backport {
-    const ALL: [Self; 4] = [
+    const ALL: [Self; 5] = [
         Self::TaintsFollowContract,
         Self::JoinedByKubeletArgs,
         Self::HookMarksRestored,
         Self::InitOnlyPhasesIgnored,
+        Self::CoreDns1_14_7,
     ];
 
     /// The first release that has the change, for each minor release before 1.15 that got it.
     fn first_releases(self) -> Vec<Release> {
         match self {
             Self::TaintsFollowContract => vec![Release::patch(13, 5), Release::V1_14],
-            Self::JoinedByKubeletArgs | Self::HookMarksRestored => {
+            Self::JoinedByKubeletArgs | Self::HookMarksRestored | Self::CoreDns1_14_7 => {
                 vec![Release::patch(13, 6), Release::patch(14, 2)]
             }
             Self::InitOnlyPhasesIgnored => vec![Release::patch(14, 4)],

@@ -1,5 +1,7 @@
 //! Asks the API server what an apply would do.
 
+use std::collections::HashSet;
+
 use capi_topology::{Comparer, Difference, ReadError};
 use serde_json::{Value, json};
 
@@ -39,12 +41,51 @@ impl DryRun {
 impl Comparer for DryRun {
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError> {
         let (difference, _) = self.preview(current, desired)?;
-        Ok(difference)
+        let is_first_at_this_version = matches!(
+            Managers::of(current),
+            Some(Managers::Topology { body: None, .. })
+        );
+        if !is_first_at_this_version {
+            return Ok(difference);
+        }
+        // The first apply at a new API version goes through the old one, where a list may have been a map and so comes
+        // back sorted. The second apply puts it in the desired order, but no dry run can show that one.
+        let (before, mut after) = match difference {
+            Some(Difference { before, after }) => (before, after),
+            None => {
+                let unchanged = without_ignored_annotations(current.clone());
+                (unchanged.clone(), unchanged)
+            }
+        };
+        take_order_of_lists(&mut after["spec"], &desired["spec"]);
+        Ok(Difference::between(&before, &after))
     }
 
     fn check_create(&self, desired: &Value) -> Result<(), ReadError> {
         self.apply(desired.clone())?;
         Ok(())
+    }
+
+    fn asks_webhooks(&self) -> bool {
+        true
+    }
+}
+
+/// Puts each list that has the same entries as in `desired` into the order that they have there.
+fn take_order_of_lists(stored: &mut Value, desired: &Value) {
+    match (stored, desired) {
+        (Value::Object(fields), _) => {
+            for (name, field) in fields {
+                take_order_of_lists(field, &desired[name]);
+            }
+        }
+        (Value::Array(stored), Value::Array(desired)) => {
+            let stored_entries: HashSet<&Value> = stored.iter().collect();
+            if stored.len() == desired.len() && stored_entries == desired.iter().collect() {
+                stored.clone_from(desired);
+            }
+        }
+        _ => {}
     }
 }
 

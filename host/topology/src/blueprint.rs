@@ -14,6 +14,7 @@ use crate::{
     api::TemplateRef,
     base,
     json::{self, field_path},
+    keys,
     view::Object,
 };
 
@@ -31,8 +32,10 @@ pub(crate) struct ClassTemplate {
     pub(crate) reference: TemplateRef,
     /// As it was read.
     pub(crate) written: Arc<Value>,
-    /// As an API server would store it, with its CRD's defaults.
+    /// As Cluster API would read it from an API server: with its CRD's defaults, and at the class's version.
     pub(crate) stored: Value,
+    /// Between being written and being read, it goes through the conversion webhook of a kubeadm provider.
+    pub(crate) is_converted: bool,
     /// The memory that a copy of `stored` takes, in bytes.
     pub(crate) weight: usize,
     pub(crate) crd: Option<Arc<Crd>>,
@@ -136,6 +139,20 @@ fn control_plane_contract(
     Contract::V1Beta2
 }
 
+/// Whether a template that is `written` to an API server and read at `wanted_version` is converted on the way, by a
+/// webhook that we can stand in for. The kubeadm providers store v1beta2, unless their CRD says otherwise.
+fn is_converted_by_kubeadm(written: &Value, wanted_version: &str, crd: Option<&Crd>) -> bool {
+    if !kubeadm::is_own_kind(written) || crd.is_some_and(|crd| crd.stores("v1beta1")) {
+        return false;
+    }
+    match (Object(written).version(), wanted_version) {
+        // A template with this annotation comes from an API server, which has converted it already.
+        ("v1beta1", "v1beta1") => !Object(written).has_annotation(keys::CONVERSION_DATA),
+        ("v1beta1", "v1beta2") | ("v1beta2", "v1beta1") => true,
+        _ => false,
+    }
+}
+
 impl ClassTemplate {
     /// Reads a template and its CRDs. It is not complete until [`Self::default_and_check`] has run.
     fn load(
@@ -164,8 +181,9 @@ impl ClassTemplate {
             .map_err(unreadable)?;
 
         let written_version = Object(&written).version();
-        if written_version != wanted_version && !crd.as_deref().is_some_and(Crd::converts_trivially)
-        {
+        let is_converted = is_converted_by_kubeadm(&written, wanted_version, crd.as_deref());
+        let converts_trivially = crd.as_deref().is_some_and(Crd::converts_trivially);
+        if written_version != wanted_version && !is_converted && !converts_trivially {
             let message = format!(
                 "the class refers to {key} as {wanted_version}, but it is written as {written_version}"
             );
@@ -173,13 +191,16 @@ impl ClassTemplate {
             return Err(Code::InvalidTemplate.error(message).help(help.to_owned()));
         }
         let mut stored = Value::clone(&written);
-        stored["apiVersion"] = reference.api_version.as_str().into();
+        if !is_converted {
+            stored["apiVersion"] = reference.api_version.as_str().into();
+        }
         json::remove(&mut stored, &["status"]);
         Ok(Self {
             key,
             reference: reference.clone(),
             written,
             stored,
+            is_converted,
             weight: 0,
             crd,
             object_crd,
@@ -202,7 +223,22 @@ impl ClassTemplate {
         }
         self.warn_of_ignored_parts(diagnostics);
         self.check_kubeadm_rules(class, diagnostics);
+        if self.is_converted {
+            self.convert();
+        }
         self.weight = capi_budget::weight(&self.stored);
+    }
+
+    /// This comes after the checks, because the API server checks a template at the version in which it is written.
+    fn convert(&mut self) {
+        let Some(converted) = kubeadm::read_as(&self.stored, self.reference.version()) else {
+            return;
+        };
+        // Otherwise a field that has moved would not be found in the template, and would pass for a default.
+        if converted["apiVersion"] != self.written["apiVersion"] {
+            self.written = Arc::new(converted.clone());
+        }
+        self.stored = converted;
     }
 
     fn warn_of_unusable_schemas(&self, diagnostics: &mut Diagnostics) {
@@ -220,7 +256,7 @@ impl ClassTemplate {
     fn apply_schema(&mut self, class: &Class, diagnostics: &mut Diagnostics) {
         let mut violations = capi_kinds::metadata_violations(&self.stored);
         if let Some(crd) = &self.crd
-            && let Some(Ok(schema)) = crd.schema(self.reference.version())
+            && let Some(Ok(schema)) = crd.schema(Object(&self.stored).version())
         {
             schema.apply_defaults(&mut self.stored);
             violations.extend(schema.validate(&self.stored, None));
@@ -255,7 +291,8 @@ impl ClassTemplate {
 
     fn check_kubeadm_rules(&mut self, class: &Class, diagnostics: &mut Diagnostics) {
         let crd = self.crd.as_deref();
-        let has_schema = crd.is_some_and(|crd| crd.schema(self.reference.version()).is_some());
+        let version = Object(&self.stored).version();
+        let has_schema = crd.is_some_and(|crd| crd.schema(version).is_some());
         for violation in kubeadm_violations(&self.stored, has_schema, class) {
             // The API server drops a null when it stores a template.
             if self.stored.pointer(&violation.pointer) == Some(&Value::Null) {

@@ -58,6 +58,7 @@ pub enum Code {
     EndlessRotation,
     ApiVersionMoves,
     ImmutableTemplate,
+    RefusedUpdate,
     StoredDefault,
     Duplicate,
     DuplicateKey,

@@ -101,6 +101,13 @@ impl Crd {
             .all(|other| other["schema"] == first["schema"])
     }
 
+    /// Whether the API server keeps objects in this version, and so does not convert those that are written in it.
+    pub(crate) fn stores(&self, version: &str) -> bool {
+        self.versions()
+            .iter()
+            .any(|entry| entry["name"] == version && entry["storage"] == true)
+    }
+
     /// The OpenAPI schema of one version, as the CRD has it.
     pub fn written_schema(&self, version: &str) -> Option<&Value> {
         let entry = self

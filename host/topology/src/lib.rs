@@ -98,7 +98,7 @@ pub use own_keys::{misused_keys, roll_now_in_file};
 pub use patch::{Author, Operation, Origin, Skip, apply_patch, try_copies};
 pub use plan::{
     Action, Change, Circumstances, Comparer, Controller, Difference, FieldComparer, Forecast,
-    ObjectChange, Plan, Planner, is_same_template,
+    ObjectChange, Plan, Planner, is_same_spec,
 };
 pub use slot::{Group, Part, Slot, WorkerKind};
 pub use template_name::carry_template_name;

@@ -56,22 +56,54 @@ operations:
   - {op: remove, path: $SPEC/nested}
   - {op: move, path: $SPEC/size}
 
-# For the bootstrap template, which has the real schema.
-kubeadmOperations:
-  good:
-  - {op: add, path: $SPEC/preKubeadmCommands/-, valueFrom: {template: '{{ printf "echo %v" .$VAR | quote }}'}}
-  - {op: add, path: $SPEC/postKubeadmCommands, valueFrom: {template: "[{{ .builtin.cluster.name }}]"}}
-  - {op: add, path: $SPEC/verbosity, value: 2}
-  - {op: add, path: $SPEC/ntp, value: {enabled: false, servers: [time.example.com]}}
-  - op: add
-    path: $SPEC/joinConfiguration
-    valueFrom: {template: "nodeRegistration: {kubeletExtraArgs: [{name: v, value: {{ .$VAR | toJson | quote }}}]}"}
-  odd:
-  - {op: add, path: $SPEC/verbosity, valueFrom: {variable: $VAR}}
-  - {op: add, path: $SPEC/preKubeadmCommands/-, value: [nested]}
-  - {op: add, path: $SPEC/format, value: other}
-  - {op: add, path: $SPEC/users, value: []}
-  - {op: add, path: $SPEC/misspelt, value: 1}
+# For kubeadm's templates, which have the real schemas. Here `$SPEC` is the kubeadm config. `configs` are merge patches
+# to it. Whether an operation finds its parent depends on them, and on what the conversion makes of them.
+kubeadm:
+  v1beta2:
+    configs:
+      good:
+      - files: [{path: /etc/issue, append: false}]
+      - joinConfiguration: {nodeRegistration: {kubeletExtraArgs: [{name: z, value: ""}, {name: a, value: b}]}}
+      - clusterConfiguration: {scheduler: {extraArgs: [{name: v, value: "2"}]}}
+      odd: [{ntp: {servers: []}}]
+    operations:
+      good:
+      - &command {op: add, path: $SPEC/preKubeadmCommands/-, valueFrom: {template: '{{ printf "echo %v" .$VAR | quote }}'}}
+      - &commands {op: add, path: $SPEC/postKubeadmCommands, valueFrom: {template: "[{{ .builtin.cluster.name }}]"}}
+      - {op: add, path: $SPEC/verbosity, value: 2}
+      - &ntp {op: add, path: $SPEC/ntp, value: {enabled: false, servers: [time.example.com]}}
+      - op: add
+        path: $SPEC/joinConfiguration
+        valueFrom: {template: "nodeRegistration: {kubeletExtraArgs: [{name: v, value: {{ .$VAR | toJson | quote }}}]}"}
+      odd: &odd-operations
+      - {op: add, path: $SPEC/verbosity, valueFrom: {variable: $VAR}}
+      - {op: add, path: $SPEC/preKubeadmCommands/-, value: [nested]}
+      - {op: add, path: $SPEC/format, value: other}
+      - {op: add, path: $SPEC/users, value: []}
+      - {op: add, path: $SPEC/misspelt, value: 1}
+  v1beta1:
+    configs:
+      good:
+      - {files: [], clusterConfiguration: {imageRepository: example.com}}
+      - {files: [{path: /etc/issue, append: false}], joinConfiguration: {nodeRegistration: {taints: []}}}
+      - {joinConfiguration: {discovery: {timeout: 5m}}, clusterConfiguration: {apiServer: {timeoutForControlPlane: 20m}}}
+      - {joinConfiguration: {nodeRegistration: {kubeletExtraArgs: {}}}, clusterConfiguration: {clusterName: shop}}
+      - {joinConfiguration: {nodeRegistration: {kubeletExtraArgs: {z: "", a: b}}}, files: [{path: /etc/hosts}]}
+      - clusterConfiguration: {scheduler: {extraArgs: {v: "2"}}}
+      odd: [{ntp: {}}]
+    operations:
+      good:
+      - *command
+      - *commands
+      - *ntp
+      - {op: add, path: $SPEC/users, value: []}
+      - {op: add, path: $SPEC/files/-, value: {path: /etc/motd, append: false}}
+      - {op: add, path: $SPEC/clusterConfiguration/apiServer/certSANs, value: [api.example.com]}
+      - {op: replace, path: $SPEC/clusterConfiguration/dns, value: {imageRepository: example.com}}
+      - op: add
+        path: $SPEC/joinConfiguration/nodeRegistration/kubeletExtraArgs
+        valueFrom: {template: "v: {{ .$VAR | toJson | quote }}"}
+      odd: *odd-operations
 
 sources:
   good:

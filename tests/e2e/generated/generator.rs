@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 use capi_testkit::{provider_crds, yaml_objects};
 use serde_json::{Value, json};
 
-use crate::management::{CLUSTER_API, items};
+use crate::management::{CLUSTER_API, items, text};
 
 const PROVIDER: &str = "generated.example.com/v1beta2";
-const KUBEADM: &str = "bootstrap.cluster.x-k8s.io/v1beta2";
+const KUBEADM_VERSIONS: [&str; 2] = ["v1beta1", "v1beta2"];
+pub(crate) const KUBEADM_PLANE: &str = "KubeadmControlPlane";
 /// A case makes some thirty choices, so about a third of all cases have an odd one.
 const ODD_PER_THOUSAND: u32 = 18;
 
@@ -25,42 +26,25 @@ pub(crate) fn crds() -> Vec<Value> {
 
 /// In the order in which they are applied; the class and the Cluster are last.
 pub(crate) fn generate(seed: u64, namespace: &str) -> Vec<Value> {
+    let mut random = fastrand::Rng::with_seed(seed);
     let mut generator = Generator {
-        random: fastrand::Rng::with_seed(seed),
+        plane: random.choice(["Plane", "Plane", KUBEADM_PLANE]).unwrap(),
+        kubeadm_version: random.choice(KUBEADM_VERSIONS).unwrap(),
+        random,
         variables: Vec::new(),
     };
     for _ in 0..generator.random.usize(1..=3) {
         let shape = generator.shape(2);
         generator.variables.push(shape);
     }
-    let template = |kind: &str| {
-        let spec = if kind == "KubeadmConfig" {
-            json!({"preKubeadmCommands": ["sync"]})
-        } else {
-            CHOICES["spec"].clone()
-        };
-        let mut template = reference(kind)["templateRef"].take();
-        template["metadata"] = json!({"name": template.as_object_mut().unwrap().remove("name")});
-        template["spec"] = json!({"template": {"spec": spec}});
-        template
-    };
-    let mut objects = ["Cloud", "Plane", "Metal", "Herd", "KubeadmConfig"]
-        .map(template)
+    let mut objects = ["Cloud", generator.plane, "Metal", "Herd", "KubeadmConfig"]
+        .map(|kind| generator.template(kind))
         .to_vec();
     objects.extend([generator.class(), generator.cluster()]);
     objects
         .iter_mut()
         .for_each(|object| object["metadata"]["namespace"] = namespace.into());
     objects
-}
-
-fn reference(kind: &str) -> Value {
-    let api_version = if kind == "KubeadmConfig" {
-        KUBEADM
-    } else {
-        PROVIDER
-    };
-    json!({"templateRef": {"apiVersion": api_version, "kind": format!("{kind}Template"), "name": kind.to_lowercase()}})
 }
 
 #[derive(Clone)]
@@ -76,6 +60,10 @@ struct Generator {
     random: fastrand::Rng,
     /// Named `v0`, `v1` and so on.
     variables: Vec<Shape>,
+    /// The control plane's kind.
+    plane: &'static str,
+    /// The version by which the class refers to kubeadm's templates.
+    kubeadm_version: &'static str,
 }
 
 impl Generator {
@@ -109,6 +97,42 @@ impl Generator {
             }
         }
         part
+    }
+
+    fn api_version(kind: &str, kubeadm_version: &str) -> String {
+        match kind {
+            "KubeadmConfig" => format!("bootstrap.cluster.x-k8s.io/{kubeadm_version}"),
+            KUBEADM_PLANE => format!("controlplane.cluster.x-k8s.io/{kubeadm_version}"),
+            _ => PROVIDER.to_owned(),
+        }
+    }
+
+    fn reference(&self, kind: &str) -> Value {
+        let api_version = Self::api_version(kind, self.kubeadm_version);
+        json!({"templateRef": {"apiVersion": api_version, "kind": format!("{kind}Template"), "name": kind.to_lowercase()}})
+    }
+
+    fn template(&mut self, kind: &str) -> Value {
+        // Halfway through a move, a template is written in one version and the class refers to the other.
+        let mut version = self.kubeadm_version;
+        if self.chance(30) {
+            version = self.random.choice(KUBEADM_VERSIONS).unwrap();
+        }
+        let configs = &CHOICES["kubeadm"][version]["configs"];
+        let config = self.vary(json!({"preKubeadmCommands": ["sync"]}), &[configs, configs]);
+        let inner = match kind {
+            "KubeadmConfig" => json!({"spec": config}),
+            // The pause keeps its own controller from making Machines, and from writing its status.
+            KUBEADM_PLANE => json!({
+                "metadata": {"annotations": {"cluster.x-k8s.io/paused": ""}},
+                "spec": {"kubeadmConfigSpec": config},
+            }),
+            _ => json!({"spec": CHOICES["spec"]}),
+        };
+        json!({
+            "apiVersion": Self::api_version(kind, version), "kind": format!("{kind}Template"),
+            "metadata": {"name": kind.to_lowercase()}, "spec": {"template": inner},
+        })
     }
 
     fn shape(&mut self, depth: u32) -> Shape {
@@ -176,12 +200,14 @@ impl Generator {
 
     fn class(&mut self) -> Value {
         let (parts, machines) = (&CHOICES["classParts"], &CHOICES["classMachines"]);
-        let mut plane = reference("Plane");
-        if self.chance(80) {
+        let mut plane = self.reference(self.plane);
+        if self.chance(80) || self.plane == KUBEADM_PLANE {
             plane = self.vary(plane, &[machines]);
-            plane["machineInfrastructure"] = reference("Metal");
+            plane["machineInfrastructure"] = self.reference("Metal");
         }
-        let worker = |kind| json!({"class": "general", "bootstrap": reference("KubeadmConfig"), "infrastructure": reference(kind)});
+        let [deployment, pool] = ["Metal", "Herd"].map(|kind| {
+            json!({"class": "general", "bootstrap": self.reference("KubeadmConfig"), "infrastructure": self.reference(kind)})
+        });
         let shapes = self.variables.clone();
         let variable = |(index, shape)| json!({"name": format!("v{index}"), "required": self.chance(30), "schema": {"openAPIV3Schema": self.schema(shape)}});
         let variables: Value = shapes.iter().enumerate().map(variable).collect();
@@ -191,9 +217,9 @@ impl Generator {
         json!({
             "apiVersion": CLUSTER_API, "kind": "ClusterClass", "metadata": {"name": "class"},
             "spec": {
-                "infrastructure": reference("Cloud"),
+                "infrastructure": self.reference("Cloud"),
                 "controlPlane": self.vary(plane, &[parts]),
-                "workers": {"machineDeployments": [self.vary(worker("Metal"), &[parts, machines])], "machinePools": [worker("Herd")]},
+                "workers": {"machineDeployments": [self.vary(deployment, &[parts, machines])], "machinePools": [pool]},
                 "variables": variables,
                 "patches": patches,
             },
@@ -204,7 +230,7 @@ impl Generator {
         let workers = json!({"names": [self.random.choice(["general", "*", "gen*"])]});
         let (kind, resources) = match self.random.u32(..5) {
             0 => ("Cloud", json!({"infrastructureCluster": true})),
-            1 => ("Plane", json!({"controlPlane": true})),
+            1 => (self.plane, json!({"controlPlane": true})),
             2 => ("Metal", json!({"machineDeploymentClass": workers})),
             3 => ("Herd", json!({"machinePoolClass": workers})),
             _ => (
@@ -212,14 +238,19 @@ impl Generator {
                 json!({"machineDeploymentClass": workers, "machinePoolClass": workers}),
             ),
         };
+        let choices = if kind.starts_with("Kubeadm") {
+            &CHOICES["kubeadm"][self.kubeadm_version]["operations"]
+        } else {
+            &CHOICES["operations"]
+        };
         let operation = |_| {
-            let mut operation = self.choose(
-                &CHOICES[if kind == "KubeadmConfig" {
-                    "kubeadmOperations"
-                } else {
-                    "operations"
-                }],
-            );
+            let mut operation = self.choose(choices);
+            if kind == KUBEADM_PLANE {
+                let path = text(&operation["path"]);
+                operation["path"] = path
+                    .replace("/template/spec", "/template/spec/kubeadmConfigSpec")
+                    .into();
+            }
             let fields = operation.as_object_mut().unwrap();
             if fields.len() == 2 && fields["op"] != "remove" {
                 fields.extend(
@@ -232,7 +263,7 @@ impl Generator {
             operation
         };
         let operations: Value = (0..=index.min(1) + 1).map(operation).collect();
-        let template = &reference(kind)["templateRef"];
+        let template = &self.reference(kind)["templateRef"];
         let selector = json!({"apiVersion": template["apiVersion"], "kind": template["kind"], "matchResources": resources});
         let mut patch = json!({"name": format!("p{index}"), "definitions": [{"selector": selector, "jsonPatches": operations}]});
         if self.chance(30) {

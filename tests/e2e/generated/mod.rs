@@ -14,14 +14,20 @@ use capi_testkit::{Scratch, eventually, yaml_objects};
 use capi_topology::{json::differences, keys};
 use serde_json::{Value, json};
 
+use self::generator::KUBEADM_PLANE;
 use crate::management::{
-    CLUSTER_API, Controller, Management, condition, host, items, release, text,
+    CLUSTER_API, Controller, Management, built, condition, host, items, release, text,
 };
 
 const AT_ONCE: usize = 12;
 /// Stock reconciles a Cluster at most once a second.
 const QUIET: Duration = Duration::from_secs(4);
-const MADE: [(&str, &[&str]); 3] = [
+const PLANES: [(&str, &str); 2] = [
+    ("generated.example.com/v1beta2", "Plane"),
+    ("controlplane.cluster.x-k8s.io/v1beta2", KUBEADM_PLANE),
+];
+const MADE: [(&str, &[&str]); 4] = [
+    ("controlplane.cluster.x-k8s.io/v1beta2", &[KUBEADM_PLANE]),
     (
         CLUSTER_API,
         &["MachineDeployment", "MachinePool", "MachineHealthCheck"],
@@ -89,22 +95,25 @@ impl Case {
         );
         let mut command = host();
         command.args(["render", "--cluster-api", &release(), "-f", &file]);
-        for plural in ["kubeadmconfigs", "kubeadmconfigtemplates"] {
-            let crd = format!("config/crd/bases/bootstrap.cluster.x-k8s.io_{plural}.yaml");
-            command
-                .arg("-f")
-                .arg(crate::management::built("bootstrap").join(crd));
+        command.arg("-f");
+        command.arg(built("bootstrap").join("config/crd/bases"));
+        let has_kubeadm_plane = |object: &Value| object["kind"] == "KubeadmControlPlaneTemplate";
+        if self.files.iter().any(has_kubeadm_plane) {
+            command.arg("-f");
+            command.arg(built("control-plane").join("config/crd/bases"));
         }
         let output = command.output().expect("host runs");
         let [objects, errors] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(matches!(output.status.code(), Some(0 | 1)), "{errors}");
-        // Where stock applies all but a worker that is refused, render warns.
-        let is_whole = output.status.success() && !errors.contains("is left out");
+        // Render only warns where stock applies all but a worker, and of the rules of kubeadm's webhooks.
+        let is_refusal =
+            |line: &str| line.contains("is not created") || line.contains("would be refused");
+        let is_whole = output.status.success() && !errors.lines().any(is_refusal);
         let causes = || {
             errors
                 .lines()
-                .filter(|line| line.starts_with("error") || line.contains("is left out"))
+                .filter(|line| line.starts_with("error") || is_refusal(line))
                 .collect()
         };
         if is_whole {
@@ -138,12 +147,12 @@ impl Case {
             let cluster = api.get(&last)?;
             let reconciled = condition(&cluster, "TopologyReconciled");
             // Stock makes no workers while the control plane provisions.
-            for plane in api
-                .list(MADE[2].0, "Plane", &self.namespace)
-                .iter()
-                .filter(|it| it["status"].is_null())
-            {
-                api.patch_status(plane, &json!({"version": plane["spec"]["version"]}));
+            for (api_version, kind) in PLANES {
+                for plane in api.list(api_version, kind, &self.namespace) {
+                    if plane["status"]["version"].is_null() {
+                        api.patch_status(&plane, &json!({"version": plane["spec"]["version"]}));
+                    }
+                }
             }
             let state = json!([reconciled["reason"], cluster["metadata"]["generation"]]);
             if state != seen {
@@ -197,9 +206,12 @@ impl Case {
                     [theirs, ours].map(|cluster| cluster["spec"]["topology"].clone())
                 }
                 _ => {
-                    let after = self.management.api.preview_as(keys::FIELD_MANAGER, ours);
+                    let api = &self.management.api;
+                    let after = api.preview_as(keys::FIELD_MANAGER, ours);
+                    // It was listed as v1beta2, and ours may be v1beta1.
+                    let at_our_version = api.get(ours).ok_or(format!("{kind} {name} has gone"))?;
                     [
-                        theirs,
+                        &at_our_version,
                         &after.map_err(|status| format!("{kind}: {}", status["message"]))?,
                     ]
                     .map(content)
@@ -248,6 +260,7 @@ fn content(object: &Value) -> Value {
         .unwrap_or_default();
     // The deployment's own controller may write this at any moment.
     annotations.remove("machinedeployment.clusters.x-k8s.io/revision");
+    annotations.remove(keys::CONVERSION_DATA);
     json!({"labels": object["metadata"]["labels"], "annotations": annotations, "spec": object["spec"]})
 }
 

@@ -1,10 +1,10 @@
 //! What Cluster API's conversion webhook does to a v1beta1 object, and the way back for a JSON pointer.
 
 mod empty;
-mod moves;
+pub(crate) mod moves;
 
 use capi_go::duration;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use self::moves::{Change, Move};
 use crate::{V1BETA1, V1BETA2};
@@ -79,7 +79,7 @@ fn is_inside_scope(pointer: &[&str], path: &str) -> bool {
     pairs.all(|(expected, token)| expected == "*" || expected == *token)
 }
 
-fn take_conversion_data(object: &mut Value) -> Option<Value> {
+pub(crate) fn take_conversion_data(object: &mut Value) -> Option<Value> {
     let metadata = object.get_mut("metadata")?.as_object_mut()?;
     let annotations = metadata.get_mut("annotations")?.as_object_mut()?;
     let data = annotations.remove(CONVERSION_DATA);
@@ -92,7 +92,7 @@ fn take_conversion_data(object: &mut Value) -> Option<Value> {
 /// Applies `moves` to each object at `path`.
 ///
 /// `stored` is the same place in the conversion data, which tells an explicit zero from an unset field.
-fn apply(value: &mut Value, stored: Option<&Value>, path: &[&str], moves: &[Move]) {
+pub(crate) fn apply(value: &mut Value, stored: Option<&Value>, path: &[&str], moves: &[Move]) {
     match (path, value) {
         ([], Value::Object(fields)) => {
             for field_move in moves {
@@ -136,9 +136,64 @@ fn apply_move(fields: &mut Map<String, Value>, stored: Option<&Value>, field_mov
         (Change::FailureDomains, Some(Value::Object(entries))) => {
             entries.into_iter().map(failure_domain).collect()
         }
+        (Change::Arguments, Some(Value::Object(arguments))) => arguments
+            .into_iter()
+            .map(|(name, value)| json!({"name": name, "value": value}))
+            .collect(),
         (_, Some(value)) => value,
     };
     put(fields, field_move.to, value);
+}
+
+/// Takes each object at `path` back to v1beta1. The maps that only v1beta2 has are left behind, and a reference keeps
+/// its `apiGroup`.
+pub(crate) fn undo(value: &mut Value, path: &[&str], moves: &[Move]) {
+    for_each_at(value, path, &mut |fields| {
+        for field_move in moves.iter().rev() {
+            undo_move(fields, field_move);
+        }
+    });
+}
+
+fn undo_move(fields: &mut Map<String, Value>, field_move: &Move) {
+    let Some(value) = take(fields, field_move.to) else {
+        return;
+    };
+    let value = match (field_move.change, value) {
+        (Change::ZeroIsUnset, value) if is_zero(&value) => return,
+        (Change::Seconds, value) => value.as_i64().map_or(value, duration_of),
+        (Change::Arguments, Value::Array(arguments)) => arguments.iter().map(map_entry).collect(),
+        (_, value) => value,
+    };
+    put(fields, field_move.from, value);
+}
+
+fn map_entry(argument: &Value) -> (&str, Value) {
+    let name = argument["name"].as_str().unwrap_or_default();
+    let value = argument.get("value").cloned().unwrap_or("".into());
+    (name, value)
+}
+
+/// Visits each object at `path`, in which `*` is every item of a list.
+pub(crate) fn for_each_at(
+    value: &mut Value,
+    path: &[&str],
+    visit: &mut dyn FnMut(&mut Map<String, Value>),
+) {
+    match (path, value) {
+        ([], Value::Object(fields)) => visit(fields),
+        (["*", rest @ ..], Value::Array(items)) => {
+            for item in items {
+                for_each_at(item, rest, visit);
+            }
+        }
+        ([name, rest @ ..], Value::Object(fields)) => {
+            if let Some(field) = fields.get_mut(*name) {
+                for_each_at(field, rest, visit);
+            }
+        }
+        _ => {}
+    }
 }
 
 fn is_zero(value: &Value) -> bool {
@@ -164,14 +219,14 @@ fn failure_domain((name, mut entry): (String, Value)) -> Value {
     entry
 }
 
-fn take(fields: &mut Map<String, Value>, path: &str) -> Option<Value> {
+pub(crate) fn take(fields: &mut Map<String, Value>, path: &str) -> Option<Value> {
     match path.split_once('/') {
         Some((name, rest)) => take(fields.get_mut(name)?.as_object_mut()?, rest),
         None => fields.remove(path),
     }
 }
 
-fn put(fields: &mut Map<String, Value>, path: &str, value: Value) {
+pub(crate) fn put(fields: &mut Map<String, Value>, path: &str, value: Value) {
     let Some((name, rest)) = path.split_once('/') else {
         fields.insert(path.into(), value);
         return;
@@ -186,4 +241,9 @@ fn seconds(text: &str) -> Option<i64> {
     let nanoseconds = duration::parse(text)?;
     let seconds = nanoseconds / duration::SECOND as i64;
     Some(seconds.clamp(i32::MIN.into(), i32::MAX.into()))
+}
+
+fn duration_of(seconds: i64) -> Value {
+    let nanoseconds = seconds.saturating_mul(duration::SECOND as i64);
+    duration::format(nanoseconds).into()
 }

@@ -1,14 +1,14 @@
 //! Where each field of v1beta1 went in v1beta2. Fields that are not named here stayed where they were.
 
 /// A field's old and new path, both relative to a [`Scope`].
-pub(super) struct Move {
+pub(crate) struct Move {
     pub(super) from: &'static str,
     pub(super) to: &'static str,
     pub(super) change: Change,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Change {
+pub(crate) enum Change {
     None,
     /// v1beta2 has no such field.
     Removed,
@@ -24,25 +24,27 @@ pub(super) enum Change {
     UnsetIsZero,
     /// A map of failure domains becomes a list, each with its `name`.
     FailureDomains,
+    /// A map of command-line arguments becomes a list of `name` and `value`, sorted by name.
+    Arguments,
 }
 
 /// A path, in which `*` is every item of a list, and the moves within each object there. Scopes apply in order, so a
 /// path uses the names that earlier scopes have already given.
-pub(super) type Scope = (&'static str, &'static [Move]);
+pub(crate) type Scope = (&'static str, &'static [Move]);
 
-const fn changed(from: &'static str, to: &'static str, change: Change) -> Move {
+pub(crate) const fn changed(from: &'static str, to: &'static str, change: Change) -> Move {
     Move { from, to, change }
 }
 
-const fn moved(from: &'static str, to: &'static str) -> Move {
+pub(crate) const fn moved(from: &'static str, to: &'static str) -> Move {
     changed(from, to, Change::None)
 }
 
-const fn in_place(path: &'static str, change: Change) -> Move {
+pub(crate) const fn in_place(path: &'static str, change: Change) -> Move {
     changed(path, path, change)
 }
 
-const fn removed(path: &'static str) -> Move {
+pub(crate) const fn removed(path: &'static str) -> Move {
     in_place(path, Change::Removed)
 }
 

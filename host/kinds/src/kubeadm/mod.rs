@@ -1,16 +1,31 @@
-//! What the API server and the kubeadm providers' webhooks would refuse in their kinds.
+//! What the API server and the kubeadm providers' webhooks make of their kinds, and what they would refuse.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `convert`, `moves`, `empty` | Convert between v1beta1 and v1beta2 |
+//! | `rules` | Check a new object |
+//! | `update`, `coredns` | Check an update of a control plane |
 //!
 //! `kubeadm/` has the names, types and bounds of each kind's `spec`. tests/e2e/kubeadm.rs writes those files from the
-//! providers' CRDs, and compares the rules with the real webhooks.
+//! providers' CRDs. It and tests/e2e/conversion compare the rules and the conversions with the real webhooks.
 
+mod convert;
+mod coredns;
+mod empty;
+mod moves;
 mod rules;
+mod update;
 
 use std::sync::OnceLock;
 
 use capi_schema::{Schema, Violation, ViolationKind};
 use serde_json::{Value, json};
 
-pub use self::rules::webhook_violations;
+pub use self::{
+    convert::{canonical, default_strategy, keep_timeouts, read_as, stored_control_plane_spec},
+    rules::webhook_violations,
+    update::update_violations,
+};
 use crate::{Release, placeholder};
 
 const BOOTSTRAP: &str = "bootstrap.cluster.x-k8s.io";
@@ -23,6 +38,19 @@ struct Kind {
     config_pointer: &'static str,
 }
 
+impl Kind {
+    /// Where an object of this kind has the spec of a control plane.
+    fn control_plane_pointer(&self) -> Option<&'static str> {
+        self.config_pointer.strip_suffix("/kubeadmConfigSpec")
+    }
+}
+
+const CONTROL_PLANE_KIND: Kind = Kind {
+    name: "KubeadmControlPlane",
+    group: CONTROL_PLANE,
+    config_pointer: "/spec/kubeadmConfigSpec",
+};
+
 const KINDS: [Kind; 4] = [
     Kind {
         name: "KubeadmConfig",
@@ -34,11 +62,7 @@ const KINDS: [Kind; 4] = [
         group: BOOTSTRAP,
         config_pointer: "/spec/template/spec",
     },
-    Kind {
-        name: "KubeadmControlPlane",
-        group: CONTROL_PLANE,
-        config_pointer: "/spec/kubeadmConfigSpec",
-    },
+    CONTROL_PLANE_KIND,
     Kind {
         name: "KubeadmControlPlaneTemplate",
         group: CONTROL_PLANE,
@@ -97,6 +121,11 @@ fn identify(object: &Value) -> Option<(usize, &str)> {
         .iter()
         .position(|kind| object["kind"] == kind.name && group == kind.group)?;
     Some((position, version))
+}
+
+/// Whether the object is of one of the four kinds, at any version.
+pub fn is_own_kind(object: &Value) -> bool {
+    identify(object).is_some()
 }
 
 /// Whether the violation is about a missing field that the control plane's webhook defaults before validation.

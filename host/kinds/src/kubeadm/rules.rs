@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use capi_schema::{Violation, ViolationKind};
 use serde_json::Value;
 
-use super::{CONTROL_PLANE, KINDS, identify};
+use super::{KINDS, identify};
 
 const HEALTH_TIMEOUT: &str = "timeouts/controlPlaneComponentHealthCheckSeconds";
 const DEFAULT_CA_DAYS: i64 = 3650;
@@ -29,8 +29,7 @@ pub fn webhook_violations(object: &Value) -> Vec<Violation> {
         violations: Vec::new(),
     };
     rules.config(kind.config_pointer);
-    if kind.group == CONTROL_PLANE {
-        let spec = kind.config_pointer.trim_end_matches("/kubeadmConfigSpec");
+    if let Some(spec) = kind.control_plane_pointer() {
         rules.control_plane(spec, kind.config_pointer);
     }
     rules.violations

@@ -1,6 +1,7 @@
 mod admission;
 mod conversion;
 mod kubeadm;
+mod kubeadm_conversion;
 mod releases;
 
 use serde_json::Value;

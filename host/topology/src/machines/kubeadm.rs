@@ -1,4 +1,4 @@
-//! When two kubeadm configs are the same to the kubeadm providers.
+//! When two kubeadm configs of v1beta2 are the same to the kubeadm providers.
 
 use std::ops::Range;
 
@@ -30,27 +30,12 @@ const LOCAL_MODE_GATE: &str = "clusterConfiguration.featureGates.ControlPlaneKub
 const LOCAL_MODE_MINORS: Range<u64> = 31..36;
 
 /// The control plane leaves these out of its comparison. Upstream: `PrepareKubeadmConfigsForDiff`.
-const IGNORED: [&str; 18] = [
+const IGNORED: [&str; 5] = [
     "clusterConfiguration.controlPlaneEndpoint",
     "clusterConfiguration.dns",
     "initConfiguration.timeouts.controlPlaneComponentHealthCheckSeconds",
     "joinConfiguration.timeouts.controlPlaneComponentHealthCheckSeconds",
-    // v1beta1's `discovery.timeout` becomes one of the `timeouts`, and counts.
-    "joinConfiguration.discovery.bootstrapToken",
-    "joinConfiguration.discovery.file",
-    "joinConfiguration.discovery.tlsBootstrapToken",
-    // Fields of v1beta1 that conversion drops, or turns into one of those above.
-    "clusterConfiguration.apiServer.timeoutForControlPlane",
-    "clusterConfiguration.clusterName",
-    "clusterConfiguration.kubernetesVersion",
-    "clusterConfiguration.networking",
-    "clusterConfiguration.apiVersion",
-    "clusterConfiguration.kind",
-    "initConfiguration.apiVersion",
-    "initConfiguration.kind",
-    "joinConfiguration.apiVersion",
-    "joinConfiguration.kind",
-    "useExperimentalRetryJoin",
+    "joinConfiguration.discovery",
 ];
 
 /// `kubeadm join` has no such phases to skip. Upstream: `removeKubeadmInitOnlyPhases`.

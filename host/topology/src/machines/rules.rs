@@ -198,8 +198,11 @@ fn kubeadm_config_differs(owner: OwnerKind, batch: &Batch, spec: &Value) -> Hold
     let Kubeadm(release) = owner else {
         return Holds::No;
     };
-    let made_from = &batch.spec["kubeadmConfigSpec"];
-    let wanted = &spec["kubeadmConfigSpec"];
+    // The control plane compares in v1beta2, whichever version was written.
+    let old_spec = capi_kinds::kubeadm::stored_control_plane_spec(&batch.spec);
+    let new_spec = capi_kinds::kubeadm::stored_control_plane_spec(spec);
+    let made_from = &old_spec["kubeadmConfigSpec"];
+    let wanted = &new_spec["kubeadmConfigSpec"];
     let version = json::text(&spec["version"]);
     let mut outdated_roles = 0;
     for &role in batch.roles {

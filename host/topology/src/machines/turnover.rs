@@ -69,6 +69,8 @@ pub enum Doubt {
     StoredDefault,
     /// A before-upgrade annotation blocks the upgrade only if the RuntimeSDK feature gate is on.
     Gate,
+    /// The control plane's webhook is expected to refuse an update, after which nothing more is written.
+    Refusal,
 }
 
 /// Machines that no longer match their group's spec, but are not replaced.
@@ -373,6 +375,7 @@ impl fmt::Display for Doubt {
             Self::UpgradedInPlace => "but only if its provider cannot upgrade it in place",
             Self::Conversion => "unless its templates convert to the same content",
             Self::StoredDefault => "unless the stored Cluster keeps a variable's old default",
+            Self::Refusal => "unless the control plane's refusal stops the Cluster first",
             Self::Gate => "if Cluster API runs without the RuntimeSDK feature gate, which the annotation needs",
         })
     }

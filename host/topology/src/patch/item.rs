@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use capi_budget::{Budget, Exceeded, weight};
-use capi_kinds::Release;
+use capi_kinds::{Release, kubeadm};
 use serde_json::Value;
 
 use super::{Author, Trace, operation::Operation, trace::AuthoredEdit, warnings};
@@ -129,6 +129,7 @@ impl<'a> Item<'a> {
     ) -> Result<Option<Diagnostic>, Diagnostic> {
         let is_inline = author.provenance.is_none();
         let is_inline_replace = is_inline && matches!(operation, Operation::Replace { .. });
+        let lost = self.field_lost_in_storage(operation.path());
         let edits = operation
             .apply(&mut self.template, &self.budget)
             .map_err(|error| {
@@ -136,7 +137,7 @@ impl<'a> Item<'a> {
                 if is_inline {
                     pointer.push_str("/path");
                 }
-                self.with_advice_on_defaults(error)
+                self.with_advice(error, lost)
                     .at(&author.location.object, pointer)
             })?;
         for edit in edits {
@@ -189,12 +190,30 @@ impl<'a> Item<'a> {
         stored.pointer(pointer).is_some()
     }
 
-    /// A class may rely on a field that an API server would have filled in, which we cannot do without the CRD. The
-    /// errors that have a help text are those about an absent field.
-    fn with_advice_on_defaults(&self, mut error: Diagnostic) -> Diagnostic {
-        if self.source.crd.is_none()
-            && let Some(help) = &mut error.help
-        {
+    /// The first field on the way to `path` that the template has in its manifest, but not once it has been stored.
+    fn field_lost_in_storage(&self, path: &str) -> Option<String> {
+        if !self.source.is_converted {
+            return None;
+        }
+        let ends = path.match_indices('/').map(|(index, _)| index);
+        let mut pointers = ends.chain([path.len()]).map(|end| &path[..end]);
+        let absent = pointers.find(|pointer| self.template.pointer(pointer).is_none())?;
+        let is_lost = self.source.written.pointer(absent).is_some()
+            && self.source.stored.pointer(absent).is_none();
+        is_lost.then(|| json::field_path(absent))
+    }
+
+    /// Adds what may explain an absent field. The errors that have a help text are those about one.
+    fn with_advice(&self, mut error: Diagnostic, lost: Option<String>) -> Diagnostic {
+        let Some(help) = &mut error.help else {
+            return error;
+        };
+        if let Some(field) = lost {
+            *help = format!(
+                "the template has {field}, but loses it when the API server stores it as v1beta2; {help}"
+            );
+        } else if self.source.crd.is_none() && !kubeadm::is_own_kind(&self.source.stored) {
+            // A class may rely on a field that an API server would have filled in, which we cannot do without the CRD.
             help.push_str(
                 " (if the provider's CRD gives it a default, add that CRD to the inputs)",
             );

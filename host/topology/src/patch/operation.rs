@@ -410,10 +410,13 @@ impl<'a> Destination<'a> {
     }
 }
 
+/// An empty value in the template would not do: many schemas refuse one, and many conversions drop it.
 fn advice_for_absent_parent(key: &str, next_token: &str) -> String {
     let is_list = next_token == "-" || next_token == "0";
     let empty = if is_list { "[]" } else { "{}" };
-    format!("put `{key}: {empty}` in the template, or add it in an earlier operation")
+    format!(
+        "add `{key}: {empty}` in an earlier operation of this patch, or give the template's `{key}` some content"
+    )
 }
 
 fn failure(message: impl Into<String>) -> Diagnostic {

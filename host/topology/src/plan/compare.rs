@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use capi_kinds::kubeadm::keep_timeouts;
 use serde_json::{Map, Value, json};
 
+use super::{conversion::converted_like, same_spec::is_same_spec};
 use crate::{
     Desired, Key, ReadError,
-    json::{self, is_hollow, items, without_hollow_fields},
-    machines::kubeadm,
+    json::{is_hollow, items},
     view::Object,
 };
 
@@ -20,6 +21,11 @@ pub trait Comparer {
     /// Lets an API server refuse a new object in a dry run. Only a forecast calls this.
     fn check_create(&self, _desired: &Value) -> Result<(), ReadError> {
         Ok(())
+    }
+
+    /// Whether [`Self::compare`] lets the providers' own webhooks refuse an update.
+    fn asks_webhooks(&self) -> bool {
+        false
     }
 }
 
@@ -97,41 +103,44 @@ impl<'a> FieldComparer<'a> {
 impl Comparer for FieldComparer<'_> {
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError> {
         let applied = self.applied.get(&Key::of(current)).copied();
-        // Fields cannot be compared across API versions. If the object was exported at another version, then what was
-        // applied stands in for it.
-        let current = match applied {
-            Some(applied) if applied["apiVersion"] != current["apiVersion"] => applied,
-            _ => current,
-        };
+        // An object that is exactly what was applied has no defaults and no fields of other managers to keep.
+        let mut is_as_applied = applied.is_some_and(|applied| std::ptr::eq(applied, current));
+        let was_applied_as_v1beta1 = applied.is_some_and(|it| Object(it).version() == "v1beta1");
+
+        // Fields cannot be compared across API versions, so kubeadm's kinds are converted.
+        let converted_current = converted_like(current, desired);
+        let converted_applied = applied.and_then(|applied| converted_like(applied, desired));
+        let mut current = converted_current.as_ref().unwrap_or(current);
+        let applied = converted_applied.as_ref().or(applied);
+        // If any other object was exported at another version, then what was applied stands in for it.
+        if let Some(applied) = applied
+            && applied["apiVersion"] != current["apiVersion"]
+        {
+            current = applied;
+            is_as_applied = true;
+        }
+
         let Some(Difference { before, mut after }) = Difference::between(current, desired) else {
             return Ok(None);
         };
-        // An object that is exactly what was applied has no defaults and no fields of other managers to keep.
-        let is_as_applied = applied.is_some_and(|applied| std::ptr::eq(applied, current));
         if !is_as_applied {
             let applied = applied.map(content).unwrap_or_default();
             after = merge(&before, &applied, &after);
         }
-        if is_same_template(Object(desired).kind(), &before, &after) {
+        after["apiVersion"] = desired["apiVersion"].clone();
+        after["kind"] = desired["kind"].clone();
+        let mut in_place = after.clone();
+        if was_applied_as_v1beta1 {
+            keep_timeouts(current, &mut in_place);
+        }
+        if is_same_spec(current, &in_place) {
             after["spec"] = before["spec"].clone();
+        } else if !Object(desired).kind().ends_with("Template") {
+            // A template that changes is made anew, and keeps nothing.
+            after = in_place;
         }
         Ok(Difference::between(&before, &after))
     }
-}
-
-/// Whether two templates have the same spec. The kubeadm providers' webhooks do not mind defaults that are written out.
-pub fn is_same_template(kind: &str, a: &Value, b: &Value) -> bool {
-    let config_path: &[&str] = match kind {
-        "KubeadmConfigTemplate" => &["template", "spec"],
-        "KubeadmControlPlaneTemplate" => &["template", "spec", "kubeadmConfigSpec"],
-        _ => return a["spec"] == b["spec"],
-    };
-    let mut spec_a = a["spec"].clone();
-    let mut spec_b = b["spec"].clone();
-    let config_a = json::remove(&mut spec_a, config_path).unwrap_or_default();
-    let config_b = json::remove(&mut spec_b, config_path).unwrap_or_default();
-    without_hollow_fields(spec_a) == without_hollow_fields(spec_b)
-        && kubeadm::is_same_in_template(&config_a, &config_b)
 }
 
 /// What `current` becomes when a field manager that last applied `applied` now applies `desired`. This approximates

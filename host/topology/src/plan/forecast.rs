@@ -9,14 +9,16 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    Action, Controller, ObjectChange, Plan, Planner, blockers::allow_for_blockers, history::History,
+    Action, Controller, ObjectChange, Plan, Planner,
+    blockers::allow_for_blockers,
+    conversion::{allow_for_conversion, allow_for_hidden_effects, converted_like},
+    history::History,
 };
 use crate::{
     Code, Current, Desired, Diagnostic, Diagnostics, Doubt, Endpoint, Group, Key, ObjectSet, Slot,
     Trigger, Turnover, UpgradeProgress, Wait, carry_template_name, is_paused, json,
     machines::{PossibleRollout, TurnoverInput, reason},
     upgrade::Pace,
-    view::Object,
 };
 
 /// The simulation needs a limit, because an extension can send a control plane back and forth between build tags,
@@ -149,6 +151,7 @@ impl Planner<'_> {
             for action in &mut plan.actions {
                 simulate_name_webhook(action, circumstances.has_name_webhook);
             }
+            self.warn_of_refused_updates(&plan, warnings);
             history.record(&plan, &state, &self.simulated);
             for action in plan.actions {
                 self.simulate_write(action, &mut state);
@@ -220,6 +223,13 @@ impl Planner<'_> {
         }
         self.allow_for_feature_gate(&simulation.last_plan, &mut machines);
         allow_for_conversion(start, &simulation.end, &mut machines, warnings);
+        if let Some(previous) = circumstances.previous {
+            let desired = &simulation.last_plan.desired;
+            allow_for_hidden_effects(previous, desired, &mut machines, warnings);
+        }
+        if warnings.iter().any(|it| it.code == Code::RefusedUpdate) {
+            machines.doubt(Doubt::Refusal, |_| true);
+        }
         machines
     }
 
@@ -265,6 +275,9 @@ fn simulate_name_webhook(action: &mut Action, is_known_to_be_installed: bool) {
     else {
         return;
     };
+    // The API server gives a webhook the old and the new object at one version.
+    let converted = converted_like(current, desired);
+    let current = converted.as_ref().unwrap_or(current);
     let edits_to_body = carry_template_name(current, desired);
     if edits_to_body.is_empty() {
         return;
@@ -281,34 +294,4 @@ fn replace_fields(object: &mut Value, edits: Vec<(String, Value)>) {
     for (pointer, value) in edits {
         json::replace(object, &pointer, value);
     }
-}
-
-/// An object that moves to another API version can look changed when it is not, as only its provider can convert it.
-fn allow_for_conversion(
-    start: &Current,
-    end: &Current,
-    machines: &mut Turnover,
-    warnings: &mut Diagnostics,
-) {
-    let mut groups = BTreeSet::new();
-    for (slot, old) in &start.objects {
-        let Some(new) = end.objects.get(slot) else {
-            continue;
-        };
-        let kind = Object(new).kind();
-        let old_version = &old["apiVersion"];
-        let new_version = &new["apiVersion"];
-        if Object(old).kind() != kind || old_version == new_version {
-            continue;
-        }
-        let message = format!(
-            "{kind} moves from {old_version} to {new_version}; without its provider's conversion, equal content can look changed"
-        );
-        let help = "plan against the API server with --live".to_owned();
-        warnings.push(Code::ApiVersionMoves.warning(message).help(help));
-        groups.insert(&slot.group);
-    }
-    machines.doubt(Doubt::Conversion, |rollout| {
-        groups.contains(&rollout.group) && !rollout.is_upgrade()
-    });
 }

@@ -6,27 +6,33 @@
 //! | File | Job |
 //! |---|---|
 //! | `planner` | Chooses names, and plans one reconciliation |
-//! | `compare` | Tells whether applying an object would change it |
+//! | `compare`, `same_spec` | Tell whether applying an object would change it |
+//! | `conversion` | Brings an object that moves to another API version into that version |
 //! | `staging` | Finds the rollouts that a plan starts, and takes them out of it |
 //! | `forecast` | Simulates reconciliations |
 //! | `history` | Records the simulated writes |
 //! | `net_change` | Compares an object before and after the simulation |
+//! | `refusals` | Warns of updates that the kubeadm control plane would refuse |
 //! | `blockers` | Allows for pauses and deferred upgrades, whose effects files do not show |
 
 mod blockers;
 mod compare;
+mod conversion;
 mod forecast;
 mod history;
 mod net_change;
 mod planner;
+mod refusals;
+mod same_spec;
 mod staging;
 
 use std::sync::Arc;
 
-pub use compare::{Comparer, Difference, FieldComparer, is_same_template};
+pub use compare::{Comparer, Difference, FieldComparer};
 pub use forecast::{Circumstances, Forecast};
 pub use net_change::ObjectChange;
 pub use planner::Planner;
+pub use same_spec::is_same_spec;
 use serde_json::Value;
 
 use crate::{Desired, Slot, UpgradeProgress};

@@ -325,17 +325,16 @@ fn dropping_a_placeholder_does_not_warn() {
 #[test]
 fn a_missing_field_mentions_crd_defaults_only_when_there_is_no_crd() {
     let fixture = Fixture::new().with_patch(
-        "plane",
+        "cloud",
         "[{op: replace, path: /spec/template/spec/absent, value: 1}]",
     );
     fixture.assert_refused(&["add that CRD"]);
-    assert!(
-        !schemaless(fixture)
-            .try_render()
-            .unwrap_err()
-            .to_string()
-            .contains("CRD")
+    let crd = yaml(
+        "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: clouds}, \
+         spec: {group: infra.example.com, names: {kind: CloudClusterTemplate}}}",
     );
+    let errors = fixture.with_object(crd).try_render().unwrap_err();
+    assert!(!errors.to_string().contains("CRD"));
 }
 
 #[test]
