@@ -6,11 +6,14 @@ use capi_topology::Key;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+/// What was asked for, and what was found.
+type Answer = (Key, Option<Arc<Value>>);
+
 #[derive(Default)]
 pub(super) struct Store {
     objects: BTreeMap<Key, Arc<Value>>,
     /// Each answer that was given.
-    answers: Mutex<Vec<(Key, Option<Arc<Value>>)>>,
+    answers: Mutex<Vec<Answer>>,
 }
 
 impl Store {
