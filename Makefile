@@ -12,7 +12,7 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= registry.example.com/capi-wasm
 ARCHIVE := capi-wasm-$(VERSION)-$(shell uname -sm | tr 'A-Z ' a-z-)
 
-.PHONY: demo test test-shared lint dist image components modules wasm-target bench bench-call bench-fleet bench-rollout bench-serve bench-controller
+.PHONY: demo test test-shared lint dist image components modules wasm-target bench bench-call bench-fleet bench-rollout bench-hold bench-serve bench-controller
 
 demo: modules
 	$(CARGO) build --workspace --bin host
@@ -82,6 +82,7 @@ image:
 
 components:
 	scripts/components $(IMAGE):$(VERSION) target/components/runtime-extension-wasm/v$(VERSION)
+	scripts/components $(IMAGE):$(VERSION) target/components/runtime-extension-rollouts/v$(VERSION) rollouts
 
 modules: wasm-target
 	$(CARGO) build --profile guest --target wasm32-wasip2 $(MODULES:%=-p %)
@@ -89,7 +90,7 @@ modules: wasm-target
 wasm-target:
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
 
-bench: bench-call bench-fleet bench-reading bench-rollout bench-serve bench-controller bench-languages
+bench: bench-call bench-fleet bench-reading bench-rollout bench-hold bench-serve bench-controller bench-languages
 
 # They replay recordings of Cluster API where there are any, and otherwise make up their input.
 RECORDINGS := $(if $(wildcard $(SHARED)/conformance),CAPI_CONFORMANCE="$(abspath $(SHARED)/conformance)")
@@ -108,6 +109,10 @@ bench-reading:
 
 bench-rollout:
 	$(BENCH) rollout
+
+# CLUSTERS=N sets the size of the fleet.
+bench-hold: wasm-target
+	$(BENCH) hold
 
 # Each handler of tests/serve/peer, as a server and as a module.
 PEER := $(CURDIR)/target/peer

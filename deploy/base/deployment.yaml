@@ -48,6 +48,7 @@ spec:
         - --health-listen=:8080
         - --cert-dir=/var/run/capi-wasm/tls
         - --shutdown-delay=5s
+        - --deployment=capi-wasm
         - --max-calls=8
         - --max-calls-per-module=2
         - --shared-namespace=capi-wasm-system

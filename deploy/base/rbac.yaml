@@ -17,6 +17,16 @@ rules:
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusterclasses]
   verbs: [list, watch]
+# To keep the manager's token in its own ExtensionConfig.
+- apiGroups: [runtime.cluster.x-k8s.io]
+  resources: [extensionconfigs]
+  resourceNames: [wasm]
+  verbs: [list, watch, patch]
+# To hold the first token back while pods of a release without tokens are left.
+- apiGroups: [apps]
+  resources: [deployments]
+  resourceNames: [capi-wasm]
+  verbs: [get]
 # To tell a Cluster's owner why a module failed.
 - apiGroups: [events.k8s.io]
   resources: [events]

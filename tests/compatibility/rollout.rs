@@ -3,16 +3,13 @@
 //! `rollout-2.json` is a class with a limit of two and a soak of an hour, and its Clusters, as that version's
 //! controller left them. Each Cluster is named for where it stands.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use capi_rollout::{
     Gates, Member, Observation, Planned, Policy, Stage, Standing, State, class_revision, schedule,
     transition,
 };
-use capi_topology::{Evidence, Group, GroupStatus, ObjectSet, json::text};
+use capi_topology::{Evidence, Group, GroupChange, GroupStatus, ObjectSet, json::text};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
@@ -44,7 +41,7 @@ impl Stored {
         }
     }
 
-    /// The Cluster after a reconciliation so many minutes later.
+    /// The Cluster after a reconciliation at once, and another so many minutes later.
     fn reconciled(&self, name: &str, has_change: bool, minutes: i64) -> Member {
         let mut member = Member::of(&self.clusters[name], &self.class).unwrap();
         let status = GroupStatus {
@@ -60,15 +57,21 @@ impl Stored {
             ..Planned::default()
         };
         if has_change {
-            planned.replaces = BTreeSet::from([Group::ControlPlane]);
+            let change = GroupChange {
+                machines: Some(3),
+                ..GroupChange::default()
+            };
+            planned.change.groups.insert(Group::ControlPlane, change);
         }
-        let observation = Observation {
-            class_revision: self.revision.clone(),
-            planned: Some(planned),
-            now: after(minutes),
-        };
-        let policy = Policy::of(&self.class).unwrap().unwrap();
-        member.record = Some(transition(&member, &observation, Some(&policy)));
+        let policy = Policy::of(&self.class).unwrap();
+        for now in [after(0), after(minutes)] {
+            let observation = Observation {
+                class_revision: self.revision.clone(),
+                planned: Some(planned.clone()),
+                now,
+            };
+            member.record = Some(transition(&member, &observation, &policy));
+        }
         member
     }
 

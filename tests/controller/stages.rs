@@ -63,7 +63,7 @@ fn a_change_goes_wave_by_wave_across_a_kill_and_a_change_of_leader_and_status_fo
 }
 
 #[test]
-fn scaling_new_clusters_and_upgrades_do_not_wait_and_scaling_slips_nothing_in() {
+fn scaling_and_new_clusters_do_not_wait_but_an_upgrade_does() {
     let fleet = Fleet::new();
     fleet.site.resize_machines("large");
     fleet.shows(["waiting", "waiting", "rolling"]);
@@ -85,6 +85,13 @@ fn scaling_new_clusters_and_upgrades_do_not_wait_and_scaling_slips_nothing_in() 
     fleet.add(&new);
     fleet.takes("d", "large");
     fleet.edit("b", json!({"topology": {"version": "v1.34.0"}}));
+    fleet.says("b", "waits for wave 1");
+    fleet.site.until("b has seen its new version", || {
+        let cluster = fleet.cluster("b");
+        text(&condition(&cluster, "TopologyReconciled")["message"]).contains("v1.34.0")
+    });
+    assert_eq!(fleet.owners("b")[0]["spec"]["version"], "v1.33.1");
+    fleet.finish_machines("c");
     fleet.site.until("b upgrades", || {
         fleet.owners("b")[0]["spec"]["version"] == "v1.34.0"
     });
@@ -333,6 +340,21 @@ fn plan_shows_the_waves_for_our_controller_and_warns_of_stock() {
         &plan("--controller=stock"),
         &["stock Cluster API ignores capi-wasm/max-rolling-clusters"],
     );
+
+    let hold = json!({"name": "hold", "external": {"generatePatchesExtension": "hold.rollouts"}});
+    let before = fleet.site.generations();
+    fleet.site.add_patch(hold);
+    fleet
+        .site
+        .annotate(&fleet.site.class(), keys::APPROVAL, Some("required"));
+    let beside_stock = plan("--controller=stock");
+    assert_has(
+        &beside_stock,
+        &["rolls in stages", "Wave 1: ", "Waits for approval: "],
+    );
+    assert!(!beside_stock.contains("ignores"), "{beside_stock}");
+    fleet.shows(["done"; 3]);
+    assert_eq!(fleet.site.generations(), before);
 }
 
 #[test]

@@ -93,15 +93,14 @@ fn the_manifests_apply_and_the_host_works_within_their_service_accounts_rights()
             .wait_for_line(&format!("configmap://{NAMESPACE}/")),
         &["module loaded"],
     );
-    assert_patched(&server.call(
-        GENERATE,
-        &request_from(&tenant, &tenant, patch["external"]["settings"].clone()),
-    ));
+    let with_token = |mut settings: Value| {
+        let config = api.get(&last("ExtensionConfig")).unwrap();
+        settings["capi-wasm/token"] = config["spec"]["settings"]["capi-wasm/token"].clone();
+        request_from(&tenant, &tenant, settings)
+    };
+    assert_patched(&server.call(GENERATE, &with_token(patch["external"]["settings"].clone())));
     assert_failure(
-        &server.call(
-            GENERATE,
-            &request_from(&tenant, &tenant, json!({"module": "a.wasm"})),
-        ),
+        &server.call(GENERATE, &with_token(json!({"module": "a.wasm"}))),
         &["a.wasm"],
     );
     let is_the_clusters = |event: &Value| event["regarding"]["kind"] == "Cluster";

@@ -15,3 +15,4 @@ mod registries;
 mod shipping;
 mod signatures;
 mod support;
+mod token;

@@ -15,6 +15,8 @@ use crate::effect::Effect;
 /// This is the limit for a v1beta1 condition, which is lower than that for a v1beta2 one.
 const MESSAGE_BYTES: usize = 10_240;
 
+pub(crate) const ROLLOUT_WAITING: &str = "RolloutWaiting";
+
 /// A condition that the controller wants to write. It gets its time and its generation when it is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct NewCondition {
@@ -66,8 +68,8 @@ impl NewCondition {
             "observedGeneration": observed_generation,
         });
         upsert(&mut status["conditions"], condition);
-        // v1beta1 has no such condition.
-        if self.type_ != "Paused" {
+        // v1beta1 has no such conditions.
+        if !["Paused", ROLLOUT_WAITING].contains(&self.type_) {
             let deprecated = &mut status["deprecated"]["v1beta1"]["conditions"];
             upsert(deprecated, self.as_v1beta1());
         }
@@ -102,6 +104,15 @@ impl NewCondition {
             ConditionStatus::Unknown => "Unknown",
         }
     }
+}
+
+pub(crate) fn remove<'a>(object: &'a Value, type_: &'static str) -> Effect<'a> {
+    Effect::annotate(object, move |latest| {
+        Conditions::of(latest).get(type_)?;
+        let mut others = items(&latest["status"]["conditions"]).to_vec();
+        others.retain(|condition| condition["type"] != type_);
+        Some(json!({"status": {"conditions": others}}))
+    })
 }
 
 /// Replaces the condition of the same type, or adds it. The list stays JSON, so that other controllers' conditions are

@@ -1,7 +1,7 @@
 //! Starts and stops the controller. A replica waits for the Lease, checks the installation, and then reconciles until
 //! it loses the Lease or is told to stop.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use capi_hooks::Extensions;
 use capi_management::{Api, ApiError, Collection, ExtensionConfigs, LeaseGuard};
@@ -10,9 +10,18 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cache::Cache, classes::Classes, context::Context, dispatch, installation::Installation,
-    lease::Elector, metrics::Metrics, options::Options, webhook::Webhook,
+    cache::Cache, classes::Classes, context::Context, dispatch, engine::Engine,
+    installation::Installation, lease, metrics::Metrics, options::Options, webhook::Webhook,
 };
+
+/// Any other kind is watched from the first time that it is read.
+const WATCHED_KINDS: [&str; 5] = [
+    "Cluster",
+    "ClusterClass",
+    "MachineDeployment",
+    "MachinePool",
+    "MachineSet",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -59,34 +68,22 @@ impl Controller {
 
     /// Reconciles managed topologies until `stop` is cancelled.
     pub async fn run(self, stop: CancellationToken) -> Result<(), StartError> {
-        let Some(lease) = self.options.lease.clone() else {
-            self.lead(LeaseGuard::default(), &stop).await;
-            return Ok(());
-        };
-        let mut elector = Elector::new(self.api.client.clone(), lease);
-        while !stop.is_cancelled() {
-            let Some(lease_guard) = stop.run_until_cancelled(elector.acquire()).await else {
-                break;
-            };
-            let lease_guard = lease_guard.map_err(StartError::Lease)?;
-            tokio::select! {
-                () = self.lead(lease_guard.clone(), &stop) => {}
-                () = elector.renew_until_lost(&lease_guard) => tracing::warn!("the lease is lost"),
-            }
-            // Jobs run on threads, which cannot be cancelled, so the guard has to keep them from writing.
-            lease_guard.end_at(Instant::now());
-            self.metrics.leader.set(0);
-            self.metrics.clear_leader_gauges();
-        }
-        elector.release().await;
-        Ok(())
+        let lead = async |lease_guard| self.lead(lease_guard, &stop).await;
+        lease::while_leading(
+            &self.api,
+            self.options.lease.clone(),
+            &self.metrics,
+            &stop,
+            lead,
+        )
+        .await
+        .map_err(StartError::Lease)
     }
 
     /// Reconciles whenever the installation is complete, until `stop` is cancelled.
     async fn lead(&self, lease_guard: LeaseGuard, stop: &CancellationToken) {
         let options = &self.options;
         tracing::info!(cluster_api = %options.release, namespace = options.namespace, "leading");
-        self.metrics.leader.set(1);
         let mut installation = Installation::new(self.api.clone(), options.release);
         loop {
             let complete = installation.wait_until_complete();
@@ -110,15 +107,30 @@ impl Controller {
 
     async fn reconcile(&self, lease_guard: &LeaseGuard, stop: &CancellationToken) {
         let (sender, notices) = mpsc::unbounded_channel();
+        let options = &self.options;
+        let cache = Cache::new(
+            self.api.clone(),
+            options.namespace.clone(),
+            options.reads_nodes,
+            sender,
+        );
+        for kind in WATCHED_KINDS {
+            cache.watch(Collection::core(kind, options.namespace.as_deref()));
+        }
+        cache.watch(Collection::extension_configs());
+        cache.notify_of_modules();
         let context = Context {
             api: self.api.under(lease_guard.clone()),
-            cache: Cache::new(self.api.clone(), &self.options, sender),
-            classes: Classes::new(self.extensions.clone(), self.options.clone()),
+            cache,
+            metrics: self.metrics.clone(),
+            namespace: options.namespace.clone(),
+        };
+        let engine = Engine {
+            classes: Classes::new(self.extensions.clone(), options.clone()),
             configs: ExtensionConfigs::new(self.api.clone()),
             extensions: self.extensions.clone(),
-            metrics: self.metrics.clone(),
-            options: self.options.clone(),
+            options: options.clone(),
         };
-        dispatch::run(context, notices, stop).await;
+        dispatch::run(context, engine, options.concurrency, notices, stop).await;
     }
 }

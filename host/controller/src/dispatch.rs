@@ -8,10 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use capi_management::{Collection, on_thread};
-use capi_topology::Objects;
+use capi_management::on_thread;
+use capi_topology::{Key, Objects, keys};
 use futures::{StreamExt, channel::mpsc, stream::FuturesUnordered};
 use kube::runtime::scheduler::scheduler;
+use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
@@ -22,24 +23,46 @@ use crate::{
     execute::{Memory, Pass},
     failure::Failure,
     job::{Job, Outcome, Reason},
-    queue::{GATHER_FOR_CLASS, Queue, Request, Workers},
-    reconcilers::{class, cluster, rollout},
-    routes::{self, ClassOfCluster},
+    queue::{GATHER, GATHER_FOR_CLASS, Queue, Request, Workers},
 };
 
 /// How long running jobs get to finish. It is within the thirty seconds that Kubernetes gives a pod.
 const GRACE: Duration = Duration::from_secs(20);
-/// Any other kind is watched from the first time that it is read.
-const WATCHED_KINDS: [&str; 5] = [
-    "Cluster",
-    "ClusterClass",
-    "MachineDeployment",
-    "MachinePool",
-    "MachineSet",
-];
+
+/// What differs between `host controller` and `host rollouts`.
+pub(crate) trait Reconcilers: Send + Sync + 'static {
+    /// For a Cluster, `subscribe` asks to be woken when a class changes. It must be called with the Cluster's class
+    /// before that is read, so that no change to the class can be missed.
+    fn reconcile(
+        &self,
+        job: &Job,
+        pass: &Pass<'_>,
+        subscribe: &dyn Fn(Key),
+    ) -> Result<Outcome, Failure>;
+
+    /// Whom a change to this object concerns, besides the Cluster that it belongs to.
+    fn concerned_by(&self, changed: &Key, context: &Context) -> Concerned;
+
+    /// The jobs to run when a class or one of its inputs has changed.
+    fn jobs_of_class(&self, class: Key) -> Vec<Job>;
+
+    /// False only if the class is known to have no rollout to schedule.
+    fn may_be_staged(&self, class: &Key) -> bool;
+}
+
+#[derive(Default)]
+pub(crate) struct Concerned {
+    /// Their Clusters are concerned too.
+    pub(crate) classes: Vec<Key>,
+    pub(crate) all_clusters: bool,
+}
+
+/// The key of each Cluster's class, by the Cluster's key.
+type ClassOfCluster = Mutex<HashMap<Key, Key>>;
 
 struct Dispatcher {
     context: Arc<Context>,
+    reconcilers: Arc<dyn Reconcilers>,
     queue: Queue,
     memories: HashMap<Job, Memory>,
     class_of_cluster: Arc<ClassOfCluster>,
@@ -56,21 +79,18 @@ struct Finished {
 /// Works until `stop` is cancelled, and then waits a while for the jobs that are running.
 pub(crate) async fn run(
     context: Context,
+    reconcilers: impl Reconcilers,
+    concurrency: usize,
     mut notices: UnboundedReceiver<Notice>,
     stop: &CancellationToken,
 ) {
-    let namespace = context.options.namespace.as_deref();
-    for kind in WATCHED_KINDS {
-        context.cache.watch(Collection::core(kind, namespace));
-    }
-    context.cache.watch(Collection::extension_configs());
-
-    let mut workers = Workers::new(context.options.concurrency, namespace.is_some());
+    let mut workers = Workers::new(concurrency, context.namespace.is_some());
     let (requests, requested) = mpsc::unbounded();
     let mut due = pin!(scheduler(requested));
     let mut running = FuturesUnordered::new();
     let mut dispatcher = Dispatcher {
         context: Arc::new(context),
+        reconcilers: Arc::new(reconcilers),
         queue: Queue::new(requests),
         memories: HashMap::new(),
         class_of_cluster: Arc::default(),
@@ -100,9 +120,9 @@ pub(crate) async fn run(
 
 impl Dispatcher {
     fn route(&self, notice: Notice) {
-        let scope = self.context.options.namespace.as_ref();
+        let scope = self.context.namespace.as_ref();
         let reason = Reason::ObjectChanged(notice.key.clone());
-        for (job, delay) in routes::jobs_for(notice, &self.context, &self.class_of_cluster) {
+        for (job, delay) in self.jobs_for(notice) {
             // A class in another namespace is left to that namespace's controller, but our Clusters need its places.
             let is_elsewhere = scope.is_some_and(|scope| *scope != job.key().namespace);
             if !is_elsewhere || matches!(job, Job::Rollout(_)) {
@@ -111,11 +131,40 @@ impl Dispatcher {
         }
     }
 
+    /// Gives the jobs to run, each with its delay.
+    fn jobs_for(&self, notice: Notice) -> Vec<(Job, Duration)> {
+        let key = notice.key;
+        let mut jobs = Vec::new();
+        for name in &notice.clusters {
+            let cluster = Key::new(keys::GROUP, "Cluster", &key.namespace, name);
+            jobs.push((Job::Cluster(cluster), GATHER));
+        }
+        if key.is("Cluster") {
+            jobs.push((Job::Cluster(key.clone()), GATHER));
+        }
+
+        let concerned = self.reconcilers.concerned_by(&key, &self.context);
+        if concerned.all_clusters || !concerned.classes.is_empty() {
+            for (cluster, class) in self.class_of_cluster.lock().iter() {
+                if concerned.all_clusters || concerned.classes.contains(class) {
+                    jobs.push((Job::Cluster(cluster.clone()), GATHER_FOR_CLASS));
+                }
+            }
+        }
+        for class in concerned.classes {
+            for job in self.reconcilers.jobs_of_class(class) {
+                jobs.push((job, GATHER_FOR_CLASS));
+            }
+        }
+        jobs
+    }
+
     fn start(&mut self, request: Request) -> impl Future<Output = Finished> + use<> {
         let span = span_for(&request);
         let job = request.job;
         let memory = self.memories.remove(&job).unwrap_or_default();
         let context = self.context.clone();
+        let reconcilers = self.reconcilers.clone();
         let class_of_cluster = self.class_of_cluster.clone();
         let started = Instant::now();
         let own_job = job.clone();
@@ -127,7 +176,7 @@ impl Dispatcher {
                 key: own_job.key(),
                 memory: &memory,
             };
-            let outcome = reconcile(&own_job, &pass, &class_of_cluster);
+            let outcome = reconcile(&*reconcilers, &own_job, &pass, &class_of_cluster);
             (outcome, memory)
         });
         async move {
@@ -169,7 +218,7 @@ impl Dispatcher {
             let mut class_of_cluster = self.class_of_cluster.lock();
             // The Cluster's rollout record may have changed, or the Cluster may have gone and left its place free.
             if let Some(class) = class_of_cluster.get(cluster)
-                && self.context.classes.is_staged(class)
+                && self.reconcilers.may_be_staged(class)
             {
                 let rollout = Job::Rollout(class.clone());
                 let reason = Reason::ClusterReconciled(cluster.clone());
@@ -200,13 +249,17 @@ fn span_for(request: &Request) -> Span {
 
 /// A reconciler that has put its failure in a condition returns [`Outcome::Failed`]. Any error that it returns has
 /// reached no condition, and gets an Event here.
-fn reconcile(job: &Job, pass: &Pass<'_>, class_of_cluster: &ClassOfCluster) -> Outcome {
-    let result = catch_unwind(AssertUnwindSafe(|| match job {
-        Job::Cluster(key) => cluster::reconcile(pass, &|class| {
-            class_of_cluster.lock().insert(key.clone(), class);
-        }),
-        Job::Class(_) => class::reconcile(pass),
-        Job::Rollout(_) => rollout::reconcile(pass),
+fn reconcile(
+    reconcilers: &dyn Reconcilers,
+    job: &Job,
+    pass: &Pass<'_>,
+    class_of_cluster: &ClassOfCluster,
+) -> Outcome {
+    let subscribe = |class| {
+        class_of_cluster.lock().insert(job.key().clone(), class);
+    };
+    let result = catch_unwind(AssertUnwindSafe(|| {
+        reconcilers.reconcile(job, pass, &subscribe)
     }));
     let failure = match result.unwrap_or(Err(Failure::Panicked)) {
         Ok(outcome) => {

@@ -1,10 +1,11 @@
-//! Carries out effects. Nothing else in this crate writes to the API server, except for the Lease.
+//! Carries out effects. No job writes to the API server in any other way.
 
 use std::{cell::RefCell, time::Duration};
 
 use capi_management::{
     ApiError, Collection, Event, managers::Managers, update_of, view::metadata, wait,
 };
+use capi_rollout::CallSummary;
 use capi_topology::{Action, Change, Key};
 use kube::runtime::events::EventType;
 use serde_json::Value;
@@ -35,6 +36,8 @@ pub(crate) struct Memory {
     pub(crate) hook_answers: HookAnswers,
     /// The Cluster whose stage was being written when the last pass failed.
     pub(crate) unanswered: RefCell<Option<Value>>,
+    /// Beside stock, the call after which the Cluster's groups were last read from the API server.
+    pub(crate) refreshed_for: RefCell<Option<CallSummary>>,
     /// The failure that last got an Event in place of a condition.
     pub(crate) last_warning: RefCell<Option<String>>,
 }
@@ -166,8 +169,7 @@ impl Pass<'_> {
                 handler,
                 "calling {hook}"
             );
-            let answer = self
-                .context
+            let answer = call
                 .extensions
                 .call_lifecycle(hook, handler, &call.due.request)
                 .map_err(|failure| Failure::Hook(hook, failure))?;

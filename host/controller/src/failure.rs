@@ -2,7 +2,7 @@
 
 use capi_hooks::LifecycleHook;
 use capi_management::{ApiError, ConfigError};
-use capi_topology::{Diagnostic, Diagnostics, Group, Key, ReadError, Slot};
+use capi_topology::{CannotHold, Diagnostic, Diagnostics, Group, Key, ReadError, Slot};
 
 /// A failure may quote variable values, so it goes to conditions and Events and never to the log.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -15,6 +15,10 @@ pub enum Failure {
     Config(#[from] ConfigError),
     #[error(transparent)]
     Invalid(#[from] Diagnostics),
+    #[error(transparent)]
+    CannotHold(#[from] CannotHold),
+    #[error("{0} asks for a staged rollout, which cannot be held back: its class {1}")]
+    HoldPatch(Box<Key>, String),
     #[error("{0} does not exist")]
     NoClass(Box<Key>),
     #[error("the template {0} does not exist")]

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use capi_management::{ApiError, LeaseGuard, within};
+use capi_management::{Api, ApiError, LeaseGuard, within};
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
@@ -16,6 +16,9 @@ use k8s_openapi::{
 };
 use kube::{Client, api::PostParams};
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::metrics::Metrics;
 
 /// How often within a lease's duration it is renewed, or looked at by those who wait.
 const TRIES_PER_DURATION: u32 = 6;
@@ -28,7 +31,41 @@ pub struct LeaseOptions {
     pub duration: Duration,
 }
 
-pub(crate) struct Elector {
+/// Runs `lead` each time that this replica becomes the leader, until `stop` is cancelled. Without a Lease it leads at
+/// once.
+pub(crate) async fn while_leading(
+    api: &Api,
+    lease: Option<LeaseOptions>,
+    metrics: &Metrics,
+    stop: &CancellationToken,
+    lead: impl AsyncFn(LeaseGuard),
+) -> Result<(), ApiError> {
+    let Some(lease) = lease else {
+        metrics.leader.set(1);
+        lead(LeaseGuard::default()).await;
+        return Ok(());
+    };
+    let mut elector = Elector::new(api.client.clone(), lease);
+    while !stop.is_cancelled() {
+        let Some(lease_guard) = stop.run_until_cancelled(elector.acquire()).await else {
+            break;
+        };
+        let lease_guard = lease_guard?;
+        metrics.leader.set(1);
+        tokio::select! {
+            () = lead(lease_guard.clone()) => {}
+            () = elector.renew_until_lost(&lease_guard) => tracing::warn!("the lease is lost"),
+        }
+        // Jobs run on threads, which cannot be cancelled, so the guard has to keep them from writing.
+        lease_guard.end_at(Instant::now());
+        metrics.leader.set(0);
+        metrics.clear_leader_gauges();
+    }
+    elector.release().await;
+    Ok(())
+}
+
+struct Elector {
     leases: kube::Api<Lease>,
     options: LeaseOptions,
     identity: String,
@@ -47,7 +84,7 @@ enum Claim {
 }
 
 impl Elector {
-    pub(crate) fn new(client: Client, options: LeaseOptions) -> Self {
+    fn new(client: Client, options: LeaseOptions) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "host".to_owned());
         let random = RandomState::new().hash_one(std::process::id());
         Self {
@@ -60,7 +97,7 @@ impl Elector {
     }
 
     /// Returns once this replica is the leader, or with an error that waiting will not cure.
-    pub(crate) async fn acquire(&mut self) -> Result<LeaseGuard, ApiError> {
+    async fn acquire(&mut self) -> Result<LeaseGuard, ApiError> {
         tracing::info!(
             lease = self.options.name,
             identity = self.identity,
@@ -86,7 +123,7 @@ impl Elector {
     }
 
     /// Returns once the Lease is someone else's. During an outage the guard runs out, and the next renewal revives it.
-    pub(crate) async fn renew_until_lost(&mut self, lease_guard: &LeaseGuard) {
+    async fn renew_until_lost(&mut self, lease_guard: &LeaseGuard) {
         loop {
             sleep(self.options.duration / TRIES_PER_DURATION).await;
             match self.claim(lease_guard, Claim::Renew).await {
@@ -98,7 +135,7 @@ impl Elector {
     }
 
     /// Gives the Lease up, so that the next leader can start at once.
-    pub(crate) async fn release(&self) {
+    async fn release(&self) {
         if let Err(error) = self.with_timeout(self.clear_holder()).await {
             tracing::warn!(%error, "cannot release the lease");
         }

@@ -3,8 +3,10 @@
 //! # Data model
 //!
 //! - A `Job` is a Cluster, a ClusterClass, or the rollout of a class. One reconciliation of a job is a `Pass`.
-//! - The `Context` is what all passes share while this replica leads: the `Cache` and the compiled `Classes`.
-//! - The cache sends a `Notice` for each object that changes, and `routes` turns that into the jobs that must run.
+//! - The `Context` is what all passes share while this replica leads, above all the `Cache`.
+//! - The cache sends a `Notice` for each object that changes, and `dispatch` turns that into the jobs that must run.
+//! - There are two sets of `Reconcilers`. Those of the [`Controller`] compute topologies with an `Engine`. Those of
+//!   [`Rollouts`] leave that to stock Cluster API, and only stage its rollouts.
 //! - A pass reads, decides on a list of `Effect`s, executes them, and ends with an `Outcome` or a [`Failure`].
 //! - Objects are JSON. The fields of Cluster API's own kinds are read through the typed views in `view`.
 //!
@@ -25,9 +27,11 @@ mod context;
 mod controller;
 mod dispatch;
 mod effect;
+mod engine;
 mod execute;
 mod failure;
 mod gates;
+mod hold;
 mod installation;
 mod job;
 mod lease;
@@ -37,11 +41,13 @@ mod options;
 mod queue;
 mod reconcilers;
 mod routes;
+mod staging;
 mod view;
 mod webhook;
 
 pub use controller::{Controller, StartError};
 pub use failure::Failure;
+pub use hold::Rollouts;
 pub use lease::LeaseOptions;
 pub use metrics::Metrics;
 pub use options::Options;

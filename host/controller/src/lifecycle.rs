@@ -4,24 +4,31 @@ use std::{
     cell::RefCell,
     collections::HashMap,
     fmt,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use capi_hooks::{LifecycleHook, LifecycleResponse};
+use capi_hooks::{Extensions, HOLD_UPGRADE_HANDLER, LifecycleHook, LifecycleResponse};
 use capi_management::{Collection, ExtensionConfig, view::metadata};
 use capi_topology::Due;
 
-use crate::{context::Context, failure::Failure};
+use crate::{context::Context, engine::Engine, failure::Failure};
 
 /// A hook that is to be called now, with the names of its handlers.
 pub(crate) struct HookCall {
     pub(crate) due: Due,
     pub(crate) handlers: Vec<String>,
+    pub(crate) extensions: Arc<dyn Extensions + Send>,
 }
 
 impl HookCall {
     /// Takes the handlers of every ExtensionConfig that selects the Cluster's namespace.
-    pub(crate) fn new(due: Due, namespace: &str, context: &Context) -> Result<Self, Failure> {
+    pub(crate) fn new(
+        due: Due,
+        namespace: &str,
+        context: &Context,
+        engine: &Engine,
+    ) -> Result<Self, Failure> {
         let hook: &str = due.hook.into();
         let mut handlers = Vec::new();
         for object in context
@@ -31,15 +38,20 @@ impl HookCall {
             let config = ExtensionConfig::parse(object)?;
             let mut names = Vec::new();
             for handler in &config.status.handlers {
-                if handler.request_hook.hook == hook {
+                // The controller stages upgrades by itself, and must not depend on `host rollouts` running.
+                if handler.request_hook.hook == hook && handler.name != HOLD_UPGRADE_HANDLER {
                     names.push(handler.name.clone());
                 }
             }
-            if !names.is_empty() && context.configs.selects(&config, namespace)? {
+            if !names.is_empty() && engine.configs.selects(&config, namespace)? {
                 handlers.extend(names);
             }
         }
-        Ok(Self { due, handlers })
+        Ok(Self {
+            due,
+            handlers,
+            extensions: engine.extensions.clone(),
+        })
     }
 }
 

@@ -1,69 +1,67 @@
-//! Which jobs a change concerns.
-
-use std::{collections::HashMap, time::Duration};
+//! For `host controller`: which jobs a change concerns, and which reconciler runs each.
 
 use capi_topology::{Key, keys};
-use parking_lot::Mutex;
+use serde_json::Value;
 
 use crate::{
-    cache::{CONFIG_MAP, CRD, Notice},
+    cache::{CONFIG_MAP, CRD},
     context::Context,
-    job::Job,
-    queue::{GATHER, GATHER_FOR_CLASS},
+    dispatch::{Concerned, Reconcilers},
+    engine::Engine,
+    execute::Pass,
+    failure::Failure,
+    job::{Job, Outcome},
+    reconcilers::{class, cluster, rollout},
 };
 
-/// The key of each Cluster's class, by the Cluster's key.
-pub(crate) type ClassOfCluster = Mutex<HashMap<Key, Key>>;
-
-/// Gives the jobs to run, each with its delay. It also invalidates the classes and CRDs that the change outdates.
-pub(crate) fn jobs_for(
-    notice: Notice,
-    context: &Context,
-    class_of_cluster: &ClassOfCluster,
-) -> Vec<(Job, Duration)> {
-    let key = notice.key;
-    let mut jobs = Vec::new();
-    for name in &notice.clusters {
-        let cluster = Key::new(keys::GROUP, "Cluster", &key.namespace, name);
-        jobs.push((Job::Cluster(cluster), GATHER));
-    }
-    if key.is("Cluster") {
-        jobs.push((Job::Cluster(key.clone()), GATHER));
-    }
-
-    // An extension can handle any Cluster's lifecycle hooks, whatever its class.
-    let concerns_all = key.kind == "ExtensionConfig";
-    let classes = affected_classes(&key, context);
-    if concerns_all || !classes.is_empty() {
-        for (cluster, class) in class_of_cluster.lock().iter() {
-            if concerns_all || classes.contains(class) {
-                jobs.push((Job::Cluster(cluster.clone()), GATHER_FOR_CLASS));
+impl Reconcilers for Engine {
+    fn reconcile(
+        &self,
+        job: &Job,
+        pass: &Pass<'_>,
+        subscribe: &dyn Fn(Key),
+    ) -> Result<Outcome, Failure> {
+        match job {
+            Job::Cluster(_) => cluster::reconcile(pass, self, subscribe),
+            Job::Class(_) => class::reconcile(pass, self),
+            Job::Rollout(_) => {
+                let revision_of =
+                    |class: &Value| self.classes.get(class, &pass.context.cache).revision;
+                rollout::reconcile(pass, revision_of)
             }
         }
     }
-    for class in classes {
-        if context.classes.is_staged(&class) {
-            jobs.push((Job::Rollout(class.clone()), GATHER_FOR_CLASS));
-        }
-        jobs.push((Job::Class(class), GATHER_FOR_CLASS));
-    }
-    jobs
-}
 
-fn affected_classes(changed: &Key, context: &Context) -> Vec<Key> {
-    let classes = &context.classes;
-    match (changed.group.as_str(), changed.kind.as_str()) {
-        (keys::GROUP, "ClusterClass") => vec![changed.clone()],
-        (keys::GROUP, _) => Vec::new(),
-        (_, "ExtensionConfig") => classes.invalidate_users_of(|_| true),
-        ("", CONFIG_MAP) => classes.invalidate_users_of(|input| input == changed),
-        ("", CRD) => {
-            // A CRD is named PLURAL.GROUP.
-            let (_, group) = changed.name.split_once('.').unwrap_or_default();
-            context.cache.invalidate_crds(group);
-            classes.invalidate_users_of(|input| input.group == group)
+    /// It also invalidates the classes and CRDs that the change outdates.
+    fn concerned_by(&self, changed: &Key, context: &Context) -> Concerned {
+        let classes = match (changed.group.as_str(), changed.kind.as_str()) {
+            (keys::GROUP, "ClusterClass") => vec![changed.clone()],
+            (keys::GROUP, _) => Vec::new(),
+            (_, "ExtensionConfig") => self.classes.invalidate_users_of(|_| true),
+            ("", CONFIG_MAP) => self.classes.invalidate_users_of(|input| input == changed),
+            ("", CRD) => {
+                let group = context.cache.invalidate_crds(changed);
+                self.classes
+                    .invalidate_users_of(|input| input.group == group)
+            }
+            // It may be a template. A compiled class notices by itself that one of those has changed.
+            _ => self.classes.users_of(|input| input == changed),
+        };
+        Concerned {
+            classes,
+            // An extension can handle any Cluster's lifecycle hooks, whatever its class.
+            all_clusters: changed.kind == "ExtensionConfig",
         }
-        // It may be a template. A compiled class notices by itself that one of those has changed.
-        _ => classes.users_of(|input| input == changed),
+    }
+
+    fn jobs_of_class(&self, class: Key) -> Vec<Job> {
+        if self.classes.is_staged(&class) {
+            return vec![Job::Rollout(class.clone()), Job::Class(class)];
+        }
+        vec![Job::Class(class)]
+    }
+
+    fn may_be_staged(&self, class: &Key) -> bool {
+        self.classes.is_staged(class)
     }
 }

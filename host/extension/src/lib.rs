@@ -6,7 +6,7 @@
 //! - A *handler* answers one hook, and a ClusterClass names it as `HANDLER.EXTENSION`. Our extension has one handler
 //!   for each hook, and the patch's settings say which module answers.
 //! - The [`Server`] is our extension, for stock Cluster API to call. It also serves the controller's admission webhook.
-//!   [`CallLimits`] say how many of its calls run at once.
+//!   [`CallLimits`] say how many of its calls run at once, and [`Callers`] who may make them.
 //! - The [`Router`] is the caller, for our own patch pipeline. It runs our handlers in this process, and reaches other
 //!   extensions through [`Remotes`].
 //! - [`Operations`] holds the health, readiness and metrics of a process that keeps running.
@@ -30,5 +30,5 @@ pub use operations::Operations;
 pub use remote::{RemoteOptions, Remotes};
 pub use reqwest::Url;
 pub use router::Router;
-pub use server::{CallLimits, Server, ServerOptions};
+pub use server::{CallLimits, Callers, Server, ServerOptions, TokenOptions};
 pub use warm_up::warm_up;

@@ -8,14 +8,17 @@
 //! - DiscoverVariables answers a patch's [`Settings`] with [`VariableDefinition`]s.
 //! - A [`LifecycleRequest`] tells of a [`LifecycleHook`], and its [`LifecycleResponse`] may block the Cluster.
 //! - [`Extensions`] makes these calls. A [`Call`] says who is asking, and the result is an [`Answer`] or a [`Failure`].
+//! - A [`Holder`] answers the two hooks by which `host rollouts` makes stock Cluster API wait.
 //!
 //! Templates and variable values stay JSON text, so that code which only passes them on does not have to parse them.
 
 mod extensions;
+mod hold;
 mod lifecycle;
 mod messages;
 
 pub use extensions::{Answer, Call, Extensions, Failure, Fuel, Provenance};
+pub use hold::{HOLD_HANDLER, HOLD_UPGRADE_HANDLER, Holder, ROLLOUTS_EXTENSION};
 pub use lifecycle::{LifecycleHook, LifecycleRequest, LifecycleResponse, UpgradeStep};
 pub use messages::{
     API_VERSION, DiscoverVariablesRequest, DiscoverVariablesResponse, GeneratePatchesResponse,
@@ -29,3 +32,16 @@ pub const MODULE_SETTING: &str = "module";
 pub const VARIABLES_SETTING: &str = "capi-wasm/variables";
 /// A ConfigMap without this label is never read as a module.
 pub const MODULE_LABEL: &str = "capi-wasm/module";
+/// The setting of our ExtensionConfigs by which Cluster API's manager proves that a call is its own.
+pub const TOKEN_SETTING: &str = "capi-wasm/token";
+
+/// The annotations of a Cluster that change as its staged rollout goes on. Patches are not shown them, because one that
+/// copied them into a template would change with each step of the rollout, which would then never finish.
+pub const ROLLOUT_ANNOTATIONS: [&str; 6] = [
+    "capi-wasm/approved",
+    "capi-wasm/roll-now",
+    "capi-wasm/rollout",
+    "capi-wasm/rollout-call",
+    "capi-wasm/rollout-failure",
+    "capi-wasm/rollout-wake",
+];

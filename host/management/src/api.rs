@@ -148,6 +148,11 @@ impl Api {
         Ok(managers::last_applied(&self.whole(object)?))
     }
 
+    /// The topology's own fields of an object, if its managers show them.
+    pub fn applied_part(&self, object: &Value) -> Result<Option<Value>, ApiError> {
+        Ok(managers::applied_part(&self.whole(object)?))
+    }
+
     /// Reads the object again, with its `managedFields`.
     fn whole(&self, object: &Value) -> Result<Value, ApiError> {
         let api = self.objects(&Collection::of(object))?;

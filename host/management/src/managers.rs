@@ -103,16 +103,23 @@ fn without_ignored_annotations(field_set: &Value) -> Value {
     field_set
 }
 
-/// Gives a body whose apply changes nothing. If the managers do not show what was applied, the body has the whole spec.
-pub(crate) fn last_applied(whole: &Value) -> Value {
-    let metadata = &whole["metadata"];
+/// The topology's own fields of an object. `None` if its managers do not show them at this API version.
+pub(crate) fn applied_part(whole: &Value) -> Option<Value> {
     let is_usable = |entry: &&Value| {
         is_ours(entry)
             && entry["apiVersion"] == whole["apiVersion"]
             && entry["fieldsV1"].get("f:spec").is_some()
     };
-    let mut body = match items(&metadata["managedFields"]).iter().find(is_usable) {
-        Some(ours) => owned_part(whole, &ours["fieldsV1"]),
+    let entries = items(&whole["metadata"]["managedFields"]);
+    let ours = entries.iter().find(is_usable)?;
+    Some(owned_part(whole, &ours["fieldsV1"]))
+}
+
+/// Gives a body whose apply changes nothing. If the managers do not show what was applied, the body has the whole spec.
+pub(crate) fn last_applied(whole: &Value) -> Value {
+    let metadata = &whole["metadata"];
+    let mut body = match applied_part(whole) {
+        Some(part) => part,
         None => json!({"metadata": {"labels": metadata["labels"]}, "spec": whole["spec"]}),
     };
     body["apiVersion"] = whole["apiVersion"].clone();

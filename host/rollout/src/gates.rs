@@ -7,12 +7,17 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     health::{Health, Trouble},
-    member::Member,
+    member::{Member, Rank},
     policy::{self, Malformed, Policy},
     progress::later,
     record::{Record, Stage},
     revision::Revision,
 };
+
+/// One commit reaches the class and its Clusters one after another. No place is given until no change has arrived for
+/// this long. Otherwise a later wave could start before the first has got its edit, or a Cluster could roll for its new
+/// image and then again for its new version.
+const GATHER_EDITS: SignedDuration = SignedDuration::from_secs(5);
 
 /// Only the first two let a later wave start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +42,10 @@ pub struct Gates {
     queued_since: Option<Timestamp>,
     /// Every queued Cluster has the present class already, and waits with an edit of its own.
     is_own_edit: bool,
+    /// When a queued Cluster's change last changed with no edit to the class.
+    changed_at: Option<Timestamp>,
+    /// When a Cluster last joined the queue.
+    joined_at: Option<Timestamp>,
     pub(crate) stall_after: SignedDuration,
     pub(crate) now: Timestamp,
 }
@@ -56,6 +65,8 @@ impl Gates {
             },
             queued_since: None,
             is_own_edit: false,
+            changed_at: None,
+            joined_at: None,
             stall_after: policy::stall_after(policy.as_ref().ok()),
             now,
         };
@@ -72,13 +83,15 @@ impl Gates {
             gates.revision.modules.extend(record.seen.modules.clone());
         }
         gates.queued_since = queued.iter().filter_map(|it| it.waiting_since).min();
+        gates.changed_at = queued.iter().filter_map(|it| it.changed_at).max();
+        gates.joined_at = queued.iter().filter_map(|it| it.waiting_since).max();
         let has_class = |record: &&Record| record.ran.as_ref() == Some(&record.seen);
         gates.is_own_edit = !queued.is_empty() && queued.iter().all(has_class);
         gates
     }
 
     /// The member's record, if that is about the class and the Cluster as they are now.
-    pub(crate) fn current_record<'a>(&self, member: &'a Member) -> Option<&'a Record> {
+    pub fn current_record<'a>(&self, member: &'a Member) -> Option<&'a Record> {
         let record = member.record.as_ref()?;
         let is_current =
             record.seen.agrees_with(&self.revision) && record.generation == member.generation;
@@ -89,6 +102,30 @@ impl Gates {
     pub(crate) fn record_for_class<'a>(&self, member: &'a Member) -> Option<&'a Record> {
         let record = member.record.as_ref()?;
         (record.seen.class == self.revision.class).then_some(record)
+    }
+
+    /// Until when the queue waits for more edits to arrive. `None` if that is over.
+    pub(crate) fn gathers_until(&self) -> Option<Timestamp> {
+        let until = later(self.changed_at.max(self.joined_at)?, GATHER_EDITS);
+        (until > self.now).then_some(until)
+    }
+
+    /// Whether stock must be woken for this Cluster now. Whatever has changed the queued Clusters, such as a new module
+    /// under the old name, may concern it too, and stock would take up to ten minutes to notice.
+    pub fn needs_waking(&self, member: &Member) -> bool {
+        let Some(record) = self.current_record(member) else {
+            return false;
+        };
+        record.stage == Stage::Done
+            && member.rank() != Rank::Last
+            && self.predates_change(record)
+            && self.gathers_until().is_none()
+    }
+
+    fn predates_change(&self, record: &Record) -> bool {
+        record
+            .woken_at
+            .is_some_and(|woken_at| Some(woken_at) < self.changed_at)
     }
 
     pub fn verdict(&self, member: &Member) -> Verdict {
@@ -107,6 +144,9 @@ impl Gates {
             (_, Some(trouble)) if self.is_excuse(&trouble, member, record) => Verdict::Excused,
             (_, Some(_)) => Verdict::Unhealthy,
             (Stage::Waiting { .. }, None) => Verdict::Queued,
+            (Stage::Done, None) if member.rank() != Rank::Last && self.predates_change(record) => {
+                Verdict::Pending
+            }
             (Stage::Done, None) if member.has_current_status() => Verdict::Done,
             (Stage::Done | Stage::Applying | Stage::Verifying(_), None) => Verdict::Pending,
         }
@@ -201,10 +241,11 @@ impl Gates {
         }
     }
 
-    /// The next time at which some Cluster's trouble will have lasted, so that its verdict may change.
+    /// The next time at which the schedule may change with nothing but the clock.
     pub fn next_deadline(&self, members: &[Member]) -> Option<Timestamp> {
         let troubles = members.iter().filter_map(|member| member.trouble()?.since);
         let deadlines = troubles.map(|since| later(since, self.stall_after));
+        let deadlines = deadlines.chain(self.gathers_until());
         deadlines.filter(|deadline| *deadline > self.now).min()
     }
 }

@@ -1,7 +1,12 @@
 //! A typed view of one Cluster, with all that a rollout reads from the Cluster itself.
 
+use std::collections::BTreeMap;
+
+use capi_hooks::HOLD_HANDLER;
 use capi_topology::{
-    ReadError, class_of, is_paused, keys,
+    CannotHold, Group, ReadError, WorkerKind, class_of, is_paused,
+    json::{items, text},
+    keys,
     view::{self, Condition, ConditionStatus::True, Conditions, Metadata},
 };
 use jiff::Timestamp;
@@ -24,7 +29,12 @@ pub struct Member {
     /// `NAMESPACE/NAME`.
     pub(crate) class: String,
     pub wave: Result<Option<i64>, Malformed>,
+    pub(crate) uid: String,
     pub(crate) generation: u64,
+    /// Its deployments and then its pools, as its topology lists them.
+    pub(crate) workers: Vec<Group>,
+    /// The value of its annotation `capi-wasm/approved`.
+    pub approved: Option<String>,
     pub(crate) is_paused: bool,
     pub(crate) has_control_plane: bool,
     /// It has the annotation `capi-wasm/roll-now`.
@@ -55,11 +65,14 @@ impl Member {
         Ok(Self {
             class: class_name(cluster),
             wave: wave_of(cluster),
+            uid: metadata.uid,
             generation: metadata.generation,
+            workers: workers_of(cluster),
+            approved: metadata.annotations.get(keys::APPROVED).cloned(),
             is_paused: is_paused(cluster),
             has_control_plane: spec.control_plane_ref.is_some(),
             rolls_now: metadata.annotations.contains_key(keys::ROLL_NOW),
-            conditions: Conditions::of(cluster),
+            conditions: conditions_of(cluster, &metadata.annotations),
             gates: gates.unwrap_or_default(),
             record: Self::record_of(cluster),
         })
@@ -74,6 +87,22 @@ impl Member {
             Some(_) => return None,
         };
         (record.class == class_name(cluster)).then_some(record)
+    }
+
+    /// The value of `capi-wasm/approved` that approves the change in its record.
+    pub fn digest_to_approve(&self) -> Option<String> {
+        self.record.as_ref()?.digest_to_approve(&self.uid)
+    }
+
+    /// Beside stock, the time of the wake that its record follows from.
+    pub fn woken_at(&self) -> Option<Timestamp> {
+        self.record.as_ref()?.woken_at
+    }
+
+    /// Whether the topology controller has finished a reconciliation of its present spec.
+    pub fn is_spec_reconciled(&self) -> bool {
+        let condition = self.topology_reconciled();
+        condition.is_some_and(|it| it.observed_generation == Some(self.generation))
     }
 
     pub fn health(&self) -> Health {
@@ -94,7 +123,15 @@ impl Member {
 
     /// What is wrong with its machines or infrastructure, whether or not it is paused or can be reconciled.
     pub(crate) fn trouble(&self) -> Option<Trouble> {
-        self.trouble_given(self.record.as_ref().and_then(|record| record.shortage))
+        let Some(record) = &self.record else {
+            return self.trouble_given(None);
+        };
+        // Cluster API makes no machine for a Cluster whose upgrade is pending. If a shortage then kept the upgrade from
+        // starting, neither could ever end.
+        if record.hold().is_some() && record.waits_with_upgrade() {
+            return self.trouble_given(Some(Shortage::Scaling));
+        }
+        self.trouble_given(record.shortage)
     }
 
     pub(crate) fn trouble_given(&self, shortage: Option<Shortage>) -> Option<Trouble> {
@@ -106,8 +143,10 @@ impl Member {
     }
 
     pub(crate) fn reconcile_failure(&self) -> Option<&Condition> {
-        self.topology_reconciled()
-            .filter(|condition| FAILURE_REASONS.contains(&condition.reason.as_str()))
+        let condition = self.topology_reconciled()?;
+        let has_failed = FAILURE_REASONS.contains(&condition.reason.as_str());
+        let is_only_waiting = condition.message.contains(CannotHold::WAITS_BY_FAILING);
+        (has_failed && !is_only_waiting).then_some(condition)
     }
 
     /// Whether Cluster API has worked out the Cluster's conditions since its spec last changed and it was resumed.
@@ -154,6 +193,31 @@ impl Member {
 pub(crate) enum Rank {
     Wave(i64),
     Last,
+}
+
+/// Cluster API 1.13 says that a call has failed, but not why. For a call of ours, an annotation has the reason.
+fn conditions_of(cluster: &Value, annotations: &BTreeMap<String, String>) -> Conditions {
+    let mut conditions = Conditions::of(cluster);
+    let Some(why) = annotations.get(keys::ROLLOUT_FAILURE) else {
+        return conditions;
+    };
+    for condition in &mut conditions.0 {
+        if condition.type_ == "TopologyReconciled" && condition.message.contains(HOLD_HANDLER) {
+            condition.message = why.clone();
+        }
+    }
+    conditions
+}
+
+fn workers_of(cluster: &Value) -> Vec<Group> {
+    let workers = &cluster["spec"]["topology"]["workers"];
+    let mut groups = Vec::new();
+    for kind in WorkerKind::ALL {
+        for worker in items(&workers[kind.plural()]) {
+            groups.push(Group::Worker(kind, text(&worker["name"]).into()));
+        }
+    }
+    groups
 }
 
 fn class_name(cluster: &Value) -> String {

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use capi_topology::{Group, GroupStatus};
+use capi_topology::{Current, Group, GroupStatus, short_digest};
 use jiff::Timestamp;
+
+use crate::change::Change;
 
 #[derive(Clone, Debug)]
 pub struct Observation {
@@ -18,10 +20,14 @@ pub struct Observation {
 pub struct Planned {
     /// The digest of the module of each patch that ran.
     pub modules: BTreeMap<String, String>,
-    /// The groups whose machines the plan would or may replace. These writes need a place.
-    pub replaces: BTreeSet<Group>,
-    /// The groups to which the plan gives a new version. These writes need none.
-    pub upgrades: BTreeSet<Group>,
+    /// The writes that can be held back.
+    pub change: Change,
+    /// The groups whose machines are replaced by a write that stock has been allowed, and has yet to make.
+    pub writing: BTreeSet<Group>,
+    /// A digest of the groups' Kubernetes versions, which changes with each step of an upgrade.
+    pub versions: String,
+    /// Beside stock, the time of the [`Wake`](crate::Wake) that stock had seen when it made this plan.
+    pub woken_at: Option<Timestamp>,
     pub has_writes: bool,
     /// A group is upgrading, or gets none of its changes until an upgrade or the control plane's creation lets it.
     pub is_upgrading: bool,
@@ -30,6 +36,11 @@ pub struct Planned {
 }
 
 impl Planned {
+    /// The value for [`Self::versions`].
+    pub fn versions_of(current: &Current) -> String {
+        short_digest(&serde_json::json!(current.versions()).to_string())
+    }
+
     pub(crate) fn is_replacing_machines(&self) -> bool {
         self.groups.values().any(GroupStatus::is_replacing)
     }

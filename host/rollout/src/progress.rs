@@ -41,6 +41,9 @@ pub(crate) struct Target {
     /// Digests of the Machines or Nodes from before the change, where only their going shows a rollout.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     old: BTreeSet<String>,
+    /// It had finished when a later batch of deployments started.
+    #[serde(default, rename = "hasPassed")]
+    has_passed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -124,10 +127,7 @@ impl Progress {
         // A further change restarts the clocks. A write that keeps failing does not, so that it ends in a stall.
         let was_last_written = self.fewest_left.is_some();
         if is_new_revision || was_last_written {
-            *self = Self {
-                groups: self.groups.take(),
-                ..Self::unobserved(now)
-            };
+            self.restart(now);
         }
         let groups = self.groups.get_or_insert_with(|| targets(statuses.iter()));
         for group in written {
@@ -145,8 +145,51 @@ impl Progress {
                 None => status.available.unwrap_or(status.wanted).max(1),
             };
             let required = required.min(status.wanted);
-            groups.insert(group.to_string(), Target { required, old });
+            let target = Target {
+                required,
+                old,
+                has_passed: false,
+            };
+            groups.insert(group.to_string(), target);
         }
+    }
+
+    /// Starts both clocks anew, and goes on watching the same groups.
+    pub(crate) fn restart(&mut self, now: Timestamp) {
+        *self = Self {
+            groups: self.groups.take(),
+            ..Self::unobserved(now)
+        };
+    }
+
+    pub(crate) fn watches_nothing(&self) -> bool {
+        self.groups.as_ref().is_some_and(BTreeMap::is_empty)
+    }
+
+    /// Whether the watched groups are well and have had their machines replaced. They need not have soaked.
+    pub(crate) fn has_replaced_all(&self, policy: &Policy, now: Timestamp) -> bool {
+        match self.ends_at(policy) {
+            Some(ends_at) => !self.is_timed() || ends_at <= now,
+            None => false,
+        }
+    }
+
+    /// The watched groups must stay well, but need not show again that their machines were replaced.
+    pub(crate) fn pass_all(&mut self) {
+        for target in self.groups.iter_mut().flat_map(BTreeMap::values_mut) {
+            target.old.clear();
+            target.has_passed = true;
+        }
+    }
+
+    /// Whether the group is in the latest batch, or is in an earlier one and has lost machines since.
+    pub(crate) fn is_unfinished(&self, group: &Group, status: &GroupStatus) -> bool {
+        let groups = self.groups.as_ref();
+        let Some(target) = groups.and_then(|groups| groups.get(&group.to_string())) else {
+            return false;
+        };
+        let is_short = status.available.is_some_and(|it| it < target.required);
+        !target.has_passed || is_short || status.failed_machines() > 0
     }
 
     /// Takes in the machines as they are once the change is written. Says whether every status is about that change.
@@ -258,7 +301,7 @@ impl Progress {
     /// How many of the machines from before the change must still go, in a group whose counts do not tell.
     fn remaining_old_machines(&self, status: &GroupStatus, target: &Target) -> (u64, Basis) {
         let is_reported_finished = status.finished_at.is_some_and(|at| at > self.started_at);
-        if status.evidence == Evidence::Counted || is_reported_finished {
+        if status.evidence == Evidence::Counted || is_reported_finished || target.has_passed {
             return (0, Basis::Machines);
         }
         if target.old.is_empty() {
@@ -365,6 +408,7 @@ fn targets<'a>(
         let target = Target {
             required: status.wanted,
             old: BTreeSet::new(),
+            has_passed: false,
         };
         targets.insert(group.to_string(), target);
     }

@@ -1,12 +1,12 @@
 //! Where one Cluster stands, as its annotation `capi-wasm/rollout` says.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
-use capi_topology::keys;
+use capi_topology::{keys, short_digest};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{health::Shortage, progress::Progress, revision::Revision};
+use crate::{change::Change, health::Shortage, progress::Progress, revision::Revision, turn::Turn};
 
 /// The format's version. Records of version 2 have no such field.
 pub(crate) const VERSION: u32 = 3;
@@ -38,6 +38,21 @@ pub struct Record {
     /// What it ran before it last began to replace machines. Going back to this is a revert.
     pub(crate) rolled_from: Option<Revision>,
     pub(crate) shortage: Option<Shortage>,
+    /// What has yet to be written, if that replaces machines.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<Change>,
+    /// When the waiting change last changed with no edit to the class: by an edit to the Cluster, or to a module.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) changed_at: Option<Timestamp>,
+    /// What keeps the change back whatever other Clusters do: a window, an approval or a malformed annotation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own_hold: Option<Hold>,
+    /// Only a Cluster that is [`Stage::Rolling`] has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) turn: Option<Turn>,
+    /// See [`Planned::woken_at`](crate::Planned::woken_at).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) woken_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,7 +64,7 @@ pub struct Record {
 pub enum Stage {
     /// It has all of the revision that it has seen.
     Done,
-    /// It is taking changes that need no place, such as an upgrade.
+    /// It is taking changes that need no place, such as those of an upgrade that began before there were stages.
     Applying,
     /// No plan can be made for it.
     Failed { since: Timestamp },
@@ -61,7 +76,7 @@ pub enum Stage {
     },
     /// It has a place, for the revision that it has seen only.
     Admitted,
-    /// It has a place, and may replace machines.
+    /// It has a place, and may write what its turn has released.
     Rolling(Progress),
     /// Its machines may have changed without our record of it, so it must prove them good. It may replace none.
     Verifying(Progress),
@@ -82,6 +97,11 @@ pub enum Hold {
     /// The same, but it has been so since before the change, and later waves go past it.
     Excused,
     Malformed(String),
+    /// The next window opens at this time.
+    Window(Timestamp),
+    /// The same, during a freeze.
+    Freeze(Timestamp),
+    Approval,
 }
 
 impl Record {
@@ -100,6 +120,11 @@ impl Record {
             rolled_at: None,
             rolled_from: None,
             shortage: None,
+            change: None,
+            changed_at: None,
+            own_hold: None,
+            turn: None,
+            woken_at: None,
         }
     }
 
@@ -108,14 +133,44 @@ impl Record {
         self.ran.is_none()
     }
 
+    /// The modules that it has seen, if it saw them with this revision of the class.
+    pub fn modules_under(&self, class_revision: &str) -> BTreeMap<String, String> {
+        if self.seen.class == class_revision {
+            self.seen.modules.clone()
+        } else {
+            BTreeMap::new()
+        }
+    }
+
     pub fn has_place(&self) -> bool {
         matches!(self.stage, Stage::Admitted | Stage::Rolling(_))
     }
 
-    pub fn may_replace_machines(&self) -> bool {
-        matches!(self.stage, Stage::Rolling(_))
+    /// The value of `capi-wasm/approved` that approves the waiting change.
+    ///
+    /// It holds for this Cluster and until this rollout ends. So one that is left in Git does not approve the same edit
+    /// when that is made again, or made to another Cluster.
+    pub(crate) fn digest_to_approve(&self, cluster_uid: &str) -> Option<String> {
+        let digests = self.change.as_ref()?.digests();
+        let inputs = serde_json::json!([cluster_uid, self.rolled_at, digests]);
+        Some(short_digest(&inputs.to_string()))
     }
 
+    pub fn waits_with_upgrade(&self) -> bool {
+        self.change.as_ref().is_some_and(|it| it.upgrade.is_some())
+    }
+
+    /// What it waits for, for people. Its own hold comes first, because that may need someone to act.
+    pub fn waits_for(&self) -> Option<&Hold> {
+        self.own_hold.as_ref().or(self.hold())
+    }
+
+    /// Whether it holds a place, is well, and only waits until more of its groups may start.
+    pub(crate) fn is_resting(&self) -> bool {
+        self.own_hold.is_some() && self.progress().is_some_and(|it| it.soak.is_some())
+    }
+
+    /// What the scheduler has it wait for.
     pub fn hold(&self) -> Option<&Hold> {
         match &self.stage {
             Stage::Waiting { hold, .. } => Some(hold),
@@ -172,6 +227,14 @@ impl fmt::Display for Hold {
                 keys::ROLL_NOW
             ),
             Self::Malformed(why) => write!(f, "waits because {why}"),
+            Self::Window(opens_at) => {
+                write!(f, "waits for its window, which opens at {opens_at:.0}")
+            }
+            Self::Freeze(opens_at) => write!(
+                f,
+                "waits for a freeze to end, and may start at {opens_at:.0}"
+            ),
+            Self::Approval => f.write_str("waits for approval, which `host approve` gives"),
         }
     }
 }

@@ -44,8 +44,11 @@ pub fn schedule(
             (Verdict::Excused, ..) => Some(Hold::Excused),
             (Verdict::Unhealthy, ..) if !is_replacing => Some(Hold::Health),
             (_, _, Some((wave, hold))) if Rank::Wave(*wave) < member.rank() => Some(hold.clone()),
+            // A place would be wasted on it.
+            _ if record.own_hold.is_some() => Some(Hold::Place),
             // It takes up a place as it is, and only a further change can get it out of a bad one.
             _ if is_replacing => places.hand_back(),
+            _ if gates.gathers_until().is_some() => Some(Hold::Place),
             _ => places.give(),
         };
         let stage = match hold {

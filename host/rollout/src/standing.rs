@@ -146,13 +146,18 @@ impl Standing {
             Stage::Applying => Self::applying(member),
             Stage::Failed { .. } => Self::new(State::Waiting, "cannot be reconciled"),
             Stage::Waiting { hold, .. } => {
+                let hold = record.own_hold.as_ref().unwrap_or(hold);
                 let needs_someone = matches!(hold, Hold::Malformed(_) | Hold::ExcusedWave(_));
                 Self::new(stuck_or(State::Waiting, needs_someone), hold.to_string())
             }
             Stage::Admitted => Self::new(State::Rolling, "starting"),
-            Stage::Rolling(progress) | Stage::Verifying(progress) => {
-                Self::in_progress(member, progress, policy, now)
-            }
+            Stage::Rolling(progress) | Stage::Verifying(progress) => match &record.own_hold {
+                Some(hold) if record.is_resting() => {
+                    let state = stuck_or(State::Waiting, matches!(hold, Hold::Malformed(_)));
+                    Self::new(state, format!("keeps its place, and {hold}"))
+                }
+                _ => Self::in_progress(member, record, progress, policy, now),
+            },
         }
     }
 
@@ -170,6 +175,7 @@ impl Standing {
 
     fn in_progress(
         member: &Member,
+        record: &Record,
         progress: &Progress,
         policy: Option<&Policy>,
         now: Timestamp,
@@ -178,6 +184,15 @@ impl Standing {
         let is_stuck =
             progress.is_stalled || policy.is_some_and(|it| progress.stalls_at(it) <= now);
         let mut detail = progress.to_string();
+        if record.turn.as_ref().is_some_and(|it| it.versions.is_some()) {
+            detail = match member.topology_reconciled() {
+                Some(condition) if !condition.message.is_empty() => condition.message.clone(),
+                _ => "upgrading".to_owned(),
+            };
+        }
+        if let Some(hold) = &record.own_hold {
+            detail += &format!("; the rest of the change {hold}");
+        }
         if is_stuck {
             detail += &format!("; no progress since {:.0}", progress.progress_at);
         }

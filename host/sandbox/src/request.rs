@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use capi_hooks::{
-    Item, Settings, TopologyRequest, VARIABLES_SETTING, Variable, VariableDefinition,
+    Item, ROLLOUT_ANNOTATIONS, Settings, TOKEN_SETTING, TopologyRequest, VARIABLES_SETTING,
+    Variable, VariableDefinition,
 };
 use serde::Deserialize;
 
@@ -16,8 +17,8 @@ use crate::{
 };
 
 const BUILTIN: &str = "builtin";
-/// These say where the module is, which differs between a laptop and a cluster.
-const HOST_SETTINGS: [&str; 2] = ["module", "sha256"];
+/// The first two say where the module is, which differs between a laptop and a cluster. The last is a secret.
+const HOST_SETTINGS: [&str; 3] = ["module", "sha256", TOKEN_SETTING];
 /// The rest of a template's metadata is set by the API server or by controllers.
 const AUTHORED_METADATA: [&str; 4] = ["annotations", "labels", "name", "namespace"];
 /// Tools add these on the way into a cluster, so the same template has none in a file.
@@ -82,7 +83,8 @@ pub(crate) fn prepare<'a>(
     variables: Variables,
     limits: &Limits,
 ) -> Result<Prepared<'a>, Fault> {
-    let globals = Scope::parse(&request.variables, variables).map_err(invalid)?;
+    let mut globals = Scope::parse(&request.variables, variables).map_err(invalid)?;
+    drop_rollout_state(&mut globals.builtins);
     let global_variables = globals.variables.text();
     // Workers of one class start from the same template, so each text is parsed only once.
     let mut objects = BTreeMap::new();
@@ -225,6 +227,25 @@ impl TemplateObject {
             text: object.text(),
             ..typed
         }))
+    }
+}
+
+/// Stock Cluster API sends all of a Cluster's annotations.
+fn drop_rollout_state(builtins: &mut Object<'_>) {
+    let Some(Json::Object(cluster)) = builtins.get_mut("cluster") else {
+        return;
+    };
+    let Some(Json::Object(metadata)) = cluster.get_mut("metadata") else {
+        return;
+    };
+    let Some(Json::Object(annotations)) = metadata.get_mut("annotations") else {
+        return;
+    };
+    let had_any = !annotations.is_empty();
+    annotations.retain(|key, _| !ROLLOUT_ANNOTATIONS.contains(&key));
+    // Without ours there would have been no such field.
+    if had_any && annotations.is_empty() {
+        metadata.retain(|key, _| key != "annotations");
     }
 }
 

@@ -41,10 +41,23 @@ pub const UPGRADE_STEP: &str = "topology.internal.cluster.x-k8s.io/upgrade-step"
 /// Ours, in a variable's metadata. Each key of ours must also be in the list in `own_keys.rs`.
 pub const SENSITIVE: &str = "capi-wasm/sensitive";
 
-// Ours, for staged rollouts. The first three are a class's annotations, and the rest a Cluster's label and annotations.
+// Ours, by which a class asks for staged rollouts.
 pub const MAX_ROLLING: &str = "capi-wasm/max-rolling-clusters";
+pub const MAX_ROLLING_DEPLOYMENTS: &str = "capi-wasm/max-rolling-deployments";
 pub const SOAK: &str = "capi-wasm/soak";
 pub const STALL_AFTER: &str = "capi-wasm/stall-after";
+// A Cluster can have these too.
+pub const WINDOW: &str = "capi-wasm/window";
+pub const FREEZE: &str = "capi-wasm/freeze";
+pub const APPROVAL: &str = "capi-wasm/approval";
+
+// Ours, which people set on a Cluster. The first is a label.
 pub const WAVE: &str = "capi-wasm/wave";
+pub const APPROVED: &str = "capi-wasm/approved";
 pub const ROLL_NOW: &str = "capi-wasm/roll-now";
+
+// Ours, which we write on a Cluster. Only `host rollouts` writes the last three.
 pub const ROLLOUT: &str = "capi-wasm/rollout";
+pub const ROLLOUT_CALL: &str = "capi-wasm/rollout-call";
+pub const ROLLOUT_FAILURE: &str = "capi-wasm/rollout-failure";
+pub const ROLLOUT_WAKE: &str = "capi-wasm/rollout-wake";

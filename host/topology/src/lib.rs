@@ -17,6 +17,7 @@
 //! | [`Desired`] | The Cluster's objects as they should be, and where each field came from |
 //! | [`Plan`] | The writes of one reconciliation |
 //! | [`Forecast`] | All reconciliations until nothing changes, and the machines that they replace |
+//! | [`StockCall`] | The templates that stock Cluster API has patched. It gives a plan with no topology being computed |
 //!
 //! Current and desired state are both a [`State`], which has one JSON object for each [`Slot`]. A slot is a [`Group`],
 //! such as the control plane or the deployment `md-0`, and a [`Part`] of it, such as its bootstrap template. An object
@@ -63,6 +64,7 @@ mod patch;
 mod pitfalls;
 mod plan;
 mod slot;
+mod stock;
 mod template_name;
 mod upgrade;
 mod variables;
@@ -98,11 +100,12 @@ pub use own_keys::{misused_keys, roll_now_in_file};
 pub use patch::{Author, Operation, Origin, Skip, apply_patch, try_copies};
 pub use plan::{
     Action, Change, Circumstances, Comparer, Controller, Difference, FieldComparer, Forecast,
-    ObjectChange, Plan, Planner, is_same_spec,
+    GroupChange, ObjectChange, Plan, Planner, is_same_spec, short_digest,
 };
 pub use slot::{Group, Part, Slot, WorkerKind};
+pub use stock::{CannotHold, SentGroup, StockCall};
 pub use template_name::carry_template_name;
-pub use upgrade::{Steps, UpgradeProgress, Wait};
+pub use upgrade::{Steps, UpgradeProgress, Wait, is_past_upgrade_hook};
 pub use variables::{Definitions, Variable};
 
 /// The objects of one topology.

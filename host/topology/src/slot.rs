@@ -2,6 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
 use crate::keys;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -103,6 +105,26 @@ impl fmt::Display for Group {
             Self::Infrastructure => f.write_str("infrastructure cluster"),
             Self::ControlPlane => f.write_str("control plane"),
             Self::Worker(kind, name) => write!(f, "{} {name}", kind.pick("deployment", "pool")),
+        }
+    }
+}
+
+/// Rollout records store a group as people read it, so its words must not change.
+impl Serialize for Group {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Group {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        match text.split_once(' ') {
+            Some(("infrastructure", "cluster")) => Ok(Self::Infrastructure),
+            Some(("control", "plane")) => Ok(Self::ControlPlane),
+            Some(("deployment", name)) => Ok(Self::Worker(WorkerKind::Deployment, name.into())),
+            Some(("pool", name)) => Ok(Self::Worker(WorkerKind::Pool, name.into())),
+            _ => Err(D::Error::custom(format!("{text:?} is no group"))),
         }
     }
 }

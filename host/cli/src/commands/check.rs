@@ -137,7 +137,7 @@ impl Args {
             if !key.is("Cluster") && !key.is("ClusterClass") {
                 continue;
             }
-            let mut diagnostics = self.controller.staging_diagnostics(object);
+            let mut diagnostics = self.controller.staging_diagnostics(object, &input.objects);
             if let Some(class) = classes.class(key) {
                 diagnostics.retain(|diagnostic| !class.allows(diagnostic));
             }

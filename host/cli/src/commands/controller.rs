@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
-use capi_controller::{Controller, LeaseOptions, Metrics, Options};
+use capi_controller::{Controller, Metrics, Options};
 use capi_extension::{Router, Server};
 use capi_management::{spawn, wait};
 use capi_modules::ConfigMaps;
@@ -10,12 +10,11 @@ use capi_topology::Release;
 use clap::builder::RangedU64ValueParser;
 
 use crate::flags::{
-    ClusterModuleFlags, DaemonFlags, KubeFlags, RemoteFlags, WorkLimitFlags, duration,
-    listen_address,
+    ClusterModuleFlags, DaemonFlags, ElectionFlags, KubeFlags, RemoteFlags, WorkLimitFlags,
+    duration, listen_address, namespace,
 };
 
 const LEASE_NAME: &str = "capi-wasm-controller";
-const ELECTION: &str = "Leader election";
 const WEBHOOK: &str = "Validating webhook";
 const EXAMPLES: &str = "\
 The controller reconciles only while its webhook is registered and stock Cluster API runs with
@@ -54,16 +53,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s", help_heading = WEBHOOK)]
     shutdown_delay: Duration,
 
-    /// Work at once, without a Lease. Only safe if no other replica runs
-    #[arg(long, conflicts_with_all = ["lease_namespace", "lease_duration"], help_heading = ELECTION)]
-    no_leader_election: bool,
-    /// Where the Lease is kept [default: the pod's or the context's namespace]
-    #[arg(long, value_name = "NAMESPACE", value_parser = namespace, help_heading = ELECTION)]
-    lease_namespace: Option<String>,
-    /// How long the other replicas wait for a leader that has gone silent
-    #[arg(long, value_name = "DURATION", value_parser = lease_duration, default_value = "15s", help_heading = ELECTION)]
-    lease_duration: Duration,
-
+    #[command(flatten)]
+    election: ElectionFlags,
     #[command(flatten)]
     budget: WorkLimitFlags,
     #[command(flatten)]
@@ -124,49 +115,18 @@ impl Args {
     }
 
     fn options(&self, default_namespace: &str) -> Options {
+        // Controllers for different namespaces work side by side, so each needs a Lease of its own.
+        let lease_name = match &self.namespace {
+            Some(namespace) => format!("{LEASE_NAME}-{namespace}"),
+            None => LEASE_NAME.to_owned(),
+        };
         Options {
             release: self.cluster_api,
             namespace: self.namespace.clone(),
             concurrency: self.concurrency,
             budget: self.budget.limits(),
-            lease: self.lease(default_namespace),
+            lease: self.election.lease(lease_name, default_namespace),
             reads_nodes: self.read_nodes,
         }
-    }
-
-    fn lease(&self, default_namespace: &str) -> Option<LeaseOptions> {
-        if self.no_leader_election {
-            return None;
-        }
-        // Controllers for different namespaces work side by side, so each needs a Lease of its own.
-        let name = match &self.namespace {
-            Some(namespace) => format!("{LEASE_NAME}-{namespace}"),
-            None => LEASE_NAME.to_owned(),
-        };
-        let namespace = self.lease_namespace.as_deref().unwrap_or(default_namespace);
-        Some(LeaseOptions {
-            namespace: namespace.to_owned(),
-            name,
-            duration: self.lease_duration,
-        })
-    }
-}
-
-fn namespace(text: &str) -> Result<String, String> {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    if (1..=63).contains(&text.len()) && text.bytes().all(is_allowed) {
-        Ok(text.to_owned())
-    } else {
-        Err("write one namespace: up to 63 lower-case letters, digits and dashes".to_owned())
-    }
-}
-
-fn lease_duration(text: &str) -> Result<Duration, String> {
-    let length = duration(text)?;
-    let allowed = Duration::from_secs(1)..=Duration::from_secs(3600);
-    if allowed.contains(&length) {
-        Ok(length)
-    } else {
-        Err("use 1s to 3600s".to_owned())
     }
 }

@@ -1,5 +1,6 @@
 //! The subcommands.
 
+mod approve;
 mod check;
 mod completions;
 mod controller;
@@ -11,6 +12,7 @@ mod pack;
 mod plan;
 mod push;
 mod render;
+mod rollouts;
 mod run_patch;
 mod serve;
 mod share;
@@ -47,6 +49,7 @@ pub(crate) enum Command {
     Check(check::Args),
     Plan(plan::Args),
     Status(status::Args),
+    Approve(approve::Args),
     New(new::Args),
     Test(test::Args),
     Inspect(inspect::Args),
@@ -54,6 +57,7 @@ pub(crate) enum Command {
     Push(push::Args),
     ShareVariables(share::Args),
     Serve(serve::Args),
+    Rollouts(rollouts::Args),
     Controller(controller::Args),
     Completions(completions::Args),
 }
@@ -67,6 +71,7 @@ impl Command {
             Self::Check(args) => args.run(),
             Self::Plan(args) => args.run(),
             Self::Status(args) => args.run(),
+            Self::Approve(args) => args.run(),
             Self::ShareVariables(args) => args.run(),
             Self::Test(args) => args.run(),
             Self::Completions(args) => args.run(Cli::command()),
@@ -75,6 +80,7 @@ impl Command {
             Self::Pack(args) => args.run(),
             Self::Push(args) => args.run(),
             Self::Serve(args) => args.run(),
+            Self::Rollouts(args) => args.run(),
             Self::Controller(args) => args.run(),
         }
     }

@@ -2,19 +2,22 @@
 
 use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
 
-use capi_extension::{CallLimits, Server, ServerOptions, warm_up};
+use capi_extension::{CallLimits, Callers, Server, ServerOptions, TokenOptions, warm_up};
 use capi_management::{spawn, wait};
 use capi_modules::ConfigMaps;
 use clap::builder::RangedU64ValueParser;
 
 use crate::flags::{
-    ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, listen_address, size,
+    ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, is_in_pod, listen_address, size,
 };
 
 const LIMITS: &str = "Server limits";
 const EXAMPLES: &str = "\
 Without --kubeconfig, --context, $KUBECONFIG or a pod's service account, the server runs without an API \
 server. It then cannot read modules from ConfigMaps, compile modules ahead of their first call, or record Events.
+
+In a pod, or with --deployment, it answers only calls with the token that it keeps in its ExtensionConfig. It does \
+the same elsewhere if that ExtensionConfig has a URL. --client-ca takes the place of the token.
 
 Examples:
   host serve --listen 127.0.0.1:9443 --cert-dir certs --module-dir modules
@@ -33,6 +36,9 @@ pub(crate) struct Args {
     /// Answer only callers whose client certificate is signed by a CA in this PEM file
     #[arg(long, value_name = "FILE")]
     client_ca: Option<PathBuf>,
+    /// The Deployment that runs this server. An upgrade from a release without tokens gets one once its old pods are gone
+    #[arg(long, value_name = "NAME")]
+    deployment: Option<String>,
     /// Save each Cluster's latest requests in this folder, for `run-patch --request`. They include the values of
     /// variables
     #[arg(long, value_name = "DIR")]
@@ -68,7 +74,7 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let operations = wait(self.daemon.start(None))?;
-        let cluster = if self.kube.is_chosen() {
+        let cluster = if self.kube.is_chosen() || self.deployment.is_some() {
             Some(self.kube.client()?)
         } else {
             None
@@ -85,10 +91,27 @@ impl Args {
         let store = self
             .modules
             .store(config_maps.unwrap_or_default(), call_limits.total)?;
+        let extension_name = self.modules.extension_name().to_owned();
+        let mut callers = Callers::default();
+        let mut has_token = None;
+        if let Some(cluster) = &cluster
+            && self.client_ca.is_none()
+        {
+            let (followed, until_ready) = Callers::follow(TokenOptions {
+                cluster: cluster.clone(),
+                extension: extension_name.clone(),
+                is_required: is_in_pod() || self.deployment.is_some(),
+                allows_upgrade: true,
+                deployment: self.deployment,
+            });
+            callers = followed;
+            has_token = Some(until_ready);
+        }
         let options = ServerOptions {
             listen: self.listen,
             cert_dir: self.cert_dir,
             client_ca: self.client_ca,
+            callers,
             body_bytes: usize::try_from(self.max_body).unwrap_or(usize::MAX),
             all_body_bytes: usize::try_from(self.max_bodies).unwrap_or(usize::MAX),
             call_limits,
@@ -99,8 +122,10 @@ impl Args {
         let server = wait(Server::bind(options, store.clone(), operations.clone()))?;
         tracing::info!(address = %server.address()?, api_access = cluster.is_some(), "serving");
 
-        let extension_name = self.modules.extension_name().to_owned();
         spawn(async move {
+            if let Some(has_token) = has_token {
+                has_token.await;
+            }
             if let Some(cluster) = cluster {
                 warm_up(cluster, store, extension_name).await;
             }

@@ -11,7 +11,9 @@ use std::{
 
 use anyhow::{bail, ensure};
 use capi_management::Live;
-use capi_rollout::{Gates, Member, Policy, Standing, State, class_revision};
+use capi_rollout::{
+    CallSummary, Gates, HoldPatch, Member, Policy, Standing, State, class_revision,
+};
 use capi_topology::{Key, Objects, class_of, is_deleting};
 use serde_json::{Value, json};
 
@@ -185,27 +187,52 @@ fn class_status(live: &Live, key: &Key, clusters: &[Arc<Value>]) -> anyhow::Resu
     let members = members.collect::<Result<Vec<_>, _>>()?;
     let now = jiff::Timestamp::now();
     let is_reconciled = class["status"]["observedGeneration"] == class["metadata"]["generation"];
-    let standings: Vec<Standing> = match &policy {
-        Some(policy) => {
-            let gates = Gates::new(policy, &class_revision(&class, live)?, &members, now);
-            let standing = |member| Standing::staged(member, &gates, policy.as_ref().ok());
-            members.iter().map(standing).collect()
-        }
-        None => members
-            .iter()
-            .map(|it| Standing::unstaged(it, is_reconciled, now))
-            .collect(),
-    };
+    let policy_of = |cluster: &Arc<Value>| Policy::of_cluster(cluster, &class);
+    let policies: Vec<_> = clusters.iter().map(policy_of).collect();
+    let mut gates = None;
+    if let Some(any) = policy.as_ref().or(policies.iter().flatten().next()) {
+        gates = Some(Gates::new(
+            any,
+            &class_revision(&class, live)?,
+            &members,
+            now,
+        ));
+    }
+    let warning = gates
+        .as_ref()
+        .and_then(|_| unheld_warning(&class, clusters, &members));
 
     let mut rows = Vec::new();
-    for ((cluster, member), standing) in clusters.iter().zip(members).zip(standings) {
+    for ((cluster, member), own_policy) in clusters.iter().zip(members).zip(policies) {
+        let valid = own_policy.as_ref().and_then(|policy| policy.as_ref().ok());
+        let standing = match &gates {
+            Some(gates) if own_policy.is_some() => Standing::staged(&member, gates, valid),
+            _ => Standing::unstaged(&member, is_reconciled, now),
+        };
         let ran = member.record.and_then(|record| record.ran);
         rows.push(ClusterStatus {
             cluster: print::name(&Key::of(cluster)),
             wave: member.wave.unwrap_or_default(),
             standing,
+            opens_at: valid.and_then(|policy| policy.calendar.closed_until(now)),
             modules: ran.map(|ran| ran.modules),
         });
     }
-    Ok(ClassStatus::new(key, policy.as_ref(), rows))
+    Ok(ClassStatus::new(key, policy.as_ref(), warning, rows, now))
+}
+
+/// For a class with stages that stock cannot be made to wait for. `host controller` needs no patch, and is known by
+/// records that no call of stock's stands behind.
+fn unheld_warning(class: &Value, clusters: &[Arc<Value>], members: &[Member]) -> Option<String> {
+    let problem = HoldPatch::of(class).problem()?;
+    let has_records = members.iter().any(|member| member.record.is_some());
+    let has_calls = clusters
+        .iter()
+        .any(|cluster| CallSummary::of(cluster).is_some());
+    if has_records && !has_calls {
+        return None;
+    }
+    Some(format!(
+        "stock Cluster API cannot roll this class in stages, because it {problem}"
+    ))
 }

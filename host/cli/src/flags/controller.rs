@@ -1,7 +1,7 @@
 //! Which topology controller the management cluster runs.
 
 use capi_rollout::{ignored_by_stock, malformed_changes};
-use capi_topology::{Controller, Diagnostic};
+use capi_topology::{Controller, Diagnostic, Key, Objects, class_of};
 use serde_json::Value;
 
 #[derive(clap::Args)]
@@ -25,11 +25,21 @@ impl ControllerFlag {
         }
     }
 
-    /// What is wrong with the labels and annotations by which a Cluster or class asks for a staged rollout.
-    pub(crate) fn staging_diagnostics(&self, object: &Value) -> Vec<Diagnostic> {
+    /// What is wrong with the labels and annotations by which a Cluster or class asks for a staged rollout. A
+    /// Cluster's class is looked for in `objects`.
+    pub(crate) fn staging_diagnostics(
+        &self,
+        object: &Value,
+        objects: &dyn Objects,
+    ) -> Vec<Diagnostic> {
         let mut diagnostics = malformed_changes(None, object);
-        if self.controller() == Controller::Stock {
-            diagnostics.extend(ignored_by_stock(object));
+        if self.controller() == Controller::Host {
+            return diagnostics;
+        }
+        if !Key::of(object).is("Cluster") {
+            diagnostics.extend(ignored_by_stock(object, object));
+        } else if let Ok(Some(class)) = objects.get(&class_of(object), None) {
+            diagnostics.extend(ignored_by_stock(object, &class));
         }
         diagnostics
     }

@@ -31,7 +31,7 @@ impl KubeFlags {
 
     /// Whether a cluster was chosen on purpose, by a flag, by `KUBECONFIG` or by running in a pod.
     pub(crate) fn is_chosen(&self) -> bool {
-        self.names_kubeconfig() || is_set("KUBERNETES_SERVICE_HOST")
+        self.names_kubeconfig() || is_in_pod()
     }
 
     fn names_kubeconfig(&self) -> bool {
@@ -80,6 +80,10 @@ impl KubeFlags {
         let cluster = named_cluster.cluster.as_ref()?;
         cluster.proxy_url.as_ref()?.parse().ok()
     }
+}
+
+pub(crate) fn is_in_pod() -> bool {
+    is_set("KUBERNETES_SERVICE_HOST")
 }
 
 fn is_set(variable: &str) -> bool {

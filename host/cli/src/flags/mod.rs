@@ -4,6 +4,7 @@ mod budget;
 mod controller;
 mod daemon;
 mod diagnostics;
+mod election;
 mod extensions;
 mod kube;
 mod modules;
@@ -31,3 +32,5 @@ pub(crate) use self::{
 pub(crate) fn cores() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
 }
+pub(crate) use self::kube::is_in_pod;
+pub(crate) use election::{ElectionFlags, namespace};

@@ -1,13 +1,19 @@
-//! The waves in which `host controller` will take a plan through the classes that ask for it.
+//! The waves and gates through which a plan will go, in the classes that ask for them.
 
 use std::collections::BTreeMap;
 
 use capi_fleet::{Outcomes, Subject};
-use capi_rollout::{Outlook, Policy, wave_of};
-use capi_topology::{Key, Objects, class_of, is_deleting, some_of};
+use capi_rollout::{Affected, Gate, Outlook};
+use capi_topology::{Controller, Key, Objects, class_of, is_deleting, keys, some_of};
 use serde_json::Value;
 
 use crate::print::count;
+
+#[derive(Default)]
+struct Members<'a> {
+    all: usize,
+    affected: Vec<Affected<'a>>,
+}
 
 /// `others` are the Clusters that the change cannot affect. They count where the rollout limit is a percentage.
 pub(crate) fn outlooks<'a>(
@@ -15,30 +21,40 @@ pub(crate) fn outlooks<'a>(
     others: impl Iterator<Item = &'a Value>,
     outcomes: &Outcomes,
     objects: &dyn Objects,
+    controller: Controller,
 ) -> Vec<Outlook> {
-    let mut classes = BTreeMap::<Key, (usize, Vec<_>)>::new();
-    for (subject, (key, outcome)) in subjects
-        .iter()
-        .zip(&outcomes.0)
-        .filter(|(subject, _)| !subject.is_deleted)
-    {
-        let (members, affected) = classes.entry(class_of(&subject.new)).or_default();
-        *members += 1;
+    let mut classes = BTreeMap::<Key, Members<'_>>::new();
+    for (subject, (_, outcome)) in subjects.iter().zip(&outcomes.0) {
+        if subject.is_deleted {
+            continue;
+        }
+        let members = classes.entry(class_of(&subject.new)).or_default();
+        members.all += 1;
         if let Ok(outcome) = outcome {
-            let wave = wave_of(&subject.new).unwrap_or_default();
-            affected.push((key, wave, outcome.forecast.machines.rollouts.as_slice()));
+            members.affected.push(Affected {
+                cluster: &subject.new,
+                rollouts: &outcome.forecast.machines.rollouts,
+            });
         }
     }
     for other in others.filter(|cluster| !is_deleting(cluster)) {
-        classes
-            .entry(class_of(other))
-            .and_modify(|(members, _)| *members += 1);
+        if let Some(members) = classes.get_mut(&class_of(other)) {
+            members.all += 1;
+        }
     }
-    let outlook = |(class, (members, affected)): (Key, (usize, Vec<_>))| {
-        let policy = Policy::of(&*objects.get(&class, None).ok()??)?.ok()?;
-        Outlook::new(&class, &policy, members, affected)
-    };
-    classes.into_iter().filter_map(outlook).collect()
+
+    let mut outlooks = Vec::new();
+    for (key, members) in classes {
+        if let Ok(Some(class)) = objects.get(&key, None) {
+            outlooks.extend(Outlook::new(
+                &class,
+                controller,
+                members.all,
+                &members.affected,
+            ));
+        }
+    }
+    outlooks
 }
 
 pub(super) fn sentences(outlook: &Outlook) -> Vec<String> {
@@ -54,6 +70,7 @@ pub(super) fn sentences(outlook: &Outlook) -> Vec<String> {
         let machines = count(wave.machines, "machine");
         sentences.push(format!("{name}: {} ({machines}).", some_of(&wave.clusters)));
     }
+    sentences.extend(outlook.gates.iter().map(gate));
     for unstaged in &outlook.unstaged {
         sentences.push(format!(
             "ClusterClass {} cannot stage the rollout of {}: {}.",
@@ -63,6 +80,16 @@ pub(super) fn sentences(outlook: &Outlook) -> Vec<String> {
         ));
     }
     sentences
+}
+
+fn gate(gate: &Gate) -> String {
+    let value = gate.value.split_whitespace().collect::<Vec<_>>().join(" ");
+    let condition = match gate.annotation {
+        keys::WINDOW => format!("Starts only in the window {value}"),
+        keys::FREEZE => format!("Does not start during the freeze {value}"),
+        _ => "Waits for approval".to_owned(),
+    };
+    format!("{condition}: {}.", some_of(&gate.clusters))
 }
 
 fn pace(outlook: &Outlook) -> String {
@@ -75,8 +102,15 @@ fn pace(outlook: &Outlook) -> String {
             jiff::SignedDuration::from_secs(seconds)
         ),
     };
-    format!(
-        "ClusterClass {} rolls in stages: at most {places} and {machines} at a time{soak}.",
-        outlook.class
-    )
+    let class = &outlook.class;
+    let mut pace = format!(
+        "ClusterClass {class} rolls in stages: at most {places} and {machines} at a time{soak}."
+    );
+    if let Some(most) = outlook.max_rolling_deployments {
+        let deployments = count(most, "deployment");
+        pace += &format!(
+            " In each Cluster the control plane goes first, and then {deployments} at a time."
+        );
+    }
+    pace
 }

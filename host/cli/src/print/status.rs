@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use capi_rollout::{Malformed, Policy, Standing, State};
 use capi_topology::Key;
+use jiff::Timestamp;
 use serde::Serialize;
 use strum::VariantArray;
 
-use super::{BOLD, DIM, GREEN, RED, YELLOW, name, paint, plain};
+use super::{BOLD, DIM, GREEN, RED, YELLOW, count, name, paint, plain};
 
 const BAR_WIDTH: usize = 30;
 const DETAIL_CHARACTERS: usize = 500;
@@ -18,18 +19,26 @@ pub(crate) struct ClassStatus {
     class: String,
     staged: bool,
     max_rolling_clusters: Option<usize>,
+    max_rolling_deployments: Option<usize>,
+    /// When its next window opens or its freeze ends. `None` if rollouts may start now.
+    opens_at: Option<Timestamp>,
     problem: Option<String>,
+    warning: Option<String>,
     counts: BTreeMap<State, usize>,
     pub(crate) clusters: Vec<ClusterStatus>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct ClusterStatus {
     pub(crate) cluster: String,
     pub(crate) wave: Option<i64>,
     #[serde(flatten)]
     pub(crate) standing: Standing,
-    /// The digest of each patch's module, as the Cluster last took it. Known only in a class with stages.
+    /// As for the class, with the window and freezes of the Cluster itself.
+    pub(crate) opens_at: Option<Timestamp>,
+    /// The digest of each patch's module, as the Cluster last took it. Only `host controller` records
+    /// them, and only in a class with stages.
     pub(crate) modules: Option<BTreeMap<String, String>>,
 }
 
@@ -37,7 +46,9 @@ impl ClassStatus {
     pub(crate) fn new(
         key: &Key,
         policy: Option<&Result<Policy, Malformed>>,
+        warning: Option<String>,
         mut clusters: Vec<ClusterStatus>,
+        now: Timestamp,
     ) -> Self {
         clusters.sort_by_key(|cluster| (cluster.wave.is_none(), cluster.wave));
         let mut counts = BTreeMap::new();
@@ -47,29 +58,52 @@ impl ClassStatus {
                 .filter(|cluster| cluster.standing.state == *state);
             counts.insert(*state, in_state.count());
         }
-        let mut max_rolling_clusters = None;
-        let mut problem = None;
-        match policy {
-            Some(Ok(policy)) => max_rolling_clusters = Some(policy.places(clusters.len())),
-            Some(Err(malformed)) => problem = Some(malformed.to_string()),
-            None => {}
-        }
-        Self {
+        let mut status = Self {
             class: name(key),
             staged: policy.is_some(),
-            max_rolling_clusters,
-            problem,
+            max_rolling_clusters: None,
+            max_rolling_deployments: None,
+            opens_at: None,
+            problem: None,
+            warning,
             counts,
             clusters,
+        };
+        match policy {
+            Some(Ok(policy)) => {
+                if policy.has_limit() {
+                    status.max_rolling_clusters = Some(policy.places(status.clusters.len()));
+                }
+                status.max_rolling_deployments = policy.max_deployments;
+                status.opens_at = policy.calendar.closed_until(now);
+            }
+            Some(Err(malformed)) => status.problem = Some(malformed.to_string()),
+            None => {}
         }
+        status
+    }
+
+    fn pace(&self) -> String {
+        let mut pace = match (self.max_rolling_clusters, &self.problem) {
+            (Some(places), _) => format!("at most {places} at a time"),
+            (_, Some(problem)) => format!("held, because {problem}"),
+            _ if self.staged => "in waves, with no limit on Clusters".to_owned(),
+            _ => "not staged".to_owned(),
+        };
+        if let Some(most) = self.max_rolling_deployments {
+            pace += &format!("; {} at a time in each", count(most, "deployment"));
+        }
+        if let Some(opens_at) = self.opens_at {
+            pace += &format!("; the next window opens at {opens_at:.0}");
+        }
+        if let Some(warning) = &self.warning {
+            pace += &format!("\nwarning: {warning}");
+        }
+        pace
     }
 
     fn text(&self) -> String {
-        let pace = match (self.max_rolling_clusters, &self.problem) {
-            (Some(places), _) => format!("at most {places} at a time"),
-            (_, Some(problem)) => format!("held, because {problem}"),
-            _ => "not staged".to_owned(),
-        };
+        let pace = self.pace();
         let filled = BAR_WIDTH * self.counts[&State::Done] / self.clusters.len().max(1);
         let bar = format!(
             "[{}{}]",

@@ -36,7 +36,6 @@ use self::{
     table::{Entry, Table},
     watch::Watch,
 };
-use crate::options::Options;
 
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 pub(crate) const CONFIG_MAP: &str = "ConfigMap";
@@ -54,19 +53,27 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    pub(crate) fn new(api: Api, options: &Options, notices: UnboundedSender<Notice>) -> Self {
+    pub(crate) fn new(
+        api: Api,
+        scope: Option<String>,
+        reads_nodes: bool,
+        notices: UnboundedSender<Notice>,
+    ) -> Self {
         let cache = Self {
             api,
-            scope: options.namespace.clone(),
-            reads_nodes: options.reads_nodes,
+            scope,
+            reads_nodes,
             watches: Mutex::default(),
             crds: Crds::new(),
             tasks: Mutex::default(),
             notices,
         };
         cache.notify_of::<CustomResourceDefinition>(CRD, Config::default());
-        cache.notify_of::<ConfigMap>(CONFIG_MAP, Config::default().labels(MODULE_LABEL));
         cache
+    }
+
+    pub(crate) fn notify_of_modules(&self) {
+        self.notify_of::<ConfigMap>(CONFIG_MAP, Config::default().labels(MODULE_LABEL));
     }
 
     /// Watches only the metadata of a kind, and keeps nothing. It sends a notice of each object that is created,
@@ -104,8 +111,12 @@ impl Cache {
         self.watch_of(collection);
     }
 
-    pub(crate) fn invalidate_crds(&self, group: &str) {
+    /// Forgets the CRDs of the API group of the one that has changed, and gives that group.
+    pub(crate) fn invalidate_crds<'a>(&self, changed: &'a Key) -> &'a str {
+        // A CRD is named PLURAL.GROUP.
+        let (_, group) = changed.name.split_once('.').unwrap_or_default();
         self.crds.invalidate(group);
+        group
     }
 
     pub(crate) fn find(

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::{
     condition::{NewCondition, status_patch},
     effect::{Effect, RESYNC},
+    engine::Engine,
     execute::Pass,
     failure::Failure,
     job::Outcome,
@@ -28,12 +29,12 @@ struct Findings {
     outdated_refs: Result<Vec<String>, Failure>,
 }
 
-pub(crate) fn reconcile(pass: &Pass<'_>) -> Result<Outcome, Failure> {
+pub(crate) fn reconcile(pass: &Pass<'_>, engine: &Engine) -> Result<Outcome, Failure> {
     let context = pass.context;
     let object = match context.cache.get(pass.key, None)? {
         Some(object) if !is_deleting(&object) => object,
         _ => {
-            context.classes.remove(pass.key);
+            engine.classes.remove(pass.key);
             return Ok(Outcome::Gone);
         }
     };
@@ -43,7 +44,7 @@ pub(crate) fn reconcile(pass: &Pass<'_>) -> Result<Outcome, Failure> {
         return pass.execute(Some(&object), effects);
     }
 
-    let compiled = context.classes.get(&object, &context.cache);
+    let compiled = engine.classes.get(&object, &context.cache);
     let findings = match &compiled.class {
         Ok(class) => Findings {
             outdated_refs: reconcile_templates(pass, &object, class),

@@ -15,6 +15,7 @@ use crate::{
     execute::Pass,
     failure::Failure,
     job::Outcome,
+    staging,
 };
 
 /// A class's Clusters, as objects and as typed views, in the same order.
@@ -23,7 +24,11 @@ struct Fleet {
     members: Vec<Member>,
 }
 
-pub(crate) fn reconcile(pass: &Pass<'_>) -> Result<Outcome, Failure> {
+/// `revision_of` gives the class's revision, as the jobs of its Clusters work it out.
+pub(crate) fn reconcile(
+    pass: &Pass<'_>,
+    revision_of: impl Fn(&Value) -> Result<String, Failure>,
+) -> Result<Outcome, Failure> {
     let context = pass.context;
     let class = context.cache.get(pass.key, None)?.unwrap_or_default();
     let Some(policy) = Policy::of(&class) else {
@@ -37,7 +42,7 @@ pub(crate) fn reconcile(pass: &Pass<'_>) -> Result<Outcome, Failure> {
     pass.memory.unanswered.take();
 
     let mut fleet = read_fleet(pass, &class)?;
-    let revision = context.classes.get(&class, &context.cache).revision?;
+    let revision = revision_of(&class)?;
     let now = Timestamp::now();
     let gates = Gates::new(&policy, &revision, &fleet.members, now);
     let state_of = |member| Standing::staged(member, &gates, policy.as_ref().ok()).state;
@@ -45,6 +50,12 @@ pub(crate) fn reconcile(pass: &Pass<'_>) -> Result<Outcome, Failure> {
     context.metrics.rollout(pass.key, Some(states));
 
     store_stages(pass, &policy, &gates, &mut fleet)?;
+    for (cluster, member) in fleet.clusters.iter().zip(&fleet.members) {
+        if gates.needs_waking(member) {
+            let wake = staging::wake(cluster, &revision, member.woken_at());
+            pass.execute(Some(cluster), vec![wake])?;
+        }
+    }
     let next_look = match gates.next_deadline(&fleet.members) {
         Some(deadline) => time_until(deadline, now).min(RESYNC),
         None => RESYNC,
@@ -54,7 +65,7 @@ pub(crate) fn reconcile(pass: &Pass<'_>) -> Result<Outcome, Failure> {
 
 fn read_fleet(pass: &Pass<'_>, class: &Value) -> Result<Fleet, Failure> {
     let context = pass.context;
-    let all = Collection::core("Cluster", context.options.namespace.as_deref());
+    let all = Collection::core("Cluster", context.namespace.as_deref());
     let mut clusters = context.cache.everywhere(all, &pass.key.name)?;
     clusters.retain(|cluster| class_of(cluster) == *pass.key && !is_deleting(cluster));
     let members = clusters.iter().map(|cluster| Member::of(cluster, class));

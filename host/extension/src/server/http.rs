@@ -19,7 +19,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{bodies::BodyReader, calls::ModuleRunner, name_webhook, refusal::Refusal};
+use super::{
+    bodies::BodyReader, calls::ModuleRunner, name_webhook, refusal::Refusal, token::Callers,
+};
 use crate::{
     hook::{self, Hook},
     operations::Operations,
@@ -45,17 +47,20 @@ const PARSED_BYTES_PER_VALUE: usize = 64;
 #[derive(Clone)]
 struct Service {
     runner: Arc<ModuleRunner>,
+    callers: Callers,
     bodies: BodyReader,
     refused: Family<[(&'static str, u16); 1], Counter>,
 }
 
 pub(super) fn routes(
     runner: Arc<ModuleRunner>,
+    callers: Callers,
     bodies: BodyReader,
     operations: &Operations,
 ) -> axum::Router {
     let service = Service {
         runner,
+        callers,
         bodies,
         refused: Family::default(),
     };
@@ -96,7 +101,7 @@ async fn not_found() -> impl IntoResponse {
 }
 
 /// Tells HTTP/1 clients not to reuse their connection. Closing an idle one instead would race with their next request.
-async fn close_when_stopping(
+pub(super) async fn close_when_stopping(
     State(operations): State<Operations>,
     version: Version,
     mut response: Response,
@@ -148,11 +153,12 @@ impl Service {
             Ok(body.len() + values * PARSED_BYTES_PER_VALUE)
         };
         let answer = async |body: Bytes| {
-            let request = if body.len() <= MAX_BYTES_PARSED_IN_PLACE {
+            let mut request = if body.len() <= MAX_BYTES_PARSED_IN_PLACE {
                 parse(hook, &body)?
             } else {
                 tokio::task::block_in_place(|| parse(hook, &body))?
             };
+            self.callers.admit(&mut request.settings)?;
             Ok(self.runner.answer(hook, request, body, deadline).await)
         };
         self.bodies
@@ -189,7 +195,7 @@ impl Service {
 }
 
 /// When to give up: a little before the caller does, so that it learns why.
-fn deadline(request: &Request) -> Result<Instant, Refusal> {
+pub(super) fn deadline(request: &Request) -> Result<Instant, Refusal> {
     let timeout = callers_timeout(request)?;
     let margin = (timeout / 10).min(MAX_TIMEOUT_MARGIN);
     Ok(Instant::now() + timeout - margin)
@@ -227,7 +233,10 @@ fn parse(hook: Hook, body: &[u8]) -> Result<TopologyRequest, Refusal> {
     parse_object(body, hook.name())
 }
 
-fn parse_object<'a, T: Deserialize<'a>>(body: &'a [u8], hook: &str) -> Result<T, Refusal> {
+pub(super) fn parse_object<'a, T: Deserialize<'a>>(
+    body: &'a [u8],
+    hook: &str,
+) -> Result<T, Refusal> {
     let malformed = |why: &dyn std::fmt::Display| {
         Refusal::bad_request(format!("the body is no {hook}Request: {why}"))
     };

@@ -1,17 +1,18 @@
 //! Our Runtime Extension. A call passes through these files in order:
 //!
 //! 1. `listener` accepts the connection, with the certificate that `certificates` keeps current.
-//! 2. `http` parses the request, which `bodies` reads within the limits of a `memory_pool`.
+//! 2. `http` parses the request, which `bodies` reads within the limits of a `memory_pool`, and checks its `token`.
 //! 3. `calls` loads the module, waits for one of the `permits`, and runs the module in the `thread_pool`.
 //!
-//! `name_webhook` answers the API server on the same port. `admission` is the controller's webhook, which has a server
-//! to itself.
+//! `name_webhook` answers the API server on the same port. `admission` is the controller's webhook and `hold` is the
+//! extension of `host rollouts`, each with a server to itself.
 
 mod admission;
 mod bodies;
 mod caller;
 mod calls;
 mod certificates;
+mod hold;
 mod http;
 mod listener;
 mod memory_pool;
@@ -20,6 +21,7 @@ mod permits;
 mod recorder;
 mod refusal;
 mod thread_pool;
+mod token;
 
 use std::{
     io,
@@ -29,14 +31,18 @@ use std::{
     time::Duration,
 };
 
+use capi_hooks::Holder;
 use capi_modules::Store;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-pub use self::permits::CallLimits;
 use self::{
     bodies::BodyReader, calls::ModuleRunner, certificates::Certificates, permits::CallPermits,
     recorder::Recorder, thread_pool::ThreadPool,
+};
+pub use self::{
+    permits::CallLimits,
+    token::{Callers, TokenOptions},
 };
 use crate::{events::Events, metrics::CallMetrics, operations::Operations};
 
@@ -46,6 +52,7 @@ pub struct ServerOptions {
     pub cert_dir: PathBuf,
     /// If given, callers need a certificate that this PEM bundle vouches for.
     pub client_ca: Option<PathBuf>,
+    pub callers: Callers,
     /// The largest request.
     pub body_bytes: usize,
     /// The memory for all requests together, with what they take once parsed.
@@ -85,7 +92,7 @@ impl Server {
             recorder: options.record.map(Recorder::create).transpose()?,
         };
         let bodies = BodyReader::new(options.body_bytes, options.all_body_bytes);
-        let routes = http::routes(Arc::new(runner), bodies, &operations);
+        let routes = http::routes(Arc::new(runner), options.callers, bodies, &operations);
         let socket = listen(options.listen).await?;
         Ok(Self {
             socket,
@@ -104,8 +111,31 @@ impl Server {
         operations: Operations,
         review: impl Fn(Value) -> Value + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        let certificates = Certificates::load(cert_dir, None).map_err(io::Error::other)?;
         let routes = admission::routes(Arc::new(review));
+        Self::with_routes(address, cert_dir, shutdown_delay, operations, routes).await
+    }
+
+    /// The extension of `host rollouts`.
+    pub async fn for_holding(
+        address: SocketAddr,
+        cert_dir: &Path,
+        shutdown_delay: Duration,
+        operations: Operations,
+        holder: Arc<dyn Holder>,
+        callers: Callers,
+    ) -> io::Result<Self> {
+        let routes = hold::routes(holder, callers, &operations);
+        Self::with_routes(address, cert_dir, shutdown_delay, operations, routes).await
+    }
+
+    async fn with_routes(
+        address: SocketAddr,
+        cert_dir: &Path,
+        shutdown_delay: Duration,
+        operations: Operations,
+        routes: axum::Router,
+    ) -> io::Result<Self> {
+        let certificates = Certificates::load(cert_dir, None).map_err(io::Error::other)?;
         Ok(Self {
             socket: listen(address).await?,
             certificates,

@@ -7,8 +7,9 @@ use std::{
 };
 
 use axum::body::Bytes;
-use capi_hooks::Settings;
+use capi_hooks::{Settings, TOKEN_SETTING};
 use capi_management::on_thread;
+use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::caller::Caller;
@@ -78,9 +79,16 @@ fn safe_in_file_name(name: &str) -> String {
 }
 
 fn write(folder: &Path, name: &str, body: &[u8]) -> io::Result<()> {
+    let mut request: Value = serde_json::from_slice(body)?;
+    let had_token =
+        capi_topology::json::remove(&mut request, &["settings", TOKEN_SETTING]).is_some();
     // Only the owner may read a temporary file. It is renamed once it is whole, so nobody sees half a request.
     let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(body)?;
+    if had_token {
+        file.write_all(request.to_string().as_bytes())?;
+    } else {
+        file.write_all(body)?;
+    }
     file.persist(folder.join(name))?;
     Ok(())
 }

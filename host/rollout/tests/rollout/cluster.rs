@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use capi_rollout::{Member, Record};
-use capi_topology::{Evidence, Group, GroupStatus, MachineState, MachineStatus, WorkerKind, keys};
+use capi_rollout::{Change, Member, Record};
+use capi_topology::{
+    Evidence, Group, GroupChange, GroupStatus, MachineState, MachineStatus, WorkerKind, keys,
+};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -45,6 +47,18 @@ pub(crate) struct Cluster {
 
 pub(crate) fn deployment() -> Group {
     Group::Worker(WorkerKind::Deployment, "web".into())
+}
+
+pub(crate) fn replacing(groups: impl IntoIterator<Item = Group>, digest: &str) -> Change {
+    let change = GroupChange {
+        digest: digest.to_owned(),
+        machines: Some(2),
+        ..GroupChange::default()
+    };
+    Change {
+        upgrade: None,
+        groups: groups.into_iter().map(|it| (it, change.clone())).collect(),
+    }
 }
 
 impl Cluster {

@@ -7,6 +7,8 @@ use capi_topology::{Evidence, Group, GroupStatus, keys};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::cluster::replacing;
+
 const START: Timestamp = Timestamp::constant(1_000_000, 0);
 
 pub(crate) fn healthy_cluster() -> Value {
@@ -110,13 +112,17 @@ impl Rollout {
         let observation = Observation {
             class_revision: "new".to_owned(),
             planned: Some(Planned {
-                replaces,
+                change: replacing(replaces, "new"),
                 groups: BTreeMap::from([(Group::ControlPlane, self.status.clone())]),
                 ..Planned::default()
             }),
             now: START + SignedDuration::from_mins(minute),
         };
-        self.member.record = Some(transition(&self.member, &observation, Some(&self.policy)));
+        self.member.record = Some(transition(
+            &self.member,
+            &observation,
+            &Ok(self.policy.clone()),
+        ));
     }
 
     /// Where it stands at that minute.

@@ -5,15 +5,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_rollout::{
-    Gates, Malformed, Member, Observation, Planned, Policy, Record, Stage, Standing, next_deadline,
-    schedule, transition,
+    Clearance, Gates, Malformed, Member, Observation, Planned, Policy, Record, Stage, Standing,
+    next_deadline, schedule, transition,
 };
 use capi_topology::keys;
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::cluster::{Cluster, Content, deployment};
+use crate::cluster::{Cluster, Content, deployment, replacing};
 
 pub(crate) const FIRST: Content = Content {
     image: 1,
@@ -212,8 +212,12 @@ impl World {
             ..Planned::default()
         };
         if has_change {
-            planned.replaces.insert(deployment());
+            planned.change = replacing([deployment()], &format!("{content:?}"));
         }
+        let stored = cluster.record.as_ref();
+        let may_write = Clearance::of(stored, &self.policy, self.now)
+            .held_groups(&planned.change)
+            .is_empty();
         let observation = Observation {
             class_revision: self.class.revision(),
             planned: (!fails).then_some(planned),
@@ -221,12 +225,8 @@ impl World {
         };
 
         let mut member = cluster.member();
-        let may_write = member
-            .record
-            .as_ref()
-            .is_some_and(Record::may_replace_machines);
         let policy = self.policy.clone().ok();
-        let record = transition(&member, &observation, policy.as_ref());
+        let record = transition(&member, &observation, &self.policy);
         let has_changed = member.record.as_ref() != Some(&record) || cluster.has_failed != fails;
         self.note_harm(at, &record);
         member.record = Some(record);
@@ -259,11 +259,8 @@ impl World {
         } else if next.stage == Stage::Done && cluster.outdated() == 0 {
             self.harmed.remove(&at);
         }
-        let was_rolling = cluster
-            .record
-            .as_ref()
-            .is_some_and(Record::may_replace_machines);
-        if next.may_replace_machines() && !was_rolling {
+        let is_rolling = |record: &Record| matches!(record.stage, Stage::Rolling(_));
+        if is_rolling(next) && !cluster.record.as_ref().is_some_and(is_rolling) {
             self.previous[at] = None;
         }
     }

@@ -159,12 +159,33 @@ fn validate_sees_what_generate_does_but_no_variables() {
 }
 
 #[test]
-fn settings_that_locate_the_module_are_hidden_from_it() {
-    let request =
-        request(json!({"zone": "west", "module": "oci://example", "sha256": "00", "do": "echo"}));
+fn the_token_and_the_settings_that_locate_the_module_are_hidden_from_it() {
+    let request = request(
+        json!({"zone": "west", "module": "oci://example", "sha256": "00", "capi-wasm/token": "t", "do": "echo"}),
+    );
     assert_eq!(
         seen(&request)["settings"],
         json!([["do", "echo"], ["zone", "west"]])
+    );
+}
+
+#[test]
+fn the_state_of_a_staged_rollout_is_no_new_input() {
+    let with_metadata = |metadata: Value| {
+        let mut request = topology("echo");
+        let builtin = request
+            .variables
+            .iter_mut()
+            .find(|it| it.name == "builtin")
+            .unwrap();
+        builtin.value = raw(&json!({"cluster": {"metadata": metadata}}).to_string());
+        seen(&request)
+    };
+    let ours = json!({"annotations": {"capi-wasm/rollout": "1", "capi-wasm/rollout-call": "2"}});
+    assert_eq!(with_metadata(ours), with_metadata(json!({})));
+    assert_ne!(
+        with_metadata(json!({"annotations": {"team": "a"}})),
+        with_metadata(json!({}))
     );
 }
 

@@ -9,7 +9,7 @@ use self::{Check::*, OwnerKind::*};
 use super::{
     Batch, Doubt, kubeadm,
     providers::Provider,
-    reason::{ROLLOUT_AFTER, ROLLOUT_BEFORE, VERSION},
+    reason::{FAILURE_DOMAIN, FAILURE_DOMAINS, ROLLOUT_AFTER, ROLLOUT_BEFORE, VERSION},
 };
 use crate::{
     Group, Part, Release, WorkerKind, is_paused, json,
@@ -88,7 +88,7 @@ const DEPLOYMENT_RULES: &[Rule] = &[
     certain(VERSION,                Differs(&["/template/spec/version"])),
     certain("machine template",     Differs(&["/template/spec/infrastructureRef/name"])),
     certain("bootstrap template",   Differs(&["/template/spec/bootstrap/configRef/name"])),
-    certain("failure domain",       Differs(&["/template/spec/failureDomain"])),
+    certain(FAILURE_DOMAIN,         Differs(&["/template/spec/failureDomain"])),
     certain(ROLLOUT_AFTER,          OlderThan(AFTER_FIELD)),
 ];
 
@@ -96,7 +96,7 @@ const DEPLOYMENT_RULES: &[Rule] = &[
 #[rustfmt::skip]
 const POOL_RULES: &[Rule] = &[
     by_provider(VERSION,            Differs(&["/template/spec/version"])),
-    by_provider("failure domains",  Differs(&["/failureDomains"])),
+    by_provider(FAILURE_DOMAINS,    Differs(&["/failureDomains"])),
     by_provider("bootstrap config", Edited(Part::Bootstrap)),
     by_provider("infrastructure",   Edited(Part::Machine)),
 ];

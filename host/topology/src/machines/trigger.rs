@@ -12,8 +12,10 @@ use crate::Part;
 /// Where one group has several triggers, the first in this order is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trigger {
-    /// A write that outdates machines, or that lifts `OnDelete` or a pause from outdated ones. Only this can be
-    /// staged, because holding the write back holds the rollout back.
+    /// A write to a setting that is in no template: a failure domain or `rollout.after`. `host controller` can hold it
+    /// back, but no patch can.
+    Setting,
+    /// A write that outdates machines by changing a template, or that lifts `OnDelete` or a pause from outdated ones.
     Change,
     /// A write that gives the group a new Kubernetes version.
     Upgrade,
@@ -33,8 +35,11 @@ impl Trigger {
         now: Timestamp,
     ) -> Self {
         let reasons = outdating_reasons(owner, before, after, edited, now);
+        let has_setting = reasons.iter().any(|it| reason::SETTINGS.contains(it));
         if reasons.contains(&reason::VERSION) {
             Self::Upgrade
+        } else if has_setting {
+            Self::Setting
         } else if !reasons.is_empty() || rules::keeps_outdated(before) {
             Self::Change
         } else {

@@ -312,7 +312,7 @@ impl Finisher<'_> {
 }
 
 /// Go providers write an unset endpoint as `""` and `0`. Applying those would take the real one from the provider.
-fn drop_blank_endpoint(object: &mut Value) {
+pub(crate) fn drop_blank_endpoint(object: &mut Value) {
     let Some(Value::Object(endpoint)) = object.pointer_mut("/spec/controlPlaneEndpoint") else {
         return;
     };

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use capi_budget::Exceeded;
 use capi_hooks::{
-    Answer, Call, Extensions, Failure, HolderReference, Provenance, TopologyRequest, Variable,
+    Answer, Call, Extensions, Failure, HOLD_HANDLER, HolderReference, Provenance, TopologyRequest,
+    Variable,
 };
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -25,6 +26,13 @@ impl Pipeline<'_> {
         let Some(handler) = &external.generate_patches_extension else {
             return Ok(());
         };
+        if handler == HOLD_HANDLER {
+            self.record_skip(
+                patch,
+                "it only makes stock Cluster API wait, and changes nothing",
+            );
+            return Ok(());
+        }
         let request = self.request(external, &patch.name)?;
         let answer = extensions.generate_patches(&self.context.call(patch, handler), &request);
         pay_for_call(

@@ -29,7 +29,7 @@ mod warnings;
 
 pub(crate) use compile::{Body, Patch, compile};
 pub use copies::try_copies;
-pub(crate) use copy_back::Route;
+pub(crate) use copy_back::{Route, drop_blank_endpoint};
 pub use operation::{Operation, apply_patch};
 pub(crate) use pipeline::Pipeline;
 pub(crate) use trace::Trace;

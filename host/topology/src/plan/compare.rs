@@ -50,7 +50,7 @@ impl Difference {
     }
 
     /// Pairs two objects without comparing them.
-    pub(super) fn of_contents(before: &Value, after: &Value) -> Self {
+    pub(crate) fn of_contents(before: &Value, after: &Value) -> Self {
         Self {
             before: content(before),
             after: content(after),

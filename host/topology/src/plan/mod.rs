@@ -8,7 +8,7 @@
 //! | `planner` | Chooses names, and plans one reconciliation |
 //! | `compare`, `same_spec` | Tell whether applying an object would change it |
 //! | `conversion` | Brings an object that moves to another API version into that version |
-//! | `staging` | Finds the rollouts that a plan starts, and takes them out of it |
+//! | `staging`, `group_change` | Find the writes that can wait for a staged rollout, and take them out of a plan |
 //! | `forecast` | Simulates reconciliations |
 //! | `history` | Records the simulated writes |
 //! | `net_change` | Compares an object before and after the simulation |
@@ -19,6 +19,7 @@ mod blockers;
 mod compare;
 mod conversion;
 mod forecast;
+mod group_change;
 mod history;
 mod net_change;
 mod planner;
@@ -30,6 +31,8 @@ use std::sync::Arc;
 
 pub use compare::{Comparer, Difference, FieldComparer};
 pub use forecast::{Circumstances, Forecast};
+pub(crate) use group_change::WantedSpecs;
+pub use group_change::{GroupChange, short_digest};
 pub use net_change::ObjectChange;
 pub use planner::Planner;
 pub use same_spec::is_same_spec;

@@ -1,13 +1,16 @@
-//! The rollouts that one plan starts, and the plan without them, for a Cluster that must wait its turn.
+//! The part of a plan that a staged rollout can hold back, and the plan without it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Action, Circumstances, Plan, history::History};
+use super::{Action, Circumstances, GroupChange, Plan, history::History};
 use crate::{
-    Current, Diagnostics, Group, Key, Objects, Part, ReadError, Rollout, State, Turnover,
+    Current, Diagnostics, Group, Key, Objects, Part, ReadError, Rollout, State, Trigger, Turnover,
     is_paused, json, keys, machines::TurnoverInput,
 };
 
@@ -18,9 +21,38 @@ const SIZE_FIELDS: [&[&str]; 3] = [
 ];
 
 impl Plan {
+    /// The groups whose writes can be held back. `digests` says what is wanted of each group.
+    pub fn changes(
+        &self,
+        current: &Current,
+        digests: &BTreeMap<Group, String>,
+        objects: &dyn Objects,
+        cluster: &Key,
+        now: Timestamp,
+    ) -> Result<BTreeMap<Group, GroupChange>, ReadError> {
+        let change_of = |group: &Group| GroupChange {
+            digest: digests.get(group).cloned().unwrap_or_default(),
+            ..GroupChange::default()
+        };
+        let mut changes = BTreeMap::new();
+        for group in self.groups_that_machines_depend_on(current, now) {
+            changes.insert(group.clone(), change_of(&group));
+        }
+        for rollout in self.rollouts(current, objects, cluster, now)? {
+            if !matches!(rollout.trigger, Trigger::Setting | Trigger::Change) {
+                continue;
+            }
+            let mut change = change_of(&rollout.group);
+            change.machines = Some(rollout.machines.most);
+            change.reasons = rollout.reasons.iter().map(|it| it.to_string()).collect();
+            changes.insert(rollout.group, change);
+        }
+        Ok(changes)
+    }
+
     /// The rollouts that its writes start on the real machines, found by the same code as a
     /// [`Forecast`](super::Forecast).
-    pub fn rollouts(
+    fn rollouts(
         &self,
         current: &Current,
         objects: &dyn Objects,
@@ -69,17 +101,14 @@ impl Plan {
         resumed
     }
 
-    /// Drops the writes that belong to a change which replaces the machines of the groups in `replaced`.
+    /// Drops the writes to the groups in `held`.
     ///
     /// A group that also changes its size gets that alone. `applied` gives the body that was last applied to it.
     pub fn hold_back<E>(
         &mut self,
-        current: &Current,
-        replaced: &BTreeSet<Group>,
-        now: Timestamp,
+        held: &BTreeSet<Group>,
         applied: impl Fn(&Value) -> Result<Value, E>,
     ) -> Result<(), E> {
-        let held = self.groups_to_hold(current, replaced, now);
         for action in std::mem::take(&mut self.actions) {
             if !held.contains(&action.slot.group) || action.slot.part == Part::HealthCheck {
                 self.actions.push(action);
@@ -97,29 +126,26 @@ impl Plan {
         Ok(())
     }
 
-    fn groups_to_hold(
-        &self,
-        current: &Current,
-        replaced: &BTreeSet<Group>,
-        now: Timestamp,
-    ) -> BTreeSet<Group> {
-        let mut held = replaced.clone();
-        // A group without machines replaces none, but scaling must not give it the waiting change.
+    /// These wait with a change that replaces machines, even if they replace none themselves.
+    fn groups_that_machines_depend_on(&self, current: &Current, now: Timestamp) -> Vec<Group> {
+        let mut groups = Vec::new();
         for (group, writes) in self.history(current).writes {
             let main = &current.objects[&group.main()];
-            let changes_machines = writes
-                .iter()
-                .any(|it| it.changes_machines(&group, main, current.release, now));
-            if changes_machines && !self.progress.turns.contains_key(&group) {
-                held.insert(group);
+            let must_wait = if group == Group::Infrastructure {
+                // Old machines may depend on what the change takes away from the infrastructure cluster.
+                let changes_spec = writes.iter().any(|write| !write.edited.is_empty());
+                changes_spec && self.progress.step.is_none()
+            } else {
+                // A group without machines replaces none, but scaling must not give it the waiting change.
+                let mut writes = writes.iter();
+                writes.any(|write| write.changes_machines(&group, main, current.release, now))
+                    && !self.progress.turns.contains_key(&group)
+            };
+            if must_wait {
+                groups.push(group);
             }
         }
-        // Old machines may depend on what the change takes away from the infrastructure cluster.
-        let has_infrastructure = current.objects.contains_key(&Group::Infrastructure.main());
-        if has_infrastructure && self.progress.step.is_none() {
-            held.insert(Group::Infrastructure);
-        }
-        held
+        groups
     }
 
     fn history(&self, current: &Current) -> History {

@@ -22,7 +22,9 @@ pub use self::steps::Steps;
 pub(crate) use self::version_status::VersionStatus;
 use self::workers::WorkerScheduler;
 use crate::{
-    Cluster, Code, Current, Diagnostic, Group, Topology, WorkerKind, admission, keys, view::Object,
+    Cluster, Code, Current, Diagnostic, Group, Topology, WorkerKind, admission, keys,
+    lifecycle::is_hook_pending,
+    view::{ClusterObject, Object},
 };
 
 /// What one reconciliation does about a Cluster's Kubernetes version.
@@ -196,6 +198,49 @@ impl UpgradeProgress {
     pub(crate) fn version(&self, group: &Group) -> &str {
         &self.versions[group]
     }
+}
+
+impl Current {
+    /// The version of an upgrade of which nothing has been written yet.
+    ///
+    /// One that its owner blocks with an annotation does not count, because it would take up a place in a staged
+    /// rollout and then not use it.
+    pub fn upgrade_to_start<'a>(&self, cluster: &'a Value) -> Option<&'a str> {
+        let wanted = ClusterObject(cluster).topology_version();
+        if self.version(&Group::ControlPlane)? == wanted {
+            return None;
+        }
+        let is_to_start = if is_past_upgrade_hook(cluster) {
+            // Stock marks that before it runs the patches, and writes the step only after they have passed.
+            let step = Object(cluster).annotation(keys::UPGRADE_STEP);
+            step.is_none_or(str::is_empty)
+        } else {
+            before_upgrade_annotations(cluster).is_empty()
+        };
+        is_to_start.then_some(wanted)
+    }
+
+    /// Whether an upgrade has started and not ended, or some group has yet to get the Cluster's version.
+    pub fn is_in_upgrade(&self, cluster: &Value) -> bool {
+        let wanted = ClusterObject(cluster).topology_version();
+        is_past_upgrade_hook(cluster) || self.versions().values().any(|version| *version != wanted)
+    }
+
+    /// The Kubernetes version in the spec of each group that has one.
+    pub fn versions(&self) -> BTreeMap<&Group, &str> {
+        let mut versions = BTreeMap::new();
+        for (group, _) in self.main_objects() {
+            if let Some(version) = self.version(group) {
+                versions.insert(group, version);
+            }
+        }
+        versions
+    }
+}
+
+/// Whether BeforeClusterUpgrade has passed, and so will not be called again until this upgrade has ended.
+pub fn is_past_upgrade_hook(cluster: &Value) -> bool {
+    is_hook_pending(cluster, AfterClusterUpgrade)
 }
 
 /// Why nothing may be upgraded yet, if the control plane or a hook that follows it has not finished the last step.

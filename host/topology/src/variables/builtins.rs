@@ -138,13 +138,10 @@ fn metadata(object: &Value) -> Value {
     for field in ["labels", "annotations"] {
         metadata[field] = object["metadata"][field].clone();
     }
-    // A patch that saw the state of a staged rollout would change with it, and never finish.
-    for key in [
-        keys::LAST_APPLIED,
-        keys::CONVERSION_DATA,
-        keys::ROLLOUT,
-        keys::ROLL_NOW,
-    ] {
+    for key in [keys::LAST_APPLIED, keys::CONVERSION_DATA] {
+        json::remove(&mut metadata, &["annotations", key]);
+    }
+    for key in capi_hooks::ROLLOUT_ANNOTATIONS {
         json::remove(&mut metadata, &["annotations", key]);
     }
     metadata

@@ -6,8 +6,8 @@ use capi_fleet::{
     Comparison, Edits, Examples, Ledger, Outcome, Outcomes, Selection, Subject, TrialCoverage,
 };
 use capi_topology::{
-    Circumstances, Code, Controller, Diagnostic, Diagnostics, Key, ObjectSet, Overlay,
-    check_strategies, class_of, json::items,
+    Circumstances, Code, Diagnostic, Diagnostics, Key, ObjectSet, Overlay, check_strategies,
+    class_of, json::items,
 };
 use serde_json::Value;
 
@@ -82,13 +82,16 @@ impl Args {
         let omissions = omissions(&self.topology.skipped_patches, &routers.new);
         reporter.add(omissions.clone(), &[]);
 
-        let mut stages = Vec::new();
-        if comparison.controller == Controller::Host {
-            let planned: BTreeSet<&Key> = subjects.iter().map(|subject| &subject.key).collect();
-            let stored = base.clusters.iter().map(Arc::as_ref);
-            let others = stored.filter(|cluster| !planned.contains(&Key::of(cluster)));
-            stages = stages::outlooks(&subjects, others, &outcomes, &overlay);
-        }
+        let planned: BTreeSet<&Key> = subjects.iter().map(|subject| &subject.key).collect();
+        let stored = base.clusters.iter().map(Arc::as_ref);
+        let others = stored.filter(|cluster| !planned.contains(&Key::of(cluster)));
+        let stages = stages::outlooks(
+            &subjects,
+            others,
+            &outcomes,
+            &overlay,
+            comparison.controller,
+        );
         Ok(Report {
             controller: comparison.controller,
             release,
@@ -215,12 +218,17 @@ impl Args {
                 .objects
                 .get(class.key(), None)?
                 .unwrap_or_default();
-            let mut found = self.controller.staging_diagnostics(&object);
+            let mut found = self
+                .controller
+                .staging_diagnostics(&object, comparison.new.objects);
             found.retain(|diagnostic| !class.allows(diagnostic));
             diagnostics.extend(found);
         }
         for subject in subjects {
-            diagnostics.extend(self.controller.staging_diagnostics(&subject.new));
+            diagnostics.extend(
+                self.controller
+                    .staging_diagnostics(&subject.new, comparison.new.objects),
+            );
         }
         Ok(diagnostics)
     }

@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use capi_management::view::metadata;
-use capi_topology::{Action, Change, Group, Part, Release, Slot, WorkerKind};
+use capi_topology::{Action, Change, Group, Part, Release, Slot, WorkerKind, keys};
 use serde_json::{Value, json};
 
 use super::{
     cluster_patch, report,
     snapshot::{CREATING, HeldByStock, Situation, Snapshot, Work},
-    staging::{self, Staging},
 };
 use crate::{
     effect::{Effect, RESYNC},
+    staging::{self, Staging},
     view::ClusterView,
 };
 
@@ -60,8 +60,17 @@ pub(super) fn decide(snapshot: &Snapshot, release: Release) -> Vec<Effect<'_>> {
         Situation::Planned(work) => {
             match &work.staging {
                 Some(staging) => effects.extend(staging.effects(stored)),
-                None => effects.push(staging::remove_record(stored)),
+                None => effects.extend(staging::remove_record(stored)),
             }
+            // What `host rollouts` has noted would be out of date by the time that stock takes over again.
+            effects.push(staging::remove_annotations(
+                stored,
+                &[
+                    keys::ROLLOUT_CALL,
+                    keys::ROLLOUT_FAILURE,
+                    keys::ROLLOUT_WAKE,
+                ],
+            ));
             effects.extend(unused.iter().map(Effect::Sweep));
             effects.extend(writes(stored, work));
             effects.push(Effect::annotate(stored, |latest| {

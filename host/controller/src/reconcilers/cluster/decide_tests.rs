@@ -1,26 +1,26 @@
 //! The order of effects, on which the controller's safety rests.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use capi_hooks::{
     self as hooks, Answer, Call, Extensions, Fuel, LifecycleHook, LifecycleRequest,
     LifecycleResponse, Settings, TopologyRequest, VariableDefinition,
 };
-use capi_rollout::{Member, Planned, Stage};
+use capi_rollout::{Change, Member, Planned, Stage};
 use capi_topology::{
-    Blueprint, Class, Cluster, Controller, Current, FieldComparer, Group, GroupStatus, ObjectSet,
-    Options, Planner, Release, Topology, keys,
+    Blueprint, Class, Cluster, Controller, Current, FieldComparer, Group, GroupChange, GroupStatus,
+    ObjectSet, Options, Planner, Release, Topology, keys,
 };
 use serde_json::{Value, json};
 
 use super::{
     decide::decide,
     snapshot::{CREATING, Situation, Snapshot, Work},
-    staging::Staging,
 };
 use crate::{
     effect::{Effect, RESYNC},
     failure::Failure,
+    staging::Staging,
 };
 
 /// The class has no external patch.
@@ -200,8 +200,15 @@ fn a_place_is_stored_and_roll_now_removed_before_the_first_write() {
     let mut stored = cluster();
     stored["metadata"]["annotations"] = json!({keys::ROLL_NOW: ""});
     let mut staging = staging(&stored);
+    let replaced = GroupChange {
+        machines: Some(1),
+        ..GroupChange::default()
+    };
     staging.observation.planned = Some(Planned {
-        replaces: BTreeSet::from([Group::ControlPlane]),
+        change: Change {
+            upgrade: None,
+            groups: [(Group::ControlPlane, replaced)].into(),
+        },
         groups: [(Group::ControlPlane, GroupStatus::default())].into(),
         ..Planned::default()
     });
@@ -263,11 +270,7 @@ fn a_cluster_that_holds_a_place_is_looked_at_again_when_it_would_stall() {
         groups: [(Group::ControlPlane, GroupStatus::default())].into(),
         ..Planned::default()
     });
-    let record = capi_rollout::transition(
-        &staging.member,
-        &staging.observation,
-        staging.policy.as_ref(),
-    );
+    let record = capi_rollout::transition(&staging.member, &staging.observation, &staging.policy);
     staging.member.record = Some(record);
     assert_eq!(staging.time_left(), Some(Duration::from_secs(90)));
     let (words, _) = effects(&snapshot(cluster(), creation(Some(staging))));

@@ -4,26 +4,27 @@ mod cluster_patch;
 mod decide;
 #[cfg(test)]
 mod decide_tests;
-mod machines;
 mod read;
 mod report;
 mod snapshot;
-mod staging;
 mod unused;
+mod waiting;
 
 use capi_topology::Key;
 
-use crate::{execute::Pass, failure::Failure, job::Outcome};
+use crate::{engine::Engine, execute::Pass, failure::Failure, job::Outcome};
 
-/// `subscribe` asks to be woken when a class changes. It is called with the Cluster's class before that is read, so that
-/// no change to the class can be missed.
-pub(crate) fn reconcile(pass: &Pass<'_>, subscribe: &dyn Fn(Key)) -> Result<Outcome, Failure> {
-    let Some(snapshot) = read::read(pass, subscribe)? else {
+pub(crate) fn reconcile(
+    pass: &Pass<'_>,
+    engine: &Engine,
+    subscribe: &dyn Fn(Key),
+) -> Result<Outcome, Failure> {
+    let Some(snapshot) = read::read(pass, engine, subscribe)? else {
         let held = read::held_by_stock(pass)?;
         return pass.execute(None, decide::remove_stock_finalizers(&held));
     };
     let cluster = &*snapshot.stored;
-    let effects = decide::decide(&snapshot, pass.context.options.release);
+    let effects = decide::decide(&snapshot, engine.options.release);
     let failure = match pass.execute(Some(cluster), effects) {
         Ok(outcome) => return Ok(outcome),
         Err(failure) => failure,

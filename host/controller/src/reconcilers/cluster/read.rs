@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use capi_hooks::LifecycleHook::{AfterControlPlaneInitialized, BeforeClusterCreate};
+use capi_hooks::LifecycleHook::{
+    AfterControlPlaneInitialized, BeforeClusterCreate, BeforeClusterUpgrade,
+};
 use capi_management::{
     Collection,
     view::{has_topology, metadata},
@@ -15,14 +17,16 @@ use serde_json::Value;
 
 use super::{
     snapshot::{CREATING, HeldByStock, Situation, Snapshot, Work},
-    staging::Staging,
     unused::{WORKER_KINDS, control_plane, keep_class_templates, unused},
+    waiting,
 };
 use crate::{
     comparison::Comparison,
+    engine::Engine,
     execute::Pass,
     failure::Failure,
     lifecycle::HookCall,
+    staging::Staging,
     view::{ClassView, pause_message},
 };
 
@@ -39,28 +43,33 @@ const STOCK_FINALIZERS: [(&str, &str); 2] = [
 /// lost may be in no cache yet, and deciding without it would repeat it.
 ///
 /// `None` if there is no such Cluster with a topology.
-pub(super) fn read(pass: &Pass<'_>, subscribe: &dyn Fn(Key)) -> Result<Option<Snapshot>, Failure> {
+pub(super) fn read(
+    pass: &Pass<'_>,
+    engine: &Engine,
+    subscribe: &dyn Fn(Key),
+) -> Result<Option<Snapshot>, Failure> {
     let comparison = Comparison::new(&pass.context.api, &pass.memory.no_op_applies);
-    let Some(cached) = read_caches(pass, &comparison, subscribe)? else {
+    let Some(cached) = read_caches(pass, engine, &comparison, subscribe)? else {
         return Ok(None);
     };
     if !has_writes(&cached) {
         return Ok(Some(cached));
     }
     if let Err(failure) = refresh(pass, &cached) {
-        return Ok(Some(failed(pass, cached, failure)));
+        return Ok(Some(failed(pass, engine, cached, failure)));
     }
-    let Some(mut fresh) = read_caches(pass, &comparison, subscribe)? else {
+    let Some(mut fresh) = read_caches(pass, engine, &comparison, subscribe)? else {
         return Ok(None);
     };
     if let Err(failure) = keep_class_templates(pass.context, pass.key, &mut fresh.unused) {
-        return Ok(Some(failed(pass, fresh, failure)));
+        return Ok(Some(failed(pass, engine, fresh, failure)));
     }
     Ok(Some(fresh))
 }
 
 fn read_caches(
     pass: &Pass<'_>,
+    engine: &Engine,
     comparison: &Comparison<'_>,
     subscribe: &dyn Fn(Key),
 ) -> Result<Option<Snapshot>, Failure> {
@@ -72,6 +81,7 @@ fn read_caches(
 
     let mut reader = Reader {
         pass,
+        engine,
         stored: &stored,
         comparison,
         held_by_stock: Vec::new(),
@@ -79,7 +89,7 @@ fn read_caches(
     };
     let situation = match reader.situation() {
         Ok(situation) => situation,
-        Err(failure) => failure_of(pass, &stored, failure),
+        Err(failure) => failure_of(pass, engine, &stored, failure),
     };
     Ok(Some(Snapshot {
         situation,
@@ -98,22 +108,23 @@ fn has_writes(snapshot: &Snapshot) -> bool {
     has_actions || !snapshot.unused.is_empty()
 }
 
-fn failed(pass: &Pass<'_>, snapshot: Snapshot, failure: Failure) -> Snapshot {
+fn failed(pass: &Pass<'_>, engine: &Engine, snapshot: Snapshot, failure: Failure) -> Snapshot {
     Snapshot {
-        situation: failure_of(pass, &snapshot.stored, failure),
+        situation: failure_of(pass, engine, &snapshot.stored, failure),
         unused: Vec::new(),
         ..snapshot
     }
 }
 
-fn failure_of(pass: &Pass<'_>, cluster: &Value, failure: Failure) -> Situation {
-    let staging = Staging::after_failure(pass, cluster);
+fn failure_of(pass: &Pass<'_>, engine: &Engine, cluster: &Value, failure: Failure) -> Situation {
+    let staging = waiting::staging_after_failure(pass, engine, cluster);
     Situation::Failed(failure, staging.map(Box::new))
 }
 
 /// It collects its findings in fields, so that those from before a failure are still acted on.
 struct Reader<'a> {
     pass: &'a Pass<'a>,
+    engine: &'a Engine,
     stored: &'a Arc<Value>,
     comparison: &'a Comparison<'a>,
     held_by_stock: HeldByStock,
@@ -145,7 +156,7 @@ impl Reader<'_> {
         if let Some(due) = Due::before_deletion(self.stored) {
             return match self.pass.memory.hook_answers.block(&due) {
                 Some(block) => Ok(Situation::Deleting(Some(block))),
-                None => hook_due(self.pass, due),
+                None => self.hook_due(due),
             };
         }
         // Cluster API deletes what a Cluster refers to, and the garbage collector what it owns.
@@ -158,25 +169,39 @@ impl Reader<'_> {
     fn plan(&mut self, class: &Value) -> Result<Situation, Failure> {
         let pass = self.pass;
         let cache = &pass.context.cache;
-        let compiled = pass.context.classes.get(class, cache);
+        let compiled = self.engine.classes.get(class, cache);
         let blueprint = compiled.blueprint?;
         let cluster = Cluster::admit(Value::clone(self.stored), None, blueprint.class())?;
         let current = Current::read(&blueprint, &cluster, cache, Missing::Fail)?;
         let topology = Topology {
             blueprint: &blueprint,
             cluster: &cluster,
-            extensions: &*pass.context.extensions,
+            extensions: &*self.engine.extensions,
         };
+
+        let mut staging = Staging::new(self.stored, class, compiled.revision?)?;
+        let clearance = staging.as_ref().map(Staging::clearance);
+        let may_upgrade = clearance.is_none_or(|it| it.may_upgrade_to(cluster.version()));
 
         // Hooks come before patches, which may need what a hook prepares.
         let answers = &pass.memory.hook_answers;
         let mut block = None;
+        let mut blocked_by = None;
         let progress = UpgradeProgress::compute(&topology, &current)?;
         if let Some(due) = Due::unmarked(&cluster, &current, &progress) {
-            let handlers = Vec::new();
-            return Ok(Situation::HookDue(Box::new(HookCall { due, handlers })));
+            let call = HookCall {
+                due,
+                handlers: Vec::new(),
+                extensions: self.engine.extensions.clone(),
+            };
+            return Ok(Situation::HookDue(Box::new(call)));
         }
         for due in Due::all(&cluster, &current, &progress) {
+            // Other extensions hear of an upgrade only once it has its turn.
+            if due.hook == BeforeClusterUpgrade && !may_upgrade {
+                blocked_by = Some(due.hook);
+                continue;
+            }
             let is_creation = due.hook == BeforeClusterCreate;
             // BeforeClusterCreate has no annotation of its own, and pending-hooks may have been copied with the
             // manifest, so also require a call that passed.
@@ -187,16 +212,17 @@ impl Reader<'_> {
                 Some(found) if is_creation => return Ok(Situation::Creating(found)),
                 Some(found) => block = Some(found),
                 None if is_created => {}
-                None => return hook_due(pass, due),
+                None => return self.hook_due(due),
             }
         }
 
         pass.memory.no_op_applies.keep_only(&current);
         let mut planner = Planner::new(topology, Controller::Host, cache, self.comparison);
-        let mut plan = planner.plan(&current, block.as_ref().map(|block| block.hook))?;
-        let mut staging = Staging::new(self.stored, class, compiled.revision?)?;
+        let blocked_by = blocked_by.or(block.as_ref().map(|block| block.hook));
+        let mut plan = planner.plan(&current, blocked_by)?;
         if let Some(staging) = &mut staging {
-            staging.hold_back(pass, &current, &mut plan)?;
+            let planned = waiting::hold_back(pass, staging, self.stored, &current, &mut plan)?;
+            staging.observation.planned = Some(planned);
         }
         self.unused = unused(pass.context, self.stored, Some(&plan.desired))?;
         Ok(Situation::Planned(Box::new(Work {
@@ -207,11 +233,16 @@ impl Reader<'_> {
             staging,
         })))
     }
-}
 
-fn hook_due(pass: &Pass<'_>, due: Due) -> Result<Situation, Failure> {
-    let call = HookCall::new(due, &pass.key.namespace, pass.context)?;
-    Ok(Situation::HookDue(Box::new(call)))
+    fn hook_due(&self, due: Due) -> Result<Situation, Failure> {
+        let call = HookCall::new(
+            due,
+            &self.pass.key.namespace,
+            self.pass.context,
+            self.engine,
+        )?;
+        Ok(Situation::HookDue(Box::new(call)))
+    }
 }
 
 pub(super) fn held_by_stock(pass: &Pass<'_>) -> Result<HeldByStock, Failure> {

@@ -6,9 +6,14 @@ use capi_topology::{
 };
 use serde_json::{Value, json};
 
-use super::{snapshot::Work, staging::Staging};
+use super::snapshot::Work;
 use crate::{
-    condition::NewCondition, effect::Effect, failure::Failure, lifecycle::Block, view::ClusterView,
+    condition::NewCondition,
+    effect::Effect,
+    failure::Failure,
+    lifecycle::Block,
+    staging::{Staging, waiting_message},
+    view::ClusterView,
 };
 
 const TOPOLOGY_RECONCILED: &str = "TopologyReconciled";
@@ -120,9 +125,7 @@ fn upgrade_message(work: &Work) -> String {
 /// It is `None` unless a staged rollout holds the Cluster back.
 fn rollout_message(work: &Work) -> Option<String> {
     let hold = work.staging.as_ref().and_then(Staging::hold)?;
-    Some(format!(
-        "A change would replace machines, and the Cluster {hold}"
-    ))
+    Some(waiting_message(hold))
 }
 
 /// Since 1.14 the status lists the versions that are still to be applied.

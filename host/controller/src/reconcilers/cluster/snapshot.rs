@@ -5,10 +5,10 @@ use std::sync::Arc;
 use capi_topology::{Cluster, Current, Key, Plan};
 use serde_json::Value;
 
-use super::staging::Staging;
 use crate::{
     failure::Failure,
     lifecycle::{Block, HookCall},
+    staging::Staging,
 };
 
 /// A finalizer that a Cluster has while its infrastructure cluster or control plane may exist without a reference,

@@ -1,13 +1,13 @@
-# The base, as a provider's components. `make components` builds this.
+# `host rollouts`, as a provider's components. `make components` builds this.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../base
+- ../../rollouts
 labels:
 - pairs:
-    cluster.x-k8s.io/provider: runtime-extension-wasm
+    cluster.x-k8s.io/provider: runtime-extension-rollouts
 patches:
 # The Cluster API Operator sets flags and resources on the container of this name.
-- target: {kind: Deployment, name: capi-wasm}
+- target: {kind: Deployment, name: capi-wasm-rollouts}
   patch: |
     - {op: replace, path: /spec/template/spec/containers/0/name, value: manager}

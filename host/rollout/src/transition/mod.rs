@@ -1,29 +1,36 @@
 //! The state machine: one Cluster's next record, from its last one and what a reconciliation has observed.
 
+mod in_turn;
+
 use capi_topology::GroupStatus;
 use jiff::Timestamp;
 
+use self::in_turn::Urgency;
 use crate::{
     health::{Shortage, WORKERS_AVAILABLE},
     member::Member,
     observation::{Observation, Planned},
-    policy::{self, Policy},
+    policy::{self, Malformed, Policy},
     progress::{ClusterHealth, Progress, later},
     record::{Hold, Record, Stage},
     revision::Revision,
 };
 
-/// `policy` is `None` if it is malformed, and then no rollout ends.
+/// While the Cluster's policy is malformed, no rollout starts and none ends.
 ///
 /// The record holds no time of the last look, so it stays the same for as long as the observation does.
-pub fn transition(member: &Member, observation: &Observation, policy: Option<&Policy>) -> Record {
+pub fn transition(
+    member: &Member,
+    observation: &Observation,
+    policy: &Result<Policy, Malformed>,
+) -> Record {
     let old = match &member.record {
         Some(record) => record.clone(),
         None => Record::unknown(&member.class),
     };
     let mut step = Step {
         member,
-        policy,
+        policy: policy.as_ref(),
         now: observation.now,
         new: old.clone(),
         old,
@@ -33,6 +40,9 @@ pub fn transition(member: &Member, observation: &Observation, policy: Option<&Po
         Some(planned) => step.after_plan(planned),
         None => step.after_failure(),
     };
+    if !matches!(step.new.stage, Stage::Rolling(_)) {
+        step.new.turn = None;
+    }
     step.check_stall_clock();
     step.new
 }
@@ -55,12 +65,15 @@ pub fn next_deadline(member: &Member, policy: &Policy, now: Timestamp) -> Option
     {
         deadlines.extend(trouble.since.map(|since| later(since, policy.stall_after)));
     }
+    if record.change.is_some() {
+        deadlines.extend(policy.calendar.next_change(now));
+    }
     deadlines.into_iter().filter(|it| *it > now).min()
 }
 
 struct Step<'a> {
     member: &'a Member,
-    policy: Option<&'a Policy>,
+    policy: Result<&'a Policy, &'a Malformed>,
     now: Timestamp,
     old: Record,
     new: Record,
@@ -104,16 +117,19 @@ impl Step<'_> {
             self.old.shortage,
             &self.member.conditions,
             &planned.groups,
-            policy::stall_after(self.policy),
+            policy::stall_after(self.policy.ok()),
             self.now,
         );
+        self.new.woken_at = planned.woken_at;
         if planned.groups.is_empty() {
             return self.create();
         }
+        self.see_change(planned);
         if let Stage::Rolling(progress) = self.old.stage.clone() {
-            return self.roll(progress, planned);
+            let urgency = self.urgency_in_turn(&progress, planned);
+            return self.roll(progress, planned, urgency);
         }
-        if !planned.replaces.is_empty() {
+        if planned.change.replaces_machines() {
             return self.ask_for_place(planned);
         }
         self.new.waiting_since = None;
@@ -129,21 +145,52 @@ impl Step<'_> {
             seen: self.new.seen.clone(),
             seen_at: self.new.seen_at,
             generation: self.new.generation,
+            woken_at: self.new.woken_at,
             ran: Some(self.new.seen.clone()),
             ..Record::unknown(&self.member.class)
         };
         Stage::Applying
     }
 
+    fn see_change(&mut self, planned: &Planned) {
+        self.new.own_hold = None;
+        if !planned.change.replaces_machines() {
+            self.new.change = None;
+            self.new.changed_at = None;
+            return;
+        }
+        let old_digests = self.old.change.as_ref().map(|change| change.digests());
+        let has_class = self.old.ran.as_ref() == Some(&self.new.seen);
+        let is_edited = match old_digests {
+            Some(old_digests) => old_digests != planned.change.digests(),
+            None => has_class,
+        };
+        if is_edited && !self.is_new_revision() {
+            self.new.changed_at = Some(self.now);
+        }
+        self.new.change = Some(planned.change.clone());
+    }
+
     fn ask_for_place(&mut self, planned: &Planned) -> Stage {
+        let is_emergency = self.is_revert_after_harm() && planned.change.upgrade.is_none();
+        let urgency = if self.member.rolls_now {
+            Urgency::RollNow
+        } else if is_emergency {
+            Urgency::Revert
+        } else {
+            Urgency::None
+        };
         let is_admitted = self.old.stage == Stage::Admitted && !self.is_new_revision();
-        let is_emergency = self.is_revert_after_harm();
-        if is_admitted || is_emergency || self.member.rolls_now {
+        let needs_no_place = self.policy.is_ok_and(|policy| !policy.takes_turns);
+        let own_hold = self.own_hold(false);
+        let may_start = (is_admitted || needs_no_place) && own_hold.is_none();
+        if may_start || urgency != Urgency::None {
             // Going back to what harmed the Cluster must not count as another revert.
             self.new.rolled_from = self.old.ran.clone().filter(|_| !is_emergency);
             self.new.waiting_since = None;
-            return self.roll(Progress::new(self.now), planned);
+            return self.roll(Progress::new(self.now), planned, urgency);
         }
+        self.new.own_hold = own_hold;
         self.new.waiting_since = self.old.waiting_since.or(Some(self.now));
         Stage::Waiting {
             hold: self.old.hold().cloned().unwrap_or(Hold::Place),
@@ -160,18 +207,32 @@ impl Step<'_> {
         };
         // A short outage while a fleet queues for a revert is no harm, and would release all of it at once.
         let was_before_revert = trouble.began_before(self.new.seen_at.unwrap_or(self.now));
-        let has_lasted = trouble.has_lasted(policy::stall_after(self.policy), self.now);
+        let has_lasted = trouble.has_lasted(policy::stall_after(self.policy.ok()), self.now);
         is_revert && (was_before_revert || has_lasted)
     }
 
-    fn roll(&mut self, mut progress: Progress, planned: &Planned) -> Stage {
-        if !planned.replaces.is_empty() || !planned.upgrades.is_empty() {
-            let written = planned.replaces.union(&planned.upgrades);
-            progress.expect_write(written, &planned.groups, self.is_new_revision(), self.now);
+    fn roll(&mut self, mut progress: Progress, planned: &Planned, urgency: Urgency) -> Stage {
+        let mut turn = self.old.turn.clone().unwrap_or_default();
+        let is_upgrading = self.follow_upgrade(&mut turn, &mut progress, planned);
+        let mut written = self.release(&mut turn, &mut progress, planned, urgency);
+        self.new.turn = Some(turn);
+        written.extend(planned.writing.iter().cloned());
+        if !written.is_empty() {
+            progress.expect_write(
+                written.iter(),
+                &planned.groups,
+                self.is_new_revision(),
+                self.now,
+            );
             return Stage::Rolling(progress);
         }
+        if planned.change.replaces_machines() {
+            return Stage::Rolling(progress);
+        }
+
         self.new.ran = Some(self.new.seen.clone());
-        if !self.has_proved_itself(&mut progress, planned) {
+        // A chained upgrade looks finished between its steps, and keeps its place through them.
+        if !self.has_proved_itself(&mut progress, planned) || is_upgrading {
             return Stage::Rolling(progress);
         }
         self.new.rolled_at = Some(self.now);
@@ -227,7 +288,7 @@ impl Step<'_> {
         if self.old.is_history_unknown() {
             return true;
         }
-        // Machines are replaced without a place in an upgrade.
+        // Machines are replaced without a place in an upgrade that began before there were stages.
         if self.old.stage == Stage::Applying || planned.is_upgrading {
             return false;
         }
@@ -246,7 +307,7 @@ impl Step<'_> {
 
     fn has_proved_itself(&self, progress: &mut Progress, planned: &Planned) -> bool {
         let is_current = progress.observe(&planned.groups, self.cluster_health(), self.now);
-        let ends_at = self.policy.and_then(|policy| progress.ends_at(policy));
+        let ends_at = self.policy.ok().and_then(|policy| progress.ends_at(policy));
         ends_at.is_some_and(|ends_at| ends_at <= self.now)
             && is_current
             && self.member.has_current_status()
@@ -271,10 +332,11 @@ impl Step<'_> {
     }
 
     fn check_stall_clock(&mut self) {
+        let is_resting = self.new.is_resting();
         if let Stage::Rolling(progress) | Stage::Verifying(progress) = &mut self.new.stage
-            && let Some(policy) = self.policy
+            && let Ok(policy) = self.policy
         {
-            progress.is_stalled = progress.stalls_at(policy) <= self.now;
+            progress.is_stalled = progress.stalls_at(policy) <= self.now && !is_resting;
         }
     }
 }

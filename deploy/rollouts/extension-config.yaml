@@ -1,0 +1,14 @@
+# Delete this before anything else: Cluster API's manager cannot start while an ExtensionConfig goes unanswered.
+# `host rollouts` adds the setting capi-wasm/token by itself. Keep that out of Git.
+apiVersion: runtime.cluster.x-k8s.io/v1beta2
+kind: ExtensionConfig
+metadata:
+  name: rollouts
+  annotations:
+    runtime.cluster.x-k8s.io/inject-ca-from-secret: capi-wasm-rollouts/capi-wasm-rollouts-tls
+spec:
+  clientConfig:
+    service:
+      name: capi-wasm-rollouts
+      namespace: capi-wasm-rollouts
+      port: 443

@@ -1,0 +1,111 @@
+//! What stock would write if a call were let through, and the patches that would keep it from that.
+
+use std::collections::BTreeMap;
+
+use capi_hooks::Patch;
+use capi_management::Api;
+use capi_rollout::{CallSummary, Change};
+use capi_topology::{CannotHold, Current, Group, Objects, StockCall, is_past_upgrade_hook};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use crate::comparison::{Comparison, NoOpApplies};
+
+pub(super) struct Wanted {
+    /// As it will be stored if nothing is held.
+    pub(super) summary: CallSummary,
+    /// The writes that need a release.
+    pub(super) change: Change,
+    /// The call is the first of an upgrade. Stock skips BeforeClusterUpgrade if it finds no handler, as it does while
+    /// clusterctl reinstalls us, so the hook may not have been asked.
+    pub(super) starts_upgrade: bool,
+    /// For each group of a change that replaces machines, the patches that hold it back.
+    pub(super) replays: BTreeMap<Group, Result<Vec<Patch>, CannotHold>>,
+}
+
+impl Wanted {
+    pub(super) fn find(
+        call: &StockCall,
+        cluster: &Value,
+        class: &Value,
+        api: &Api,
+        objects: &dyn Objects,
+    ) -> Result<Self, CannotHold> {
+        call.check_record_is_not_copied()?;
+        call.check_templates(objects)?;
+        let current = call.read_current(cluster, objects)?;
+        let no_op_applies = NoOpApplies::default();
+        let comparison = Comparison::new(api, &no_op_applies);
+        let mut wanted = Self::compare(call, cluster, class, &current, objects, &comparison)?;
+        if !wanted.change.replaces_machines() {
+            return Ok(wanted);
+        }
+
+        let leaving_on_delete = current.leaving_on_delete(cluster, class);
+        let applied = |object: &Value| Ok(api.applied_part(object)?);
+        for (group, change) in &mut wanted.change.groups {
+            let replay = if leaving_on_delete.contains(group) {
+                let why = "it leaves the strategy OnDelete, which is in no template".to_owned();
+                Err(CannotHold::Unpatchable(group.main(), why))
+            } else {
+                call.replay(group, &current, objects, &comparison, &applied)
+            };
+            change.is_unpatchable = matches!(replay, Err(CannotHold::Unpatchable(..)));
+            wanted.replays.insert(group.clone(), replay);
+        }
+        Ok(wanted)
+    }
+
+    fn compare(
+        call: &StockCall,
+        cluster: &Value,
+        class: &Value,
+        current: &Current,
+        objects: &dyn Objects,
+        comparison: &Comparison<'_>,
+    ) -> Result<Self, CannotHold> {
+        let last = CallSummary::of(cluster);
+        let was_allowed = |group: &Group| match (&last, call.groups.get(group)) {
+            (Some(last), Some(sent)) => last.has_allowed(group, sent),
+            _ => false,
+        };
+        let (mut summary, to_compare) = CallSummary::begin(call, current, last.as_ref());
+        let leaving_on_delete = current.leaving_on_delete(cluster, class);
+        let plan = call.plan(
+            &to_compare,
+            &leaving_on_delete,
+            current,
+            objects,
+            comparison,
+        )?;
+        let mut digests = BTreeMap::new();
+        for (group, sent) in &call.groups {
+            digests.insert(group.clone(), sent.digest.clone());
+        }
+        let mut groups =
+            plan.changes(current, &digests, objects, &call.cluster, Timestamp::now())?;
+
+        for action in &plan.actions {
+            let group = &action.slot.group;
+            if was_allowed(group) {
+                // Stock is finishing or repeating a write that has had its release.
+                groups.remove(group);
+                summary.allow(group, true);
+            } else {
+                summary.allow(
+                    group,
+                    groups.get(group).is_some_and(|it| it.replaces_machines()),
+                );
+            }
+        }
+        let upgrade = summary.upgrade(cluster, current);
+        Ok(Self {
+            starts_upgrade: upgrade.is_some()
+                && is_past_upgrade_hook(cluster)
+                && !was_allowed(&Group::ControlPlane),
+            change: Change { upgrade, groups },
+            summary,
+            replays: BTreeMap::new(),
+        })
+    }
+}

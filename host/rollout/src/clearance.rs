@@ -1,0 +1,52 @@
+//! The last word on a write: whether the stored record lets it through at this moment.
+
+use std::collections::BTreeSet;
+
+use capi_topology::Group;
+use jiff::Timestamp;
+
+use crate::{
+    change::{Change, Digests},
+    policy::{Malformed, Policy},
+    record::Record,
+};
+
+/// The default lets nothing through.
+#[derive(Default)]
+pub struct Clearance(Digests);
+
+impl Clearance {
+    /// `record` is the one that is stored, if any is. It is not kept up to date while the Cluster is paused or fails,
+    /// so what it has released counts only while the window is still open.
+    pub fn of(record: Option<&Record>, policy: &Result<Policy, Malformed>, now: Timestamp) -> Self {
+        let Some(turn) = record.and_then(|record| record.turn.as_ref()) else {
+            return Self::default();
+        };
+        let is_open = policy
+            .as_ref()
+            .is_ok_and(|it| it.calendar.closed_until(now).is_none());
+        if !is_open && !turn.is_urgent {
+            return Self::default();
+        }
+        Self(turn.released.clone())
+    }
+
+    /// The groups of `change` that must not be written now.
+    pub fn held_groups(&self, change: &Change) -> BTreeSet<Group> {
+        let mut held = BTreeSet::new();
+        if !change.replaces_machines() {
+            return held;
+        }
+        for (group, change) in &change.groups {
+            if !self.0.includes_group(group, change) {
+                held.insert(group.clone());
+            }
+        }
+        held
+    }
+
+    pub fn may_upgrade_to(&self, version: &str) -> bool {
+        let upgrade = self.0.upgrade.as_ref();
+        upgrade.is_some_and(|upgrade| upgrade.version == version)
+    }
+}
