@@ -29,7 +29,10 @@ fn clusterctl_installs_the_extension_and_deletes_it_with_its_extension_config() 
     let ours = format!(
         "target/components/runtime-extension-wasm/v{VERSION}/runtime-extension-components.yaml"
     );
+    let rollouts =
+        format!("target/components/runtime-extension-rollouts/v{VERSION}/rollouts-components.yaml");
     let providers = json!([
+        {"name": "rollouts", "type": "RuntimeExtensionProvider", "url": fs::canonicalize(project(&rollouts)).unwrap()},
         {"name": "cluster-api", "type": "CoreProvider", "url": core},
         {"name": "wasm", "type": "RuntimeExtensionProvider", "url": fs::canonicalize(project(&ours)).unwrap()},
     ]);
@@ -51,7 +54,7 @@ fn clusterctl_installs_the_extension_and_deletes_it_with_its_extension_config() 
         )
     };
 
-    clusterctl("init --bootstrap - --control-plane - --runtime-extension wasm");
+    clusterctl("init --bootstrap - --control-plane - --runtime-extension wasm,rollouts");
     let deployment = named("apps/v1", "Deployment", "capi-wasm-system", "capi-wasm");
     let pod = api.get(&deployment).unwrap()["spec"]["template"]["spec"].take();
     assert_eq!(
@@ -75,4 +78,28 @@ fn clusterctl_installs_the_extension_and_deletes_it_with_its_extension_config() 
 
     clusterctl("delete --runtime-extension wasm");
     assert_eq!((api.get(&deployment), api.get(&config)), (None, None));
+
+    let rollouts = [
+        named(
+            "apps/v1",
+            "Deployment",
+            "capi-wasm-rollouts",
+            "capi-wasm-rollouts",
+        ),
+        named(
+            "runtime.cluster.x-k8s.io/v1beta2",
+            "ExtensionConfig",
+            "",
+            "rollouts",
+        ),
+        named(
+            "admissionregistration.k8s.io/v1",
+            "ValidatingAdmissionPolicy",
+            "",
+            "capi-wasm-rollouts",
+        ),
+    ];
+    assert!(rollouts.iter().all(|object| api.get(object).is_some()));
+    clusterctl("delete --runtime-extension rollouts");
+    assert!(rollouts.iter().all(|object| api.get(object).is_none()));
 }
