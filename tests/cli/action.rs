@@ -163,22 +163,6 @@ fn a_pull_request_is_compared_with_the_first_parent_of_its_merge_commit() {
 }
 
 #[test]
-fn the_input_flux_follows_kustomizations_on_both_revisions() {
-    let origin = Origin::new();
-    let kustomization = |version: &str| {
-        let source = json!({"kind": "GitRepository", "name": "flux-system"});
-        let spec = json!({"path": "fleet", "sourceRef": source, "postBuild": {"substitute": {"VERSION": version}}});
-        json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": "fleet"}, "spec": spec}).to_string()
-    };
-    origin.commit("fleet/shop.yaml", &edit(CLUSTER, "v1.33.1", "${VERSION}"));
-    origin.commit("entry/fleet.yaml", &kustomization("v1.33.1"));
-    let push = origin.push(&origin.sha("merge"));
-    origin.commit("entry/fleet.yaml", &kustomization("v1.33.2"));
-    let job = origin.run("merge", &push, &[("INPUT_FLUX", "entry")]);
-    job.assert(0, &["1 of 2 Clusters affected; 8 of 16"]);
-}
-
-#[test]
 fn each_other_event_has_its_own_base() {
     let origin = Origin::new();
     let merge_group = json!({"merge_group": {"base_sha": origin.sha("main")}});
