@@ -53,6 +53,43 @@ fn a_refused_update_is_a_warning_that_names_its_field_in_either_version_and_acro
 }
 
 #[test]
+fn only_in_v1beta1_a_component_cannot_lose_its_last_field() {
+    for (version, is_refused) in [("v1beta1", true), ("v1beta2", false)] {
+        let section = "{imageRepository: a, apiServer: {certSANs: [b]}}";
+        let old = with_section(version, section, "plane");
+        let new = with_section(version, "{imageRepository: a}", "plane-2");
+        let stderr = plan(&old, &new, "").stderr;
+        assert_eq!(
+            stderr.contains("apiServer: cannot lose its last field"),
+            is_refused
+        );
+    }
+}
+
+#[test]
+fn a_patch_that_fills_a_struct_with_what_v1beta2_does_not_store_is_a_warning() {
+    let old = with_section("v1beta1", "{imageRepository: a}", "plane");
+    let patch = "  patches:
+  - name: subnet
+    definitions:
+    - selector:
+        apiVersion: controlplane.cluster.x-k8s.io/v1beta1
+        kind: KubeadmControlPlaneTemplate
+        matchResources: {controlPlane: true}
+      jsonPatches:
+      - {op: add, path: /spec/template/spec/kubeadmConfigSpec/clusterConfiguration/networking/podSubnet, value: a}
+";
+    let run = plan(&old, &edit(&old, "  patches:\n", patch), "");
+    assert_has(
+        &run.stderr,
+        &[
+            "subnet",
+            "networking: has only fields that v1beta2 does not store",
+        ],
+    );
+}
+
+#[test]
 fn the_rollout_behind_a_refused_update_is_in_doubt() {
     let old = with_section("v1beta2", "{certificatesDir: /a}", "plane");
     let new = with_section("v1beta2", "{certificatesDir: /b}", "plane-2");

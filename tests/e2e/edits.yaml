@@ -336,12 +336,17 @@
   edits:
   - name: the move to v1beta2 keeps the arguments in the order in which they were written
     set:
-      class: *class-v1beta2
+      # Under its old name, the class's own template would be sorted by its first apply at v1beta2.
+      class: &class-with-new-boot
+        <<: *class-v1beta2
+        /spec/workers/machineDeployments/0/bootstrap/templateRef/name: boot-2
+        /spec/workers/machineDeployments/1/bootstrap/templateRef/name: boot-2
       plane:
         <<: *plane-v1beta2
         $KUBEADM/clusterConfiguration/apiServer/extraArgs: [{name: v, value: "2"}, {name: profiling, value: "false"}]
       boot:
         <<: *boot-v1beta2
+        /metadata/name: boot-2
         $SPEC/joinConfiguration/nodeRegistration/kubeletExtraArgs: [{name: v, value: "2"}, {name: max-pods, value: "50"}]
     machines: [3, 3]
 
@@ -350,7 +355,7 @@
   edits:
   - name: the move to v1beta2 leaves out the workers' timeout, which their template then keeps
     set:
-      class: *class-v1beta2
+      class: *class-with-new-boot
       plane: *plane-v1beta2
-      boot: {<<: *boot-v1beta2, $SPEC/joinConfiguration/timeouts: null}
+      boot: {<<: *boot-v1beta2, /metadata/name: boot-2, $SPEC/joinConfiguration/timeouts: null}
     machines: [0, 0]

@@ -164,7 +164,7 @@ fn we_warn_of_exactly_the_generated_updates_that_the_control_plane_refuses() {
     for (seed, (old_version, new_version)) in (0..).zip(moves) {
         let mut olds = Samples::new("KubeadmControlPlane", old_version, seed);
         let mut news = Samples::new("KubeadmControlPlane", new_version, seed);
-        for index in 0..40 {
+        for index in 0..60 {
             let name = format!("plane-{seed}-{index}");
             let old = named(olds.object(), &namespace, &name);
             if api.try_apply_as("test", &old).is_err() {
@@ -172,7 +172,9 @@ fn we_warn_of_exactly_the_generated_updates_that_the_control_plane_refuses() {
             }
             // A control plane that runs has a manager at v1beta2, which makes each apply go through the conversion.
             let stored = canonical(&old).unwrap();
-            api.patch_status(&stored, &json!({"replicas": 0}));
+            let label = json!({"metadata": {"labels": {"example.com/running": "yes"}}});
+            api.patch(&stored, &label);
+            tally.judge(management, &old, &old);
             let unedited = if old_version == new_version {
                 &old
             } else {

@@ -115,6 +115,7 @@ impl Samples {
     fn what_the_topology_sets(&self) -> Value {
         let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1}});
         let mut spec = json!({"version": "v1.33.1", "replicas": 3});
+        spec["machineTemplate"]["metadata"]["labels"] = json!({"cluster": "shop"});
         let mut reference = json!({"kind": "DevMachineTemplate", "name": "a"});
         if self.api_version.ends_with("v1beta1") {
             reference["apiVersion"] = "infrastructure.cluster.x-k8s.io/v1beta2".into();

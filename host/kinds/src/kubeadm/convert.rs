@@ -29,7 +29,7 @@ const TIMEOUTS: [&str; 5] = [
 ];
 
 /// The structs that v1beta1 always writes, by their parent within a config.
-const STRUCTS: [(&str, &[&str]); 5] = [
+pub(super) const STRUCTS: [(&str, &[&str]); 5] = [
     (
         "clusterConfiguration",
         &[
@@ -113,10 +113,22 @@ pub fn keep_timeouts(old: &Value, new: &mut Value) -> Vec<String> {
     kept
 }
 
+/// Whether the spec of a KubeadmControlPlane is v1beta1, which alone has the reference at this place.
+pub(super) fn is_v1beta1_control_plane(spec: &Value) -> bool {
+    spec["machineTemplate"].get("infrastructureRef").is_some()
+}
+
+/// The config of a v1beta1 KubeadmControlPlane with this spec, as it is read back.
+pub(super) fn config_as_read_back(spec: &Value) -> Value {
+    let mut object = json!({"spec": spec});
+    to_v1beta2(&super::CONTROL_PLANE_KIND, &mut object);
+    to_v1beta1(&super::CONTROL_PLANE_KIND, &mut object);
+    object["spec"]["kubeadmConfigSpec"].clone()
+}
+
 /// The spec of a KubeadmControlPlane of either version, as it is stored.
 pub fn stored_control_plane_spec(spec: &Value) -> Cow<'_, Value> {
-    // Only v1beta1 has the reference at this place.
-    if spec["machineTemplate"].get("infrastructureRef").is_none() {
+    if !is_v1beta1_control_plane(spec) {
         return Cow::Borrowed(spec);
     }
     let mut object = json!({"spec": spec});

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `convert`, `moves`, `empty` | Convert between v1beta1 and v1beta2 |
 //! | `rules` | Check a new object |
-//! | `update`, `coredns` | Check an update of a control plane |
+//! | `update`, `coredns`, `nulls` | Check an update of a control plane |
 //!
 //! `kubeadm/` has the names, types and bounds of each kind's `spec`. tests/e2e/kubeadm.rs writes those files from the
 //! providers' CRDs. It and tests/e2e/conversion compare the rules and the conversions with the real webhooks.
@@ -13,6 +13,7 @@ mod convert;
 mod coredns;
 mod empty;
 mod moves;
+mod nulls;
 mod rules;
 mod update;
 

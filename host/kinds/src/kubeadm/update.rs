@@ -1,11 +1,11 @@
-//! What the KubeadmControlPlane's webhook refuses in an update, although it admits both sides as new objects.
+//! What is refused in an update of a KubeadmControlPlane, although both sides would be admitted as new objects.
 //!
-//! Its rule against skipping a Kubernetes version is not here, because a topology never asks for that.
+//! The webhook's rule against skipping a Kubernetes version is not here, because a topology never asks for that.
 
 use capi_schema::{Violation, ViolationKind};
 use serde_json::Value;
 
-use super::{convert::stored_control_plane_spec, coredns, empty};
+use super::{convert::stored_control_plane_spec, coredns, empty, nulls};
 use crate::Release;
 
 const CONFIG: &str = "/spec/kubeadmConfigSpec";
@@ -39,6 +39,12 @@ pub fn update_violations(old: &Value, new: &Value, release: Release) -> Vec<Viol
     // Any of those is also the better explanation for a section that goes.
     if update.violations.is_empty() {
         update.removed_sections();
+    }
+    if update.violations.is_empty() {
+        for (path, cause) in nulls::left_by_apply(&old["spec"], &new["spec"]) {
+            let message = format!("{cause}, so server-side apply would leave a null here");
+            update.refuse(&path, message);
+        }
     }
     update.violations
 }

@@ -147,7 +147,7 @@ fn refused(old: &str, new: &str, release: Release) -> Vec<String> {
 #[test]
 fn each_rule_for_updates_refuses_its_case_and_accepts_the_one_beside_it() {
     let external = "etcd: {external: {endpoints: [a]}}";
-    let cases: [(&str, &str, &[&str]); 10] = [
+    let cases: [(&str, &str, &[&str]); 11] = [
         (
             "certificatesDir: /a",
             "certificatesDir: /b",
@@ -169,6 +169,11 @@ fn each_rule_for_updates_refuses_its_case_and_accepts_the_one_beside_it() {
         (external, "etcd: {external: {endpoints: [b]}}", &[]),
         ("imageRepository: a", "{}", &["clusterConfiguration"]),
         ("imageRepository: a", "featureGates: {}", &[]),
+        (
+            "featureGates: {a: true}",
+            "featureGates: {}",
+            &["featureGates"],
+        ),
         ("dns: {imageTag: v1.12.1}", "imageRepository: a", &[]),
     ];
     for (old, new, fields) in cases {

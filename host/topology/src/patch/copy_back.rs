@@ -271,7 +271,13 @@ impl Finisher<'_> {
     fn check_kubeadm_rules(&mut self, object: &Value) {
         let source = self.item.source;
         let has_schema = source.schema_for(&self.item.slot).is_some();
-        for violation in kubeadm_violations(object, has_schema, self.class) {
+        let mut violations = kubeadm_violations(object, has_schema, self.class);
+        // Each reconciliation applies the control plane again, and at v1beta1 even that can be refused.
+        if source.is_converted && Object(object).kind() == "KubeadmControlPlane" {
+            let release = self.class.release;
+            violations.extend(kubeadm::update_violations(object, object, release));
+        }
+        for violation in violations {
             if self.pay_to_locate().is_err() {
                 break;
             }

@@ -121,7 +121,7 @@ fn lossy_move_warning(kind: &str) -> Diagnostic {
 fn lost_timeout_warning(kind: &str, pointer: &str) -> Diagnostic {
     let field = json::field_path(pointer);
     let message = format!(
-        "{kind} moves to v1beta2 without {field}; an object that exists keeps that timeout, but a new one will lack it"
+        "{kind} moves to v1beta2 without {field}; an object that exists keeps that timeout, but a new one may lack it"
     );
     let help = "set it to the timeout that v1beta1 had, in seconds".to_owned();
     Code::ApiVersionMoves.warning(message).help(help)
