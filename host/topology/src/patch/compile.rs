@@ -364,6 +364,10 @@ impl Compiler<'_, '_> {
         if target.templates.iter().any(|it| selector.matches_type(it)) {
             return;
         }
+        // A reference that is missing has an error of its own, and might have matched.
+        if target.templates.iter().any(|it| it.kind.is_empty()) {
+            return;
+        }
         let mut types = Vec::new();
         for template in &target.templates {
             types.push(format!("{} ({})", template.kind, template.api_version));
