@@ -1,11 +1,12 @@
 //! What a patch release changes, against that release and the ones before it.
 
 use capi_kinds::{Backport, Release};
-use capi_testkit::eventually;
+use capi_testkit::{eventually, named, provider_crds};
 use serde_json::json;
 
 use crate::{
-    management::{Controller, Management, condition, release, text},
+    files::Files,
+    management::{CLUSTER_API, Controller, Management, condition, release, text},
     tenant::Tenant,
 };
 
@@ -79,4 +80,40 @@ fn stock_restores_the_marks_of_an_upgrade_in_the_releases_that_we_say() {
     } else {
         assert_eq!(pending(), "AfterClusterUpgrade");
     }
+}
+
+#[test]
+#[ignore = "make e2e-full"]
+fn the_taints_of_a_control_plane_of_the_old_contract_move_in_the_releases_that_we_say() {
+    const API_VERSION: &str = "controlplane.cluster.x-k8s.io/v1beta1";
+    let api = &Management::under(Controller::Stock).api;
+    api.install_crds(&provider_crds(API_VERSION, "OldControlPlane", "v1beta1"));
+    let namespace = api.namespace("taints");
+    let kind = "OldControlPlaneTemplate";
+    let taints = json!([{"key": "a", "effect": "NoSchedule", "propagation": "Always"}]);
+    let files = Files::shop(&namespace).edited(&json!({
+        "plane": {"/apiVersion": API_VERSION, "/kind": kind, "/metadata/name": "plane"},
+        "class": {
+            "/spec/controlPlane/templateRef": {"apiVersion": API_VERSION, "kind": kind, "name": "plane"},
+            "/spec/controlPlane/taints": taints,
+        },
+        "shop": {"/spec/topology/workers": null},
+    }));
+    for object in files.objects() {
+        // The Cluster is refused until its class has been reconciled.
+        eventually("the object is admitted", || {
+            api.try_apply_as("test", object).ok()
+        });
+    }
+
+    let control_plane = eventually("the control plane exists", || {
+        api.list(API_VERSION, "OldControlPlane", &namespace).pop()
+    });
+    let machine = &control_plane["spec"]["machineTemplate"];
+    if has(Backport::TaintsFollowContract) {
+        assert_eq!(machine["taints"], taints);
+    } else {
+        assert_eq!(machine["spec"]["taints"], taints);
+    }
+    api.delete(&named(CLUSTER_API, "Cluster", &namespace, "shop"));
 }
