@@ -273,9 +273,9 @@ impl Finisher<'_> {
         let has_schema = source.schema_for(&self.item.slot).is_some();
         let mut violations = kubeadm_violations(object, has_schema, self.class);
         // Each reconciliation applies the control plane again, and at v1beta1 even that can be refused.
-        if source.is_converted && Object(object).kind() == "KubeadmControlPlane" {
-            let release = self.class.release;
-            violations.extend(kubeadm::update_violations(object, object, release));
+        let is_control_plane = Object(object).kind() == "KubeadmControlPlane";
+        if violations.is_empty() && is_control_plane && source.is_converted {
+            violations = kubeadm::update_violations(object, object, self.class.release);
         }
         for violation in violations {
             if self.pay_to_locate().is_err() {
