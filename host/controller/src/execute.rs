@@ -136,7 +136,11 @@ impl Pass<'_> {
                 .apply(desired)
                 .map_err(|cause| cause.in_write("create", &key, slot))?,
         };
-        self.memory.no_op_applies.insert(&applied, desired);
+        // After a move to another API version, the same apply can change the object once more.
+        let current = action.current.as_deref();
+        if !current.is_some_and(Managers::show_other_version) {
+            self.memory.no_op_applies.insert(&applied, desired);
+        }
         if version_before == Some(metadata(&applied).resource_version()) {
             return Ok(false);
         }

@@ -41,15 +41,10 @@ impl DryRun {
 impl Comparer for DryRun {
     fn compare(&self, current: &Value, desired: &Value) -> Result<Option<Difference>, ReadError> {
         let (difference, _) = self.preview(current, desired)?;
-        let is_first_at_this_version = matches!(
-            Managers::of(current),
-            Some(Managers::Topology { body: None, .. })
-        );
-        if !is_first_at_this_version {
+        if !Managers::show_other_version(current) {
             return Ok(difference);
         }
-        // The first apply at a new API version goes through the old one, where a list may have been a map and so comes
-        // back sorted. The second apply puts it in the desired order, but no dry run can show that one.
+        // No dry run can show the second apply, which restores the order of lists.
         let (before, mut after) = match difference {
             Some(Difference { before, after }) => (before, after),
             None => {

@@ -48,6 +48,13 @@ impl Managers {
         slim["apiVersion"] == desired["apiVersion"] && body == Some(digest_of_body(desired))
     }
 
+    /// Whether the topology last applied the object at another API version than the one at which it was read. The next
+    /// apply then goes through that version, where a list may be a map, and so leaves such a list sorted. Only the apply
+    /// after that puts it in the desired order.
+    pub fn show_other_version(slim: &Value) -> bool {
+        matches!(Self::of(slim), Some(Self::Topology { body: None, .. }))
+    }
+
     pub(crate) fn without_body(self) -> Self {
         if let Self::Topology { fields, .. } = self {
             Self::Topology { fields, body: None }
