@@ -107,6 +107,16 @@ fn a_template_is_read_at_the_version_by_which_the_class_refers_to_it() {
 }
 
 #[test]
+fn a_class_cannot_refer_to_a_control_planes_v1beta2_template_as_v1beta1() {
+    let input = edit(
+        &fleet("v1beta2", NEW_NODE),
+        "v1beta2, kind: KubeadmControlPlaneTemplate",
+        "v1beta1, kind: KubeadmControlPlaneTemplate",
+    );
+    render(&input).assert_refused(&["as v1beta1, but it is written as v1beta2"]);
+}
+
+#[test]
 fn a_faithful_move_and_its_revert_trip_no_gate() {
     let old = fleet("v1beta1", OLD_NODE);
     let new = fleet("v1beta2", NEW_NODE);

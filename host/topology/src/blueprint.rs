@@ -148,7 +148,10 @@ fn is_converted_by_kubeadm(written: &Value, wanted_version: &str, crd: Option<&C
     match (Object(written).version(), wanted_version) {
         // A template with this annotation comes from an API server, which has converted it already.
         ("v1beta1", "v1beta1") => !Object(written).has_annotation(keys::CONVERSION_DATA),
-        ("v1beta1", "v1beta2") | ("v1beta2", "v1beta1") => true,
+        ("v1beta1", "v1beta2") => true,
+        // Cluster API makes the class a template's owner by a write at the class's version. At v1beta1 that write adds a
+        // default strategy to a control plane's template, which is immutable, so the class is never reconciled.
+        ("v1beta2", "v1beta1") => Object(written).kind() != "KubeadmControlPlaneTemplate",
         _ => false,
     }
 }
