@@ -6,7 +6,7 @@ NO_DWARF := -gcflags=all=-dwarf=false
 SHARED ?= ../shared
 DIST := target/dist
 GUESTS := target/wasm32-wasip2/guest
-MODULES := azure-json node-settings openstack-api-server policy
+MODULES := azure-json kube-vip node-settings openstack-api-server policy
 MODULE_FILES := $(patsubst %,$(GUESTS)/%.wasm,$(subst -,_,$(MODULES)))
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 IMAGE ?= registry.example.com/capi-wasm
@@ -69,11 +69,17 @@ lint: wasm-target lint-languages
 	$(CARGO) clippy --workspace --test languages --test e2e --bench '*' -- -D warnings
 	$(CARGO) clippy --target wasm32-wasip2 $(MODULES:%=-p %) -- -D warnings
 
-dist: modules
+# scripts/release-modules lists the variables that sign and push the modules. RELEASED_MODULES=FOLDER takes what that
+# script wrote on another machine, so that the archives of all platforms have the same pins.
+dist: $(if $(RELEASED_MODULES),,modules)
 	$(CARGO) build --release --workspace --bins
-	rm -rf $(DIST) && mkdir -p $(DIST)/modules
+	rm -rf $(DIST) && mkdir -p $(DIST)
 	cp target/release/host target/release/clusterctl-wasm $(DIST)
-	cp $(MODULE_FILES) $(DIST)/modules
+ifdef RELEASED_MODULES
+	cp -R $(RELEASED_MODULES) $(DIST)/modules
+else
+	scripts/release-modules $(DIST)/host $(DIST)/modules $(MODULE_FILES)
+endif
 	scripts/archive $(DIST) $(ARCHIVE)
 
 image:

@@ -8,7 +8,38 @@ permissions:
   contents: read
 
 jobs:
+  # The modules are built once, because another machine would give them other digests.
+  modules:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - name: The tag is the version
+        run: grep -qx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Build the modules, and the program that ships them
+        run: make modules && cargo build --release --workspace --bin host
+      - name: Sign and push them
+        env:
+          MODULE_SOURCE: ${{ github.server_url }}/${{ github.repository }}
+          MODULE_REVISION: ${{ github.sha }}
+          MODULE_REPOSITORY: ${{ vars.IMAGE }}/modules
+          MODULE_KEY: env://COSIGN_PRIVATE_KEY
+          COSIGN_PRIVATE_KEY: ${{ secrets.COSIGN_PRIVATE_KEY }}
+          COSIGN_PASSWORD: ${{ secrets.COSIGN_PASSWORD }}
+          REGISTRY_USER: ${{ secrets.REGISTRY_USER }}
+          REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD }}
+        run: |
+          cosign=$(scripts/test-tool cosign)
+          export PATH="${cosign%/*}:$PATH"
+          cosign login "${MODULE_REPOSITORY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
+          scripts/release-modules target/release/host out target/wasm32-wasip2/guest/*.wasm
+      - uses: actions/upload-artifact@v4
+        with:
+          name: modules
+          path: out
+
   build:
+    needs: modules
     strategy:
       matrix:
         # The older Ubuntu, so that the programs run on an older C library.
@@ -16,9 +47,11 @@ jobs:
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4
-      - name: The tag is the version
-        run: grep -qx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
-      - run: make dist && mkdir out && cp target/dist/*.tar.gz out
+      - uses: actions/download-artifact@v4
+        with:
+          name: modules
+          path: released-modules
+      - run: make dist RELEASED_MODULES=released-modules && mkdir out && cp target/dist/*.tar.gz out
       - if: runner.os == 'Linux'
         run: |
           sudo apt-get update -qq

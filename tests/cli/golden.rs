@@ -129,3 +129,21 @@ fn a_folder_without_cases_or_with_several_modules_says_what_to_do() {
         .assert_refused(&["no folder named cases"]);
     project().run("test").assert_refused(&["--module"]);
 }
+
+#[test]
+fn a_recursion_too_deep_for_a_cluster_fails_as_served_whatever_the_cache_holds() {
+    let session = project().with(
+        "cases/class.yaml",
+        class_with_guest("do: recurse, 'n': '50000'"),
+    );
+    session.write("cases/plain/expected.yaml", "[]");
+    // The second round finds the code of both kinds in the cache.
+    for _ in 0..2 {
+        session.run("test --module test_guest.wasm").ok();
+        let served = session.run("test --module test_guest.wasm --as-served");
+        assert!(
+            served.code == 1 && served.stdout.contains("stack"),
+            "{served:?}"
+        );
+    }
+}

@@ -190,6 +190,7 @@ fn an_existing_folder_or_file_is_left_alone() {
 fn the_examples_pass_their_golden_cases() {
     for example in [
         "azure-json",
+        "kube-vip",
         "node-settings",
         "openstack-api-server",
         "policy",
@@ -242,23 +243,21 @@ fn the_providers_real_crds_accept_what_the_examples_produce() {
                 "OpenStack",
             ),
             ("node-settings", "cluster.yaml", "kubeadm", "Kubeadm"),
+            (
+                "node-settings",
+                "users-cas-and-mirrors/cluster.yaml",
+                "kubeadm",
+                "Kubeadm",
+            ),
         ] {
             let module = capi_testkit::module(&example.replace('-', "_"));
-            let own = if shared == "cluster.yaml" {
-                "class.yaml"
-            } else {
-                "cluster.yaml"
+            let own = match (example, version) {
+                ("node-settings", "v1beta2") => "class.yaml".to_owned(),
+                ("node-settings", _) => format!("{case}-{version}/class.yaml"),
+                _ => format!("{case}-{version}/cluster.yaml"),
             };
             let mut render = host(HOST);
-            render.args([
-                "render",
-                "-o",
-                "json",
-                "-f",
-                shared,
-                "-f",
-                &format!("{case}-{version}/{own}"),
-            ]);
+            render.args(["render", "-o", "json", "-f", shared, "-f", &own]);
             render.arg("--module-dir").arg(module.parent().unwrap());
             let list =
                 succeed(render.current_dir(format!("{ROOT}/guest-examples/{example}/cases")));
@@ -276,5 +275,5 @@ fn the_providers_real_crds_accept_what_the_examples_produce() {
             }
         }
     }
-    assert_eq!(accepted, 10);
+    assert_eq!(accepted, 14);
 }

@@ -249,11 +249,16 @@ fn structural(schema: &Value, definitions: &Value) -> Value {
     result
 }
 
-#[test]
-fn json_follows_its_published_schema() {
+#[track_caller]
+pub(crate) fn assert_follows_schema(plan: &Value) {
     let published: Value = include_str!("../../docs/plan.schema.json").parse().unwrap();
     let schema =
         capi_schema::Schema::for_resource(&structural(&published, &published["$defs"])).unwrap();
+    assert_eq!(schema.validate(plan, None), []);
+}
+
+#[test]
+fn json_follows_its_published_schema() {
     let old: String = ["upgraded", "deleted", "failed", "held"]
         .map(|name| cluster(name, ""))
         .concat();
@@ -280,7 +285,7 @@ fn json_follows_its_published_schema() {
         .stdout
         .parse()
         .unwrap();
-    assert_eq!(schema.validate(&plan, None), []);
+    assert_follows_schema(&plan);
     let clusters = plan["clusters"].as_array().unwrap();
     let upgraded = clusters
         .iter()

@@ -18,6 +18,7 @@ mod ledger;
 mod lifecycle;
 mod main_job;
 mod management;
+mod ready_made;
 mod releases;
 mod stages;
 mod tenant;

@@ -296,6 +296,11 @@ impl Management {
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
+    /// Returns when `host serve` has compiled the module that these settings name.
+    pub(crate) fn load(&self, settings: &Value) {
+        self.serve.discover(settings);
+    }
+
     /// The managers' and the host's log lines that hold `text`, such as a namespace.
     pub(crate) fn logs(&self, text: &str) -> String {
         let topology = self.topology.lock().unwrap();

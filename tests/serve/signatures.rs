@@ -1,9 +1,9 @@
 //! `--verify-key`, with signatures that the real cosign made.
 
-use std::fs;
+use std::{fs, path::Path, process::Command};
 
-use capi_testkit::{ApiServer, Registry, Scratch, Serve, module, tool, yaml_objects};
-use serde_json::json;
+use capi_testkit::{ApiServer, Registry, Scratch, Serve, module, path_with, tool, yaml_objects};
+use serde_json::{Value, json};
 
 use crate::{registries::*, support::*};
 
@@ -159,4 +159,85 @@ fn a_private_key_or_a_missing_one_is_named() {
             &["cannot use the key", why],
         );
     }
+}
+
+#[test]
+fn a_released_module_is_signed_in_every_form_and_a_plan_says_so() {
+    const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    const HOST: &str = env!("CARGO_BIN_EXE_host");
+    let cosign = Cosign::new();
+    let registry = Registry::start();
+    let scratch = Scratch::default();
+    succeed(
+        Command::new(format!("{ROOT}/scripts/release-modules"))
+            .arg(HOST)
+            .arg(scratch.path())
+            .arg(module("azure_json"))
+            .env_clear()
+            .env("PATH", path_with("cosign"))
+            .env("HOME", cosign.0.path())
+            .env(
+                "CAPI_WASM_CACHE_DIR",
+                Path::new(HOST).with_file_name("test-home/cache"),
+            )
+            .env("COSIGN_PASSWORD", "")
+            .env("MODULE_KEY", cosign.0.path().join("ours.key"))
+            .env("MODULE_REPOSITORY", format!("{}/modules", registry.host()))
+            .env("MODULE_SOURCE", "https://git.example.com/p")
+            .env("MODULE_REVISION", "4f2c"),
+    );
+    let read = |name: &str| fs::read_to_string(scratch.path().join(name)).unwrap();
+    let example = format!("{ROOT}/examples/azure");
+    // Moves the example from the file to another form of the same module.
+    let planned = |patch: Value, flags: &[&str]| {
+        let mut objects =
+            yaml_objects(&fs::read_to_string(format!("{example}/class.yaml")).unwrap());
+        objects[0]["spec"]["patches"][1] = patch;
+        scratch.write("class.json", objects[0].to_string());
+        let mut plan = host(&[
+            "plan",
+            "-o=json",
+            "--from",
+            &example,
+            "-f=class.json",
+            "-f=azure_json.configmap.yaml",
+        ]);
+        let plan: Value = succeed(plan.args(flags).current_dir(scratch.path()))
+            .0
+            .parse()
+            .unwrap();
+        plan["modules"][0].clone()
+    };
+
+    for file in ["azure_json.patch.yaml", "azure_json.oci-patch.yaml"] {
+        for (flags, signature) in [
+            (&[][..], "unchecked"),
+            (&["--verify-key=modules.pub"], "verified"),
+        ] {
+            let change = planned(patch_in(&read(file)), flags);
+            assert_eq!(change["before"]["signature"], signature, "{change}");
+            assert_eq!(change["after"]["signature"], signature, "{change}");
+            assert_eq!(change["after"]["source"], "https://git.example.com/p");
+            assert_eq!(change["after"]["revision"], "4f2c");
+        }
+    }
+
+    // The same input gives the same digest, and an artifact without the origin is another, which nobody has signed.
+    let released = patch_in(&read("azure_json.oci-patch.yaml"));
+    let digest = |settings: &Value| {
+        settings["module"]
+            .as_str()
+            .unwrap()
+            .split_once('@')
+            .unwrap()
+            .1
+            .to_owned()
+    };
+    let again = push(
+        push_command(&registry).args(["--source=https://git.example.com/p", "--revision=4f2c"]),
+    );
+    assert_eq!(digest(&again), digest(&released["external"]["settings"]));
+    let bare = planned(patch_in(&succeed(&mut push_command(&registry)).0), &[]);
+    assert_eq!(bare["after"]["signature"], "unsigned");
+    assert_eq!(bare["after"]["source"], Value::Null);
 }

@@ -1,6 +1,10 @@
-//! Merges a proxy, NTP servers, files and flags from variables into whatever the kubeadm templates hold.
+//! Merges the settings that most fleets need on their nodes into whatever the kubeadm templates hold.
 
+mod boot;
+mod mirrors;
 mod proxy;
+mod trust;
+mod users;
 
 use std::collections::BTreeMap;
 
@@ -22,20 +26,26 @@ impl Module for NodeSettings {
         }});
         let flags = json!({"type": "object", "additionalProperties": {"type": "string"}});
         let components = json!({"apiServer": flags, "controllerManager": flags, "scheduler": flags, "kubelet": flags});
+        let ntp_servers = json!({"type": "array", "items": text, "description": "NTP servers to add. Any turns NTP on."});
+        let files = json!({"type": "array", "items": file, "description": "Files to add. Each replaces the one with its path."});
+        let extra_args = json!({"type": "object", "properties": components, "description": "Flags to set, by component and name."});
         Ok(Description::new("node-settings", env!("CARGO_PKG_VERSION"))
             .kubeadm_kinds()
+            .optional_variable("users", users::schema())
+            .optional_variable("trustedCAs", trust::schema())
+            .optional_variable("registryMirrors", mirrors::schema())
             .optional_variable("proxy", proxy::schema())
-            .optional_variable("ntpServers", json!({"type": "array", "items": text}))
-            .optional_variable("files", json!({"type": "array", "items": file}))
-            .optional_variable(
-                "extraArgs",
-                json!({"type": "object", "properties": components}),
-            ))
+            .optional_variable("ntpServers", ntp_servers)
+            .optional_variable("files", files)
+            .optional_variable("extraArgs", extra_args))
     }
 
     fn generate(request: &mut Request) -> Result<()> {
         for template in &mut request.templates {
             proxy::configure(template)?;
+            users::configure(template)?;
+            trust::configure(template)?;
+            mirrors::configure(template)?;
             add_ntp_servers(template)?;
             add_files(template)?;
             set_flags(template)?;

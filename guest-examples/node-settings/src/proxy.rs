@@ -3,8 +3,9 @@
 use capi_wasm_sdk::{Result, Template, Value, builtins::Network, json};
 use serde::Deserialize;
 
+use crate::boot;
+
 const DROP_IN: &str = "/etc/systemd/system/containerd.service.d/http-proxy.conf";
-const RESTART: &str = "systemctl daemon-reload && systemctl restart containerd";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -18,7 +19,7 @@ struct Proxy {
 pub(crate) fn schema() -> Value {
     // Without white space, quotes and backslashes, no value can leave its line of the drop-in.
     let word = json!({"type": "string", "pattern": r#"^[^\s"\\]+$"#});
-    json!({"type": "object", "properties": {
+    json!({"type": "object", "description": "The proxy through which containerd pulls images.", "properties": {
         "httpProxy": word, "httpsProxy": word, "noProxy": {"type": "array", "items": word},
     }})
 }
@@ -33,20 +34,8 @@ pub(crate) fn configure(template: &mut Template) -> Result<()> {
     let content = drop_in(proxy, template.builtins()?.cluster.network);
     let mut kubeadm = template.edit_kubeadm()?;
     // A proxy's URL may hold a password.
-    let file =
-        json!({"path": DROP_IN, "owner": "root:root", "permissions": "0600", "content": content});
-    kubeadm.upsert("/files", "path", file)?;
-
-    // The restart goes first, since the template's own commands may pull images.
-    let mut commands = kubeadm
-        .get("/preKubeadmCommands")?
-        .and_then(Value::as_array)
-        .cloned()
-        .unwrap_or_default();
-    if !commands.iter().any(|command| command == RESTART) {
-        commands.insert(0, RESTART.into());
-    }
-    kubeadm.set("/preKubeadmCommands", commands)
+    boot::write_file(&mut kubeadm, DROP_IN, "0600", &content)?;
+    boot::run_first(&mut kubeadm, boot::RESTART_CONTAINERD)
 }
 
 fn drop_in(proxy: Proxy, network: Network) -> String {

@@ -18,6 +18,9 @@ fn patched(request: TestRequest, template: TestTemplate) -> Value {
 #[test]
 fn empty_variables_change_nothing() {
     let request = TestRequest::new()
+        .variable("users", json!([]))
+        .variable("trustedCAs", json!([]))
+        .variable("registryMirrors", json!([]))
         .variable("proxy", json!({}))
         .variable("ntpServers", json!([]))
         .variable("files", json!([]))
@@ -82,5 +85,58 @@ fn a_deployments_ntp_servers_join_the_templates() {
     assert_eq!(
         kubeadm["ntp"],
         json!({"enabled": true, "servers": ["a", "b"]})
+    );
+}
+
+#[test]
+fn a_user_of_the_template_keeps_its_keys_and_groups_and_can_lose_sudo() {
+    let present = json!({"name": "ops", "groups": "adm,docker", "sudo": "ALL", "sshAuthorizedKeys": ["ssh-rsa A"]});
+    let users = json!([
+        {"name": "ops", "groups": ["docker", "video"], "sudo": false, "sshAuthorizedKeys": ["ssh-rsa B\r\n", "ssh-rsa A"]},
+        {"name": "audit"},
+    ]);
+    let kubeadm = patched(
+        TestRequest::new().variable("users", users),
+        TestTemplate::kubeadm_config("v1beta1", json!({"users": [present]})),
+    );
+    let merged = json!({"name": "ops", "groups": "adm, docker, video", "sshAuthorizedKeys": ["ssh-rsa A", "ssh-rsa B"]});
+    assert_eq!(kubeadm["users"], json!([merged, {"name": "audit"}]));
+}
+
+#[test]
+fn certificates_give_the_same_files_however_they_are_bundled_and_containerd_restarts_after_them() {
+    let pem =
+        |body: &str| format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n");
+    let trusting = |bundles: Value| {
+        patched(
+            TestRequest::new().variable("trustedCAs", bundles),
+            TestTemplate::kubeadm_config("v1beta2", json!({"preKubeadmCommands": ["own"]})),
+        )
+    };
+    let apart = trusting(json!([pem("A"), pem("B")]));
+    let bundle = format!("{}\n{}", pem("A"), pem("B")).replace('\n', "\r\n");
+    assert_eq!(trusting(json!([bundle])), apart);
+    assert_eq!(apart["files"][1]["content"], pem("B"));
+    assert_eq!(
+        apart["preKubeadmCommands"],
+        json!([
+            "sh /etc/node-settings/trust-cas.sh",
+            crate::boot::RESTART_CONTAINERD,
+            "own"
+        ])
+    );
+}
+
+#[test]
+fn a_repeated_mirror_is_refused() {
+    let mirror = json!({"registry": "docker.io", "url": "https://a.example.com"});
+    let refusal = TestRequest::new()
+        .variable("registryMirrors", json!([mirror, mirror]))
+        .template(TestTemplate::kubeadm_config("v1beta2", json!({})))
+        .generate::<NodeSettings>()
+        .unwrap_err();
+    assert!(
+        refusal.to_string().contains("twice for docker.io"),
+        "{refusal}"
     );
 }

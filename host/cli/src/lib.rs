@@ -26,6 +26,7 @@ mod pin;
 mod plan;
 mod print;
 mod renderer;
+mod sharing;
 mod stand_in;
 mod watch;
 

@@ -146,22 +146,89 @@ fn edit_class(
                 settings[MODULE_SETTING].is_string(),
                 "its patch of that name runs no module"
             );
-            if let Some(old_value) = settings.get(key) {
-                let range = index.locate(&child(&pointer, key));
-                let mut entry = text[range.clone()].to_owned();
-                if *old_value != value {
-                    entry = entry_like(&entry, key, &value);
-                }
-                replacements.push(Replacement { range, text: entry });
-            } else {
-                let module = index.locate(&child(&pointer, MODULE_SETTING));
-                let entry = entry_like(&text[module.clone()], key, &value);
-                replacements.push(insertion_after(text, &module, &entry));
-            }
+            let map = WrittenSettings {
+                text,
+                index,
+                pointer: &pointer,
+            };
+            let (replacement, value) = map.set(key, settings.get(key), value);
+            replacements.push(replacement);
             settings[key] = value.into();
         }
     }
     Ok(replacements)
+}
+
+/// One patch's `settings`, in the text of its file.
+struct WrittenSettings<'a> {
+    text: &'a str,
+    index: &'a capi_yaml::Index,
+    pointer: &'a str,
+}
+
+impl WrittenSettings<'_> {
+    /// The edit that sets a key, and the value that a parser will then find there.
+    fn set(&self, key: &str, old_value: Option<&Value>, value: String) -> (Replacement, String) {
+        let text = self.text;
+        let pointer = child(self.pointer, key);
+        let module = self.index.locate(&child(self.pointer, MODULE_SETTING));
+        let mut range = self.index.locate(&pointer);
+        if old_value.is_some_and(|old_value| *old_value == value) {
+            let text = text[range.clone()].to_owned();
+            return (Replacement { range, text }, value);
+        }
+
+        let (entry, value) = if value.contains('\n') {
+            range.end = text[..self.index.locate_whole(&pointer).end]
+                .trim_end()
+                .len();
+            entry_of_lines(text, &module, key, &value)
+        } else if old_value.is_some() {
+            (entry_like(&text[range.clone()], key, &value), value)
+        } else {
+            (entry_like(&text[module.clone()], key, &value), value)
+        };
+        if old_value.is_none() {
+            return (insertion_after(text, &module, &entry), value);
+        }
+        (Replacement { range, text: entry }, value)
+    }
+}
+
+/// The entry for a value of several lines, beside `sibling`, and the value as it will be read. Only a map without braces
+/// keeps the line breaks, so the value must mean the same with spaces in their place.
+fn entry_of_lines(text: &str, sibling: &Range<usize>, key: &str, value: &str) -> (String, String) {
+    let line = text[..sibling.start]
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default();
+    let depth = line.len() - line.trim_start_matches([' ', '-']).len();
+    let line_break = format!("{}{}", line_end(text), " ".repeat(depth + 2));
+    if !is_in_braces(text, sibling) {
+        let entry = format!("{key}: |-\n{value}").replace('\n', &line_break);
+        return (entry, value.to_owned());
+    }
+    let lines: Vec<&str> = value.lines().map(str::trim).collect();
+    let folded = lines.join(" ");
+    let sibling = &text[sibling.clone()];
+    if sibling.starts_with('"') {
+        // This is JSON, where a string cannot go on in the next line.
+        return (entry_like(sibling, key, &folded), folded);
+    }
+    let quoted = value.replace('\'', "''").replace('\n', &line_break);
+    (format!("{key}: '{quoted}'"), folded)
+}
+
+fn is_in_braces(text: &str, entry: &Range<usize>) -> bool {
+    let before = text[..entry.start].rsplit('\n').next().unwrap_or_default();
+    let after = text[entry.end..].trim_start();
+    !before.trim().is_empty()
+        || after.starts_with([',', '}'])
+        || text[entry.clone()].starts_with('"')
+}
+
+fn line_end(text: &str) -> &'static str {
+    if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
 fn parses_as(text: &str, expected: &[capi_yaml::Document]) -> bool {
@@ -203,11 +270,7 @@ fn insertion_after(text: &str, sibling: &Range<usize>, entry: &str) -> Replaceme
         .next()
         .unwrap_or_default();
     let rest = text[sibling.end..].lines().next().unwrap_or_default();
-    let is_flow = !indent.trim().is_empty()
-        || rest.trim_start().starts_with([',', '}'])
-        || entry.starts_with('"');
-    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    if is_flow {
+    if is_in_braces(text, sibling) {
         return Replacement {
             range: sibling.end..sibling.end,
             text: format!(", {entry}"),
@@ -216,7 +279,7 @@ fn insertion_after(text: &str, sibling: &Range<usize>, entry: &str) -> Replaceme
     let end_of_line = sibling.end + rest.len();
     Replacement {
         range: end_of_line..end_of_line,
-        text: format!("{line_end}{indent}{entry}"),
+        text: format!("{}{indent}{entry}", line_end(text)),
     }
 }
 

@@ -38,7 +38,7 @@ pub(crate) struct Loader {
     pub(crate) sandbox: Sandbox,
     directory: Option<Arc<Directory>>,
     pub(crate) config_maps: ConfigMaps,
-    registries: Registries,
+    pub(crate) registries: Registries,
     pub(crate) policy: Policy,
     keys: Keys,
     /// Compiled modules by digest, so that copies of a module share their code.

@@ -71,7 +71,7 @@ impl Keys {
     }
 
     pub(crate) fn have_signed_manifest(&self, digest: &str, signed: &ManifestSignature) -> bool {
-        signed.subject == digest && self.have_signed(&signed.message, &signed.signature)
+        signed.names(digest) && self.have_signed(&signed.message, &signed.signature)
     }
 
     /// Whether any one of the keys made this signature of the message.
@@ -117,6 +117,11 @@ fn blob_signature(bundle: &[u8]) -> Option<Vec<u8>> {
         .or_else(|| decoded(&bundle["base64Signature"]))
 }
 
+/// Whether a bundle holds a signature of a file, whoever made it.
+pub(crate) fn is_blob_bundle(bundle: &[u8]) -> bool {
+    blob_signature(bundle).is_some()
+}
+
 /// The bundle that lies beside a module's file, if one does.
 pub fn bundle_beside(module: &Path) -> Result<Option<Vec<u8>>, String> {
     let mut path = module.as_os_str().to_owned();
@@ -133,6 +138,11 @@ pub fn bundle_beside(module: &Path) -> Result<Option<Vec<u8>>, String> {
 }
 
 impl ManifestSignature {
+    /// Whether it names the manifest with this digest, whoever made it.
+    pub(crate) fn names(&self, digest: &str) -> bool {
+        self.subject == digest
+    }
+
     /// Reads cosign 2's format, a "simple signing" payload.
     pub(crate) fn from_simple_signing(payload: Vec<u8>, signature: &str) -> Option<Self> {
         let claim: Value = serde_json::from_slice(&payload).ok()?;

@@ -23,6 +23,7 @@ use crate::{
     loader::{LoadError, Loader, RETRY_COMPILE_AFTER},
     options::Options,
     policy::Policy,
+    provenance::Provenance,
     reference::{Reference, Wanted, parse_pin},
 };
 
@@ -106,6 +107,11 @@ impl Store {
     /// [`Self::get`] for threads that may block.
     pub fn get_blocking(&self, wanted: Wanted<'_>) -> Result<Module, Failure> {
         wait(self.get(wanted))
+    }
+
+    /// Asks the source of a module that has been loaded for what it keeps beside the bytes. This blocks.
+    pub fn provenance(&self, reference: &str) -> Result<Provenance, String> {
+        wait(self.0.loader.provenance(reference))
     }
 
     /// Returns when the store has seen the cluster's ConfigMaps, if it watches them.

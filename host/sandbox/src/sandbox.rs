@@ -153,12 +153,18 @@ impl Sandbox {
         Ok(Module::new(reference, code))
     }
 
-    /// Optimised code serves whatever effort was asked for.
+    /// Only code of the same effort will do. Other code needs another amount of stack, so whether a deep recursion
+    /// passes would depend on what is in the cache.
     fn cached(&self, digest: &str) -> Option<Vec<u8>> {
         let cache = self.0.code_cache.as_ref()?;
-        cache
-            .load(digest, Effort::Full)
-            .or_else(|| cache.load(digest, self.0.effort))
+        cache.load(&self.cache_key(digest), self.0.effort)
+    }
+
+    /// A module that was compiled under wider limits must not pass narrower ones for being in the cache.
+    fn cache_key(&self, digest: &str) -> String {
+        let bytes = self.limits().compile_bytes;
+        let milliseconds = self.limits().compile_time.as_millis();
+        format!("{digest}-{bytes}-{milliseconds}")
     }
 
     fn compile_and_cache(
@@ -182,7 +188,7 @@ impl Sandbox {
             .compile(bytes, owner, self.limits(), effort, functions)?;
         if let Some(cache) = &self.0.code_cache {
             // A cache that cannot be written costs only time.
-            _ = cache.store(digest, effort, &compiled);
+            _ = cache.store(&self.cache_key(digest), effort, &compiled);
         }
         Ok(compiled)
     }

@@ -213,7 +213,14 @@ impl Discovery<'_> {
         let at = format!("{}/external/discoverVariablesExtension", patch.pointer);
         match answer {
             Ok((definitions, _)) => {
-                variables.add_external(&patch.name, &at, &definitions, self.budget, report);
+                variables.add_external(
+                    &patch.name,
+                    &external.settings,
+                    &at,
+                    &definitions,
+                    self.budget,
+                    report,
+                );
             }
             Err(failure) => {
                 variables.incomplete = true;

@@ -64,6 +64,7 @@ pub enum Code {
     DuplicateKey,
     UnknownKey,
     UnreadOverride,
+    UnsharedVariable,
     RollNowInFile,
     Incomplete,
     NeverSet,

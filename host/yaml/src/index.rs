@@ -28,6 +28,8 @@ struct Collection {
 struct Entry {
     name: Name,
     range: Range<usize>,
+    /// Where the entry ends. This is past `range` if its value is a scalar of several lines.
+    end: usize,
     /// If the entry's value is a map or a list, its position in [`Index::collections`].
     collection: Option<usize>,
 }
@@ -71,7 +73,18 @@ impl Index {
     /// The bytes of the entry at an RFC 6901 pointer, or of its nearest ancestor that exists: the key, with the value
     /// if that is a scalar on the same line. A list item or document that is a collection stands for its first entry.
     pub fn locate(&self, pointer: &str) -> Range<usize> {
-        let mut range = &self.root;
+        self.nearest(pointer)
+            .map_or(self.root.clone(), |entry| entry.range.clone())
+    }
+
+    /// Like [`Self::locate`], but with all the lines of a scalar value, and perhaps with white space after them.
+    pub fn locate_whole(&self, pointer: &str) -> Range<usize> {
+        self.nearest(pointer)
+            .map_or(self.root.clone(), |entry| entry.range.start..entry.end)
+    }
+
+    fn nearest(&self, pointer: &str) -> Option<&Entry> {
+        let mut nearest = None;
         let mut collection = Some(0);
         for token in pointer.split('/').skip(1) {
             let name = Name::Key(token.replace("~1", "/").replace("~0", "~"));
@@ -80,10 +93,10 @@ impl Index {
             else {
                 break;
             };
-            range = &entry.range;
+            nearest = Some(entry);
             collection = entry.collection;
         }
-        range.clone()
+        nearest
     }
 
     fn child(&self, id: usize, token: &str, name: &Name) -> Option<&Entry> {
@@ -151,6 +164,7 @@ impl<'a> Builder<'a, '_> {
         };
         Ok(Entry {
             name: Name::Item,
+            end: range.end,
             range,
             collection,
         })
@@ -186,17 +200,18 @@ impl<'a> Builder<'a, '_> {
         let value = self.events.value()?;
         let is_scalar = matches!(value.event, Event::Scalar { .. } | Event::Alias { .. })
             && !value.range.is_empty();
-        if is_scalar
-            && self
-                .source
-                .get(key_start..value.range.end)
-                .is_some_and(|both| !both.contains('\n'))
-        {
-            range.end = self.base + value.range.end;
+        let mut end = range.end;
+        if is_scalar {
+            end = self.base + value.range.end;
+            let both = self.source.get(key_start..value.range.end);
+            if both.is_some_and(|both| !both.contains('\n')) {
+                range.end = end;
+            }
         }
         Ok(Entry {
             name,
             range,
+            end,
             collection: self.node(value)?.collection,
         })
     }

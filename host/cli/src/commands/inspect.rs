@@ -7,11 +7,15 @@ use capi_modules::{ConfigMaps, MODULE_SETTING, Wanted};
 use capi_sandbox::{Description, Effort, Module};
 use serde_json::json;
 
-use crate::flags::{KubeFlags, RegistryFlags, SandboxFlags, pair};
+use crate::{
+    flags::{KubeFlags, RegistryFlags, SandboxFlags, pair},
+    print::module_page,
+};
 
 const EXAMPLES: &str = "\
 Examples:
   host inspect azure_json.wasm
+  host inspect node_settings.wasm -o markdown > variables.md
   host inspect oci://registry.example.com/patches/azure-json:v1.2.0 -o json
   host inspect configmap://team-a/azure-json-0a1b2c3d4e5f --context management";
 
@@ -24,7 +28,7 @@ pub(crate) struct Args {
     /// Give the module this patch setting, if its description depends on one (repeatable)
     #[arg(long = "setting", value_name = "NAME=VALUE", value_parser = pair::<String>)]
     settings: Vec<(String, String)>,
-    /// The output format. Only yaml and json include each variable's whole schema
+    /// The output format. Markdown documents every field of the variables, and yaml and json have their whole schemas
     #[arg(short, long, value_enum, default_value = "text")]
     output: Format,
     /// The folder in which to find the .wasm file
@@ -41,6 +45,7 @@ pub(crate) struct Args {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
     Text,
+    Markdown,
     Yaml,
     Json,
 }
@@ -62,6 +67,7 @@ impl Args {
         });
         let text = match self.output {
             Format::Text => summary(&module, &description),
+            Format::Markdown => module_page::write(module.digest(), &description),
             Format::Yaml => capi_yaml::to_string(&facts),
             Format::Json => format!("{facts:#}\n"),
         };

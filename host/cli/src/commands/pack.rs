@@ -10,7 +10,7 @@ use capi_modules::config_map;
 use serde_json::Value;
 
 use crate::{
-    flags::{ExtensionNameFlag, SandboxFlags},
+    flags::{ExtensionNameFlag, OriginFlags, SandboxFlags},
     pin::PinFlag,
 };
 
@@ -43,6 +43,8 @@ pub(crate) struct Args {
     #[arg(short, long, value_enum, default_value = "yaml")]
     output: Format,
     #[command(flatten)]
+    origin: OriginFlags,
+    #[command(flatten)]
     pin: PinFlag,
     #[command(flatten)]
     extension: ExtensionNameFlag,
@@ -64,7 +66,7 @@ impl Args {
             .clone()
             .unwrap_or_else(|| name_after(&self.module));
         let bundle = capi_modules::bundle_beside(&self.module).map_err(anyhow::Error::msg)?;
-        let packed = config_map::pack(
+        let mut packed = config_map::pack(
             &bytes,
             bundle.as_deref(),
             &name,
@@ -77,7 +79,8 @@ impl Args {
                 self.module.display()
             )
         })?;
-        let module = self.sandbox.compile(&self.module, &bytes)?;
+        packed.metadata.annotations = self.origin.origin().annotations();
+        let module = self.sandbox.compile_as_served(&self.module, &bytes)?;
         let reference = format!(
             "configmap://{}/{}",
             self.namespace,

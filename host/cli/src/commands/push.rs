@@ -6,7 +6,7 @@ use anyhow::anyhow;
 
 use super::pack::{name_after, stanza};
 use crate::{
-    flags::{ExtensionNameFlag, RegistryFlags, SandboxFlags},
+    flags::{ExtensionNameFlag, OriginFlags, RegistryFlags, SandboxFlags},
     pin::PinFlag,
 };
 
@@ -29,6 +29,8 @@ pub(crate) struct Args {
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
+    origin: OriginFlags,
+    #[command(flatten)]
     pin: PinFlag,
     #[command(flatten)]
     extension: ExtensionNameFlag,
@@ -41,9 +43,10 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let bytes = self.sandbox.read_file(&self.module)?;
-        let module = self.sandbox.compile(&self.module, &bytes)?;
-        let pushed =
-            capi_management::wait(self.registries.registries()?.push(&self.repository, bytes));
+        let module = self.sandbox.compile_as_served(&self.module, &bytes)?;
+        let registries = self.registries.registries()?;
+        let origin = self.origin.origin();
+        let pushed = capi_management::wait(registries.push(&self.repository, bytes, &origin));
         let reference =
             pushed.map_err(|why| anyhow!("cannot push to {}: {why}", self.repository))?;
         if self.pin.is_given() {

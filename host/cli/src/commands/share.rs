@@ -2,17 +2,12 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, bail, ensure};
-use capi_hooks::{VARIABLES_SETTING, VariableDefinition};
-use capi_topology::{
-    json::{items, text},
-    suggestion,
-};
-use serde::Deserialize;
+use anyhow::{Context, ensure};
+use capi_hooks::VARIABLES_SETTING;
 use serde_json::Value;
 
 use super::exit_code::CONDITION_MET;
-use crate::{input::File, pin, print};
+use crate::{input::File, pin, print, sharing};
 
 const EXAMPLES: &str = "\
 Cluster API sends a patch only the variables that the patch declares. This copies the class's own definitions into the \
@@ -70,14 +65,10 @@ impl Args {
         class: &Value,
         patch: &Value,
     ) -> anyhow::Result<Vec<(&'static str, String)>> {
-        let existing_copies = patch["external"]["settings"][VARIABLES_SETTING].as_str();
-        let names = match (&self.patch, existing_copies) {
+        let existing = patch["external"]["settings"][VARIABLES_SETTING].as_str();
+        let names = match (&self.patch, existing) {
             (Some(wanted), _) if patch["name"] == *wanted => self.variables.clone(),
-            (None, Some(copies)) => {
-                let copies: Vec<VariableDefinition> = serde_json::from_str(copies)
-                    .with_context(|| format!("the setting {VARIABLES_SETTING} is malformed"))?;
-                copies.into_iter().map(|copy| copy.name).collect()
-            }
+            (None, Some(_)) => sharing::shared_names(patch)?,
             _ => return Ok(Vec::new()),
         };
         let discovers_variables = patch["external"]["discoverVariablesExtension"].is_string();
@@ -86,23 +77,20 @@ impl Args {
             "patch {} needs `discoverVariablesExtension: discover.wasm`, or it gets no variables",
             patch["name"]
         );
-        let mut copies = Vec::new();
-        for name in &names {
-            copies.push(definition_of(class, name)?);
+        let copies = sharing::copies(class, &names).map_err(|error| match self.patch {
+            Some(_) => error,
+            None => error.context(format!(
+                "patch {} has a copy that cannot be updated, so name the variables that it still needs with --patch",
+                patch["name"]
+            )),
+        })?;
+        // A copy that says the right thing passes the check, however it is laid out.
+        if self.check
+            && let Some(existing) = existing
+            && sharing::parse(existing).is_ok_and(|existing| existing == copies)
+        {
+            return Ok(vec![(VARIABLES_SETTING, existing.to_owned())]);
         }
-        Ok(vec![(VARIABLES_SETTING, serde_json::to_string(&copies)?)])
+        Ok(vec![(VARIABLES_SETTING, sharing::to_setting(&copies))])
     }
-}
-
-fn definition_of(class: &Value, name: &str) -> anyhow::Result<VariableDefinition> {
-    let defined = items(&class["spec"]["variables"]);
-    let Some(definition) = defined.iter().find(|variable| variable["name"] == name) else {
-        let known = defined.iter().map(|variable| text(&variable["name"]));
-        match suggestion(name, known) {
-            Some(hint) => bail!("the class defines no variable {name:?}; {hint}"),
-            None => bail!("the class defines no variable {name:?}"),
-        }
-    };
-    VariableDefinition::deserialize(definition)
-        .with_context(|| format!("variable {name:?} is malformed"))
 }

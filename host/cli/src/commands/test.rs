@@ -22,6 +22,7 @@ that lie directly in DIR/cases belong to every case.
 Examples:
   host test
   host test --update
+  host test --as-served
   host test guest-examples/policy --module target/dist/modules/policy.wasm";
 
 /// Test a module against its saved results (golden cases), and check that a second run changes nothing
@@ -37,6 +38,9 @@ pub(crate) struct Args {
     /// Rewrite each case's expected result to what the module does now
     #[arg(long)]
     update: bool,
+    /// Compile the module as `serve` does. That takes longer, and gives it only the stack that it has in a cluster
+    #[arg(long)]
+    as_served: bool,
     /// The folder in which to find the other modules that the classes name [default: the tested module's folder]
     #[arg(long, value_name = "DIR")]
     module_dir: Option<PathBuf>,
@@ -75,11 +79,14 @@ impl Args {
             Some(file) => file.clone(),
             None => only_module(&self.dir)?,
         };
+        let bytes = self.sandbox.read_file(&file)?;
+        let module = if self.as_served {
+            self.sandbox.compile_as_served(&file, &bytes)?
+        } else {
+            self.sandbox.compile(&file, &bytes)?
+        };
         // Named by its file alone, so that an expected error reads the same wherever the module was built.
-        let module = self
-            .sandbox
-            .compile_file(&file)?
-            .named(&file.file_name().unwrap_or_default().to_string_lossy());
+        let module = module.named(&file.file_name().unwrap_or_default().to_string_lossy());
         let own_folder = fs::canonicalize(&file)?
             .parent()
             .map(Path::to_owned)

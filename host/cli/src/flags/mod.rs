@@ -8,6 +8,7 @@ mod election;
 mod extensions;
 mod kube;
 mod modules;
+mod origin;
 mod sandbox;
 mod selector;
 mod trials;
@@ -23,6 +24,7 @@ pub(crate) use self::{
     extensions::{ExtensionNameFlag, RemoteFlags},
     kube::KubeFlags,
     modules::{ClusterModuleFlags, ModuleFlags, RegistryFlags},
+    origin::OriginFlags,
     sandbox::SandboxFlags,
     selector::{ClusterFlags, LabelSelector},
     trials::TrialFlags,

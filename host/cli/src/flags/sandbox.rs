@@ -101,6 +101,10 @@ impl SandboxFlags {
         })?)
     }
 
+    pub(crate) fn requires_signatures(&self) -> bool {
+        !self.verify_keys.is_empty()
+    }
+
     pub(crate) fn keys(&self) -> anyhow::Result<Keys> {
         Keys::read(&self.verify_keys).map_err(anyhow::Error::msg)
     }
@@ -114,6 +118,12 @@ impl SandboxFlags {
 
     pub(crate) fn compile_file(&self, path: &Path) -> anyhow::Result<Module> {
         self.compile(path, &self.read_file(path)?)
+    }
+
+    /// Like [`Self::compile`], with the compiler's settings and the stack that `serve` has.
+    pub(crate) fn compile_as_served(&self, path: &Path, bytes: &[u8]) -> anyhow::Result<Module> {
+        self.sandbox_for(Effort::Full)?;
+        self.compile(path, bytes)
     }
 
     /// Checks the module's signature and compiles it. That uses `Effort::Quick`, unless the sandbox is already started.

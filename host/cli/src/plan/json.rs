@@ -48,6 +48,7 @@ fn overview(report: &Report, reporter: &Reporter) -> Value {
         "stages": report.stages,
         "groups": groups,
         "documents": report.ledger.entries.iter().map(document).collect::<Value>(),
+        "modules": report.modules.iter().map(|change| change.json(reporter)).collect::<Value>(),
         "trials": report.trials.iter().map(|coverage| trials(coverage, reporter)).collect::<Value>(),
     });
     plan["summary"]["complete"] = report.is_complete().into();

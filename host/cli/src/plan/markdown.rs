@@ -10,13 +10,15 @@ use super::{
     distinct::{self, DistinctDiff},
     documents::Document,
     effects::{self, Effect},
-    markup::{escape, fenced, folded, html_code},
     names,
     problems::{self, Problem},
     report::SameChange,
     table::Row,
 };
-use crate::print::{Reporter, count};
+use crate::print::{
+    Reporter, count,
+    markup::{escape, fenced, folded, html_code},
+};
 
 /// GitHub refuses a comment above 65,536 characters. The margin is for the lines that say what was left out, and for
 /// what the action adds.
@@ -41,6 +43,7 @@ pub(crate) fn write(report: &Report, group_by: Option<&str>, reporter: &Reporter
     page += &table(report, group_by);
     page += &what_happens(&changed);
     page += &remarks(report, reporter);
+    page += &modules(report, reporter);
     page += &problem_list(reporter, Severity::Error, "Errors", "error");
     page += &problem_list(reporter, Severity::Warning, "Warnings", "warning");
 
@@ -171,6 +174,22 @@ fn remarks(report: &Report, reporter: &Reporter) -> String {
         paragraphs.push(format!("\n{}\n", escape(&remark)));
     }
     fitted(paragraphs, BYTES_FOR_ONE_PART, "remark")
+}
+
+fn modules(report: &Report, reporter: &Reporter) -> String {
+    let mut items = Vec::new();
+    for change in &report.modules {
+        let mut lines = vec![format!("- {}\n", escape(&change.title()))];
+        for line in change.lines(reporter) {
+            lines.push(format!("  - {}\n", escape(&line)));
+        }
+        let left_out = keep_within(&mut lines, BYTES_FOR_ONE_PART / 2);
+        items.push(lines.concat() + &leaving_out(left_out, "line"));
+    }
+    if items.is_empty() {
+        return String::new();
+    }
+    "\n### Modules\n\n".to_owned() + &fitted(items, BYTES_FOR_ONE_PART, "module")
 }
 
 fn problem_list(reporter: &Reporter, severity: Severity, title: &str, noun: &str) -> String {

@@ -8,12 +8,13 @@ mod effects;
 mod headline;
 pub(crate) mod json;
 pub(crate) mod markdown;
-mod markup;
+pub(crate) mod modules;
 mod names;
 mod problems;
 mod report;
 pub(crate) mod stages;
 mod table;
 pub(crate) mod text;
+mod variables;
 
 pub(crate) use report::{Report, TrippedGate};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use capi_fleet::{Ledger, Outcome, Outcomes, Subject, TrialCoverage};
 use capi_topology::{Controller, Diagnostics, Key, Release, Severity, some_of};
 
-use super::details::Details;
+use super::{details::Details, modules::ModuleChange};
 use crate::print::{Reporter, count, name};
 
 pub(crate) struct Report {
@@ -17,6 +17,7 @@ pub(crate) struct Report {
     /// For each outcome, the details that only JSON prints. This is empty for the other formats.
     pub(crate) details: Vec<Details>,
     pub(crate) ledger: Ledger,
+    pub(crate) modules: Vec<ModuleChange>,
     pub(crate) trials: Vec<TrialCoverage>,
     pub(crate) gates: Vec<TrippedGate>,
     /// Why the gates that tripped do not fail the plan, if they do not.

@@ -33,6 +33,7 @@ pub(crate) fn write(report: &Report, group_by: Option<&str>, reporter: &Reporter
     if let Some(label) = group_by {
         text += &sums(report, label);
     }
+    text += &modules(report, reporter);
     text += &failures(report, reporter);
     for clusters in report.outcomes.groups() {
         text += &section(&clusters, reporter);
@@ -66,6 +67,20 @@ fn sums(report: &Report, label: &str) -> String {
             text += &format!("; {failed} could not be planned");
         }
         text += "\n";
+    }
+    text
+}
+
+fn modules(report: &Report, reporter: &Reporter) -> String {
+    if report.modules.is_empty() {
+        return String::new();
+    }
+    let mut text = format!("\n{}\n", paint(BOLD, "Modules"));
+    for change in &report.modules {
+        text += &format!("  {}\n", plain(&change.title()));
+        for line in change.lines(reporter) {
+            text += &format!("    {}\n", plain(&line));
+        }
     }
     text
 }

@@ -4,6 +4,8 @@ pub(crate) mod diff;
 mod entry;
 pub(crate) mod explain;
 pub(crate) mod github;
+pub(crate) mod markup;
+pub(crate) mod module_page;
 mod output;
 mod reporter;
 mod snippet;

@@ -141,6 +141,16 @@ impl Reporter {
         });
     }
 
+    pub(crate) fn entry_count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Forgets all but the first `count` entries, for work that is done again. The others must not have been printed.
+    pub(crate) fn truncate(&mut self, count: usize) {
+        self.entries.truncate(count);
+        self.known.retain(|_, position| *position < count);
+    }
+
     /// Drops the warnings that `old` has for the same Clusters, and returns how many entries are gone altogether. Call
     /// it after the last `add`, because later diagnostics would not be merged with earlier ones.
     pub(crate) fn keep_new(&mut self, old: &Self) -> usize {

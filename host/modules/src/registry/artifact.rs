@@ -7,6 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmparser::{Parser, Payload};
 
+use crate::provenance::Origin;
+
 pub(super) const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const LAYER_TYPE: &str = "application/wasm";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
@@ -18,6 +20,8 @@ const TITLE: &str = "org.opencontainers.image.title";
 pub(super) struct Manifest {
     pub(super) layers: Vec<Descriptor>,
     pub(super) manifests: Vec<Descriptor>,
+    /// Any JSON will do, because odd annotations must not keep a module from loading.
+    annotations: Value,
 }
 
 /// Points at a manifest or a layer. We do not read its `urls`, which could lead to hosts that nobody allowed.
@@ -41,6 +45,10 @@ impl Manifest {
     pub(super) fn parse(text: &[u8]) -> Result<Self, String> {
         serde_json::from_slice(text)
             .map_err(|error| format!("the registry's answer is no manifest: {error}"))
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        Origin::from_annotations(|key| self.annotations[key].as_str().map(str::to_owned))
     }
 
     /// In an index, the entry for WebAssembly, or else the one for no platform in particular.
@@ -126,20 +134,23 @@ pub(super) fn config_for(module: &[u8]) -> String {
     config.to_string()
 }
 
-/// A module's manifest. The file name is fixed, so that the same module always gets the same reference.
-pub(super) fn manifest_for(module: &[u8], config: &str) -> String {
+/// A module's manifest. The file name is fixed, so that the same module and origin always get the same reference.
+pub(super) fn manifest_for(module: &[u8], config: &str, origin: &Origin) -> String {
     let layer = json!({
         "mediaType": LAYER_TYPE,
         "digest": digest(module),
         "size": module.len(),
         "annotations": {TITLE: "module.wasm"},
     });
-    let manifest = json!({
+    let mut manifest = json!({
         "schemaVersion": 2,
         "mediaType": MANIFEST_TYPE,
         "config": {"mediaType": CONFIG_TYPE, "digest": digest(config.as_bytes()), "size": config.len()},
         "layers": [layer],
     });
+    if let Some(annotations) = origin.annotations() {
+        manifest["annotations"] = json!(annotations);
+    }
     manifest.to_string()
 }
 

@@ -14,7 +14,11 @@ use self::{
     artifact::Manifest,
     client::{Access, Client},
 };
-use crate::{signature::Keys, size_limit::too_large};
+use crate::{
+    provenance::{Origin, Provenance},
+    signature::Keys,
+    size_limit::too_large,
+};
 
 const DEFAULT_TAG: &str = "latest";
 
@@ -29,7 +33,12 @@ impl Registries {
     }
 
     /// Uploads a module to `[oci://]REPOSITORY[:TAG]` and returns the reference that names it by digest.
-    pub async fn push(&self, target: &str, module: Vec<u8>) -> Result<String, String> {
+    pub async fn push(
+        &self,
+        target: &str,
+        module: Vec<u8>,
+        origin: &Origin,
+    ) -> Result<String, String> {
         let target = parse(target.strip_prefix("oci://").unwrap_or(target))?;
         if target.digest().is_some() {
             return Err(
@@ -39,7 +48,7 @@ impl Registries {
         }
         let mut client = Client::new(&self.0, &target, Access::Push).await?;
         let config = artifact::config_for(&module);
-        let manifest = artifact::manifest_for(&module, &config);
+        let manifest = artifact::manifest_for(&module, &config, origin);
         client.put_blob(module.into()).await?;
         client.put_blob(config.into()).await?;
         // We compute the digest instead of asking the registry, where the tag may already have moved.
@@ -78,6 +87,18 @@ impl Registries {
         }
         let module = client.blob(&layer.digest, layer.size).await?;
         Ok(module.into())
+    }
+
+    /// Reads the manifest that the reference names, which is the one that a signature covers.
+    pub(crate) async fn provenance(&self, reference: &OciReference) -> Result<Provenance, String> {
+        let mut client = Client::new(&self.0, reference, Access::Pull).await?;
+        let name = reference.digest().or(reference.tag());
+        let manifest = client.manifest(name.unwrap_or(DEFAULT_TAG)).await?;
+        let digest = capi_sandbox::digest(&manifest);
+        Ok(Provenance {
+            origin: Manifest::parse(&manifest)?.origin(),
+            has_signature: signatures::exists(&mut client, &digest).await?,
+        })
     }
 }
 

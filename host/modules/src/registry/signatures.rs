@@ -10,10 +10,38 @@ use crate::signature::{Keys, ManifestSignature, refusal};
 /// whoever can push to the repository decides how many there are.
 const MAX_SIGNATURES: usize = 100;
 
-/// Succeeds if one of the keys has signed the manifest with this digest. A registry's error is never taken for "no
-/// signature": only "not found" is.
+/// How a search among a manifest's signatures ended.
+#[derive(PartialEq, Eq)]
+enum Search {
+    Found,
+    OnlyOthers,
+    Unsigned,
+}
+
+/// Succeeds if one of the keys has signed the manifest with this digest.
 pub(super) async fn verify(client: &mut Client, digest: &str, keys: &Keys) -> Result<(), String> {
-    let mut is_signed = false;
+    let is_ours = |signature: &ManifestSignature| keys.have_signed_manifest(digest, signature);
+    let found = search(client, digest, is_ours).await?;
+    if found == Search::Found {
+        return Ok(());
+    }
+    let is_signed = found == Search::OnlyOthers;
+    Err(refusal(is_signed, "`cosign sign` its reference"))
+}
+
+/// Whether anyone has signed the manifest with this digest.
+pub(super) async fn exists(client: &mut Client, digest: &str) -> Result<bool, String> {
+    let found = search(client, digest, |signature| signature.names(digest)).await?;
+    Ok(found == Search::Found)
+}
+
+/// A registry's error is never taken for "no signature": only "not found" is.
+async fn search(
+    client: &mut Client,
+    digest: &str,
+    is_wanted: impl Fn(&ManifestSignature) -> bool,
+) -> Result<Search, String> {
+    let mut result = Search::Unsigned;
     for name in signature_manifests(client, digest).await? {
         let Some(manifest) = client.find("manifests", &name).await? else {
             continue;
@@ -22,15 +50,15 @@ pub(super) async fn verify(client: &mut Client, digest: &str, keys: &Keys) -> Re
         layers.retain(Descriptor::holds_signature);
         // The newest signature comes last.
         for layer in layers.iter().rev().take(MAX_SIGNATURES) {
-            is_signed = true;
+            result = Search::OnlyOthers;
             if let Some(signature) = read_signature(client, layer).await?
-                && keys.have_signed_manifest(digest, &signature)
+                && is_wanted(&signature)
             {
-                return Ok(());
+                return Ok(Search::Found);
             }
         }
     }
-    Err(refusal(is_signed, "`cosign sign` its reference"))
+    Ok(result)
 }
 
 /// The digests and tags of the manifests that may hold a signature: first cosign 3's, and then cosign 2's.

@@ -161,3 +161,24 @@ fn an_edited_module_runs_as_if_compiled_afresh_whatever_functions_were_kept() {
             > 1000
     );
 }
+
+#[test]
+fn an_entry_serves_no_other_effort_and_no_other_limits_of_the_compiler() {
+    let cache = tempfile::tempdir().unwrap();
+    let file = reactor("", "");
+    run(cache.path(), &file);
+    // Without a compiler, only the cache can give code.
+    let is_cached = |change: fn(&mut Options)| {
+        let mut options = Options {
+            cache_dir: Some(cache.path().to_owned()),
+            compiler: cache.path().join("absent"),
+            ..options(patient())
+        };
+        change(&mut options);
+        Sandbox::new(options).unwrap().compile(NAME, &file).is_ok()
+    };
+    assert!(is_cached(|_| ()));
+    assert!(!is_cached(|options| options.effort = Effort::Quick));
+    assert!(!is_cached(|options| options.limits.compile_bytes /= 2));
+    assert!(!is_cached(|options| options.limits.compile_time /= 2));
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use capi_budget::{Budget, weight};
-use capi_hooks::VariableDefinition;
+use capi_hooks::{Settings, VARIABLES_SETTING, VariableDefinition};
 use capi_schema::{Schema, VARIABLE_KEYWORDS, VARIABLE_RULE_KEYWORDS};
 use serde_json::{Map, Value, json};
 
@@ -148,26 +148,48 @@ impl Definitions {
         }
     }
 
-    /// `at` is the pointer to the patch's DiscoverVariables handler in the class.
+    /// `at` is the pointer to the patch's DiscoverVariables handler in the class, and `settings` are the patch's.
     pub(crate) fn add_external(
         &mut self,
         patch: &str,
+        settings: &Settings,
         at: &str,
         definitions: &[VariableDefinition],
         budget: &Budget,
         report: &mut Report<'_>,
     ) {
         for definition in definitions {
+            let is_outdated = self.is_outdated_copy(definition, settings);
             for problem in self.add(patch, definition, budget) {
-                let message = format!(
+                let mut message = format!(
                     " declares variable {:?}: {}: {}",
                     definition.name,
                     field_path(&problem.pointer),
                     problem.message
                 );
+                if is_outdated {
+                    message += "; the patch's copy has fallen behind, so run `host share-variables -f FILE` on the class's file";
+                }
                 report.add(at, Code::InvalidDefinition.error(message).of_patch(patch));
             }
         }
+    }
+
+    /// Whether a patch's definition is a copy that `host share-variables` made, and the class's own has changed since.
+    fn is_outdated_copy(&self, definition: &VariableDefinition, settings: &Settings) -> bool {
+        let Some(variable) = self.get(&definition.name) else {
+            return false;
+        };
+        if !variable.is_declared_by(INLINE)
+            || normalised(variable.definition()) == normalised(definition)
+        {
+            return false;
+        }
+        let Some(copies) = settings.get(VARIABLES_SETTING) else {
+            return false;
+        };
+        serde_json::from_str::<Vec<VariableDefinition>>(copies)
+            .is_ok_and(|copies| copies.contains(definition))
     }
 
     /// Adds a definition, and returns what is wrong with it. If the budget is spent it does nothing, and the caller's

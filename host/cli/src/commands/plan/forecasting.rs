@@ -99,6 +99,7 @@ impl Args {
             outcomes,
             details,
             ledger,
+            modules: self.module_changes(&comparison, &routers),
             trials,
             omissions: omissions
                 .into_iter()

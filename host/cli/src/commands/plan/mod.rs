@@ -10,6 +10,7 @@ mod leftovers;
 mod modules;
 mod old_variables;
 mod paths;
+mod pins;
 mod rebases;
 mod sides;
 

@@ -85,6 +85,16 @@ impl Routers {
 
 /// `None` if the patch runs no module, or one that cannot be loaded.
 fn digest(router: &Router, class: &Key, patch: &Value) -> Option<String> {
+    let (call, settings) = call_and_settings(class, patch)?;
+    let module = router.module(&call, &settings).ok()?;
+    Some(module.digest().to_owned())
+}
+
+/// `None` if the patch is not external.
+pub(super) fn call_and_settings<'a>(
+    class: &'a Key,
+    patch: &'a Value,
+) -> Option<(Call<'a>, Settings)> {
     let external = patch.get("external")?;
     let call = Call {
         patch: text(&patch["name"]),
@@ -96,6 +106,5 @@ fn digest(router: &Router, class: &Key, patch: &Value) -> Option<String> {
     };
     let settings: Settings =
         serde_json::from_value(external["settings"].clone()).unwrap_or_default();
-    let module = router.module(&call, &settings).ok()?;
-    Some(module.digest().to_owned())
+    Some((call, settings))
 }

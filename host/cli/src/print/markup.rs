@@ -1,11 +1,11 @@
 //! The pieces of Markdown in which whatever came from a manifest or a module stays text.
 
-use crate::print::plain;
+use super::plain;
 
 const BYTES_FOR_ONE_TEXT: usize = 1_000;
 
 /// Leaves no markup, HTML, link or mention, and stays on one line.
-pub(super) fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for character in shortened(text).chars() {
         match character {
@@ -27,7 +27,7 @@ pub(super) fn escape(text: &str) -> String {
 }
 
 /// For the title of a fold, which is HTML, so that a backslash escapes nothing there. Code hosts link nothing in code.
-pub(super) fn html_code(text: &str) -> String {
+pub(crate) fn html_code(text: &str) -> String {
     let escaped = shortened(text)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
@@ -46,12 +46,12 @@ fn shortened(text: &str) -> String {
 }
 
 /// `title` is HTML, and `body` is Markdown.
-pub(super) fn folded(title: &str, body: &str) -> String {
+pub(crate) fn folded(title: &str, body: &str) -> String {
     format!("\n<details><summary>{title}</summary>\n{body}\n</details>\n")
 }
 
 /// The fence is longer than any run of backticks inside it.
-pub(super) fn fenced(lines: &[String]) -> String {
+pub(crate) fn fenced(lines: &[String]) -> String {
     let diff = plain(&lines.join("\n"));
     let longest = diff
         .split(|character| character != '`')

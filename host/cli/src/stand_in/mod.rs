@@ -1,6 +1,8 @@
 //! Tries one module inside a class's pipeline, and keeps what it was asked and what it answered.
 
-use std::{path::Path, sync::Arc};
+mod lending;
+
+use std::{collections::BTreeSet, path::Path, sync::Arc};
 
 use anyhow::{Context, anyhow};
 use capi_extension::Router;
@@ -10,11 +12,11 @@ use capi_hooks::{
 };
 use capi_modules::MODULE_SETTING;
 use capi_sandbox::{Module, Outcome, Role};
-use capi_topology::{Operation, Options, apply_patch, json::text};
+use capi_topology::{Diagnostic, Operation, Options, apply_patch, json::text};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{flags::ClusterFlags, input::Input, print::Reporter, renderer::Renderer};
+use crate::{flags::ClusterFlags, input::Input, print::Reporter, renderer::Renderer, sharing};
 
 pub(crate) struct StandIn<'a> {
     pub(crate) module: &'a Module,
@@ -42,31 +44,84 @@ pub(crate) struct Edited {
 
 impl StandIn<'_> {
     /// Renders the input with the module in place. Runs come in the order of their Clusters.
+    ///
+    /// If the module asks for a variable of its class, it is lent that variable and the input is rendered again.
     pub(crate) fn run(
         &self,
         input: &mut Input,
-        mut router: Router,
+        router: Router,
         options: Options,
         reporter: &mut Reporter,
     ) -> anyhow::Result<Vec<Run>> {
-        let classes: Vec<Value> = input
-            .classes()
-            .map(|(_, class)| Value::clone(class))
-            .collect();
+        let classes: Vec<Arc<Value>> = input.classes().map(|(_, class)| class.clone()).collect();
+        let mut wanted = BTreeSet::new();
+        let entries_before = reporter.entry_count();
+        loop {
+            let (patches, warnings) =
+                self.prepare(input, &classes, &wanted, router.extension_name());
+            let recorder =
+                self.record(input, router.clone(), patches, options.clone(), reporter)?;
+            let known = wanted.len();
+            for name in recorder.undeclared.into_inner() {
+                if classes
+                    .iter()
+                    .any(|class| sharing::copy(class, &name).is_ok())
+                {
+                    wanted.insert(name);
+                }
+            }
+            if wanted.len() == known {
+                reporter.add(warnings, &[&input.sources]);
+                let mut runs = recorder.runs.into_inner();
+                runs.sort_by_cached_key(Run::cluster);
+                return Ok(runs);
+            }
+            // What went wrong may be only for want of those variables.
+            reporter.truncate(entries_before);
+        }
+    }
+
+    /// Puts the module into each of the `classes`, and those into the input. Returns the names of the patches that it
+    /// stands in for, and a warning for each that is lent some of the `wanted` variables.
+    fn prepare(
+        &self,
+        input: &mut Input,
+        classes: &[Arc<Value>],
+        wanted: &BTreeSet<String>,
+        extension: &str,
+    ) -> (Vec<String>, Vec<Diagnostic>) {
         let mut patches = Vec::new();
-        for mut class in classes {
-            patches.extend(self.install(&mut class, router.extension_name()));
+        let mut warnings = Vec::new();
+        for written in classes {
+            let mut class = Value::clone(written);
+            for position in self.install(&mut class, extension) {
+                patches.push(text(&class["spec"]["patches"][position]["name"]).to_owned());
+                if let Some(loan) = lending::lend(&mut class, position, wanted, extension) {
+                    warnings.push(loan.warning(written, input, extension));
+                }
+            }
             input.objects.insert(Arc::new(class));
         }
+        (patches, warnings)
+    }
+
+    fn record(
+        &self,
+        input: &Input,
+        mut router: Router,
+        patches: Vec<String>,
+        options: Options,
+        reporter: &mut Reporter,
+    ) -> anyhow::Result<Recorder<'_>> {
         for patch in &patches {
             router.swap(patch, self.module.clone());
         }
-
         let recorder = Recorder {
             router,
             module: self.module,
             patches,
             runs: Mutex::default(),
+            undeclared: Mutex::default(),
         };
         let renderer = Renderer {
             input,
@@ -77,13 +132,11 @@ impl StandIn<'_> {
         };
         // Only the recorded calls are wanted, and not the rendered objects.
         renderer.render(reporter, |_rendered| ())?;
-        let mut runs = recorder.runs.into_inner();
-        runs.sort_by_cached_key(Run::cluster);
-        Ok(runs)
+        Ok(recorder)
     }
 
-    /// Returns the names of the patches that the module stands in for, after adding one if the class has none.
-    fn install(&self, class: &mut Value, extension: &str) -> Vec<String> {
+    /// Returns the positions of the patches that the module stands in for, after adding one if the class has none.
+    fn install(&self, class: &mut Value, extension: &str) -> Vec<usize> {
         let Some(Value::Object(spec)) = class.get_mut("spec") else {
             return Vec::new();
         };
@@ -99,17 +152,17 @@ impl StandIn<'_> {
                 "settings": {MODULE_SETTING: file_name},
             }}));
         }
-        let mut names = Vec::new();
-        for patch in patches {
+        let mut positions = Vec::new();
+        for (position, patch) in patches.iter_mut().enumerate() {
             if !self.stands_in_for(patch) {
                 continue;
             }
             for (key, value) in self.settings {
                 capi_topology::json::set(patch, &["external", "settings", key], value.as_str());
             }
-            names.push(text(&patch["name"]).to_owned());
+            positions.push(position);
         }
-        names
+        positions
     }
 
     fn stands_in_for(&self, patch: &Value) -> bool {
@@ -220,6 +273,8 @@ struct Recorder<'a> {
     module: &'a Module,
     patches: Vec<String>,
     runs: Mutex<Vec<Run>>,
+    /// The variables that the module asked for and does not declare.
+    undeclared: Mutex<BTreeSet<String>>,
 }
 
 impl Extensions for Recorder<'_> {
@@ -239,7 +294,14 @@ impl Extensions for Recorder<'_> {
         if !self.patches.iter().any(|patch| patch == call.patch) {
             return self.router.generate_patches(call, request);
         }
-        let outcome = self.module.generate(request, None)?;
+        let result = self.module.generate(request, None);
+        let log = match &result {
+            Ok(outcome) => &outcome.log,
+            Err(error) => &error.log,
+        };
+        let undeclared = sharing::undeclared_in(log).map(str::to_owned);
+        self.undeclared.lock().extend(undeclared);
+        let outcome = result?;
         let answer = self.module.answer(outcome.clone());
         self.runs.lock().push(Run {
             request: request.clone(),
