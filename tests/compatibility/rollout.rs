@@ -41,8 +41,8 @@ impl Stored {
         }
     }
 
-    /// The Cluster after a reconciliation at once, and another so many minutes later.
-    fn reconciled(&self, name: &str, has_change: bool, minutes: i64) -> Member {
+    /// The Cluster after a reconciliation at each of these minutes.
+    fn reconciled(&self, name: &str, has_change: bool, minutes: &[i64]) -> Member {
         let mut member = Member::of(&self.clusters[name], &self.class).unwrap();
         let status = GroupStatus {
             wanted: 3,
@@ -64,11 +64,11 @@ impl Stored {
             planned.change.groups.insert(Group::ControlPlane, change);
         }
         let policy = Policy::of(&self.class).unwrap();
-        for now in [after(0), after(minutes)] {
+        for minute in minutes {
             let observation = Observation {
                 class_revision: self.revision.clone(),
                 planned: Some(planned.clone()),
-                now,
+                now: after(*minute),
             };
             member.record = Some(transition(&member, &observation, &policy));
         }
@@ -81,7 +81,7 @@ impl Stored {
         let has_change = |name| ["down", "next", "later"].contains(&name);
         let members: Vec<Member> = names
             .iter()
-            .map(|it| self.reconciled(it, has_change(*it), minutes))
+            .map(|it| self.reconciled(it, has_change(*it), &[0, minutes]))
             .collect();
         let policy = Policy::of(&self.class).unwrap();
         let gates = Gates::new(&policy, &self.revision, &members, after(minutes));
@@ -146,7 +146,7 @@ fn a_revert_passes_the_limit_only_for_a_cluster_that_finished_and_was_then_harme
     stored.revision = FIRST_REVISION.to_owned();
     let rolls = |stored: &Stored| {
         stored
-            .reconciled("finished", true, 5)
+            .reconciled("finished", true, &[5])
             .record
             .unwrap()
             .has_place()

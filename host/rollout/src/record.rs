@@ -53,6 +53,9 @@ pub struct Record {
     /// See [`Planned::woken_at`](crate::Planned::woken_at).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) woken_at: Option<Timestamp>,
+    /// Since when its reconciliations have been failing, if it keeps a place meanwhile.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failing_since: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,6 +128,7 @@ impl Record {
             own_hold: None,
             turn: None,
             woken_at: None,
+            failing_since: None,
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{
     health::{Health, Trouble},
     member::Member,
     policy::{DEFAULT_STALL_AFTER, Policy},
-    progress::Progress,
+    progress::{Progress, later},
     record::{Hold, Record, Stage},
 };
 
@@ -210,8 +210,14 @@ fn failing_since(member: &Member, gates: &Gates, reported: Option<Timestamp>) ->
     }
     // A failed pass does not learn which modules the class has now.
     let record = gates.record_for_class(member)?;
-    match record.stage {
-        Stage::Failed { since } => Some(since),
+    match &record.stage {
+        Stage::Failed { since } => Some(*since),
+        // The condition has been False for the whole of an upgrade, so only the record can tell. If nobody is there to
+        // write that, the stall clock does.
+        Stage::Rolling(progress) | Stage::Verifying(progress) => match record.failing_since {
+            Some(since) => Some(since).max(record.seen_at),
+            None => Some(later(progress.progress_at, gates.stall_after)),
+        },
         // The condition's time may be that of an earlier wait, as both have the status False.
         _ => reported.max(record.seen_at),
     }

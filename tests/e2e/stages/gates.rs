@@ -57,8 +57,11 @@ fn a_change_waits_for_the_clusters_own_window(controller: Controller) {
         "shop",
         &format!("opens at {}", far_off.strftime("%FT%H:%M:00Z")),
     );
-    annotate(&fleet, "capi-wasm/window", "Mon 22:00");
-    fleet.says("shop", "which must be days, hours and a time zone");
+    // The controller's webhook would refuse a malformed value.
+    if controller == Controller::Stock {
+        annotate(&fleet, "capi-wasm/window", "Mon 22:00");
+        fleet.says("shop", "which must be days, hours and a time zone");
+    }
     fleet.assert_nothing_rolls();
 
     let next_minute =

@@ -47,7 +47,7 @@ pub(crate) enum Command {
     Render(render::Args),
     Explain(explain::Args),
     Check(check::Args),
-    Plan(plan::Args),
+    Plan(Box<plan::Args>),
     Status(status::Args),
     Approve(approve::Args),
     New(new::Args),

@@ -21,11 +21,14 @@ impl Default for Crds {
     }
 }
 
+/// A collection, and a name in it.
+type Place = (Collection, String);
+
 /// It reads each object once, so that all steps of a call see the same.
 pub(super) struct Fresh<'a> {
     api: &'a Api,
     crds: &'a Crds,
-    objects: Mutex<HashMap<(Collection, String), Option<Arc<Value>>>>,
+    objects: Mutex<HashMap<Place, Option<Arc<Value>>>>,
 }
 
 impl<'a> Fresh<'a> {

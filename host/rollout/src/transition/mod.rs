@@ -43,6 +43,10 @@ pub fn transition(
     if !matches!(step.new.stage, Stage::Rolling(_)) {
         step.new.turn = None;
     }
+    step.new.failing_since = None;
+    if observation.planned.is_none() && step.new.progress().is_some() {
+        step.new.failing_since = step.old.failing_since.or(Some(step.now));
+    }
     step.check_stall_clock();
     step.new
 }

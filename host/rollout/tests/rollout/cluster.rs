@@ -184,6 +184,12 @@ impl Cluster {
         has_changed
     }
 
+    /// An upgrade keeps `TopologyReconciled` false, so a failure in the middle of one leaves the condition's time alone.
+    pub(crate) fn fail_in_upgrade_that_began(&mut self, began: Timestamp) {
+        self.has_failed = true;
+        self.conditions.insert("TopologyReconciled", (false, began));
+    }
+
     /// As a controller reads it from the API server.
     pub(crate) fn member(&self) -> Member {
         let mut conditions = Vec::new();

@@ -344,3 +344,17 @@ fn a_new_module_that_fails_on_the_canary_is_reported_as_stuck() {
     world.run(5);
     assert_stands(&world, 0, State::Stuck, "a patch failed");
 }
+
+#[test]
+fn a_failure_in_a_long_upgrade_is_stuck_only_once_it_has_lasted() {
+    let mut world = two_waves();
+    let began = world.now;
+    run_until_canary_soaks(&mut world);
+    world.class.fails_for = 0..1;
+    world.edit(0).fail_in_upgrade_that_began(began);
+    assert_stands(&world, 0, State::Waiting, "a patch failed");
+    world.run(1);
+    assert_stands(&world, 0, State::Waiting, "a patch failed");
+    world.run(1);
+    assert_stands(&world, 0, State::Stuck, "a patch failed");
+}
