@@ -23,7 +23,7 @@ test: wasm-target
 
 # Needs the recorded cases and Cluster API's real CRDs, which are not part of this repository.
 # The faults have bounds on CPU time, which only a release build keeps.
-FIXED_FAULTS := forecast review checks limits all-clear next-release gitops providers
+FIXED_FAULTS := forecast review checks limits all-clear next-release gitops serving providers
 test-shared: export CAPI_CRDS = $(abspath $(SHARED)/crds)
 test-shared: export CAPI_CONFORMANCE = $(abspath $(SHARED)/conformance)
 test-shared: dist
@@ -88,6 +88,7 @@ image:
 
 components:
 	scripts/components $(IMAGE):$(VERSION) target/components/runtime-extension-wasm/v$(VERSION)
+	scripts/components $(IMAGE):$(VERSION) target/components/runtime-extension-wasm/v$(VERSION) controller
 	scripts/components $(IMAGE):$(VERSION) target/components/runtime-extension-rollouts/v$(VERSION) rollouts
 
 modules: wasm-target

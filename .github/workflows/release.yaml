@@ -96,6 +96,7 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           scripts/components "$IMAGE:${GITHUB_REF_NAME#v}" out
+          scripts/components "$IMAGE:${GITHUB_REF_NAME#v}" out controller
           scripts/components "$IMAGE:${GITHUB_REF_NAME#v}" out rollouts
           (cd out && sha256sum -- * >../checksums.txt)
           gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes out/* checksums.txt

@@ -49,9 +49,16 @@ spec:
         - --cert-dir=/var/run/capi-wasm/tls
         - --shutdown-delay=5s
         - --deployment=capi-wasm
+        - --service=capi-wasm
         - --max-calls=8
         - --max-calls-per-module=2
-        - --shared-namespace=capi-wasm-system
+        - --cache-dir=/var/cache/capi-wasm
+        - --shared-namespace=$(POD_NAMESPACE)
+        env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
         ports:
         - name: https
           containerPort: 9443
@@ -70,7 +77,7 @@ spec:
         resources:
           requests:
             cpu: 100m
-            memory: 128Mi
+            memory: 256Mi
           # The sum in docs/serving.md. There is no CPU limit, because one looping module would then get every other
           # call throttled.
           limits:
@@ -84,10 +91,17 @@ spec:
         - name: tls
           mountPath: /var/run/capi-wasm/tls
           readOnly: true
+        - name: cache
+          mountPath: /var/cache/capi-wasm
       volumes:
       - name: tls
         secret:
           secretName: capi-wasm-tls
+      # Pulled modules and compiled code outlive a restart of the container here. Each takes at most 512 MiB, and a
+      # little more while an entry is written.
+      - name: cache
+        emptyDir:
+          sizeLimit: 2Gi
 ---
 apiVersion: v1
 kind: Service

@@ -9,15 +9,16 @@ kind: ClusterRole
 metadata:
   name: capi-wasm
 rules:
-# Modules. RBAC cannot select by label; the host asks for labelled ConfigMaps only.
+# Modules. RBAC cannot select by label; the host asks for labelled ConfigMaps only. It patches one only to add its
+# class as an owner, and module-owner-policy.yaml allows no other change.
 - apiGroups: [""]
   resources: [configmaps]
-  verbs: [list, watch]
+  verbs: [list, watch, patch]
 # To compile the modules that classes name before they are called.
 - apiGroups: [cluster.x-k8s.io]
   resources: [clusterclasses]
   verbs: [list, watch]
-# To keep the manager's token in its own ExtensionConfig.
+# To keep the manager's token, and the Service's namespace, in its own ExtensionConfig.
 - apiGroups: [runtime.cluster.x-k8s.io]
   resources: [extensionconfigs]
   resourceNames: [wasm]

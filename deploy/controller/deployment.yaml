@@ -49,7 +49,13 @@ spec:
         - --cert-dir=/var/run/capi-wasm/tls
         - --shutdown-delay=5s
         - --concurrency=8
-        - --shared-namespace=capi-wasm-system
+        - --cache-dir=/var/cache/capi-wasm
+        - --shared-namespace=$(POD_NAMESPACE)
+        env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
         ports:
         - name: https
           containerPort: 9443
@@ -68,7 +74,7 @@ spec:
         resources:
           requests:
             cpu: 100m
-            memory: 192Mi
+            memory: 384Mi
           # docs/serving.md explains how this adds up.
           limits:
             memory: 8704Mi
@@ -81,10 +87,17 @@ spec:
         - name: tls
           mountPath: /var/run/capi-wasm/tls
           readOnly: true
+        - name: cache
+          mountPath: /var/cache/capi-wasm
       volumes:
       - name: tls
         secret:
           secretName: capi-wasm-controller-tls
+      # Pulled modules and compiled code outlive a restart of the container here. Each takes at most 512 MiB, and a
+      # little more while an entry is written.
+      - name: cache
+        emptyDir:
+          sizeLimit: 2Gi
 ---
 apiVersion: v1
 kind: Service

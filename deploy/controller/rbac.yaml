@@ -10,7 +10,7 @@ kind: ClusterRole
 metadata:
   name: capi-wasm-controller
 rules:
-# Add the group of any provider that uses another.
+# RBAC has no pattern for groups. If a provider uses another, its class's condition says so: add it here.
 - apiGroups: [bootstrap.cluster.x-k8s.io, controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
   resources: ["*"]
   verbs: [get, list, watch, create, patch, delete]

@@ -48,6 +48,7 @@ spec:
         - --health-listen=:8080
         - --cert-dir=/var/run/capi-wasm/tls
         - --shutdown-delay=5s
+        - --service=capi-wasm-rollouts
         ports:
         - name: https
           containerPort: 9443
@@ -66,7 +67,7 @@ spec:
         resources:
           requests:
             cpu: 100m
-            memory: 128Mi
+            memory: 256Mi
           # The leader's cache grows with the fleet. docs/performance.md has the figure for 1,000 Clusters.
           limits:
             memory: 1Gi

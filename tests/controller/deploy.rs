@@ -1,7 +1,8 @@
 //! The overlay in `deploy/controller`, on a real API server.
 
 use capi_testkit::{
-    ApiServer, Audit, Authority, Process, Scratch, free_port, named, reqwest::Method,
+    ApiServer, Audit, Authority, Process, Scratch, free_port, named, portable_arguments,
+    provider_crds, reqwest::Method,
 };
 use serde_json::{Value, json};
 
@@ -96,12 +97,7 @@ fn the_overlay_waits_for_stock_to_step_aside_and_its_role_suffices_without_secre
     );
 
     let mut command = host();
-    command.args(
-        items(&pod["containers"][0]["args"])
-            .iter()
-            .map(text)
-            .filter(|flag| !flag.contains("listen=") && !flag.contains("-dir=")),
-    );
+    command.args(portable_arguments(&pod, NAMESPACE));
     command
         .arg(format!("--listen=127.0.0.1:{port}"))
         .arg("--cert-dir")
@@ -220,4 +216,28 @@ fn no_omitted_flag_lets_it_write_beside_the_stock_topology_controller() {
 
     api.patch_status(&manager, &json!({"observedGeneration": 2}));
     site.reconciled();
+}
+
+#[test]
+fn a_class_names_the_api_group_that_the_role_lacks() {
+    const VERSION: &str = "exp.infrastructure.cluster.x-k8s.io/v1beta2";
+    let site = Site::new();
+    let api = site.api;
+    api.apply(&manifests("../base/namespace.yaml")[0]);
+    for manifest in manifests("rbac.yaml") {
+        api.apply(&manifest);
+    }
+    api.install_crds(&provider_crds(VERSION, "OtherCluster", "v1beta2"));
+    let kind = "OtherClusterTemplate";
+    api.create(&named(VERSION, kind, &site.namespace, "other"));
+    let reference = json!({"apiVersion": VERSION, "kind": kind, "name": "other"});
+    let patch = json!({"spec": {"infrastructure": {"templateRef": reference}}});
+    api.patch(&site.class(), &patch);
+
+    let _controller = site.start_with(&api.kubeconfig_for(NAMESPACE, ACCOUNT));
+    site.until("the condition names the group", || {
+        let condition = condition(&site.class(), "RefVersionsUpToDate");
+        text(&condition["message"])
+            .contains("API group exp.infrastructure.cluster.x-k8s.io; add it")
+    });
 }

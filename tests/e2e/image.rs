@@ -3,13 +3,16 @@
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt,
     process::Command,
     sync::atomic::{AtomicBool, Ordering},
     thread,
     time::Duration,
 };
 
-use capi_testkit::{Process, Scratch, costly_to_compile, eventually, module, succeed, tool};
+use capi_testkit::{
+    Process, Scratch, costly_to_compile, eventually, module, pod_arguments, succeed, tool,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -45,6 +48,10 @@ fn run_pod(management: &Management, pod: &Value, bundle: &Scratch) -> Process {
     let tls = format!("rootfs{}", text(&container["volumeMounts"][0]["mountPath"]));
     bundle.write(&format!("{tls}/tls.crt"), identity.certificate);
     bundle.write(&format!("{tls}/tls.key"), identity.key);
+    let cache = format!("rootfs{}", text(&container["volumeMounts"][1]["mountPath"]));
+    let cache = bundle.path().join(cache);
+    fs::create_dir_all(&cache).unwrap();
+    fs::set_permissions(cache, fs::Permissions::from_mode(0o777)).unwrap();
     let kubeconfig = management
         .api
         .kubeconfig_for(NAMESPACE, text(&pod["serviceAccountName"]));
@@ -62,9 +69,8 @@ fn run_pod(management: &Management, pod: &Value, bundle: &Scratch) -> Process {
         "mkdir dev proc && mount --rbind /dev dev && mount -t proc proc proc && unshare -R . -G {} -S {} \"$@\"; exit",
         process["user"]["gid"], process["user"]["uid"]
     );
-    let arguments = items(&process["args"])
-        .iter()
-        .chain(items(&container["args"]));
+    let entry_point = items(&process["args"]).iter().map(|it| text(it).to_owned());
+    let arguments = entry_point.chain(pod_arguments(pod, NAMESPACE));
     let mut command = Command::new("unshare");
     command
         .args([
@@ -76,7 +82,7 @@ fn run_pod(management: &Management, pod: &Value, bundle: &Scratch) -> Process {
             &enter,
             "sh",
         ])
-        .args(arguments.map(|it| text(it).replace("1.13", &release())));
+        .args(arguments.map(|it| it.replace("1.13", &release())));
     command
         .current_dir(bundle.path().join("rootfs"))
         .env_clear()

@@ -5,6 +5,7 @@
 #![expect(clippy::print_stdout, reason = "a run reports how many cases it tried")]
 
 mod admission;
+mod clusterctl;
 mod conversion;
 mod files;
 mod forecasts;
@@ -18,6 +19,7 @@ mod ledger;
 mod lifecycle;
 mod main_job;
 mod management;
+mod moving;
 mod ready_made;
 mod releases;
 mod stages;

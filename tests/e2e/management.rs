@@ -129,7 +129,7 @@ impl Management {
             (Authority::default(), Scratch::default(), Registry::start());
         authority.issue_for_loopback().write(certificates.path());
         let mut this = Self {
-            serve: Serve::start(
+            serve: Serve::start_everywhere(
                 host()
                     .args(["serve", "--allow-registry", registry.host()])
                     .args(module_flags()),
@@ -436,6 +436,8 @@ impl Management {
     fn point_name_webhook_at(&self, url: &str) {
         let mut configuration = manifests(&project("deploy/base/name-webhook.yaml")).remove(0);
         let client = &mut configuration["webhooks"][0]["clientConfig"];
+        // The manager calls `host serve` over IPv6, and the API server calls the same port over IPv4.
+        let url = url.replace("[::1]", "127.0.0.1");
         let url = format!("{url}{}", text(&client["service"]["path"]));
         *client = json!({"url": url, "caBundle": self.serve.authority.bundle()});
         self.api.apply(&configuration);

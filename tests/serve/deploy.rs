@@ -2,24 +2,22 @@
 
 use std::{fs, path::Path};
 
-use capi_testkit::{ApiServer, Serve, eventually, provider_crds, reqwest::Method, yaml_objects};
+use capi_testkit::{
+    ApiServer, Serve, eventually, named, portable_arguments, provider_crds, reqwest::Method,
+    yaml_objects,
+};
 use serde_json::{Value, json};
 
 use crate::{config_maps::class, support::*};
 
 const NAMESPACE: &str = "capi-wasm-system";
 
+fn read(file: &str) -> Vec<Value> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../deploy/base");
+    yaml_objects(&fs::read_to_string(folder.join(file)).unwrap())
+}
+
 fn manifests() -> Vec<Value> {
-    let read = |file: &str| {
-        yaml_objects(
-            &fs::read_to_string(
-                Path::new(env!("CARGO_MANIFEST_DIR"))
-                    .join("../../deploy/base")
-                    .join(file),
-            )
-            .unwrap(),
-        )
-    };
     let kustomization = read("kustomization.yaml").remove(0);
     kustomization["resources"]
         .as_array()
@@ -76,16 +74,11 @@ fn the_manifests_apply_and_the_host_works_within_their_service_accounts_rights()
             && !may("patch", "cluster.x-k8s.io", "clusterclasses")
     );
 
-    let arguments = pod["containers"][0]["args"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|argument| argument.as_str().unwrap());
-    let arguments: Vec<_> = arguments
-        .filter(|flag| !flag.contains("listen=") && !flag.contains("cert-dir="))
-        .collect();
+    let kubeconfig = api.kubeconfig_for(NAMESPACE, "capi-wasm");
     let mut server = Serve::start(
-        host(&arguments).env("KUBECONFIG", api.kubeconfig_for(NAMESPACE, "capi-wasm")),
+        host(&[])
+            .args(portable_arguments(&pod, NAMESPACE))
+            .env("KUBECONFIG", &kubeconfig),
     );
     assert_has(
         &server
@@ -109,11 +102,79 @@ fn the_manifests_apply_and_the_host_works_within_their_service_accounts_rights()
             .into_iter()
             .find(is_the_clusters)
     });
+    only_the_owners_of_a_movable_module_can_be_changed(api, &mut server, &kubeconfig);
     assert!(
         !server.process.log().contains("cannot watch"),
         "{}",
         server.process.log()
     );
+}
+
+/// `kubeconfig` has the rights of the server.
+fn only_the_owners_of_a_movable_module_can_be_changed(
+    api: &ApiServer,
+    server: &mut Serve,
+    kubeconfig: &Path,
+) {
+    let tenant = api.namespace("moving");
+    let (staying, staying_patch) = pack("test_guest", &tenant);
+    let (mut moving, moving_patch) = pack("azure_json", &tenant);
+    moving["metadata"]["labels"]["clusterctl.cluster.x-k8s.io/move"] = "".into();
+    let mut class = class(&tenant, &staying_patch);
+    class["spec"]["patches"] = json!([staying_patch, moving_patch]);
+    let class = api.create(&class);
+    let other = named("v1", "ConfigMap", &tenant, "other");
+    for config_map in [&staying, &moving, &other] {
+        api.create(config_map);
+    }
+    let owners = |config_map| api.get(config_map).unwrap()["metadata"]["ownerReferences"].take();
+    server
+        .process
+        .wait_until("the class owns the module that moves", |it| {
+            assert!(!it.log().contains("cannot make the class"), "{}", it.log());
+            (owners(&moving)[0]["uid"] == class["metadata"]["uid"]).then_some(())
+        });
+    assert_eq!(owners(&staying), Value::Null);
+
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "name": "pod", "uid": "1"});
+    let with_pod = json!([owners(&moving)[0], pod]);
+    for (config_map, patch) in [
+        (&other, json!({"data": {"a": "b"}})),
+        (
+            &staying,
+            json!({"metadata": {"ownerReferences": owners(&moving)}}),
+        ),
+        (&moving, json!({"metadata": {"labels": {"a": "b"}}})),
+        (&moving, json!({"metadata": {"ownerReferences": null}})),
+        (&moving, json!({"metadata": {"ownerReferences": with_pod}})),
+    ] {
+        let refusal = api.try_patch_as(kubeconfig, config_map, "", &patch);
+        assert_has(&refusal.unwrap_err().to_string(), &["host serve may"]);
+    }
+}
+
+#[test]
+fn host_rollouts_may_make_a_dry_run_on_a_providers_object_and_no_write() {
+    const ROLLOUTS: &str = "capi-wasm-rollouts";
+    const VERSION: &str = "infrastructure.cluster.x-k8s.io/v1beta2";
+    let api = ApiServer::shared();
+    for file in ["namespace", "dry-run-policy", "rbac"] {
+        for manifest in read(&format!("../rollouts/{file}.yaml")) {
+            api.apply(&manifest);
+        }
+    }
+    api.install_crds(&provider_crds(VERSION, "GuardedMachine", "v1beta2"));
+    let template = api.create(&named(VERSION, "GuardedMachineTemplate", ROLLOUTS, "small"));
+    let kubeconfig = api.kubeconfig_for(ROLLOUTS, ROLLOUTS);
+    let resize = |query| {
+        let patch = json!({"spec": {"size": fastrand::u32(..)}});
+        api.try_patch_as(&kubeconfig, &template, query, &patch)
+    };
+    eventually("the policy takes effect", || {
+        let refusal = resize("").err()?.to_string();
+        refusal.contains("may only make dry runs").then_some(())
+    });
+    resize("?dryRun=All").unwrap();
 }
 
 #[test]

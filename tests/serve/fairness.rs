@@ -1,8 +1,8 @@
 //! One team's broken module must not hurt another's. `make bench-serve` measures the latency.
 
-use std::{fs, sync::mpsc, thread};
+use std::{fs, process::Command, sync::mpsc, thread};
 
-use capi_testkit::{Scratch, Serve, module};
+use capi_testkit::{Scratch, Serve, eventually, module};
 use serde_json::json;
 
 use crate::support::*;
@@ -81,4 +81,54 @@ fn fifty_callers_at_once_all_get_their_patches_from_one_load() {
         }
     });
     assert_eq!(server.process.log().matches("module loaded").count(), 1);
+}
+
+/// Sends a signal to the server's compiler, once it has started one.
+fn signal_compiler(server: &Serve, signal: &str) {
+    let parent = server.process.id().to_string();
+    eventually("a compiler runs", || {
+        // Until it has become the compiler, the child is a copy of the server that the server waits for.
+        let mut pkill = Command::new("pkill");
+        pkill.args([signal, "-P", &parent, "-f", "^host compile-module"]);
+        pkill.status().unwrap().success().then_some(())
+    });
+}
+
+#[test]
+fn a_module_whose_compiler_was_killed_is_soon_compiled_again() {
+    let server = serve(&["--no-cache"]);
+    thread::scope(|scope| {
+        scope.spawn(|| signal_compiler(&server, "-KILL"));
+        assert_failure(&server.call(GENERATE, &azure_json()), &["ended early"]);
+    });
+    eventually("it is compiled again", || {
+        let answer = server.call(GENERATE, &azure_json());
+        (answer["status"] == "Success").then_some(())
+    });
+}
+
+#[test]
+fn a_small_module_is_loaded_while_many_large_ones_of_the_same_owner_wait() {
+    let scratch = Scratch::default();
+    let small = fs::read(module("azure_json")).unwrap();
+    scratch.write("azure_json.wasm", &small);
+    let server = Serve::start(host(&["serve", "--module-dir"]).arg(scratch.path()));
+    thread::scope(|scope| {
+        scope.spawn(|| signal_compiler(&server, "-STOP"));
+        for n in 0..8 {
+            // A custom section of 2 MiB, with an empty name. Its content keeps it out of the cache on disk.
+            let mut padding = vec![0; 2 << 20];
+            fastrand::fill(&mut padding[1..9]);
+            let name = format!("{n}.wasm");
+            scratch.write(
+                &name,
+                [&small[..], &[0, 0x80, 0x80, 0x80, 1], &padding].concat(),
+            );
+            let call = request(json!({"module": name}));
+            let server = &server;
+            scope.spawn(move || server.call(&format!("{GENERATE}?timeout=2s"), &call));
+        }
+    });
+    assert_patched(&server.call(GENERATE, &azure_json()));
+    signal_compiler(&server, "-KILL");
 }

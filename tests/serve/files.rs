@@ -1,6 +1,6 @@
 //! Modules in the module folder.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink, time::UNIX_EPOCH};
 
 use capi_testkit::{Scratch, Serve, module};
 use serde_json::json;
@@ -98,4 +98,31 @@ fn without_a_folder_or_an_api_server_the_failure_says_what_is_missing() {
         &server.call(GENERATE, &request(settings)),
         &["no API server"],
     );
+}
+
+#[test]
+fn a_swapped_link_and_a_file_of_the_same_size_and_time_are_both_noticed() {
+    let scratch = Scratch::default();
+    let good = fs::read(module("azure_json")).unwrap();
+    let bad = vec![0; good.len()];
+    let write = |name: &str, bytes: &[u8]| {
+        let file = fs::File::open(scratch.write(name, bytes)).unwrap();
+        file.set_modified(UNIX_EPOCH).unwrap();
+    };
+    write("one/patch.wasm", &good);
+    write("two/patch.wasm", &bad);
+    let current = scratch.path().join("current");
+    symlink("one", &current).unwrap();
+    let server = Serve::start(host(&["serve", "--module-dir"]).arg(&current));
+    let call = || server.call(GENERATE, &request(json!({"module": "patch.wasm"})));
+    assert_patched(&call());
+
+    fs::remove_file(&current).unwrap();
+    assert_failure(&call(), &["cannot open the module folder"]);
+    symlink("two", &current).unwrap();
+    assert_failure(&call(), &["module patch.wasm "]);
+    write("two/patch.wasm", &good);
+    assert_patched(&call());
+    write("two/patch.wasm", &bad);
+    assert_failure(&call(), &["module patch.wasm "]);
 }

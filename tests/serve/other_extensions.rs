@@ -37,6 +37,7 @@ fn router_with_folder(folder: PathBuf, options: RemoteOptions, config_maps: Vec<
         config_maps: ConfigMaps::once(config_maps, None),
         registries: Registries::default(),
         cache_bytes: u64::MAX,
+        cache_dir: None,
     });
     Router::new("ours", store.unwrap(), Remotes::new(options))
 }

@@ -84,7 +84,7 @@ fn bytes_that_do_not_match_a_digest_are_refused() {
     let registry = Registry::start();
     let settings = push(&mut push_command(&registry));
     let reference = settings["module"].as_str().unwrap();
-    let server = serve(&["--allow-registry", registry.host()]);
+    let server = serve(&["--allow-registry", registry.host(), "--no-cache"]);
     let call = |settings| server.call(GENERATE, &request(settings));
     assert_failure(
         &call(json!({"module": reference, "sha256": "0".repeat(64)})),

@@ -1,8 +1,8 @@
 //! `--verify-key`, with signatures that the real cosign made.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, io::Write, path::Path, process::Command};
 
-use capi_testkit::{ApiServer, Registry, Scratch, Serve, module, path_with, tool, yaml_objects};
+use capi_testkit::{ApiServer, Registry, Scratch, Serve, http, module, path_with, tool, yaml_objects};
 use serde_json::{Value, json};
 
 use crate::{registries::*, support::*};
@@ -42,6 +42,11 @@ impl Cosign {
         self.run(&format!(
             "{verb} -y --key {key}.key --signing-config config.json --trusted-root root.json {arguments}"
         ));
+    }
+
+    fn sign_artifact(&self, key: &str, settings: &Value) {
+        let artifact = &settings["module"].as_str().unwrap()["oci://".len()..];
+        self.sign("sign", key, &format!("--allow-http-registry {artifact}"));
     }
 
     fn flag(&self, key: &str) -> String {
@@ -123,7 +128,7 @@ fn a_file_and_its_config_map_need_the_bundle_of_these_very_bytes() {
     );
 
     let namespace = api.namespace("signed");
-    let call = |config_map, patch: serde_json::Value| {
+    let call = |config_map, patch: Value| {
         api.create(&config_map);
         server.call(
             GENERATE,
@@ -240,4 +245,91 @@ fn a_released_module_is_signed_in_every_form_and_a_plan_says_so() {
     let bare = planned(patch_in(&succeed(&mut push_command(&registry)).0), &[]);
     assert_eq!(bare["after"]["signature"], "unsigned");
     assert_eq!(bare["after"]["source"], Value::Null);
+}
+
+#[test]
+fn a_restart_during_an_outage_runs_only_what_was_checked_against_the_same_keys() {
+    let (cosign, cache) = (Cosign::new(), Scratch::default());
+    let mut registry = Registry::start();
+    let settings = push(&mut push_command(&registry));
+    cosign.sign_artifact("ours", &settings);
+    let allowed = format!("--allow-registry={}", registry.host());
+    let call = |flags: &[&str]| {
+        let mut command = host(&["serve", "--cache-dir"]);
+        let server = Serve::start(command.arg(cache.path()).args(flags));
+        server.discover(&settings)
+    };
+    let (ours, theirs) = (cosign.flag("ours"), cosign.flag("theirs"));
+    assert_eq!(call(&[&allowed, &ours])["status"], "Success");
+
+    registry.stop();
+    assert_eq!(call(&[&allowed, &ours])["status"], "Success");
+    assert_failure(&call(&[&allowed, &theirs]), &["cannot reach the registry"]);
+    assert_failure(&call(&[&ours]), &["not allowed"]);
+    for entry in fs::read_dir(cache.path().join("pulled")).unwrap() {
+        let path = entry.unwrap().path();
+        let mut bytes = fs::read(&path).unwrap();
+        bytes[100] ^= 1;
+        fs::write(path, bytes).unwrap();
+    }
+    assert_failure(&call(&[&allowed, &ours]), &["cannot reach the registry"]);
+}
+
+/// A host that answers for the referrers API, from the request's query. It sends the rest to the registry.
+fn with_referrers(
+    registry: &Registry,
+    answer: impl Fn(&str) -> String + Send + Sync + 'static,
+) -> String {
+    let behind = registry.host().to_owned();
+    let port = http::serve(move |mut connection| {
+        let path = http::read(&connection)?.path;
+        let answer = if path.contains("/referrers/") {
+            answer(path.split_once('?').unwrap_or_default().1)
+        } else {
+            format!("307 -\r\nLocation: http://{behind}{path}\r\n\r\n")
+        };
+        let answer = answer.replacen("\r\n", "\r\nConnection: close\r\n", 1);
+        write!(connection, "HTTP/1.1 {answer}")
+    });
+    format!("127.0.0.1:{port}")
+}
+
+#[test]
+fn a_signature_is_found_however_the_registry_lists_referrers() {
+    let (cosign, registry) = (Cosign::new(), Registry::start());
+    let settings = push(&mut push_command(&registry));
+    let reference = settings["module"].as_str().unwrap();
+    let inspect = |front: String| {
+        let reference = reference.replace(registry.host(), &front);
+        host(&["inspect", &reference, &cosign.flag("ours")])
+    };
+    let always = |answer: &'static str| with_referrers(&registry, move |_| answer.to_owned());
+    let empty = always("200 -\r\n\r\n{\"manifests\": null}");
+    assert_has(&fail(1, &mut inspect(empty)), &[UNSIGNED]);
+
+    cosign.sign_artifact("ours", &settings);
+    succeed(&mut inspect(always("400 -\r\n\r\n")));
+    succeed(&mut inspect(always("406 -\r\n\r\n")));
+    assert_has(
+        &fail(1, &mut inspect(always("403 -\r\n\r\n"))),
+        &["refused access"],
+    );
+    let endless = always("200 -\r\nLink: <?again>; rel=next\r\n\r\n{}");
+    assert_has(&fail(1, &mut inspect(endless)), &["more than 100 pages"]);
+
+    // This registry has no referrers API, so cosign has put the list under a tag.
+    let tagged = reference["oci://".len()..].replace("@sha256:", ":sha256-");
+    let (list, _) = succeed(
+        tool("oras")
+            .args(["manifest", "fetch", "--plain-http", &tagged])
+            .env("NO_PROXY", "*"),
+    );
+    let paged = with_referrers(&registry, move |query| {
+        match query {
+        "" => "200 -\r\nLink: <?page=0>; rel=\"prev\", <?page=2>; rel=\"next\"\r\n\r\n{\"manifests\": []}".to_owned(),
+        "page=2" => format!("200 -\r\n\r\n{list}"),
+        _ => "404 -\r\n\r\n".to_owned(),
+    }
+    });
+    succeed(&mut inspect(paged));
 }

@@ -212,3 +212,27 @@ fn host_rollouts_is_closed_too_and_stays_so_while_the_api_server_is_down() {
         "what cannot be read lets no upgrade through"
     );
 }
+
+#[test]
+fn an_extension_config_is_pointed_at_the_servers_namespace_each_time_that_it_is_put_back() {
+    const INJECT_CA: &str = "runtime.cluster.x-k8s.io/inject-ca-from-secret";
+    let api = ApiServer::shared();
+    let as_shipped = |secret: &str| {
+        let service = json!({"namespace": "as-shipped"});
+        json!({"metadata": {"annotations": {INJECT_CA: secret}}, "spec": {"clientConfig": {"service": service}}})
+    };
+    let [ours, other] = ["moved", "not-ours"].map(|name| create_config(api, name));
+    api.patch(&other, &as_shipped("as-shipped/tls"));
+    let _servers = ["moved", "not-ours"].map(|name| start(api, name, &["--service=moved"]));
+    let namespace = |config: &Value| config["spec"]["clientConfig"]["service"]["namespace"].clone();
+
+    for (secret, corrected) in [("as-shipped/tls", "default/tls"), ("pki/ca", "pki/ca")] {
+        api.patch(&ours, &as_shipped(secret));
+        let config = eventually("it is corrected", || {
+            api.get(&ours)
+                .filter(|config| namespace(config) == "default")
+        });
+        assert_eq!(config["metadata"]["annotations"][INJECT_CA], corrected);
+    }
+    assert_eq!(namespace(&api.get(&other).unwrap()), "as-shipped");
+}

@@ -20,15 +20,20 @@
 mod events;
 mod hook;
 mod metrics;
+mod module_owners;
 mod operations;
 mod remote;
 mod router;
 mod server;
+mod socket;
 mod warm_up;
 
 pub use operations::Operations;
 pub use remote::{RemoteOptions, Remotes};
 pub use reqwest::Url;
 pub use router::Router;
-pub use server::{CallLimits, Callers, Server, ServerOptions, TokenOptions};
+pub use server::{
+    CallLimits, Callers, Server, ServerOptions, TokenOptions, point_config_at_service,
+};
+pub use socket::listen;
 pub use warm_up::warm_up;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 
 use capi_hooks::Settings;
 use capi_management::{Api, Collection, spawn};
-use capi_modules::{Store, Wanted};
+use capi_modules::{MODULE_SETTING, Store, Wanted};
 use capi_topology::{Key, json::items, keys};
 use kube::{
     Client, ResourceExt,
@@ -17,7 +17,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use crate::events::Events;
+use crate::{events::Events, module_owners::ModuleOwners};
 
 /// A source that hangs must not keep the host unready: Cluster API cannot start while discovery goes unanswered.
 const MAX_WAIT: Duration = Duration::from_secs(30);
@@ -31,18 +31,25 @@ struct Preloader {
     events: Events,
     /// It is closed once the existing classes have been listed, and waiting for it then ends with the last load.
     loads: TaskTracker,
+    /// This shares the watch of the classes.
+    owners: Arc<ModuleOwners>,
 }
 
 /// Returns when the modules of existing classes are loaded, and goes on following the classes in the background.
 pub async fn warm_up(cluster: Client, store: Store, extension_name: String) {
     let loads = TaskTracker::new();
+    let api = Api::new(cluster.clone());
+    let owners = Arc::<ModuleOwners>::default();
+    let config_maps = store.config_maps().clone();
     let preloader = Arc::new(Preloader {
         store,
         extension_name,
-        events: Events::new(cluster.clone()),
+        events: Events::new(cluster),
         loads: loads.clone(),
+        owners: owners.clone(),
     });
-    spawn(preloader.follow_classes(Api::new(cluster)));
+    spawn(preloader.follow_classes(api.clone()));
+    spawn(async move { owners.keep_up(api, config_maps).await });
     if timeout(MAX_WAIT, loads.wait()).await.is_err() {
         tracing::warn!("some modules are still loading");
     }
@@ -55,7 +62,8 @@ impl Preloader {
         let config = Config::default().page_size(CLASSES_PER_PAGE);
         api.follow(classes, config, |event| match event {
             Ok(Event::InitApply(class) | Event::Apply(class)) => self.start_loads(&class),
-            Ok(Event::Init | Event::Delete(_)) => {}
+            Ok(Event::Delete(class)) => self.owners.forget(&key_of(&class)),
+            Ok(Event::Init) => self.owners.forget_all(),
             // If the classes cannot be listed, we stop waiting too. Modules then load when they are first called.
             Ok(Event::InitDone) | Err(_) => {
                 self.loads.close();
@@ -65,12 +73,15 @@ impl Preloader {
     }
 
     fn start_loads(self: &Arc<Self>, class: &DynamicObject) {
-        let namespace = class.namespace().unwrap_or_default();
-        let key = Key::new(keys::GROUP, "ClusterClass", &namespace, &class.name_any());
+        let key = key_of(class);
+        let mut references = Vec::new();
         for settings in module_settings(class, &self.extension_name) {
+            references.extend(settings.get(MODULE_SETTING).cloned());
             let load = self.clone().load(settings, key.clone(), class.uid());
             self.loads.spawn(load);
         }
+        let uid = class.uid().unwrap_or_default();
+        self.owners.remember(key, uid, references);
     }
 
     async fn load(self: Arc<Self>, settings: Settings, class: Key, uid: Option<String>) {
@@ -88,6 +99,11 @@ impl Preloader {
             );
         }
     }
+}
+
+fn key_of(class: &DynamicObject) -> Key {
+    let namespace = class.namespace().unwrap_or_default();
+    Key::new(keys::GROUP, "ClusterClass", &namespace, &class.name_any())
 }
 
 /// The settings of each patch that names one of our handlers.

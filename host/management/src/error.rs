@@ -23,6 +23,11 @@ pub enum ApiError {
     NoContract(String),
     #[error("cannot list {kind} objects: {cause}")]
     List { kind: String, cause: Box<ApiError> },
+    #[error(
+        "capi-wasm may not read the API group {0}; add it beside infrastructure.cluster.x-k8s.io in its ClusterRole \
+         and in its admission rules"
+    )]
+    GroupForbidden(String),
 }
 
 impl ApiError {
@@ -30,6 +35,7 @@ impl ApiError {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused { code, .. } => Some(*code),
+            Self::GroupForbidden(_) => Some(403),
             Self::Unserved(_) => Some(404),
             Self::List { cause, .. } => cause.code(),
             Self::Client(_) | Self::Silent | Self::NotLeader | Self::NoContract(_) => None,

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::size_limit::read_within;
+use crate::{reference::Reference, size_limit::read_within};
 
 /// Makes `clusterctl move` take the ConfigMap along.
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
@@ -189,6 +189,17 @@ impl ConfigMaps {
         }
     }
 
+    /// The metadata of the ConfigMap that a reference names, if `clusterctl move` would take it along.
+    pub fn movable(&self, reference: &str) -> Option<ObjectMeta> {
+        let Ok(Reference::ConfigMap { namespace, name }) = Reference::parse(reference) else {
+            return None;
+        };
+        let watch = self.watch.as_ref()?;
+        let object = watch.seen.get(&ObjectRef::new(name).within(namespace))?;
+        let is_movable = object.labels().contains_key(MOVE_LABEL);
+        is_movable.then(|| object.metadata.clone())
+    }
+
     pub(crate) fn version(&self, namespace: &str, name: &str) -> ConfigMapVersion {
         let Some(watch) = &self.watch else {
             return ConfigMapVersion::Fixed;
@@ -234,6 +245,11 @@ impl ConfigMaps {
             .await
             .map_err(|error| format!("cannot read the ConfigMap: {}", ApiError::from(error)))?;
         let found = list.items.into_iter().next();
-        found.ok_or_else(|| format!("there is no such ConfigMap with the label {MODULE_LABEL}"))
+        found.ok_or_else(|| {
+            format!(
+                "there is no such ConfigMap with the label {MODULE_LABEL}; if `clusterctl move` has left it behind, \
+                 apply it here too"
+            )
+        })
     }
 }

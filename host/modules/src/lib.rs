@@ -15,6 +15,7 @@
 
 pub mod config_map;
 mod directory;
+mod load_permits;
 mod loader;
 mod options;
 mod policy;

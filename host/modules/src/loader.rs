@@ -3,27 +3,26 @@
 use std::{sync::Arc, time::Duration};
 
 use capi_management::on_thread;
-use capi_sandbox::{Module, Sandbox};
+use capi_sandbox::{Cause, DiskCache, Module, Sandbox};
 use moka::{policy::EvictionPolicy, sync::Cache};
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::time::timeout;
 
 use crate::{
     config_map::{self, ConfigMaps},
     directory::Directory,
+    load_permits::LoadPermits,
     options::Options,
     policy::Policy,
     reference::{PIN_SETTING, Reference},
-    registry::{self, Registries},
+    registry::{self, OciReference, Registries},
     signature::{BUNDLE_SUFFIX, Keys, MAX_BUNDLE_BYTES},
     weak_map::WeakMap,
 };
 
 /// Ends a fetch from a source that trickles. The largest module arrives in this time at 1 Mbit/s.
 const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
-/// The same bytes fail to compile in the same way, unless the machine was short of memory, so retries are rare.
+/// The same bytes fail to compile in the same way, unless they are close to a limit, so retries are rare.
 pub(crate) const RETRY_COMPILE_AFTER: Duration = Duration::from_secs(300);
-/// Each load holds a module's bytes and a thread while it waits for the compiler, so one owner gets only a few.
-const MAX_LOADS_PER_OWNER: usize = 4;
 /// A failure's message is at most about 4 KiB, so this bounds them all to about 40 MiB.
 const MAX_REMEMBERED_FAILURES: u64 = 10_000;
 
@@ -32,6 +31,8 @@ pub(crate) enum LoadError {
     Fetch(String),
     /// The bytes are at fault. The message names the module.
     Compile(String),
+    /// The compiler was killed or did not start, which says nothing about the bytes. The message names the module.
+    Compiler(String),
 }
 
 pub(crate) struct Loader {
@@ -39,22 +40,31 @@ pub(crate) struct Loader {
     directory: Option<Arc<Directory>>,
     pub(crate) config_maps: ConfigMaps,
     pub(crate) registries: Registries,
+    /// Modules from registries, which have passed the checks of their digests and signatures.
+    pulled: Option<Arc<DiskCache>>,
     pub(crate) policy: Policy,
     keys: Keys,
     /// Compiled modules by digest, so that copies of a module share their code.
     pub(crate) compiled: Cache<String, Module>,
     /// The compiler's errors by digest, so that a new name for the same bytes costs no new compilation.
-    compile_errors: Cache<String, String>,
+    compile_errors: Cache<String, capi_sandbox::Error>,
     /// Limits the loads of each owner. See [`Reference::owner`].
-    load_permits: WeakMap<Semaphore>,
+    load_permits: WeakMap<LoadPermits>,
 }
 
 impl Loader {
     pub(crate) fn new(options: Options) -> Result<Self, String> {
         let directory = match &options.directory {
-            Some(path) => Some(Arc::new(Directory::open(path)?)),
+            Some(path) => Some(Arc::new(Directory::new(path)?)),
             None => None,
         };
+        let mut pulled = None;
+        if let Some(cache_dir) = &options.cache_dir {
+            match DiskCache::open(cache_dir, "pulled") {
+                Ok(cache) => pulled = Some(Arc::new(cache)),
+                Err(error) => tracing::warn!(%error, "cannot use --cache-dir"),
+            }
+        }
         let cache_bytes = options.cache_bytes;
         let weight = move |_: &String, module: &Module| {
             // A module that weighed more than the whole cache would be compiled again for every call.
@@ -75,6 +85,7 @@ impl Loader {
             directory,
             config_maps: options.config_maps,
             registries: options.registries,
+            pulled,
             policy: options.policy,
             keys: options.keys,
             compiled,
@@ -98,15 +109,40 @@ impl Loader {
         let owner = source.owner();
         let permits = self
             .load_permits
-            .get_or_insert_with(owner, || Semaphore::new(MAX_LOADS_PER_OWNER));
-        let _permit = permits.acquire().await;
+            .get_or_insert_with(owner, LoadPermits::new);
+        let fetch = async || {
+            self.fetch_pinned(source, pin)
+                .await
+                .map_err(LoadError::Fetch)
+        };
 
-        let (digest, bytes) = self
-            .fetch_pinned(source, pin)
-            .await
-            .map_err(LoadError::Fetch)?;
+        let fetching = permits.fetching.acquire().await;
+        let (mut digest, mut bytes) = fetch().await?;
+        if let Some(module) = self.compiled.get(&digest) {
+            return Ok(module);
+        }
+        let compiling = permits.compiling(&bytes);
+        let free_permit = compiling.try_acquire();
+        drop(fetching);
+        let _permit = match free_permit {
+            Ok(permit) => permit,
+            Err(_) => {
+                // Any number of loads may wait here, so they must not hold their bytes meanwhile.
+                drop(bytes);
+                let permit = compiling.acquire().await;
+                (digest, bytes) = fetch().await?;
+                permit.expect("it is never closed")
+            }
+        };
+
         let compiled = self.compile(owner, digest.clone(), bytes).await;
-        compiled.map_err(|message| LoadError::Compile(message.replacen(&digest, reference, 1)))
+        compiled.map_err(|error| {
+            let message = error.message.replacen(&digest, reference, 1);
+            match error.cause {
+                Cause::Host => LoadError::Compiler(message),
+                _ => LoadError::Compile(message),
+            }
+        })
     }
 
     /// The digest and the bytes of a module that matches its pin.
@@ -162,36 +198,73 @@ impl Loader {
                 let text = text.to_owned();
                 let artifact = blocking(move || registry::parse(&text)).await?;
                 self.policy.check_artifact(&artifact)?;
-                self.registries.pull(&artifact, limit, &keys).await
+                self.pull(&artifact, limit).await
             }
         }
     }
 
+    async fn pull(&self, artifact: &OciReference, limit: u64) -> Result<Vec<u8>, String> {
+        let Some(cache) = self.pulled.clone().filter(|_| artifact.digest().is_some()) else {
+            return self.registries.pull(artifact, limit, &self.keys).await;
+        };
+        // An entry vouches only for the repository that it came from, and for the keys that it was checked against.
+        let checked = format!("{} {}", artifact.whole(), self.keys.fingerprint());
+        let name = capi_sandbox::digest(checked.as_bytes());
+        let load = {
+            let cache = cache.clone();
+            let name = name.clone();
+            move || Ok(cache.load(&name))
+        };
+        if let Some(module) = blocking(load).await? {
+            return Ok(module);
+        }
+        let module = self.registries.pull(artifact, limit, &self.keys).await?;
+        blocking(move || {
+            if let Err(error) = cache.store(&name, &module) {
+                tracing::warn!(%error, "cannot keep a module in --cache-dir");
+            }
+            Ok(module)
+        })
+        .await
+    }
+
     /// Callers with other references may share this compilation, so the module and any error are named by the digest.
-    async fn compile(&self, owner: &str, digest: String, bytes: Vec<u8>) -> Result<Module, String> {
+    async fn compile(
+        &self,
+        owner: &str,
+        digest: String,
+        bytes: Vec<u8>,
+    ) -> Result<Module, capi_sandbox::Error> {
         let owner = owner.to_owned();
         let sandbox = self.sandbox.clone();
         let compiled = self.compiled.clone();
         let errors = self.compile_errors.clone();
-        blocking(move || {
+        let stopped = capi_sandbox::Error {
+            message: format!("module {digest} could not be compiled: the host failed"),
+            cause: Cause::Host,
+            log: String::new(),
+        };
+        let work = move || {
             let compile = || {
-                if let Some(message) = errors.get(&digest) {
-                    return Err(message);
+                if let Some(error) = errors.get(&digest) {
+                    return Err(error);
                 }
-                match sandbox.compile_for(&owner, &digest, &bytes) {
-                    Ok(module) => Ok(module),
-                    Err(error) => {
-                        errors.insert(digest.clone(), error.message.clone());
-                        Err(error.message)
-                    }
+                let result = sandbox.compile_for(&owner, &digest, &bytes);
+                if let Err(error) = &result
+                    && error.cause != Cause::Host
+                {
+                    let mut error = error.clone();
+                    error.log = String::new();
+                    errors.insert(digest.clone(), error);
                 }
+                result
             };
             let module = compiled.try_get_with_by_ref(&digest, compile);
             // moka evicts lazily, and the memory of an evicted module should be freed now.
             compiled.run_pending_tasks();
             module.map_err(Arc::unwrap_or_clone)
-        })
-        .await
+        };
+        on_thread(work).await.unwrap_or(Err(stopped))
     }
 }
 

@@ -16,4 +16,6 @@ pub struct Options {
     pub registries: Registries,
     /// How much compiled code to keep. The module that was used longest ago goes first.
     pub cache_bytes: u64,
+    /// Where to keep the modules that were pulled by digest, so that a restart needs no registry.
+    pub cache_dir: Option<PathBuf>,
 }

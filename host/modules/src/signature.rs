@@ -55,6 +55,13 @@ impl Keys {
         !self.0.is_empty()
     }
 
+    /// The same for the same keys, in any order.
+    pub(crate) fn fingerprint(&self) -> String {
+        let mut digests: Vec<String> = self.0.iter().map(|key| capi_sandbox::digest(key)).collect();
+        digests.sort();
+        digests.join(",")
+    }
+
     /// Checks a module's own bytes against the bundle that came with them, if any did.
     pub fn check(&self, module: &[u8], bundle: Option<&[u8]>) -> Result<(), String> {
         if !self.are_required() {

@@ -18,7 +18,7 @@ use moka::{policy::EvictionPolicy, sync::Cache};
 use parking_lot::Mutex;
 
 use crate::{
-    config_map::ConfigMapVersion,
+    config_map::{ConfigMapVersion, ConfigMaps},
     directory::FileVersion,
     loader::{LoadError, Loader, RETRY_COMPILE_AFTER},
     options::Options,
@@ -119,6 +119,10 @@ impl Store {
         self.0.loader.config_maps.synced().await;
     }
 
+    pub fn config_maps(&self) -> &ConfigMaps {
+        &self.0.loader.config_maps
+    }
+
     pub fn sandbox(&self) -> &Sandbox {
         &self.0.loader.sandbox
     }
@@ -190,6 +194,18 @@ impl Inner {
         }
     }
 
+    fn has_file_changed(&self, key: &LoadKey) -> bool {
+        let SourceVersion::File(loaded) = &key.version else {
+            return false;
+        };
+        let (Ok(directory), Ok(Reference::File(path))) =
+            (self.loader.directory(), Reference::parse(&key.reference))
+        else {
+            return false;
+        };
+        directory.version(path).as_ref() != Ok(loaded)
+    }
+
     async fn load(self: Arc<Self>, key: LoadKey) -> Result<Module, Failure> {
         let started = Instant::now();
         let load = self.loader.load(&key.reference, key.pin.as_deref());
@@ -198,10 +214,15 @@ impl Inner {
             Ok(loaded) => loaded,
             Err(_panic) => Err(LoadError::Fetch(STOPPED.to_owned())),
         };
-        let lifetime = lifetime(&key, &loaded);
+        let lifetime = if self.has_file_changed(&key) {
+            // The bytes may be those of another version, and a link can be swapped back to this one.
+            Some(Duration::ZERO)
+        } else {
+            lifetime(&key, &loaded)
+        };
         let result = loaded.map_err(|error| match error {
             LoadError::Fetch(why) => refusal(&key.reference, &why),
-            LoadError::Compile(message) => Failure::new(message),
+            LoadError::Compile(message) | LoadError::Compiler(message) => Failure::new(message),
         });
         log_load(&key.reference, &result, started.elapsed());
 
@@ -225,7 +246,7 @@ fn lifetime(key: &LoadKey, loaded: &Result<Module, LoadError>) -> Option<Duratio
     }
     match loaded {
         Ok(_) => None,
-        Err(LoadError::Fetch(_)) => Some(RETRY_FETCH_AFTER),
+        Err(LoadError::Fetch(_) | LoadError::Compiler(_)) => Some(RETRY_FETCH_AFTER),
         Err(LoadError::Compile(_)) => Some(RETRY_COMPILE_AFTER),
     }
 }

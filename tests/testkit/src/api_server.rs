@@ -111,7 +111,7 @@ impl ApiServer {
             client,
             resources,
         };
-        api.write_kubeconfig("kubeconfig", HOST_TOKEN);
+        api.write_kubeconfig("kubeconfig", HOST_TOKEN, "default");
         api.restart();
         api
     }
@@ -159,7 +159,7 @@ impl ApiServer {
         self.scratch.path().join("kubeconfig")
     }
 
-    /// A kubeconfig with the rights of an existing ServiceAccount.
+    /// A kubeconfig with the rights and the namespace of an existing ServiceAccount.
     pub fn kubeconfig_for(&self, namespace: &str, service_account: &str) -> PathBuf {
         let path =
             format!("/api/v1/namespaces/{namespace}/serviceaccounts/{service_account}/token");
@@ -167,17 +167,18 @@ impl ApiServer {
             .request(Method::POST, &path, Some(&json!({"spec": {}})))
             .expect("a token");
         let name = format!("kubeconfig-{}", fastrand::u64(..));
-        self.write_kubeconfig(&name, granted["status"]["token"].as_str().expect("a token"))
+        let token = granted["status"]["token"].as_str().expect("a token");
+        self.write_kubeconfig(&name, token, namespace)
     }
 
-    fn write_kubeconfig(&self, name: &str, token: &str) -> PathBuf {
+    fn write_kubeconfig(&self, name: &str, token: &str, namespace: &str) -> PathBuf {
         let cluster =
             json!({"server": self.url, "certificate-authority-data": self.authority.bundle()});
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": cluster}],
             "users": [{"name": "test", "user": {"token": token}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
         });
         self.scratch.write(name, kubeconfig.to_string()).into()
     }

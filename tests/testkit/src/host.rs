@@ -31,11 +31,34 @@ pub fn logged_address(process: &mut Process, message: &str) -> String {
     line["address"].as_str().expect("an address").to_owned()
 }
 
+/// The arguments of a pod's container, as the kubelet gives them in that namespace.
+pub fn pod_arguments(pod: &Value, namespace: &str) -> Vec<String> {
+    let container = &pod["containers"][0];
+    let mut arguments: Vec<String> =
+        serde_json::from_value(container["args"].clone()).expect("a list of arguments");
+    for variable in container["env"].as_array().into_iter().flatten() {
+        if variable["valueFrom"]["fieldRef"]["fieldPath"] == "metadata.namespace" {
+            let reference = format!("$({})", variable["name"].as_str().expect("a name"));
+            for argument in &mut arguments {
+                *argument = argument.replace(&reference, namespace);
+            }
+        }
+    }
+    arguments
+}
+
+/// [`pod_arguments`] without the addresses and folders, which a test must choose for itself.
+pub fn portable_arguments(pod: &Value, namespace: &str) -> Vec<String> {
+    let mut arguments = pod_arguments(pod, namespace);
+    arguments.retain(|flag| !flag.contains("listen=") && !flag.contains("-dir="));
+    arguments
+}
+
 /// A running `host serve`, on ports and with a certificate of its own.
 pub struct Serve {
     pub process: Process,
     pub authority: Authority,
-    /// `127.0.0.1:PORT`.
+    /// `127.0.0.1:PORT`, or `[::1]:PORT` if it listens everywhere.
     pub address: String,
     pub client: Client,
     health: String,
@@ -45,18 +68,29 @@ pub struct Serve {
 impl Serve {
     /// Starts a [`host`] command that has `serve` and any flags but the addresses and `--cert-dir`; waits until ready.
     pub fn start(command: &mut Command) -> Self {
+        Self::start_at(command, "127.0.0.1:0")
+    }
+
+    /// Listens on every interface, so it is only for a network namespace that has nothing but loopback.
+    pub fn start_everywhere(command: &mut Command) -> Self {
+        Self::start_at(command, ":0")
+    }
+
+    fn start_at(command: &mut Command, address: &str) -> Self {
         let (certificates, authority) = (Scratch::default(), Authority::default());
         authority.issue_for_loopback().write(certificates.path());
         command
             .args([
-                "--listen=127.0.0.1:0",
-                "--health-listen=127.0.0.1:0",
+                "--listen",
+                address,
+                "--health-listen",
+                address,
                 "--cert-dir",
             ])
             .arg(certificates.path());
         let mut process = Process::start(command);
-        let health = logged_address(&mut process, "serving health and metrics");
-        let address = logged_address(&mut process, "serving");
+        let [health, address] = ["serving health and metrics", "serving"]
+            .map(|message| logged_address(&mut process, message).replace("[::]", "[::1]"));
         process.wait_for_line("\"ready\"");
         Self {
             client: authority.client().build().expect("a client"),

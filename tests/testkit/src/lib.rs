@@ -19,7 +19,7 @@ mod tools;
 pub use api_server::{ApiServer, Audit};
 pub use crds::{crds_in, provider_crds};
 pub use guests::{costly_to_compile, module};
-pub use host::{Serve, host, logged_address};
+pub use host::{Serve, host, logged_address, pod_arguments, portable_arguments};
 pub use lifecycle::LifecycleExtension;
 pub use objects::named;
 pub use process::{Process, Scratch, eventually, free_port, succeed};

@@ -3,7 +3,9 @@
 //! An existing object is named by any JSON that has its `apiVersion`, `kind` and `metadata`; see [`named`].
 
 use std::{
+    fs,
     io::{BufRead, BufReader},
+    path::Path,
     sync::atomic::{AtomicU32, Ordering},
     time::Duration,
 };
@@ -152,6 +154,28 @@ impl ApiServer {
             "application/strategic-merge-patch+json",
             Some(patch),
         ))
+    }
+
+    /// Sends a JSON merge patch with the token of a kubeconfig. The error is the API server's `Status`.
+    pub fn try_patch_as(
+        &self,
+        kubeconfig: &Path,
+        object: &Value,
+        query: &str,
+        patch: &Value,
+    ) -> Result<Value, Value> {
+        let kubeconfig: Value = serde_json::from_slice(&fs::read(kubeconfig).unwrap()).unwrap();
+        let response = self
+            .client
+            .patch(format!("{}{}{query}", self.url, self.path(object)))
+            .bearer_auth(text(&kubeconfig["users"][0]["user"]["token"]))
+            .header(CONTENT_TYPE, MERGE_PATCH)
+            .body(patch.to_string())
+            .send()
+            .expect("the API server answers");
+        let is_success = response.status().is_success();
+        let answer = response.json().expect("a JSON answer");
+        if is_success { Ok(answer) } else { Err(answer) }
     }
 
     /// Merges `status` into the object's status.

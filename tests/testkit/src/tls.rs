@@ -16,7 +16,7 @@ pub struct Identity {
     pub key: String,
 }
 
-const LOOPBACK: [&str; 2] = ["127.0.0.1", "localhost"];
+const LOOPBACK: [&str; 3] = ["127.0.0.1", "::1", "localhost"];
 
 impl Default for Authority {
     fn default() -> Self {

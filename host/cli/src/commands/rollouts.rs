@@ -7,7 +7,7 @@ use capi_extension::{Callers, Server, TokenOptions};
 use capi_hooks::ROLLOUTS_EXTENSION;
 use capi_management::{spawn, wait};
 
-use crate::flags::{DaemonFlags, ElectionFlags, KubeFlags, duration, listen_address};
+use crate::flags::{DaemonFlags, ElectionFlags, KubeFlags, ServiceFlag, duration, listen_address};
 
 const LEASE_NAME: &str = "capi-wasm-rollouts";
 const EXAMPLES: &str = "\
@@ -30,6 +30,8 @@ pub(crate) struct Args {
     /// After SIGTERM, keep accepting connections for this long, while the Service stops sending them
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s")]
     shutdown_delay: Duration,
+    #[command(flatten)]
+    service: ServiceFlag,
 
     #[command(flatten)]
     election: ElectionFlags,
@@ -51,6 +53,7 @@ impl Args {
             lease,
             operations.register(Metrics::register),
         )?;
+        self.service.keep_registered(&client, ROLLOUTS_EXTENSION);
         let (callers, has_token) = Callers::follow(TokenOptions {
             cluster: client,
             extension: ROLLOUTS_EXTENSION.to_owned(),

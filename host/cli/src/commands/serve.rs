@@ -8,7 +8,8 @@ use capi_modules::ConfigMaps;
 use clap::builder::RangedU64ValueParser;
 
 use crate::flags::{
-    ClusterModuleFlags, DaemonFlags, KubeFlags, cores, duration, is_in_pod, listen_address, size,
+    ClusterModuleFlags, DaemonFlags, KubeFlags, ServiceFlag, cores, duration, is_in_pod,
+    listen_address, size,
 };
 
 const LIMITS: &str = "Server limits";
@@ -39,6 +40,8 @@ pub(crate) struct Args {
     /// The Deployment that runs this server. An upgrade from a release without tokens gets one once its old pods are gone
     #[arg(long, value_name = "NAME")]
     deployment: Option<String>,
+    #[command(flatten)]
+    service: ServiceFlag,
     /// Save each Cluster's latest requests in this folder, for `run-patch --request`. They include the values of
     /// variables
     #[arg(long, value_name = "DIR")]
@@ -74,7 +77,8 @@ pub(crate) struct Args {
 impl Args {
     pub(crate) fn run(self) -> anyhow::Result<ExitCode> {
         let operations = wait(self.daemon.start(None))?;
-        let cluster = if self.kube.is_chosen() || self.deployment.is_some() {
+        let is_installed = self.deployment.is_some() || self.service.is_given();
+        let cluster = if self.kube.is_chosen() || is_installed {
             Some(self.kube.client()?)
         } else {
             None
@@ -92,6 +96,9 @@ impl Args {
             .modules
             .store(config_maps.unwrap_or_default(), call_limits.total)?;
         let extension_name = self.modules.extension_name().to_owned();
+        if let Some(cluster) = &cluster {
+            self.service.keep_registered(cluster, &extension_name);
+        }
         let mut callers = Callers::default();
         let mut has_token = None;
         if let Some(cluster) = &cluster
@@ -100,7 +107,7 @@ impl Args {
             let (followed, until_ready) = Callers::follow(TokenOptions {
                 cluster: cluster.clone(),
                 extension: extension_name.clone(),
-                is_required: is_in_pod() || self.deployment.is_some(),
+                is_required: is_in_pod() || is_installed,
                 allows_upgrade: true,
                 deployment: self.deployment,
             });

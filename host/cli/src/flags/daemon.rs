@@ -6,11 +6,8 @@ use std::{
 };
 
 use anyhow::Context;
-use capi_extension::Operations;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use capi_extension::{Operations, listen};
+use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
@@ -54,9 +51,7 @@ impl DaemonFlags {
         let operations = Operations::default();
         stop_on_signal(operations.clone()).context("cannot handle signals")?;
         if let Some(address) = self.health_listen {
-            let listener = TcpListener::bind(address)
-                .await
-                .with_context(|| format!("cannot listen on {address}"))?;
+            let listener = listen(address).await?;
             tracing::info!(address = %listener.local_addr()?, "serving health and metrics");
             tokio::spawn(operations.clone().serve(listener));
         }

@@ -11,6 +11,7 @@ mod modules;
 mod origin;
 mod sandbox;
 mod selector;
+mod service;
 mod trials;
 mod values;
 
@@ -21,12 +22,14 @@ pub(crate) use self::{
     controller::ControllerFlag,
     daemon::DaemonFlags,
     diagnostics::{DiagnosticFlags, SensitiveFlag},
+    election::{ElectionFlags, namespace},
     extensions::{ExtensionNameFlag, RemoteFlags},
-    kube::KubeFlags,
+    kube::{KubeFlags, is_in_pod},
     modules::{ClusterModuleFlags, ModuleFlags, RegistryFlags},
     origin::OriginFlags,
     sandbox::SandboxFlags,
     selector::{ClusterFlags, LabelSelector},
+    service::ServiceFlag,
     trials::TrialFlags,
     values::{duration, listen_address, pair, size},
 };
@@ -34,5 +37,3 @@ pub(crate) use self::{
 pub(crate) fn cores() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
 }
-pub(crate) use self::kube::is_in_pod;
-pub(crate) use election::{ElectionFlags, namespace};

@@ -118,6 +118,7 @@ impl ClusterModuleFlags {
             config_maps,
             registries: self.registries.registries()?,
             cache_bytes: self.max_cache_size,
+            cache_dir: self.sandbox.named_cache_dir(),
         })?)
     }
 }
@@ -164,6 +165,8 @@ impl RegistryFlags {
             config_maps,
             registries: self.registries()?,
             cache_bytes: u64::MAX,
+            // A plan must tell that the registry no longer has a module.
+            cache_dir: None,
         })?)
     }
 }

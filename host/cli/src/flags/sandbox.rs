@@ -17,8 +17,8 @@ const LIMITS: &str = "Module limits";
 
 #[derive(clap::Args)]
 pub(crate) struct SandboxFlags {
-    /// Keep compiled modules in this folder between runs [default: the user's cache folder; none for serve and
-    /// controller]
+    /// Keep compiled modules in this folder between runs. serve and controller also keep what they pull from
+    /// registries [default: the user's cache folder; none for serve and controller]
     #[arg(
         long,
         value_name = "DIR",
@@ -85,6 +85,11 @@ impl SandboxFlags {
             ..Options::default()
         })?;
         Ok(self.started.get_or_init(|| sandbox).clone())
+    }
+
+    /// The folder that the user has named, if any.
+    pub(super) fn named_cache_dir(&self) -> Option<PathBuf> {
+        self.cache_dir.clone().filter(|_| !self.no_cache)
     }
 
     /// Starts a sandbox with these flags laid over `defaults`.

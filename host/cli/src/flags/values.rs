@@ -38,10 +38,10 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
-/// `HOST:PORT`, or `:PORT` for every IPv4 interface.
+/// `HOST:PORT`, or `:PORT` for every interface, over IPv4 and IPv6.
 pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     let text = if text.starts_with(':') {
-        &format!("0.0.0.0{text}")
+        &format!("[::]{text}")
     } else {
         text
     };

@@ -39,6 +39,13 @@ use self::{
 
 pub(crate) const CRD: &str = "CustomResourceDefinition";
 pub(crate) const CONFIG_MAP: &str = "ConfigMap";
+const GROUPS_IN_ROLE: [&str; 5] = [
+    keys::GROUP,
+    "bootstrap.cluster.x-k8s.io",
+    "controlplane.cluster.x-k8s.io",
+    "infrastructure.cluster.x-k8s.io",
+    "runtime.cluster.x-k8s.io",
+];
 
 /// Its reading methods block until the kind has been listed. Dropping it ends its watches.
 pub(crate) struct Cache {
@@ -250,9 +257,17 @@ impl Cache {
         collection: Collection,
         visit: impl FnOnce(&mut Table) -> T,
     ) -> Result<T, ApiError> {
+        let (group, _) = split_api_version(&collection.api_version);
+        let group = group.to_owned();
         let watch = self.watch_of(collection);
-        watch.wait_until_listed()?;
-        Ok(watch.with_table(visit))
+        match watch.wait_until_listed() {
+            Ok(()) => Ok(watch.with_table(visit)),
+            // RBAC has no pattern for API groups, so the role can name only those that most providers use.
+            Err(error) if error.code() == Some(403) && !GROUPS_IN_ROLE.contains(&&*group) => {
+                Err(ApiError::GroupForbidden(group))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// Gives the watch that covers a collection, and starts it if there is none yet.

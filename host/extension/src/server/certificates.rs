@@ -8,7 +8,14 @@ use std::{
 };
 
 use capi_management::tls::{TlsError, server_config};
-use rustls::ServerConfig;
+use prometheus_client::{metrics::gauge::Gauge, registry::Unit};
+use rustls::{
+    ServerConfig,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+use x509_cert::{Certificate, der::Decode};
+
+use crate::operations::Operations;
 
 /// Reading three small files is cheap, so a renewed certificate can be in use almost at once.
 pub(super) const CHECK_EVERY: Duration = Duration::from_millis(500);
@@ -19,6 +26,8 @@ pub(super) struct Certificates {
     content: Vec<Option<Vec<u8>>>,
     /// What new connections use.
     pub(super) config: Arc<ServerConfig>,
+    /// When the certificate in `config` expires.
+    expiration: Gauge,
 }
 
 struct Files {
@@ -28,15 +37,32 @@ struct Files {
 }
 
 impl Certificates {
-    pub(super) fn load(folder: &Path, client_ca: Option<PathBuf>) -> Result<Self, TlsError> {
+    pub(super) fn load(
+        folder: &Path,
+        client_ca: Option<PathBuf>,
+        operations: &Operations,
+    ) -> Result<Self, TlsError> {
         let files = Files {
             chain: folder.join("tls.crt"),
             key: folder.join("tls.key"),
             client_ca,
         };
+        let content = files.content();
+        let config = files.config()?;
+        let expiration: Gauge = Gauge::default();
+        expiration.set(files.expiration().unwrap_or_default());
+        operations.register(|registry| {
+            registry.register_with_unit(
+                "certificate_expiration_timestamp",
+                "When the certificate that is being served expires",
+                Unit::Seconds,
+                expiration.clone(),
+            );
+        });
         Ok(Self {
-            content: files.content(),
-            config: files.config()?,
+            content,
+            config,
+            expiration,
             files,
         })
     }
@@ -50,6 +76,8 @@ impl Certificates {
         match self.files.config() {
             Ok(config) => {
                 self.config = config;
+                self.expiration
+                    .set(self.files.expiration().unwrap_or_default());
                 tracing::info!("certificate reloaded");
             }
             // This happens when the certificate has been written but its key has not yet.
@@ -65,6 +93,13 @@ impl Files {
             content.push(fs::read(client_ca).ok());
         }
         content
+    }
+
+    /// In seconds since 1970.
+    fn expiration(&self) -> Option<i64> {
+        let first = CertificateDer::from_pem_file(&self.chain).ok()?;
+        let validity = Certificate::from_der(&first).ok()?.tbs_certificate.validity;
+        i64::try_from(validity.not_after.to_unix_duration().as_secs()).ok()
     }
 
     fn config(&self) -> Result<Arc<ServerConfig>, TlsError> {

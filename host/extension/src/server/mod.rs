@@ -5,7 +5,8 @@
 //! 3. `calls` loads the module, waits for one of the `permits`, and runs the module in the `thread_pool`.
 //!
 //! `name_webhook` answers the API server on the same port. `admission` is the controller's webhook and `hold` is the
-//! extension of `host rollouts`, each with a server to itself.
+//! extension of `host rollouts`, each with a server to itself. `token` and `own_service` keep the ExtensionConfig
+//! right, which `own_config` follows.
 
 mod admission;
 mod bodies;
@@ -17,6 +18,8 @@ mod http;
 mod listener;
 mod memory_pool;
 mod name_webhook;
+mod own_config;
+mod own_service;
 mod permits;
 mod recorder;
 mod refusal;
@@ -41,10 +44,11 @@ use self::{
     recorder::Recorder, thread_pool::ThreadPool,
 };
 pub use self::{
+    own_service::point_config_at_service,
     permits::CallLimits,
     token::{Callers, TokenOptions},
 };
-use crate::{events::Events, metrics::CallMetrics, operations::Operations};
+use crate::{events::Events, metrics::CallMetrics, operations::Operations, socket::listen};
 
 pub struct ServerOptions {
     pub listen: SocketAddr,
@@ -81,8 +85,8 @@ impl Server {
         store: Store,
         operations: Operations,
     ) -> io::Result<Self> {
-        let certificates =
-            Certificates::load(&options.cert_dir, options.client_ca).map_err(io::Error::other)?;
+        let certificates = Certificates::load(&options.cert_dir, options.client_ca, &operations)
+            .map_err(io::Error::other)?;
         let runner = ModuleRunner {
             metrics: CallMetrics::register(&operations, &store),
             store,
@@ -135,7 +139,8 @@ impl Server {
         operations: Operations,
         routes: axum::Router,
     ) -> io::Result<Self> {
-        let certificates = Certificates::load(cert_dir, None).map_err(io::Error::other)?;
+        let certificates =
+            Certificates::load(cert_dir, None, &operations).map_err(io::Error::other)?;
         Ok(Self {
             socket: listen(address).await?,
             certificates,
@@ -157,10 +162,4 @@ impl Server {
         };
         listener::serve(self.socket, self.certificates, self.routes, stop).await;
     }
-}
-
-async fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    TcpListener::bind(address)
-        .await
-        .map_err(|error| io::Error::other(format!("cannot listen on {address}: {error}")))
 }

@@ -76,7 +76,7 @@ mod tests {
         let permits = CallPermits::new(CallLimits {
             total: 2,
             per_module: 2,
-            queue: 100,
+            queue: 200,
         });
         let pool = ThreadPool::default();
         let run = async |work: fn() -> thread::ThreadId| {

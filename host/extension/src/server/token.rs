@@ -7,24 +7,23 @@ use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use capi_hooks::{Settings, TOKEN_SETTING};
-use capi_management::{Api, Collection, REQUEST_TIMEOUT, on_thread, spawn, within};
+use capi_management::{Api, REQUEST_TIMEOUT, on_thread, spawn, within};
 use k8s_openapi::api::apps::v1::Deployment;
-use kube::{
-    Client,
-    runtime::watcher::{Config, Event},
-};
+use kube::Client;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep},
 };
 
-use super::refusal::Refusal;
+use super::{
+    own_config::{Found, OwnConfig, RETRY_PAUSE},
+    refusal::Refusal,
+};
 
 /// How long the manager may go on calling as it did before the token changed. It needs about a second.
 const GRACE: Duration = Duration::from_secs(15);
-const RETRY_PAUSE: Duration = Duration::from_secs(2);
 /// A pod that is no longer counted still answers calls for its `--shutdown-delay`.
 const LAST_CALLS: Duration = Duration::from_secs(10);
 
@@ -59,14 +58,6 @@ struct Accepted {
     current: Caller,
     /// What was accepted before, and until when it still is.
     previous: Option<(Caller, Instant)>,
-}
-
-#[derive(Clone)]
-enum Found {
-    NotYet,
-    Unreadable,
-    Absent,
-    Config(Value),
 }
 
 impl Callers {
@@ -127,19 +118,10 @@ struct Keeper {
 
 impl Keeper {
     async fn run(self) {
-        let (sender, mut found) = watch::channel(Found::NotYet);
-        spawn(watch_config(
-            self.api.clone(),
-            self.options.extension.clone(),
-            sender,
-        ));
+        let mut config = OwnConfig::follow(self.api.clone(), self.options.extension.clone());
         loop {
-            let latest = found.borrow_and_update().clone();
-            if self.see(latest).await {
-                let _ = found.changed().await;
-            } else {
-                let _ = timeout(RETRY_PAUSE, found.changed()).await;
-            }
+            let is_done = self.see(config.latest()).await;
+            config.wait(is_done).await;
         }
     }
 
@@ -234,29 +216,6 @@ impl Keeper {
             }
         }
     }
-}
-
-/// A watch that fails later leaves the last finding in place, so an outage neither opens nor closes the port.
-async fn watch_config(api: Api, name: String, found: watch::Sender<Found>) {
-    let config = Config::default().fields(&format!("metadata.name={name}"));
-    let mut listed = Found::Absent;
-    api.follow(
-        Collection::extension_configs(),
-        config,
-        |event| match event {
-            Ok(Event::Init) => listed = Found::Absent,
-            Ok(Event::InitApply(config)) => listed = Found::Config(json!(config)),
-            Ok(Event::InitDone) => _ = found.send_replace(listed.clone()),
-            Ok(Event::Apply(config)) => _ = found.send_replace(Found::Config(json!(config))),
-            Ok(Event::Delete(_)) => _ = found.send_replace(Found::Absent),
-            Err(_) => {
-                if matches!(*found.borrow(), Found::NotYet) {
-                    found.send_replace(Found::Unreadable);
-                }
-            }
-        },
-    )
-    .await;
 }
 
 fn random_token() -> String {

@@ -29,6 +29,8 @@ use super::{
 
 /// The largest manifest that registries must accept. Signatures and tokens are far smaller.
 pub(super) const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
+/// Ends a list whose pages lead in a circle.
+const MAX_PAGES: usize = 100;
 /// A registry's error is a line or two of JSON, and its message ends up in a Cluster's conditions.
 const MAX_ERROR_BYTES: u64 = 4096;
 /// A host that is up accepts a connection well within this, even if a few packets are lost.
@@ -144,6 +146,37 @@ impl Client {
         let response = self.require_success(response).await?;
         let document = self.read(response, MAX_DOCUMENT_BYTES).await?;
         Ok(Some(document))
+    }
+
+    /// The pages of the list of a manifest's referrers, or `None` if the registry has no such API.
+    pub(super) async fn referrers(&mut self, digest: &str) -> Result<Option<Vec<Bytes>>, String> {
+        let first = self.get("referrers", digest).await?;
+        // Registries without the API give each of these.
+        if matches!(first.status().as_u16(), 400 | 404 | 406) {
+            return Ok(None);
+        }
+        let mut response = first;
+        let mut pages = Vec::new();
+        let mut room = MAX_DOCUMENT_BYTES;
+        for _ in 0..MAX_PAGES {
+            response = self.require_success(response).await?;
+            let next = next_page(&response);
+            // After a redirect, the registry's next page is on the host that gave this one.
+            let origin = response.url().origin();
+            let page = self.read(response, room).await?;
+            room -= page.len() as u64;
+            pages.push(page);
+            let Some(next) = next else {
+                return Ok(Some(pages));
+            };
+            if next.origin() != origin {
+                return Err("the registry's list of referrers goes on at another host".to_owned());
+            }
+            response = self.send(Method::GET, next, None).await?;
+        }
+        Err(format!(
+            "the registry's list of referrers has more than {MAX_PAGES} pages"
+        ))
     }
 
     pub(super) async fn put_blob(&mut self, blob: Bytes) -> Result<(), String> {
@@ -462,6 +495,22 @@ fn parameter(challenge: &http_auth::ChallengeRef<'_>, name: &str) -> Option<Stri
 fn location(response: &Response) -> Option<Url> {
     let value = response.headers().get(header::LOCATION)?.to_str().ok()?;
     response.url().join(value).ok()
+}
+
+/// Where a header such as `Link: </v2/a/referrers/sha256:0?last=9>; rel="next"` leads.
+fn next_page(response: &Response) -> Option<Url> {
+    for value in response.headers().get_all(header::LINK) {
+        let Ok(text) = value.to_str() else { continue };
+        for link in text.split('<').skip(1) {
+            let (target, parameters) = link.split_once('>')?;
+            let parameters = parameters.replace(['"', ' '], "");
+            let mut parameters = parameters.split([';', ',']);
+            if parameters.any(|parameter| parameter.eq_ignore_ascii_case("rel=next")) {
+                return response.url().join(target).ok();
+            }
+        }
+    }
+    None
 }
 
 /// The pause that the server asks for, in seconds or as a date.

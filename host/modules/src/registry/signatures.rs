@@ -1,5 +1,7 @@
 //! Finding cosign's signatures of a manifest in its repository.
 
+use serde::Deserialize;
+
 use super::{
     artifact::{Descriptor, Manifest},
     client::{Client, MAX_DOCUMENT_BYTES},
@@ -9,6 +11,27 @@ use crate::signature::{Keys, ManifestSignature, refusal};
 /// How many of a manifest's referrers are read, and how many signatures of each. Every one costs a request, and
 /// whoever can push to the repository decides how many there are.
 const MAX_SIGNATURES: usize = 100;
+
+/// One page of the list of what refers to a manifest.
+#[derive(Deserialize)]
+struct Referrers {
+    /// Registries that are written in Go give null for an empty list.
+    manifests: Option<Vec<Referrer>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Referrer {
+    digest: String,
+    artifact_type: Option<String>,
+}
+
+impl Referrer {
+    fn is_marked_as_sigstore(&self) -> bool {
+        let artifact_type = self.artifact_type.as_deref().unwrap_or_default();
+        artifact_type.contains("sigstore") || artifact_type.contains("cosign")
+    }
+}
 
 /// How a search among a manifest's signatures ended.
 #[derive(PartialEq, Eq)]
@@ -64,19 +87,23 @@ async fn search(
 /// The digests and tags of the manifests that may hold a signature: first cosign 3's, and then cosign 2's.
 async fn signature_manifests(client: &mut Client, digest: &str) -> Result<Vec<String>, String> {
     let tag = digest.replace(':', "-");
-    let mut referrers = client.find("referrers", digest).await?;
-    if referrers.is_none() {
+    let pages = match client.referrers(digest).await? {
+        Some(pages) => pages,
         // A registry without the referrers API keeps the same list under a tag.
-        referrers = client.find("manifests", &tag).await?;
+        None => Vec::from_iter(client.find("manifests", &tag).await?),
+    };
+    let mut referrers = Vec::new();
+    for page in pages {
+        let page: Referrers = serde_json::from_slice(&page)
+            .map_err(|error| format!("the registry's list of referrers is malformed: {error}"))?;
+        referrers.extend(page.manifests.unwrap_or_default());
     }
-    let mut names = Vec::new();
-    if let Some(referrers) = referrers {
-        // Every referrer counts, because in the list under a tag the artifact type does not mark a signature.
-        let newest_first = Manifest::parse(&referrers)?.manifests.into_iter().rev();
-        for referrer in newest_first.take(MAX_SIGNATURES) {
-            names.push(referrer.digest);
-        }
-    }
+    // The newest come last, and are read first. Every referrer counts, because in the list under a tag the artifact
+    // type does not mark a signature. But those that are marked go before the others, which may be many.
+    referrers.reverse();
+    referrers.sort_by_key(|referrer| !referrer.is_marked_as_sigstore());
+    referrers.truncate(MAX_SIGNATURES);
+    let mut names: Vec<String> = referrers.into_iter().map(|it| it.digest).collect();
     names.push(format!("{tag}.sig"));
     Ok(names)
 }

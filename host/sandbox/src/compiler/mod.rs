@@ -21,8 +21,9 @@ pub(crate) use self::function_cache::FunctionCache;
 use self::{fair_queue::FairQueue, process::ChildUsage, protocol::Job};
 use crate::{effort::Effort, error::Fault, limits::Limits};
 
+/// A file of up to this size starts as a short job.
+pub const SMALL_MODULE_BYTES: usize = 2 << 20;
 // The most that a short job may take. A usual Rust module takes a tenth to a fifth of each.
-const SHORT_JOB_FILE_BYTES: usize = 2 << 20;
 const SHORT_JOB_MEMORY_BYTES: u64 = 256 << 20;
 const SHORT_JOB_CPU_TIME: Duration = Duration::from_secs(5);
 
@@ -56,7 +57,7 @@ impl Compiler {
             function_cache,
             file_bytes: file.len(),
         };
-        if file.len() <= SHORT_JOB_FILE_BYTES
+        if file.len() <= SMALL_MODULE_BYTES
             && let Some(code) = self.try_as_short_job(&job, file, owner)?
         {
             return Ok(code);
