@@ -8,6 +8,7 @@ mod endpoint;
 mod interruptions;
 mod lifecycle;
 mod live;
+mod monitoring;
 mod operation;
 mod pools;
 mod refusals;
