@@ -2,7 +2,9 @@
 
 use std::{fs, io::Write, path::Path, process::Command};
 
-use capi_testkit::{ApiServer, Registry, Scratch, Serve, http, module, path_with, tool, yaml_objects};
+use capi_testkit::{
+    ApiServer, Registry, Scratch, Serve, http, module, path_with, tool, yaml_objects,
+};
 use serde_json::{Value, json};
 
 use crate::{registries::*, support::*};

@@ -1,6 +1,6 @@
 //! Mistakes in the labels, annotations and settings under `capi-wasm/`. Kubernetes takes any key, so nothing else notices.
 
-use capi_hooks::{MODULE_LABEL, VARIABLES_SETTING};
+use capi_hooks::{MODULE_LABEL, TOKEN_SETTING, VARIABLES_SETTING};
 use serde_json::Value;
 
 use crate::{
@@ -25,6 +25,8 @@ enum Place {
     ConfigMapLabel,
     #[strum(to_string = "a setting of an external patch")]
     PatchSetting,
+    #[strum(to_string = "a setting of an ExtensionConfig")]
+    ExtensionSetting,
     #[strum(to_string = "an annotation or label of a variable")]
     VariableMetadata,
     /// In a Cluster or class, where none of our keys has an effect.
@@ -56,6 +58,7 @@ const KNOWN: &[(&str, Place)] = &[
     (keys::SENSITIVE, Place::VariableMetadata),
     (MODULE_LABEL, Place::ConfigMapLabel),
     (VARIABLES_SETTING, Place::PatchSetting),
+    (TOKEN_SETTING, Place::ExtensionSetting),
 ];
 
 /// A warning for each key of ours that is misspelt, or is where it has no effect. Pointers are into `object` as it is.
