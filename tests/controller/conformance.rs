@@ -258,16 +258,29 @@ fn problems(expected: &[Value], actual: &[Value]) -> Vec<String> {
 #[ignore = "needs CAPI_CONFORMANCE and CAPI_CRDS"]
 fn every_v1beta2_case_is_applied_as_the_stock_controller_applied_it() {
     let cases = cases();
-    let api = ApiServer::start(Audit::On);
     assert!(cases.len() >= 20, "only {} cases were found", cases.len());
+    // The version in which a kubeadm template is stored decides whether it is converted, and a CRD has only one.
+    let stores_v1beta1 = |crd: &Value| {
+        crd["spec"]["names"]["kind"] == "KubeadmControlPlaneTemplate"
+            && crd["spec"]["versions"][0]["name"] == "v1beta1"
+    };
+    let (old, new): (Vec<Case>, Vec<Case>) = cases
+        .into_iter()
+        .partition(|case| case.crds.iter().any(stores_v1beta1));
+    assert_applied_as_recorded(&old);
+    assert_applied_as_recorded(&new);
+}
+
+fn assert_applied_as_recorded(cases: &[Case]) {
+    let api = ApiServer::start(Audit::On);
     // The cases were recorded with schemaless providers.
-    let crds = merged_crds(&cases);
+    let crds = merged_crds(cases);
     for crd in crds.iter().filter(|crd| api.get(crd).is_some()) {
         api.delete(crd);
         capi_testkit::eventually("the CRD is gone", || api.get(crd).is_none().then_some(()));
     }
     api.install_crds(&crds);
-    for case in &cases {
+    for case in cases {
         api.create(
             &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": case.namespace}}),
         );
@@ -299,7 +312,7 @@ fn every_v1beta2_case_is_applied_as_the_stock_controller_applied_it() {
         .filter(|event| is_apply(event) && !is_dry_run(event))
         .collect();
     let mut failures = Vec::new();
-    for case in &cases {
+    for case in cases {
         let is_in_case = |object: &&Value| object["metadata"]["namespace"] == case.namespace;
         let cluster = clusters.iter().find(is_in_case).unwrap();
         let bodies = applies
