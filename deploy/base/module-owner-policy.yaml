@@ -13,9 +13,10 @@ spec:
       resources: [configmaps]
       operations: [UPDATE]
   matchConditions:
-  # The namespace is left out, because clusterctl can install into any.
+  # The namespace is left out, because clusterctl can install into any, and the name may have kustomize's prefix.
+  # If you rename the ServiceAccount in any other way, write its name here.
   - name: by-host-serve
-    expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:capi-wasm$')
+    expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:[^:]*capi-wasm$')
   variables:
   - name: labels
     expression: oldObject.metadata.?labels.orValue({})

@@ -8,9 +8,11 @@ spec:
   - name: capi-wasm
     rules:
     - alert: CapiWasmDown
-      # The second half notices that the pods have gone altogether, which leaves no target to be down.
+      # The last part notices that the pods have gone altogether, which leaves no target to be down.
       expr: |
         max by (job) (up{job=~"capi-wasm-.*"}) == 0
+        or
+        max by (job) (capi_wasm_ready) == 0
         or
         (
           max by (job) (max_over_time(capi_wasm_certificate_expiration_timestamp_seconds[1d]))

@@ -12,9 +12,10 @@ spec:
       resources: ["*/*"]
       operations: [UPDATE]
   matchConditions:
-  # The namespace is left out, because clusterctl can install into any.
+  # The namespace is left out, because clusterctl can install into any, and the name may have kustomize's prefix.
+  # If you rename the ServiceAccount in any other way, write its name here.
   - name: by-host-rollouts
-    expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:capi-wasm-rollouts$')
+    expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:[^:]*capi-wasm-rollouts$')
   validations:
   - expression: request.dryRun
     message: host rollouts may only make dry runs

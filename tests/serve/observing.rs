@@ -27,6 +27,7 @@ fn metrics_count_each_modules_calls_by_outcome() {
             r#"capi_wasm_module_call_duration_seconds_count{module="azure_json.wasm",hook="GeneratePatches"} 2"#,
             // The tests' certificates expire at the start of the year 4096.
             "\ncapi_wasm_certificate_expiration_timestamp_seconds 67090118400\n",
+            "\ncapi_wasm_ready 1\n",
             "\ncapi_wasm_module_cache_bytes ",
             "\ncapi_wasm_answer_cache_bytes ",
             "\ncapi_wasm_answer_cache_hits_total 1\n",

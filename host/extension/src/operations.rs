@@ -1,12 +1,6 @@
 //! What a long-running command shows its operator: health, readiness, metrics and an orderly stop.
 
-use std::{
-    io,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{io, sync::Arc};
 
 use axum::{
     extract::State,
@@ -15,17 +9,31 @@ use axum::{
     routing::get,
 };
 use parking_lot::RwLock;
-use prometheus_client::{encoding::text::encode, registry::Registry};
+use prometheus_client::{encoding::text::encode, metrics::gauge::Gauge, registry::Registry};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 /// The state behind `/healthz`, `/readyz` and `/metrics`. Clones share it.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Operations {
     /// Cancelling it withdraws readiness for good, and tells whoever waits for it to finish.
     pub stop: CancellationToken,
-    is_ready: Arc<AtomicBool>,
+    /// 1 once it has become ready. A pod that never does can still be scraped, so only this tells of it.
+    ready: Gauge,
     registry: Arc<RwLock<Registry>>,
+}
+
+impl Default for Operations {
+    fn default() -> Self {
+        let operations = Self {
+            stop: CancellationToken::new(),
+            ready: Gauge::default(),
+            registry: Arc::default(),
+        };
+        let help = "Whether this replica has become ready";
+        operations.register(|registry| registry.register("ready", help, operations.ready.clone()));
+        operations
+    }
 }
 
 impl Operations {
@@ -39,7 +47,7 @@ impl Operations {
         if self.stop.is_cancelled() {
             return;
         }
-        let was_ready = self.is_ready.swap(true, Ordering::SeqCst);
+        let was_ready = self.ready.set(1) == 1;
         if !was_ready {
             tracing::info!("ready");
         }
@@ -62,7 +70,7 @@ impl Operations {
 async fn readiness(State(operations): State<Operations>) -> impl IntoResponse {
     if operations.stop.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else if operations.is_ready.load(Ordering::SeqCst) {
+    } else if operations.ready.get() == 1 {
         (StatusCode::OK, "ok\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "starting\n")
