@@ -24,6 +24,7 @@ mod live;
 mod lost_input;
 mod new;
 mod new_module;
+mod other_documents;
 mod pins;
 mod plan;
 mod providers;

@@ -33,7 +33,7 @@ pub use remote::{RemoteOptions, Remotes};
 pub use reqwest::Url;
 pub use router::Router;
 pub use server::{
-    CallLimits, Callers, Server, ServerOptions, TokenOptions, point_config_at_service,
+    CallLimits, Callers, HttpsOptions, Server, ServerOptions, TokenOptions, point_config_at_service,
 };
 pub use socket::listen;
 pub use warm_up::warm_up;

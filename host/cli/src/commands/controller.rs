@@ -1,6 +1,6 @@
 //! `host controller`: the topology controller, with modules in process.
 
-use std::{net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+use std::{process::ExitCode, sync::Arc};
 
 use capi_controller::{Controller, Metrics, Options};
 use capi_extension::{Router, Server};
@@ -10,8 +10,8 @@ use capi_topology::Release;
 use clap::builder::RangedU64ValueParser;
 
 use crate::flags::{
-    ClusterModuleFlags, DaemonFlags, ElectionFlags, KubeFlags, RemoteFlags, WorkLimitFlags,
-    duration, listen_address, namespace,
+    ClusterModuleFlags, DaemonFlags, ElectionFlags, HttpsFlags, KubeFlags, RemoteFlags,
+    WorkLimitFlags, namespace,
 };
 
 const LEASE_NAME: &str = "capi-wasm-controller";
@@ -42,17 +42,8 @@ pub(crate) struct Args {
     #[arg(long)]
     read_nodes: bool,
 
-    /// Folder with tls.crt and tls.key for the webhook; changes need no restart
-    #[arg(long, value_name = "DIR", help_heading = WEBHOOK)]
-    cert_dir: PathBuf,
-    /// The address on which the webhook serves HTTPS
-    #[arg(long, value_name = "ADDR", value_parser = listen_address, default_value = "127.0.0.1:9443")]
-    #[arg(help_heading = WEBHOOK)]
-    listen: SocketAddr,
-    /// After SIGTERM, keep accepting connections for this long, while the Service stops sending them
-    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s", help_heading = WEBHOOK)]
-    shutdown_delay: Duration,
-
+    #[command(flatten, next_help_heading = WEBHOOK)]
+    https: HttpsFlags,
     #[command(flatten)]
     election: ElectionFlags,
     #[command(flatten)]
@@ -91,9 +82,7 @@ impl Args {
 
         let webhook = controller.webhook();
         let server = wait(Server::for_admission(
-            self.listen,
-            &self.cert_dir,
-            self.shutdown_delay,
+            self.https.options(),
             operations.clone(),
             move |review| webhook.answer(&review),
         ))?;

@@ -1,13 +1,13 @@
 //! `host rollouts`: staged rollouts beside stock Cluster API.
 
-use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use capi_controller::{Metrics, Rollouts};
 use capi_extension::{Callers, Server, TokenOptions};
 use capi_hooks::ROLLOUTS_EXTENSION;
 use capi_management::{spawn, wait};
 
-use crate::flags::{DaemonFlags, ElectionFlags, KubeFlags, ServiceFlag, duration, listen_address};
+use crate::flags::{DaemonFlags, ElectionFlags, HttpsFlags, KubeFlags, ServiceFlag};
 
 const LEASE_NAME: &str = "capi-wasm-rollouts";
 const EXAMPLES: &str = "\
@@ -21,15 +21,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The address on which to serve HTTPS
-    #[arg(long, value_name = "ADDR", value_parser = listen_address, default_value = "127.0.0.1:9443")]
-    listen: SocketAddr,
-    /// The folder that holds tls.crt and tls.key. A new certificate there is used without a restart
-    #[arg(long, value_name = "DIR")]
-    cert_dir: PathBuf,
-    /// After SIGTERM, keep accepting connections for this long, while the Service stops sending them
-    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s")]
-    shutdown_delay: Duration,
+    #[command(flatten)]
+    https: HttpsFlags,
     #[command(flatten)]
     service: ServiceFlag,
 
@@ -62,9 +55,7 @@ impl Args {
             deployment: None,
         });
         let server = wait(Server::for_holding(
-            self.listen,
-            &self.cert_dir,
-            self.shutdown_delay,
+            self.https.options(),
             operations.clone(),
             rollouts.holder(),
             callers,

@@ -1,6 +1,6 @@
 //! `host serve`: the Runtime Extension for stock Cluster API.
 
-use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode};
 
 use capi_extension::{CallLimits, Callers, Server, ServerOptions, TokenOptions, warm_up};
 use capi_management::{spawn, wait};
@@ -8,8 +8,7 @@ use capi_modules::ConfigMaps;
 use clap::builder::RangedU64ValueParser;
 
 use crate::flags::{
-    ClusterModuleFlags, DaemonFlags, KubeFlags, ServiceFlag, cores, duration, is_in_pod,
-    listen_address, size,
+    ClusterModuleFlags, DaemonFlags, HttpsFlags, KubeFlags, ServiceFlag, cores, is_in_pod, size,
 };
 
 const LIMITS: &str = "Server limits";
@@ -28,12 +27,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The address on which to serve HTTPS
-    #[arg(long, value_name = "ADDR", value_parser = listen_address, default_value = "127.0.0.1:9443")]
-    listen: SocketAddr,
-    /// The folder that holds tls.crt and tls.key. A new certificate there is used without a restart
-    #[arg(long, value_name = "DIR")]
-    cert_dir: PathBuf,
+    #[command(flatten)]
+    https: HttpsFlags,
     /// Answer only callers whose client certificate is signed by a CA in this PEM file
     #[arg(long, value_name = "FILE")]
     client_ca: Option<PathBuf>,
@@ -46,9 +41,6 @@ pub(crate) struct Args {
     /// variables
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
-    /// After SIGTERM, keep accepting connections for this long, while the Service stops sending them
-    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "1s")]
-    shutdown_delay: Duration,
 
     /// The largest request to accept
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "20MiB", help_heading = LIMITS)]
@@ -115,15 +107,13 @@ impl Args {
             has_token = Some(until_ready);
         }
         let options = ServerOptions {
-            listen: self.listen,
-            cert_dir: self.cert_dir,
+            https: self.https.options(),
             client_ca: self.client_ca,
             callers,
             body_bytes: usize::try_from(self.max_body).unwrap_or(usize::MAX),
             all_body_bytes: usize::try_from(self.max_bodies).unwrap_or(usize::MAX),
             call_limits,
             record: self.record,
-            shutdown_delay: self.shutdown_delay,
             cluster: cluster.clone(),
         };
         let server = wait(Server::bind(options, store.clone(), operations.clone()))?;

@@ -6,6 +6,7 @@ mod daemon;
 mod diagnostics;
 mod election;
 mod extensions;
+mod https;
 mod kube;
 mod modules;
 mod origin;
@@ -24,6 +25,7 @@ pub(crate) use self::{
     diagnostics::{DiagnosticFlags, SensitiveFlag},
     election::{ElectionFlags, namespace},
     extensions::{ExtensionNameFlag, RemoteFlags},
+    https::HttpsFlags,
     kube::{KubeFlags, is_in_pod},
     modules::{ClusterModuleFlags, ModuleFlags, RegistryFlags},
     origin::OriginFlags,

@@ -26,13 +26,7 @@ mod refusal;
 mod thread_pool;
 mod token;
 
-use std::{
-    io,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use capi_hooks::Holder;
 use capi_modules::Store;
@@ -50,10 +44,17 @@ pub use self::{
 };
 use crate::{events::Events, metrics::CallMetrics, operations::Operations, socket::listen};
 
-pub struct ServerOptions {
+/// What each of our HTTPS servers needs.
+pub struct HttpsOptions {
     pub listen: SocketAddr,
     /// Holds `tls.crt` and `tls.key`.
     pub cert_dir: PathBuf,
+    /// How long to go on accepting connections after readiness is withdrawn.
+    pub shutdown_delay: Duration,
+}
+
+pub struct ServerOptions {
+    pub https: HttpsOptions,
     /// If given, callers need a certificate that this PEM bundle vouches for.
     pub client_ca: Option<PathBuf>,
     pub callers: Callers,
@@ -64,8 +65,6 @@ pub struct ServerOptions {
     pub call_limits: CallLimits,
     /// Where to keep a copy of requests.
     pub record: Option<PathBuf>,
-    /// How long to go on accepting connections after readiness is withdrawn.
-    pub shutdown_delay: Duration,
     /// Where failures are reported as Events.
     pub cluster: Option<kube::Client>,
 }
@@ -85,7 +84,8 @@ impl Server {
         store: Store,
         operations: Operations,
     ) -> io::Result<Self> {
-        let certificates = Certificates::load(&options.cert_dir, options.client_ca, &operations)
+        let https = options.https;
+        let certificates = Certificates::load(&https.cert_dir, options.client_ca, &operations)
             .map_err(io::Error::other)?;
         let runner = ModuleRunner {
             metrics: CallMetrics::register(&operations, &store),
@@ -97,56 +97,50 @@ impl Server {
         };
         let bodies = BodyReader::new(options.body_bytes, options.all_body_bytes);
         let routes = http::routes(Arc::new(runner), options.callers, bodies, &operations);
-        let socket = listen(options.listen).await?;
+        let socket = listen(https.listen).await?;
         Ok(Self {
             socket,
             certificates,
             routes,
             operations,
-            shutdown_delay: options.shutdown_delay,
+            shutdown_delay: https.shutdown_delay,
         })
     }
 
     /// A server that only turns each AdmissionReview into its answer, on a thread that may block.
     pub async fn for_admission(
-        address: SocketAddr,
-        cert_dir: &Path,
-        shutdown_delay: Duration,
+        https: HttpsOptions,
         operations: Operations,
         review: impl Fn(Value) -> Value + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let routes = admission::routes(Arc::new(review));
-        Self::with_routes(address, cert_dir, shutdown_delay, operations, routes).await
+        Self::with_routes(https, operations, routes).await
     }
 
     /// The extension of `host rollouts`.
     pub async fn for_holding(
-        address: SocketAddr,
-        cert_dir: &Path,
-        shutdown_delay: Duration,
+        https: HttpsOptions,
         operations: Operations,
         holder: Arc<dyn Holder>,
         callers: Callers,
     ) -> io::Result<Self> {
         let routes = hold::routes(holder, callers, &operations);
-        Self::with_routes(address, cert_dir, shutdown_delay, operations, routes).await
+        Self::with_routes(https, operations, routes).await
     }
 
     async fn with_routes(
-        address: SocketAddr,
-        cert_dir: &Path,
-        shutdown_delay: Duration,
+        https: HttpsOptions,
         operations: Operations,
         routes: axum::Router,
     ) -> io::Result<Self> {
         let certificates =
-            Certificates::load(cert_dir, None, &operations).map_err(io::Error::other)?;
+            Certificates::load(&https.cert_dir, None, &operations).map_err(io::Error::other)?;
         Ok(Self {
-            socket: listen(address).await?,
+            socket: listen(https.listen).await?,
             certificates,
             routes,
             operations,
-            shutdown_delay,
+            shutdown_delay: https.shutdown_delay,
         })
     }
 

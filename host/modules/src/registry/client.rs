@@ -1,87 +1,35 @@
 //! The OCI distribution protocol, for one repository.
-//!
-//! Errors reach tenants. So they never hold a URL, nor text from any host but the registry, as both can carry a signed
-//! link.
 
-use std::{
-    convert::Infallible,
-    net::IpAddr,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::net::IpAddr;
 
-use bytes::{Bytes, BytesMut};
-use capi_management::{on_thread, tls, with_causes};
-use futures::{StreamExt, stream};
+use bytes::Bytes;
 use oci_spec::distribution::Reference as OciReference;
-use reqwest::{Body, Method, RequestBuilder, Response, StatusCode, Url, header};
+use reqwest::{Method, RequestBuilder, Response, StatusCode, Url, header};
 use serde_json::Value;
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
 
 use super::{
     artifact::MANIFEST_TYPE,
-    credentials::{self, Login},
+    login::{self, Access, Authorization, REFUSED},
     options::RegistryOptions,
+    transport::{MAX_DOCUMENT_BYTES, REGISTRY, Transport, Upload},
 };
 
-/// The largest manifest that registries must accept. Signatures and tokens are far smaller.
-pub(super) const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
 /// Ends a list whose pages lead in a circle.
 const MAX_PAGES: usize = 100;
 /// A registry's error is a line or two of JSON, and its message ends up in a Cluster's conditions.
 const MAX_ERROR_BYTES: u64 = 4096;
-/// A host that is up accepts a connection well within this, even if a few packets are lost.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The pause doubles with each retry, so all four take under four seconds unless the server asks for more.
-const MAX_RETRIES: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-/// If a server asks for a longer pause, the transfer fails instead of holding up its owner's other loads.
-const MAX_PAUSE: Duration = Duration::from_secs(60);
-/// An upload counts as making progress each time the connection takes this much.
-const UPLOAD_CHUNK_BYTES: usize = 64 << 10;
 
 const ACCEPTED_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
-const REGISTRY: &str = "the registry";
-const TOKEN_SERVICE: &str = "the registry's token service";
-const REFUSED: &str =
-    "the registry refused access; credentials come from Docker's config.json (`docker login`)";
-
-#[derive(Clone, Copy)]
-pub(super) enum Access {
-    Pull,
-    Push,
-}
 
 pub(super) struct Client {
-    http: reqwest::Client,
-    patience: Duration,
+    transport: Transport,
     reference: OciReference,
     /// Ends in `/v2/REPOSITORY/`.
     base: Url,
     access: Access,
     /// `None` until the registry asks us to log in.
     authorization: Option<Authorization>,
-}
-
-enum Authorization {
-    Basic(String, String),
-    Bearer(String),
-}
-
-/// The body of a request.
-struct Upload {
-    media_type: &'static str,
-    bytes: Bytes,
-}
-
-/// Where a registry sends us for a token.
-struct BearerChallenge {
-    realm: Option<String>,
-    service: Option<String>,
 }
 
 impl Client {
@@ -91,21 +39,8 @@ impl Client {
         access: Access,
     ) -> Result<Self, String> {
         let base = base_url(options, reference)?;
-        let ca = options.ca.clone();
-        let trust = on_thread(move || tls::system_and(ca.as_deref()))
-            .await
-            .map_err(|error| error.to_string())?
-            .map_err(|error| format!("cannot set up HTTPS (--registry-ca): {error}"))?;
-        let http = reqwest::Client::builder()
-            .tls_backend_preconfigured(trust)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .referer(false)
-            .user_agent(concat!("capi-wasm/", env!("CARGO_PKG_VERSION")))
-            .build()
-            .map_err(|error| with_causes(&error))?;
         Ok(Self {
-            http,
-            patience: options.patience,
+            transport: Transport::new(options).await?,
             reference: reference.clone(),
             base,
             access,
@@ -117,7 +52,7 @@ impl Client {
     pub(super) async fn manifest(&mut self, name: &str) -> Result<Bytes, String> {
         let response = self.get("manifests", name).await?;
         let response = self.require_success(response).await?;
-        let manifest = self.read(response, MAX_DOCUMENT_BYTES).await?;
+        let manifest = self.transport.read(response, MAX_DOCUMENT_BYTES).await?;
         let is_digest = name.contains(':');
         if is_digest {
             check_digest(&manifest, name)?;
@@ -128,7 +63,7 @@ impl Client {
     pub(super) async fn blob(&mut self, digest: &str, size: u64) -> Result<Bytes, String> {
         let response = self.get("blobs", digest).await?;
         let response = self.require_success(response).await?;
-        let blob = self.read(response, size).await?;
+        let blob = self.transport.read(response, size).await?;
         check_digest(&blob, digest)?;
         Ok(blob)
     }
@@ -144,7 +79,7 @@ impl Client {
             return Ok(None);
         }
         let response = self.require_success(response).await?;
-        let document = self.read(response, MAX_DOCUMENT_BYTES).await?;
+        let document = self.transport.read(response, MAX_DOCUMENT_BYTES).await?;
         Ok(Some(document))
     }
 
@@ -163,7 +98,7 @@ impl Client {
             let next = next_page(&response);
             // After a redirect, the registry's next page is on the host that gave this one.
             let origin = response.url().origin();
-            let page = self.read(response, room).await?;
+            let page = self.transport.read(response, room).await?;
             room -= page.len() as u64;
             pages.push(page);
             let Some(next) = next else {
@@ -244,17 +179,19 @@ impl Client {
         upload: Option<&Upload>,
     ) -> Result<Response, String> {
         let request = self.request(&method, &url);
-        let response = self.send_with_retries(REGISTRY, request, upload).await?;
+        let response = self.transport.send(REGISTRY, request, upload).await?;
         if response.status() != StatusCode::UNAUTHORIZED || !self.is_registry(response.url()) {
             return Ok(response);
         }
-        self.authorization = Some(self.log_in(response).await?);
+        let authorization =
+            login::log_in(&self.transport, &self.reference, self.access, &response).await?;
+        self.authorization = Some(authorization);
         let request = self.request(&method, &url);
-        self.send_with_retries(REGISTRY, request, upload).await
+        self.transport.send(REGISTRY, request, upload).await
     }
 
     fn request(&self, method: &Method, url: &Url) -> RequestBuilder {
-        let request = self.http.request(method.clone(), url.clone());
+        let request = self.transport.http.request(method.clone(), url.clone());
         let request = request.header(header::ACCEPT, ACCEPTED_TYPES);
         if !self.is_registry(url) {
             return request;
@@ -264,134 +201,6 @@ impl Client {
             Some(Authorization::Bearer(token)) => request.bearer_auth(token),
             None => request,
         }
-    }
-
-    /// Tries again while the server is busy or failing. `server` is what errors call it.
-    async fn send_with_retries(
-        &self,
-        server: &str,
-        request: RequestBuilder,
-        upload: Option<&Upload>,
-    ) -> Result<Response, String> {
-        let mut retries = 0;
-        loop {
-            let copy = request.try_clone().expect("it has no stream yet");
-            let response = self.send_once(server, copy, upload).await?;
-            let status = response.status();
-            if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() {
-                return Ok(response);
-            }
-            let pause = retry_after(&response).unwrap_or(FIRST_PAUSE * 2u32.pow(retries));
-            if retries == MAX_RETRIES || pause > MAX_PAUSE {
-                return Err(format!(
-                    "{server} is unavailable: it keeps answering {status}"
-                ));
-            }
-            sleep(pause).await;
-            retries += 1;
-        }
-    }
-
-    /// A large upload may take any time, so this fails only if nothing moves for as long as `patience`.
-    async fn send_once(
-        &self,
-        server: &str,
-        mut request: RequestBuilder,
-        upload: Option<&Upload>,
-    ) -> Result<Response, String> {
-        let progress = Arc::new(Notify::new());
-        if let Some(upload) = upload {
-            request = request
-                .header(header::CONTENT_TYPE, upload.media_type)
-                .header(header::CONTENT_LENGTH, upload.bytes.len())
-                .body(body_with_progress(upload.bytes.clone(), progress.clone()));
-        }
-        let stalled = async {
-            while timeout(self.patience, progress.notified()).await.is_ok() {
-                // Each chunk starts the wait anew.
-            }
-        };
-        tokio::select! {
-            response = request.send() => response.map_err(|error| cannot_reach(server, error)),
-            () = stalled => Err(self.no_progress(server)),
-        }
-    }
-
-    /// Answers the challenge in a response with the status 401.
-    async fn log_in(&self, unauthorized: Response) -> Result<Authorization, String> {
-        let reference = self.reference.clone();
-        let login = on_thread(move || credentials::find(&reference))
-            .await
-            .map_err(|error| error.to_string())??;
-        if let Some(challenge) = bearer_challenge(&unauthorized) {
-            let token = self.token(challenge, login).await?;
-            return Ok(Authorization::Bearer(token));
-        }
-        match login {
-            Some(Login::Password(user, password)) => Ok(Authorization::Basic(user, password)),
-            _ => Err(REFUSED.to_owned()),
-        }
-    }
-
-    /// Without a login this asks for an anonymous token, which public repositories need too.
-    async fn token(
-        &self,
-        challenge: BearerChallenge,
-        login: Option<Login>,
-    ) -> Result<String, String> {
-        let realm = challenge.realm.and_then(|realm| Url::parse(&realm).ok());
-        // Credentials go over plain HTTP only if the registry itself is reached that way.
-        let is_safe =
-            |realm: &Url| realm.scheme() == "https" || realm.scheme() == self.base.scheme();
-        let Some(realm) = realm.filter(is_safe) else {
-            return Err(
-                "the registry names no token service that it is safe to log in to".to_owned(),
-            );
-        };
-        let actions = match self.access {
-            Access::Pull => "pull",
-            Access::Push => "pull,push",
-        };
-        let scope = format!("repository:{}:{actions}", self.reference.repository());
-        let mut parameters = vec![("scope", scope)];
-        if let Some(service) = challenge.service {
-            parameters.push(("service", service));
-        }
-        let request = match login {
-            Some(Login::RegistryToken(token)) => return Ok(token),
-            Some(Login::IdentityToken(token)) => {
-                parameters.push(("grant_type", "refresh_token".into()));
-                parameters.push(("client_id", "capi-wasm".into()));
-                parameters.push(("refresh_token", token));
-                self.http.post(realm).form(&parameters)
-            }
-            Some(Login::Password(user, password)) => {
-                let request = self.http.get(realm).query(&parameters);
-                request.basic_auth(user, Some(password))
-            }
-            None => self.http.get(realm).query(&parameters),
-        };
-        let response = self.send_with_retries(TOKEN_SERVICE, request, None).await?;
-        self.read_token(response).await
-    }
-
-    async fn read_token(&self, response: Response) -> Result<String, String> {
-        match response.status().as_u16() {
-            200 => {}
-            // OAuth refuses a refresh token with 400.
-            400 | 401 | 403 => return Err(REFUSED.to_owned()),
-            _ => return Err(format!("{TOKEN_SERVICE} answered {}", response.status())),
-        }
-        let body = self.read(response, MAX_DOCUMENT_BYTES).await?;
-        let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-        for key in ["token", "access_token"] {
-            if let Some(token) = answer[key].as_str()
-                && !token.is_empty()
-            {
-                return Ok(token.to_owned());
-            }
-        }
-        Err(format!("{TOKEN_SERVICE} answered with no token"))
     }
 
     async fn require_success(&self, response: Response) -> Result<Response, String> {
@@ -408,35 +217,12 @@ impl Client {
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(REFUSED.to_owned());
         }
-        let body = self.read(response, MAX_ERROR_BYTES).await;
+        let body = self.transport.read(response, MAX_ERROR_BYTES).await;
         let body: Value = serde_json::from_slice(&body.unwrap_or_default()).unwrap_or_default();
         match body["errors"][0]["message"].as_str() {
             Some(message) => Err(format!("the registry answered: {message}")),
             None => Err(format!("the registry answered: {status}")),
         }
-    }
-
-    async fn read(&self, mut response: Response, limit: u64) -> Result<Bytes, String> {
-        let mut bytes = BytesMut::new();
-        loop {
-            let chunk = match timeout(self.patience, response.chunk()).await {
-                Ok(Ok(Some(chunk))) => chunk,
-                Ok(Ok(None)) => return Ok(bytes.freeze()),
-                Ok(Err(error)) => return Err(cannot_reach(REGISTRY, error)),
-                Err(_elapsed) => return Err(self.no_progress(REGISTRY)),
-            };
-            if (bytes.len() + chunk.len()) as u64 > limit {
-                return Err(format!(
-                    "the registry sent more than the {limit} bytes that were due"
-                ));
-            }
-            bytes.extend(chunk);
-        }
-    }
-
-    fn no_progress(&self, server: &str) -> String {
-        let patience = self.patience;
-        format!("{server} made no progress for {patience:?} (--registry-timeout)")
     }
 }
 
@@ -460,38 +246,6 @@ fn is_loopback(registry: &str) -> bool {
     }
 }
 
-/// A body that notifies `progress` each time the connection takes a chunk of it.
-fn body_with_progress(bytes: Bytes, progress: Arc<Notify>) -> Body {
-    let starts = (0..bytes.len()).step_by(UPLOAD_CHUNK_BYTES);
-    let chunks = stream::iter(starts).map(move |start| {
-        progress.notify_one();
-        let end = bytes.len().min(start + UPLOAD_CHUNK_BYTES);
-        Ok::<_, Infallible>(bytes.slice(start..end))
-    });
-    Body::wrap_stream(chunks)
-}
-
-fn bearer_challenge(response: &Response) -> Option<BearerChallenge> {
-    for value in response.headers().get_all(header::WWW_AUTHENTICATE) {
-        let Ok(text) = value.to_str() else { continue };
-        for challenge in http_auth::parse_challenges(text).unwrap_or_default() {
-            if challenge.scheme.eq_ignore_ascii_case("bearer") {
-                return Some(BearerChallenge {
-                    realm: parameter(&challenge, "realm"),
-                    service: parameter(&challenge, "service"),
-                });
-            }
-        }
-    }
-    None
-}
-
-fn parameter(challenge: &http_auth::ChallengeRef<'_>, name: &str) -> Option<String> {
-    let mut parameters = challenge.params.iter();
-    let (_, value) = parameters.find(|(key, _)| key.eq_ignore_ascii_case(name))?;
-    Some(value.to_unescaped())
-}
-
 fn location(response: &Response) -> Option<Url> {
     let value = response.headers().get(header::LOCATION)?.to_str().ok()?;
     response.url().join(value).ok()
@@ -511,21 +265,6 @@ fn next_page(response: &Response) -> Option<Url> {
         }
     }
     None
-}
-
-/// The pause that the server asks for, in seconds or as a date.
-fn retry_after(response: &Response) -> Option<Duration> {
-    let value = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?;
-    if let Ok(seconds) = value.parse() {
-        return Some(Duration::from_secs(seconds));
-    }
-    let date = httpdate::parse_http_date(value).ok()?;
-    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-}
-
-fn cannot_reach(server: &str, error: reqwest::Error) -> String {
-    let causes = with_causes(&error.without_url());
-    format!("cannot reach {server}: {causes}")
 }
 
 /// A tenant writes the digests in a manifest. They must not lead a request, with our credentials, out of its repository.

@@ -1,19 +1,21 @@
-//! Modules in OCI registries: `artifact` has their layout, `client` the protocol, `credentials` the logins, and
-//! `signatures` the search for cosign's signatures.
+//! Modules in OCI registries: `artifact` has their layout, `signatures` the search for cosign's signatures, and `client`
+//! the protocol. The client sends its requests through `transport`, and `login` uses what `credentials` finds.
+//!
+//! Errors reach tenants. So they never hold a URL, nor text from any host but the registry, as both can carry a signed
+//! link.
 
 mod artifact;
 mod client;
 mod credentials;
+mod login;
 mod options;
 mod signatures;
+mod transport;
 
 pub(crate) use oci_spec::distribution::Reference as OciReference;
 
 pub use self::options::RegistryOptions;
-use self::{
-    artifact::Manifest,
-    client::{Access, Client},
-};
+use self::{artifact::Manifest, client::Client, login::Access};
 use crate::{
     provenance::{Origin, Provenance},
     signature::Keys,

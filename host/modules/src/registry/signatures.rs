@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use super::{
     artifact::{Descriptor, Manifest},
-    client::{Client, MAX_DOCUMENT_BYTES},
+    client::Client,
+    transport::MAX_DOCUMENT_BYTES,
 };
 use crate::signature::{Keys, ManifestSignature, refusal};
 
