@@ -219,7 +219,9 @@ fn check_samples(node: &Node, checks: SampleChecks, at: &Path<'_>, report: &mut 
         && let Some(default) = &node.default
     {
         let at = at.key("default");
+        report.is_checking_default = true;
         keywords::check(node, default, None, &at, report);
+        report.is_checking_default = false;
         unknown::check(node, default, &at, report);
         if checks.rules {
             rules::check(node, default, Some(default), false, &at, report);

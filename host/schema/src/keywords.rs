@@ -26,7 +26,7 @@ pub(crate) fn check(
     if !report.try_spend(steps) {
         return;
     }
-    if let Some(expected) = missed_type(node, value) {
+    if let Some(expected) = missed_type(node, value, report.is_checking_default) {
         report.add(at, ViolationKind::Type, wrong_type(expected, value));
         return;
     }
@@ -55,11 +55,11 @@ fn own_size(value: &Value) -> usize {
 }
 
 /// The type that `value` should have had, or `None` if its type is right.
-fn missed_type(node: &Node, value: &Value) -> Option<&'static str> {
+fn missed_type(node: &Node, value: &Value, is_default: bool) -> Option<&'static str> {
     if value.is_null() && node.nullable {
         return None;
     }
-    if node.int_or_string {
+    if node.int_or_string && !is_default {
         let fits = value.is_string() || JsonType::Integer.admits(value);
         return if fits {
             None

@@ -105,6 +105,8 @@ impl fmt::Display for Path<'_> {
 pub(crate) struct Report {
     pub(crate) violations: Vec<Violation>,
     pub(crate) budget: Budget,
+    /// Kubernetes checks a default against a form of the schema in which `x-kubernetes-int-or-string` sets no type.
+    pub(crate) is_checking_default: bool,
 }
 
 impl Report {
@@ -112,6 +114,7 @@ impl Report {
         Self {
             violations: Vec::new(),
             budget: budget.clone(),
+            is_checking_default: false,
         }
     }
 

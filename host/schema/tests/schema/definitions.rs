@@ -149,6 +149,18 @@ fn a_costly_rule_is_refused_until_its_inputs_have_limits() {
 }
 
 #[test]
+fn int_or_string_limits_an_example_and_a_value_but_not_a_default() {
+    let list = |keyword: &str| json!({"type": "array", "items": {"x-kubernetes-int-or-string": true}, keyword: [3, 1.5]});
+    assert!(refusal(&list("example")).contains("an integer or a string"));
+    assert_eq!(
+        variable(list("default"))
+            .validate(&json!([3, 1.5]), None)
+            .len(),
+        1
+    );
+}
+
+#[test]
 fn int_or_string_may_be_spelled_out_in_any_of() {
     let either = json!([{"type": "integer"}, {"type": "string"}]);
     variable(json!({"x-kubernetes-int-or-string": true, "anyOf": either}));
