@@ -9,6 +9,8 @@ use crate::{
 
 /// What is below these keys of a machine's spec only describes the machine.
 const DESCRIPTIVE_KEYS: [&str; 5] = ["annotations", "description", "labels", "metadata", "tags"];
+/// Programs whose releases are numbered like those of Kubernetes, and which may lag behind it.
+const OTHER_TOOLS: [&str; 4] = ["cri-o", "cri-tools", "crictl", "crio"];
 
 pub(super) fn find(subject: &Subject<'_>) -> Vec<Finding> {
     let new = &subject.version;
@@ -33,14 +35,18 @@ pub(super) fn find(subject: &Subject<'_>) -> Vec<Finding> {
         if !decides_version {
             continue;
         }
-        let mentions = mentions(value);
+        let lines = value
+            .lines()
+            .filter(|line| is_machine || !is_about_other_tool(line));
+        let mentions = Vec::from_iter(lines.flat_map(mentions));
         // A text that has the new version too, such as a script that compares versions, has not been forgotten.
-        if mentions.iter().any(|it| it.is_of(new)) {
+        if mentions.iter().any(|it| it.is_of(new) && !it.is_of(old)) {
             continue;
         }
         // Other tools are numbered like Kubernetes and may lag by a patch, but a machine's image is no such tool.
         let is_stale = |it: &&Mention<'_>| {
-            it.is_of(old) || (is_machine && it.minor == old.minor && old.minor != new.minor)
+            (it.is_of(old) && !it.is_of(new))
+                || (is_machine && it.minor == old.minor && old.minor != new.minor)
         };
         if let Some(stale) = mentions.iter().find(is_stale) {
             findings.push(finding(subject, format!("{at}{pointer}"), stale.written));
@@ -74,6 +80,11 @@ fn is_descriptive(pointer: &str) -> bool {
 /// Providers name their lists of commands alike, such as `preKubeadmCommands`. A file that is a script counts too.
 fn is_command(pointer: &str, value: &str) -> bool {
     pointer.contains("Commands/") || value.starts_with("#!")
+}
+
+fn is_about_other_tool(line: &str) -> bool {
+    let line = line.to_ascii_lowercase();
+    OTHER_TOOLS.iter().any(|tool| line.contains(tool)) && !line.contains("kubelet")
 }
 
 /// A version of Kubernetes 1 within a text.

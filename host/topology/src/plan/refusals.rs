@@ -1,12 +1,16 @@
-//! The updates of a forecast that the kubeadm control plane's webhook would refuse.
+//! The updates of a forecast that the control plane's webhook would refuse.
 //!
 //! The class and the Cluster are admitted all the same. The topology controller then fails at the control plane in each
 //! reconciliation, and so never gets to the workers either.
 
 use capi_kinds::kubeadm;
 
-use super::{Action, Plan, Planner};
-use crate::{Code, Diagnostic, Diagnostics, Group, Origin, json::field_path, view::Object};
+use super::{Action, Difference, Plan, Planner};
+use crate::{
+    Code, Diagnostic, Diagnostics, Group, Origin, fixed_fields_of_editable,
+    json::{field_path, text},
+    view::Object,
+};
 
 impl Planner<'_> {
     /// Call this before the plan's writes are simulated.
@@ -24,22 +28,26 @@ impl Planner<'_> {
         else {
             return;
         };
-        if !kubeadm::is_own_kind(desired) {
-            return;
-        }
-
         let kind = Object(desired).kind();
         let release = self.topology.blueprint.class.release;
-        for violation in kubeadm::update_violations(&difference.before, &difference.after, release)
-        {
+        let refusals = if kubeadm::is_own_kind(desired) {
+            let violations =
+                kubeadm::update_violations(&difference.before, &difference.after, release);
+            violations
+                .into_iter()
+                .map(|it| (it.pointer, it.message))
+                .collect()
+        } else {
+            changed_fixed_fields(kind, difference)
+        };
+        for (pointer, why) in refusals {
             let message = format!(
-                "the {kind} will refuse the update, and the Cluster then stops reconciling: {}: {}",
-                field_path(&violation.pointer),
-                violation.message
+                "the {kind} will refuse the update, and the Cluster then stops reconciling: {}: {why}",
+                field_path(&pointer)
             );
             let help = "keep this field as it is in the Clusters that exist";
             let warning = Code::RefusedUpdate.warning(message).help(help.to_owned());
-            warnings.push(self.at_author(warning, plan, &violation.pointer));
+            warnings.push(self.at_author(warning, plan, &pointer));
         }
     }
 
@@ -57,4 +65,18 @@ impl Planner<'_> {
             }
         }
     }
+}
+
+/// Gives each field's pointer, and why it is refused. Another provider's control plane has the rules of its template.
+fn changed_fixed_fields(kind: &str, difference: &Difference) -> Vec<(String, String)> {
+    let fields = fixed_fields_of_editable(&format!("{kind}Template")).unwrap_or_default();
+    let mut refusals = Vec::new();
+    for field in fields {
+        let pointer = format!("/spec/{}", field.replace('.', "/"));
+        let before = difference.before.pointer(&pointer).unwrap_or_default();
+        if !text(before).is_empty() && difference.after.pointer(&pointer) != Some(before) {
+            refusals.push((pointer, "it cannot change once it is set".to_owned()));
+        }
+    }
+    refusals
 }

@@ -1,6 +1,6 @@
 //! The table in `src/machines/providers.rs`.
 
-use capi_topology::{Circumstances, Controller, Doubt, fixed_fields_of_editable};
+use capi_topology::{Circumstances, Code, Controller, Doubt, fixed_fields_of_editable};
 
 use crate::{fixture::Fixture, plan::resize};
 
@@ -128,6 +128,30 @@ fn only_rke2_lets_an_extension_update_its_machines() {
     };
     assert_eq!(doubt("RKE2ControlPlane"), Some(Doubt::InPlace));
     assert_eq!(doubt("KThreesControlPlane"), None);
+}
+
+#[test]
+fn a_field_that_cannot_change_once_it_is_set_is_refused_wherever_it_comes_from() {
+    let is_refused = |before: &str, after: &str| {
+        let edit = |fixture: Fixture| fixture.with("plane", SPEC, after);
+        let forecast = provider("RKE2ControlPlane", before).forecast(Controller::Host, edit);
+        forecast
+            .warnings
+            .iter()
+            .any(|it| it.code == Code::RefusedUpdate)
+    };
+    assert!(is_refused(
+        "registrationMethod: internal-first",
+        "registrationMethod: address"
+    ));
+    assert!(!is_refused(
+        "registrationMethod: address",
+        "registrationAddress: a"
+    ));
+    assert!(!is_refused(
+        "registrationAddress: a",
+        "registrationMethod: address"
+    ));
 }
 
 #[test]

@@ -178,6 +178,10 @@ fn the_old_version_warns_where_it_decides_what_a_new_machine_runs() {
             "{gateway: 10.1.33.1, dns: 1.33.1.5, price: '1.33'}",
         ),
         ("boot", "preKubeadmCommands: [install crictl-v1.33.0]"),
+        (
+            "boot",
+            "preKubeadmCommands: [CRICTL_VERSION=v1.33.1 install]",
+        ),
         ("boot", "preKubeadmCommands: [choose v1.33.1 v1.34.0]"),
         (
             "boot",
@@ -187,6 +191,9 @@ fn the_old_version_warns_where_it_decides_what_a_new_machine_runs() {
         assert!(!warns(template, spec, "v1.34.0"), "{spec}");
     }
     assert!(warns("general-machine", "image: kube-v1.33.1", "v1.33.10"));
+    let install =
+        "preKubeadmCommands: ['add-repo /stable:/v1.33/deb; apt install cri-o kubelet=1.33.1-1.1']";
+    assert!(warns("boot", install, "v1.33.2"));
     assert!(!warns("general-machine", "image: kube-v1.33", "v1.33.2"));
     assert!(!warns("general-machine", "image: kube-v1.33.1", "v1.33.1"));
 }
