@@ -42,7 +42,7 @@ e2e: management-cluster
 
 management-cluster: wasm-target
 	scripts/cluster-api $(RELEASE)
-	for tool in etcd kube-apiserver kube-controller-manager; do scripts/test-tool $$tool || exit; done
+	for tool in etcd kube-apiserver kube-controller-manager registry; do scripts/test-tool $$tool || exit; done
 	$(CARGO) fetch --locked
 
 # What the long tests need besides. The typed project's test leaves its dependencies in Go's cache.
