@@ -9,7 +9,7 @@ use capi_management::{
     Api, ApiError, Collection, REQUEST_TIMEOUT, on_thread, view::metadata, wait, within,
 };
 use capi_modules::ConfigMaps;
-use capi_topology::{Key, is_deleting, keys};
+use capi_topology::{Key, class_as_owner, is_deleting};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{ObjectMeta, Patch, PatchParams};
 use parking_lot::Mutex;
@@ -97,12 +97,7 @@ fn add_owner(api: &Api, config_map: ObjectMeta, class: &Key, uid: &str) -> Resul
 
     let earlier = config_map.owner_references.iter().flatten();
     let mut owners: Vec<_> = earlier.map(|owner| json!(owner)).collect();
-    owners.push(json!({
-        "apiVersion": keys::API_VERSION,
-        "kind": "ClusterClass",
-        "name": class.name,
-        "uid": uid,
-    }));
+    owners.push(class_as_owner(&class.name, uid));
     let metadata =
         json!({"ownerReferences": owners, "resourceVersion": config_map.resource_version});
     let patch = Patch::Merge(json!({"metadata": metadata}));

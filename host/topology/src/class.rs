@@ -3,7 +3,7 @@
 use capi_budget::{Budget, Limits};
 use capi_hooks::{Call, Extensions, MODULE_SETTING};
 use capi_kinds::Release;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Allowance, Code, Diagnostic, Diagnostics, Key, WorkerKind, admission, allowance,
@@ -11,6 +11,7 @@ use crate::{
     budget,
     diagnostic::Report,
     json::{self, items, text},
+    keys,
     names::NamingTemplates,
     patch::{self, Body, Patch},
     pitfalls,
@@ -260,6 +261,16 @@ fn read_allowances(class: &Value, report: &mut Report<'_>) -> Vec<Allowance> {
 pub fn template_versions_of(class: &Value) -> Vec<(Key, String)> {
     let spec: ClassSpec = api::spec_of(class).unwrap_or_default();
     template_versions(&spec, Object(class).namespace())
+}
+
+/// The entry in an object's `ownerReferences` by which `clusterctl move` takes it along with a class.
+pub fn class_as_owner(name: &str, uid: &str) -> Value {
+    json!({
+        "apiVersion": keys::API_VERSION,
+        "kind": "ClusterClass",
+        "name": name,
+        "uid": uid,
+    })
 }
 
 pub fn templates_of(class: &Value) -> Vec<Key> {

@@ -80,7 +80,9 @@ pub use admission::{
 pub use allowance::Allowance;
 pub use blueprint::Blueprint;
 pub use capi_kinds::{Backport, Release};
-pub use class::{Class, Options, module_config_maps, template_versions_of, templates_of};
+pub use class::{
+    Class, Options, class_as_owner, module_config_maps, template_versions_of, templates_of,
+};
 pub use cluster::{Cluster, class_of};
 pub use code::Code;
 pub use crd::{Contract, Crd};

@@ -2,7 +2,7 @@
 
 use capi_management::view::metadata;
 use capi_topology::{
-    Class, Diagnostic, Diagnostics, Key, Objects, Severity, is_deleting, keys,
+    Class, Diagnostic, Diagnostics, Key, Objects, Severity, class_as_owner, is_deleting,
     view::ConditionStatus::{False, True, Unknown},
 };
 use serde_json::{Value, json};
@@ -128,12 +128,7 @@ fn reconcile_template(
 /// Adds the class to a template's owners, because that is how `clusterctl move` finds the template.
 fn owner_patch(template: &Value, class: &Value) -> Option<Value> {
     let class = metadata(class);
-    let wanted = json!({
-        "apiVersion": keys::API_VERSION,
-        "kind": "ClusterClass",
-        "name": class.name(),
-        "uid": class.uid(),
-    });
+    let wanted = class_as_owner(class.name(), class.uid()?);
     let mut owners = Vec::new();
     for owner in metadata(template).owner_references() {
         if *owner.json() == wanted {
