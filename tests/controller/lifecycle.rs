@@ -12,7 +12,7 @@ use crate::{
 
 /// The fields of each hook's answer, which a test can change at any time.
 #[derive(Clone, Default)]
-struct Script(Arc<Mutex<Value>>);
+pub(crate) struct Script(Arc<Mutex<Value>>);
 
 impl Script {
     fn set(&self, hook: &str, answer: Value) {
@@ -31,7 +31,7 @@ impl Script {
     }
 }
 
-fn register(site: &Site) -> (LifecycleExtension, Script, Value) {
+pub(crate) fn register(site: &Site) -> (LifecycleExtension, Script, Value) {
     let script = Script::default();
     let status = LifecycleExtension::status(&site.namespace);
     let answers = script.clone();
@@ -131,6 +131,16 @@ fn each_hook_of_an_upgrade_holds_back_what_follows_it() {
 
 #[test]
 fn killed_after_every_write_of_a_chain_it_loses_no_call_and_makes_up_none() {
+    kill_after_every_write_of_a_chain("1.13");
+}
+
+#[test]
+fn nor_does_it_under_a_release_that_marks_hooks_after_the_version() {
+    kill_after_every_write_of_a_chain("1.13.6");
+}
+
+/// The providers finish each step while the controller is down.
+fn kill_after_every_write_of_a_chain(release: &str) {
     let site = Site::new();
     let (extension, ..) = register(&site);
     site.api.patch(
@@ -146,7 +156,7 @@ fn killed_after_every_write_of_a_chain_it_loses_no_call_and_makes_up_none() {
     while site.reports("ReconcileSucceeded").is_none() {
         proxy.mend();
         proxy.cut_after_write_to("/apis/c");
-        let _controller = site.start_with(&proxy.kubeconfig);
+        let _controller = site.start_as(release, &proxy.kubeconfig);
         site.until("it writes", || {
             site.play_providers();
             proxy.is_cut()

@@ -4,6 +4,7 @@ use capi_testkit::{ApiServer, Audit, Process, Scratch, named};
 use serde_json::{Value, json};
 
 use crate::{
+    lifecycle,
     support::*,
     upgrades::{NEW, OLD, stops_at},
 };
@@ -37,8 +38,7 @@ fn run_stock(api: &ApiServer, tag: &str, gates: &str) {
 }
 
 fn start(site: &Site, release: &str) -> Process {
-    let mut command = site.command(&site.api.kubeconfig());
-    Process::start(command.args(["--no-leader-election", "--cluster-api", release]))
+    site.start_as(release, &site.api.kubeconfig())
 }
 
 /// The messages of a live plan for the site's Cluster.
@@ -97,11 +97,20 @@ fn under_1_15_the_first_line_says_that_it_is_untested_and_the_gate_must_be_writt
 
 #[test]
 fn the_webhook_refuses_taints_while_their_gate_is_off() {
+    refuses_taints_until_their_gate_is_on("1.13");
+}
+
+#[test]
+fn the_default_of_that_gate_is_that_of_the_release_that_runs() {
+    refuses_taints_until_their_gate_is_on("1.15");
+}
+
+fn refuses_taints_until_their_gate_is_on(told: &str) {
     let api = &management_cluster();
     let site = Site::on(api);
     site.add_class();
     run_stock(api, "v1.13.4", "ClusterTopology=false");
-    let mut controller = start(&site, "1.13");
+    let mut controller = start(&site, told);
     site.register_webhooks(&mut controller);
 
     let mut tainted = site.new_cluster();
@@ -139,4 +148,77 @@ fn a_patch_release_restores_the_marks_of_a_step_that_is_under_way() {
     let _controller = start(&site, "1.13.6");
     site.until("the marks are back", || pending_hooks(&site) == marks);
     stops_at(&site, &[NEW, OLD, OLD]);
+}
+
+#[test]
+fn an_allowed_step_that_stock_has_marked_and_finished_meanwhile_is_not_marked_again() {
+    let site = Site::new();
+    let controller = start(&site, "1.13.6");
+    site.provision();
+    site.edit_topology(json!({"version": NEW}));
+    stops_at(&site, &[NEW, OLD, OLD]);
+    drop(controller);
+
+    // Stock has called AfterControlPlaneUpgrade and BeforeWorkersUpgrade, and knows nothing of our annotation.
+    site.play_providers();
+    let later = "AfterClusterUpgrade,AfterControlPlaneInitialized,AfterWorkersUpgrade";
+    site.annotate(&site.cluster(), keys::PENDING_HOOKS, Some(later));
+    site.annotate(
+        &site.cluster(),
+        keys::ALLOWED_STEP,
+        Some(&format!("{NEW} towards {NEW}")),
+    );
+
+    let (extension, ..) = lifecycle::register(&site);
+    let _controller = start(&site, "1.13.6");
+    site.until("the upgrade ends", || {
+        site.play_providers();
+        pending_hooks(&site) == "AfterControlPlaneInitialized"
+    });
+    assert_eq!(
+        extension.distinct_calls(),
+        ["AfterWorkersUpgrade v1.34.0", "AfterClusterUpgrade v1.34.0"]
+    );
+    assert!(site.cluster()["metadata"]["annotations"][keys::ALLOWED_STEP].is_null());
+}
+
+#[test]
+fn a_step_that_was_allowed_and_written_is_marked_only_within_its_own_upgrade() {
+    for (release, target, is_marked) in [
+        ("1.13.6", NEW, true),
+        ("1.13", NEW, true),
+        ("1.13.6", "v1.35.0", false),
+    ] {
+        let site = Site::new();
+        let controller = start(&site, "1.13.6");
+        site.provision();
+        site.edit_topology(json!({"version": NEW}));
+        stops_at(&site, &[NEW, OLD, OLD]);
+        drop(controller);
+
+        site.play_providers();
+        site.annotate(
+            &site.cluster(),
+            keys::PENDING_HOOKS,
+            Some("AfterClusterUpgrade"),
+        );
+        site.annotate(&site.cluster(), keys::UPGRADE_STEP, None);
+        site.annotate(
+            &site.cluster(),
+            keys::ALLOWED_STEP,
+            Some(&format!("{NEW} towards {target}")),
+        );
+
+        let (extension, ..) = lifecycle::register(&site);
+        let _controller = start(&site, release);
+        site.until("the upgrade ends", || {
+            site.play_providers();
+            pending_hooks(&site).is_null()
+        });
+        let calls = extension.distinct_calls();
+        let has_called = calls
+            .iter()
+            .any(|it| it.starts_with("AfterControlPlaneUpgrade"));
+        assert_eq!(has_called, is_marked, "{release} {target}: {calls:?}");
+    }
 }

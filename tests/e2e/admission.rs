@@ -188,3 +188,36 @@ fn our_webhook_gives_stocks_verdicts() {
         wrong.join("\n")
     );
 }
+
+/// The manager has no Deployment here, so our webhook learns of the gate by asking stock.
+#[test]
+#[ignore = "make e2e-full"]
+fn taints_are_refused_under_either_controller_while_their_gate_is_off() {
+    for controller in [Controller::Stock, Controller::Host] {
+        let management = Management::under(controller);
+        let api = &management.api;
+        let class_of = |files: &Files| {
+            let mut objects = files.objects();
+            objects
+                .find(|it| it["kind"] == "ClusterClass")
+                .unwrap()
+                .clone()
+        };
+        let plain = Files::shop(&api.namespace("gate"));
+        let taints = json!([{"key": "a", "effect": "NoSchedule", "propagation": "Always"}]);
+        let tainted = plain.edited(&json!({"class": {"/spec/controlPlane/taints": taints}}));
+
+        management.with_taints_off(|| {
+            eventually("the taints are refused", || {
+                let refusal = api.check_apply(&class_of(&tainted)).err()?;
+                text(&refusal["message"])
+                    .contains("MachineTaintPropagation")
+                    .then_some(())
+            });
+            api.check_apply(&class_of(&plain)).unwrap();
+        });
+        eventually("the taints are admitted", || {
+            api.check_apply(&class_of(&tainted)).ok()
+        });
+    }
+}

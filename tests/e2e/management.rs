@@ -5,7 +5,10 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::{LazyLock, Mutex},
+    sync::{
+        LazyLock, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use capi_testkit::{
@@ -16,8 +19,7 @@ use serde_json::{Value, json};
 
 pub(crate) const CLUSTER_API: &str = "cluster.x-k8s.io/v1beta2";
 const PROVIDERS: [&str; 3] = ["bootstrap", "control-plane", "infrastructure"];
-const GATES: &str =
-    "KubeadmBootstrapFormatIgnition=true,RuntimeSDK=true,MachineTaintPropagation=true";
+const GATES: &str = "KubeadmBootstrapFormatIgnition=true,RuntimeSDK=true";
 
 /// Who reconciles topologies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,8 @@ pub(crate) struct Management {
     /// The processes that differ between the two controllers.
     topology: Mutex<Option<(Controller, Vec<Process>)>>,
     providers: Vec<Process>,
+    /// The gate `MachineTaintPropagation`, for the managers that start from now on.
+    has_taints: AtomicBool,
 }
 
 pub(crate) fn host() -> Command {
@@ -139,6 +143,7 @@ impl Management {
             host_webhook_port: free_port(),
             topology: Mutex::default(),
             providers: Vec::new(),
+            has_taints: AtomicBool::new(true),
             api,
             authority,
             certificates,
@@ -272,7 +277,6 @@ impl Management {
     }
 
     /// Kills them, and starts them again.
-    #[allow(dead_code, reason = "for the benchmark")]
     pub(crate) fn restart_topology_processes(&self) {
         let controller = self.controller();
         *self.topology.lock().unwrap() = None;
@@ -293,6 +297,16 @@ impl Management {
         self.point_name_webhook_at(&format!("https://127.0.0.1:{}", free_port()));
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         self.point_name_webhook_at(&self.serve.url());
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    /// Runs `work` while the core manager has `MachineTaintPropagation` off, as it is by default.
+    pub(crate) fn with_taints_off<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.has_taints.store(false, Ordering::SeqCst);
+        self.restart_topology_processes();
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        self.has_taints.store(true, Ordering::SeqCst);
+        self.restart_topology_processes();
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
@@ -346,6 +360,9 @@ impl Management {
 
     fn start_manager(&self, name: &str, webhook_port: u16, has_topology: bool) -> Process {
         let health = format!("127.0.0.1:{}", free_port());
+        let has_taints = self.has_taints.load(Ordering::SeqCst);
+        let gates =
+            format!("{GATES},ClusterTopology={has_topology},MachineTaintPropagation={has_taints}");
         let mut command = Command::new(built(name).join("manager"));
         command.arg("--kubeconfig").arg(self.api.kubeconfig());
         command
@@ -354,7 +371,7 @@ impl Management {
             .args([
                 &format!("--webhook-port={webhook_port}"),
                 &format!("--health-addr={health}"),
-                &format!("--feature-gates={GATES},ClusterTopology={has_topology}"),
+                &format!("--feature-gates={gates}"),
                 "--diagnostics-address=0",
             ]);
         // The test provider would ask a Docker engine for its capacity.

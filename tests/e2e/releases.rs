@@ -1,8 +1,8 @@
 //! What a patch release changes, against that release and the ones before it.
 
 use capi_kinds::{Backport, Release};
-use capi_testkit::{eventually, named, provider_crds};
-use serde_json::json;
+use capi_testkit::{LifecycleExtension, eventually, named, provider_crds};
+use serde_json::{Value, json};
 
 use crate::{
     files::Files,
@@ -80,6 +80,61 @@ fn stock_restores_the_marks_of_an_upgrade_in_the_releases_that_we_say() {
     } else {
         assert_eq!(pending(), "AfterClusterUpgrade");
     }
+}
+
+#[test]
+#[ignore = "takes a minute: make e2e-full"]
+fn stock_takes_a_step_that_we_could_not_write_for_a_finished_one_only_in_the_releases_that_we_say()
+{
+    let management = Management::under(Controller::Host);
+    let namespace = management.api.namespace("unwritten");
+    let extension = LifecycleExtension::start(|_, _| Value::Null);
+    let config = management.register(&extension.config(&namespace));
+    let calls_of = |call: &str| {
+        let requests = extension.requests();
+        let summaries = requests.iter().map(LifecycleExtension::summary);
+        summaries.filter(|it| it.starts_with(call)).count()
+    };
+
+    // Hooks come before patches, so this patch stops the step after its hook has passed.
+    let failing = json!({
+        "name": "failing",
+        "enabledIf": r#"{{ eq .builtin.cluster.topology.version "v1.34.0" }}"#,
+        "definitions": [{
+            "selector": {
+                "apiVersion": "controlplane.cluster.x-k8s.io/v1beta2",
+                "kind": "KubeadmControlPlaneTemplate",
+                "matchResources": {"controlPlane": true},
+            },
+            "jsonPatches": [{"op": "add", "path": "/spec/template/spec/absent/field", "value": 1}],
+        }],
+    });
+    let given = json!({"class": {"/spec/patches/2": failing}, "shop": {"$WEB/replicas": 1}});
+    let mut tenant = Tenant::in_namespace(management, namespace, &given);
+    let upgrade = json!({"shop": {"/spec/topology/version": "v1.34.0"}});
+    tenant.apply(tenant.files.edited(&upgrade));
+    eventually("the patch fails", || {
+        let cluster = tenant.cluster();
+        (condition(&cluster, "TopologyReconciled")["reason"] == "ReconcileFailed").then_some(())
+    });
+    assert_eq!(calls_of("BeforeControlPlaneUpgrade"), 1);
+
+    management.hand_over_to(Controller::Stock);
+    eventually("stock begins the step again", || {
+        (calls_of("BeforeControlPlaneUpgrade") > 1).then_some(())
+    });
+    let has_made_up_a_call = calls_of("AfterControlPlaneUpgrade v1.33.1") > 0;
+    assert_eq!(has_made_up_a_call, !has(Backport::HookMarksRestored));
+
+    tenant.apply(
+        tenant
+            .files
+            .edited(&json!({"class": {"/spec/patches/2": null}})),
+    );
+    eventually("the step ends", || {
+        (calls_of("AfterControlPlaneUpgrade v1.34.0") > 0).then_some(())
+    });
+    management.api.delete(&config);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 /// `old` is `None` for a new Cluster or class.
 pub(crate) fn check(
     api: &Api,
-    release: Release,
+    told: Release,
     old: Option<&Value>,
     new: &Value,
 ) -> Result<Diagnostics, ApiError> {
@@ -20,6 +20,8 @@ pub(crate) fn check(
     }
     let key = Key::of(new);
     let manager = wait(StockManager::find(&api.client))?;
+    // The defaults of the gates are those of the release that runs, whatever the controller was told.
+    let release = wait(api.installed_release(manager.as_ref()))?.unwrap_or(told);
     for (gate, pointer) in needed {
         let is_on = match manager.as_ref().and_then(|it| it.is_on(gate, release)) {
             Some(is_on) => is_on,

@@ -18,6 +18,7 @@ const ALWAYS_KEPT: &[&[&str]] = &[
     &["metadata", "labels", FLUX_NAMESPACE_LABEL],
     &["metadata", "annotations", keys::PENDING_HOOKS],
     &["metadata", "annotations", keys::UPGRADE_STEP],
+    &["metadata", "annotations", keys::ALLOWED_STEP],
     &["spec", "infrastructureRef"],
     &["spec", "controlPlaneRef"],
     &["spec", "controlPlaneEndpoint"],

@@ -23,7 +23,7 @@ pub enum Backport {
     TaintsFollowContract,
     /// A control plane machine counts as joined if its `joinConfiguration` has kubelet arguments (#14167).
     JoinedByKubeletArgs,
-    /// An upgrading control plane gets the hooks that follow it marked as pending, if they are not (#14171).
+    /// The hooks that follow a control plane's step are marked after its version is written, and restored (#14171).
     HookMarksRestored,
     /// The first machine is compared with joined ones without the phases that only `kubeadm init` has (#14362).
     InitOnlyPhasesIgnored,

@@ -57,6 +57,7 @@ pub const APPROVED: &str = "capi-wasm/approved";
 pub const ROLL_NOW: &str = "capi-wasm/roll-now";
 
 // Ours, which we write on a Cluster. Only `host rollouts` writes the last three.
+pub const ALLOWED_STEP: &str = "capi-wasm/allowed-step";
 pub const ROLLOUT: &str = "capi-wasm/rollout";
 pub const ROLLOUT_CALL: &str = "capi-wasm/rollout-call";
 pub const ROLLOUT_FAILURE: &str = "capi-wasm/rollout-failure";

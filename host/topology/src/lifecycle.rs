@@ -1,8 +1,12 @@
 //! Which lifecycle hooks are due, and how the Cluster records that they have passed.
 //!
 //! All state is in the Cluster's annotations, the same ones that stock uses, so either controller can take over at any
-//! point. A hook is marked as pending before the write that makes it due, and the mark is cleared after its call. So a
-//! crash can repeat a call, but never lose one.
+//! point. That a hook is to come is recorded before the write that makes it due, and the mark is cleared after its
+//! call. So a crash can repeat a call, but never lose one.
+//!
+//! Recent releases of stock mark the hooks that follow a step of the control plane only once its version is written.
+//! They would take an earlier mark for the end of the previous step, so under them our own `allowed-step` is that
+//! record until the version is written.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +17,7 @@ use capi_hooks::{
 use serde_json::{Value, json};
 
 use crate::{
-    Backport, Cluster, Current, Group, Steps, UpgradeProgress, Wait, json, keys,
+    Backport, Cluster, Current, Group, Release, Steps, UpgradeProgress, Wait, json, keys,
     upgrade::before_upgrade_annotations,
     view::{ClusterObject, Object},
 };
@@ -53,22 +57,24 @@ impl Due {
         due
     }
 
-    /// The BeforeControlPlaneUpgrade of a step that is under way, if its marks are missing. It is not called again.
-    ///
-    /// Recent releases of stock mark the later hooks only after they have written the version, and restore the marks in
-    /// this way if they fail in between.
+    /// The BeforeControlPlaneUpgrade of a step whose version is written, if its marks are missing. It is not called
+    /// again.
     pub fn unmarked(
         cluster: &Cluster,
         current: &Current,
         progress: &UpgradeProgress,
     ) -> Option<Self> {
-        let is_upgrading =
-            !current.provisioning && current.upgrading.contains(&Group::ControlPlane);
-        let is_unmarked = is_upgrading && !cluster.is_hook_pending(AfterControlPlaneUpgrade);
-        if !is_unmarked || !current.release.has(Backport::HookMarksRestored) {
+        if cluster.is_hook_pending(AfterControlPlaneUpgrade) {
             return None;
         }
         let version = current.version(&Group::ControlPlane)?;
+        // Stock goes by the control plane's status alone, and so loses the marks if it is down until the step ends.
+        let is_upgrading =
+            !current.provisioning && current.upgrading.contains(&Group::ControlPlane);
+        let is_restored = is_upgrading && current.release.has(Backport::HookMarksRestored);
+        if !is_restored && !is_allowed_and_unmarked(cluster, version) {
+            return None;
+        }
         let then_pending = hooks_after_step(version, &progress.steps);
         Some(Self::new(
             BeforeControlPlaneUpgrade,
@@ -122,12 +128,12 @@ impl Due {
         let next_version = next_version?;
         let has_started = cluster.is_hook_pending(AfterClusterUpgrade);
         if has_started {
-            return Some(Self::before_control_plane_step(
-                object,
-                version,
-                next_version,
-                steps,
-            ));
+            if is_allowed(cluster, next_version) {
+                return None;
+            }
+            let due =
+                Self::before_control_plane_step(cluster, next_version, steps, current.release);
+            return Some(due.with_versions(version, next_version));
         }
         if !before_upgrade_annotations(object).is_empty() {
             return None;
@@ -136,15 +142,26 @@ impl Due {
         Some(start.with_versions(version, cluster.version()))
     }
 
-    fn before_control_plane_step(cluster: &Value, from: &str, to: &str, steps: &Steps) -> Self {
+    fn before_control_plane_step(
+        cluster: &Cluster,
+        to: &str,
+        steps: &Steps,
+        release: Release,
+    ) -> Self {
+        if release.has(Backport::HookMarksRestored) {
+            let mut due = Self::new(BeforeControlPlaneUpgrade, cluster.object(), &[]);
+            due.marks[keys::ALLOWED_STEP] = step_name(cluster, to).into();
+            return due;
+        }
         let then_pending = hooks_after_step(to, steps);
-        let mut due = Self::new(BeforeControlPlaneUpgrade, cluster, &then_pending);
+        let mut due = Self::new(BeforeControlPlaneUpgrade, cluster.object(), &then_pending);
         // AfterControlPlaneUpgrade is pending from now on. This annotation keeps it from being called before the step.
         due.marks[keys::UPGRADE_STEP] = to.into();
-        due.with_versions(from, to)
+        due
     }
 
-    /// Once `hook` has passed it is no longer pending, and those in `then_pending` are.
+    /// Once `hook` has passed it is no longer pending, and those in `then_pending` are. Any hook of an upgrade also ends
+    /// the step that was allowed before it.
     fn new(hook: LifecycleHook, cluster: &Value, then_pending: &[LifecycleHook]) -> Self {
         let mut pending: BTreeSet<&str> = pending_hooks(cluster).collect();
         pending.remove(hook_name(hook));
@@ -157,10 +174,14 @@ impl Due {
         } else {
             Value::from(Vec::from_iter(pending).join(","))
         };
+        let mut marks = json!({keys::PENDING_HOOKS: annotation});
+        if hook != AfterControlPlaneInitialized {
+            marks[keys::ALLOWED_STEP] = Value::Null;
+        }
         Self {
             hook,
             request: request(cluster),
-            marks: json!({keys::PENDING_HOOKS: annotation}),
+            marks,
         }
     }
 
@@ -182,6 +203,25 @@ impl Due {
         self.request.workers_upgrades = upgrade_steps(&steps.workers);
         self
     }
+}
+
+/// It names the upgrade too, so that one which stock has left behind says nothing about the next upgrade.
+fn step_name(cluster: &Cluster, version: &str) -> String {
+    format!("{version} towards {}", cluster.version())
+}
+
+fn is_allowed(cluster: &Cluster, version: &str) -> bool {
+    cluster.annotation(keys::ALLOWED_STEP) == Some(&step_name(cluster, version))
+}
+
+/// Whether we allowed the step to a version, and nobody has marked the hooks that follow it.
+///
+/// Stock leaves our annotation behind if it takes over. Either controller writes `upgrade-step` after the marks, and
+/// keeps it until the upgrade has ended.
+fn is_allowed_and_unmarked(cluster: &Cluster, version: &str) -> bool {
+    cluster.is_hook_pending(AfterClusterUpgrade)
+        && is_allowed(cluster, version)
+        && cluster.annotation(keys::UPGRADE_STEP) != Some(version)
 }
 
 /// The hooks that follow the control plane's step to a version.

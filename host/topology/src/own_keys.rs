@@ -50,6 +50,7 @@ const KNOWN: &[(&str, Place)] = &[
     (keys::APPROVAL, Place::ClusterAnnotation),
     (keys::APPROVED, Place::ClusterAnnotation),
     (keys::ROLL_NOW, Place::ClusterAnnotation),
+    (keys::ALLOWED_STEP, Place::ClusterAnnotation),
     (keys::ROLLOUT, Place::ClusterAnnotation),
     (keys::ROLLOUT_CALL, Place::ClusterAnnotation),
     (keys::ROLLOUT_FAILURE, Place::ClusterAnnotation),

@@ -193,10 +193,12 @@ impl<'a> Site<'a> {
     }
 
     pub(crate) fn start_with(&self, kubeconfig: &Path) -> Process {
-        Process::start(
-            self.command(kubeconfig)
-                .args(["--cluster-api=1.13", "--no-leader-election"]),
-        )
+        self.start_as("1.13", kubeconfig)
+    }
+
+    pub(crate) fn start_as(&self, release: &str, kubeconfig: &Path) -> Process {
+        let mut command = self.command(kubeconfig);
+        Process::start(command.args(["--no-leader-election", "--cluster-api", release]))
     }
 
     pub(crate) fn start(&self) -> Process {

@@ -136,6 +136,11 @@ fn writes<'a>(stored: &Value, work: &'a Work) -> Vec<Effect<'a>> {
                 desired,
                 on_failure,
             });
+            // The next pass marks the hooks that follow the new version, which must come before `upgrade-step`.
+            let is_step_allowed = metadata(stored).annotation(keys::ALLOWED_STEP).is_some();
+            if is_step_allowed && action.slot == Group::ControlPlane.main() {
+                effects.push(Effect::StartOverIfChanged);
+            }
         } else if let Some(current) = &action.current {
             // Templates are not deleted here. A later pass sweeps them, once nothing refers to them.
             if matches!(action.slot.part, Part::Main | Part::HealthCheck) {
