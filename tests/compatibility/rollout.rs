@@ -67,6 +67,7 @@ impl Stored {
         for minute in minutes {
             let observation = Observation {
                 class_revision: self.revision.clone(),
+                cluster_revision: "unedited".to_owned(),
                 planned: Some(planned.clone()),
                 now: after(*minute),
             };

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use capi_management::view::metadata;
 use capi_rollout::{
-    Clearance, Hold, Malformed, Member, Observation, Policy, Record, Stage, Wake, next_deadline,
-    transition,
+    Clearance, Hold, Malformed, Member, Observation, Policy, Record, Stage, Wake, cluster_revision,
+    next_deadline, transition,
 };
 use capi_topology::{
     keys,
@@ -42,6 +42,7 @@ impl Staging {
             member: Member::of(cluster, class)?,
             observation: Observation {
                 class_revision,
+                cluster_revision: cluster_revision(cluster),
                 planned: None,
                 now: Timestamp::now(),
             },

@@ -22,13 +22,24 @@ impl Clearance {
         let Some(turn) = record.and_then(|record| record.turn.as_ref()) else {
             return Self::default();
         };
-        let is_open = policy
-            .as_ref()
-            .is_ok_and(|it| it.calendar.closed_until(now).is_none());
-        if !is_open && !turn.is_urgent {
+        if !Self::is_open(record, policy, now) {
             return Self::default();
         }
         Self(turn.released.clone())
+    }
+
+    /// Whether a write that has had its release may still begin.
+    pub fn is_open(
+        record: Option<&Record>,
+        policy: &Result<Policy, Malformed>,
+        now: Timestamp,
+    ) -> bool {
+        let turn = record.and_then(|record| record.turn.as_ref());
+        let is_urgent = turn.is_some_and(|turn| turn.is_urgent);
+        let is_in_window = policy
+            .as_ref()
+            .is_ok_and(|it| it.calendar.closed_until(now).is_none());
+        is_urgent || is_in_window
     }
 
     /// The groups of `change` that must not be written now.

@@ -53,7 +53,7 @@ pub use outlook::{Affected, Gate, Outlook, Unstaged, Wave};
 pub use policy::{Malformed, Policy, malformed_changes, wave_of};
 pub use progress::Progress;
 pub use record::{Hold, Record, Stage};
-pub use revision::{Revision, class_revision};
+pub use revision::{Revision, class_revision, cluster_revision};
 pub use schedule::schedule;
 pub use standing::{Standing, State};
 pub use stock_call::{CallSummary, Wake};

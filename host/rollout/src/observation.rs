@@ -11,6 +11,8 @@ use crate::change::Change;
 pub struct Observation {
     /// The [`class_revision`](crate::class_revision) that the reconciliation worked from.
     pub class_revision: String,
+    /// The [`cluster_revision`](crate::cluster_revision) that it worked from.
+    pub cluster_revision: String,
     /// `None` if it failed before it had a plan.
     pub planned: Option<Planned>,
     pub now: Timestamp,

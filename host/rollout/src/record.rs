@@ -31,12 +31,18 @@ pub struct Record {
     /// `None` while the Cluster's history is unknown: its record was lost, it has a new class, or its class has only
     /// just asked for stages. It may then be in mid-rollout, and counts against the limit until it shows otherwise.
     pub ran: Option<Revision>,
+    /// The last [`cluster_revision`](crate::cluster_revision) that replaced no machine or was allowed to start.
+    pub(crate) allowed_cluster: Option<String>,
+    /// When this record was begun.
+    pub(crate) known_since: Option<Timestamp>,
     /// When the Cluster last became [`Stage::Done`].
     pub(crate) done_at: Option<Timestamp>,
     /// When it last finished replacing machines.
     pub(crate) rolled_at: Option<Timestamp>,
     /// What it ran before it last began to replace machines. Going back to this is a revert.
     pub(crate) rolled_from: Option<Revision>,
+    /// What `allowed_cluster` was at that time.
+    pub(crate) rolled_from_cluster: Option<String>,
     pub(crate) shortage: Option<Shortage>,
     /// What has yet to be written, if that replaces machines.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,9 +125,12 @@ impl Record {
             seen_at: None,
             waiting_since: None,
             ran: None,
+            allowed_cluster: None,
+            known_since: None,
             done_at: None,
             rolled_at: None,
             rolled_from: None,
+            rolled_from_cluster: None,
             shortage: None,
             change: None,
             changed_at: None,
@@ -152,11 +161,11 @@ impl Record {
 
     /// The value of `capi-wasm/approved` that approves the waiting change.
     ///
-    /// It holds for this Cluster and until this rollout ends. So one that is left in Git does not approve the same edit
-    /// when that is made again, or made to another Cluster.
+    /// It holds for this Cluster and until the change is done or undone. So one that is left in Git does not approve the
+    /// same edit when that is made again, or made to another Cluster.
     pub(crate) fn digest_to_approve(&self, cluster_uid: &str) -> Option<String> {
         let digests = self.change.as_ref()?.digests();
-        let inputs = serde_json::json!([cluster_uid, self.rolled_at, digests]);
+        let inputs = serde_json::json!([cluster_uid, self.known_since, self.done_at, digests]);
         Some(short_digest(&inputs.to_string()))
     }
 

@@ -1,8 +1,10 @@
-//! Names for the states of a class.
+//! Names for the states of a class and of a Cluster.
 
 use std::collections::BTreeMap;
 
-use capi_topology::{Objects, ReadError, template_versions_of};
+use capi_topology::{
+    Objects, ReadError, WorkerKind, json, keys, short_digest, template_versions_of,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -35,4 +37,22 @@ pub fn class_revision(class: &Value, objects: &dyn Objects) -> Result<String, Re
         digest.update(template["spec"].to_string());
     }
     Ok(hex::encode(&digest.finalize()[..8]))
+}
+
+/// A digest of a Cluster's topology and labels, without its sizes and its wave.
+pub fn cluster_revision(cluster: &Value) -> String {
+    let mut topology = cluster["spec"]["topology"].clone();
+    json::remove(&mut topology, &["controlPlane", "replicas"]);
+    for kind in WorkerKind::ALL {
+        let pointer = format!("/workers/{}", kind.plural());
+        if let Some(Value::Array(workers)) = topology.pointer_mut(&pointer) {
+            for worker in workers {
+                json::remove(worker, &["replicas"]);
+            }
+        }
+    }
+    let labels = cluster["metadata"]["labels"].as_object();
+    let mut labels = labels.cloned().unwrap_or_default();
+    labels.remove(keys::WAVE);
+    short_digest(&serde_json::json!([topology, labels]).to_string())
 }

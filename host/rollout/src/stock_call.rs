@@ -6,7 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use capi_topology::{Current, Group, GroupChange, SentGroup, StockCall, keys};
+use capi_topology::{
+    Current, Group, GroupChange, Part, SentGroup, StockCall, json::text, keys, short_digest,
+};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,10 +41,16 @@ pub struct CallSummary {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct GroupSummary {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     version: Option<String>,
     digest: String,
+    #[serde(default)]
+    api_versions: String,
+    /// A digest of the names that its objects had before stock was allowed to write it.
+    #[serde(default)]
+    names: String,
     state: GroupState,
 }
 
@@ -61,7 +69,7 @@ enum GroupState {
         replaces_machines: bool,
     },
     Held(GroupChange),
-    /// Stock got past BeforeClusterUpgrade without asking us, so its calls are failed until the upgrade is released.
+    /// Stock is past BeforeClusterUpgrade with no release, so its calls are failed until the upgrade gets one.
     UpgradeHeld,
 }
 
@@ -116,6 +124,11 @@ impl CallSummary {
             let mut summary = GroupSummary {
                 version: sent.version.clone(),
                 digest: sent.digest.clone(),
+                api_versions: sent.api_versions.clone(),
+                names: match last {
+                    Some(last) if last.has_allowed(group, sent) => last.groups[group].names.clone(),
+                    _ => names_in(group, current),
+                },
                 state: GroupState::Applied,
             };
             let version = versions.get(group).copied();
@@ -156,6 +169,12 @@ impl CallSummary {
         self.state_if_same(group, sent) == Some(&allowed)
     }
 
+    /// Whether stock has given the group a new template since it was allowed to.
+    pub fn has_begun(&self, group: &Group, current: &Current) -> bool {
+        let summary = self.groups.get(group);
+        summary.is_some_and(|it| it.names != names_in(group, current))
+    }
+
     pub fn allow(&mut self, group: &Group, replaces_machines: bool) {
         self.set_state(group, GroupState::Writing { replaces_machines });
     }
@@ -176,7 +195,9 @@ impl CallSummary {
 
     fn state_if_same(&self, group: &Group, sent: &SentGroup) -> Option<&GroupState> {
         let summary = self.groups.get(group)?;
-        let is_same = summary.digest == sent.digest && summary.version == sent.version;
+        let is_same = summary.digest == sent.digest
+            && summary.version == sent.version
+            && summary.api_versions == sent.api_versions;
         is_same.then_some(&summary.state)
     }
 
@@ -231,6 +252,14 @@ impl CallSummary {
     pub fn text(&self) -> String {
         serde_json::to_string(self).expect("a summary is plain data")
     }
+}
+
+fn names_in(group: &Group, current: &Current) -> String {
+    let objects = current
+        .objects
+        .range(group.main()..=group.slot(Part::Machine));
+    let names = objects.map(|(_, object)| text(&object["metadata"]["name"]));
+    short_digest(&Vec::from_iter(names).join(" "))
 }
 
 /// One that cannot be read counts as missing, which holds the Cluster until it has been written again.

@@ -105,7 +105,7 @@ pub use plan::{
     GroupChange, ObjectChange, Plan, Planner, is_same_spec, short_digest,
 };
 pub use slot::{Group, Part, Slot, WorkerKind};
-pub use stock::{CannotHold, SentGroup, StockCall};
+pub use stock::{CannotHold, SentGroup, StockCall, UnseenWrite};
 pub use template_name::carry_template_name;
 pub use upgrade::{Steps, UpgradeProgress, Wait, is_past_upgrade_hook};
 pub use variables::{Definitions, Variable};

@@ -4,7 +4,7 @@ use capi_testkit::eventually;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::{STARTUP, fleet::Fleet, start, with_new_machines, with_new_workers};
+use super::{LIMIT, STARTUP, fleet::Fleet, start, with_new_machines, with_new_workers};
 use crate::management::{Controller, text};
 
 const ONE: [(&str, Option<&str>); 1] = [("shop", None)];
@@ -13,6 +13,7 @@ stories! {
     three_deployments_go_one_at_a_time_and_one_that_fails_stops_the_rest: #[ignore] stock, #[ignore] host;
     a_change_waits_for_the_clusters_own_window: #[ignore] stock, #[ignore] host;
     an_approval_lapses_with_an_edit_and_not_with_scaling: #[ignore] stock, #[ignore] host;
+    a_waiting_upgrade_is_cancelled_as_the_manual_says: #[ignore] stock, #[ignore] host;
 }
 
 fn annotate(fleet: &Fleet, key: &str, value: &str) {
@@ -128,4 +129,42 @@ fn an_approval_lapses_with_an_edit_and_not_with_scaling(controller: Controller) 
     fleet.apply_class(&edited);
     fleet.finish();
     fleet.assert_workers_start_in("3ms");
+}
+
+fn a_waiting_upgrade_is_cancelled_as_the_manual_says(controller: Controller) {
+    const NO_CHECK: &str = "unsafe.topology.cluster.x-k8s.io/disable-update-version-check";
+    let (fleet, first) = start(
+        controller,
+        "cancelled",
+        &json!({"class": {LIMIT: "0"}}),
+        &ONE,
+    );
+    let version = |version: &str| json!({"spec": {"topology": {"version": version}}});
+    fleet.patch("shop", &version("v1.34.0"));
+    fleet.says("shop", "waits for a place");
+    let waiting = fleet.shows("shop", "RolloutWaiting", "True");
+    assert!(
+        text(&waiting["message"]).starts_with("An upgrade is pending"),
+        "{waiting}"
+    );
+    let refusal = fleet
+        .management
+        .api
+        .check_apply(first.objects().last().unwrap());
+    let refusal = refusal.expect_err("a version cannot go back");
+    assert!(
+        text(&refusal["message"]).contains("spec.topology.version"),
+        "{refusal}"
+    );
+
+    annotate(&fleet, NO_CHECK, "");
+    fleet.patch("shop", &version("v1.33.1"));
+    fleet.patch(
+        "shop",
+        &json!({"metadata": {"annotations": {NO_CHECK: null}}}),
+    );
+    fleet.shows("shop", "RolloutWaiting", "False");
+    fleet.apply_class(&first.edited(&json!({"class": {LIMIT: "1"}})));
+    fleet.finish();
+    fleet.assert_nothing_rolls();
 }

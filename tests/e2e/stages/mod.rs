@@ -14,6 +14,7 @@ macro_rules! stories {
 
 mod fleet;
 mod gates;
+mod moves;
 mod replaying;
 mod replicas;
 mod stories;

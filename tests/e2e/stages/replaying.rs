@@ -1,9 +1,12 @@
 //! Beside stock, replaying the applied specs must never cause the rollout that it is meant to prevent.
 
-use capi_testkit::{eventually, provider_crds};
+use capi_testkit::{eventually, named, provider_crds};
 use serde_json::{Value, json};
 
-use super::{LIMIT, fleet::Fleet, replicas::Replicas, start, with_new_machines};
+use super::{
+    LIMIT, fleet::Fleet, moves::kubeadm_kinds_at, replicas::Replicas, start, with_new_machines,
+    with_new_workers,
+};
 use crate::{
     files::Files,
     management::{Controller, Management},
@@ -84,7 +87,6 @@ fn assert_held(fleet: &Fleet, before: &[Value]) {
 }
 
 #[test]
-#[ignore = "takes minutes: make e2e-full"]
 fn a_change_is_held_with_and_without_field_managers_and_a_revert_leaves_no_trace() {
     let (fleet, first) = held("managers");
     let before = specs(&fleet);
@@ -110,24 +112,54 @@ fn a_change_is_held_with_and_without_field_managers_and_a_revert_leaves_no_trace
 fn a_change_that_comes_with_another_api_version_is_held_and_then_rolls_once() {
     let (fleet, first) = held("versions");
     let before = specs(&fleet);
-    let control_plane = "controlplane.cluster.x-k8s.io/v1beta1";
-    let bootstrap = "bootstrap.cluster.x-k8s.io/v1beta1";
-    let moved = with_new_configs(&first).edited(&json!({
-        "plane": {"/apiVersion": control_plane},
-        "boot": {"/apiVersion": bootstrap},
-        "class": {
-            "/spec/controlPlane/templateRef/apiVersion": control_plane,
-            "/spec/workers/machineDeployments/0/bootstrap/templateRef/apiVersion": bootstrap,
-            "/spec/workers/machineDeployments/1/bootstrap/templateRef/apiVersion": bootstrap,
-            "/spec/patches/1/definitions/0/selector/apiVersion": bootstrap,
-        },
-    }));
+    let moved = with_new_configs(&first).edited(&kubeadm_kinds_at("v1beta1"));
     fleet.apply_class(&moved);
     assert_held(&fleet, &before);
 
     fleet.apply_class(&moved.edited(&json!({"class": {LIMIT: "1"}})));
     fleet.finish();
     assert_eq!(fleet.take_turnover().len(), 4);
+}
+
+#[test]
+#[ignore = "takes minutes: make e2e-full"]
+fn a_release_that_stock_could_not_write_ends_when_a_freeze_begins() {
+    const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+    let (fleet, first) = held("refused");
+    let api = &fleet.management.api;
+    let before = specs(&fleet);
+    let rule = json!({
+        "apiGroups": ["infrastructure.cluster.x-k8s.io"], "apiVersions": ["*"],
+        "operations": ["CREATE"], "resources": ["devmachinetemplates"],
+    });
+    let is_allowed = format!(
+        "request.namespace != '{}' || !object.metadata.name.startsWith('shop-')",
+        fleet.namespace
+    );
+    let mut policy = named(ADMISSION, "ValidatingAdmissionPolicy", "", "outage");
+    policy["spec"] = json!({
+        "matchConstraints": {"resourceRules": [rule]},
+        "validations": [{"expression": is_allowed, "message": "the provider is down"}],
+    });
+    let mut binding = named(ADMISSION, "ValidatingAdmissionPolicyBinding", "", "outage");
+    binding["spec"] = json!({"policyName": "outage", "validationActions": ["Deny"]});
+    api.create(&policy);
+    api.create(&binding);
+
+    let changed = with_new_workers(&first).edited(&json!({"class": {LIMIT: "1"}}));
+    fleet.apply_class(&changed);
+    fleet.says("shop", "the provider is down");
+    let freeze = |dates: Value| json!({"metadata": {"annotations": {"capi-wasm/freeze": dates}}});
+    fleet.patch("shop", &freeze(json!("2000-01-01/2999-12-31 UTC")));
+    fleet.says("shop", "waits for a freeze");
+    api.delete(&binding);
+    api.delete(&policy);
+    fleet.assert_nothing_rolls();
+    assert_eq!(specs(&fleet), before);
+
+    fleet.patch("shop", &freeze(Value::Null));
+    fleet.finish();
+    assert_eq!(fleet.take_groups(), ["web"]);
 }
 
 #[test]

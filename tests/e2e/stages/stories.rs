@@ -115,6 +115,21 @@ fn lifting_on_delete_over_outdated_machines_takes_turns(controller: Controller) 
     fleet.finish();
     fleet.assert_nothing_rolls();
 
+    // Before 1.15, a time to roll at also erases the class's strategy, however far off it is.
+    fleet.apply_class(&outdated.edited(&json!({"class": {LIMIT: "0"}})));
+    let set_time = |time: Value| {
+        let web = json!({"class": "small", "name": "web", "replicas": 1, "rollout": time});
+        let workers = json!({"machineDeployments": [web]});
+        fleet.patch(
+            "second",
+            &json!({"spec": {"topology": {"workers": workers}}}),
+        );
+    };
+    set_time(json!({"after": "2999-01-01T00:00:00Z"}));
+    fleet.says("second", "waits for");
+    fleet.assert_nothing_rolls();
+    set_time(Value::Null);
+
     let lifted = outdated.edited(&json!({"class": {STRATEGY: "RollingUpdate"}}));
     fleet.apply_class(&lifted.edited(&json!({"class": {LIMIT: "0"}})));
     fleet.assert_nothing_rolls();

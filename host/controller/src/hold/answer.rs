@@ -83,11 +83,14 @@ impl Answerer {
         }
 
         let objects = Fresh::new(&self.api, &self.crds);
-        let mut wanted = Wanted::find(call, cluster, &class, &self.api, &objects)?;
+        let record = Member::record_of(cluster);
+        let is_open = policy
+            .as_ref()
+            .is_none_or(|policy| Clearance::is_open(record.as_ref(), policy, Timestamp::now()));
+        let mut wanted = Wanted::find(call, cluster, &class, is_open, &self.api, &objects)?;
         let held = self.store_summary(call, cluster, &wanted, policy.as_ref())?;
         if held.upgrade {
-            let why =
-                "Cluster API began the upgrade while the ExtensionConfig was missing".to_owned();
+            let why = "Cluster API is already past the hook BeforeClusterUpgrade".to_owned();
             return Err(CannotHold::Unpatchable(Group::ControlPlane.main(), why).into());
         }
         wanted

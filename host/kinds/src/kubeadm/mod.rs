@@ -2,7 +2,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `convert`, `moves`, `empty` | Convert between v1beta1 and v1beta2 |
+//! | `convert`, `moves`, `empty`, `order` | Convert between v1beta1 and v1beta2 |
 //! | `rules` | Check a new object |
 //! | `update`, `coredns`, `nulls` | Check an update of a control plane |
 //!
@@ -14,6 +14,7 @@ mod coredns;
 mod empty;
 mod moves;
 mod nulls;
+mod order;
 mod rules;
 mod update;
 
@@ -24,6 +25,7 @@ use serde_json::{Value, json};
 
 pub use self::{
     convert::{canonical, default_strategy, keep_timeouts, read_as, stored_control_plane_spec},
+    order::is_sorted_by_any_apply,
     rules::webhook_violations,
     update::update_violations,
 };

@@ -118,6 +118,24 @@ fn the_api_servers_annotation_restores_what_v1beta1_cannot_hold() {
 }
 
 #[test]
+fn the_same_annotation_shows_arguments_that_an_apply_would_sort() {
+    for (names, is_sorted_anew) in [(["a", "b"], false), (["b", "a"], true), (["a", "a"], true)] {
+        let arguments = names.map(|name| serde_json::json!({"name": name, "value": "1"}));
+        let mut stored = config("v1beta2", "{}");
+        stored["spec"]["joinConfiguration"]["nodeRegistration"]["kubeletExtraArgs"] =
+            arguments.to_vec().into();
+        assert!(!capi_kinds::kubeadm::is_sorted_by_any_apply(&stored));
+        let mut exported = read_as(&stored, "v1beta1").unwrap();
+        exported["metadata"]["annotations"]["cluster.x-k8s.io/conversion-data"] =
+            stored.to_string().into();
+        assert_eq!(
+            capi_kinds::kubeadm::is_sorted_by_any_apply(&exported),
+            is_sorted_anew
+        );
+    }
+}
+
+#[test]
 fn a_field_of_the_wrong_type_is_passed_through_and_other_kinds_are_not_converted() {
     let odd = "{files: '${FILES}', clusterConfiguration: 3, joinConfiguration: [a], misspelt: 1}";
     for version in ["v1beta1", "v1beta2"] {

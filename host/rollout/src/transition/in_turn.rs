@@ -34,10 +34,10 @@ impl Step<'_> {
             .turn
             .as_ref()
             .and_then(|turn| turn.revision.as_ref());
-        let is_revert = self.old.rolled_from.as_ref() == seen && started_with != seen;
+        let is_revert = self.is_revert(planned) && started_with != seen;
         // Machines that never boot leave a Cluster healthy, so one that has not got as far as its soak counts too.
         let is_harmed = progress.soak.is_none() || self.cluster_health().has_trouble;
-        if is_revert && is_harmed && planned.change.upgrade.is_none() {
+        if is_revert && is_harmed {
             Urgency::Revert
         } else {
             Urgency::None
@@ -109,6 +109,7 @@ impl Step<'_> {
             turn.started = change.digests();
             turn.revision = Some(self.new.seen.clone());
         }
+        self.allow_cluster_revision();
         turn.is_urgent = is_urgent;
         turn.released = match self.policy.ok().and_then(|policy| policy.max_deployments) {
             // Cluster API orders an upgrade by itself.

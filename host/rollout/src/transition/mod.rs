@@ -31,6 +31,7 @@ pub fn transition(
     let mut step = Step {
         member,
         policy: policy.as_ref(),
+        cluster_revision: &observation.cluster_revision,
         now: observation.now,
         new: old.clone(),
         old,
@@ -78,6 +79,7 @@ pub fn next_deadline(member: &Member, policy: &Policy, now: Timestamp) -> Option
 struct Step<'a> {
     member: &'a Member,
     policy: Result<&'a Policy, &'a Malformed>,
+    cluster_revision: &'a str,
     now: Timestamp,
     old: Record,
     new: Record,
@@ -95,6 +97,7 @@ impl Step<'_> {
             modules,
         };
         self.new.generation = self.member.generation;
+        self.new.known_since = self.old.known_since.or(Some(self.now));
         if self.is_new_revision() || self.new.seen_at.is_none() {
             self.new.seen_at = Some(self.now);
         }
@@ -149,6 +152,7 @@ impl Step<'_> {
             seen: self.new.seen.clone(),
             seen_at: self.new.seen_at,
             generation: self.new.generation,
+            known_since: self.new.known_since,
             woken_at: self.new.woken_at,
             ran: Some(self.new.seen.clone()),
             ..Record::unknown(&self.member.class)
@@ -161,6 +165,7 @@ impl Step<'_> {
         if !planned.change.replaces_machines() {
             self.new.change = None;
             self.new.changed_at = None;
+            self.allow_cluster_revision();
             return;
         }
         let old_digests = self.old.change.as_ref().map(|change| change.digests());
@@ -175,8 +180,24 @@ impl Step<'_> {
         self.new.change = Some(planned.change.clone());
     }
 
+    fn allow_cluster_revision(&mut self) {
+        self.new.allowed_cluster = Some(self.cluster_revision.to_owned());
+    }
+
+    /// Whether the class is as it was before the last rollout, and brings no waiting edit of the Cluster's with it.
+    fn is_revert(&self, planned: &Planned) -> bool {
+        let is_present = |known: &Option<String>| known.as_deref() == Some(self.cluster_revision);
+        // A record of version 2 knows no revision of the Cluster.
+        let has_no_waiting_edit = self.old.allowed_cluster.is_none()
+            || is_present(&self.old.allowed_cluster)
+            || is_present(&self.old.rolled_from_cluster);
+        self.old.rolled_from.as_ref() == Some(&self.new.seen)
+            && has_no_waiting_edit
+            && planned.change.upgrade.is_none()
+    }
+
     fn ask_for_place(&mut self, planned: &Planned) -> Stage {
-        let is_emergency = self.is_revert_after_harm() && planned.change.upgrade.is_none();
+        let is_emergency = self.is_revert_after_harm(planned);
         let urgency = if self.member.rolls_now {
             Urgency::RollNow
         } else if is_emergency {
@@ -191,6 +212,7 @@ impl Step<'_> {
         if may_start || urgency != Urgency::None {
             // Going back to what harmed the Cluster must not count as another revert.
             self.new.rolled_from = self.old.ran.clone().filter(|_| !is_emergency);
+            self.new.rolled_from_cluster = self.old.allowed_cluster.clone();
             self.new.waiting_since = None;
             return self.roll(Progress::new(self.now), planned, urgency);
         }
@@ -203,9 +225,8 @@ impl Step<'_> {
     }
 
     /// A Cluster gives up its place only while it is healthy, so trouble that it has now began after it rolled.
-    fn is_revert_after_harm(&self) -> bool {
-        let is_revert = self.old.rolled_from.as_ref() == Some(&self.new.seen)
-            && self.old.ran.as_ref() != Some(&self.new.seen);
+    fn is_revert_after_harm(&self, planned: &Planned) -> bool {
+        let is_revert = self.is_revert(planned) && self.old.ran.as_ref() != Some(&self.new.seen);
         let Some(trouble) = self.member.trouble_given(self.new.shortage) else {
             return false;
         };

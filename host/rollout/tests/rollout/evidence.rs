@@ -111,6 +111,7 @@ impl Rollout {
     fn observe(&mut self, minute: i64, replaces: BTreeSet<Group>) {
         let observation = Observation {
             class_revision: "new".to_owned(),
+            cluster_revision: "unedited".to_owned(),
             planned: Some(Planned {
                 change: replacing(replaces, "new"),
                 groups: BTreeMap::from([(Group::ControlPlane, self.status.clone())]),

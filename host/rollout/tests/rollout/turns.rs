@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use capi_rollout::{
     Change, Clearance, Gates, Hold, Member, Observation, Planned, Policy, Record, Stage, Upgrade,
-    next_deadline, schedule, transition,
+    cluster_revision, next_deadline, schedule, transition,
 };
 use capi_topology::{Evidence, Group, GroupStatus, WorkerKind, keys};
 use jiff::{SignedDuration, Timestamp};
@@ -81,6 +81,12 @@ impl Shop {
         self.planned.change = replacing(groups.iter().map(|name| group(name)), revision);
     }
 
+    /// Sets a variable that changes the machines of `groups`.
+    fn set_variable(&mut self, value: &str, groups: &[&str]) {
+        self.cluster["spec"]["topology"]["variables"] = json!([{"name": "image", "value": value}]);
+        self.planned.change = replacing(groups.iter().map(|name| group(name)), value);
+    }
+
     fn approve(&mut self) {
         self.annotate(keys::APPROVED, &self.member().digest_to_approve().unwrap());
     }
@@ -92,6 +98,7 @@ impl Shop {
     fn reconcile(&mut self) {
         let observation = Observation {
             class_revision: self.revision.to_owned(),
+            cluster_revision: cluster_revision(&self.cluster),
             planned: Some(self.planned.clone()),
             now: self.now,
         };
@@ -220,6 +227,63 @@ fn outside_the_window_a_second_edit_waits_but_a_revert_and_roll_now_pass() {
 }
 
 #[test]
+fn a_revert_of_the_class_takes_no_waiting_edit_of_the_cluster_past_the_window() {
+    let mut shop = Shop::new(json!({keys::WINDOW: "12:00-13:00 UTC"}));
+    shop.set_variable("old", &[]);
+    shop.edit("second", &["web"]);
+    assert_eq!(shop.settle(), ["web"]);
+    shop.now = hours_after_noon(2);
+    shop.set_variable("new", &["db"]);
+    shop.assert_waits(Some(Hold::Window(hours_after_noon(24))));
+    shop.edit("first", &["web", "db"]);
+    shop.assert_waits(Some(Hold::Window(hours_after_noon(24))));
+
+    // Neither a size nor a wave is such an edit.
+    shop.set_variable("old", &[]);
+    shop.edit("first", &["web"]);
+    shop.cluster["spec"]["topology"]["workers"]["machineDeployments"][0]["replicas"] = json!(7);
+    shop.cluster["metadata"]["labels"][keys::WAVE] = json!("3");
+    assert_eq!(shop.settle(), ["web"]);
+}
+
+#[test]
+fn a_revert_of_a_commit_that_edited_both_the_class_and_the_cluster_passes_the_window() {
+    let mut shop = Shop::new(json!({keys::WINDOW: "12:00-13:00 UTC"}));
+    shop.set_variable("old", &[]);
+    shop.settle();
+    shop.set_variable("new", &[]);
+    shop.edit("second", &["web"]);
+    assert_eq!(shop.settle(), ["web"]);
+    shop.now = hours_after_noon(2);
+    shop.set_variable("old", &[]);
+    shop.edit("first", &["web"]);
+    assert_eq!(shop.settle(), ["web"]);
+}
+
+#[test]
+fn an_approval_lapses_when_its_change_is_undone_or_the_cluster_leaves_the_class() {
+    let mut shop = Shop::new(json!({keys::APPROVAL: "required", keys::MAX_ROLLING: "0"}));
+    shop.edit("second", &["web"]);
+    shop.settle();
+    shop.approve();
+    shop.assert_waits(None);
+    shop.now = hours_after_noon(1);
+    shop.edit("first", &[]);
+    shop.settle();
+    shop.edit("second", &["web"]);
+    shop.assert_waits(Some(Hold::Approval));
+
+    // Each class begins a record of its own, in which the Cluster has never been done.
+    for (hour, class) in [(2, "other"), (3, "third"), (4, "other")] {
+        shop.now = hours_after_noon(hour);
+        shop.cluster["spec"]["topology"]["classRef"]["name"] = json!(class);
+        shop.assert_waits(Some(Hold::Approval));
+        shop.approve();
+        shop.assert_waits(None);
+    }
+}
+
+#[test]
 fn an_approval_covers_one_whole_change_once() {
     let mut shop =
         Shop::new(json!({keys::MAX_ROLLING_DEPLOYMENTS: "1", keys::APPROVAL: "required"}));
@@ -242,6 +306,7 @@ fn an_approval_covers_one_whole_change_once() {
     shop.assert_waits(Some(Hold::Approval));
     shop.approve();
     assert_eq!(shop.settle(), ["api"]);
+    shop.now += SignedDuration::from_mins(5);
     shop.finish("api");
     shop.settle();
 

@@ -220,6 +220,7 @@ impl World {
             .is_empty();
         let observation = Observation {
             class_revision: self.class.revision(),
+            cluster_revision: "unedited".to_owned(),
             planned: (!fails).then_some(planned),
             now: self.now,
         };

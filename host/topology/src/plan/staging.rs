@@ -5,13 +5,14 @@ use std::{
     sync::Arc,
 };
 
+use capi_kinds::kubeadm;
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Action, Circumstances, GroupChange, Plan, history::History};
 use crate::{
     Current, Diagnostics, Group, Key, Objects, Part, ReadError, Rollout, State, Trigger, Turnover,
-    is_paused, json, keys, machines::TurnoverInput,
+    is_paused, json, keys, machines::TurnoverInput, view::MachineOwner,
 };
 
 const SIZE_FIELDS: [&[&str]; 3] = [
@@ -37,6 +38,13 @@ impl Plan {
         let mut changes = BTreeMap::new();
         for group in self.groups_that_machines_depend_on(current, now) {
             changes.insert(group.clone(), change_of(&group));
+        }
+        if let Some(action) = self.actions.iter().find(|it| sorts_arguments(it)) {
+            let control_plane = MachineOwner(&current.objects[&action.slot]);
+            let mut change = change_of(&Group::ControlPlane);
+            change.machines = Some(control_plane.spec_replicas().unwrap_or(1));
+            change.reasons = vec!["kubeadm config".to_owned()];
+            changes.insert(Group::ControlPlane, change);
         }
         for rollout in self.rollouts(current, objects, cluster, now)? {
             if !matches!(rollout.trigger, Trigger::Setting | Trigger::Change) {
@@ -113,6 +121,7 @@ impl Plan {
             if !held.contains(&action.slot.group) || action.slot.part == Part::HealthCheck {
                 self.actions.push(action);
             } else if resizes(&action)
+                && !sorts_arguments(&action)
                 && let Some(existing) = &action.current
                 && let Some(desired) = &action.desired
             {
@@ -158,6 +167,13 @@ impl Plan {
 fn unpause(main: &mut Value) {
     json::remove(main, &["spec", "paused"]);
     json::remove(main, &["metadata", "annotations", keys::PAUSED]);
+}
+
+/// Whether it writes a control plane that goes back to v1beta1, and so outdates the machines unseen.
+fn sorts_arguments(action: &Action) -> bool {
+    let current = action.current.as_deref();
+    action.slot == Group::ControlPlane.main()
+        && current.is_some_and(kubeadm::is_sorted_by_any_apply)
 }
 
 fn resizes(action: &Action) -> bool {

@@ -7,7 +7,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::CannotHold;
-use crate::{Group, Key, Part, Slot, WorkerKind, keys, plan::WantedSpecs, view::Object};
+use crate::{
+    Group, Key, Part, Slot, WorkerKind, keys, plan::WantedSpecs, short_digest, view::Object,
+};
 
 pub(super) const INNER_SPEC: [&str; 3] = ["spec", "template", "spec"];
 
@@ -28,6 +30,8 @@ pub struct SentGroup {
     pub version: Option<String>,
     /// See [`GroupChange::digest`](crate::GroupChange::digest).
     pub digest: String,
+    /// A digest of its templates' API versions. The same text can mean another spec at another version.
+    pub api_versions: String,
 }
 
 pub(super) struct SentTemplate {
@@ -119,8 +123,12 @@ impl StockCall {
 
         let mut groups = BTreeMap::new();
         for (group, version) in versions {
-            let digest = digest_of(&group, &templates);
-            groups.insert(group, SentGroup { version, digest });
+            let sent = SentGroup {
+                version,
+                digest: digest_of(&group, &templates),
+                api_versions: api_versions_of(&group, &templates),
+            };
+            groups.insert(group, sent);
         }
         let class = &cluster.topology.class_ref;
         Ok(Self {
@@ -222,6 +230,12 @@ fn digest_of(group: &Group, templates: &BTreeMap<Slot, SentTemplate>) -> String 
         }
     }
     wanted.digest()
+}
+
+fn api_versions_of(group: &Group, templates: &BTreeMap<Slot, SentTemplate>) -> String {
+    let own = templates.range(group.main()..=group.slot(Part::Machine));
+    let versions = own.map(|(_, template)| Object(&template.object).version());
+    short_digest(&Vec::from_iter(versions).join(" "))
 }
 
 fn malformed(why: impl ToString) -> CannotHold {

@@ -8,7 +8,7 @@
 //! | `call` | Sorts a request's templates into slots |
 //! | `references` | Reads the objects that are in those slots now |
 //! | `writes` | Works out what stock would write, as a [`Plan`](crate::Plan) |
-//! | `on_delete` | Notices the one write outside the templates that is held back too |
+//! | `on_delete` | Notices a deployment that leaves `OnDelete`, which no template shows |
 //! | `replay` | Makes the patch after which stock finds nothing to write |
 
 mod call;
@@ -18,6 +18,7 @@ mod replay;
 mod writes;
 
 pub use call::{SentGroup, StockCall};
+pub use writes::UnseenWrite;
 
 use crate::{Key, ReadError, Slot};
 

@@ -30,10 +30,20 @@ impl Current {
             else {
                 continue;
             };
-            // Before 1.15 a `rollout.after` also ends the strategy, but that cannot be held back in any case.
-            let settings = worker.settings.over(&worker_class.settings, Release::V1_15);
+            if !self.has_on_delete_strategy(&group) {
+                continue;
+            }
+            // Before 1.15 a `rollout.after` also ends the strategy, at once. No call names the release, but a deployment
+            // that has both shows that it is a later one.
+            let live_time = MachineOwner(&self.objects[&group.main()]).rollout_after();
+            let release = if worker.settings.rollout.after().as_deref() == live_time {
+                Release::V1_15
+            } else {
+                Release::V1_14
+            };
+            let settings = worker.settings.over(&worker_class.settings, release);
             let keeps_it = json!(settings.rollout.strategy)["type"] == "OnDelete";
-            if self.has_on_delete_strategy(&group) && !keeps_it {
+            if !keeps_it {
                 leaving.insert(group);
             }
         }

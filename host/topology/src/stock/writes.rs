@@ -1,6 +1,9 @@
 //! What stock would write if a call were answered with no patches. Upstream: `updateDesiredState` and `reconcileState`.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde_json::{Value, json};
 
@@ -19,6 +22,23 @@ pub(super) const INNER_METADATA: [[&str; 4]; 2] = [
     ["spec", "template", "metadata", "annotations"],
 ];
 
+/// A write that replaces machines although no template shows it. No patch can hold it back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnseenWrite {
+    LeavesOnDelete,
+    /// Stock applies a control plane that goes back to v1beta1, if only to own its fields at that version.
+    SortsArguments,
+}
+
+impl UnseenWrite {
+    pub fn why_unpatchable(self) -> &'static str {
+        match self {
+            Self::LeavesOnDelete => "it leaves the strategy OnDelete, which is in no template",
+            Self::SortsArguments => "it goes back to v1beta1, which sorts its arguments",
+        }
+    }
+}
+
 impl StockCall {
     /// Fails unless stock has read the class's templates as they are now. It does not watch them, and reads them from
     /// a cache.
@@ -33,15 +53,15 @@ impl StockCall {
     pub fn plan(
         &self,
         groups: &BTreeSet<Group>,
-        leaving_on_delete: &BTreeSet<Group>,
+        unseen: &BTreeMap<Group, UnseenWrite>,
         current: &Current,
         objects: &dyn Objects,
         comparer: &dyn Comparer,
     ) -> Result<Plan, CannotHold> {
         let mut actions = Vec::new();
         for group in groups {
-            let leaves_on_delete = leaving_on_delete.contains(group);
-            actions.extend(self.actions(group, leaves_on_delete, current, objects, comparer)?);
+            let unseen = unseen.get(group).copied();
+            actions.extend(self.actions(group, unseen, current, objects, comparer)?);
         }
         Ok(Plan {
             actions,
@@ -53,7 +73,7 @@ impl StockCall {
     fn actions(
         &self,
         group: &Group,
-        leaves_on_delete: bool,
+        unseen: Option<UnseenWrite>,
         current: &Current,
         objects: &dyn Objects,
         comparer: &dyn Comparer,
@@ -98,10 +118,12 @@ impl StockCall {
                 json::set(&mut difference.after, &path, "rotated");
             }
         }
-        if leaves_on_delete {
+        if let Some(unseen) = unseen {
             let difference =
                 main_difference.get_or_insert_with(|| Difference::of_contents(main, main));
-            json::remove(&mut difference.after, &["spec", "rollout", "strategy"]);
+            if unseen == UnseenWrite::LeavesOnDelete {
+                json::remove(&mut difference.after, &["spec", "rollout", "strategy"]);
+            }
         }
         if let Some(difference) = main_difference {
             actions.push(update(&group.main(), main, difference));

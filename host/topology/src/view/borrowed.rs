@@ -228,6 +228,10 @@ impl<'a> MachineOwner<'a> {
         references.iter().map(|it| Reference(it).name()).collect()
     }
 
+    pub(crate) fn rollout_after(self) -> Option<&'a str> {
+        self.0["spec"]["rollout"]["after"].as_str()
+    }
+
     pub(crate) fn has_on_delete_strategy(self) -> bool {
         self.0["spec"]["rollout"]["strategy"]["type"] == "OnDelete"
     }
