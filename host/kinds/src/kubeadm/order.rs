@@ -11,7 +11,7 @@ const ARGUMENT_FIELDS: [&str; 2] = ["extraArgs", "kubeletExtraArgs"];
 ///
 /// No dry run at v1beta1 shows that, yet a control plane replaces its machines for it.
 pub fn is_sorted_by_any_apply(object: &Value) -> bool {
-    if !identify(object).is_some_and(|(_, version)| version == "v1beta1") {
+    if identify(object).is_none_or(|(_, version)| version != "v1beta1") {
         return false;
     }
     let stored = take_conversion_data(&mut object.clone()).unwrap_or_default();
