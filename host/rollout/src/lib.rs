@@ -56,5 +56,5 @@ pub use record::{Hold, Record, Stage};
 pub use revision::{Revision, class_revision, cluster_revision};
 pub use schedule::schedule;
 pub use standing::{Standing, State};
-pub use stock_call::{CallSummary, Wake};
+pub use stock_call::{CallSummary, ClassGeneration, Wake};
 pub use transition::{next_deadline, transition};

@@ -30,11 +30,20 @@ pub struct Wake {
     pub at: Timestamp,
 }
 
+/// One state of a class's spec.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ClassGeneration {
+    pub uid: String,
+    pub number: i64,
+}
+
 /// The annotation `capi-wasm/rollout-call`: what stock wanted in its last call, and what it was allowed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallSummary {
     /// The one that the call showed.
     pub wake: Option<Wake>,
+    /// The class by which the call was judged. It ended with the hold patch, and stock had reconciled it.
+    class: Option<ClassGeneration>,
     /// The Kubernetes version in the Cluster's topology.
     version: String,
     groups: BTreeMap<Group, GroupSummary>,
@@ -87,15 +96,27 @@ impl Wake {
     }
 }
 
+impl ClassGeneration {
+    pub fn of(class: &Value) -> Self {
+        Self {
+            uid: text(&class["metadata"]["uid"]).to_owned(),
+            number: class["metadata"]["generation"].as_i64().unwrap_or(0),
+        }
+    }
+}
+
 impl CallSummary {
     pub fn of(cluster: &Value) -> Option<Self> {
         parse(cluster["metadata"]["annotations"][keys::ROLLOUT_CALL].as_str())
     }
 
+    fn shown_by(call: &StockCall) -> Option<Self> {
+        parse(call.annotations.get(keys::ROLLOUT_CALL).map(String::as_str))
+    }
+
     /// Whether the call asks for just what was found to be in place already, so that there is nothing to hold or note.
-    pub fn is_settled(call: &StockCall) -> bool {
-        let text = call.annotations.get(keys::ROLLOUT_CALL);
-        let Some(last) = parse::<Self>(text.map(String::as_str)) else {
+    pub fn is_settled(call: &StockCall, class: &ClassGeneration) -> bool {
+        let Some(last) = Self::shown_by(call) else {
             return false;
         };
         let is_in_place = |(group, sent)| {
@@ -104,6 +125,7 @@ impl CallSummary {
         };
         let pending_hooks = call.annotations.get(keys::PENDING_HOOKS);
         last.wake == Wake::shown_by(call)
+            && last.class.as_ref() == Some(class)
             && !pending_hooks.is_some_and(|hooks| hooks.contains("AfterClusterUpgrade"))
             && !call.annotations.contains_key(keys::ROLLOUT_FAILURE)
             && last.version == call.version
@@ -111,9 +133,38 @@ impl CallSummary {
             && call.groups.iter().all(is_in_place)
     }
 
+    /// Whether stock may be working from an earlier class or Cluster that replaces machines in a way that no call shows,
+    /// such as by a patch after ours. That happens when such an edit is undone while stock is reconciling it.
+    ///
+    /// Stock has read nothing older than what the summary in its call was judged by. So the call can be trusted if that
+    /// summary needed no failure, and no class has come between that one and the present one.
+    pub fn may_hide_an_undone_edit(call: &StockCall, class: &ClassGeneration) -> bool {
+        let mut last_checked = 0;
+        if let Some(last) = Self::shown_by(call) {
+            if last.holds_by_failing() {
+                return true;
+            }
+            if let Some(checked) = last.class.filter(|it| it.uid == class.uid) {
+                last_checked = checked.number;
+            }
+        }
+        class.number > last_checked + 1
+    }
+
+    fn holds_by_failing(&self) -> bool {
+        let mut states = self.groups.values().map(|it| &it.state);
+        states.any(|state| matches!(state, GroupState::Held(change) if change.is_unpatchable))
+    }
+
+    /// Whether none of the Cluster's objects has been created yet.
+    pub fn is_new(&self) -> bool {
+        self.groups.values().all(|it| it.state == GroupState::New)
+    }
+
     /// The start of a new summary, and the groups that must be compared with their objects in order to complete it.
     pub fn begin(
         call: &StockCall,
+        class: ClassGeneration,
         current: &Current,
         last: Option<&Self>,
     ) -> (Self, BTreeSet<Group>) {
@@ -155,6 +206,7 @@ impl CallSummary {
         }
         let summary = Self {
             wake: Wake::shown_by(call),
+            class: Some(class),
             version: call.version.clone(),
             groups,
         };

@@ -238,7 +238,7 @@ fn what_cannot_be_held_safely_fails_the_call_and_says_why() {
     fleet.apply_class(&first.edited(&json!({"class": {pointer: copy}})));
     fleet.says("shop", "a patch copies the Cluster's annotations");
 
-    // On 1.13 no patch reaches this metadata. On 1.14 the replay can, so the call need not fail.
+    // On 1.13 no patch reaches this metadata, and on 1.14 none can take its first label away.
     let labelled =
         first.edited(&json!({"small-machine": {"/spec/template/metadata/labels/tier": "web"}}));
     fleet.apply_class(&labelled);

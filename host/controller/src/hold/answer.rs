@@ -4,17 +4,22 @@ use std::collections::BTreeSet;
 
 use capi_hooks::{Holder, LifecycleResponse, Patch, TopologyRequest};
 use capi_management::{Api, Collection, view::metadata};
-use capi_rollout::{CallSummary, Clearance, HoldPatch, Malformed, Member, Policy, Record};
+use capi_rollout::{
+    CallSummary, ClassGeneration, Clearance, HoldPatch, Malformed, Member, Policy, Record,
+};
 use capi_topology::{CannotHold, Group, Key, StockCall, class_of, keys};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
+    class_generations::ClassGenerations,
     fresh::{Crds, Fresh},
-    last_patches::LastPatches,
     wanted::Wanted,
 };
-use crate::{failure::Failure, view::ClusterView};
+use crate::{
+    failure::Failure,
+    view::{ClassView, ClusterView},
+};
 
 /// A Cluster's status is written several times a second while its machines come and go.
 const PATCH_TRIES: usize = 10;
@@ -27,7 +32,7 @@ const RETRY_LATER_SECONDS: i32 = 30;
 pub(super) struct Answerer {
     api: Api,
     crds: Crds,
-    last_patches: LastPatches,
+    class_generations: ClassGenerations,
 }
 
 /// The part of a call that must wait.
@@ -40,7 +45,9 @@ struct Held {
 impl Holder for Answerer {
     fn hold(&self, request: &TopologyRequest) -> Result<Vec<Patch>, capi_hooks::Failure> {
         let call = StockCall::parse(request).map_err(failure)?;
-        if self.last_patches.is_hold(&call.class) && CallSummary::is_settled(&call) {
+        if let Some(class) = self.class_generations.get(&call.class)
+            && CallSummary::is_settled(&call, &class)
+        {
             return Ok(Vec::new());
         }
         let cluster = self.read_cluster_of(&call).map_err(failure)?;
@@ -65,7 +72,7 @@ impl Holder for Answerer {
 impl Answerer {
     pub(super) fn new(api: Api) -> Self {
         Self {
-            last_patches: LastPatches::watch(api.clone()),
+            class_generations: ClassGenerations::watch(api.clone()),
             crds: Crds::default(),
             api,
         }
@@ -80,6 +87,9 @@ impl Answerer {
                 return Err(Failure::HoldPatch(Box::new(call.cluster.clone()), problem));
             }
             return Ok(Vec::new());
+        }
+        if !ClassView(&class).is_reconciled() {
+            return Err(CannotHold::StockIsBehind(Box::new(call.class.clone())).into());
         }
 
         let objects = Fresh::new(&self.api, &self.crds);
@@ -99,6 +109,13 @@ impl Answerer {
         let mut patches = Vec::new();
         for replay in wanted.replays.into_values() {
             patches.extend(replay?);
+        }
+
+        // The summary that has just been stored brings another call, which will not fail here.
+        let may_hide_an_edit =
+            CallSummary::may_hide_an_undone_edit(call, &ClassGeneration::of(&class));
+        if may_hide_an_edit && policy.is_some() && !wanted.summary.is_new() {
+            return Err(CannotHold::StockIsBehind(Box::new(call.cluster.clone())).into());
         }
         Ok(patches)
     }

@@ -7,13 +7,13 @@
 //! |---|---|---|
 //! | `answer` | Every replica | Notes what a call wants, and replays whatever the record has not released |
 //! | `wanted` | Every replica | Compares the call with the live objects |
-//! | `fresh`, `last_patches` | Every replica | Read for those two |
+//! | `fresh`, `class_generations` | Every replica | Read for those two |
 //! | `observe` | The leader | Wakes stock, and moves a Cluster's record on by what the last call wanted |
 //! | `leader` | The leader | Runs that and the scheduler, unless `host controller` is in charge |
 
 mod answer;
+mod class_generations;
 mod fresh;
-mod last_patches;
 mod leader;
 mod observe;
 mod wanted;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use capi_hooks::Patch;
 use capi_kinds::kubeadm;
 use capi_management::{Api, DryRun, managers::Managers};
-use capi_rollout::{CallSummary, Change};
+use capi_rollout::{CallSummary, Change, ClassGeneration};
 use capi_topology::{
     CannotHold, Comparer, Current, Difference, Group, Objects, ReadError, StockCall, UnseenWrite,
     is_past_upgrade_hook,
@@ -106,7 +106,8 @@ impl Wanted {
             }
             _ => false,
         };
-        let (mut summary, to_compare) = CallSummary::begin(call, current, last.as_ref());
+        let (mut summary, to_compare) =
+            CallSummary::begin(call, ClassGeneration::of(class), current, last.as_ref());
         let unseen = unseen_writes(current, cluster, class);
         let plan = call.plan(&to_compare, &unseen, current, objects, comparison)?;
         let mut digests = BTreeMap::new();

@@ -1,11 +1,11 @@
-//! Knows which classes end with the hold patch, so that a call for a settled Cluster has nothing to read.
+//! Knows the generation of each class, so that a call for a settled Cluster has nothing to read.
 //!
 //! A patch that is added after ours changes nothing in the calls that we get, and would roll every Cluster at once.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use capi_management::{Api, Collection, spawn};
-use capi_rollout::HoldPatch;
+use capi_rollout::ClassGeneration;
 use capi_topology::{Key, keys};
 use kube::{
     ResourceExt,
@@ -19,17 +19,17 @@ use tokio_util::task::AbortOnDropHandle;
 const CLASSES_PER_PAGE: u32 = 20;
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
-pub(super) struct LastPatches {
+pub(super) struct ClassGenerations {
     known: Arc<Mutex<Known>>,
     _watching: AbortOnDropHandle<()>,
 }
 
 #[derive(Default)]
 struct Known {
-    ending_with_hold: HashSet<Key>,
+    generations: HashMap<Key, ClassGeneration>,
 }
 
-impl LastPatches {
+impl ClassGenerations {
     pub(super) fn watch(api: Api) -> Self {
         let known = Arc::<Mutex<Known>>::default();
         let updated = known.clone();
@@ -47,7 +47,7 @@ impl LastPatches {
                     () = following => {}
                     () = has_failed.notified() => {}
                 }
-                updated.lock().ending_with_hold.clear();
+                updated.lock().generations.clear();
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
         };
@@ -57,23 +57,25 @@ impl LastPatches {
         }
     }
 
-    /// False also if that is not known.
-    pub(super) fn is_hold(&self, class: &Key) -> bool {
-        self.known.lock().ending_with_hold.contains(class)
+    /// `None` also while the watch is not current.
+    pub(super) fn get(&self, class: &Key) -> Option<ClassGeneration> {
+        self.known.lock().generations.get(class).cloned()
     }
 }
 
 impl Known {
     fn see(&mut self, event: Event<DynamicObject>) {
         match event {
-            Event::Init => self.ending_with_hold.clear(),
-            Event::InitApply(class) | Event::Apply(class)
-                if HoldPatch::of(&class.data) == HoldPatch::Last =>
-            {
-                self.ending_with_hold.insert(key_of(&class));
+            Event::Init => self.generations.clear(),
+            Event::InitApply(class) | Event::Apply(class) => {
+                let generation = ClassGeneration {
+                    uid: class.uid().unwrap_or_default(),
+                    number: class.metadata.generation.unwrap_or(0),
+                };
+                self.generations.insert(key_of(&class), generation);
             }
-            Event::InitApply(class) | Event::Apply(class) | Event::Delete(class) => {
-                self.ending_with_hold.remove(&key_of(&class));
+            Event::Delete(class) => {
+                self.generations.remove(&key_of(&class));
             }
             Event::InitDone => {}
         }
