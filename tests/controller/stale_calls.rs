@@ -186,3 +186,21 @@ fn a_call_that_may_come_from_a_cluster_that_left_on_delete_is_failed_though_that
     settled.assert_fails(&in_flight, BEHIND);
     settled.assert_passes(&settled.request());
 }
+
+#[test]
+fn a_call_that_would_start_an_upgrade_out_of_turn_is_failed_though_the_upgrade_is_cancelled() {
+    let settled = Settled::start();
+    let set_version = |version: &str, pending_hooks: Value| {
+        let edit = json!({
+            "metadata": {"annotations": {keys::PENDING_HOOKS: pending_hooks}},
+            "spec": {"topology": {"version": version}},
+        });
+        settled.api.patch(&settled.stored("Cluster"), &edit);
+    };
+    set_version("v1.34.0", json!("AfterClusterUpgrade"));
+    settled.assert_fails(&settled.request(), "already past the hook");
+    let in_flight = settled.request();
+    set_version("v1.33.1", Value::Null);
+    settled.assert_fails(&in_flight, BEHIND);
+    settled.assert_passes(&settled.request());
+}

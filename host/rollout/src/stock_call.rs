@@ -152,8 +152,11 @@ impl CallSummary {
     }
 
     fn holds_by_failing(&self) -> bool {
-        let mut states = self.groups.values().map(|it| &it.state);
-        states.any(|state| matches!(state, GroupState::Held(change) if change.is_unpatchable))
+        self.groups.values().any(|summary| match &summary.state {
+            GroupState::Held(change) => change.is_unpatchable,
+            GroupState::UpgradeHeld => true,
+            _ => false,
+        })
     }
 
     /// Whether none of the Cluster's objects has been created yet.
