@@ -249,6 +249,33 @@ fn an_extension_gives_the_steps_and_a_wrong_plan_moves_nothing() {
 }
 
 #[test]
+fn a_step_is_marked_before_the_extension_is_asked_for_the_rest_of_the_plan() {
+    let site = Site::new();
+    let (extension, script, _) = register(&site);
+    let handler = format!("generateupgradeplan.{}", site.namespace);
+    site.api.patch(
+        &site.class(),
+        &json!({"spec": {"upgrade": {"external": {"generateUpgradePlanExtension": handler}}}}),
+    );
+    let _controller = site.start_as("1.13.6", &site.api.kubeconfig());
+    site.provision();
+
+    script.set(
+        "GenerateUpgradePlan",
+        json!({"controlPlaneUpgrades": [{"version": NEW}]}),
+    );
+    site.edit_topology(json!({"version": NEW}));
+    let request = eventually("the extension hears of the step", || {
+        let mut requests = extension.requests().into_iter();
+        requests.find(|it| it["fromControlPlaneKubernetesVersion"] == NEW)
+    });
+    assert_has(
+        text(&request["cluster"]["metadata"]["annotations"][keys::PENDING_HOOKS]),
+        &["AfterControlPlaneUpgrade", "BeforeWorkersUpgrade"],
+    );
+}
+
+#[test]
 fn the_webhook_keeps_a_deleted_cluster_whole_until_the_hook_passes() {
     let site = Site::new();
     let (_extension, script, _) = register(&site);

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::{
     Backport, Cluster, Current, Group, Release, Steps, UpgradeProgress, Wait, json, keys,
     upgrade::before_upgrade_annotations,
-    view::{ClusterObject, Object},
+    view::{ClusterObject, MachineOwner, Object},
 };
 
 /// A hook that has to pass before the Cluster goes on.
@@ -75,12 +75,25 @@ impl Due {
         if !is_restored && !is_allowed_and_unmarked(cluster, version) {
             return None;
         }
-        let then_pending = hooks_after_step(version, &progress.steps);
-        Some(Self::new(
-            BeforeControlPlaneUpgrade,
-            cluster.object(),
-            &then_pending,
-        ))
+        Some(Self::marking_step(cluster, version, &progress.steps))
+    }
+
+    /// The BeforeControlPlaneUpgrade whose marks wait for this control plane to be written, if there is one.
+    pub fn marked_after_write(
+        cluster: &Cluster,
+        control_plane: &Value,
+        steps: &Steps,
+    ) -> Option<Self> {
+        let version = MachineOwner(control_plane).control_plane_version()?;
+        if !is_allowed_and_unmarked(cluster, version) {
+            return None;
+        }
+        Some(Self::marking_step(cluster, version, steps))
+    }
+
+    fn marking_step(cluster: &Cluster, version: &str, steps: &Steps) -> Self {
+        let then_pending = hooks_after_step(version, steps);
+        Self::new(BeforeControlPlaneUpgrade, cluster.object(), &then_pending)
     }
 
     /// BeforeClusterDelete, for a Cluster that is being deleted, unless it has passed already.
@@ -153,8 +166,7 @@ impl Due {
             due.marks[keys::ALLOWED_STEP] = step_name(cluster, to).into();
             return due;
         }
-        let then_pending = hooks_after_step(to, steps);
-        let mut due = Self::new(BeforeControlPlaneUpgrade, cluster.object(), &then_pending);
+        let mut due = Self::marking_step(cluster, to, steps);
         // AfterControlPlaneUpgrade is pending from now on. This annotation keeps it from being called before the step.
         due.marks[keys::UPGRADE_STEP] = to.into();
         due

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use capi_management::view::metadata;
-use capi_topology::{Action, Change, Group, Part, Release, Slot, WorkerKind, keys};
+use capi_topology::{Action, Change, Due, Group, Part, Release, Slot, WorkerKind, keys};
 use serde_json::{Value, json};
 
 use super::{
@@ -116,7 +116,7 @@ pub(super) fn remove_stock_finalizers(held: &HeldByStock) -> Vec<Effect<'_>> {
     effects
 }
 
-fn writes<'a>(stored: &Value, work: &'a Work) -> Vec<Effect<'a>> {
+fn writes<'a>(stored: &'a Value, work: &'a Work) -> Vec<Effect<'a>> {
     let mut effects = Vec::new();
     let linking = linking_action(&work.plan.actions);
     if let Some(linking) = linking
@@ -136,10 +136,8 @@ fn writes<'a>(stored: &Value, work: &'a Work) -> Vec<Effect<'a>> {
                 desired,
                 on_failure,
             });
-            // The next pass marks the hooks that follow the new version, which must come before `upgrade-step`.
-            let is_step_allowed = metadata(stored).annotation(keys::ALLOWED_STEP).is_some();
-            if is_step_allowed && action.slot == Group::ControlPlane.main() {
-                effects.push(Effect::StartOverIfChanged);
+            if action.slot == Group::ControlPlane.main() {
+                effects.extend(mark_step(stored, work, desired));
             }
         } else if let Some(current) = &action.current {
             // Templates are not deleted here. A later pass sweeps them, once nothing refers to them.
@@ -149,6 +147,20 @@ fn writes<'a>(stored: &Value, work: &'a Work) -> Vec<Effect<'a>> {
         }
     }
     effects
+}
+
+/// Marks the hooks that follow the version which the control plane has just been given. As under stock, that happens
+/// before any extension is called again.
+fn mark_step<'a>(stored: &'a Value, work: &Work, control_plane: &Value) -> Vec<Effect<'a>> {
+    let steps = &work.plan.progress.steps;
+    let Some(due) = Due::marked_after_write(&work.cluster, control_plane, steps) else {
+        return Vec::new();
+    };
+    let mark = Effect::annotate(stored, move |latest| {
+        cluster_patch::hook_passed(latest, stored, &due)
+    });
+    // The rest of the plan was made without these marks, and must not write `upgrade-step` if they were not written.
+    vec![mark, Effect::StartOverIfChanged]
 }
 
 /// If the plan creates the infrastructure cluster or the control plane, this gives the later action on the Cluster that
