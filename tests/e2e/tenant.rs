@@ -1,6 +1,7 @@
 //! One Cluster in a namespace of its own, handled as its team would: edit the files, plan, apply and wait.
 
 use std::{
+    process::Output,
     thread,
     time::{Duration, Instant},
 };
@@ -98,8 +99,12 @@ impl Tenant {
     }
 
     pub(crate) fn plan_live(&self, new: &Files) -> Value {
+        self.read_plan(&self.run_live_plan(new))
+    }
+
+    fn run_live_plan(&self, new: &Files) -> Output {
         let kubeconfig = self.management.api.kubeconfig();
-        self.plan(
+        self.run_plan(
             new,
             &[
                 "--live",
@@ -112,6 +117,10 @@ impl Tenant {
     }
 
     pub(crate) fn plan(&self, new: &Files, side: &[&str]) -> Value {
+        self.read_plan(&self.run_plan(new, side))
+    }
+
+    fn run_plan(&self, new: &Files, side: &[&str]) -> Output {
         let controller = format!("{:?}", self.management.controller()).to_lowercase();
         let mut command = host();
         command.args([
@@ -127,7 +136,10 @@ impl Tenant {
             .args(side)
             .args(["-f", &self.write("new.json", new)])
             .args(module_flags());
-        let output = command.output().expect("host runs");
+        command.output().expect("host runs")
+    }
+
+    fn read_plan(&self, output: &Output) -> Value {
         assert!(
             output.status.success(),
             "{}: {}",
@@ -152,11 +164,13 @@ impl Tenant {
                 (seen, since) = (state, Instant::now());
             } else if seen.is_ok() && since.elapsed() >= QUIET {
                 // Nothing in a Cluster's status tells that a change to its class has reached it.
-                let left = &self.plan_live(&self.files)["clusters"][0];
-                // A write made while the plan ran leaves it nothing to do, though the Machines have yet to follow.
+                let output = self.run_live_plan(&self.files);
+                // A write made while the plan ran leaves it nothing to do, though the Machines have yet to follow. It
+                // can also fail the plan, by deleting a template that the plan was about to read.
                 if self.state() != seen {
                     continue;
                 }
+                let left = &self.read_plan(&output)["clusters"][0];
                 // The Cluster's own fields are for whoever applies it to change, and not for a controller.
                 let is_done = items(&left["changes"])
                     .iter()
