@@ -149,6 +149,51 @@ impl Tally {
     }
 }
 
+/// Generated objects seldom have a `joinConfiguration` with so little in it.
+#[test]
+#[ignore = "make e2e-full"]
+fn we_warn_of_exactly_the_updates_of_a_nearly_empty_join_configuration_that_are_refused() {
+    let management = Management::under(Controller::Stock);
+    let api = &management.api;
+    let namespace = api.namespace("joins");
+    let mut joins = vec![json!({"skipPhases": ["a"]})];
+    for control_plane in [
+        json!({}),
+        json!({"localAPIEndpoint": {}}),
+        json!({"localAPIEndpoint": {"bindPort": 1}}),
+    ] {
+        joins.push(json!({"controlPlane": control_plane}));
+        joins.push(json!({"controlPlane": control_plane, "discovery": {}}));
+        joins.push(json!({"controlPlane": control_plane, "skipPhases": ["a"]}));
+    }
+
+    let sample = Samples::new("KubeadmControlPlane", "v1beta1", 0).object();
+    let mut tally = Tally::default();
+    for (index, old_join) in joins.iter().enumerate() {
+        let with_join = |join: &Value| {
+            let mut object = named(sample.clone(), &namespace, &format!("plane-{index}"));
+            object["spec"]["kubeadmConfigSpec"] =
+                json!({"joinConfiguration": join, "preKubeadmCommands": ["true"]});
+            object
+        };
+        let old = with_join(old_join);
+        api.try_apply_as("test", &old).unwrap();
+        add_manager_at_v1beta2(management, &old);
+        for new_join in &joins {
+            tally.judge(management, &old, &with_join(new_join));
+        }
+        api.delete(&old);
+    }
+    tally.assert_agreement();
+}
+
+/// A control plane that runs has such a manager, which makes each apply go through the conversion.
+fn add_manager_at_v1beta2(management: &Management, control_plane: &Value) {
+    let label = json!({"metadata": {"labels": {"example.com/running": "yes"}}});
+    let stored = canonical(control_plane).unwrap();
+    management.api.patch(&stored, &label);
+}
+
 #[test]
 #[ignore = "takes minutes: make e2e-full"]
 fn we_warn_of_exactly_the_generated_updates_that_the_control_plane_refuses() {
@@ -170,10 +215,8 @@ fn we_warn_of_exactly_the_generated_updates_that_the_control_plane_refuses() {
             if api.try_apply_as("test", &old).is_err() {
                 continue;
             }
-            // A control plane that runs has a manager at v1beta2, which makes each apply go through the conversion.
+            add_manager_at_v1beta2(management, &old);
             let stored = canonical(&old).unwrap();
-            let label = json!({"metadata": {"labels": {"example.com/running": "yes"}}});
-            api.patch(&stored, &label);
             tally.judge(management, &old, &old);
             let unedited = if old_version == new_version {
                 &old

@@ -11,11 +11,11 @@ use super::convert::{STRUCTS, config_as_read_back, is_v1beta1_control_plane};
 const EMPTIED: &str = "cannot lose its last field";
 const NOT_STORED: &str = "has only fields that v1beta2 does not store";
 
+const JOIN_CONTROL_PLANE: &str = "/joinConfiguration/controlPlane";
+
 /// The maps of a config that v1beta2 admits when they are empty.
-const MAY_BE_EMPTY_IN_V1BETA2: [&str; 2] = [
-    "/clusterConfiguration/featureGates",
-    "/joinConfiguration/controlPlane",
-];
+const MAY_BE_EMPTY_IN_V1BETA2: [&str; 2] =
+    ["/clusterConfiguration/featureGates", JOIN_CONTROL_PLANE];
 
 /// The pointer within the config and the cause of each null, when one spec is applied after another.
 pub(super) fn left_by_apply(old: &Value, new: &Value) -> Vec<(String, &'static str)> {
@@ -25,6 +25,22 @@ pub(super) fn left_by_apply(old: &Value, new: &Value) -> Vec<(String, &'static s
         // The result of a move is converted once more, which drops any null.
         _ => Vec::new(),
     }
+}
+
+/// Whether an apply loses `joinConfiguration.controlPlane`, although the new spec has it.
+///
+/// In v1beta1 that map is optional, so its null does not reach the schema: the conversion takes it for an absent field.
+pub(super) fn loses_join_control_plane(old: &Value, new: &Value) -> bool {
+    if !is_v1beta1_control_plane(old) || !is_v1beta1_control_plane(new) {
+        return false;
+    }
+    let before = old["kubeadmConfigSpec"].pointer(JOIN_CONTROL_PLANE);
+    let now = new["kubeadmConfigSpec"].pointer(JOIN_CONTROL_PLANE);
+    let (Some(before), Some(now)) = (before, now) else {
+        return false;
+    };
+    let has_endpoint = |map: &Value| !fields_at(map, "/localAPIEndpoint").is_empty();
+    *now == json!({}) || has_endpoint(before) && !has_endpoint(now)
 }
 
 fn in_v1beta2(old: &Value, new: &Value) -> Vec<(String, &'static str)> {
@@ -44,6 +60,10 @@ fn in_v1beta1(old: &Value, new: &Value) -> Vec<(String, &'static str)> {
     let mut paths = vec![String::new()];
     for (parent, names) in STRUCTS {
         paths.extend(names.iter().map(|name| format!("/{parent}/{name}")));
+    }
+
+    if loses_join_control_plane(old, new) {
+        paths.retain(|path| !path.starts_with(JOIN_CONTROL_PLANE));
     }
 
     let mut nulls = Vec::new();

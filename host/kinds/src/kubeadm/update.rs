@@ -3,7 +3,7 @@
 //! The webhook's rule against skipping a Kubernetes version is not here, because a topology never asks for that.
 
 use capi_schema::{Violation, ViolationKind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{convert::stored_control_plane_spec, coredns, empty, nulls};
 use crate::Release;
@@ -39,6 +39,9 @@ pub fn update_violations(old: &Value, new: &Value, release: Release) -> Vec<Viol
     // Any of those is also the better explanation for a section that goes.
     if update.violations.is_empty() {
         update.removed_sections();
+    }
+    if update.violations.is_empty() && nulls::loses_join_control_plane(&old["spec"], &new["spec"]) {
+        update.join_without_control_plane();
     }
     if update.violations.is_empty() {
         for (path, cause) in nulls::left_by_apply(&old["spec"], &new["spec"]) {
@@ -107,6 +110,13 @@ impl Update {
             && let Some(objection) = coredns::objection(old, new, release)
         {
             self.refuse(TAG, objection);
+        }
+    }
+
+    fn join_without_control_plane(&mut self) {
+        if self.new["joinConfiguration"] == json!({"controlPlane": {}}) {
+            let message = "has only an empty controlPlane, which server-side apply drops, and cannot be left empty";
+            self.refuse("/joinConfiguration", message.into());
         }
     }
 

@@ -200,6 +200,29 @@ fn each_rule_for_updates_refuses_its_case_and_accepts_the_one_beside_it() {
 }
 
 #[test]
+fn in_v1beta1_losing_the_joins_control_plane_is_refused_only_if_nothing_else_is_left() {
+    let empty = "controlPlane: {}";
+    let port = "controlPlane: {localAPIEndpoint: {bindPort: 1}}";
+    let cases = [
+        (empty, empty, true),
+        (port, "controlPlane: {localAPIEndpoint: {}}", true),
+        (empty, "controlPlane: {localAPIEndpoint: {}}", false),
+        ("skipPhases: [a]", empty, false),
+        (port, "{controlPlane: {}, skipPhases: [a]}", false),
+    ];
+    for (old, new, is_refused) in cases {
+        let [before, after] = [old, new].map(|join| {
+            json!({"spec": {
+                "machineTemplate": {"infrastructureRef": {}},
+                "kubeadmConfigSpec": {"joinConfiguration": yaml(join)},
+            }})
+        });
+        let violations = update_violations(&before, &after, Release::V1_14);
+        assert_eq!(!violations.is_empty(), is_refused, "{old} to {new}");
+    }
+}
+
+#[test]
 fn coredns_goes_only_upwards_between_the_versions_that_a_release_knows() {
     let is_refused = |old: &str, new: &str, release| {
         let [old, new] = [old, new].map(|tag| format!("dns: {{imageTag: '{tag}'}}"));
