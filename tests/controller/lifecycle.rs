@@ -44,6 +44,16 @@ pub(crate) fn register(site: &Site) -> (LifecycleExtension, Script, Value) {
     (extension, script, config)
 }
 
+/// Gives the name of the handler that the class now asks.
+fn ask_extension_for_steps(site: &Site) -> String {
+    let handler = format!("generateupgradeplan.{}", site.namespace);
+    site.api.patch(
+        &site.class(),
+        &json!({"spec": {"upgrade": {"external": {"generateUpgradePlanExtension": handler}}}}),
+    );
+    handler
+}
+
 #[track_caller]
 fn is_blocked(site: &Site, reason: &str, hook: &str) {
     let blocking = format!("{hook}: backup is running");
@@ -209,11 +219,7 @@ fn the_policy_ignore_excuses_a_handler_that_is_down_but_not_one_that_fails() {
 fn an_extension_gives_the_steps_and_a_wrong_plan_moves_nothing() {
     let site = Site::new();
     let (extension, script, _) = register(&site);
-    let handler = format!("generateupgradeplan.{}", site.namespace);
-    site.api.patch(
-        &site.class(),
-        &json!({"spec": {"upgrade": {"external": {"generateUpgradePlanExtension": handler}}}}),
-    );
+    let handler = ask_extension_for_steps(&site);
     let _controller = site.start();
     site.provision();
 
@@ -252,11 +258,7 @@ fn an_extension_gives_the_steps_and_a_wrong_plan_moves_nothing() {
 fn a_step_is_marked_before_the_extension_is_asked_for_the_rest_of_the_plan() {
     let site = Site::new();
     let (extension, script, _) = register(&site);
-    let handler = format!("generateupgradeplan.{}", site.namespace);
-    site.api.patch(
-        &site.class(),
-        &json!({"spec": {"upgrade": {"external": {"generateUpgradePlanExtension": handler}}}}),
-    );
+    ask_extension_for_steps(&site);
     let _controller = site.start_as("1.13.6", &site.api.kubeconfig());
     site.provision();
 

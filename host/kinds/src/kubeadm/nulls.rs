@@ -40,7 +40,9 @@ pub(super) fn loses_join_control_plane(old: &Value, new: &Value) -> bool {
         return false;
     };
     let has_endpoint = |map: &Value| !fields_at(map, "/localAPIEndpoint").is_empty();
-    *now == json!({}) || has_endpoint(before) && !has_endpoint(now)
+    let is_empty = *now == json!({});
+    let is_endpoint_emptied = has_endpoint(before) && !has_endpoint(now);
+    is_empty || is_endpoint_emptied
 }
 
 fn in_v1beta2(old: &Value, new: &Value) -> Vec<(String, &'static str)> {
